@@ -1,0 +1,91 @@
+"""Scan the tags in Operit's messages. They are not XML: tool output is unescaped and may hold any tag."""
+
+import re
+from collections.abc import Iterator
+
+OPENING = re.compile(
+    r"<((think|thinking|operit_thinking)|(tool_result(?:_\w+)?)|(tool(?:_\w+)?)|(status)|(search)"
+    r"|(meta(?=\s+provider=))|(attachment|workspace_attachment))"
+    r'(\s[^<>"]*(?:"[^"]*"[^<>"]*)*|/|)>',
+    re.I | re.A,
+)
+KINDS = ("think", "tool_result", "tool_call", "status", "search", "meta", "attachment")
+CLOSING = re.compile(r'</((?:think|operit_|tool|status|search|meta|attach|workspace_)\w*(?: token="\w+")?)\s*>', re.I | re.A)
+TOKEN = re.compile(r' token="\w+"')
+PARAM = re.compile(r'<param\s+name="([^"<>]*)"\s*>', re.I)
+
+Block = tuple[str, int, int, str]  # kind, start, end, attributes
+
+
+def blocks(text: str) -> Iterator[Block]:
+    """The outermost blocks, left to right, in linear time."""
+    position = 0
+    last_closed: dict[str, int] | None = None
+    while opening := OPENING.search(text, position):
+        name, *kinds, attributes = opening.groups()
+        kind = KINDS[kinds.index(name)]
+        start, position = opening.span()
+        if attributes.endswith("/"):
+            yield kind, start, position, attributes
+            continue
+        if kind == "think" and attributes and (token := TOKEN.search(attributes)):
+            name += token[0]
+        name, end = name.lower(), 0
+        if last_closed is None or last_closed.get(name, -1) >= position:
+            end = next((tag.end() for tag in CLOSING.finditer(text, position) if tag[1].lower() == name), 0)
+        if end or kind in ("think", "search"):
+            position = end or len(text)
+            yield kind, start, position, attributes
+        elif last_closed is None:
+            # An unclosed tag is plain text. Index the closing tags once, or each further one would rescan.
+            last_closed = {tag[1].lower(): tag.start() for tag in CLOSING.finditer(text, position)}
+
+
+def pieces(text: str) -> Iterator[tuple[str, str, str]]:
+    """All of a message as (kind, text, attributes). What lies between blocks is of kind `text`."""
+    position = 0
+    for kind, start, end, attributes in blocks(text):
+        if start > position:
+            yield "text", text[position:start], ""
+        yield kind, text[start:end], attributes
+        position = end
+    if position < len(text):
+        yield "text", text[position:], ""
+
+
+def measure(text: str) -> tuple[int, bool]:
+    """Characters in think blocks, tags included, and whether there is a tool call or result."""
+    think, tools = 0, False
+    for kind, start, end, _ in blocks(text):
+        if kind == "think":
+            think += end - start
+        elif kind == "tool_call" or kind == "tool_result":
+            tools = True
+    return think, tools
+
+
+def attribute(attributes: str, name: str) -> str:
+    found = re.search(rf'\b{name}="([^"]*)"', attributes)
+    return found[1] if found else ""
+
+
+def params(call: str) -> dict[str, str]:
+    parts = PARAM.split(call)
+    return {name: value.partition("</param>")[0] for name, value in zip(parts[1::2], parts[2::2], strict=True)}
+
+
+def tool_name(block: str, attributes: str) -> str:
+    """The real tool, also behind a proxy call."""
+    name = attribute(attributes, "name")
+    return params(block).get("tool_name", name).strip() if name in ("package_proxy", "proxy") else name
+
+
+def steps(text: str) -> Iterator[tuple[int, str, str, str]]:
+    """An answer's pieces, each behind the number of the turn's request that led to it, from 0."""
+    step, ended = 0, False
+    for kind, piece, attributes in pieces(text):
+        ends = kind == "tool_result" or (kind == "status" and attribute(attributes, "type") == "warning")
+        if ended and not ends and not piece.isspace():
+            step, ended = step + 1, False
+        ended = ended or ends
+        yield step, kind, piece, attributes

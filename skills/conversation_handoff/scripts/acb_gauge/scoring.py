@@ -1,0 +1,37 @@
+"""The published hand-off score."""
+
+from typing import NamedTuple
+
+from acb_gauge.thresholds import Thresholds
+
+FLAGGED = ("suggest", "strong")
+
+
+class Signals(NamedTuple):
+    """None is a signal that the history does not give. It earns no point."""
+
+    window_tokens: float | None
+    messages: float | None
+    think_share: float | None
+    tool_share: float | None
+    hit_rate: float | None
+    turns: int
+
+
+def points(signals: Signals, limits: Thresholds) -> dict[str, int]:
+    def passed(value: float | None, *steps: float) -> int:
+        return 0 if value is None else sum(value >= step for step in steps)
+
+    low_hits = signals.hit_rate is not None and signals.hit_rate < limits.hit_rate_low
+    return {
+        "window_tokens": passed(signals.window_tokens, limits.window_low, limits.window_mid, limits.window_high),
+        "think_share": passed(signals.think_share, limits.think_low, limits.think_high),
+        "messages": passed(signals.messages, limits.messages_low, limits.messages_high),
+        "hit_rate": int(low_hits and signals.turns >= limits.hit_rate_turns),
+        "tool_share": passed(signals.tool_share, limits.tools_high),
+    }
+
+
+def verdict(score: int, limits: Thresholds) -> str:
+    ladder = (limits.score_strong, "strong"), (limits.score_suggest, "suggest"), (limits.score_watch, "watch")
+    return next((name for least, name in ladder if score >= least), "continue")

@@ -1,0 +1,61 @@
+"""Paid turns, each once. Operit repeats a turn's totals on its user row, split replies and branches."""
+
+import sqlite3
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from acb_gauge.database import Chat, Message, columns
+
+# Operit does not ask these for usage, and stores its own estimate unmarked.
+NOT_ASKED = {"openai_generic", "openai_local", "lmstudio", "other", "zhipu", "baidu", "minimax"}
+# From these a stored 0 is a real miss. From others it may mean "not reported".
+ALWAYS_REPORT = {"deepseek", "openai", "anthropic"}
+
+
+def provider_type(provider: str) -> str:
+    """Drop the configuration's name, which is private."""
+    return provider.partition("/")[0].lower()
+
+
+def started_at(turn: Message) -> int:
+    return turn.sent_at or turn.timestamp
+
+
+def turn_key(message: Message) -> tuple[int, int, int]:
+    return started_at(message), message.prompt, message.output
+
+
+def paid_turns(chats: Sequence[Chat], messages: Iterable[Message]) -> list[Message]:
+    """One row for each paid turn, in order of sending, from the oldest chat that holds it."""
+    age = {chat.id: number for number, chat in enumerate(chats)}
+    paid = sorted((m for m in messages if m.prompt and m.chat in age), key=lambda m: (age[m.chat], m.timestamp))
+    answered = {m.sent_at for m in paid if m.sender == "ai"} | {0}
+    turns: dict[tuple[int, int, int], Message] = {}
+    for message in paid:
+        # A turn with no visible answer leaves its tokens on the user row alone.
+        if message.sender == "ai" or (message.sender == "user" and message.sent_at not in answered):
+            turns.setdefault(turn_key(message), message)
+    return sorted(turns.values(), key=started_at)
+
+
+def hit_rates(database: sqlite3.Connection, turns: Sequence[Message]) -> dict[str, tuple[float, int]]:
+    """Each chat's hit rate and the turns behind it, without estimated and unreported turns."""
+    ledger = []
+    if columns(database, "token_usage_records"):
+        ledger = database.execute(
+            "SELECT lower(provider), model, min(occurredAtMs), count(cachedInputTokens) FROM token_usage_records "
+            "WHERE configId != '' AND occurredAtMs IS NOT NULL GROUP BY 1, 2"
+        ).fetchall()
+    began = min((row[2] for row in ledger), default=float("inf"))
+    in_ledger = {(provider, model) for provider, model, _, reported in ledger if reported}
+    ever_cached = {turn.model for turn in turns if turn.cached}
+    rated = defaultdict(list)
+    for turn in turns:
+        provider = provider_type(turn.provider)
+        if max(turn.ended_at, started_at(turn)) >= began:
+            reported = (provider, turn.model) in in_ledger
+        else:
+            reported = provider not in NOT_ASKED and (provider in ALWAYS_REPORT or turn.model in ever_cached)
+        if reported and 0 <= turn.cached <= turn.prompt:
+            rated[turn.chat].append(turn)
+    return {chat: (sum(t.cached for t in own) / sum(t.prompt for t in own), len(own)) for chat, own in rated.items()}
