@@ -10,7 +10,9 @@ OPENING = re.compile(
     re.I | re.A,
 )
 KINDS = ("think", "tool_result", "tool_call", "status", "search", "meta", "attachment")
-CLOSING = re.compile(r'</((?:think|operit_|tool|status|search|meta|attach|workspace_)\w*(?: token="\w+")?)\s*>', re.I | re.A)
+CLOSING = re.compile(
+    r'</((?:think|operit_|tool|status|search|meta|attach|workspace_)\w*(?: token="\w+")?)\s*>', re.I | re.A
+)
 TOKEN = re.compile(r' token="\w+"')
 PARAM = re.compile(r'<param\s+name="([^"<>]*)"\s*>', re.I)
 

@@ -78,7 +78,9 @@ def read_thresholds(skill: Path) -> Thresholds:
         try:
             values[name], lines[name] = _number(name, value), number
         except ValueError:
-            raise InputError(f"{where}: {name} needs a number like {getattr(Thresholds, name)}, not {value!r}.") from None
+            raise InputError(
+                f"{where}: {name} needs a number like {getattr(Thresholds, name)}, not {value!r}."
+            ) from None
     try:
         return Thresholds(**values)
     except InputError as error:

@@ -1,0 +1,127 @@
+"""Draft a hand-off document from what the history shows, and check a finished one."""
+
+import itertools
+import re
+from collections import Counter, defaultdict, deque
+from datetime import date
+from pathlib import Path
+
+from acb_gauge.errors import InputError
+from acb_gauge.gauge import History
+from acb_gauge.markup import attribute, blocks, params, pieces, tool_name
+from acb_gauge.secrets import SECRET, mask
+from acb_gauge.tokens import estimate_tokens
+from acb_gauge.words import LANGUAGES, say
+
+FORMAT = "<!-- hand-off format 1 -->"
+SECTIONS = ("goal", "status", "steps", "files", "failures", "results", "next", "decisions", "tail")
+WRITES = re.compile(r"(write|apply|create|edit|append|move|copy|delete|download|zip)_files?(_binary)?$")
+DRAFT_SHARE = 0.7  # the rest of the budget is for what the model adds
+LONGEST = 1600  # characters of one quotation
+
+
+def _prose(text: str) -> str:
+    return " ".join(piece for kind, piece, _ in pieces(text) if kind == "text").strip()
+
+
+def _quote(text: str, limit: int) -> str:
+    """One line of plain text, which can start no section, tag or placeholder."""
+    line = mask(" ".join(text[: 4 * LONGEST].split()))
+    line = line if len(line) <= limit else line[:limit] + "…"
+    return line.replace("<", "&lt;").replace("[[", "[ [").replace("](", "] (")
+
+
+def _tool_facts(history: History) -> dict[str, list[str]]:
+    files, failures, used = [], [], Counter[str]()
+    for _, text in (row for row in history if row[0].sender == "ai"):
+        waiting: dict[str, deque[str]] = defaultdict(deque)
+        for kind, piece, attributes in pieces(text):
+            name = tool_name(piece, attributes) if kind == "tool_call" else attribute(attributes, "name")
+            if kind == "tool_call":
+                given = params(piece)
+                inside = re.search(r'"(?:destination|path)"\s*:\s*"([^"]*)"', given.get("params", ""))
+                waiting[name].append(given.get("destination") or given.get("path") or (inside[1] if inside else ""))
+                used[name] += 1
+            elif kind == "tool_result":
+                name = name if waiting[name] else next((called for called in waiting if waiting[called]), name)
+                path = waiting[name].popleft() if waiting[name] else ""
+                if attribute(attributes, "status") == "error":
+                    error = piece.partition("<error>")[2].partition("</error>")[0].strip().partition("\n")[0]
+                    failures.append(f"{name} {path}: {mask(error[:LONGEST])[:120]}")
+                elif path and WRITES.search(name):
+                    files.append(f"{path} ({name})")
+    tools = ", ".join(f"{name} ×{count}" for name, count in used.most_common(8))
+    return {"files": files, "failures": failures, "results": [tools] if tools else []}
+
+
+def _facts(history: History) -> dict[str, list[str]]:
+    said = [(message.sender, prose) for message, text in history if (prose := _prose(text))]
+    asked = [text for sender, text in said if sender == "user"]
+    facts = {
+        "goal": asked[:1],
+        "status": [text for sender, text in said if sender == "summary"][-1:],
+        "steps": asked[1:],
+        "tail": [f"{sender}: {text}" for sender, text in said if sender != "summary"][-4:],
+        **_tool_facts(history),
+    }
+    return {section: list(dict.fromkeys(items)) for section, items in facts.items()}
+
+
+def _document(title: str, facts: dict[str, list[str]], room: float, lang: str) -> str:
+    lines = [f"# {say('handoff', lang)}: {_quote(title, 60)}", FORMAT]
+    for section in SECTIONS:
+        items = facts.get(section, [])
+        kept = items[::-1][: round(room * (60 if section == "files" else 10))][::-1]
+        limit = LONGEST if section == "status" else 600 if section == "goal" else 300
+        lines += ["", f"## {say(section, lang)}"]
+        lines += [say("left_out", lang, len(items) - len(kept))] if len(kept) < len(items) else []
+        lines += [f"- {_quote(item, limit if section == 'files' else round(limit * room))}" for item in kept]
+        lines.append(f"[[TODO: {say(section + '_todo', lang)}]]")
+    return "\n".join(lines) + "\n"
+
+
+def draft(title: str, history: History, budget: int, lang: str) -> str:
+    """The fullest draft that leaves the model room within `budget` tokens."""
+    facts = _facts(history)
+    for tenths in range(10, -1, -1):
+        document = _document(title, facts, tenths / 10, lang)
+        if estimate_tokens(document) <= budget * (DRAFT_SHARE if tenths > 1 else 1):
+            return document
+    raise InputError(f"A budget of {budget} tokens is too small: the headings need {estimate_tokens(document)}.")
+
+
+def save(document: str, title: str, folder: Path) -> Path:
+    """Write `<topic>-<date>.md`, numbered if that name is taken."""
+    topic = "-".join(re.findall(r"[^\W_]+", mask(title)))[:40].strip("-") or "handoff"
+    folder.mkdir(parents=True, exist_ok=True)
+    names = (f"{topic}-{date.today()}{f'-{n}' if n > 1 else ''}.md" for n in itertools.count(1))
+    path = next(folder / name for name in names if not (folder / name).exists())
+    file = path.open("x", encoding="utf-8")
+    try:
+        with file:
+            file.write(document)
+    except BaseException:
+        path.unlink()
+        raise
+    return path
+
+
+def verify(document: str, budget: int, lang: str) -> list[str]:
+    """What keeps a document from being a finished hand-off."""
+    parts = re.split(r"^##[ \t]+(.*)$", document, flags=re.M)
+    filled = {name.strip().casefold() for name, body in zip(parts[1::2], parts[2::2], strict=True) if body.strip()}
+    problems = [
+        say("missing", lang, say(section, lang))
+        for section in SECTIONS
+        if not filled & {say(section, language).casefold() for language in LANGUAGES}
+    ]
+    places = {
+        "unfilled": (found.start() for found in re.finditer(r"\[\[TODO", document)),
+        "secret": (found.start() for found in SECRET.finditer(document)),
+        "markup": (start for kind, start, *_ in blocks(document) if kind in ("think", "tool_call", "tool_result")),
+    }
+    for problem, starts in places.items():
+        problems += [say(problem, lang, document.count("\n", 0, at) + 1) for at in itertools.islice(starts, 20)]
+    if (tokens := estimate_tokens(document)) > budget:
+        problems.append(say("too_long", lang, tokens, budget))
+    return problems

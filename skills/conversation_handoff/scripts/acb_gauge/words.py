@@ -1,0 +1,70 @@
+"""What the gauge says, as (English, Chinese)."""
+
+LANGUAGES = ("en", "zh")
+WORDS = {
+    "continue": ("continue", "继续"),
+    "watch": ("watch", "留意"),
+    "suggest": ("suggest handoff", "建议交接"),
+    "strong": ("strongly recommend", "强烈建议交接"),
+    "columns": ("verdict|window tok|msgs|think%|tools%|hit|title", "结论|窗口 token|消息|思考%|工具%|命中|标题"),
+    "snapshot": ("Snapshot: {} (later messages are not in it)", "快照时间：{}（之后的消息不在其中）"),
+    "total": ("{} conversations total, {} flagged for hand-off.", "共 {} 个对话，其中 {} 个建议交接。"),
+    "score": ("{}: {} points (id {})", "{}：{} 分（id {}）"),
+    "window_tokens": ("window of {:,} tokens", "窗口 {:,} token"),
+    "think_share": ("thinking is {:.1%} of the stored text", "思考占已存文本的 {:.1%}"),
+    "messages": ("{:,} stored messages", "已存 {:,} 条消息"),
+    "hit_rate": ("hit rate of {:.1%}", "命中率 {:.1%}"),
+    "tool_share": ("{:.1%} of messages use tools", "{:.1%} 的消息用到工具"),
+    "fills": (
+        "In the window besides the system prompt (estimated tokens): {}",
+        "窗口中除系统提示词外还有（估算 token）：{}",
+    ),
+    "summary": ("summary", "总结"),
+    "user": ("user text", "用户输入"),
+    "reply": ("replies", "回复"),
+    "think": ("thinking", "思考"),
+    "tool_call": ("tool calls", "工具调用"),
+    "tool_result": ("tool results", "工具结果"),
+    "started": ("started: drafting the hand-off", "started：开始起草交接文档"),
+    "skipped": (
+        "skipped: already within budget (about {:,} of {:,} tokens). --force drafts it anyway.",
+        "skipped：仍在预算之内（约 {:,} / {:,} token）。加 --force 可强制起草。",
+    ),
+    "completed": (
+        "completed: {}\nTokens (estimated): {:,} before, {:,} after. Fill in each [[TODO]], then run --verify on it.",
+        "completed：{}\ntoken（估算）：之前 {:,}，之后 {:,}。请补全每个 [[TODO]]，再用 --verify 检查。",
+    ),
+    "verified": ("OK: the hand-off is complete.", "OK：交接文档完整。"),
+    "missing": ("The section '{}' is missing or empty.", "缺少“{}”一节，或该节为空。"),
+    "unfilled": ("Line {}: a [[TODO]] is still open.", "第 {} 行：还有未补全的 [[TODO]]。"),
+    "secret": ("Line {}: this looks like a key or password.", "第 {} 行：疑似密钥或密码。"),
+    "markup": ("Line {}: thinking or raw tool output does not belong here.", "第 {} 行：不应包含思考或原始工具输出。"),
+    "too_long": ("About {:,} tokens, over the budget of {:,}.", "约 {:,} token，超出预算 {:,}。"),
+    "handoff": ("Hand-off", "交接"),
+    "goal": ("Goal", "目标"),
+    "goal_todo": ("the goal as it stands now, in one sentence", "用一句话写出现在的目标"),
+    "status": ("Status", "当前状态"),
+    "status_todo": ("what is done, including since the backup", "已完成什么，包括备份之后的进展"),
+    "steps": ("Open steps", "未完成的步骤"),
+    "steps_todo": (
+        "above are the later requests: keep what is left, in order",
+        "上面是用户后来的要求：只留未完成的，按顺序排好",
+    ),
+    "files": ("Changed files and artifacts", "改动的文件与产物"),
+    "files_todo": ("add any others, such as those made by commands", "补充其余的，例如命令生成的文件"),
+    "failures": ("Known failures", "已知的失败"),
+    "failures_todo": ("which are still open", "哪些仍未解决"),
+    "results": ("Important tool results", "重要的工具结果"),
+    "results_todo": ("the conclusions, not the output", "只写结论，不贴输出"),
+    "next": ("Next action", "下一步"),
+    "next_todo": ("the first thing to do in the new chat", "新对话里要做的第一件事"),
+    "decisions": ("Decisions and what was ruled out", "已做的决定与已排除的方案"),
+    "decisions_todo": ("each with its reason", "逐条写明原因"),
+    "tail": ("Recent tail", "最近的对话"),
+    "tail_todo": ("add what was said since the backup", "补上备份之后的内容"),
+    "left_out": ("({} earlier ones left out)", "（省略了更早的 {} 条）"),
+}
+
+
+def say(key: str, lang: str, *values: object) -> str:
+    return WORDS[key][LANGUAGES.index(lang)].format(*values)
