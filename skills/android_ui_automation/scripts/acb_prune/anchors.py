@@ -1,0 +1,139 @@
+"""Keep what a model needs of a screen: each control, and all visible text."""
+
+from acb_prune.screen import Node, read_screen
+
+LONGEST = 200  # characters of one label
+PAGE = 10_000  # Operit returns at most 12,000 characters of output
+FLAGS = {
+    "clickable": "c",
+    "long-clickable": "l",
+    "scrollable": "s",
+    "editable": "e",
+    "checkable": "k",
+    "checked": "x",
+    "selected": "t",
+    "focused": "f",
+    "password": "p",
+}
+CONTROL = frozenset("clsekp")
+Box = tuple[int, int, int, int]
+
+
+class Anchor:
+    def __init__(self, node: dict[str, str], flags: str, texts: list[str]) -> None:
+        self.node, self.flags, self.texts = node, flags, texts
+        # A list does not take its rows' text: each row needs its own place.
+        self.takes_text = not texts and "s" not in flags and "p" not in flags
+        self.borrowed = ""
+
+    def label(self) -> str:
+        name = self.node.get("resource-id", "").rpartition("/")[2]
+        label = " ".join(self.texts) or self.borrowed or _plain(self.node.get("hint") or name and f"#{name}")
+        return label if len(label) <= LONGEST else label[:LONGEST] + "…"
+
+
+def _plain(text: str) -> str:
+    """Screen text can add neither a field nor a line, nor drive the terminal."""
+    if not text.isprintable():
+        text = "".join(" " if c < " " or "\x7f" <= c <= "\x9f" else c for c in text)
+    return " ".join(text.split()).replace("|", "¦")
+
+
+def box(bounds: str) -> Box:
+    """Left, top, right, bottom. Unreadable bounds have no area."""
+    try:
+        left, top, right, bottom = map(int, bounds[1:-1].replace("][", ",").split(","))
+    except ValueError:
+        return 0, 0, 0, 0
+    return left, top, right, bottom
+
+
+def _flags(node: dict[str, str]) -> str:
+    if node["class"].endswith(("EditText", "AutoCompleteTextView")):
+        node["editable"] = "true"
+        if "password" not in node:  # this kind of dump does not say, so go by the field's name
+            name = (node.get("resource-id", "") + node.get("content-desc", "")).lower()
+            node["password"] = str(any(word in name for word in ("passw", "pwd", "密码"))).lower()
+    flags = "".join([letter for name, letter in FLAGS.items() if node.get(name) == "true"])
+    return flags + "d" if node.get("enabled") == "false" else flags
+
+
+def _visible(node: dict[str, str], window: Box) -> bool:
+    left, top, right, bottom = box(node["bounds"])
+    if right <= left or bottom <= top or "false" in (node.get("visible-to-user"), node.get("displayed")):
+        return False
+    if "enabled" in node or window[2] <= window[0]:  # uiautomator and Appium leave out what is off screen
+        return True
+    return left < window[2] and top < window[3] and right > window[0] and bottom > window[1]
+
+
+def _texts(node: dict[str, str]) -> list[str]:
+    text, description = node.get("text", ""), node.get("content-desc", "")
+    if not text and not description:
+        return []
+    text, description = _plain(text), _plain(description)
+    return (
+        [text, description]
+        if text not in description and description not in text
+        else [max(text, description, key=len)]
+    )
+
+
+def find_anchors(nodes: list[Node]) -> list[Anchor]:
+    anchors: list[Anchor] = []
+    controls: list[tuple[int, Anchor]] = []  # the controls around the current node
+    root_depth = password_depth = None
+    window: Box = 0, 0, 0, 0
+    for depth, node in nodes:
+        if root_depth is None or depth <= root_depth:
+            root_depth, window = depth, box(node["bounds"])
+        while controls and controls[-1][0] >= depth:
+            controls.pop()
+        flags = _flags(node)
+        if password_depth is None or depth <= password_depth:
+            password_depth = depth if "p" in flags else None
+        texts = [text for text in _texts(node) if text] if password_depth is None else []
+        is_control = not CONTROL.isdisjoint(flags)
+        if not (is_control or texts) or not _visible(node, window):
+            continue
+        around = controls[-1][1] if controls else None
+        if around and not is_control and "x" not in flags:
+            joined = " ".join(around.texts)
+            new = [text for text in texts if text not in around.texts]
+            if "s" not in around.flags and (
+                not new or around.takes_text and len(joined) + len(" ".join(new)) < LONGEST
+            ):
+                around.texts += new
+                around.flags += "t" if "t" in flags and "t" not in around.flags else ""
+                continue
+        anchors.append(Anchor(node, flags, texts))
+        for _, outer in reversed(controls) if texts else ():
+            if outer.borrowed or not outer.takes_text:
+                break
+            outer.borrowed = texts[0] if len(texts[0]) <= 40 else texts[0][:40] + "…"
+        if is_control:
+            controls.append((depth, anchors[-1]))
+    return anchors
+
+
+def prune(dump: str) -> list[str]:
+    """One line per anchor: `index|class|label|[l,t][r,b]|flags`."""
+    lines = []
+    for index, anchor in enumerate(find_anchors(read_screen(dump))):
+        kind = _plain(anchor.node["class"].rpartition(".")[2])[:60]
+        bounds = "[{},{}][{},{}]".format(*box(anchor.node["bounds"]))
+        lines.append(f"{index}|{kind}|{anchor.label()}|{bounds}|{anchor.flags}")
+    return lines
+
+
+def pages(lines: list[str]) -> list[list[str]]:
+    result: list[list[str]] = [[]]
+    size = 0
+    for line in lines:
+        length = len(line.encode("utf-16-le", "replace")) // 2 + 2  # as Android counts, with a terminal's CR LF
+        if size + length > PAGE:
+            result.append([])
+            size = 0
+        result[-1].append(line)
+        size += length
+    return result
