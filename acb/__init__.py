@@ -1,0 +1,24 @@
+"""Is my prompt-cache hit rate a problem? Start with `account = acb.load()` and `acb.check(account)`.
+
+The public names are those in `api.py`. They load on first use, so that `acb --help` does without pandas.
+"""
+
+from importlib import import_module
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from acb.api import *  # noqa: F403
+
+
+def __getattr__(name: str) -> Any:
+    if name != "__all__" and (name.startswith("_") or find_spec(f"acb.{name}")):
+        raise AttributeError(name)
+    try:
+        return getattr(import_module("acb.api"), name)
+    except AttributeError:
+        raise AttributeError(f"module 'acb' has no attribute {name!r}") from None
+
+
+def __dir__() -> list[str]:
+    return list(import_module("acb.api").__all__)

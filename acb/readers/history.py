@@ -1,0 +1,242 @@
+"""What a reader fills in as it goes. `frames.py` turns it into an account."""
+
+import math
+from collections import Counter, deque
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from msgspec import Struct
+
+from acb.settings import Price
+from acb_gauge.tokens import estimate_tokens
+from acb_prune.anchors import prune
+from acb_prune.screen import DumpError
+
+
+class Usage(NamedTuple):
+    """The prompt includes the cached and written parts. None is "not reported"."""
+
+    prompt: int
+    cached: int | None = None
+    output: int | None = None
+    write: int | None = None
+    write_1h: int | None = None
+
+
+class Request(Struct, gc=False):
+    """Times here are epoch milliseconds."""
+
+    time: float
+    model: str | None
+    prompt_tokens: int
+    cached_tokens: int | None
+    output_tokens: int | None
+    cache_write_tokens: int | None
+    cache_write_1h_tokens: int | None
+    seq: int
+    conversation_id: str | None = None
+    for_conversation: str | None = None
+    turn_id: str | None = None
+    step: int | None = None
+    previous_seq: int | None = None
+    provider: str | None = None
+    configuration: str | None = None
+    effort: str | None = None
+    purpose: str = "chat"
+    grain: str = "request"
+    calls: int | None = 1
+    stated_cause: str | None = None
+    stated_change: str | None = None
+    estimated: bool = False
+    first: bool = False
+    after_summary: bool = False
+
+
+class Message(Struct, gc=False):
+    conversation_id: str
+    time: float | None
+    sender: str
+    chars: int = 0
+    text_chars: int = 0
+    think_chars: int = 0
+    tool_chars: int = 0
+    think_blocks: int = 0
+    has_tools: bool = False
+    copied: bool = False
+    inputTokens: int | None = None
+    cachedInputTokens: int | None = None
+    outputTokens: int | None = None
+    text: str | None = None
+
+
+class Part(Struct, gc=False):
+    conversation_id: str
+    step: int
+    kind: str
+    tokens: int
+
+
+class ToolCall(Struct, gc=False):
+    conversation_id: str
+    turn_id: str | None
+    step: int
+    batch: int
+    tool: str
+    result_tokens: int | None = None
+    pruned_tokens: int | None = None
+    failed: bool | None = None
+
+
+class ToolOffered(Struct, gc=False):
+    conversation_id: str
+    step: int
+    tool: str
+    tokens: int
+
+
+class Compaction(Struct, gc=False):
+    conversation_id: str
+    time: float
+    state: str
+    trigger: str | None = None
+    reason: str | None = None
+    step: int | None = None
+
+
+class History:
+    def __init__(self, source: str, *, text: bool = False, usage_only: bool = False) -> None:
+        self.source, self.text, self.usage_only = source, text, usage_only
+        self.conversations: dict[str, Conversation] = {}
+        self.requests: list[Request] = []
+        self.messages: list[Message] = []
+        self.parts: list[Part] = []
+        self.tool_calls: list[ToolCall] = []
+        self.tools_offered: list[ToolOffered] = []
+        self.compactions: list[Compaction] = []
+        self.ledger: list[tuple[Any, ...]] = []
+        self.app_prices: dict[tuple[str, str, str], Price] = {}
+        self.details: dict[str, Any] = {}
+        self.skipped: Counter[str] = Counter()
+        self.snapshot: datetime | None = None
+        self.simulated = False
+        self.zero_may_be_unreported = False
+        self.advance: Callable[[int], None] = lambda size: None  # told of the bytes read
+
+    def conversation(self, name: str) -> "Conversation":
+        if name not in self.conversations:
+            self.conversations[name] = Conversation(self, name)
+        return self.conversations[name]
+
+    def request(self, time: float, model: str | None, usage: Usage, **columns: Any) -> Request:
+        """Something paid for. Alone, this is a call outside any conversation's chain."""
+        request = Request(time, model, *usage, len(self.requests), **columns)
+        self.requests.append(request)
+        return request
+
+
+class Conversation:
+    """A chain of requests, each of which could reuse the prompt of the one before."""
+
+    def __init__(self, history: History, name: str) -> None:
+        self.history, self.id = history, name
+        self.facts: dict[str, Any] = {}  # columns of `conversations`
+        self.turn_id: str | None = None
+        self.step = 0  # chat rows so far
+        self.previous: Request | None = None
+        self.opened = False
+        self.summary: Compaction | None = None  # written, and not yet sent
+        self._turn_steps: dict[str | None, tuple[int, int]] = {}
+        self._span: tuple[int, float] | None = None
+        self._message = Message(name, None, "")
+        self._waiting: dict[str | None, deque[ToolCall]] = {}
+
+    def request(self, time: float, model: str | None, usage: Usage, purpose: str = "chat", **columns: Any) -> Request:
+        request = self.history.request(time, model, usage, conversation_id=self.id, purpose=purpose, **columns)
+        if purpose != "chat":
+            request.for_conversation = self.id
+            return request
+        request.turn_id, request.step, request.first = self.turn_id, self.step, not self.opened
+        request.previous_seq = self.previous.seq if self.previous else None
+        if self.summary:
+            request.after_summary, self.summary.step = True, self.step
+        self._turn_steps[self.turn_id] = self._turn_steps.get(self.turn_id, (self.step,))[0], self.step + 1
+        self.step, self.previous, self.opened, self.summary = self.step + 1, request, True, None
+        return request
+
+    def continues(self, request: Request | None) -> None:
+        """Carry on from a request that is counted elsewhere (a branch, fork or resume), or lost."""
+        self.previous, self.opened, self.summary = request, True, None
+        if request and request.conversation_id != self.id:
+            self.facts["parent_id"] = request.conversation_id
+
+    def compaction(
+        self, time: float, state: str = "completed", trigger: str | None = None, reason: str | None = None
+    ) -> Compaction:
+        """An attempt to summarise. The next request carries a completed one."""
+        attempt = Compaction(self.id, time, state, trigger, reason)
+        self.history.compactions.append(attempt)
+        self.summary = attempt if state == "completed" else self.summary
+        return attempt
+
+    def enter_turn(self, turn_id: str | None) -> None:
+        """For a reader that gives all requests first: the messages that follow belong to this turn."""
+        reached = int(self._span[1]) if self._span else 0
+        self.turn_id, self._span = turn_id, self._turn_steps.get(turn_id, (reached, reached))
+
+    def message(self, time: float | None, sender: str, **columns: Any) -> None:
+        self._message = Message(self.id, time, sender, **columns)
+        self.history.messages.append(self._message)
+
+    def part(self, kind: str, text: str, later: int = 0) -> Part:
+        """Add to the latest message. The next request is the first to carry it, or the one `later` after that."""
+        message, size = self._message, len(text)
+        message.chars += size
+        if kind == "thinking":
+            message.think_chars += size
+            message.think_blocks += 1
+        elif kind in ("tool_call", "tool_result"):
+            message.tool_chars += size
+            message.has_tools = True
+        else:
+            message.text_chars += size
+        if self.history.text:
+            message.text = (message.text or "") + text
+        start, end = self._span or (self.step, math.inf)
+        part = Part(self.id, int(min(start + later, end)), kind, estimate_tokens(text))
+        if not message.copied:
+            self.history.parts.append(part)
+        return part
+
+    def tool_call(self, key: str | None, tool: str, text: str, later: int = 0) -> None:
+        step = self.part("tool_call", text, later).step
+        call = ToolCall(self.id, self.turn_id, step, later if self._span else step, tool)
+        if not self._message.copied:
+            self.history.tool_calls.append(call)
+            self._waiting.setdefault(key, deque()).append(call)
+
+    def tool_result(self, key: str | None, text: str, failed: bool | None = None, later: int = 0) -> None:
+        """The result of the earliest unanswered call with this key."""
+        tokens = self.part("tool_result", text, later).tokens
+        if waiting := self._waiting.get(key):
+            call = waiting.popleft()
+            call.result_tokens, call.pruned_tokens, call.failed = tokens, _pruned_tokens(text), failed
+
+
+def _pruned_tokens(result: str) -> int | None:
+    """What a tool's result would take once pruned, if it is a UI dump."""
+    if "UI Elements:" not in result and not ("bounds=" in result and ("<hierarchy" in result or "<node " in result)):
+        return None
+    try:
+        return estimate_tokens("\n".join(prune(result.partition("<content>")[2].rpartition("</content>")[0] or result)))
+    except DumpError:  # a dump that was cut off saves nothing that we can show
+        return estimate_tokens(result)
+
+
+def text_of(content: Any) -> str:
+    """The text in a string, or in a list of blocks."""
+    if isinstance(content, list):
+        return "".join(map(text_of, content))
+    if isinstance(content, dict):
+        return text_of(content.get("text") or content.get("content"))
+    return content if isinstance(content, str) else ""

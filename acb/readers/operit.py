@@ -1,0 +1,191 @@
+"""Operit's backups: the live ledger rows, plus a row for each paid turn that has none."""
+
+import sqlite3
+import zipfile
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from acb.readers.frames import LEDGER
+from acb.readers.history import Compaction, Conversation, History, Request, Usage
+from acb.readers.operit_ledger import Ledger, LiveRow, Turn
+from acb.readers.operit_summaries import mark_turns, move_to_regenerations
+from acb.settings import Price
+from acb_gauge.backup import open_database, snapshot_time
+from acb_gauge.database import Chat, Message, check_schema, columns, read_chats, read_messages
+from acb_gauge.markup import attribute, pieces, steps, tool_name
+from acb_gauge.turns import NOT_ASKED, hit_rates, paid_turns, provider_type, turn_key
+
+SIMULATED = b"Simulated by Agent Cache Boost"  # the samples' zip comment, so that a copy keeps its label
+RESENDS_THINKING = dict.fromkeys(("deepseek", "moonshot", "mimo"), True)
+RESENDS_THINKING |= dict.fromkeys(("openai", "anthropic", "anthropic_generic", *NOT_ASKED), False)
+Turns = dict[tuple[int, int, int], Turn]
+
+
+def _read_ledger(database: sqlite3.Connection, history: History) -> Ledger:
+    if columns(database, "token_usage_records"):
+        history.ledger = database.execute(f"SELECT {', '.join(LEDGER)} FROM token_usage_records").fetchall()
+    rows = []
+    for number, time, _, configuration, provider, model, _, fresh, cached, write, total, output in history.ledger:
+        if configuration and time is not None:
+            prompt = (fresh or 0) + (cached or 0) + (write or 0) if total is None else total
+            rows.append(
+                LiveRow(number, time, configuration, provider_type(provider), model, prompt, cached, output, write)
+            )
+    return Ledger(rows)
+
+
+def _read_prices(database: sqlite3.Connection, history: History) -> None:
+    query = (
+        "SELECT configId, provider, model, billingMode, currency, inputPricePerMillion, cachedInputPricePerMillion, "
+        "cacheWritePricePerMillion, outputPricePerMillion, pricePerRequest FROM token_stats_models"
+    )
+    rows = database.execute(query) if columns(database, "token_stats_models") else ()
+    for configuration, provider, model, mode, currency, fresh, cached, write, output, per_request in rows:
+        # As in the app, a missing cache price is the user's input price.
+        cached, write = (fresh if price is None else price for price in (cached, write))
+        price = Price(
+            fresh,
+            cached,
+            write,
+            None,
+            output,
+            per_request if mode == "COUNT" else None,
+            "USD" if currency == "USD" else "CNY",
+        )
+        history.app_prices[configuration, provider_type(provider), model] = price
+
+
+def _count_calls(database: sqlite3.Connection, turns: Sequence[Turn], rows: Sequence[Message]) -> None:
+    """A turn without ledger rows shows its requests only in its text. Split replies keep no such trace."""
+    unlinked = {(turn.stored.variant > 0, turn.stored.id): turn for turn in turns if not turn.rows}
+    stored_as: dict[tuple[str, int], int] = defaultdict(int)
+    for row in rows:
+        stored_as[row.chat, row.sent_at] += row.sender == "ai"
+    for variants in (False, True) if unlinked else ():
+        for row, text in read_messages(database, variants=variants):
+            if (
+                (turn := unlinked.get((variants, row.id)))
+                and row.sender == "ai"
+                and stored_as[row.chat, row.sent_at] <= 1
+            ):
+                turn.calls = 1 + max((step for step, *_ in steps(text)), default=0)
+
+
+def _add_turn(chat: Conversation, turn: Turn, ledger_began: float) -> list[Request]:
+    stored, provider = turn.stored, provider_type(turn.stored.provider)
+    chat.turn_id, chat.opened = str(turn.start), not turn.first
+    chat.facts["resends_thinking"] = RESENDS_THINKING.get(provider)
+    if turn.rows:
+        return [
+            chat.request(row.time, row.model, Usage(*row[5:]), provider=provider, configuration=row.configuration)
+            for row in turn.rows
+        ]
+    estimated = turn.start > ledger_began or provider in NOT_ASKED
+    usage = Usage(stored.prompt, stored.cached, stored.output)
+    return [
+        chat.request(
+            turn.start, stored.model, usage, provider=provider, grain="turn", calls=turn.calls, estimated=estimated
+        )
+    ]
+
+
+def _add_requests(
+    history: History, turns: Turns, ledger: Ledger, chats: dict[str, list[Message]], attempts: dict[int, Compaction]
+) -> None:
+    last_request: dict[Turn, Request] = {}
+    for turn in turns.values():
+        chat = history.conversation(turn.stored.chat)
+        if not chat.step and not turn.first:  # a branch goes on from the last turn that it copied
+            copies = (
+                turns.get(turn_key(row)) for row in reversed(chats[chat.id]) if row.timestamp <= turn.stored.timestamp
+            )
+            chat.continues(next((last_request[copy] for copy in copies if copy in last_request), None))
+        if turn.summary:
+            chat.summary = attempts.get(turn.summary.id) or Compaction(chat.id, turn.start, "completed")
+        last_request[turn] = _add_turn(chat, turn, ledger.times[0] if ledger.times else float("inf"))[-1]
+    for row in ledger.rows:
+        if row.id not in ledger.claimed:
+            purpose, served = ledger.side_calls.get(row.id, ("other", None))
+            known = {"provider": row.provider, "configuration": row.configuration, "for_conversation": served}
+            history.request(row.time, row.model, Usage(*row[5:]), purpose=purpose, **known)
+
+
+def _add_message(chat: Conversation, row: Message, text: str, turn: Turn | None, copied: bool) -> None:
+    chat.enter_turn(str(turn.start) if turn else None)
+    counts = {"inputTokens": row.prompt, "cachedInputTokens": row.cached, "outputTokens": row.output}
+    chat.message(row.timestamp, row.sender, copied=copied, **counts)
+    if row.sender != "ai":
+        own = "summary" if row.sender == "summary" else "user"
+        for kind, piece, _ in pieces(text):
+            chat.part({"think": "thinking", "tool_call": kind, "tool_result": kind}.get(kind, own), piece)
+        return
+    for step, kind, piece, attributes in steps(text):
+        # Results name no call, but come in the calls' order.
+        if kind == "tool_call":
+            chat.tool_call(f"{row.id}/{step}", tool_name(piece, attributes), piece, step + 1)
+        elif kind == "tool_result":
+            chat.tool_result(f"{row.id}/{step}", piece, attribute(attributes, "status") == "error", step + 1)
+        else:
+            chat.part("thinking" if kind == "think" else "reply", piece, step + 1)
+
+
+def _add_messages(database: sqlite3.Connection, history: History, chats: Sequence[Chat], turns: Turns) -> None:
+    seen: set[tuple[int, int]] = set()
+    for chat in chats:
+        rows = sorted(read_messages(database, chat=chat.id), key=lambda pair: (pair[0].timestamp, pair[0].id))
+        for row, text in rows:
+            copied = (row.timestamp, row.sent_at) in seen
+            _add_message(history.conversation(chat.id), row, text, turns.get(turn_key(row)), copied)
+        seen.update((row.timestamp, row.sent_at) for row, _ in rows)
+
+
+def read_database(database: sqlite3.Connection, history: History) -> None:
+    check_schema(database)
+    chats, ledger = read_chats(database), _read_ledger(database, history)
+    rows = sorted((row for row, _ in read_messages(database, text=False)), key=lambda row: (row.timestamp, row.id))
+    paid = paid_turns(chats, rows + [row for row, _ in read_messages(database, variants=True, text=False)])
+    turns = {turn_key(stored): Turn(stored) for stored in paid}
+    by_chat = defaultdict(list)
+    for row in rows:
+        by_chat[row.chat].append(row)
+    rates, attempts, summarised_at = hit_rates(database, paid), {}, set()
+    for chat in chats:
+        conversation = history.conversation(chat.id)
+        conversation.facts = {"title": chat.title, "parent_id": chat.parent, "window_tokens": chat.window_tokens}
+        conversation.facts |= dict(zip(("hit_rate", "turns"), rates.get(chat.id, ()), strict=False))
+        triggers = mark_turns(chat, by_chat[chat.id], turns)
+        for row in by_chat[chat.id]:
+            if row.id in triggers and row.timestamp not in summarised_at:  # a branch's copy is no new attempt
+                attempts[row.id] = conversation.compaction(row.timestamp, trigger=triggers[row.id])
+                summarised_at.add(row.timestamp)
+        conversation.summary = None
+    ordered = list(turns.values())
+    ledger.link(ordered)
+    _count_calls(database, ordered, rows)
+    move_to_regenerations(ordered)
+    _add_requests(history, turns, ledger, by_chat, attempts)
+    if not history.usage_only:
+        _add_messages(database, history, chats, turns)
+    _read_prices(database, history)
+    since_ledger = [turn for turn in ordered if turn.rows or (ledger.times and turn.start > ledger.times[0])]
+    history.zero_may_be_unreported = True
+    history.details |= {
+        "schema": database.execute("PRAGMA user_version").fetchone()[0] or None,
+        "storage": "sections" if "sections" in columns(database, "messages") else "content",
+        "has_ledger": bool(columns(database, "token_usage_records")),
+        "turns": len(turns),
+        "turns_since_ledger": len(since_ledger),
+        "turns_linked_share": sum(turn.exact for turn in since_ledger) / len(since_ledger) if since_ledger else None,
+        "turns_partly_linked": sum(bool(turn.rows) and not turn.exact for turn in ordered),
+    }
+
+
+def read(backups: Sequence[Path], history: History) -> None:
+    (path,) = backups
+    with open_database(path) as database:
+        read_database(database, history)
+    history.snapshot = snapshot_time(path)
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            history.simulated = archive.comment == SIMULATED

@@ -1,0 +1,124 @@
+"""QuorX's home folder. Only its chats, traces and run logs are opened: the rest holds keys."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from acb.readers.files import json_lines, read_json
+from acb.readers.history import Conversation, History, Usage, text_of
+
+Row = dict[str, Any]
+COUNTERS = ("calls", "tokensIn", "tokensOut", "cacheRead", "cachedIn", "cacheWrite")
+COMPACTED = ("compacted", "compacted_run")
+
+
+def is_home(folder: Path) -> bool:
+    return (folder / "data" / "chats").is_dir() or (folder / "logs" / "runs.jsonl").is_file()
+
+
+def _spend(chat: Conversation, time: float, now: Row, before: Row, purpose: str, **columns: Any) -> None:
+    """Add what the running totals have gained. `cachedIn` is the input of the calls that reported a cache figure."""
+    gains = {
+        model: [(totals.get(name) or 0) - (before.get(model, {}).get(name) or 0) for name in COUNTERS]
+        for model, totals in now.items()
+    }
+    for model, (calls, prompt, output, read, reported, write) in sorted(gains.items(), key=lambda gain: -gain[1][1]):
+        if prompt > 0:
+            row = {"grain": "request" if calls == 1 else "turn", "calls": calls or None} | columns
+            chat.request(
+                time, model, Usage(reported or prompt, read if reported else None, output, write), purpose, **row
+            )
+            if 0 < reported < prompt:
+                chat.request(time, model, Usage(prompt - reported), "other", grain="turn", calls=None)
+            purpose = "other"  # the main model sends the most; the rest are helpers
+
+
+def _read_reply(chat: Conversation, time: float, events: list[Row], stats: Row, model: str | None) -> list[Row]:
+    """Count one run, and return its `llm_done` events."""
+    events = [event for event in events if event.get("t") in ("llm_start", "spend", "llm_done", "trimmed", *COMPACTED)]
+    spent: Row = {}
+    started = cause = None
+    for event, following in zip(events, [*events[1:], {}], strict=False):
+        at = time + (event.get("at") or 0)
+        if event["t"] == "llm_start":
+            started = at
+        elif event["t"] == "trimmed":
+            cause = "messages_changed"
+        elif event["t"] in COMPACTED:
+            chat.compaction(at, trigger="auto")
+        elif event["t"] == "spend" and (totals := event.get("byModel")):
+            if following.get("t") == "llm_done":
+                _spend(chat, started or at, totals, spent, "chat", stated_cause=cause)
+                cause = None
+            else:
+                _spend(chat, at, totals, spent, "summary" if following.get("t") in COMPACTED else "other")
+            spent = totals
+    whole = stats.get("byModel") or ({} if spent else {model: stats | {"calls": stats.get("llmCalls")}})
+    _spend(chat, time, whole, spent, "other" if spent else "chat", grain="turn")
+    return [event for event in events if event["t"] == "llm_done"]
+
+
+def _events(home: Path, chat: str, run: str, saved: list[Row], history: History) -> list[Row]:
+    # Ids come from the files, so they may name nothing outside these two folders.
+    live = home / "data" / "runs" / f"{Path(run).name}.jsonl"
+    trace = home / "data" / "traces" / Path(chat).name.strip(".") / f"{Path(run).name}.json"
+    if live.is_file():
+        return [event for event, _ in json_lines(live, Row, history)]
+    return saved or (read_json(trace) if trace.is_file() else [])
+
+
+def _read_text(chat: Conversation, messages: list[Row], steps: dict[str, list[Row]], thoughts: dict[str, str]) -> None:
+    for message, following in zip(messages, [*messages[1:], {}], strict=False):
+        is_reply, run = (message.get("role") == "assistant", message.get("runId") or following.get("runId") or "")
+        chat.enter_turn(run)
+        chat.message(message.get("at"), "ai" if is_reply else "user", copied=bool(run) and run not in steps)
+        if is_reply and thoughts.get(run):
+            chat.part("thinking", thoughts[run], 1)
+        for later, step in enumerate(steps.get(run, []) if is_reply else [], 1):
+            for tool in step.get("toolCalls") or []:
+                chat.tool_call(None, tool, "", later)
+        chat.part(
+            "reply" if is_reply else "user", text_of(message.get("content")), is_reply * (len(steps.get(run, [])) or 1)
+        )
+
+
+def _read_chat(home: Path, saved: Row, history: History, counted: dict[str, Any], logged: dict[str, Row]) -> None:
+    chat, agent = history.conversation(saved["id"]), saved.get("agent") or {}
+    chat.facts["title"] = saved.get("title")
+    messages: list[Row] = agent.get("messages") or next(
+        (v["messages"] for v in saved.get("layouts", {}).values() if v.get("messages")), []
+    )
+    steps, thoughts = {}, {}
+    for message in (message for message in messages if message.get("role") == "assistant"):
+        time = message.get("at") or saved["created"]
+        run = chat.turn_id = message.setdefault("runId", f"{time}")
+        if run in counted:  # a duplicated chat keeps its run ids
+            chat.continues(counted[run])
+            continue
+        events = _events(home, chat.id, run, message.get("trace") or [], history)
+        model = logged.get(run, {}).get("model") or agent.get("setup", {}).get("model")
+        steps[run] = _read_reply(chat, time, events, message.get("stats") or logged.get(run, {}), model)
+        thoughts[run] = "".join(event.get("text", "") for event in events if event.get("t") == "think")
+        counted[run] = chat.previous
+    if not history.usage_only:
+        _read_text(chat, messages, steps, thoughts)
+
+
+def read(homes: Sequence[Path], history: History) -> None:
+    counted: dict[str, Any] = {}
+    for home in homes:
+        logs = (path for name in ("runs.1.jsonl", "runs.jsonl") if (path := home / "logs" / name).is_file())
+        rows = (row for path in logs for row, _ in json_lines(path, Row, history))
+        logged = {row["runId"]: row for row in rows if "runId" in row and "kind" not in row}
+        chats = [read_json(path) for path in sorted(home.glob("data/chats/*.json"))]
+        for saved in sorted(chats, key=lambda saved: saved.get("created") or 0):
+            _read_chat(home, saved, history, counted, logged)
+        for run, row in logged.items():  # replies whose chat, or message, has been deleted
+            if run not in counted:
+                chat = history.conversation(row.get("chatId") or run)
+                time = datetime.fromisoformat(row["ts"]).timestamp() * 1000 - (row.get("ms") or 0)
+                if chat.previous and chat.previous.time > time:
+                    chat.continues(None)
+                chat.turn_id = run
+                _read_reply(chat, time, _events(home, chat.id, run, [], history), row, row.get("model"))

@@ -1,0 +1,49 @@
+"""Everything that the kit says, in English and Chinese. The TOML files beside this one hold the pairs."""
+
+import tomllib
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from acb_gauge.words import LANGUAGES
+
+SIGNS = {"USD": "$", "CNY": "¥"}
+
+
+@cache
+def catalogue() -> dict[str, list[str]]:
+    pairs: dict[str, list[str]] = {}
+    for file in Path(__file__).parent.glob("*.toml"):
+        for key, entry in tomllib.loads(file.read_text(encoding="utf-8")).items():
+            pairs |= (
+                {f"{key}.{name}": pair for name, pair in entry.items()} if isinstance(entry, dict) else {key: entry}
+            )
+    return pairs
+
+
+def say(key: str, lang: str, /, **values: Any) -> str:
+    return catalogue()[key][LANGUAGES.index(lang)].format(**values)
+
+
+def is_missing(value: Any) -> bool:
+    return value is None or str(value) in ("nan", "<NA>")
+
+
+def percent(share: Any) -> str:
+    """Blank where missing, never 0%."""
+    return "" if is_missing(share) else f"{share:.1%}"
+
+
+def count(number: Any) -> str:
+    return "" if is_missing(number) else f"{number:,.0f}"
+
+
+def money(amount: Any, currency: str) -> str:
+    if is_missing(amount):
+        return ""
+    return f"{'-' if amount < 0 else ''}{SIGNS[currency]}{abs(amount):,.{2 if abs(amount) >= 1 else 4}f}"
+
+
+def settings_line(changed: dict[str, Any], lang: str) -> str:
+    listed = ", ".join(f"{name} = {value}" for name, value in changed.items())
+    return say("check.changed", lang, settings=listed) if changed else say("issue.defaults", lang)
