@@ -1,0 +1,1 @@
+"""Statistics: frames in, frames and numbers out. Nothing here prints or draws."""

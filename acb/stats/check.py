@@ -1,0 +1,141 @@
+"""The answer: is this hit rate a problem?"""
+
+import math
+import textwrap
+from dataclasses import dataclass
+
+import pandas as pd
+
+from acb.account import Account
+from acb.stats.costs import assumed_prices, costs, prices
+from acb.stats.misses import LOSSES, misses
+from acb.stats.rates import hit_rate, rated, rates_by, ratio
+from acb.words import percent
+
+FEW = 3
+
+
+@dataclass(frozen=True, repr=False)
+class Check:
+    """Rates and shares run from 0 to 1; NaN is missing."""
+
+    verdict: str
+    sentence: str
+    hit_rate: float
+    ceiling: float
+    requests: int
+    prompt_tokens: int
+    cached_tokens: float
+    cost: float
+    currency: str
+    evidence: str
+    fixable_share: float
+    other_share: float
+    causes: pd.DataFrame
+    unpriced_models: list[str]
+
+    def __repr__(self) -> str:
+        return repr(Sentence(self.sentence))
+
+
+class Sentence(str):
+    """Text that a notebook shows without quotes."""
+
+    def __repr__(self) -> str:
+        return textwrap.fill(self, 100)
+
+
+def _by_cause(rows: pd.DataFrame) -> pd.DataFrame:
+    """Every uncached token once. New content goes under `none`, whichever request brought it."""
+    uncached = (rows.prompt_tokens - rows.cached_tokens).astype(float)
+    whole = rows.cause.isin(["cold_start", "side_request", "unknown"])
+    tokens = rows.lost_tokens.astype(float).mask(whole, uncached)
+    own = {
+        "tokens": tokens,
+        "cost": rows.lost_cost.mask(whole, uncached * rows.miss_price),
+        "can_act": rows.can_act * tokens,
+    }
+    table = pd.DataFrame({"requests": 1, **own}).groupby(rows.cause).sum(min_count=1)
+    if (new := rows.new_tokens.astype(float)).sum() or "none" in table.index:
+        table.loc["none"] = [(rows.cause == "none").sum(), new.sum(), (new * rows.miss_price).sum(min_count=1), 0]
+    table["can_act"] = table.can_act.astype(float) > 0
+    order = ["cost", "tokens"] if table.cost.count() == table.tokens.count() else ["tokens"]
+    return table.astype({"requests": "int64", "tokens": "Int64"}).sort_values(order, ascending=False)
+
+
+def causes(account: Account) -> pd.DataFrame:
+    """Where the uncached tokens went, largest first. For lost tokens, `cost` is the extra over the cached price."""
+    return _by_cause(misses(account).query("~estimated"))
+
+
+def cache_share(account: Account) -> pd.DataFrame:
+    """The hit rate of each model, missing where its provider reports none."""
+    return rates_by(account.requests, "model").sort_values("prompt_tokens", ascending=False)
+
+
+def statistics_screen(account: Account) -> dict[str, float] | None:
+    """What the app's own screen would show. It sums every dated ledger row, and gives up on an unknown part."""
+    rows = account.token_usage_records.query("kind != 'lifetime'")
+    if rows.empty:
+        return None
+    unknown = int((rows.cachedInputTokens.isna() | rows.totalInputTokens.isna()).sum())
+    rate = math.nan if unknown else ratio(rows.cachedInputTokens.sum(), rows.totalInputTokens.sum())
+    return {"hit_rate": rate, "unreported_rows": unknown, "copied_rows": int((rows.kind == "copied").sum())}
+
+
+def _sentence(account: Account, verdict: str, rows: pd.DataFrame, shares: dict[str, float]) -> str:
+    values = {name: percent(share) for name, share in shares.items()}
+    if verdict == "unknown":
+        summed = rows.prompt_tokens[rows.grain == "turn"].sum() > rows.prompt_tokens[rows.cached_tokens.isna()].sum()
+        return account.say("verdict.turn_sums" if summed else "verdict.unreported", **values)
+    blamed = rows[rows.can_act]
+    worst = account.say(f"cause.{blamed.weight.groupby(blamed.cause).sum().idxmax()}") if len(blamed) else ""
+    parts = [account.say(f"verdict.{verdict}", cause=worst, **values)]
+    if shares["other"] >= account.settings.fixable_share:
+        parts.append(account.say("verdict.not_yours", **values))
+    if (basis := len(blamed) if verdict == "fixable" else int((rows.cause != "unknown").sum())) < FEW:
+        parts.append(account.say("verdict.few", requests=basis))
+    return account.say("space").join(parts)
+
+
+def check(account: Account) -> Check:
+    """The verdict: `fine`, `fixable` or `unknown`, and what it rests on."""
+    everything = misses(account)
+    rows = everything[~everything.estimated]
+    price = prices(rows, account)
+    weights = costs(rows, assumed_prices(price, account))
+    rows = rows.assign(weight=rows.lost_tokens.astype(float) * (weights.miss_price - weights.read_price))
+    fixable = ratio(rows.weight[rows.can_act].sum(), weights.input_cost.sum())
+    other = ratio(rows.weight[rows.cause.isin(LOSSES) & ~rows.can_act].sum(), weights.input_cost.sum())
+    if rows.empty or rows.prompt_tokens[rows.cause == "unknown"].sum() > rows.prompt_tokens.sum() / 2:
+        verdict, fixable, other = "unknown", math.nan, math.nan
+    else:
+        verdict = "fixable" if fixable > 0 and fixable >= account.settings.fixable_share else "fine"
+    rate, known = hit_rate(rows), rated(rows)
+    ceiling = ratio(known.cached_tokens.sum() + known.lost_tokens.sum(), known.prompt_tokens.sum())
+    return Check(
+        verdict=verdict,
+        sentence=_sentence(account, verdict, rows, {"rate": rate, "fixable": fixable, "other": other}),
+        hit_rate=rate,
+        ceiling=ceiling if known.lost_tokens.count() else math.nan,
+        requests=len(everything),
+        prompt_tokens=int(everything.prompt_tokens.sum()),
+        cached_tokens=int(everything.cached_tokens.sum()) if everything.cached_tokens.count() else math.nan,
+        cost=float(rows.cost.sum(min_count=1)),
+        currency=account.settings.currency,
+        evidence=account.evidence,
+        fixable_share=fixable,
+        other_share=other,
+        causes=_by_cause(rows),
+        unpriced_models=sorted(rows.model[price.input.isna() & rows.cached_tokens.notna()].unique()),
+    )
+
+
+def unstable_prefix(account: Account) -> Sentence:
+    """Whether the history shows a changing prefix, and about where in the prompt."""
+    rows = misses(account).query("cause not in ['unknown', 'side_request', 'cold_start', 'summary']")
+    broken = rows[rows.cause == "prefix_changed"]
+    if broken.empty:
+        return Sentence(account.say("prefix.stable" if len(rows) else "prefix.unknown", requests=len(rows)))
+    found = {"floor": broken.cached_tokens.median(), "lost": broken.lost_tokens.sum(), "broken": len(broken)}
+    return Sentence(account.say("prefix.unstable", requests=len(rows), **found))

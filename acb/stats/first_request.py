@@ -1,0 +1,25 @@
+"""How a conversation's first request fares."""
+
+import numpy as np
+import pandas as pd
+
+from acb.account import Account
+from acb.stats.misses import cache_lifetimes
+from acb.stats.rates import chat_requests, rates_by
+
+
+def hit_by_position(account: Account, last: int = 15) -> pd.DataFrame:
+    """The hit rate of first, second, ... requests. Branches, and chats that began as turn sums, are left out."""
+    rows, whole = chat_requests(account.requests), account.undated().requests
+    rows = rows[rows.conversation_id.isin(chat_requests(whole).query("first").conversation_id) & (rows.step < last)]
+    return rates_by(rows, (rows.step + 1).rename("position"))
+
+
+def first_requests(account: Account) -> pd.DataFrame:
+    """First requests, cold or warm, by whether another chat had used the model within the cache's lifetime."""
+    rows = chat_requests(account.undated().requests)
+    idle = rows.time.groupby(rows.model).diff().dt.total_seconds()
+    recent = idle <= cache_lifetimes(rows, account).lifetime
+    firsts = chat_requests(account.requests).query("first")
+    start = pd.Series(np.where(firsts.cached_tokens > 0, "warm", "at 0%"), firsts.index, name="start")
+    return rates_by(firsts, start, recent[firsts.index].rename("model_recently_used"))

@@ -1,0 +1,57 @@
+"""Hit rate against a conversation's length."""
+
+import numpy as np
+import pandas as pd
+
+from acb.account import Account
+from acb.stats.rates import rated, rates_by
+
+BANDS = ["short", "medium", "long"]
+
+
+def with_length(rows: pd.DataFrame, account: Account) -> pd.DataFrame:
+    """Rated chat rows, with their conversation's `length` in requests and its `band`."""
+    rows = rated(rows[rows.purpose == "chat"])
+    length = rows.conversation_id.map(account.conversations.set_index("conversation_id").requests).astype("int64")
+    limits = [length <= account.settings.short_requests, length < account.settings.long_requests]
+    return rows.assign(length=length, band=np.select(limits, BANDS[:2], BANDS[2]))
+
+
+def arithmetic_rate(requests: int | pd.Series, first_prompt: float, growth: float) -> float | pd.Series:
+    """The hit rate of a perfect cache: a cold first prompt, which then grows by `growth` tokens a request."""
+    sent = requests * first_prompt + growth * requests * (requests - 1) / 2
+    return 1 - (first_prompt + growth * (requests - 1)) / sent
+
+
+def hit_by_length(account: Account) -> pd.DataFrame:
+    """Each conversation, beside what arithmetic predicts from this account's usual first prompt and growth."""
+    rows = with_length(account.requests, account)
+    table = rates_by(rows, "conversation_id").drop(columns="requests")
+    table = account.conversations.set_index("conversation_id")[["number", "requests"]].join(table, how="inner")
+    # A turn's sum gives only its mean prompt, which is near enough for a curve.
+    mean_prompt = (rows.prompt_tokens / rows.calls.astype(float)).groupby(rows.conversation_id)
+    growth = (mean_prompt.diff() / rows.calls.astype(float)).loc[lambda step: step >= 0].mean()
+    expected = arithmetic_rate(table.requests, mean_prompt.first().median(), 0 if pd.isna(growth) else growth)
+    return table.assign(arithmetic=expected).sort_values("requests", kind="stable").set_index("number")
+
+
+def length_mix(account: Account) -> pd.DataFrame:
+    """The overall rate is the sum of `contribution`: each band's rate times its share of the tokens."""
+    rows = with_length(account.requests, account)
+    table = rates_by(rows, "band")[["hit_rate", "prompt_tokens"]].reindex(BANDS).dropna()
+    table.insert(0, "conversations", rows.groupby("band").conversation_id.nunique())
+    share = table.prompt_tokens / table.pop("prompt_tokens").sum()
+    longest = table.hit_rate.iloc[-1] if len(table) else np.nan
+    return table.assign(
+        token_share=share, contribution=share * table.hit_rate, pulls_down_by=share * (longest - table.hit_rate)
+    )
+
+
+def length_cuts(account: Account) -> pd.DataFrame:
+    """The rates up to and above each possible cut between short and long."""
+    sums = (
+        with_length(account.requests, account).groupby("length")[["cached_tokens", "prompt_tokens"]].sum().astype(float)
+    )
+    short, long = sums.cumsum(), sums.sum() - sums.cumsum()
+    rates = {"short": short.cached_tokens / short.prompt_tokens, "long": long.cached_tokens / long.prompt_tokens}
+    return pd.DataFrame(rates).iloc[:-1].rename_axis("cut")

@@ -1,0 +1,184 @@
+"""Why each request missed the cache. docs/frames.md states the rules."""
+
+import numpy as np
+import pandas as pd
+
+from acb.account import Account
+from acb.providers import cache_rules
+from acb.stats.costs import costs, prices
+
+STATED = {
+    "model_changed": "model_switch",
+    "system_changed": "prefix_changed",
+    "tools_changed": "prefix_changed",
+    "messages_changed": "history_rewritten",
+}
+ACTIONABLE = ("model_switch", "history_rewritten", "caching_off", "prefix_changed")
+LOSSES = (*ACTIONABLE, "expired", "tail_rewritten", "unexplained")
+PATTERN = 3  # losses that make a pattern
+FLOOR_TOKENS = 64
+
+
+def previous(rows: pd.DataFrame, values: pd.Series) -> pd.Series:
+    """The value at the chat request whose prompt each row could have reused."""
+    return values.set_axis(rows.seq).reindex(rows.previous_seq.fillna(-1).astype("int64")).set_axis(rows.index)
+
+
+def opens_turn(rows: pd.DataFrame) -> pd.Series:
+    """Where the source has no turns, each request is one."""
+    return rows.turn_id.isna() | (rows.turn_id != previous(rows, rows.turn_id))
+
+
+def cache_lifetimes(rows: pd.DataFrame, account: Account) -> pd.DataFrame:
+    """For each row, the seconds that its cache lasts, and the longer lifetime on offer (0 if none)."""
+    rules = {model: cache_rules(model) for model in rows.model.unique()}
+    lifetime, longer = (
+        rows.model.map({model: rule[part] for model, rule in rules.items()}).astype(float) for part in (0, 1)
+    )
+    bought = (
+        rows.cache_write_1h_tokens.fillna(0)
+        .gt(0)
+        .astype(bool)
+        .groupby(rows.conversation_id.fillna(""))
+        .transform("any")
+    )
+    lifetime = lifetime.mask(bought, longer.where(longer > 0, 3600))
+    if account.settings.cache_lifetime_minutes is not None:
+        lifetime[:] = 60 * account.settings.cache_lifetime_minutes
+    return pd.DataFrame({"lifetime": lifetime, "longer": longer.where(longer > lifetime, 0)})
+
+
+def _spread(values: pd.Series, groups: pd.Series) -> tuple[pd.Series, pd.Series, pd.Series]:
+    """Each value's group median, its distance from that, and the group's median distance."""
+    middle = values.groupby(groups).transform("median")
+    distance = (values - middle).abs()
+    return middle, distance, distance.groupby(groups).transform("median")
+
+
+def _tail_rewritten(starts: pd.DataFrame) -> pd.Series:
+    """Most turns open by losing a similar amount, and what they read moves on with the conversation."""
+    # Agents that drop a finished turn's thinking read up to that turn's start, however little else they lose.
+    found = (
+        (starts.lost > 0) & ((starts.turn_prompt - starts.cached).abs() <= 256) & (starts.cached > starts.least + 256)
+    )
+    found &= found.sum() >= PATTERN
+    for groups in starts.conversation, pd.Series(0, index=starts.index):
+        losing = starts.lost > 0
+        _, _, read_spread = _spread(starts.cached.where(losing), groups)
+        # Counted back from the previous request, or from the previous turn's first.
+        for setback in starts.lost, starts.turn_prompt - starts.cached:
+            middle, distance, spread = _spread(setback.where(losing), groups)
+            similar = (distance <= np.maximum(256, middle / 4)) & (spread < read_spread)
+            counted = similar.groupby(groups)
+            found |= similar & (counted.transform("sum") >= PATTERN) & (counted.transform("mean") > 0.5)
+    return found
+
+
+def _recurs(hit: pd.Series, reach: int) -> pd.Series:
+    """Hits that are one of PATTERN within `reach` rows."""
+    at = np.flatnonzero(hit)
+    close = np.flatnonzero(at[PATTERN - 1 :] - at[: max(len(at) - PATTERN + 1, 0)] < reach)
+    found = np.zeros(len(hit), bool)
+    found[at[(close[:, None] + np.arange(PATTERN)).ravel()]] = True
+    return pd.Series(found, index=hit.index)
+
+
+def _stuck_at_floor(chain: pd.DataFrame) -> pd.Series:
+    """Big losses of one model that keep reading the same amount. Scattered ones are the provider's usual misses."""
+    found = pd.Series(False, index=chain.index)
+    for _, rows in chain[chain.big.groupby(chain.model).transform("sum") >= PATTERN].groupby("model"):
+        reads = np.sort(rows.cached[rows.big])
+        near = np.searchsorted(reads, rows.cached + FLOOR_TOKENS, "right") - np.searchsorted(
+            reads, rows.cached - FLOOR_TOKENS
+        )
+        at_floor = (rows.big & (near >= PATTERN)).iloc[np.argsort(rows.conversation.to_numpy(), kind="stable")]
+        by_turn = _recurs(at_floor[rows.opens_turn.reindex(at_floor.index)], 8).reindex(
+            at_floor.index, fill_value=False
+        )
+        found[at_floor.index[by_turn | _recurs(at_floor, 5)]] = True
+    return found
+
+
+def _signs(rows: pd.DataFrame, account: Account) -> pd.DataFrame:
+    cached, starts = rows.cached_tokens.astype(float), opens_turn(rows)
+    before = previous(rows, rows.prompt_tokens.where(rows.calls.eq(1).fillna(False) & ~rows.estimated))
+    reusable = np.minimum(rows.prompt_tokens, before)
+    lost = (reusable - cached).mask(lambda shortfall: shortfall <= account.settings.rounding_tokens, 0)
+    conversation = pd.Series(pd.factorize(rows.conversation_id)[0], index=rows.index)
+    turn_prompt = rows.prompt_tokens.where(starts & (rows.purpose == "chat")).groupby(conversation).ffill()
+    changed = (rows[name].fillna("") != previous(rows, rows[name]).fillna("") for name in ("model", "provider"))
+    effort = previous(rows, rows.effort)
+    signs = {
+        "conversation": conversation,
+        "model": rows.model,
+        "cached": cached,
+        "lost": lost,
+        "big": (lost > 0) & (lost >= account.settings.big_loss * reusable),
+        "opens_turn": starts,
+        "turn_prompt": previous(rows, turn_prompt),
+        "least": rows.prompt_tokens.where(rows.purpose == "chat").groupby(conversation).transform("min"),
+        "shrank": rows.prompt_tokens <= before,
+        "switched": np.logical_or(*changed) | (rows.effort != effort) & rows.effort.notna() & effort.notna(),
+        "gap": (rows.time - previous(rows, rows.time)).dt.total_seconds(),
+    }
+    return pd.DataFrame(signs).join(cache_lifetimes(rows, account))
+
+
+def _causes(rows: pd.DataFrame, signs: pd.DataFrame) -> pd.Series:
+    cause = pd.Series(None, index=rows.index, dtype="str")
+
+    def name(label: str | pd.Series, fits: pd.Series) -> None:
+        cause.mask(cause.isna() & fits.reindex(rows.index, fill_value=False), label, inplace=True)
+
+    name("unknown", signs.cached.isna() | (rows.grain == "turn") | rows.estimated)
+    name("side_request", rows.purpose != "chat")
+    name("cold_start", rows["first"])
+    name("summary", rows.after_summary)
+    name("unknown", signs.lost.isna())
+    chain = cause.isna()
+    name("none", signs.lost == 0)
+    name(stated := rows.stated_cause.map(STATED), stated.notna())
+    name("model_switch", signs.switched)
+    name("expired", signs.big & (signs.gap > signs.lifetime))
+    undecided = signs[chain & (cause.isna() | (cause == "none"))]
+    name("tail_rewritten", _tail_rewritten(undecided[undecided.opens_turn]))
+    name("history_rewritten", signs.big & signs.shrank)
+    used = (
+        (signs.cached.where(~rows.estimated) + rows.cache_write_tokens.astype(float).fillna(0))
+        .groupby(rows.model)
+        .transform("max")
+    )
+    name("caching_off", used == 0)
+    stuck = _stuck_at_floor(
+        undecided.assign(big=undecided.big & cause[undecided.index].isin([np.nan, "history_rewritten"]))
+    )
+    # A sliding window's prompt levels off, so it grows about as often as it shrinks.
+    shrinking = signs.shrank[stuck.index[stuck]].groupby(signs.conversation)
+    name("history_rewritten", (shrinking.transform("sum") >= PATTERN) & (shrinking.transform("mean") >= 0.3))
+    name("prefix_changed", stuck)
+    return cause.fillna("unexplained")
+
+
+def misses(account: Account) -> pd.DataFrame:
+    """`requests`, plus each row's cause, and its prompt split into cached, new, cold and lost tokens.
+
+    `lost_cost` is what the lost tokens cost beyond the cached price.
+    """
+    rows = account.undated().requests  # the first request in a date range still has one before it
+    signs = _signs(rows, account)
+    cause, uncached = _causes(rows, signs), rows.prompt_tokens - signs.cached
+    known = cause != "unknown"
+    cold = uncached.where(cause.isin(["cold_start", "side_request"]), 0).where(known)
+    lost = signs.lost.fillna(0).where(cold == 0, 0).mask(rows["first"], 0).where(known)
+    paid = costs(rows, prices(rows, account))
+    found = rows.assign(
+        cause=cause,
+        cause_stated=cause == rows.stated_cause.map(STATED),
+        can_act=cause.isin(ACTIONABLE) | (cause == "expired") & (signs.gap <= signs.longer),
+        lost_tokens=lost.astype("Int64"),
+        new_tokens=(uncached - cold - lost).astype("Int64"),
+        cold_tokens=cold.astype("Int64"),
+        gap_seconds=signs.gap,
+        lost_cost=lost * (paid.miss_price - paid.read_price),
+    )
+    return found.join(paid).loc[account.requests.index]

@@ -1,0 +1,89 @@
+"""What a summary does to the cache, and whether it pays."""
+
+import numpy as np
+import pandas as pd
+
+from acb.account import Account
+from acb.stats.misses import misses, previous
+from acb.stats.rates import chat_requests, rated, rates_by
+
+PLACE = ["conversation_id", "step"]
+
+
+def per_turn(account: Account) -> pd.DataFrame:
+    """Turn sums, as the published investigation read them."""
+    rows = rated(account.requests).query("purpose == 'chat'")
+    rows = rows.assign(turn_id=rows.turn_id.mask(rows.turn_id.isna() & (rows.grain == "turn"), rows.seq.astype("str")))
+    how = {"prompt_tokens": "sum", "cached_tokens": "sum", "first": "any", "after_summary": "any", "estimated": "any"}
+    return rows.groupby(["conversation_id", "turn_id"], sort=False).agg(how).reset_index()
+
+
+def summary_dip(account: Account) -> pd.DataFrame:
+    """The first request, and turn, after a summary against the regular ones. A conversation's first is neither."""
+    tables = {}
+    for grain, rows in ("request", chat_requests(account.requests)), ("turn", per_turn(account)):
+        rows = rows[~rows["first"]]
+        table = rates_by(rows, rows.after_summary.map({True: "after_summary", False: "regular"}).rename("kind"))
+        tables[grain] = table.assign(mean_uncached=(table.prompt_tokens - table.cached_tokens) / table.requests)
+    return pd.concat(tables, names=["per"]).rename(columns={"requests": "count"})[
+        ["count", "hit_rate", "mean_uncached"]
+    ]
+
+
+def around_summaries(account: Account, reach: int = 5) -> pd.DataFrame:
+    """Requests lined up so that offset 0 is the first to carry a summary."""
+    rows = chat_requests(account.requests)
+    carriers = rows.loc[rows.after_summary, PLACE].merge(
+        pd.Series(range(-reach, reach + 1), name="offset"), how="cross"
+    )
+    return rates_by(carriers.assign(step=carriers.step + carriers.offset).merge(rows, on=PLACE), "offset")
+
+
+def summary_cost(account: Account) -> pd.DataFrame:
+    """The dip and the summarising calls apart, as shares of all cost. Missing where the source logs no such thing."""
+    rows = rated(misses(account))
+    paid = {"dip": rows.lost_cost[rows.after_summary], "summarising_calls": rows.cost[rows.purpose == "summary"]}
+    table = pd.DataFrame({name: {"count": len(cost), "cost": cost.sum(min_count=1)} for name, cost in paid.items()}).T
+    return table.astype({"count": "int64"}).assign(share_of_cost=table.cost / rows.cost.sum(min_count=1))
+
+
+def _call_costs(attempts: pd.DataFrame, rows: pd.DataFrame) -> pd.Series:
+    """Each summarising call goes to its conversation's nearest attempt."""
+    calls = rows.loc[rows.purpose == "summary", ["for_conversation", "time", "cost"]].sort_values("time")
+    tried = attempts[~attempts.reason.isin(["within_budget", "within_compaction_budget"])]
+    tried = tried[["conversation_id", "time"]].dropna().reset_index(names="attempt").sort_values("time")
+    nearest = pd.merge_asof(
+        calls, tried, on="time", left_by="for_conversation", right_by="conversation_id", direction="nearest"
+    )
+    return nearest.groupby("attempt").cost.sum(min_count=1)
+
+
+def compactions(account: Account) -> pd.DataFrame:
+    """Each attempt to summarise: its state, the prompt before and after, its cost, and when it paid back.
+
+    `payback_requests` is the cost over what each later request saves by not reading the dropped tokens.
+    """
+    settings, rows = account.settings, misses(account.undated())
+    single = rows.prompt_tokens.where(rows.grain == "request")
+    chain = rows.assign(prompt_before=previous(rows, single), prompt_after=single, dip_cost=rows.lost_cost).query(
+        "purpose == 'chat'"
+    )
+    stretch = chain.calls.astype(float).groupby(
+        [chain.conversation_id, chain.after_summary.groupby(chain.conversation_id).cumsum()]
+    )
+    chain = chain.assign(requests_after=stretch.transform("sum"))
+    carriers = chain.loc[
+        chain.after_summary, [*PLACE, "prompt_before", "prompt_after", "dip_cost", "read_price", "requests_after"]
+    ]
+    carriers["requests_since_last"] = carriers.requests_after.groupby(carriers.conversation_id).shift()
+    table = account.compactions.merge(carriers, on=PLACE, how="left")
+    table["call_cost"] = _call_costs(table, rows)
+    saved = ((table.prompt_before - table.prompt_after) * table.pop("read_price")).clip(lower=0)
+    table["payback_requests"] = np.ceil((table.call_cost.fillna(0) + table.dip_cost) / saved)
+    table["paid_back"] = (
+        (table.payback_requests <= table.requests_after).astype("boolean").mask(table.payback_requests.isna())
+    )
+    table["too_early"] = table.prompt_before < settings.early_summary_tokens
+    table["loop"] = table.pop("requests_since_last") <= settings.loop_requests
+    table.insert(0, "number", table.conversation_id.map(account.conversations.set_index("conversation_id").number))
+    return table

@@ -1,0 +1,107 @@
+"""How much of a conversation is thinking, and whether the model is sent it again."""
+
+import numpy as np
+import pandas as pd
+
+from acb.account import Account
+from acb.stats.misses import opens_turn
+
+
+def _own_messages(account: Account) -> pd.DataFrame:
+    messages = account.messages[~account.messages.copied]
+    return messages.assign(
+        number=messages.conversation_id.map(account.conversations.set_index("conversation_id").number)
+    )
+
+
+def in_stretches(account: Account, stretches: int) -> pd.DataFrame:
+    """The messages of conversations that are long enough and show thinking, by `stretch` from 1."""
+    messages = _own_messages(account)
+    replies = (messages.sender == "ai").groupby(messages.conversation_id)
+    total, thinks = (
+        replies.transform("sum"),
+        messages.think_chars.groupby(messages.conversation_id).transform("sum") > 0,
+    )
+    messages = messages.assign(stretch=(replies.cumsum() - 1).clip(lower=0) * stretches // total.clip(lower=1) + 1)
+    return messages[(total >= account.settings.think_replies) & thinks]
+
+
+def think_by_position(account: Account, stretches: int = 6) -> pd.DataFrame:
+    """Think characters over all stored characters, in each equal stretch of a conversation's replies."""
+    table = (
+        in_stretches(account, stretches)
+        .groupby("stretch")
+        .agg(messages=("chars", "size"), chars=("chars", "sum"), think_chars=("think_chars", "sum"))
+    )
+    return table.assign(think_share=table.think_chars / table.chars)
+
+
+def largest_messages(account: Account, top: int = 5) -> pd.DataFrame:
+    columns = ["number", "sender", "chars", "think_chars", "tool_chars", "think_blocks"]
+    return _own_messages(account).nlargest(top, "chars")[columns].reset_index(drop=True)
+
+
+def think_blocks(account: Account) -> pd.DataFrame:
+    """Replies by how many think blocks they hold."""
+    blocks = _own_messages(account).query("sender == 'ai'").think_blocks
+    return blocks.clip(upper=2).map({0: "none", 1: "one", 2: "several"}).value_counts().to_frame("replies")
+
+
+def think_shares(account: Account) -> pd.DataFrame:
+    """Per conversation: the think share of all that is stored, and of the live window (from the latest summary on).
+
+    The window's share is 0 where the agent is known to strip old thinking.
+    """
+    messages, chats = account.messages, account.conversations.set_index("conversation_id")
+    summaries = (messages.sender == "summary").groupby(messages.conversation_id)
+    live = messages[summaries.cumsum() == summaries.transform("sum")].groupby("conversation_id")
+    window = (
+        (live.think_chars.sum() / live.chars.sum())
+        .reindex(chats.index)
+        .mask(chats.resends_thinking.eq(False).fillna(False), 0)
+    )
+    table = chats[["number", "window_tokens"]].assign(stored=chats.think_share, window=window)
+    return table[table.stored > 0].sort_values("window_tokens", ascending=False).set_index("number")
+
+
+def _carried(turns: pd.DataFrame) -> float:
+    """Tokens of growth per token of thinking, against other text. NaN where the fit cannot tell 0 from 1."""
+    added, growth = turns[["thinking", "other"]].to_numpy(float), turns.growth.to_numpy(float)
+    thinking, other = weights = np.linalg.lstsq(added, growth)[0]
+    error = np.sqrt(((growth - added @ weights) ** 2).sum() / (len(growth) - 2) * np.linalg.pinv(added.T @ added)[0, 0])
+    return float(thinking / other) if error < other / 4 else np.nan
+
+
+def thinking_resent(account: Account) -> pd.DataFrame:
+    """Per provider: is old thinking sent again? `documented` is the agent's own rule, where we know it.
+
+    `carried` is fitted from how the prompt grows between turns: about 1 if thinking is sent again, about 0 if not.
+    """
+    rows = account.requests[(account.requests.purpose == "chat") & ~account.requests.estimated]
+    starts = rows[opens_turn(rows)].astype({"step": "int64"})
+    parts = account.parts.assign(kind=account.parts.kind.where(account.parts.kind == "thinking", "other"))
+    pairs = starts.assign(
+        growth=starts.prompt_tokens.where(starts.grain == "request").groupby(starts.conversation_id).diff()
+    )
+    # Each part belongs to the first turn that opens with it in the history.
+    placed = pd.merge_asof(
+        parts.sort_values("step"), starts[["conversation_id", "step", "seq"]].sort_values("step"),
+        on="step", by="conversation_id", direction="forward",
+    )  # fmt: skip
+    added = (
+        placed.groupby(["seq", "kind"])
+        .tokens.sum()
+        .unstack(fill_value=0)
+        .reindex(columns=["thinking", "other"], fill_value=0)
+    )
+    pairs = pairs[~pairs.after_summary].join(added, on="seq")
+    documented = account.conversations.set_index("conversation_id").resends_thinking
+    table = {}
+    for provider, own in pairs.groupby("provider"):
+        rule, fit = documented[own.conversation_id].dropna(), own.dropna(subset=["growth", "other"])
+        turns = int((fit.thinking > 0).sum())
+        carried = _carried(fit) if turns >= max(account.settings.min_count, 3) else np.nan
+        table[provider] = rule.mode().iloc[0] if len(rule) else None, turns, carried
+    return pd.DataFrame(
+        table.values(), index=pd.Index(table, name="provider"), columns=["documented", "turns", "carried"]
+    )

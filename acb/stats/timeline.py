@@ -1,0 +1,67 @@
+"""One conversation request by request, and the account day by day."""
+
+from datetime import date
+
+import pandas as pd
+
+from acb.account import Account, local
+from acb.stats.misses import misses
+from acb.stats.rates import rated, rates_by
+from acb_gauge.errors import InputError
+
+DROP = 0.1  # a fall in the hit rate that is worth a date
+
+
+def choose_conversation(account: Account, number: int | None) -> pd.Series:
+    """The conversation with this number, else the longest that is not a branch."""
+    chats = account.conversations
+    if number is None:
+        chats = chats.assign(whole=chats.parent_id.isna(), rated=chats.hit_rate.notna())
+        chats = chats.sort_values(["rated", "whole", "requests"], ascending=False, kind="stable")
+    elif (chats := chats[chats.number == number]).empty:
+        raise InputError(f"There is no conversation {number}. account.conversations lists their numbers.")
+    return chats.iloc[0] if len(chats) else pd.Series({"conversation_id": "", "number": 0, "resends_thinking": None})
+
+
+def conversation(account: Account, number: int | None = None) -> pd.DataFrame:
+    """The chat rows of one conversation, the longest by default, with each prompt's parts."""
+    chat, rows = choose_conversation(account, number), misses(account)
+    rows = rated(rows[(rows.conversation_id == chat.conversation_id) & (rows.purpose == "chat")])
+    parts = ["prompt_tokens", "cached_tokens", "new_tokens", "cold_tokens", "lost_tokens"]
+    table = rows[["grain", "model", "after_summary", "cause", *parts]].assign(number=chat.number)
+    return table.set_axis(pd.Index(rows.step + 1, name="request"))
+
+
+def around_costliest_miss(account: Account, reach: int = 3) -> pd.DataFrame:
+    """The requests on either side of the one whose lost tokens cost most."""
+    rows = misses(account).query("purpose == 'chat'")
+    losing = rows[rows.lost_tokens.fillna(0) > 0]
+    if losing.empty:
+        return losing
+    worst = losing.sort_values(["lost_cost", "lost_tokens"], ascending=False).iloc[0]
+    rows = rows[(rows.conversation_id == worst.conversation_id) & ((rows.step - worst.step).abs() <= reach)]
+    number = account.conversations.set_index("conversation_id").number[worst.conversation_id]
+    return rows.assign(number=number, costliest=rows.seq == worst.seq)
+
+
+def share_by_day(account: Account) -> pd.DataFrame:
+    """Each model's hit rate per local day, and how many times a conversation switched to it."""
+    rows = rated(misses(account))
+    day = local(rows.time).dt.date.rename("day")
+    return rates_by(rows, day, "model").assign(switches=(rows.cause == "model_switch").groupby([day, rows.model]).sum())
+
+
+def drop_began(account: Account) -> date | None:
+    """The day that best splits the history into a higher and a lower hit rate, if it fell by 10 points or more.
+
+    First requests, summaries and side calls are left out, so that a run of short chats is no drop.
+    """
+    rows = rated(account.requests).query("purpose == 'chat' and not first and not after_summary")
+    days = rates_by(rows, local(rows.time).dt.date).drop(columns="hit_rate").astype(float)
+    before = days.cumsum().shift()
+    after = days.sum() - before
+    fall = before.cached_tokens / before.prompt_tokens - after.cached_tokens / after.prompt_tokens
+    enough = (before.requests >= account.settings.min_count) & (after.requests >= account.settings.min_count)
+    strength = (fall**2 * before.prompt_tokens * after.prompt_tokens)[enough & (fall >= DROP)]
+    day: date | None = strength.idxmax() if len(strength) else None
+    return day
