@@ -1,0 +1,1 @@
+"""Tools for request bodies and prompts: where a prefix broke, and what will break it."""
