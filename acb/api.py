@@ -1,0 +1,72 @@
+"""The public names, reached as `acb.<name>`. Later releases keep them; the modules behind them may move."""
+
+from typing import TYPE_CHECKING
+
+from acb.account import Account
+from acb.lab.experiments import break_even, prefix_experiments
+from acb.lab.handoff import handoff_payback, handoff_scores, near_boundary
+from acb.lab.whatif import summary_policies, whatif
+from acb.places import FAULTY_SAMPLE, SAMPLE
+from acb.plots.anatomy import plot_prompt_parts, plot_slow_start, plot_tool_costs, plot_unused_tools
+from acb.plots.findings import (
+    plot_around_summaries,
+    plot_hit_by_length,
+    plot_hit_by_position,
+    plot_length_cuts,
+    plot_summary_cost,
+    plot_think_by_position,
+    plot_think_shares,
+)
+from acb.plots.lab import plot_before_after, plot_handoff_scores, plot_prefix_experiments, plot_summary_policies
+from acb.plots.overview import plot_causes, plot_conversation, plot_share_by_day
+from acb.plots.screens import plot_anchors, plot_dump_bytes, plot_pruning, plot_ui_dumps
+from acb.plots.summary import plot_summary
+from acb.prefix.diff import diff, unused_tools_in
+from acb.prefix.lint import changed_lines, lint, stable_first
+from acb.readers import load
+from acb.readers.table import from_frame
+from acb.report.export import save_figure, write_report
+from acb.report.kit import write_skills
+from acb.settings import Settings
+from acb.stats.anatomy import prompt_parts, slow_start, tool_costs, ui_dumps, unused_tools
+from acb.stats.before_after import before_after
+from acb.stats.check import cache_share, causes, check, unstable_prefix
+from acb.stats.findings import findings, pruning_finding
+from acb.stats.first_request import first_requests, hit_by_position
+from acb.stats.length import arithmetic_rate, hit_by_length, length_cuts, length_mix
+from acb.stats.misses import misses
+from acb.stats.rates import hit_rate
+from acb.stats.screens import anchors, dump_bytes, pruning
+from acb.stats.summaries import around_summaries, compactions, summary_cost, summary_dip
+from acb.stats.thinking import largest_messages, think_blocks, think_by_position, think_shares, thinking_resent
+from acb.stats.timeline import conversation, drop_began, share_by_day
+from acb_gauge.errors import InputError
+from acb_prune.anchors import prune
+
+if TYPE_CHECKING:
+    from acb.report.sliders import HandoffSliders
+
+__all__ = [
+    "Account", "FAULTY_SAMPLE", "InputError", "SAMPLE", "Settings", "anchors", "arithmetic_rate",
+    "around_summaries", "before_after", "break_even", "cache_share", "causes", "changed_lines", "check",
+    "compactions", "conversation", "diff", "drop_began", "dump_bytes", "findings", "first_requests",
+    "from_frame", "handoff_payback", "handoff_scores", "handoff_sliders", "hit_by_length",
+    "hit_by_position", "hit_rate", "largest_messages", "length_cuts", "length_mix", "lint", "load",
+    "misses", "near_boundary", "plot_anchors", "plot_around_summaries", "plot_before_after", "plot_causes",
+    "plot_conversation", "plot_dump_bytes", "plot_handoff_scores", "plot_hit_by_length",
+    "plot_hit_by_position", "plot_length_cuts", "plot_prefix_experiments", "plot_prompt_parts",
+    "plot_pruning", "plot_share_by_day", "plot_slow_start", "plot_summary", "plot_summary_cost",
+    "plot_summary_policies", "plot_think_by_position", "plot_think_shares", "plot_tool_costs",
+    "plot_ui_dumps", "plot_unused_tools", "prefix_experiments", "prompt_parts", "prune", "pruning",
+    "pruning_finding", "save_figure", "share_by_day", "slow_start", "stable_first", "summary_cost",
+    "summary_dip", "summary_policies", "think_blocks", "think_by_position", "think_shares",
+    "thinking_resent", "tool_costs", "ui_dumps", "unstable_prefix", "unused_tools", "unused_tools_in", "whatif",
+    "write_report", "write_skills",
+]  # fmt: skip
+
+
+def handoff_sliders(account: Account) -> "HandoffSliders":
+    """Sliders for the hand-off thresholds. They need the `lab` extra."""
+    from acb.report.sliders import HandoffSliders
+
+    return HandoffSliders(account)

@@ -1,0 +1,110 @@
+"""Where the uncached tokens went: in all, in one conversation, and over time."""
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.dates import DateFormatter, DayLocator
+from matplotlib.ticker import MaxNLocator
+
+from acb.account import Account
+from acb.plots.chart import COLOURS, Chart, conversation_name
+from acb.stats.check import causes
+from acb.stats.rates import hit_rate
+from acb.stats.timeline import conversation, drop_began, share_by_day
+from acb.words import count, money, percent
+from acb_gauge.table import one_line
+
+CONCEPTS = {"none": "new", "cold_start": "cold", "side_request": "cold", "unknown": "cold", "summary": "summary"}
+
+
+def plot_causes(account: Account, *, ax: Axes | None = None) -> Axes:
+    table = causes(account).dropna(subset="tokens").sort_values("tokens", ascending=False)
+    chart = Chart(account, table, ax)
+    if not table.tokens.sum():
+        return chart.missing("rates")
+    names = [account.say(f"cause.{cause}") for cause in table.index]
+    colours = [COLOURS["can_act" if row.can_act else CONCEPTS.get(row.Index, "lost")] for row in table.itertuples()]
+    texts = (f"{count(row.tokens)}  {money(row.cost, account.settings.currency)}" for row in table.itertuples())
+    chart.bars(names, table.tokens, texts, colours)
+    chart.ax.margins(x=0.35)
+    if table.can_act.any():
+        chart.ax.plot([], [], "s", color=COLOURS["can_act"], label=chart.label("can_act"))
+    chart.thousands("x")
+    return chart.finish(
+        "causes", table.requests.sum(), cause=names[0], share=percent(table.tokens.iloc[0] / table.tokens.sum())
+    )
+
+
+def stack(chart: Chart, layers: pd.DataFrame, colours: list[str]) -> None:
+    """One step-shaped layer per column. Unlike bars, this stays fast for thousands of requests."""
+    edges = [*(layers.index - 0.5), layers.index[-1] + 0.5]
+    heights = pd.concat([layers, layers.tail(1)]).astype(float).fillna(0)
+    labels = [chart.label(name) for name in layers]
+    chart.ax.stackplot(edges, heights.T.to_numpy(), step="post", labels=labels, colors=colours, linewidth=0)
+    chart.ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    chart.thousands("y")
+
+
+def plot_conversation(
+    account: Account, number: int | None = None, *, titles: bool = False, ax: Axes | None = None
+) -> Axes:
+    table = conversation(account, number)
+    chart = Chart(account, table, ax)
+    if table.empty:
+        return chart.missing("rates")
+    layers = pd.DataFrame({name: table[f"{name}_tokens"] for name in ("cached", "new", "cold", "lost")})
+    layers["uncached"] = table.prompt_tokens - layers.sum(axis=1)
+    layers = layers.loc[:, layers.sum() > 0]
+    stack(chart, layers, [COLOURS.get(name, COLOURS["prefix"]) for name in layers])
+    switched = table.model != table.model.shift().fillna(table.model)
+    for name, marked, shape in (
+        ("summary", table.after_summary, "v"),
+        ("switch", switched | (table.cause == "model_switch"), "X"),
+    ):
+        if marked.any():
+            above = table.prompt_tokens[marked] + 0.05 * table.prompt_tokens.max()
+            chart.ax.plot(
+                above.index,
+                above,
+                shape,
+                color=COLOURS.get(name, COLOURS["model"]),
+                markersize=9,
+                label=chart.label(name),
+            )
+    kind = "conversation_turns" if (table.grain == "turn").any() else "conversation"
+    return chart.finish(
+        kind, len(table), name=conversation_name(account, table.number.iloc[0], titles), rate=percent(hit_rate(table))
+    )
+
+
+def plot_share_by_day(account: Account, *, ax: Axes | None = None) -> Axes:
+    table = share_by_day(account)
+    chart = Chart(account, table, ax)
+    if table.empty:
+        return chart.missing("rates")
+    models = table.groupby("model").prompt_tokens.sum().nlargest(5).index
+    for model, shape, dashes in zip(models, "os^vP", ["-", "--", ":", "-.", "-"], strict=False):
+        rates = table.hit_rate.xs(model, level="model")
+        face = "none" if shape != "o" else COLOURS["cached"]
+        chart.ax.plot(
+            rates.index,
+            rates,
+            marker=shape,
+            ls=dashes,
+            lw=1,
+            color=COLOURS["cached"],
+            mfc=face,
+            label=one_line(model, 28),
+        )
+    if len(switches := table[table.switches > 0]):
+        days = switches.index.get_level_values("day")
+        chart.ax.plot(days, [0.02] * len(days), "X", color=COLOURS["model"], markersize=9, label=chart.label("switch"))
+    if began := drop_began(account):
+        chart.ax.axvline(pd.Timestamp(began), color=COLOURS["can_act"], label=chart.label("drop_began"))
+    first, last = table.index[0][0], table.index[-1][0]
+    chart.ax.set_xlim(first - pd.Timedelta(days=1), last + pd.Timedelta(days=1))
+    locator = DayLocator(interval=(last - first).days // 4 + 1)
+    chart.ax.xaxis.set(major_locator=locator, major_formatter=DateFormatter("%y-%m-%d"))
+    chart.percents()
+    return chart.finish(
+        "days", table.requests.sum(), found=chart.label("drop", day=began) if began else chart.label("no_drop")
+    )
