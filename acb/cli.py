@@ -1,5 +1,6 @@
 """The `acb` command. Each subcommand imports what it needs, so that --help starts at once."""
 
+import gc
 import os
 import sys
 from collections.abc import Callable
@@ -295,6 +296,7 @@ def prune(arguments: tuple[str, ...]) -> None:
 
 def main() -> None:
     prepare_console()
+    gc.disable()  # a command is short-lived, and collecting would rescan every row that it reads
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # nothing here needs more, and each thread costs start-up
     try:
         acb()

@@ -60,7 +60,7 @@ def plot_length_cuts(account: Account, *, ax: Axes | None = None) -> Axes:
     chart.ax.plot(table.index, table.long, "o-", color=COLOURS["cached"], label=chart.label("above_cut"))
     chart.ax.plot(table.index, table.short, "o--", color=COLOURS["cached"], mfc="white", label=chart.label("up_to_cut"))
     chart.log_x(table.index.max())
-    chart.percents()
+    chart.percents(whole=False)
     return chart.finish("cuts", len(hit_by_length(account)), ahead=(table.long > table.short).sum(), cuts=len(table))
 
 
@@ -91,11 +91,8 @@ def plot_summary_cost(account: Account, *, ax: Axes | None = None) -> Axes:
     chart.bars(
         map(chart.label, table.index), table.share_of_cost.fillna(0), texts, [COLOURS["summary"], COLOURS["cold"]]
     )
-    low, high, text = PUBLISHED["dip_cost"]
-    chart.ax.fill_between(
-        [low, high], -0.5, -0.36, color=COLOURS["published"], label=chart.label("published", value=text)
-    )
-    chart.ax.set_ylim(1.5, -0.5)
+    chart.published("dip_cost", PUBLISHED["dip_cost"][:2], [-0.43, -0.43])
+    chart.ax.set_ylim(1.5, -0.6)
     chart.percents("x", whole=False)
     return chart.finish("summary_cost", table["count"].dip, share=percent(table.share_of_cost.dip))
 

@@ -101,9 +101,10 @@ def plot_share_by_day(account: Account, *, ax: Axes | None = None) -> Axes:
     if began := drop_began(account):
         chart.ax.axvline(pd.Timestamp(began), color=COLOURS["can_act"], label=chart.label("drop_began"))
     first, last = table.index[0][0], table.index[-1][0]
-    chart.ax.set_xlim(first - pd.Timedelta(days=1), last + pd.Timedelta(days=1))
-    locator = DayLocator(interval=(last - first).days // 4 + 1)
-    chart.ax.xaxis.set(major_locator=locator, major_formatter=DateFormatter("%y-%m-%d"))
+    margin = pd.Timedelta(days=(last - first).days // 30 + 1)
+    chart.ax.set_xlim(first - margin, last + margin)
+    locator = DayLocator(interval=(last - first).days // 3 + 1)
+    chart.ax.xaxis.set(major_locator=locator, major_formatter=DateFormatter("%Y-%m-%d"))
     chart.percents()
     return chart.finish(
         "days", table.requests.sum(), found=chart.label("drop", day=began) if began else chart.label("no_drop")

@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
@@ -13,6 +14,7 @@ from acb.readers.files import json_lines
 from acb.readers.history import Compaction, Conversation, History, Request, Usage, text_of
 
 TOOL_RESULT = re.compile(rb'"tool_(?:result|use_id)"')
+KINDS = {"assistant", "user", "system", "custom-title", "ai-title"}
 UUID = re.compile(r"[0-9a-f-]{36}")
 
 
@@ -65,49 +67,58 @@ class Line(Struct, gc=False, rename="camel"):
 class Reader:
     def __init__(self, history: History) -> None:
         self.history = history
-        self.requests: dict[str | None, Request] = {}
+        self.requests: dict[str, Request] = {}
         self.seen: set[str | None] = set()
         self.advised: set[int] = set()
 
     def read_file(self, path: Path) -> None:
+        """This loop runs for every line of a gigabyte, so the common cases come first and call little."""
         agent = path.stem.removeprefix("agent-") if path.stem.startswith("agent-") else None
         purpose = "summary" if agent and agent.startswith("acompact-") else "chat"
         session = path.stem if UUID.fullmatch(path.stem) else None
+        with_text = purpose == "chat" and not self.history.usage_only
+        last, chat = Body(), None
         for line, _ in json_lines(path, Line, self.history):
-            if line.type not in ("assistant", "user", "system", "custom-title", "ai-title"):
+            body, kind = line.message, line.type
+            if kind not in KINDS:
                 continue
+            if not with_text and type(body) is Body:
+                # Each block of a response has a line, and each repeats the usage.
+                repeats = body.id and body.id == last.id and body.usage == last.usage and not body.diagnostics
+                if repeats or (kind == "user" and TOOL_RESULT.search(body.content)):
+                    continue
             session = session or line.session_id or path.stem
             subagent = purpose == "chat" and (agent or line.is_sidechain and (line.agent_id or f"{session}-sidechain"))
-            chat = self.history.conversation(subagent or session)
-            if subagent:
-                chat.facts["subagent"] = True
-            if line.custom_title or line.ai_title:
-                chat.facts["named"] = line.custom_title or chat.facts.get("named")
-                chat.facts["title"] = chat.facts["named"] or line.ai_title
-            elif line.timestamp:
-                self.read_line(chat, line, line.timestamp.timestamp() * 1000, purpose)
+            if chat is None or chat.id != (subagent or session):
+                chat = self.history.conversation(subagent or session)
+                chat.facts["subagent"] = bool(subagent)
+            if type(body) is not Body or not line.timestamp or body.model == "<synthetic>":
+                self.read_note(chat, line, purpose)
+                continue
+            time, last, sender = line.timestamp.timestamp() * 1000, body, None
+            if kind == "assistant":
+                sender = "ai" if self.read_request(chat, line, body, time, purpose) else None
+            elif purpose == "chat":
+                sender = (
+                    "tool" if TOOL_RESULT.search(body.content) else "summary" if line.is_compact_summary else "user"
+                )
+                if sender == "user" and not line.is_meta:
+                    chat.turn_id = line.uuid or str(time)
+            if with_text and self.is_new(line):
+                if sender:
+                    chat.message(time, sender)
+                _read_blocks(chat, json.loads(bytes(body.content)), sender or "ai")
 
-    def read_line(self, chat: Conversation, line: Line, time: float, purpose: str) -> None:
-        body = line.message
-        if line.subtype == "compact_boundary" and purpose == "chat":
+    def read_note(self, chat: Conversation, line: Line, purpose: str) -> None:
+        if line.custom_title or line.ai_title:
+            chat.facts["named"] = line.custom_title or chat.facts.get("named")
+            chat.facts["title"] = chat.facts["named"] or line.ai_title
+        elif line.subtype == "compact_boundary" and line.timestamp and purpose == "chat":
+            time = line.timestamp.timestamp() * 1000
             if self.is_new(line):
                 chat.compaction(time, trigger=(line.compact_metadata or {}).get("trigger"))
             else:
                 chat.summary = Compaction(chat.id, time, "completed")
-        if not isinstance(body, Body) or body.model == "<synthetic>":
-            return
-        sender = None
-        if line.type == "assistant":
-            sender = "ai" if self.read_request(chat, line, body, time, purpose) else None
-        elif purpose == "chat":
-            from_tool = TOOL_RESULT.search(body.content)
-            sender = "tool" if from_tool else "summary" if line.is_compact_summary else "user"
-            if sender == "user" and not line.is_meta:
-                chat.turn_id = line.uuid or str(time)
-        if not self.history.usage_only and purpose == "chat" and self.is_new(line):
-            if sender:
-                chat.message(time, sender)
-            _read_blocks(chat, json.loads(bytes(body.content)), sender or "ai")
 
     def is_new(self, line: Line) -> bool:
         """A resumed session repeats earlier lines in its own file."""
@@ -116,13 +127,13 @@ class Reader:
         return new
 
     def read_request(self, chat: Conversation, line: Line, body: Body, time: float, purpose: str) -> bool:
-        """Whether this is a response's first line. Each of its blocks has a line, and each repeats the usage."""
+        """Whether this is a response's first line. Early lines can hold too small a usage."""
         if not body.usage:
             return False
         key, usage = body.id or line.request_id or line.uuid or f"{chat.id}{time}", body.usage.usage()
         request = known = self.requests.get(key)
         if request is None:
-            request = self.requests[key] = chat.request(time, body.model, usage, purpose)
+            request = self.requests[key] = chat.request(time, body.model and sys.intern(body.model), usage, purpose)
         else:
             if usage.prompt + (usage.output or 0) > request.prompt_tokens + (request.output_tokens or 0):
                 request.prompt_tokens, request.cached_tokens, request.output_tokens = usage[:3]

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from operator import attrgetter
+from itertools import chain
 from typing import Any, get_args, get_type_hints
 
 import numpy as np
 import pandas as pd
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from acb.account import Account
 from acb.providers import maker
@@ -29,7 +30,9 @@ def _utc(milliseconds: Any) -> pd.Series:
     return pd.to_datetime(values.where(values.between(0, LAST_TIME)).round(), unit="ms", utc=True).dt.as_unit("ms")
 
 
-def _column(name: str, hint: Any, values: list[Any]) -> Any:
+def _column(name: str, hint: Any, values: Sequence[Any]) -> Any:
+    if len(values) > 1 and name != "time" and values[0] == values[-1] and values.count(values[0]) == len(values):
+        return _column(name, hint, values[:1]).repeat(len(values))  # most columns of a large log are constant
     kind, optional = (get_args(hint) or (hint,))[0], bool(get_args(hint))
     if name == "time":
         return _utc(values)
@@ -42,8 +45,9 @@ def _column(name: str, hint: Any, values: list[Any]) -> Any:
 
 
 def _frame(rows: Sequence[Struct], row_type: type[Struct]) -> pd.DataFrame:
-    hints = get_type_hints(row_type).items()
-    return pd.DataFrame({name: _column(name, hint, list(map(attrgetter(name), rows))) for name, hint in hints})
+    hints, cells = get_type_hints(row_type), list(chain.from_iterable(map(astuple, rows)))
+    columns = {name: _column(name, hints[name], cells[n :: len(hints)]) for n, name in enumerate(hints)}
+    return pd.DataFrame(columns, copy=False)
 
 
 def _requests(history: History) -> pd.DataFrame:
@@ -69,16 +73,19 @@ def _requests(history: History) -> pd.DataFrame:
     rows = rows.loc[
         steady.sort_values(kind="stable").index, [*LEADING, *(name for name in rows if name not in LEADING)]
     ]
-    renumbered = pd.Series(range(len(rows)), index=rows.seq.to_numpy())
+    previous = pd.Index(rows.seq).get_indexer(rows.previous_seq.to_numpy("int64", na_value=-1))
     rows = rows.reset_index(drop=True)
-    return rows.assign(seq=rows.index, previous_seq=rows.previous_seq.fillna(-1).map(renumbered).astype("Int64"))
+    return rows.assign(seq=rows.index, previous_seq=pd.arrays.IntegerArray(previous, previous < 0))
 
 
 def _conversations(history: History, requests: pd.DataFrame, messages: pd.DataFrame) -> pd.DataFrame:
     names = ["title", "parent_id", "subagent", "window_tokens", "hit_rate", "turns", "resends_thinking"]
     index = pd.Index(list(history.conversations), dtype="str", name="conversation_id")
     given = pd.DataFrame([chat.facts for chat in history.conversations.values()], index=index, columns=names)
-    chat = requests[requests.purpose == "chat"]
+    needed = ["time", "turn_id", "calls", "estimated", "prompt_tokens", "cached_tokens"]
+    chat = requests[needed].assign(conversation_id=requests.conversation_id.astype("category"))[
+        requests.purpose == "chat"
+    ]
     rated = chat[chat.cached_tokens.notna() & ~chat.estimated].groupby("conversation_id")
     single = chat[chat.calls.eq(1).fillna(False)].groupby("conversation_id")
     stored = messages.groupby("conversation_id")
@@ -95,7 +102,7 @@ def _conversations(history: History, requests: pd.DataFrame, messages: pd.DataFr
     rows = given[["title", "parent_id"]].astype("str").assign(subagent=given.subagent.eq(True))
     rows["resends_thinking"] = given.resends_thinking.astype("boolean")
     for name, column in found.items():
-        rows[name] = column.reindex(index)
+        rows[name] = column.set_axis(column.index.astype("str")).reindex(index)
         if name in given:
             rows[name] = given[name].astype(float).fillna(rows[name].astype(float))
     rows = rows.fillna({"requests": 0, "turns": 0} | ({"messages": 0} if len(messages) else {}))

@@ -2,14 +2,14 @@
 
 import math
 from collections import Counter, deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from msgspec import Struct
 
 from acb.settings import Price
-from acb_gauge.tokens import estimate_tokens
+from acb_gauge.tokens import DENSE, estimate_tokens
 from acb_prune.anchors import prune
 from acb_prune.screen import DumpError
 
@@ -36,6 +36,7 @@ class Request(Struct, gc=False):
     cache_write_1h_tokens: int | None
     seq: int
     conversation_id: str | None = None
+    purpose: str = "chat"
     for_conversation: str | None = None
     turn_id: str | None = None
     step: int | None = None
@@ -43,7 +44,6 @@ class Request(Struct, gc=False):
     provider: str | None = None
     configuration: str | None = None
     effort: str | None = None
-    purpose: str = "chat"
     grain: str = "request"
     calls: int | None = 1
     stated_cause: str | None = None
@@ -129,7 +129,7 @@ class History:
         return self.conversations[name]
 
     def request(self, time: float, model: str | None, usage: Usage, **columns: Any) -> Request:
-        """Something paid for. Alone, this is a call outside any conversation's chain."""
+        """A call that belongs to no conversation."""
         request = Request(time, model, *usage, len(self.requests), **columns)
         self.requests.append(request)
         return request
@@ -146,22 +146,24 @@ class Conversation:
         self.previous: Request | None = None
         self.opened = False
         self.summary: Compaction | None = None  # written, and not yet sent
-        self._turn_steps: dict[str | None, tuple[int, int]] = {}
-        self._span: tuple[int, float] | None = None
+        self._turn_steps: dict[str | None, list[int]] = {}
+        self._span: Sequence[float] | None = None
         self._message = Message(name, None, "")
         self._waiting: dict[str | None, deque[ToolCall]] = {}
 
     def request(self, time: float, model: str | None, usage: Usage, purpose: str = "chat", **columns: Any) -> Request:
-        request = self.history.request(time, model, usage, conversation_id=self.id, purpose=purpose, **columns)
+        requests, step = self.history.requests, self.step
+        request = Request(time, model, *usage, len(requests), self.id, purpose, **columns)
+        requests.append(request)
         if purpose != "chat":
             request.for_conversation = self.id
             return request
-        request.turn_id, request.step, request.first = self.turn_id, self.step, not self.opened
+        request.turn_id, request.step, request.first = self.turn_id, step, not self.opened
         request.previous_seq = self.previous.seq if self.previous else None
         if self.summary:
-            request.after_summary, self.summary.step = True, self.step
-        self._turn_steps[self.turn_id] = self._turn_steps.get(self.turn_id, (self.step,))[0], self.step + 1
-        self.step, self.previous, self.opened, self.summary = self.step + 1, request, True, None
+            request.after_summary, self.summary.step, self.summary = True, step, None
+        self._turn_steps.setdefault(self.turn_id, [step, 0])[1] = self.step = step + 1
+        self.previous, self.opened = request, True
         return request
 
     def continues(self, request: Request | None) -> None:
@@ -227,8 +229,9 @@ def _pruned_tokens(result: str) -> int | None:
     """What a tool's result would take once pruned, if it is a UI dump."""
     if "UI Elements:" not in result and not ("bounds=" in result and ("<hierarchy" in result or "<node " in result)):
         return None
+    dump = result.partition("<content>")[2].rpartition("</content>")[0] or result
     try:
-        return estimate_tokens("\n".join(prune(result.partition("<content>")[2].rpartition("</content>")[0] or result)))
+        return estimate_tokens("\n".join(prune(dump)), DENSE)
     except DumpError:  # a dump that was cut off saves nothing that we can show
         return estimate_tokens(result)
 

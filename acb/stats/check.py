@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import pandas as pd
 
 from acb.account import Account
-from acb.stats.costs import assumed_prices, costs, prices
-from acb.stats.misses import LOSSES, misses
+from acb.stats.costs import assumed_prices, costs
+from acb.stats.misses import LOSSES, misses, priced_misses
 from acb.stats.rates import hit_rate, rated, rates_by, ratio
 from acb.words import percent
 
@@ -100,9 +100,8 @@ def _sentence(account: Account, verdict: str, rows: pd.DataFrame, shares: dict[s
 
 def check(account: Account) -> Check:
     """The verdict: `fine`, `fixable` or `unknown`, and what it rests on."""
-    everything = misses(account)
-    rows = everything[~everything.estimated]
-    price = prices(rows, account)
+    everything, price = priced_misses(account)
+    rows, price = everything[~everything.estimated], price[~everything.estimated]
     weights = costs(rows, assumed_prices(price, account))
     rows = rows.assign(weight=rows.lost_tokens.astype(float) * (weights.miss_price - weights.read_price))
     fixable = ratio(rows.weight[rows.can_act].sum(), weights.input_cost.sum())

@@ -35,8 +35,11 @@ def prices(rows: pd.DataFrame, account: Account) -> pd.DataFrame:
     per_usd = settings.cny_per_usd if settings.currency == "CNY" else 1
     prompts = (rows.prompt_tokens / rows.calls.fillna(1)).to_numpy(float)
     values = np.full((len(rows), len(COLUMNS)), np.nan)
-    keys = ["model", "provider", "configuration"]
-    for (model, provider, configuration), at in rows[keys].fillna("").groupby(keys).indices.items():
+    # Only the prices in a backup depend on more than the model.
+    others = (
+        [rows.provider.fillna(""), rows.configuration.fillna("")] if account.app_prices else [np.zeros(len(rows))] * 2
+    )
+    for (model, provider, configuration), at in rows.groupby([rows.model, *others]).indices.items():
         listed = list_prices(model, rows.time.iloc[at], prompts[at], settings.currency, per_usd)
         values[at] = _own_prices(account, model, provider, configuration, listed)
     table = pd.DataFrame(values, index=rows.index, columns=COLUMNS)

@@ -12,9 +12,10 @@ BANDS = ["short", "medium", "long"]
 def with_length(rows: pd.DataFrame, account: Account) -> pd.DataFrame:
     """Rated chat rows, with their conversation's `length` in requests and its `band`."""
     rows = rated(rows[rows.purpose == "chat"])
-    length = rows.conversation_id.map(account.conversations.set_index("conversation_id").requests).astype("int64")
-    limits = [length <= account.settings.short_requests, length < account.settings.long_requests]
-    return rows.assign(length=length, band=np.select(limits, BANDS[:2], BANDS[2]))
+    chats, settings = account.conversations, account.settings
+    length = chats.requests.to_numpy()[pd.Index(chats.conversation_id).get_indexer(rows.conversation_id)]
+    band = np.digitize(length, [settings.short_requests + 1, settings.long_requests])
+    return rows.assign(length=length, band=pd.array(BANDS, dtype="str").take(band))
 
 
 def arithmetic_rate(requests: int | pd.Series, first_prompt: float, growth: float) -> float | pd.Series:

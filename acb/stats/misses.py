@@ -15,11 +15,12 @@ STATED = {
 }
 ACTIONABLE = ("model_switch", "history_rewritten", "caching_off", "prefix_changed")
 LOSSES = (*ACTIONABLE, "expired", "tail_rewritten", "unexplained")
+CAUSES = pd.CategoricalDtype(["unknown", "side_request", "cold_start", "summary", "none", *LOSSES])
 PATTERN = 3  # losses that make a pattern
 FLOOR_TOKENS = 64
 
 
-def previous(rows: pd.DataFrame, values: pd.Series) -> pd.Series:
+def previous(rows: pd.DataFrame, values: pd.Series | pd.DataFrame) -> pd.Series | pd.DataFrame:
     """The value at the chat request whose prompt each row could have reused."""
     return values.set_axis(rows.seq).reindex(rows.previous_seq.fillna(-1).astype("int64")).set_axis(rows.index)
 
@@ -31,17 +32,10 @@ def opens_turn(rows: pd.DataFrame) -> pd.Series:
 
 def cache_lifetimes(rows: pd.DataFrame, account: Account) -> pd.DataFrame:
     """For each row, the seconds that its cache lasts, and the longer lifetime on offer (0 if none)."""
-    rules = {model: cache_rules(model) for model in rows.model.unique()}
-    lifetime, longer = (
-        rows.model.map({model: rule[part] for model, rule in rules.items()}).astype(float) for part in (0, 1)
-    )
-    bought = (
-        rows.cache_write_1h_tokens.fillna(0)
-        .gt(0)
-        .astype(bool)
-        .groupby(rows.conversation_id.fillna(""))
-        .transform("any")
-    )
+    models, names = pd.factorize(rows.model)
+    rules = np.array([cache_rules(model)[:2] for model in names], float).reshape(-1, 2)[models]
+    lifetime, longer = pd.Series(rules[:, 0], rows.index), pd.Series(rules[:, 1], rows.index)
+    bought = rows.conversation_id.isin(rows.conversation_id[rows.cache_write_1h_tokens.fillna(0) > 0].unique())
     lifetime = lifetime.mask(bought, longer.where(longer > 0, 3600))
     if account.settings.cache_lifetime_minutes is not None:
         lifetime[:] = 60 * account.settings.cache_lifetime_minutes
@@ -106,28 +100,29 @@ def _signs(rows: pd.DataFrame, account: Account) -> pd.DataFrame:
     lost = (reusable - cached).mask(lambda shortfall: shortfall <= account.settings.rounding_tokens, 0)
     conversation = pd.Series(pd.factorize(rows.conversation_id)[0], index=rows.index)
     turn_prompt = rows.prompt_tokens.where(starts & (rows.purpose == "chat")).groupby(conversation).ffill()
-    changed = (rows[name].fillna("") != previous(rows, rows[name]).fillna("") for name in ("model", "provider"))
-    effort = previous(rows, rows.effort)
+    route = pd.DataFrame({name: pd.factorize(rows[name])[0] for name in ("model", "provider", "effort")}, rows.index)
+    route_before = previous(rows, route)
     signs = {
         "conversation": conversation,
-        "model": rows.model,
+        "model": route.model,
         "cached": cached,
         "lost": lost,
         "big": (lost > 0) & (lost >= account.settings.big_loss * reusable),
         "opens_turn": starts,
         "turn_prompt": previous(rows, turn_prompt),
         "least": rows.prompt_tokens.where(rows.purpose == "chat").groupby(conversation).transform("min"),
+        "collapsed": rows.prompt_tokens <= (1 - account.settings.big_loss) * before,
         "shrank": rows.prompt_tokens <= before,
-        "switched": np.logical_or(*changed) | (rows.effort != effort) & rows.effort.notna() & effort.notna(),
+        "switched": ((route != route_before) & (route >= 0) & (route_before >= 0)).any(axis=1),
         "gap": (rows.time - previous(rows, rows.time)).dt.total_seconds(),
     }
     return pd.DataFrame(signs).join(cache_lifetimes(rows, account))
 
 
 def _causes(rows: pd.DataFrame, signs: pd.DataFrame) -> pd.Series:
-    cause = pd.Series(None, index=rows.index, dtype="str")
+    cause = pd.Series(None, index=rows.index, dtype=CAUSES)
 
-    def name(label: str | pd.Series, fits: pd.Series) -> None:
+    def name(label: str | None, fits: pd.Series) -> None:
         cause.mask(cause.isna() & fits.reindex(rows.index, fill_value=False), label, inplace=True)
 
     name("unknown", signs.cached.isna() | (rows.grain == "turn") | rows.estimated)
@@ -137,15 +132,16 @@ def _causes(rows: pd.DataFrame, signs: pd.DataFrame) -> pd.Series:
     name("unknown", signs.lost.isna())
     chain = cause.isna()
     name("none", signs.lost == 0)
-    name(stated := rows.stated_cause.map(STATED), stated.notna())
+    for stated in rows.stated_cause.dropna().unique():
+        name(STATED.get(stated), rows.stated_cause == stated)
     name("model_switch", signs.switched)
     name("expired", signs.big & (signs.gap > signs.lifetime))
     undecided = signs[chain & (cause.isna() | (cause == "none"))]
     name("tail_rewritten", _tail_rewritten(undecided[undecided.opens_turn]))
-    name("history_rewritten", signs.big & signs.shrank)
+    name("history_rewritten", signs.big & signs.shrank | signs.collapsed)
     used = (
         (signs.cached.where(~rows.estimated) + rows.cache_write_tokens.astype(float).fillna(0))
-        .groupby(rows.model)
+        .groupby(signs.model)
         .transform("max")
     )
     name("caching_off", used == 0)
@@ -164,16 +160,21 @@ def misses(account: Account) -> pd.DataFrame:
 
     `lost_cost` is what the lost tokens cost beyond the cached price.
     """
+    return priced_misses(account)[0]
+
+
+def priced_misses(account: Account) -> tuple[pd.DataFrame, pd.DataFrame]:
     rows = account.undated().requests  # the first request in a date range still has one before it
     signs = _signs(rows, account)
     cause, uncached = _causes(rows, signs), rows.prompt_tokens - signs.cached
-    known = cause != "unknown"
+    known, stated = cause != "unknown", rows.stated_cause.dropna().map(STATED)
     cold = uncached.where(cause.isin(["cold_start", "side_request"]), 0).where(known)
     lost = signs.lost.fillna(0).where(cold == 0, 0).mask(rows["first"], 0).where(known)
-    paid = costs(rows, prices(rows, account))
+    price = prices(rows, account)
+    paid = costs(rows, price)
     found = rows.assign(
-        cause=cause,
-        cause_stated=cause == rows.stated_cause.map(STATED),
+        cause=cause.astype("str"),
+        cause_stated=(stated == cause[stated.index].astype("str")).reindex(rows.index, fill_value=False),
         can_act=cause.isin(ACTIONABLE) | (cause == "expired") & (signs.gap <= signs.longer),
         lost_tokens=lost.astype("Int64"),
         new_tokens=(uncached - cold - lost).astype("Int64"),
@@ -181,4 +182,5 @@ def misses(account: Account) -> pd.DataFrame:
         gap_seconds=signs.gap,
         lost_cost=lost * (paid.miss_price - paid.read_price),
     )
-    return found.join(paid).loc[account.requests.index]
+    in_dates = slice(None) if len(rows) == len(account.requests) else account.requests.index
+    return pd.concat([found, paid], axis=1).loc[in_dates], price.loc[in_dates]

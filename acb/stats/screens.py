@@ -11,7 +11,7 @@ from lxml import etree
 
 from acb.places import SAMPLE_SCREENS
 from acb_gauge.errors import InputError, read_text
-from acb_gauge.tokens import estimate_tokens
+from acb_gauge.tokens import DENSE, estimate_tokens
 from acb_prune.anchors import prune
 from acb_prune.screen import DumpError
 
@@ -92,8 +92,7 @@ def _measure(file: Path) -> dict[str, Any]:
         "pruned_bytes": len(ours.encode()),
         "saving": 1 - len(ours.encode()) / size,
         "published_rule_saving": 1 - len(published.encode()) / size if published else None,
-        # Anchor lines are dense with digits: about 2.7 characters a token, where XML has 3.8.
-        "token_saving": 1 - 3.8 / 2.7 * estimate_tokens(ours) / estimate_tokens(dump),
+        "token_saving": 1 - estimate_tokens(ours, DENSE) / estimate_tokens(dump),
         "saving_on_text_tree": 1 - len(ours.encode()) / len(tree.encode()) if (tree := text_tree(dump)) else None,
         "targets": wanted.total(),
         "targets_lost": (wanted - Counter(line.split("|")[3] for line in lines)).total(),

@@ -21,22 +21,33 @@ Block = tuple[str, int, int, str]  # kind, start, end, attributes
 
 def blocks(text: str) -> Iterator[Block]:
     """The outermost blocks, left to right, in linear time."""
-    position = 0
+    position, exact = 0, True
     last_closed: dict[str, int] | None = None
     while opening := OPENING.search(text, position):
-        name, *kinds, attributes = opening.groups()
-        kind = KINDS[kinds.index(name)]
+        found = opening.groups()
+        name, attributes = found[0], found[-1]
+        kind = KINDS[found.index(name, 1) - 1]
         start, position = opening.span()
         if attributes.endswith("/"):
             yield kind, start, position, attributes
             continue
+        # The app writes both tags of a suffixed tool block alike, and a plain search is several times faster.
+        if exact and name[-5:-4] == "_":
+            if (end := text.find(f"</{name}>", position)) > 0:
+                position = end + len(name) + 3
+                yield kind, start, position, attributes
+                continue
+            exact = False  # or each further tag would search to the end
         if kind == "think" and attributes and (token := TOKEN.search(attributes)):
             name += token[0]
-        name, end = name.lower(), 0
-        if last_closed is None or last_closed.get(name, -1) >= position:
-            end = next((tag.end() for tag in CLOSING.finditer(text, position) if tag[1].lower() == name), 0)
-        if end or kind in ("think", "search"):
-            position = end or len(text)
+        name = name.lower()
+        closing = (
+            CLOSING.search(text, position) if last_closed is None or last_closed.get(name, -1) >= position else None
+        )
+        while closing and closing[1].lower() != name:
+            closing = CLOSING.search(text, closing.end())
+        if closing or kind in ("think", "search"):
+            position = closing.end() if closing else len(text)
             yield kind, start, position, attributes
         elif last_closed is None:
             # An unclosed tag is plain text. Index the closing tags once, or each further one would rescan.

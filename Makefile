@@ -1,0 +1,57 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# Tests and committed notebooks see only the sample, in one time zone.
+ON_SAMPLE := env -u ACB_DATA -u OPERIT_BACKUP_DIR ACB_HOME=tests/empty_home TZ=UTC
+
+# The shell reads DATA from the environment, so any character in a path stays text.
+override DATA := $(value DATA)
+export DATA
+
+.PHONY: demo lab test notebooks samples findings benchmarks wheel-check
+
+demo: .venv/core ## Answer the question, and write the report: for DATA=path, else your own data, else the sample
+	@if [ -n "$$DATA" ]; then set -- "$$DATA"; \
+	elif [ -z "$$ACB_DATA$$OPERIT_BACKUP_DIR$$(ls my_data 2>/dev/null)" ]; then set -- --sample; fi; \
+	$(BIN)/acb check "$$@" && echo && $(BIN)/acb report "$$@" --out report
+
+lab: .venv/lab ## Open JupyterLab on your own copy of the notebooks, which git ignores
+	@$(BIN)/acb notebooks --out my_notebooks
+	@if [ -n "$$DATA" ]; then export ACB_DATA="$$DATA"; fi; \
+	case "$$ACB_DATA" in ""|/*|"~"*) ;; *) export ACB_DATA="$$PWD/$$ACB_DATA";; esac; \
+	$(BIN)/jupyter lab my_notebooks/00_start_here.ipynb
+
+test: .venv/test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(ON_SAMPLE) $(BIN)/pytest --nbval --nbval-current-env -n 2 --dist loadscope
+
+notebooks: .venv/test ## Refresh the committed outputs, on the sample
+	$(ON_SAMPLE) PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/jupyter nbconvert --to notebook --execute --inplace --log-level WARN \
+		--ExecutePreprocessor.extra_arguments=--IPKernelApp.log_level=ERROR \
+		--ExecutePreprocessor.record_timing=False --ExecutePreprocessor.store_widget_state=False notebooks/*.ipynb
+
+samples: .venv/core
+	$(BIN)/python -m simulator
+
+findings: .venv/core ## Refresh docs/findings.md and the README's figure from the public logs in DATA
+	$(ON_SAMPLE) $(BIN)/python -m benchmarks.findings "$$DATA"
+
+benchmarks: .venv/core
+	$(ON_SAMPLE) $(BIN)/python -m benchmarks.diagnosis
+	$(ON_SAMPLE) $(BIN)/python -m benchmarks.speed
+
+wheel-check: .venv/core
+	PYTHON=$(BIN)/python sh .ci/check-wheel
+
+$(BIN)/python:
+	$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "Python 3.11 or later is needed: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/core: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	@touch $@
+
+.venv/lab .venv/test: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[$(@F)]"
+	@touch .venv/core $@

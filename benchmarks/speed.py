@@ -1,0 +1,156 @@
+"""Speed and memory, as whole-process ratios from one run: python -m benchmarks.speed [PART...]
+
+It needs Linux or macOS, and 2 GB in the temporary folder. The `claude` part needs ccusage 20.0.24 on PATH.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import timeit
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from statistics import median
+from typing import Any, NamedTuple
+
+import acb
+from acb.places import FILES
+from benchmarks import inputs
+
+PYTHON = sys.executable
+ACB = str(Path(PYTHON).with_name("acb"))
+GAUGE = [PYTHON, "-S", FILES / "skills/conversation_handoff/scripts/context_gauge.py"]
+PRUNE = [PYTHON, "-S", FILES / "skills/android_ui_automation/scripts/ui_prune.py"]
+FLOOR = """
+import sqlite3, sys, tempfile, zipfile
+with tempfile.TemporaryDirectory() as folder:
+    zipfile.ZipFile(sys.argv[1]).extractall(folder)
+    for row in sqlite3.connect(folder + "/app_database").execute("SELECT content FROM messages"):
+        pass
+"""
+PARSE = "import sys, xml.etree.ElementTree as tree; tree.parse(sys.argv[1])"
+# A small launcher, since a child's peak memory starts at its parent's.
+LAUNCH = """
+import os, sys, time
+start = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
+print("\\n", time.perf_counter() - start, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 976.6), file=sys.stderr)
+sys.exit(bool(status))
+"""
+Row = tuple[str, float, float, str]  # what, result, target, context
+
+
+class Run(NamedTuple):
+    seconds: float
+    megabytes: float
+    output: str
+
+
+def race(*commands: list[Any], repeats: int = 7, **variables: str) -> list[Run]:
+    """Each command's median, from runs that take turns so that a busy moment hits all alike."""
+    runs: list[list[Run]] = [[] for _ in commands]
+    for _ in range(repeats):
+        for command, own in zip(commands, runs, strict=True):
+            launch = [PYTHON, "-S", "-c", LAUNCH, *map(str, command)]
+            done = subprocess.run(launch, capture_output=True, encoding="utf-8", check=True, env=os.environ | variables)
+            seconds, megabytes = map(float, done.stderr.split()[-2:])
+            own.append(Run(seconds, megabytes, done.stdout))
+    return [Run(median(run.seconds for run in own), max(run.megabytes for run in own), own[0].output) for own in runs]
+
+
+def against(what: str, run: Run, base: Run, target: float) -> Row:
+    return what, run.seconds / base.seconds, target, f"{run.seconds:.3f} s / {base.seconds:.3f} s"
+
+
+def backup(folder: Path) -> Iterator[Row]:
+    for varied in True, False:
+        path = inputs.backup(folder / "large.zip", 200, varied)
+        name = f"200 MB backup that packs {200e6 / path.stat().st_size:.1f} times"
+        floor, gauge, check = race([PYTHON, "-S", "-c", FLOOR, path], [*GAUGE, "--zip", path], [ACB, "check", path])
+        yield against(f"{name}: gauge / floor", gauge, floor, 1.2)
+        yield f"{name}: gauge, peak MB", gauge.megabytes, 100, ""
+        yield against(f"{name}: check / floor", check, floor, 2.0)
+        yield f"{name}: check, peak MB", check.megabytes, 400, ""
+
+
+def claude(folder: Path) -> Iterator[Row]:
+    if not shutil.which("ccusage"):
+        print("Skipped the comparison with ccusage: it is not on PATH.", file=sys.stderr)
+        return
+    home = inputs.claude_logs(folder / "claude", 1000)
+    peer = ["ccusage", "claude", "daily", "--offline", "--json", "--timezone", "UTC"]
+    theirs, ours = race(peer, [ACB, "check", home, "--json"], repeats=5, HOME=str(folder), CLAUDE_CONFIG_DIR=str(home))
+    totals, result = json.loads(theirs.output)["totals"], json.loads(ours.output)
+    apart = abs(totals["totalTokens"] - totals["outputTokens"] - result["prompt_tokens"])
+    yield against("1 GB of Claude Code logs: check / ccusage", ours, theirs, 1.5)
+    yield "1 GB of Claude Code logs: check, peak MB", ours.megabytes, 500, ""
+    yield (
+        "1 GB of Claude Code logs: tokens apart",
+        apart + abs(totals["cacheReadTokens"] - result["cached_tokens"]),
+        0,
+        "",
+    )
+
+
+def screen(folder: Path) -> Iterator[Row]:
+    path = inputs.big_screen(folder / "screen.xml", 400_000)
+    parse, prune = race([PYTHON, "-S", "-c", PARSE, path], [*PRUNE, path], repeats=41)
+    yield against("400 KB screen: prune / parse", prune, parse, 2.0)
+
+
+def scaling(folder: Path) -> Iterator[Row]:
+    commands: dict[str, Callable[[Path], list[Any]]] = {
+        "check": lambda path: [ACB, "check", path],
+        "whatif": lambda path: [ACB, "whatif", path, "--summary-at", "30000"],
+        "report": lambda path: [ACB, "report", path, "--out", folder / "report"],
+        "gauge": lambda path: [*GAUGE, "--zip", path],
+        "hand-off": lambda path: [*GAUGE, "--zip", path, "--chat", "记账", "--handoff", "--force", "--out", folder],
+        "prune": lambda path: [*PRUNE, path],
+        "diff": lambda path: [ACB, "diff", path],
+        "lint": lambda path: [ACB, "lint", path / "0.json"],
+    }
+    cases: list[tuple[str, Callable[[Path, int], Path], int, str]] = [
+        ("200 MB backup", inputs.backup, 200, "check whatif report gauge"),
+        ("chat of 10,000 messages", inputs.long_chat, 10_000, "check whatif report gauge hand-off"),
+        ("turn of 300 rounds", inputs.long_turn, 300, "check whatif report gauge hand-off"),
+        ("5 MB of unclosed tags", inputs.unclosed_tags, 5_000_000, "report gauge hand-off"),
+        ("4 MB screen", inputs.big_screen, 4_000_000, "prune"),
+        ("body of 5,000 messages", inputs.request_bodies, 5000, "diff lint"),
+    ]
+    for name, make, size, used in cases:
+        paths = [make(folder / f"{make.__name__}-{part}", part) for part in (size // 10, size)]
+        for command in used.split():
+            small, large = race(*map(commands[command], paths), repeats=1 if command == "report" else 3)
+            yield against(f"{name} / a tenth: {command}", large, small, 10)
+
+
+def slider(folder: Path) -> Iterator[Row]:
+    moves = []
+    for path in acb.SAMPLE, inputs.backup(folder / "slider.zip", 200):
+        knob = acb.handoff_sliders(acb.load(path)).sliders["window_low"]
+        moves.append(
+            Run(median(timeit.timeit(partial(setattr, knob, "value", 1000 * n), number=1) for n in range(5)), 0, "")
+        )
+    yield against("slider move: 200 MB backup / sample", moves[1], moves[0], 2.0)
+
+
+def main() -> int:
+    parts = {part.__name__: part for part in (backup, claude, screen, scaling, slider)}
+    missed = False
+    print("| Measure | Result | Target | Met | Times |\n|---|---|---|---|---|")
+    for name in sys.argv[1:] or parts:
+        with tempfile.TemporaryDirectory() as folder:
+            for what, result, target, context in parts[name](Path(folder)):
+                shown = f"{result:.2f}" if context else f"{result:.0f}"
+                print(
+                    f"| {what} | {shown} | {target} | {'yes' if result <= target else 'NO'} | {context} |", flush=True
+                )
+                missed |= result > target
+    return missed
+
+
+if __name__ == "__main__":
+    sys.exit(main())
