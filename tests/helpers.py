@@ -1,0 +1,98 @@
+"""Small histories, written out by hand."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+from click.testing import CliRunner
+
+import acb
+from acb import cli
+from simulator.backup import Backup
+
+START = 1_796_083_200  # 2026-12-01 00:00 UTC, a Tuesday, off-peak for an hour
+T = 1000 * START
+ROUND = {"input": 1, "cached": 0.1, "output": 2}  # per million tokens
+
+
+def chat(*pairs, name="a", start=0, gap=10, **columns):
+    """A conversation from (prompt, cached) pairs."""
+    times = [START + start + gap * step for step in range(len(pairs))]
+    frame = pd.DataFrame(pairs, columns=["prompt_tokens", "cached_tokens"])
+    return frame.assign(**{"conversation_id": name, "time": times, "model": "m"} | columns)
+
+
+def account(*chats, **settings):
+    return acb.from_frame(pd.concat(chats)).tweak(**{"prices": {"m": ROUND}} | settings)
+
+
+def causes(*chats, **settings):
+    return list(acb.misses(account(*chats, **settings)).cause)
+
+
+class Phone(Backup):
+    """An Operit backup. Times are seconds after START."""
+
+    def chat(self, name, at=0, title=None, **columns):
+        self.add("chats", id=name, title=title or name, createdAt=T + 1000 * at, **columns)
+        return self
+
+    def say(self, name, sender, at, content="text", **columns):
+        self.add("messages", chatId=name, sender=sender, timestamp=T + round(1000 * at), content=content, **columns)
+        return self
+
+    def turn(self, name, at, *requests, ledger=True, asked="question", content="answer", extra=0, order=0, **route):
+        """A turn of one request a second. `extra` tokens are in its totals but in no ledger row."""
+        model, provider = route.get("model", "deepseek-flash"), route.get("provider", "DEEPSEEK")
+        for step, (prompt, cached) in enumerate(requests if ledger else ()):
+            self.add_request(T + round(1000 * (at + step)) + 100, prompt, cached, 10, model, provider)
+        columns = self.totals(at, requests, extra) | {"modelName": model, "provider": f"{provider}/SECRETCONFIG"}
+        if asked:
+            self.say(name, "user", at - 0.04, asked, orderIndex=order, **columns)
+        return self.say(name, "ai", at + 0.005, content, orderIndex=order + bool(order), **columns)
+
+    def totals(self, at, requests, extra=0):
+        return {
+            "inputTokens": sum(prompt for prompt, _ in requests) + extra,
+            "cachedInputTokens": sum(cached or 0 for _, cached in requests),
+            "outputTokens": 10 * len(requests),
+            "sentAt": T + round(1000 * at),
+            "outputDurationMs": 1000 * len(requests) + 500,
+        }
+
+    def side(self, at, prompt, cached=0):
+        self.add_request(T + round(1000 * at), prompt, cached, 10, "deepseek-flash")
+        return self
+
+    def load(self, folder, **options):
+        return acb.load(self.write(folder / "room_db_backup_2026-12-01.zip"), **options)
+
+
+def write_lines(path, rows):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
+    return path
+
+
+def write_json(path, value):
+    return write_lines(path, [value])
+
+
+def run(*arguments):
+    """The command's output, in this process."""
+    result = CliRunner().invoke(cli.acb, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result.stdout
+
+
+def run_json(*arguments):
+    return json.loads(run(*arguments, "--json"))
+
+
+def process(*arguments, **options):
+    return subprocess.run(list(map(str, arguments)), capture_output=True, encoding="utf-8", check=False, **options)
+
+
+ACB = Path(sys.executable).with_name("acb")

@@ -1,0 +1,252 @@
+"""What the public logs do not show, in fixtures written from each agent's format."""
+
+import json
+import sqlite3
+from contextlib import closing
+
+import pytest
+import zstandard
+
+import acb
+from tests.helpers import T, write_json, write_lines
+
+
+def stamp(second):
+    return f"2026-12-01T00:{second // 60:02}:{second % 60:02}.000Z"
+
+
+def sizes(account):
+    return account.requests[["conversation_id", "prompt_tokens", "cached_tokens"]].values.tolist()
+
+
+def answer(key, second, read, write, output=5, session="s1", **body):
+    usage = {
+        "input_tokens": 3,
+        "cache_read_input_tokens": read,
+        "cache_creation_input_tokens": write,
+        "output_tokens": output,
+    }
+    message = {"id": key, "model": "claude-sonnet-4-5-20250929", "usage": usage, "content": []} | body
+    return {"type": "assistant", "sessionId": session, "timestamp": stamp(second), "message": message}
+
+
+@pytest.mark.parametrize("usage_only", [False, True])
+def test_claude_counts_a_response_once_and_costs_what_ccusage_says(tmp_path, usage_only):
+    second = answer("m2", 10, 10_000, 500, 100)
+    lines = [
+        answer("m1", 0, 0, 10_000, 1),
+        answer("m1", 1, 0, 10_000, 200),
+        second,
+        answer("x", 11, 0, 0, model="<synthetic>"),
+    ]
+    write_lines(tmp_path / "projects/p/s1.jsonl", lines)
+    write_lines(tmp_path / "projects/p/s2.jsonl", [second | {"sessionId": "s2"}, answer("m3", 20, 0, 10_600, 50, "s2")])
+    account = acb.load(tmp_path, usage_only=usage_only)
+    assert sizes(account) == [["s1", 10_003, 0], ["s1", 10_503, 10_000], ["s2", 10_603, 0]]
+    assert list(account.requests["first"]) == [True, False, False]
+    assert acb.check(account).cost == pytest.approx(0.087402)  # ccusage 20.0.24, on this case
+
+
+def test_claude_stated_reason_title_advisor_and_torn_line(tmp_path):
+    changed = answer("m2", 900, 0, 9000, diagnostics={"cache_miss_reason": {"type": "tools_changed"}})
+    changed["message"]["usage"]["iterations"] = [
+        {"type": "advisor_message", "model": "claude-opus-4-6", "input_tokens": 70}
+    ]
+    titles = [{"type": "custom-title", "customTitle": "mine"}, {"type": "ai-title", "aiTitle": "its"}]
+    cut_emoji = answer("m1", 0, 0, 8000, content=[{"type": "text", "text": "\ud83d"}])
+    path = write_lines(tmp_path / "s1.jsonl", [cut_emoji, changed, changed, *titles])
+    path.write_bytes(path.read_bytes() + b'{"type": "assistant", "mess')
+    account = acb.load(path)
+    rows = acb.misses(account)
+    assert rows[["cause", "cause_stated"]].values.tolist() == [
+        ["cold_start", False],
+        ["prefix_changed", True],
+        ["unknown", False],
+    ]
+    assert (account.conversations.title[0], account.skipped) == ("mine", {"unreadable_lines": 1})
+
+
+def codex(second, kind, **payload):
+    return {"timestamp": stamp(second), "type": kind, "payload": payload}
+
+
+def counts(prompt, cached, output=100):
+    return {"input_tokens": prompt, "cached_input_tokens": cached, "output_tokens": output}
+
+
+def token_count(second, last, total):
+    return codex(
+        second,
+        "event_msg",
+        type="token_count",
+        info={"total_token_usage": total} | ({"last_token_usage": last} if last else {}),
+    )
+
+
+def rollout(folder, name, second, lines, **meta):
+    head = [
+        codex(second, "session_meta", id=name, model_provider="openai", **meta),
+        codex(second, "turn_context", model="gpt-5"),
+    ]
+    return write_lines(folder / f"rollout-2026-12-01T00-00-{second:02}-{name}.jsonl", head + lines)
+
+
+def parents_lines(second=None):
+    return [
+        token_count(second or 10, counts(10_000, 0, 200), counts(10_000, 0, 200)),
+        token_count(second or 20, None, counts(21_000, 9984, 300)),
+    ]
+
+
+def test_codex_drops_repeats_and_costs_what_ccusage_says(tmp_path):
+    lines = [codex(1, "event_msg", type="token_count", info=None), *parents_lines(), parents_lines()[1]]
+    path = rollout(tmp_path / "sessions", "a", 0, lines)
+    (tmp_path / "archived_sessions").mkdir()
+    (tmp_path / "archived_sessions" / f"{path.name}.zst").write_bytes(zstandard.compress(path.read_bytes()))
+    write_lines(
+        tmp_path / "session_index.jsonl", [{"id": "a", "thread_name": "old"}, {"id": "a", "thread_name": "new"}]
+    )
+    account = acb.load(tmp_path)
+    assert sizes(account) == sizes(acb.load(tmp_path / "archived_sessions")) == [["a", 10_000, 0], ["a", 11_000, 9984]]
+    assert (acb.check(account).cost, account.conversations.title[0]) == (pytest.approx(0.018018), "new")
+
+
+@pytest.mark.parametrize("parent_kept", [True, False])
+def test_codex_fork_replays_are_not_counted(tmp_path, parent_kept):
+    if parent_kept:
+        rollout(tmp_path, "a", 0, parents_lines())
+    rollout(
+        tmp_path,
+        "b",
+        40,
+        [*parents_lines(41), token_count(55, counts(12_000, 10_880), counts(33_000, 20_864, 400))],
+        forked_from_id="a",
+    )
+    account = acb.load(tmp_path)
+    assert sizes(account)[2 * parent_kept :] == [["b", 12_000, 10_880]]
+    assert not account.requests["first"].iloc[-1]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_codex_logs_a_request_both_ways(tmp_path, order):
+    both = [codex(20, "token_usage_record", response_id="r2", usage=counts(11_000, 9984)), parents_lines()[1]]
+    rollout(tmp_path, "a", 0, [parents_lines()[0], *both[::order]])
+    assert sizes(acb.load(tmp_path)) == [["a", 10_000, 0], ["a", 11_000, 9984]]
+
+
+def dsh_events(*steps):
+    events = []
+    for system, tools, usage in steps:
+        header = {"config": {"model": "deepseek-flash"}, "tools": [{"name": name} for name in tools]}
+        events += [
+            ("system/message", {"message": {"content": [{"text": system}]}}),
+            ("request/header", {"header": header}),
+        ]
+        events.append(("assistant/message", {"message": {"content": []}, "usage": usage}))
+    return events
+
+
+def dsh_session(folder, name, events, **header):
+    lines = [{"type": "session", "id": name, "createdAt": T + len(events)} | header]
+    lines += [{"type": kind, "seq": seq, "time": T + seq, "data": data} for seq, (kind, data) in enumerate(events)]
+    (folder / name).mkdir(exist_ok=True)
+    frames = b"".join(zstandard.compress(json.dumps(line).encode() + b"\n") for line in lines)
+    (folder / name / f"session.v{header.get('version', 4)}.jsonl.zstd").write_bytes(
+        frames + zstandard.compress(b'{"type": "torn"}')[:-3]
+    )
+
+
+def test_dsh_names_what_changed_and_counts_forks_and_generations_once(tmp_path):
+    miss = {"inputTokens": 5000, "cacheReadTokens": 0}
+    events = dsh_events(("a\nb", "xy", {"inputTokens": 5000}), ("a\nc", "xy", miss), ("a\nc", "xz", miss))
+    dsh_session(tmp_path, "one", events[:3], version=3)
+    dsh_session(tmp_path, "one", events)
+    forked = [
+        *events,
+        ("session/end-seed", {"inherited": True}),
+        *dsh_events(("a\nc", "xz", {"inputTokens": 100, "cacheReadTokens": 4992})),
+    ]
+    dsh_session(
+        tmp_path,
+        "two",
+        [*forked, ("compaction/start", {"compactionId": 1}), ("compaction/end", {"compactionId": 1, "error": "x"})],
+        isSeeded=True,
+        parentSession="one",
+    )
+    account = acb.load(tmp_path)
+    rows = acb.misses(account)
+    assert list(rows.cause) == ["cold_start", "prefix_changed", "prefix_changed", "none"]
+    assert list(rows.stated_change.dropna()) == ["system prompt, line 2", "tools: -y, +z"]
+    assert (rows.cached_tokens[0], list(account.compactions.state)) == (0, ["failed"])
+
+
+def spend(calls, prompt, read=None, **others):
+    cache = {} if read is None else {"cacheRead": read, "cachedIn": prompt}
+    return {"main": {"calls": calls, "tokensIn": prompt, "tokensOut": 10 * calls, **cache}, **others}
+
+
+def test_quorx_is_per_request_where_events_survive_and_counts_each_run_once(tmp_path):
+    helper = {"small": {"calls": 1, "tokensIn": 300, "tokensOut": 5}}
+    events = [
+        *({"t": "spend", "at": 1, "byModel": spend(1, 5000, 0)}, {"t": "llm_done", "toolCalls": ["read_file"]}),
+        {"t": "spend", "at": 2, "byModel": spend(1, 5000, 0, **helper)},
+        *(
+            {"t": "spend", "at": 3, "byModel": spend(2, 11_000, 4992, **helper)},
+            {"t": "llm_done", "toolCalls": ["write_file"]},
+        ),
+        {"t": "compacted", "at": 4},
+    ]
+    replies = [
+        {"role": "assistant", "runId": "r1", "at": T, "stats": {"byModel": spend(2, 11_000, 4992, **helper)}},
+        {
+            "role": "assistant",
+            "runId": "r2",
+            "at": T + 9000,
+            "trace": [],
+            "stats": {"byModel": spend(3, 20_000, 15_000)},
+        },
+    ]
+    write_lines(tmp_path / "data/runs/r1.jsonl", events)
+    for age, name in enumerate(["c1", "copy"]):
+        write_json(
+            tmp_path / f"data/chats/{name}.json", {"id": name, "created": T + age, "agent": {"messages": replies}}
+        )
+    logged = {"ts": stamp(30), "chatId": "gone", "model": "main", "tokensIn": 700}
+    write_lines(
+        tmp_path / "logs/runs.jsonl",
+        [logged | {"runId": "r1"}, logged | {"runId": "r3"}, logged | {"runId": "r4", "kind": "docs"}],
+    )
+    (tmp_path / "data/keys.json").write_bytes(b"\0 reading this would fail")
+    account = acb.load(tmp_path)
+    assert account.requests[["purpose", "grain", "prompt_tokens", "cached_tokens", "after_summary"]].fillna(
+        -1
+    ).values.tolist() == [
+        ["chat", "request", 5000, 0, False],
+        ["other", "request", 300, -1, False],
+        ["chat", "request", 6000, 4992, False],
+        ["chat", "turn", 20_000, 15_000, True],
+        ["chat", "turn", 700, -1, False],
+    ]
+    assert acb.slow_start(account).mean_looks.main == 1
+
+
+def test_opensquilla_without_a_ledger_counts_a_fork_once_and_never_asks_for_tokens(tmp_path, monkeypatch):
+    usage = json.dumps({"input_tokens": 900, "cached_tokens": 0, "model": "local", "provider": "ollama"})
+    with closing(sqlite3.connect(tmp_path / "sessions.db")) as database:
+        database.executescript(f"""
+            CREATE TABLE sessions (session_key, session_id, created_at, parent_session_key, forked_from_parent);
+            INSERT INTO sessions VALUES ('k1', 'a', {T}, NULL, 0), ('k2', 'b', {T + 50}, 'k1', 1);
+            CREATE TABLE transcript_entries (session_id, role, turn_usage, created_at);
+            INSERT INTO transcript_entries VALUES ('a', 'assistant', '{usage}', {T + 9}), ('b', 'assistant', '{usage}', {T + 9});
+            CREATE TABLE sandbox_tokens (token);""")
+    queries, connect = [], sqlite3.connect
+
+    def watched(path):
+        database = connect(path)
+        database.set_trace_callback(queries.append)
+        return database
+
+    monkeypatch.setattr(sqlite3, "connect", watched)
+    rows = acb.load(tmp_path).requests
+    assert (list(rows.prompt_tokens), rows.cached_tokens.count()) == ([900], 0)
+    assert queries and not any("sandbox_tokens" in query for query in queries)

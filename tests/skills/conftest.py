@@ -1,0 +1,32 @@
+import sys
+import zipfile
+
+import pytest
+
+import acb
+from tests.helpers import process
+
+
+def install(folder, settings):
+    for path in acb.write_skills(folder / "zips", settings):
+        with zipfile.ZipFile(path) as archive:
+            archive.extractall(folder / "skills")
+    return folder / "skills"
+
+
+@pytest.fixture
+def skills(tmp_path):
+    """The Skills as a phone has them: unpacked from their zips."""
+    return install(tmp_path, acb.Settings())
+
+
+@pytest.fixture
+def gauge(skills, tmp_path):
+    script = skills / "conversation_handoff/scripts/context_gauge.py"
+    return lambda *arguments, **options: process(sys.executable, "-S", script, *arguments, cwd=tmp_path, **options)
+
+
+@pytest.fixture
+def prune(skills):
+    script = skills / "android_ui_automation/scripts/ui_prune.py"
+    return lambda *arguments, **options: process(sys.executable, "-S", script, *arguments, **options)

@@ -1,0 +1,129 @@
+import json
+import random
+import sys
+
+import pandas as pd
+import pytest
+
+import acb
+from acb_gauge.markup import blocks, measure, pieces
+from acb_gauge.scoring import Signals, points, verdict
+from acb_gauge.table import width
+from acb_gauge.thresholds import Thresholds, read_thresholds
+from tests.helpers import Phone, process
+from tests.skills.conftest import install
+
+
+@pytest.mark.parametrize(
+    ("signals", "score", "result"),
+    [
+        ((90_660, 71, 0.153, 0.268, 0.934, 30), 3, "suggest"),  # the two published rows
+        ((63_473, 204, 0.244, 0.255, 0.947, 90), 5, "strong"),
+        ((25_000, 99, 0.179, 0.3, 0.84, 4), 2, "watch"),
+        ((24_999, 0, None, None, 0.84, 5), 1, "continue"),
+        ((0, 0, 0.3, 0, None, 9), 2, "watch"),
+    ],
+)
+def test_the_published_score(signals, score, result):
+    assert (sum(points(Signals(*signals), Thresholds()).values()), verdict(score, Thresholds())) == (score, result)
+
+
+@pytest.mark.parametrize(
+    ("text", "think", "tools"),
+    [
+        ("a<think>bc</think>d<THINKING>e</thinking>", 17 + 22, False),
+        ("<think>a</THINK>bb<think>c</think>", 32, False),
+        ("a<think>never closed", 19, False),
+        ('<think token="Ab3x">a</think>b</think token="Ab3x">c', 51, False),
+        ("<think/>a<thinker>", 8, False),
+        ('<tool_result_a1B2 name="x"><think>page</think></tool_result></tool_result_a1B2>', 0, True),
+        ("<think><tool name='x'></tool></think>", 37, False),
+        ('<attachment content="<think>x"/><attachment id="1"><tool></tool></attachment>', 0, False),
+        ("<tool_a1B2 name='cut'><meta charset='x'><think>a</think>", 16, False),
+    ],
+)
+def test_markup(text, think, tools):
+    assert measure(text) == (think, tools)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_scanner_never_fails_and_loses_nothing(seed):
+    names = ["think", "THINK", "tool", "tool_a1B2", "tool_result_x", "status", "search", "attachment", "meta provider="]
+    bits = [
+        *(form.format(name) for name in names for form in ("<{}>", "</{}>", "<{} ", "<{}/>")),
+        *'<>"/ 中\0ſ',
+        ' token="a"',
+    ]
+    text = "".join(random.Random(seed).choices(bits, k=400))
+    assert "".join(piece for _, piece, _ in pieces(text)) == text
+    edges = [edge for _, start, end, _ in blocks(text) for edge in (start, end)]
+    assert edges == sorted(edges)
+
+
+def test_the_table(gauge, tmp_path):
+    phone = Phone().chat("a", title="整理\n相册\x1b[2J", currentWindowSize=90_660).chat("b", currentWindowSize=5)
+    phone.turn("a", 10, (1000, 0), asked="q" * 5, content="<think>12345</think>").turn(
+        "a", 20, (3000, 1000), asked="q" * 5, content="x" * 50
+    )
+    path = phone.turn("b", 30, (1000, None), provider="OTHER", model="relay").write(
+        tmp_path / "room_db_manual_backup_2026-12-01_08-30-00.zip"
+    )
+    assert gauge(env={"OPERIT_BACKUP_DIR": str(tmp_path), "PYTHONUTF8": "1"}).stdout.splitlines() == [
+        "Snapshot: 2026-12-01 08:30 (later messages are not in it)",
+        "verdict          window tok  msgs  think%  tools%    hit  title",
+        "suggest handoff      90,660     4   25.0%    0.0%  25.0%  整理 相册 [2J",
+        "continue                  5     2    0.0%    0.0%         b",
+        "2 conversations total, 1 flagged for hand-off.",
+    ]
+    rows = gauge("--zip", path, "--lang", "zh").stdout.splitlines()[1:4]
+    assert len({width(row.rpartition("  ")[0]) for row in rows}) == 1
+    assert len(json.loads(gauge("--zip", path, "--top", "1", "--json").stdout)["conversations"]) == 1
+    explained = gauge("--zip", path, "--chat", "相册").stdout
+    assert "+3 window of 90,660 tokens" in explained and "replies 13, thinking 5, user text 2" in explained
+    assert "No title holds" in gauge("--zip", path, "--chat", "%").stderr
+
+
+def test_the_gauge_on_every_trap(gauge, data):
+    folder = data / "operit" / "every-trap"
+    found = pd.DataFrame(json.loads(gauge("--zip", folder, "--json").stdout)["conversations"]).set_index("id")
+    known = pd.read_csv(folder / "expected-conversations.csv", index_col=0).loc[found.index]
+    paid = (
+        pd.read_csv(folder / "expected-requests.csv")
+        .groupby("conversation_id")[["cached_tokens", "prompt_tokens"]]
+        .sum()
+    )
+    known["hit_rate"] = (paid.cached_tokens / paid.prompt_tokens).mask(known.kind.isin(["unreported", "estimated"]))
+    columns = ["messages", "window_tokens", "think_share", "hit_rate"]
+    pd.testing.assert_frame_equal(found[columns], known[columns])
+
+
+def test_the_phone_gives_the_labs_verdicts(faulty, tmp_path):
+    chosen = faulty.tweak(window_low=9000, window_mid=20_000, think_low=0.1, hit_rate_low=0.9, score_strong=4)
+    script = install(tmp_path, chosen.settings) / "conversation_handoff/scripts/context_gauge.py"
+    on_phone = json.loads(process(sys.executable, "-S", script, "--zip", acb.FAULTY_SAMPLE, "--json").stdout)[
+        "conversations"
+    ]
+    in_lab = acb.handoff_scores(chosen)
+    assert [[row["id"], row["score"], row["verdict"]] for row in on_phone] == in_lab[
+        ["conversation_id", "score", "verdict"]
+    ].values.tolist()
+    assert list(in_lab.verdict) != list(acb.handoff_scores(faulty).verdict)
+
+
+def test_the_block_as_people_type_it(tmp_path):
+    block = (
+        "\ufeff```Thresholds\r\n\r\n  WINDOW_LOW：３０,０００ # 注释\r\nthink_low = 20%\r\ntools_high=0,5\r\n```\r\n"
+    )
+    (tmp_path / "SKILL.md").write_bytes(block.encode())
+    assert read_thresholds(tmp_path / "SKILL.md") == Thresholds(window_low=30_000, think_low=0.2, tools_high=0.5)
+
+
+@pytest.mark.parametrize(
+    "wrong", ["think_low = lots", "think_low = 18", "think_low = 0.9", "thnk_low = 0.1", "window_low = 1"]
+)
+def test_a_wrong_value_names_its_line(skills, gauge, wrong):
+    skill = skills / "conversation_handoff" / "SKILL.md"
+    before, _, after = skill.read_text(encoding="utf-8").partition("think_low = 0.18")
+    skill.write_text(before + wrong + after, encoding="utf-8")
+    done = gauge("--zip", acb.SAMPLE)
+    assert done.returncode == 1 and f"line {before.count(chr(10)) + 1}" in done.stderr

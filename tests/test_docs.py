@@ -1,0 +1,90 @@
+import json
+import re
+import shlex
+import textwrap
+
+import pytest
+
+import acb
+from acb import cli
+from acb.settings import read_settings
+from acb_gauge.thresholds import NAMES
+from benchmarks import findings
+from tests.conftest import ROOT
+from tests.helpers import process, run, write_json
+
+PAGES = [*ROOT.glob("README*.md"), *sorted(ROOT.glob("docs/*.md")), ROOT / "data_samples/README.md"]
+
+
+def text(name):
+    return (ROOT / name).read_text(encoding="utf-8")
+
+
+def blocks(language, pages=PAGES):
+    found = (block for page in pages for block in re.findall(rf"```{language}\n(.*?) *```", text(page), re.S))
+    return list(map(textwrap.dedent, found))
+
+
+def commands(pages=PAGES):
+    return [tuple(shlex.split(line, comments=True)) for block in blocks("sh", pages) for line in block.splitlines()]
+
+
+@pytest.mark.parametrize("command", sorted(set(commands())), ids=" ".join)
+def test_each_command_runs(command, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in "before", "after":
+        write_json(tmp_path / f"{name}.json", {"messages": [{"role": "user", "content": name}]})
+    (tmp_path / "prompt.md").write_text("It is 09:30.\n", encoding="utf-8")
+    if command[0] == "make":  # these install packages, so only ask make what it would do
+        assert ".venv/bin/" in process(*command, "--dry-run", cwd=ROOT).stdout
+    else:
+        assert command[0] == "acb" and run(*command[1:]).strip()
+
+
+def test_each_example_works(tmp_path):
+    for code in blocks("python"):
+        exec(code, {})
+    assert read_settings().long_requests == 50
+    for language in "csv", "jsonl", "toml":
+        (tmp_path / f"example.{language}").write_text(*blocks(language), encoding="utf-8")
+    assert [len(acb.load(tmp_path / f"example.{kind}").requests) for kind in ("csv", "jsonl")] == [2, 1]
+    assert read_settings(tmp_path / "example.toml").prices["my-model"].output == 8
+
+
+def test_the_two_readmes_are_equal():
+    def skeleton(name):
+        links = [link for link in re.findall(r"\]\((.*?)\)", text(name)) if not link.startswith("README")]
+        return commands([name]), links, text(name).count("\n## "), sorted(re.findall(r"\d+\.\d%", text(name)))
+
+    assert skeleton("README.md") == skeleton("README.zh-CN.md")
+    assert all(figure in text("docs/findings.md") for figure in skeleton("README.md")[3])
+
+
+def test_each_link_leads_somewhere():
+    for page in PAGES:
+        for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", text(page)):
+            path = page.parent / target if target else page
+            headings = re.findall(r"^#+ (.*)", text(path), re.M) if anchor else []
+            assert path.exists() and (
+                not anchor or anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+            )
+
+
+def test_each_setting_command_and_column_is_documented(sample):
+    for name, default in acb.Settings().pick(*vars(acb.Settings())).items():
+        stated = (
+            f"`{name}` | `{json.dumps(default)}`"
+            if isinstance(default, int | float | str) and name not in NAMES
+            else f"`{name}`"
+        )
+        assert stated in text("docs/skills.md" if name in NAMES else "docs/settings.md")
+    assert [name for name in cli.acb.commands if f"`{name}`" not in text("docs/settings.md")] == []
+    assert [name for name in sample.requests if f"`{name}`" not in text("docs/frames.md")] == []
+
+
+def test_the_findings_page_is_current(data):
+    accounts = {"Sample": acb.load(acb.SAMPLE)} | {
+        name: acb.load(data / place) for name, place in findings.LOGS.items()
+    }
+    for table in findings.claims(accounts), findings.verdicts(accounts), findings.pruning(data / "ui"):
+        assert table in text("docs/findings.md")
