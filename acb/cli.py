@@ -129,7 +129,7 @@ def report(as_json: bool, out: Path, titles: bool, screens: Path | None, **given
         return _print_json({"files": list(map(str, files)), "conversations": names.to_dict()})
     print(account.say("issue.written", path=out / "issue.md", figures=sum(file.suffix == ".png" for file in files)))
     print(account.say("issue.key"))
-    for number in sorted({*named_conversations(account), *chats.window_tokens.nlargest(15).index}):
+    for number in named_conversations(account):
         print(f"  {account.say('issue.conversation', number=number)}: {one_line(names[number])}")
     return None
 
@@ -298,6 +298,7 @@ def main() -> None:
     prepare_console()
     gc.disable()  # a command is short-lived, and collecting would rescan every row that it reads
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # nothing here needs more, and each thread costs start-up
+    os.environ["MPLBACKEND"] = "agg"  # figures go to files, so no window system is needed
     try:
         acb()
     except InputError as error:

@@ -5,7 +5,6 @@ FOLDER holds the public data that the page credits, as claude-code/, codex/, dsh
 
 import re
 import sys
-from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from matplotlib.figure import Figure
@@ -13,15 +12,12 @@ from matplotlib.figure import Figure
 import acb
 from acb.places import FILES
 from acb.plots.summary import SUMMARY_SIZE
+from acb.report.issue import markdown_table
 from acb.words import percent
 
 PAGE = FILES / "docs" / "findings.md"
 LOGS = {"Claude Code": "claude-code", "Codex": "codex", "DeepSeek Harness": "dsh-v0"}
 TABLES = {f"DeepSeek, {kind} prefix": f"tables/deepseek-{kind}-prefix.csv" for kind in ("stable", "unstable")}
-
-
-def markdown(header: Sequence[str], rows: Iterable[Iterable[object]]) -> str:
-    return "\n".join("| " + " | ".join(map(str, row)) + " |" for row in [header, ["---"] * len(header), *rows])
 
 
 def claims(accounts: dict[str, acb.Account]) -> str:
@@ -31,7 +27,7 @@ def claims(accounts: dict[str, acb.Account]) -> str:
         for table in words.values()
     ]
     header = ["Finding", "Published", *(f"{name} ({account.evidence})" for name, account in accounts.items())]
-    return markdown(header, zip(words["Sample"].finding, words["Sample"].published, *cells, strict=True))
+    return markdown_table([header, *zip(words["Sample"].finding, words["Sample"].published, *cells, strict=True)])
 
 
 def verdicts(accounts: dict[str, acb.Account]) -> str:
@@ -41,9 +37,8 @@ def verdicts(accounts: dict[str, acb.Account]) -> str:
         errors = f"{100 * backtest.hit_rate_error:+.1f} points", f"{backtest.cost_error:+.1%}"
         rates = percent(found.hit_rate), percent(found.ceiling)
         rows.append([f"{name} ({account.evidence})", found.requests, *rates, found.verdict, *errors])
-    return markdown(
-        ["History", "Requests", "Hit rate", "Ceiling", "Verdict", "Backtest: hit rate", "Backtest: cost"], rows
-    )
+    header = ["History", "Requests", "Hit rate", "Ceiling", "Verdict", "Backtest: hit rate", "Backtest: cost"]
+    return markdown_table([header, *rows])
 
 
 def pruning(folder: Path) -> str:
@@ -59,7 +54,7 @@ def pruning(folder: Path) -> str:
         for name, label in names.items()
     ]
     rows.append(["Targets lost", *(f"{t.targets_lost.sum()} of {t.targets.sum()}" for t in tables)])
-    return markdown(["Median saving", "Sample screens (simulated)", "Real screens (measured)"], rows)
+    return markdown_table([["Median saving", "Sample screens (simulated)", "Real screens (measured)"], *rows])
 
 
 def main(folder: Path) -> None:

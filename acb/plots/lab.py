@@ -14,6 +14,8 @@ from acb.words import percent
 from acb_gauge.scoring import FLAGGED
 from acb_gauge.words import say as gauge_says
 
+TOP_WINDOWS = 15
+
 
 def plot_prefix_experiments(account: Account, *, ax: Axes | None = None) -> Axes:
     table = prefix_experiments()
@@ -27,7 +29,7 @@ def plot_prefix_experiments(account: Account, *, ax: Axes | None = None) -> Axes
 
 def plot_handoff_scores(account: Account, *, titles: bool = False, ax: Axes | None = None) -> Axes:
     table, limits = handoff_scores(account).drop(columns="conversation_id"), account.settings
-    chart, top = Chart(account, table, ax), table.dropna(subset="window_tokens").head(15)
+    chart, top = Chart(account, table, ax), table.dropna(subset="window_tokens").head(TOP_WINDOWS)
     if top.empty:
         return chart.missing("window")
     names = (conversation_name(account, number, titles) for number in top.index)

@@ -25,7 +25,7 @@ HOLIDAYS = pd.to_datetime(["2026-09-25", *(f"2026-10-0{day}" for day in range(1,
 
 
 def _is_peak(times: pd.Series) -> pd.Series:
-    quiet = (times.dt.weekday >= 5) & (times >= QUIET_WEEKENDS_SINCE) | times.dt.floor("D").isin(HOLIDAYS)
+    quiet = (times.dt.day_of_week >= 5) & (times >= QUIET_WEEKENDS_SINCE) | times.dt.floor("D").isin(HOLIDAYS)
     return (times >= PEAK_SINCE) & times.dt.hour.isin(PEAK_HOURS_UTC) & ~quiet
 
 

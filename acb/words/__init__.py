@@ -1,6 +1,8 @@
 """Everything that the kit says, in English and Chinese. The TOML files beside this one hold the pairs."""
 
+import string
 import tomllib
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -21,8 +23,15 @@ def catalogue() -> dict[str, list[str]]:
     return pairs
 
 
+class _WithPlurals(string.Formatter):
+    """`{n:row is/rows are}` picks by the number."""
+
+    def format_field(self, value: Any, format_spec: str) -> str:
+        return format_spec.split("/")[int(value != 1)] if "/" in format_spec else format(value, format_spec)
+
+
 def say(key: str, lang: str, /, **values: Any) -> str:
-    return catalogue()[key][LANGUAGES.index(lang)].format(**values)
+    return _WithPlurals().format(catalogue()[key][LANGUAGES.index(lang)], **values)
 
 
 def is_missing(value: Any) -> bool:
@@ -44,6 +53,6 @@ def money(amount: Any, currency: str) -> str:
     return f"{'-' if amount < 0 else ''}{SIGNS[currency]}{abs(amount):,.{2 if abs(amount) >= 1 else 4}f}"
 
 
-def settings_line(changed: dict[str, Any], lang: str) -> str:
-    listed = ", ".join(f"{name} = {value}" for name, value in changed.items())
+def settings_line(changed: dict[str, Any], lang: str, quote: Callable[[str], str] = str) -> str:
+    listed = ", ".join(quote(f"{name} = {value}") for name, value in changed.items())
     return say("check.changed", lang, settings=listed) if changed else say("issue.defaults", lang)

@@ -1,0 +1,120 @@
+"""Figures and the report as files to share."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from matplotlib.axes import Axes
+
+from acb.account import Account
+from acb.plots import anatomy, findings, lab, overview, screens, summary
+from acb.plots.chart import NUMBERS
+from acb.report.folder import drafted
+from acb.report.issue import issue_text
+from acb.stats.timeline import around_costliest_miss, choose_conversation
+from acb_gauge.errors import InputError
+
+FORMS = ("png", "svg", "csv")
+FORMULA = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
+
+
+def _as_text(cell: Any) -> Any:
+    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(FORMULA) else cell
+
+
+def _write_csv(table: pd.DataFrame, path: Path) -> None:
+    """Excel needs the byte-order mark for Chinese, and would run a cell that starts like a formula."""
+    cells = table.reset_index(drop=not any(table.index.names)).astype(object)
+    cells.map(_as_text).to_csv(path, index=False, encoding="utf-8-sig")
+
+
+def _write_figure(ax: Axes, folder: Path, name: str) -> list[Path]:
+    png, svg, csv = (folder / f"{name}.{form}" for form in FORMS)
+    figure: Any = ax.get_figure(root=True)
+    figure.savefig(png, dpi=150)
+    with_layout = figure.get_layout_engine()
+    figure.set_layout_engine("none")  # laying out is half the time, and once is enough
+    figure.savefig(svg, metadata={"Date": None})
+    figure.set_layout_engine(with_layout)
+    if ax not in NUMBERS:
+        return [png, svg]
+    _write_csv(NUMBERS[ax], csv)
+    return [png, svg, csv]
+
+
+def save_figure(ax: Axes, path: str | Path) -> list[Path]:
+    """Save a plot as PNG and SVG, with its numbers as CSV. `path` needs no suffix."""
+    place = Path(path).expanduser()
+    with drafted(place.parent) as draft:
+        files = _write_figure(ax, draft, place.stem if place.suffix[1:].lower() in FORMS else place.name)
+    return [place.with_name(file.name) for file in files]
+
+
+def _plots(titles: bool, dumps: str | Path | None) -> dict[str, Callable[[Account], Axes | None]]:
+    return {
+        "summary": summary.plot_summary,
+        "causes": overview.plot_causes,
+        "conversation": partial(overview.plot_conversation, titles=titles),
+        "first_request": findings.plot_hit_by_position,
+        "short_vs_long": findings.plot_hit_by_length,
+        "length_cuts": findings.plot_length_cuts,
+        "summary_dip": findings.plot_around_summaries,
+        "summary_cost": findings.plot_summary_cost,
+        "think_growth": findings.plot_think_by_position,
+        "think_shares": findings.plot_think_shares,
+        "ui_pruning": partial(screens.plot_pruning, screens=dumps),
+        "dump_bytes": partial(screens.plot_dump_bytes, screens=dumps),
+        # This one shows the screen's own text.
+        "anchors": lambda account: screens.plot_anchors(account, dumps) if titles or not dumps else None,
+        "ui_dumps": screens.plot_ui_dumps,
+        "prefix_experiments": lab.plot_prefix_experiments,
+        "handoff_scores": partial(lab.plot_handoff_scores, titles=titles),
+        "summary_policies": lab.plot_summary_policies,
+        "before_after": lab.plot_before_after,
+        "prompt_parts": partial(anatomy.plot_prompt_parts, titles=titles),
+        "tool_costs": anatomy.plot_tool_costs,
+        "unused_tools": anatomy.plot_unused_tools,
+        "slow_start": anatomy.plot_slow_start,
+        "share_by_day": overview.plot_share_by_day,
+    }
+
+
+def named_conversations(account: Account) -> list[int]:
+    """The numbers that the report's text and figures show."""
+    worst = around_costliest_miss(account).get("number", [])
+    largest = account.conversations.set_index("number").window_tokens.dropna().nlargest(lab.TOP_WINDOWS).index
+    return sorted({choose_conversation(account, None).number, *worst, *largest} - {0})
+
+
+def write_report(
+    account: Account, out: str | Path = "report", *, titles: bool = False, screens: str | Path | None = None
+) -> list[Path]:
+    """Write issue.md, and each figure that the history has data for. An earlier report there is replaced.
+
+    Nothing in it holds a title, text, id or path, unless `titles` is set. `screens` is a folder of UI dumps.
+    """
+    import matplotlib.pyplot as plt
+
+    folder, plots = Path(out).expanduser(), _plots(titles, screens)
+    ours = [folder / "conversations.csv", *(folder / f"{name}.{form}" for name in plots for form in FORMS)]
+    if account.path and account.path.resolve() in (file.resolve() for file in ours):
+        raise InputError(
+            f"The report would overwrite {account.path.name}, which is the history. Choose another folder."
+        )
+    with drafted(folder) as draft, plt.ioff():
+        drawn = []
+        for name, plot in plots.items():
+            if ax := plot(account):
+                plt.close(ax.get_figure(root=True))
+                if ax in NUMBERS:
+                    _write_figure(ax, draft, name)
+                    drawn.append(name)
+        columns = ["number", *["title"] * titles, "requests", "hit_rate", "window_tokens"]
+        _write_csv(account.conversations[columns].assign(evidence=account.evidence), draft / "conversations.csv")
+        (draft / "issue.md").write_text(issue_text(account, drawn, titles), encoding="utf-8")
+        files = [folder / file.name for file in sorted(draft.iterdir())]
+    for stale in set(ours) - set(files):  # it may show another history, or titles
+        stale.unlink(missing_ok=True)
+    return files
