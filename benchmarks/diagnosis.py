@@ -112,13 +112,11 @@ def main() -> int:
     for cause, row in results["acb"][0].iterrows():
         shares = " | ".join("" if pd.isna(share) else f"{share:.1%}" for share in row.drop("planted"))
         print(f"| `{cause}` | {row.planted:,.0f} | {shares} |")
-    print(
-        "\n| Diagnosis | Lowest recall on blatant and clear faults | Healthy requests blamed | Result |\n|---|---|---|---|"
-    )
+    print("\n| Diagnosis | Lowest recall on blatant and clear faults | Healthy requests blamed | Result |")
+    print("|---|---|---|---|")
     for name, (table, blamed, passed) in results.items():
-        print(
-            f"| {name} | {table[['blatant', 'clear']].min(axis=None):.1%} | {blamed:.2%} | {'passes' if passed else 'fails'} |"
-        )
+        recall = table[["blatant", "clear"]].min(axis=None)
+        print(f"| {name} | {recall:.1%} | {blamed:.2%} | {'passes' if passed else 'fails'} |")
     return not results["acb"][2]
 
 

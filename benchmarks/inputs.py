@@ -89,7 +89,8 @@ def claude_logs(home: Path, megabytes: int) -> Path:
     words = 'const value = read("file");\nif (value) { return check(value); }\n' * 200
     written, time = 0, 1_790_000_000
     while written < megabytes * 1e6:
-        session, lines, prompt = str(uuid.UUID(int=draw.getrandbits(128))), [], 0
+        session, prompt = str(uuid.UUID(int=draw.getrandbits(128))), 0
+        lines: list[str] = []
         for step in range(150):
             time, new = time + 10, draw.randint(200, 1500)
             usage = {

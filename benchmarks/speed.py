@@ -37,7 +37,8 @@ LAUNCH = """
 import os, sys, time
 start = time.perf_counter()
 _, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
-print("\\n", time.perf_counter() - start, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 976.6), file=sys.stderr)
+megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 976.6)
+print("\\n", time.perf_counter() - start, megabytes, file=sys.stderr)
 sys.exit(bool(status))
 """
 Row = tuple[str, float, float, str]  # what, result, target, context

@@ -12,6 +12,7 @@ from acb.stats.findings import PUBLISHED
 from acb.stats.screens import anchors, dump_bytes, pruning, screen_files
 from acb.words import count, percent
 from acb_gauge.table import one_line
+from acb_prune.anchors import CONTROL
 
 Screens = str | Path | None
 
@@ -46,7 +47,7 @@ def plot_dump_bytes(account: Account, screens: Screens = None, *, ax: Axes | Non
 def plot_anchors(account: Account, screens: Screens = None, *, ax: Axes | None = None) -> Axes:
     """The largest screen as the model gets it. This shows the screen's text."""
     table = anchors(screens)
-    chart, is_control = Chart(account, table, ax, (6, 8.5)), table["flags"].str.contains("[clsekp]")
+    chart, is_control = Chart(account, table, ax, (6, 8.5)), table["flags"].str.contains(f"[{''.join(CONTROL)}]")
     if table.empty:
         return chart.missing("pruning")
     for row, control in zip(table.itertuples(), is_control, strict=True):

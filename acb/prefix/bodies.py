@@ -2,6 +2,7 @@
 
 import json
 import re
+import zlib
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from acb_gauge.tokens import estimate_tokens
 
 Body = dict[str, Any]
 MAX_MB = 64
+ENCODED_FILE = re.compile(r"data:[\w/+.-]+;base64,[\w+/=]+|(?=[\w+]*/)[\w+/]{1000,}=*", re.A)
 # A name in capitals is a part of the prompt. Any other is a setting that breaks the prefix from there on.
 ORDER = {
     "anthropic": "TOOLS speed SYSTEM tool_choice thinking output_config reasoning_effort MESSAGES",
@@ -82,8 +84,11 @@ def _render(value: Any) -> str:
     if isinstance(value, list):
         return "\n".join(map(_render, value))
     if not isinstance(value, dict):
-        return "" if value is None else str(value)
+        text = "" if value is None else str(value)
+        return f"[file {zlib.crc32(text.encode())}]" if ENCODED_FILE.fullmatch(text) else text
     fields = _unmarked(value)
+    if fields.get("type") == "tool_use":  # its keys reach the prompt in the order given
+        fields["input"] = json.dumps(fields.get("input"), ensure_ascii=False)
     if set(fields) == {"type", "text"}:
         return str(fields["text"])
     order = sorted(fields, key=lambda key: (key != "role", key == "content", key))

@@ -6,17 +6,19 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from pathlib import Path
 
 import pandas as pd
 
 from acb.prefix import bodies
 from acb.prefix.bodies import Body, Section, read_body
-from acb.prefix.volatile import volatile
+from acb.prefix.volatile import WEEKDAY, volatile
 from acb.words import say
 from acb_gauge.tokens import estimate_tokens
 
 EXCERPT = 40
+ID_LABEL = re.compile(r"(?:(?<![A-Za-z])(?i:(?:[ug]u)?id|nonce|cch)|(?<=[a-z])I[Dd])\W{1,4}$")
 
 
 @dataclass(frozen=True, repr=False)
@@ -42,29 +44,17 @@ class Diff:
         return "\n".join([*found, self.remedy, *self.warnings])
 
 
-def _word_at(text: str, at: int) -> str:
-    before, after = (
-        re.split(r"[^\w-]", text[max(at - 64, 0) : at], flags=re.A),
-        re.split(r"[^\w-]", text[at : at + 64], flags=re.A),
-    )
-    return before[-1] + after[0]
-
-
-def _volatile_cause(old: str, new: str, at: int) -> str | None:
-    start = max(at - 200, 0)
-    kinds = [{kind for kind, a, b in volatile(text[start : at + 200]) if a <= at - start <= b} for text in (old, new)]
-    if all(found & {"date", "time"} for found in kinds):
-        return "timestamp"
-    words = _word_at(old, at), _word_at(new, at)
-    if all(re.fullmatch("(Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)(day)?", word) for word in words):
-        return "timestamp"
-    labelled = re.search(r"(?i)(id|nonce|cch)\W{1,4}[\w-]*$", old[start:at]) and all(words)
-    scrambled = all(len(word) >= 8 and len(re.findall(r"\d[a-zA-Z]", word)) >= 2 for word in words)
-    return (
-        "random_id"
-        if labelled or scrambled or any(kinds) and all(found <= {"uuid", "random_id"} and found for found in kinds)
-        else None
-    )
+def _kind_at(text: str, at: int) -> str | None:
+    """Whether the text at this place is a timestamp or a random id."""
+    text, at = text[max(at - 200, 0) : at + 200], min(at, 200)
+    weekdays = (("date", *found.span()) for found in re.finditer(WEEKDAY, text, re.A))
+    if kinds := {kind for kind, start, end in (*volatile(text), *weekdays) if start <= at <= end} - {"template"}:
+        return "timestamp" if kinds & {"date", "time"} else "random_id"
+    word = next((found for found in re.finditer(r"[\w-]+", text, re.A) if found.start() <= at <= found.end()), None)
+    if not word:
+        return None
+    scrambled = len(word[0]) >= 8 and len(re.findall(r"\d[a-zA-Z]", word[0])) >= 2
+    return "random_id" if scrambled or ID_LABEL.search(text, 0, word.start()) else None
 
 
 def _tools_cause(old: str, new: str) -> str | None:
@@ -78,21 +68,25 @@ def _cause(old: Sequence[Section], new: Sequence[Section], at: int) -> str:
     """`old` and `new` start at the first section that differs."""
     if old[0].kind == "setting":
         return "settings"
-    changed = _volatile_cause(old[0].text, new[0].text, at)
+    was, now = old[0].text, new[0].text
+    changed = kind if (kind := _kind_at(was, at)) == _kind_at(now, at) else None
     if old[0].kind == "tools":
-        return _tools_cause(old[0].text, new[0].text) or changed or "tools_changed"
+        return _tools_cause(was, now) or changed or "tools_changed"
     if old[0].kind == "system":
         return changed or "text_changed"
+    if "input: {" in was[:at] and sorted(was) == sorted(now):
+        return "key_order"
     # Later messages that moved up show that some were dropped, or replaced by a summary.
-    texts = [section.text for section in old]
-    in_place = len(old) > 1 and [section.text for section in new[1 : len(old)]] == texts[1:]
-    if not in_place and (len(new) < len(old) or any(s.text in texts[n + 1 :] for n, s in enumerate(new[:3]))):
+    kept = SequenceMatcher(None, [part.text for part in old], [part.text for part in new]).find_longest_match()
+    if len(new) < len(old) or kept.a > kept.b:
         return "history_dropped"
     return changed or "history_edited"
 
 
 def _first_break(first: Body, second: Body) -> tuple[str, str | None, str | None, str | None, int]:
     old, new = bodies.sections(first), bodies.sections(second)
+    if second.get("previous_response_id"):  # the provider holds the history, so only the new messages are here
+        old, new = ([part for part in parts if part.kind != "message"] for parts in (old, new))
     everything = min(bodies.tokens(old), bodies.tokens(new))
     if first.get("model") != second.get("model"):
         return "model", "model", str(first.get("model")), str(second.get("model")), everything
@@ -112,7 +106,7 @@ def diff(first: str | Path | Body, second: str | Path | Body, *, lang: str = "en
     """Compare two request bodies, given as files or dicts. Appending, sampling parameters and headers are no break."""
     old, new = read_body(first), read_body(second)
     cause, where, before, after, lost = _first_break(old, new)
-    warnings = []
+    warnings = [say("diff.held_history", lang)] if new.get("previous_response_id") else []
     if bodies.provider(new) == "anthropic":
         history = [message for message in bodies.messages(new) if message.get("role") != "system"]
         if not bodies.has_cache_markers(new):

@@ -34,6 +34,19 @@ def body(system="Be brief.", said=("one", "two", "three"), model="deepseek-flash
             "random_id",
         ),
         (body("It is 09:30. Be brief."), body("It is 09:30. Be long."), "text_changed"),
+        (body("日期：星期一"), body("日期：星期二"), "timestamp"),
+        (body("It is November 2026."), body("It is December 2026."), "timestamp"),
+        (body("traceId: ab"), body("traceId: cd"), "random_id"),
+        (body("Avoid jargon on Android 14."), body("Avoid slang on Android 14."), "text_changed"),
+        (body("For Android 14."), body("For Android 15."), "text_changed"),
+        (body(said=["go", "a", "go", "b", "go"]), body(said=["go", "A", "go", "B", "go", "c", "go"]), "history_edited"),
+        (body(said=["go", "a", "go", "b", "go"]), body(said=["go", "b", "go", "c", "go"]), "history_dropped"),
+        (
+            body(said=["one", [{"type": "tool_use", "input": {"a": 1, "b": 2}}]]),
+            body(said=["one", [{"type": "tool_use", "input": {"b": 2, "a": 1}}]]),
+            "key_order",
+        ),
+        ({"input": "one"}, {"input": "two", "previous_response_id": "r1"}, "none"),
         (body("Version 1.2.3"), body("Version 1.2.4"), "text_changed"),
         (body(), body(tools=[tool("a", required=[], type="object"), tool("b")]), "key_order"),
         (body(), body(tools=[tool("a")]), "tools_changed"),
@@ -60,6 +73,14 @@ def test_the_excerpt_and_the_tokens_lost():
         body("a" * 380 + "X" + "b" * 759, [], tools=[]), body("a" * 380 + "Y" + "b" * 759, ["new"], tools=[])
     )
     assert (found.tokens_lost, found.after) == (200, "a" * 40 + "Y" + "b" * 39)
+
+
+def test_an_image_is_compared_but_not_counted_as_text():
+    def shown(system, pixels):
+        return body(system, [[{"type": "image_url", "image_url": {"url": "data:image/png;base64," + pixels * 9999}}]])
+
+    assert acb.diff(shown("A", "AAAA"), shown("B", "AAAA")).tokens_lost < 100
+    assert acb.diff(shown("A", "AAAA"), shown("A", "AAAB")).cause == "history_edited"
 
 
 def test_old_thinking_matters_to_deepseek_only_with_tools():

@@ -18,6 +18,7 @@ VOLATILE = {
         "2026年12月25日",
         "十二月二十五日",
         "今天是星期五",
+        *("2026年12月", "December 2026", "20261201", "01.12.2026", "12-01-2026", "Dec  5"),
     ],
     "time": ["09:30", "9:30:15", "9 pm", "下午3点", "14点30分", "14：30", "1798209000"],
     "uuid": ["123e4567-e89b-42d3-a456-426614174000"],
@@ -31,7 +32,7 @@ VOLATILE = {
         "{{当前时间}}",
         "%DATE%",
         "$(date +%s)",
-        "{{uuid}}",
+        *("{{uuid}}", "$CURRENT_DATE", "<%= Date.now() %>", '{{ "now" | date: "%Y" }}'),
     ],
 }
 
@@ -49,6 +50,7 @@ def test_it_is_found_with_its_line_and_column(kind, text):
         "127.0.0.1:8080, 16:9, 1920x1080, 45,900 tokens",
         "{{char}} talks to {{user}}; {{update}} {candidate} {timeout}",
         "You may 3 times retry. ThisIsAVeryLongClassName2 and sha256",
+        "A 16:10 screen, lines[10:20], {time_limit}, {date_format}, $UPDATE_URL, Base64EncodedSha256Digest",
         'Answer as {"date": "when it happened"}.',
     ],
 )

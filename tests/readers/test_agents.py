@@ -237,7 +237,8 @@ def test_opensquilla_without_a_ledger_counts_a_fork_once_and_never_asks_for_toke
             CREATE TABLE sessions (session_key, session_id, created_at, parent_session_key, forked_from_parent);
             INSERT INTO sessions VALUES ('k1', 'a', {T}, NULL, 0), ('k2', 'b', {T + 50}, 'k1', 1);
             CREATE TABLE transcript_entries (session_id, role, turn_usage, created_at);
-            INSERT INTO transcript_entries VALUES ('a', 'assistant', '{usage}', {T + 9}), ('b', 'assistant', '{usage}', {T + 9});
+            INSERT INTO transcript_entries VALUES ('a', 'assistant', '{usage}', {T + 9}),
+                ('b', 'assistant', '{usage}', {T + 9});
             CREATE TABLE sandbox_tokens (token);""")
     queries, connect = [], sqlite3.connect
 

@@ -5,6 +5,7 @@ import random
 import pytest
 
 import acb
+from acb.report.answer import notes
 from tests.helpers import Phone, T
 
 
@@ -94,7 +95,8 @@ def test_copying_a_branch_changes_no_total(tmp_path, seed):
         )
     phone.say("a", "summary", 100, orderIndex=99)
     before = phone.load(tmp_path)
-    names = "sender, timestamp, orderIndex, content, provider, modelName, inputTokens, outputTokens, cachedInputTokens, sentAt"
+    names = "sender, timestamp, orderIndex, content, provider, modelName, "
+    names += "inputTokens, outputTokens, cachedInputTokens, sentAt"
     copy = f"INSERT INTO messages (chatId, {names}) SELECT 'b', {names} FROM messages WHERE timestamp < ?"
     phone.chat("b", 900, parentChatId="a").database.execute(copy, (T + draw.randint(11, 400) * 1000,))
     after = phone.load(tmp_path)
@@ -175,7 +177,5 @@ def test_the_statistics_screen_is_explained(tmp_path):
     )
     account = phone.load(tmp_path)
     assert list(account.token_usage_records.kind) == ["live", "copied", "copied", "lifetime"]
-    from acb.report.answer import notes
-
     assert acb.check(account).hit_rate == 0.25
     assert "would show 20.0%: it counts 2 rows copied" in notes(account, acb.check(account))[-1]

@@ -94,7 +94,7 @@ def test_the_gauge_on_every_trap(gauge, data):
     )
     known["hit_rate"] = (paid.cached_tokens / paid.prompt_tokens).mask(known.kind.isin(["unreported", "estimated"]))
     columns = ["messages", "window_tokens", "think_share", "hit_rate"]
-    pd.testing.assert_frame_equal(found[columns], known[columns])
+    pd.testing.assert_frame_equal(found[columns], known[columns], check_names=False)
 
 
 def test_the_phone_gives_the_labs_verdicts(faulty, tmp_path):

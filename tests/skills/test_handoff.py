@@ -15,7 +15,8 @@ KEY = "sk-" + "a1b2" * 8
 
 def call(name, status, body, **params):
     given = "".join(f'<param name="{key}">{value}</param>' for key, value in params.items())
-    return f'<tool name="{name}">{given}</tool><tool_result name="{name}" status="{status}"><content>{body}</content></tool_result>'
+    result = f'<tool_result name="{name}" status="{status}"><content>{body}</content></tool_result>'
+    return f'<tool name="{name}">{given}</tool>{result}'
 
 
 @pytest.fixture
@@ -55,6 +56,16 @@ def test_a_draft_is_filled_finished_and_verified(gauge, backup, tmp_path):
     again = json.loads(gauge("--zip", backup, "--chat", "整理", "--handoff", "--out", "out", "--json").stdout)
     assert again["path"].endswith("-2.md") and path.read_text(encoding="utf-8") == finished
     assert again["tokens_before"] > 9000 > again["tokens_after"]
+
+
+def test_a_cut_off_call_takes_no_later_result_and_code_stays_readable(gauge, tmp_path):
+    cut = '<tool name="write_file"><param name="path">/cut.py</param></tool><status type="warning">cut</status>'
+    work = cut + call("write_file", "success", "ok", path="/whole.py")
+    phone = Phone().chat("a").turn("a", 10, (1000, 0), asked="Is a<b? <img src=x> <!-- <think", content=work)
+    gauge("--zip", phone.write(tmp_path / "a.zip"), "--chat", "a", "--handoff", "--force")
+    text = next(tmp_path.glob("*.md")).read_text(encoding="utf-8")
+    assert re.findall(r"/\w+\.py", text) == ["/whole.py"]
+    assert "Is a<b? &lt;img src=x> &lt;!-- &lt;think" in text
 
 
 @pytest.mark.parametrize("budget", [400, 800, 2000])
@@ -109,6 +120,16 @@ def test_verify_on_a_document_in_format_1(gauge, tmp_path, change, problem):
         ("0123456789abcdef" * 2, "[masked]"),
         ("/sdcard/task-list/a_long_file_name_with_2_digits_in_it.py", None),
         ("The token count is low.", None),
+        ("my password is hunter22, ok", "my password is [masked], ok"),
+        ("密码 hunter22。", "密码 [masked]。"),
+        ("**密码**：hunter", "**密码**：[masked]"),
+        ("**Password:** hunter", "**Password:** [masked]"),
+        ("mysql --password hunter -u me", "mysql --password [masked] -u me"),
+        ("Authorization: Basic bWU6aHVudGVy", "Authorization: Basic [masked]"),
+        ("The password is wrong. Basic understanding helps.", None),
+        ("max_token: 4096", None),
+        ("Revert commit " + "0123456789abcdefabcd" * 2, None),
+        ("/sdcard/" + "0123456789abcdef" * 2 + ".jpg", None),
     ],
 )
 def test_masking(text, masked):

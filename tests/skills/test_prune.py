@@ -18,8 +18,14 @@ ROW = node(
     on="clickable",
 )
 XML = f"<?xml version='1.0' encoding='UTF-8' ?><hierarchy>{ROW}</hierarchy>"
-TREE = "Current Application: a\nUI Elements:\n◢ [FrameLayout] ⮞ [0,0][100,200]\n  ▶ [LinearLayout] ID: a:id/row ⮞ [0,0][100,50]\n"
-TREE += '    ◢ [TextView] T: "Wi-Fi" ⮞ [0,0][50,50]\n    ◢ [TextView] D: "On" ⮞ [50,0][90,50]\n  ▶ [Button] T: "off screen" ⮞ [0,900][50,950]\n'
+TREE = """Current Application: a
+UI Elements:
+◢ [FrameLayout] ⮞ [0,0][100,200]
+  ▶ [LinearLayout] ID: a:id/row ⮞ [0,0][100,50]
+    ◢ [TextView] T: "Wi-Fi" ⮞ [0,0][50,50]
+    ◢ [TextView] D: "On" ⮞ [50,0][90,50]
+  ▶ [Button] T: "off screen" ⮞ [0,900][50,950]
+"""
 LINE = "0|LinearLayout|Wi-Fi On|[0,0][100,50]|c"
 
 
@@ -30,7 +36,8 @@ LINE = "0|LinearLayout|Wi-Fi On|[0,0][100,50]|c"
         f"UI hierchary dumped to: /dev/tty\n{XML}",
         f"\ufeff{XML}UI hierchary dumped to: /dev/tty\r\n",
         ROW,
-        '<hierarchy><android.widget.LinearLayout clickable="true" bounds="[0,0][100,50]" content-desc="Wi-Fi On"/></hierarchy>',
+        '<hierarchy><android.widget.LinearLayout clickable="true" bounds="[0,0][100,50]" '
+        'content-desc="Wi-Fi On"/></hierarchy>',
         TREE,
         TREE.replace("\n", "\r\n"),
         json.dumps({"success": True, "data": TREE}),
@@ -82,8 +89,13 @@ def test_labels_and_flags():
     ]
 
 
+def test_a_slider_is_a_control_though_it_is_not_clickable():
+    assert acb.prune(node("SeekBar", (0, 0, 9, 9), name="volume")) == ["0|SeekBar|#volume|[0,0][9,9]|r"]
+
+
 def test_the_text_tree_may_span_lines_and_hides_a_password_by_its_name():
-    tree = '◢ [View] T: "say "hi"\nthere" D: "d" ID: a:id/x ⮞ [0,0][9,9]\n  ▶ [EditText] T: "hunter2" ID: a:id/password ⮞ [0,0][9,9]'
+    tree = '◢ [View] T: "say "hi"\nthere" D: "d" ID: a:id/x ⮞ [0,0][9,9]\n'
+    tree += '  ▶ [EditText] T: "hunter2" ID: a:id/password ⮞ [0,0][9,9]'
     assert acb.prune(tree) == ['0|View|say "hi" there d|[0,0][9,9]|', "1|EditText|#password|[0,0][9,9]|cep"]
 
 
@@ -93,7 +105,7 @@ def test_a_long_screen_is_paged_and_nothing_is_cut(prune):
     assert all(len(page.stdout + page.stderr) < 12_000 for page in pages)
     assert "--page 2" in pages[0].stderr and pages[2].stderr == ""
     assert [int(line.split("|")[0]) for page in pages for line in page.stdout.splitlines()] == list(range(700))
-    assert f"{len(XML)} -> {len(LINE) + 1} bytes" in prune("--stats", input=XML).stderr
+    assert f"{len(XML):,} -> {len(LINE) + 1} bytes" in prune("--stats", input=XML).stderr
 
 
 @pytest.mark.parametrize(

@@ -9,13 +9,14 @@ FLAGS = {
     "long-clickable": "l",
     "scrollable": "s",
     "editable": "e",
+    "range": "r",
     "checkable": "k",
     "checked": "x",
     "selected": "t",
     "focused": "f",
     "password": "p",
 }
-CONTROL = frozenset("clsekp")
+CONTROL = frozenset("clserkp")
 Box = tuple[int, int, int, int]
 
 
@@ -54,6 +55,8 @@ def _flags(node: dict[str, str]) -> str:
         if "password" not in node:  # this kind of dump does not say, so go by the field's name
             name = (node.get("resource-id", "") + node.get("content-desc", "")).lower()
             node["password"] = str(any(word in name for word in ("passw", "pwd", "密码"))).lower()
+    elif node["class"].endswith(("SeekBar", "RatingBar", "Slider")):  # dragged, so no dump calls it clickable
+        node["range"] = "true"
     flags = "".join([letter for name, letter in FLAGS.items() if node.get(name) == "true"])
     return flags + "d" if node.get("enabled") == "false" else flags
 

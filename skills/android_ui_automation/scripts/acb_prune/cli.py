@@ -11,8 +11,8 @@ HELP = """usage: ui_prune.py [DUMP] [--stats] [--page N] [--json]
 Prune an Android UI dump (a file, or standard input) to one line per anchor:
   index|class|label|[l,t][r,b]|flags
 
-flags: c clickable, l long-clickable, s scrollable, e editable, k checkable,
-       x checked, t selected, f focused, p password, d disabled
+flags: c clickable, l long-clickable, s scrollable, e editable, r slider,
+       k checkable, x checked, t selected, f focused, p password, d disabled
 
   --stats   also say how many bytes were saved
   --page N  show page N of a screen too long for one

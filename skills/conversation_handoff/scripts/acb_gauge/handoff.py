@@ -16,6 +16,7 @@ from acb_gauge.words import LANGUAGES, say
 FORMAT = "<!-- hand-off format 1 -->"
 SECTIONS = ("goal", "status", "steps", "files", "failures", "results", "next", "decisions", "tail")
 WRITES = re.compile(r"(write|apply|create|edit|append|move|copy|delete|download|zip)_files?(_binary)?$")
+TAG = re.compile(r"<(?=[/!?]|[A-Za-z]{3}|[A-Za-z][^<>]*>)")
 DRAFT_SHARE = 0.7  # the rest of the budget is for what the model adds
 LONGEST = 1600  # characters of one quotation
 
@@ -28,7 +29,7 @@ def _quote(text: str, limit: int) -> str:
     """One line of plain text, which can start no section, tag or placeholder."""
     line = mask(" ".join(text[: 4 * LONGEST].split()))
     line = line if len(line) <= limit else line[:limit] + "…"
-    return line.replace("<", "&lt;").replace("[[", "[ [").replace("](", "] (")
+    return TAG.sub("&lt;", line).replace("[[", "[ [").replace("](", "] (")
 
 
 def _tool_facts(history: History) -> dict[str, list[str]]:
@@ -42,6 +43,8 @@ def _tool_facts(history: History) -> dict[str, list[str]]:
                 inside = re.search(r'"(?:destination|path)"\s*:\s*"([^"]*)"', given.get("params", ""))
                 waiting[name].append(given.get("destination") or given.get("path") or (inside[1] if inside else ""))
                 used[name] += 1
+            elif kind == "status" and attribute(attributes, "type") == "warning":
+                waiting.clear()  # a call that was cut off never ran
             elif kind == "tool_result":
                 name = name if waiting[name] else next((called for called in waiting if waiting[called]), name)
                 path = waiting[name].popleft() if waiting[name] else ""
