@@ -14,7 +14,7 @@ import pandas as pd
 from acb.account import Account
 from acb.lab.cache import PrefixCache, Prompt
 from acb.providers import cache_rules
-from acb.stats.misses import cache_lifetimes, opens_turn, previous
+from acb.stats.misses import cache_terms, opens_turn, previous
 from acb_gauge.errors import InputError
 
 REWRITE = 0.9  # a prompt that shrinks below this share, with no summary, had its history rewritten
@@ -96,7 +96,7 @@ def _script(account: Account) -> pd.DataFrame:
         output_tokens=rows.output_tokens.fillna(0),
         prunable=rows.join(pruned.rename("saved"), on=["conversation_id", "step"]).saved.fillna(0),
         scope=rows.model + "|" + rows.provider.fillna("") + "|" + rows.effort.fillna(""),
-        **cache_lifetimes(rows, account),
+        **cache_terms(rows, account),
     )
 
 
@@ -122,7 +122,7 @@ class Replay:
 
     def send(self, row: Any, prompt: Prompt, purpose: str, output: int) -> None:
         lifetime = 60 * self.policy.lifetime_minutes if self.policy.lifetime_minutes else row.lifetime
-        minimum = cache_rules(row.model).minimum_tokens
+        minimum = int(row.minimum)
         cached = self.cache.send(prompt, row.seconds, scope=row.scope, lifetime=lifetime, minimum=minimum, reply=output)
         self.sent.append((row.Index, purpose, sum(tokens for _, tokens in prompt), cached, output, lifetime, minimum))
 

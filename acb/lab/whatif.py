@@ -52,7 +52,7 @@ def _breaks(account: Account) -> dict[int, int]:
     return dict(zip(rows.seq, map(int, rows.cached_tokens), strict=True))
 
 
-def _caveats(account: Account, policy: Policy, breaks: dict[int, int]) -> list[str]:
+def _caveats(account: Account, policy: Policy, breaks: dict[int, int], largest_window: float) -> list[str]:
     left_out = len(account.requests) - len(replayable(account))
     longest = max(max(cache_rules(model)[:2]) for model in account.requests.model.unique())
     applies = {
@@ -61,6 +61,7 @@ def _caveats(account: Account, policy: Policy, breaks: dict[int, int]) -> list[s
         "no_breaks": policy.stable_prefix and not breaks,
         "no_dumps": policy.prune_ui and not account.tool_calls.pruned_tokens.count(),
         "not_on_offer": 60 * (policy.lifetime_minutes or 0) > longest,
+        "over_threshold": largest_window > 1.1 * (policy.summary_at or policy.handoff_at or math.inf),
         "assumption": True,
     }
     return [account.say(f"whatif.{key}", rows=left_out, breaks=len(breaks)) for key, holds in applies.items() if holds]
@@ -105,8 +106,12 @@ def whatif(account: Account, **policy: Any) -> WhatIf:
     lead = (
         "unpriced" if math.isnan(change) else "same" if abs(change) < 0.0005 else "dearer" if change > 0 else "cheaper"
     )
-    errors = {"points": 100 * points, "cost": "?" if math.isnan(share) else f"{share:+.1%}"}
-    notes = [account.say("whatif.good" if good else "whatif.poor", **errors), *_caveats(account, chosen, breaks)]
+    errors = {
+        "points": 100 * points,
+        "cost": "" if math.isnan(share) else account.say("whatif.cost_error", share=share),
+    }
+    caveats = _caveats(account, chosen, breaks, table.largest_window.what_if)
+    notes = [account.say("whatif.good" if good else "whatif.poor", **errors), *caveats]
     text = [
         textwrap.fill(account.say(f"whatif.{lead}", change=percent(abs(change)), **rates), 100),
         _as_text(table if breaks else table.drop("baseline"), account),

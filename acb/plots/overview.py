@@ -107,5 +107,7 @@ def plot_share_by_day(account: Account, *, ax: Axes | None = None) -> Axes:
     chart.ax.xaxis.set(major_locator=locator, major_formatter=DateFormatter("%Y-%m-%d"))
     chart.percents()
     return chart.finish(
-        "days", table.requests.sum(), found=chart.label("drop", day=began) if began else chart.label("no_drop")
+        "days",
+        table.requests.sum(),
+        found=chart.label("drop" if began else "no_drop" if last > first else "one_day", day=began),
     )

@@ -45,6 +45,7 @@ class Rollout:
         self.context = Payload()
         self.total = _counts(None)
         self.replying_since: float | None = None  # usage is logged late, after the tools have run
+        self.stated_cause: str | None = None
         self.unpaired: tuple[str, tuple[int, ...], Request] | None = None
 
     def read_usage(self, line: Line, time: float, replayed: bool) -> None:
@@ -71,6 +72,7 @@ class Rollout:
         else:
             columns: dict[str, Any] = {"provider": self.meta.get("model_provider"), "effort": self.context.effort}
             request = self.chat.request(self.replying_since or time, self.context.model, Usage(*counts[:4]), **columns)
+            request.stated_cause, self.stated_cause = self.stated_cause, None
             self.known[key], self.unpaired = request, (line.type, counts, request)
         self.replying_since = None
 
@@ -99,13 +101,15 @@ class Rollout:
         payload = line.payload
         inherited = line.ordinal is not None and line.ordinal < (self.meta.get("subagent_history_start_ordinal") or 0)
         if line.type == "token_usage_record" or payload.type == "token_count":
-            self.read_usage(line, time, inherited or (just_forked and orphan))
+            self.read_usage(line, time, inherited or (just_forked and orphan and payload.type == "token_count"))
         elif line.type == "turn_context":
             self.context, self.chat.turn_id = payload, payload.turn_id or self.chat.turn_id
         elif payload.type == "user_message":
             self.chat.turn_id, self.replying_since = self.context.turn_id or str(time), None
         elif inherited or just_forked:
             return
+        elif payload.type == "thread_rolled_back":
+            self.stated_cause = "messages_changed"
         elif line.type == "compacted":
             self.chat.compaction(time)
             if not self.chat.history.usage_only:

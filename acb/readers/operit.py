@@ -14,7 +14,7 @@ from acb.settings import Price
 from acb_gauge.backup import open_database, snapshot_time
 from acb_gauge.database import Chat, Message, check_schema, columns, read_chats, read_messages
 from acb_gauge.markup import attribute, pieces, steps, tool_name
-from acb_gauge.turns import NOT_ASKED, hit_rates, paid_turns, provider_type, turn_key
+from acb_gauge.turns import NOT_ASKED, ON_PHONE, ended_at, hit_rates, paid_turns, provider_type, turn_key
 
 SIMULATED = b"Simulated by Agent Cache Boost"  # the samples' zip comment, so that a copy keeps its label
 RESENDS_THINKING = dict.fromkeys(("deepseek", "moonshot", "mimo"), True)
@@ -29,9 +29,9 @@ def _read_ledger(database: sqlite3.Connection, history: History) -> Ledger:
     for number, time, _, configuration, provider, model, _, fresh, cached, write, total, output in history.ledger:
         if configuration and time is not None:
             prompt = (fresh or 0) + (cached or 0) + (write or 0) if total is None else total
-            rows.append(
-                LiveRow(number, time, configuration, provider_type(provider), model, prompt, cached, output, write)
-            )
+            kind = provider_type(provider)
+            cached = None if kind in ON_PHONE else cached
+            rows.append(LiveRow(number, time, configuration, kind, model, prompt, cached, output, write))
     return Ledger(rows)
 
 
@@ -81,7 +81,7 @@ def _add_turn(chat: Conversation, turn: Turn, ledger_began: float) -> list[Reque
             chat.request(row.time, row.model, Usage(*row[5:]), provider=provider, configuration=row.configuration)
             for row in turn.rows
         ]
-    estimated = turn.start > ledger_began or provider in NOT_ASKED
+    estimated = ended_at(stored) >= ledger_began or provider in NOT_ASKED
     usage = Usage(stored.prompt, stored.cached, stored.output)
     return [
         chat.request(
@@ -168,7 +168,7 @@ def read_database(database: sqlite3.Connection, history: History) -> None:
     if not history.usage_only:
         _add_messages(database, history, chats, turns)
     _read_prices(database, history)
-    since_ledger = [turn for turn in ordered if turn.rows or (ledger.times and turn.start > ledger.times[0])]
+    since_ledger = [turn for turn in ordered if ledger.times and ended_at(turn.stored) >= ledger.times[0]]
     history.zero_may_be_unreported = True
     history.details |= {
         "schema": database.execute("PRAGMA user_version").fetchone()[0] or None,

@@ -6,9 +6,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from acb_gauge.database import Message
-from acb_gauge.turns import provider_type, started_at
+from acb_gauge.turns import TOGETHER_MS, ended_at, provider_type, started_at
 
-TOGETHER_MS = 5000  # a title or summary call starts within this of its turn
 MAX_SUMS = 20_000  # the search for intruders gives up past this many partial sums
 TITLE_TOKENS = 1500
 
@@ -85,17 +84,17 @@ class Ledger:
         rows = self.rows[bisect_left(self.times, start) : bisect_right(self.times, end)]
         return [row for row in rows if row.id not in self.claimed and row.id not in self.side_calls]
 
-    def candidates(self, turn: Turn) -> list[LiveRow]:
+    def candidates(self, turn: Turn, early: int = 0) -> list[LiveRow]:
         stored, provider = turn.stored, provider_type(turn.stored.provider)
-        end = stored.ended_at if stored.ended_at > turn.start else turn.start + TOGETHER_MS
-        return [row for row in self.free(turn.start, end) if row.model == stored.model and row.provider == provider]
+        rows = self.free(turn.start - early, ended_at(stored))
+        return [row for row in rows if row.model == stored.model and row.provider == provider]
 
     def claim(self, turn: Turn, rows: Sequence[LiveRow]) -> None:
         turn.rows = list(rows)
         self.claimed.update(row.id for row in rows)
 
-    def link_exactly(self, turn: Turn) -> None:
-        rows = self.candidates(turn)
+    def link_exactly(self, turn: Turn, early: int) -> None:
+        rows = self.candidates(turn, early)
         prompt, cached = _sums(rows)
         excess = prompt - turn.stored.prompt, cached - turn.stored.cached
         if min(excess) < 0:
@@ -133,10 +132,10 @@ class Ledger:
 
     def link(self, turns: Sequence[Turn]) -> None:
         # Short turns first: what they claim no longer intrudes on the long turns that they overlap.
-        for _ in range(2):
+        for early in 0, TOGETHER_MS:  # exact sums make it safe to look a little before a turn, too
             for turn in sorted(turns, key=lambda turn: turn.stored.ended_at - turn.start):
                 if not turn.exact:
-                    self.link_exactly(turn)
+                    self.link_exactly(turn, early)
         for turn in turns:
             if turn.first or turn.triggers_summary or turn.continues_from:
                 self.name_side_calls(turn)

@@ -55,7 +55,7 @@ def _read_reply(chat: Conversation, time: float, events: list[Row], stats: Row, 
                 _spend(chat, at, totals, spent, "summary" if following.get("t") in COMPACTED else "other")
             spent = totals
     whole = stats.get("byModel") or ({} if spent else {model: stats | {"calls": stats.get("llmCalls")}})
-    _spend(chat, time, whole, spent, "other" if spent else "chat", grain="turn")
+    _spend(chat, time, whole, spent, "other" if spent else "chat")
     return [event for event in events if event["t"] == "llm_done"]
 
 

@@ -87,6 +87,7 @@ def notes(account: Account, result: Check, quote: Quote = one_line) -> list[str]
     unpriced = [
         quote(model) if model != "unknown" else account.say("check.unnamed") for model in result.unpriced_models
     ]
+    flat_rate = ", ".join(map(quote, result.flat_rate_models))
     changes = ", ".join(map(quote, rows.stated_change.value_counts().index[:3]))
     said = [
         _by_length(account),
@@ -96,6 +97,7 @@ def notes(account: Account, result: Check, quote: Quote = one_line) -> list[str]
         account.say("check.unpriced", models=", ".join(unpriced), ratio=settings.cached_price_ratio)
         if unpriced
         else "",
+        flat_rate and account.say("check.flat_rate", models=flat_rate),
         _app_screen(account, result),
     ]
     return list(filter(None, said))

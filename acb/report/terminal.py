@@ -1,5 +1,6 @@
 """`acb check` on one screen."""
 
+import sys
 from collections.abc import Sequence
 
 from rich.console import Console
@@ -28,7 +29,8 @@ def _table(rows: list[list[str]], styles: Sequence[str]) -> Table:
 
 
 def print_check(account: Account, result: Check, details: bool) -> None:
-    console, shares = Console(markup=False, emoji=False, highlight=False), cache_share(account)
+    width = None if sys.stdout.isatty() else 200  # in a file or pipe, each row stays on one line
+    console, shares = Console(width=width, markup=False, emoji=False, highlight=False), cache_share(account)
 
     def line(text: str = "", style: str = "") -> None:
         console.print(text, style=style, soft_wrap=not console.is_terminal)

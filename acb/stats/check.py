@@ -4,6 +4,7 @@ import math
 import textwrap
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from acb.account import Account
@@ -33,6 +34,7 @@ class Check:
     other_share: float
     causes: pd.DataFrame
     unpriced_models: list[str]
+    flat_rate_models: list[str]
 
     def __repr__(self) -> str:
         return repr(Sentence(self.sentence))
@@ -86,13 +88,22 @@ def statistics_screen(account: Account) -> dict[str, float] | None:
 def _sentence(account: Account, verdict: str, rows: pd.DataFrame, shares: dict[str, float]) -> str:
     values = {name: percent(share) for name, share in shares.items()}
     if verdict == "unknown":
-        summed = rows.prompt_tokens[rows.grain == "turn"].sum() > rows.prompt_tokens[rows.cached_tokens.isna()].sum()
-        return account.say("verdict.turn_sums" if summed else "verdict.unreported", **values)
+        unknown = rows[rows.cause == "unknown"]
+        why = np.select(
+            [unknown.cached_tokens.isna(), unknown.grain == "turn"], ["unreported", "turn_sums"], "no_previous"
+        )
+        return account.say(
+            f"verdict.{unknown.prompt_tokens.groupby(why).sum().idxmax() if len(why) else 'unreported'}", **values
+        )
     blamed = rows[rows.can_act]
     worst = account.say(f"cause.{blamed.weight.groupby(blamed.cause).sum().idxmax()}") if len(blamed) else ""
     parts = [account.say(f"verdict.{verdict}", cause=worst, **values)]
     if shares["other"] >= account.settings.fixable_share:
         parts.append(account.say("verdict.not_yours", **values))
+    if rows.prompt_tokens[rows.cause == "side_request"].sum() > rows.prompt_tokens.sum() / 2:
+        parts.append(account.say("verdict.mostly_outside"))
+    elif rows.cause.isin(["cold_start", "side_request", "unknown"]).all():
+        parts.append(account.say("verdict.only_firsts"))
     if (basis := len(blamed) if verdict == "fixable" else int((rows.cause != "unknown").sum())) < FEW:
         parts.append(account.say("verdict.few", requests=basis))
     return account.say("space").join(parts)
@@ -104,8 +115,9 @@ def check(account: Account) -> Check:
     rows, price = everything[~everything.estimated], price[~everything.estimated]
     weights = costs(rows, assumed_prices(price, account))
     rows = rows.assign(weight=rows.lost_tokens.astype(float) * (weights.miss_price - weights.read_price))
-    fixable = ratio(rows.weight[rows.can_act].sum(), weights.input_cost.sum())
-    other = ratio(rows.weight[rows.cause.isin(LOSSES) & ~rows.can_act].sum(), weights.input_cost.sum())
+    input_cost = weights.input_cost.sum() or math.inf
+    fixable = ratio(rows.weight[rows.can_act].sum(), input_cost)
+    other = ratio(rows.weight[rows.cause.isin(LOSSES) & ~rows.can_act].sum(), input_cost)
     if rows.empty or rows.prompt_tokens[rows.cause == "unknown"].sum() > rows.prompt_tokens.sum() / 2:
         verdict, fixable, other = "unknown", math.nan, math.nan
     else:
@@ -126,7 +138,10 @@ def check(account: Account) -> Check:
         fixable_share=fixable,
         other_share=other,
         causes=_by_cause(rows),
-        unpriced_models=sorted(rows.model[price.input.isna() & rows.cached_tokens.notna()].unique()),
+        unpriced_models=sorted(
+            rows.model[price.input.isna() & price.per_request.isna() & rows.cached_tokens.notna()].unique()
+        ),
+        flat_rate_models=sorted(rows.model[price.per_request.notna()].unique()),
     )
 
 

@@ -52,10 +52,15 @@ def prices(rows: pd.DataFrame, account: Account) -> pd.DataFrame:
 
 
 def assumed_prices(table: pd.DataFrame, account: Account) -> pd.DataFrame:
-    """For weighing only: unpriced rows get the account's mean input price, and `cached_price_ratio` of it."""
+    """For weighing only: unpriced rows get the account's mean input price, and `cached_price_ratio` of it.
+
+    Where the bill goes by the request, a miss costs nothing more.
+    """
+    flat = table.per_request.notna()
     table = table.mask(table.input.eq(0), axis=0)
     usual = table.input.mean() if table.input.notna().any() else 1.0
-    return table.fillna(dict.fromkeys(PARTS, usual) | {"cached": usual * account.settings.cached_price_ratio})
+    table = table.fillna(dict.fromkeys(PARTS, usual) | {"cached": usual * account.settings.cached_price_ratio})
+    return table.mask(flat, 0, axis=0)
 
 
 def costs(rows: pd.DataFrame, price: pd.DataFrame) -> pd.DataFrame:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from acb.account import Account
-from acb.stats.misses import cache_lifetimes
+from acb.stats.misses import cache_terms
 from acb.stats.rates import chat_requests, rates_by
 
 
@@ -19,7 +19,7 @@ def first_requests(account: Account) -> pd.DataFrame:
     """First requests, cold or warm, by whether another chat had used the model within the cache's lifetime."""
     rows = chat_requests(account.undated().requests)
     idle = rows.time.groupby(rows.model).diff().dt.total_seconds()
-    recent = idle <= cache_lifetimes(rows, account).lifetime
+    recent = idle <= cache_terms(rows, account).lifetime
     firsts = chat_requests(account.requests).query("first")
     start = pd.Series(np.where(firsts.cached_tokens > 0, "warm", "at 0%"), firsts.index, name="start")
     return rates_by(firsts, start, recent[firsts.index].rename("model_recently_used"))

@@ -30,16 +30,16 @@ def opens_turn(rows: pd.DataFrame) -> pd.Series:
     return rows.turn_id.isna() | (rows.turn_id != previous(rows, rows.turn_id))
 
 
-def cache_lifetimes(rows: pd.DataFrame, account: Account) -> pd.DataFrame:
-    """For each row, the seconds that its cache lasts, and the longer lifetime on offer (0 if none)."""
+def cache_terms(rows: pd.DataFrame, account: Account) -> pd.DataFrame:
+    """For each row, the seconds that its cache lasts, the longer lifetime on offer (0 if none), and its least size."""
     models, names = pd.factorize(rows.model)
-    rules = np.array([cache_rules(model)[:2] for model in names], float).reshape(-1, 2)[models]
+    rules = np.array([cache_rules(model) for model in names], float).reshape(-1, 3)[models]
     lifetime, longer = pd.Series(rules[:, 0], rows.index), pd.Series(rules[:, 1], rows.index)
     bought = rows.conversation_id.isin(rows.conversation_id[rows.cache_write_1h_tokens.fillna(0) > 0].unique())
     lifetime = lifetime.mask(bought, longer.where(longer > 0, 3600))
     if account.settings.cache_lifetime_minutes is not None:
         lifetime[:] = 60 * account.settings.cache_lifetime_minutes
-    return pd.DataFrame({"lifetime": lifetime, "longer": longer.where(longer > lifetime, 0)})
+    return pd.DataFrame({"lifetime": lifetime, "longer": longer.where(longer > lifetime, 0), "minimum": rules[:, 2]})
 
 
 def _spread(values: pd.Series, groups: pd.Series) -> tuple[pd.Series, pd.Series, pd.Series]:
@@ -97,7 +97,9 @@ def _signs(rows: pd.DataFrame, account: Account) -> pd.DataFrame:
     cached, starts = rows.cached_tokens.astype(float), opens_turn(rows)
     before = previous(rows, rows.prompt_tokens.where(rows.calls.eq(1).fillna(False) & ~rows.estimated))
     reusable = np.minimum(rows.prompt_tokens, before)
-    lost = (reusable - cached).mask(lambda shortfall: shortfall <= account.settings.rounding_tokens, 0)
+    terms, lost = cache_terms(rows, account), reusable - cached
+    too_small = (reusable < terms.minimum) & (cached == 0)  # the provider would not have kept it
+    lost = lost.mask((lost <= account.settings.rounding_tokens) | too_small, 0)
     conversation = pd.Series(pd.factorize(rows.conversation_id)[0], index=rows.index)
     turn_prompt = rows.prompt_tokens.where(starts & (rows.purpose == "chat")).groupby(conversation).ffill()
     route = pd.DataFrame({name: pd.factorize(rows[name])[0] for name in ("model", "provider", "effort")}, rows.index)
@@ -116,7 +118,7 @@ def _signs(rows: pd.DataFrame, account: Account) -> pd.DataFrame:
         "switched": ((route != route_before) & (route >= 0) & (route_before >= 0)).any(axis=1),
         "gap": (rows.time - previous(rows, rows.time)).dt.total_seconds(),
     }
-    return pd.DataFrame(signs).join(cache_lifetimes(rows, account))
+    return pd.DataFrame(signs).join(terms)
 
 
 def _causes(rows: pd.DataFrame, signs: pd.DataFrame) -> pd.Series:

@@ -62,6 +62,7 @@ def compactions(account: Account) -> pd.DataFrame:
     """Each attempt to summarise: its state, the prompt before and after, its cost, and when it paid back.
 
     `payback_requests` is the cost over what each later request saves by not reading the dropped tokens.
+    Where the summarising call was not logged, it counts the dip alone, and is a floor.
     """
     settings, rows = account.settings, misses(account.undated())
     single = rows.prompt_tokens.where(rows.grain == "request")

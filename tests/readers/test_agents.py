@@ -127,6 +127,13 @@ def test_codex_fork_replays_are_not_counted(tmp_path, parent_kept):
     assert not account.requests["first"].iloc[-1]
 
 
+def test_codex_a_forks_own_quick_request_counts_and_a_roll_back_is_a_stated_reason(tmp_path):
+    first, second = (codex(n, "token_usage_record", response_id=f"r{n}", usage=counts(n * 5000, 0)) for n in (2, 9))
+    rollout(tmp_path, "b", 0, [first, codex(8, "event_msg", type="thread_rolled_back"), second], forked_from_id="gone")
+    rows = acb.misses(acb.load(tmp_path))
+    assert (list(rows.prompt_tokens), rows.cause[1]) == ([10_000, 45_000], "history_rewritten")
+
+
 @pytest.mark.parametrize("order", [1, -1])
 def test_codex_logs_a_request_both_ways(tmp_path, order):
     both = [codex(20, "token_usage_record", response_id="r2", usage=counts(11_000, 9984)), parents_lines()[1]]
@@ -211,7 +218,7 @@ def test_quorx_is_per_request_where_events_survive_and_counts_each_run_once(tmp_
         write_json(
             tmp_path / f"data/chats/{name}.json", {"id": name, "created": T + age, "agent": {"messages": replies}}
         )
-    logged = {"ts": stamp(30), "chatId": "gone", "model": "main", "tokensIn": 700}
+    logged = {"ts": stamp(30), "chatId": "gone", "model": "main", "tokensIn": 700, "llmCalls": 1}
     write_lines(
         tmp_path / "logs/runs.jsonl",
         [logged | {"runId": "r1"}, logged | {"runId": "r3"}, logged | {"runId": "r4", "kind": "docs"}],
@@ -225,7 +232,7 @@ def test_quorx_is_per_request_where_events_survive_and_counts_each_run_once(tmp_
         ["other", "request", 300, -1, False],
         ["chat", "request", 6000, 4992, False],
         ["chat", "turn", 20_000, 15_000, True],
-        ["chat", "turn", 700, -1, False],
+        ["chat", "request", 700, -1, False],
     ]
     assert acb.slow_start(account).mean_looks.main == 1
 

@@ -60,6 +60,21 @@ def test_turns_without_rows_are_estimates_once_the_ledger_has_begun(tmp_path):
     assert (result.prompt_tokens, result.hit_rate) == (10_000, 1984 / 4000)
 
 
+def test_a_row_dated_just_before_its_turn_is_not_counted_twice(tmp_path):
+    account = Phone().chat("a").side(9.8, 5000).turn("a", 10, (5000, 0), ledger=False).load(tmp_path)
+    assert linked(account) == [("a", 5000)]
+
+
+def test_cancelled_turns_and_on_phone_models_are_in_no_rate(tmp_path):
+    phone = Phone().chat("a").side(10.05, 200).turn("a", 10, (900, 0), ledger=False)
+    phone.turn("a", 30, (1000, 250)).turn("a", 50, (4000, 3000), ledger=False)
+    account = phone.chat("b").turn("b", 70, (1000, 0), provider="MNN", model="qwen").load(tmp_path)
+    assert list(account.requests.estimated) == [True, False, False, True, False]
+    assert account.requests.cached_tokens.isna().tolist() == [False] * 4 + [True]
+    # The gauge links no rows, so it takes the title call for the first turn's own.
+    assert account.conversations.hit_rate.fillna(-1).tolist() == [250 / (900 + 1000), -1]
+
+
 def test_split_replies_and_a_reply_with_no_text_count_once(tmp_path):
     phone = Phone().chat("a").turn("a", 10, (1000, 0), ledger=False)
     route = {"provider": "DEEPSEEK/x", "modelName": "deepseek-flash"}

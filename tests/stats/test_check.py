@@ -100,3 +100,21 @@ def test_own_prices_from_the_backup_and_then_the_file(tmp_path):
     )
     assert acb.check(loaded := phone.load(tmp_path)).cost == 0.25
     assert acb.check(loaded.tweak(prices={"deepseek-flash": {"input": 2, "cached": 1}})).cost == pytest.approx(1.6)
+
+
+@pytest.mark.parametrize(
+    ("rows", "said"),
+    [
+        (chat((1000, 0), (2000, 0), (3000, 0), conversation_id=list("abc")), "no request here follows another"),
+        (chat((1000, 0), (1100, 1000), (9000, 0), conversation_id=["a", "a", None]), "outside any conversation"),
+        (chat((9000, 5000), first=False), "the request before is missing"),
+    ],
+)
+def test_the_sentence_says_what_could_not_be_examined(rows, said):
+    assert said in acb.check(account(rows)).sentence
+
+
+def test_a_miss_costs_nothing_where_the_bill_goes_by_the_request():
+    result = acb.check(account(chat((1000, 0), (2000, 0), (3000, 0)), prices={"m": {"per_request": 0.5}}))
+    assert (result.verdict, result.fixable_share, result.cost) == ("fine", 0, 1.5)
+    assert (result.flat_rate_models, result.unpriced_models) == (["m"], [])

@@ -74,6 +74,10 @@ def test_a_floor_needs_three_losses_close_together():
     assert set(causes(chat(*scattered))) == {"cold_start", "none", "unexplained"}
 
 
+def test_a_prompt_under_the_providers_minimum_could_not_have_been_cached():
+    assert causes(chat((500, 0), (900, 0), (1500, 0), (2000, 0), model=CLAUDE))[1:] == ["none", "none", "caching_off"]
+
+
 def test_a_side_call_is_outside_the_chain():
     assert causes(chat((5000, 0), (200, 0), (6000, 4992), purpose=["chat", "title", "chat"]))[-1] == "none"
 

@@ -1,6 +1,7 @@
 """Paid turns, each once. Operit repeats a turn's totals on its user row, split replies and branches."""
 
 import sqlite3
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
@@ -10,6 +11,9 @@ from acb_gauge.database import Chat, Message, columns
 NOT_ASKED = {"openai_generic", "openai_local", "lmstudio", "other", "zhipu", "baidu", "minimax"}
 # From these a stored 0 is a real miss. From others it may mean "not reported".
 ALWAYS_REPORT = {"deepseek", "openai", "anthropic"}
+# These run on the phone, and store a 0 that no cache reported.
+ON_PHONE = {"mnn", "llama_cpp"}
+TOGETHER_MS = 5000  # what starts with a turn starts within this of it
 
 
 def provider_type(provider: str) -> str:
@@ -19,6 +23,10 @@ def provider_type(provider: str) -> str:
 
 def started_at(turn: Message) -> int:
     return turn.sent_at or turn.timestamp
+
+
+def ended_at(turn: Message) -> int:
+    return turn.ended_at if turn.ended_at > started_at(turn) else started_at(turn) + TOGETHER_MS
 
 
 def turn_key(message: Message) -> tuple[int, int, int]:
@@ -40,20 +48,18 @@ def paid_turns(chats: Sequence[Chat], messages: Iterable[Message]) -> list[Messa
 
 def hit_rates(database: sqlite3.Connection, turns: Sequence[Message]) -> dict[str, tuple[float, int]]:
     """Each chat's hit rate and the turns behind it, without estimated and unreported turns."""
-    ledger = []
+    began, reports = None, []
     if columns(database, "token_usage_records"):
-        ledger = database.execute(
-            "SELECT lower(provider), model, min(occurredAtMs), count(cachedInputTokens) FROM token_usage_records "
-            "WHERE configId != '' AND occurredAtMs IS NOT NULL GROUP BY 1, 2"
-        ).fetchall()
-    began = min((row[2] for row in ledger), default=float("inf"))
-    in_ledger = {(provider, model) for provider, model, _, reported in ledger if reported}
+        live = "FROM token_usage_records WHERE configId != '' AND occurredAtMs IS NOT NULL"
+        (began,) = database.execute(f"SELECT min(occurredAtMs) {live}").fetchone()
+        reports = sorted(database.execute(f"SELECT model, occurredAtMs {live} AND cachedInputTokens IS NOT NULL"))
     ever_cached = {turn.model for turn in turns if turn.cached}
     rated = defaultdict(list)
     for turn in turns:
-        provider = provider_type(turn.provider)
-        if max(turn.ended_at, started_at(turn)) >= began:
-            reported = (provider, turn.model) in in_ledger
+        provider, end = provider_type(turn.provider), ended_at(turn)
+        if began is not None and end >= began:
+            at = bisect_left(reports, (turn.model, started_at(turn) - TOGETHER_MS))
+            reported = at < len(reports) and reports[at] <= (turn.model, end) and provider not in ON_PHONE
         else:
             reported = provider not in NOT_ASKED and (provider in ALWAYS_REPORT or turn.model in ever_cached)
         if reported and 0 <= turn.cached <= turn.prompt:
