@@ -1,0 +1,106 @@
+import os
+import re
+import shutil
+import string
+import sys
+
+import pytest
+
+import acb
+from acb import readers
+from acb.words import catalogue, say
+from tests.helpers import ACB, Phone, chat, process, run, run_json
+
+FLOOR = (1000, 0), (2000, 500), (3000, 500), (4000, 500)
+
+
+def table(folder, *chats):
+    (path := folder / "usage.csv").write_text("".join(rows.to_csv(index=False) for rows in chats), encoding="utf-8")
+    return path
+
+
+def test_one_screen(tmp_path):
+    (tmp_path / "acb.toml").write_text("[prices.m]\ninput = 1000\ncached = 100\n", encoding="utf-8")
+    lines = [" ".join(line.split()) for line in run("check", table(tmp_path, chat(*FLOOR))).splitlines()]
+    # Lost: 500 + 1500 + 2500 at $0.0009 extra. Input cost: 8500 at $0.001, and 1500 at $0.0001.
+    assert lines[0].startswith("Fixable: your hit rate is 15.0%, and losses that you can act on are 46.8%")
+    assert lines[1] == "Hit rate 15.0%; ceiling 60.0% (with nothing lost). 10,000 prompt tokens. Cost $8.65."
+    assert lines[2] == "Usage table (measured): 1 conversation, 4 requests, 2026-12-01 to 2026-12-01"
+    assert lines[5].startswith("prefix changed 3 4,500 $4.05 Keep clocks")
+    assert lines[6].startswith("new content 3,000 $3.00 Nothing to do")
+    assert "m 4 10,000 15.0%" in lines
+
+
+def test_json_has_the_promised_keys_and_null_for_missing(tmp_path):
+    found = run_json("check", table(tmp_path, chat(*FLOOR), chat((700, None), name="b", model="mute")))
+    promised = ["verdict", "hit_rate", "ceiling", "requests", "prompt_tokens", "cached_tokens"]
+    assert [found[key] for key in promised] == ["fixable", 0.15, 0.6, 5, 10_700, 1500]
+    assert found["causes"]["prefix_changed"].items() >= {"requests": 3, "tokens": 4500, "cost": None}.items()
+    assert (found["cost"], found["models"]["mute"]["hit_rate"]) == (None, None)
+
+
+def test_a_share_is_green_from_half_and_blank_when_unreported(tmp_path):
+    rows = [chat((1000, cached), name=name, model=name) for name, cached in (("hi", 500), ("lo", 499), ("mute", None))]
+    env = {"FORCE_COLOR": "1", "TERM": "xterm", "ACB_HOME": str(tmp_path)}
+    lines = process(ACB, "check", table(tmp_path, *rows), env=env).stdout.splitlines()
+    high, low, mute = (next(line for line in lines if re.match(rf"(.\[32m)?{n} ", line)) for n in ("hi", "lo", "mute"))
+    assert ("\x1b[32m" in high, "\x1b[32m" in low, "%" in mute) == (True, False, False)
+
+
+def test_a_models_name_is_neither_markup_nor_a_control_code(tmp_path):
+    shown = run("check", table(tmp_path, chat((1000, 0), model="[/red]:smile:\x1b[2J")))
+    assert "[/red]:smile:" in shown and "\x1b" not in shown
+
+
+def test_operit_gets_its_own_remedy_and_details_with_nothing_private(tmp_path):
+    phone = Phone().chat("SECRETID", title="SECRETTITLE").turn("SECRETID", 10, *FLOOR, asked="SECRETTEXT")
+    path = phone.turn("SECRETID", 90, (5000, 0), ledger=False).write(tmp_path / "SECRETPATH.zip")
+    shown = run("check", path, "--details")
+    assert "character card" in shown and "SECRET" not in shown + run("check", path, "--details", "--json")
+    assert all(line in shown for line in ("schema: 21", "turns_linked_share: 50.0%", "rows_estimated_share: 20.0%"))
+
+
+def test_dates_limit_the_answer(tmp_path):
+    path = table(tmp_path, chat((1000, 0)), chat((2000, 500), name="b", start=86_400))
+    assert run_json("check", path, "--since", "2026-12-02")["hit_rate"] == 0.25
+    assert run_json("check", path, "--until", "2026/12/1")["hit_rate"] == 0
+
+
+def test_where_the_history_is_looked_for(tmp_path):
+    (tmp_path / ".codex").mkdir()
+    env = {"ACB_HOME": str(tmp_path), "HOME": str(tmp_path)}
+    nothing = process(ACB, "check", env=env)
+    assert nothing.returncode == 1 and f'Codex: acb check "{tmp_path / ".codex"}"' in nothing.stderr
+    assert "Claude" not in nothing.stderr
+    (tmp_path / "my_data").mkdir()
+    shutil.copy(acb.FAULTY_SAMPLE, tmp_path / "my_data")
+    dropped = process(ACB, "check", env=env | {"OPERIT_BACKUP_DIR": str(acb.SAMPLE)})
+    assert dropped.stdout.startswith("Fixable") and "my_data/" in dropped.stderr
+    assert process(ACB, "check", env=env | {"ACB_DATA": str(acb.SAMPLE)}).stdout.startswith("Fine")
+
+
+@pytest.mark.parametrize("command", ["check", "gauge", "whatif", "prune"])
+def test_a_console_that_cannot_print_chinese(command):
+    lang = [] if command == "prune" else ["--lang", "zh"]
+    done = process(ACB, command, "--sample", *lang, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert (done.returncode, done.stderr) == (0, "") and "??" in done.stdout
+
+
+def test_help_does_without_pandas():
+    imported = process(sys.executable, "-X", "importtime", ACB, "--help").stderr
+    assert "click" in imported and "pandas" not in imported
+
+
+def test_a_long_load_shows_progress(monkeypatch, capsys):
+    monkeypatch.setattr(readers, "LONG_LOAD_BYTES", 0)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    monkeypatch.setenv("TERM", "xterm")
+    acb.load(acb.FAULTY_SAMPLE, usage_only=True)
+    assert "Reading the history" in capsys.readouterr().err
+
+
+def test_both_languages_fill_the_same_blanks():
+    for key, pair in catalogue().items():
+        english, chinese = ({field for _, field, *_ in string.Formatter().parse(text) if field} for text in pair)
+        assert english == chinese and pair[0].count("|") == pair[1].count("|"), key
+    assert [say("check.estimated", "en", rows=n)[:10] for n in (1, 2)] == ["1 row is e", "2 rows are"]
