@@ -130,7 +130,15 @@ class Chart:
         label = self.label("published", value=PUBLISHED[name].text)
         height = PUBLISHED[name].low if y is None else y
         self.ax.plot(
-            x, height, "D", color=COLOURS["published"], markerfacecolor="none", markersize=9, label=label, zorder=5
+            x,
+            height,
+            "D-",
+            lw=1,
+            color=COLOURS["published"],
+            markerfacecolor="none",
+            markersize=9,
+            label=label,
+            zorder=5,
         )
 
     def finish(self, name: str, n: int, /, *, label: str | None = None, **values: Any) -> Axes:

@@ -13,6 +13,8 @@ from acb.stats.summaries import around_summaries, summary_cost, summary_dip
 from acb.stats.thinking import think_by_position, think_shares
 from acb.words import percent
 
+TOP_THINKERS = 12
+
 
 def plot_hit_by_position(account: Account, *, ax: Axes | None = None) -> Axes:
     table = hit_by_position(account)
@@ -128,7 +130,7 @@ def plot_think_by_position(account: Account, *, ax: Axes | None = None) -> Axes:
 
 
 def plot_think_shares(account: Account, *, ax: Axes | None = None) -> Axes:
-    table = think_shares(account).head(12)
+    table = think_shares(account).head(TOP_THINKERS)
     chart = Chart(account, table, ax)
     if table.empty:
         return chart.missing("think")

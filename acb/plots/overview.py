@@ -56,12 +56,12 @@ def plot_conversation(
     layers = layers.loc[:, layers.sum() > 0]
     stack(chart, layers, [COLOURS.get(name, COLOURS["prefix"]) for name in layers])
     switched = table.model != table.model.shift().fillna(table.model)
-    for name, marked, shape in (
-        ("summary", table.after_summary, "v"),
-        ("switch", switched | (table.cause == "model_switch"), "X"),
+    for name, marked, shape, lift in (
+        ("summary", table.after_summary, "v", 0.04),
+        ("switch", switched | (table.cause == "model_switch"), "X", 0.1),
     ):
         if marked.any():
-            above = table.prompt_tokens[marked] + 0.05 * table.prompt_tokens.max()
+            above = table.prompt_tokens[marked] + lift * table.prompt_tokens.max()
             chart.ax.plot(
                 above.index,
                 above,

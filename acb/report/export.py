@@ -13,6 +13,7 @@ from acb.plots import anatomy, findings, lab, overview, screens, summary
 from acb.plots.chart import NUMBERS
 from acb.report.folder import drafted
 from acb.report.issue import issue_text
+from acb.stats.thinking import think_shares
 from acb.stats.timeline import around_costliest_miss, choose_conversation
 from acb_gauge.errors import InputError
 
@@ -85,7 +86,8 @@ def named_conversations(account: Account) -> list[int]:
     """The numbers that the report's text and figures show."""
     worst = around_costliest_miss(account).get("number", [])
     largest = account.conversations.set_index("number").window_tokens.dropna().nlargest(lab.TOP_WINDOWS).index
-    return sorted({choose_conversation(account, None).number, *worst, *largest} - {0})
+    thinkers = think_shares(account).index[: findings.TOP_THINKERS]
+    return sorted({choose_conversation(account, None).number, *worst, *largest, *thinkers} - {0})
 
 
 def write_report(
