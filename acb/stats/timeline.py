@@ -45,8 +45,8 @@ def around_costliest_miss(account: Account, reach: int = 3) -> pd.DataFrame:
 
 
 def share_by_day(account: Account) -> pd.DataFrame:
-    """Each model's hit rate per local day, and how many times a conversation switched to it."""
-    rows = rated(misses(account))
+    """Each model's hit rate per local day, side calls apart, and how many times a conversation switched to it."""
+    rows = rated(misses(account)).query("purpose == 'chat'")
     day = local(rows.time).dt.date.rename("day")
     return rates_by(rows, day, "model").assign(switches=(rows.cause == "model_switch").groupby([day, rows.model]).sum())
 
