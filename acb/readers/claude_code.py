@@ -14,6 +14,7 @@ from acb.readers.files import json_lines
 from acb.readers.history import Compaction, Conversation, History, Request, Usage, text_of
 
 TOOL_RESULT = re.compile(rb'"tool_(?:result|use_id)"')
+RESULT_LINE = re.compile(rb'"role":"user","content":\[\{"(?:tool_use_id"|type":"tool_result")')  # most of a log's bytes
 KINDS = {"assistant", "user", "system", "custom-title", "ai-title"}
 UUID = re.compile(r"[0-9a-f-]{36}")
 
@@ -78,7 +79,7 @@ class Reader:
         session = path.stem if UUID.fullmatch(path.stem) else None
         with_text = purpose == "chat" and not self.history.usage_only
         last, chat = Body(), None
-        for line, _ in json_lines(path, Line, self.history):
+        for line, _ in json_lines(path, Line, self.history, None if with_text else RESULT_LINE):
             body, kind = line.message, line.type
             if kind not in KINDS:
                 continue

@@ -3,6 +3,7 @@
 import codecs
 import io
 import json
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -31,8 +32,13 @@ def read_json(path: Path, limit_mb: int = MAX_TEXT_MB) -> Any:
         raise InputError(f"{path.name} is nested too deeply to be a real file of this kind.") from None
 
 
-def json_lines(path: Path, shape: type[T], history: History) -> Iterator[tuple[T, bytes]]:
-    """Stream a plain or zstd file. A line that is torn, or of another shape, is skipped and counted."""
+def json_lines(
+    path: Path, shape: type[T], history: History, unwanted: re.Pattern[bytes] | None = None
+) -> Iterator[tuple[T, bytes]]:
+    """Stream a plain or zstd file. A line that is torn, or of another shape, is skipped and counted.
+
+    A whole line that shows `unwanted` near its start is passed over without decoding.
+    """
     decode, size = msgspec.json.Decoder(shape).decode, path.stat().st_size
     room = max(MAX_LINE, MAX_EXPANSION * size)
     with path.open("rb", buffering=1 << 20) as stored:
@@ -49,6 +55,8 @@ def json_lines(path: Path, shape: type[T], history: History) -> Iterator[tuple[T
                         f"{path.name} is past the limits of {MAX_LINE >> 20} MB a line and {MAX_EXPANSION} times "
                         "its packed size. Move it out of the folder."
                     )
+                if unwanted and unwanted.search(line, 0, 1024) and line.endswith(b"}\n"):
+                    continue
                 try:
                     yield decode(line), line
                 except (ValueError, RecursionError):

@@ -135,7 +135,6 @@ def as_json(account: Account, result: Check) -> dict[str, Any]:
     return vars(result) | {
         "causes": {name: row | {"remedy": remedy(account, name, row["can_act"])} for name, row in causes.items()},
         "models": records(cache_share(account)),
-        "lengths": records(length_mix(account)),
         "source": account.source,
         "snapshot": account.snapshot,
         "statistics_screen": statistics_screen(account),

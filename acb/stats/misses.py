@@ -51,13 +51,12 @@ def _spread(values: pd.Series, groups: pd.Series) -> tuple[pd.Series, pd.Series,
 
 def _tail_rewritten(starts: pd.DataFrame) -> pd.Series:
     """Most turns open by losing a similar amount, and what they read moves on with the conversation."""
+    if (losing := starts.lost > 0).sum() < PATTERN:
+        return losing & False
     # Agents that drop a finished turn's thinking read up to that turn's start, however little else they lose.
-    found = (
-        (starts.lost > 0) & ((starts.turn_prompt - starts.cached).abs() <= 256) & (starts.cached > starts.least + 256)
-    )
+    found = losing & ((starts.turn_prompt - starts.cached).abs() <= 256) & (starts.cached > starts.least + 256)
     found &= found.sum() >= PATTERN
     for groups in starts.conversation, pd.Series(0, index=starts.index):
-        losing = starts.lost > 0
         _, _, read_spread = _spread(starts.cached.where(losing), groups)
         # Counted back from the previous request, or from the previous turn's first.
         for setback in starts.lost, starts.turn_prompt - starts.cached:

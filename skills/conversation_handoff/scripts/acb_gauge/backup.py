@@ -9,6 +9,7 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from datetime import datetime
 from pathlib import Path, PurePosixPath
@@ -110,8 +111,13 @@ def _extract(archive: zipfile.ZipFile, member: zipfile.ZipInfo, target: Path) ->
             f"The zip would expand to {member.file_size >> 20:,} MB, past the limit of {MAX_BYTES >> 30} GB "
             f"or {MAX_EXPANSION} times its size. Pass the backup as Operit wrote it."
         )
-    with archive.open(member) as source, target.open("wb") as copy:
-        shutil.copyfileobj(source, copy, 1 << 18)
+    # Writing takes nearly as long as inflating, so one chunk is written while the next inflates.
+    with archive.open(member) as source, target.open("wb") as copy, ThreadPoolExecutor(1) as writer:
+        written = writer.submit(copy.write, b"")
+        while chunk := source.read(1 << 20):
+            written.result()
+            written = writer.submit(copy.write, chunk)
+        written.result()
 
 
 def _unzip(path: Path, target: Path, nested: bool = False) -> None:

@@ -4,6 +4,7 @@ import sqlite3
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import cache
 
 from acb_gauge.database import Chat, Message, columns
 
@@ -16,6 +17,7 @@ ON_PHONE = {"mnn", "llama_cpp"}
 TOGETHER_MS = 5000  # what starts with a turn starts within this of it
 
 
+@cache
 def provider_type(provider: str) -> str:
     """Drop the configuration's name, which is private."""
     return provider.partition("/")[0].lower()
@@ -48,18 +50,20 @@ def paid_turns(chats: Sequence[Chat], messages: Iterable[Message]) -> list[Messa
 
 def hit_rates(database: sqlite3.Connection, turns: Sequence[Message]) -> dict[str, tuple[float, int]]:
     """Each chat's hit rate and the turns behind it, without estimated and unreported turns."""
-    began, reports = None, []
+    began, reports = None, {}
     if columns(database, "token_usage_records"):
         live = "FROM token_usage_records WHERE configId != '' AND occurredAtMs IS NOT NULL"
         (began,) = database.execute(f"SELECT min(occurredAtMs) {live}").fetchone()
-        reports = sorted(database.execute(f"SELECT model, occurredAtMs {live} AND cachedInputTokens IS NOT NULL"))
+        query = f"SELECT model, group_concat(occurredAtMs) {live} AND cachedInputTokens IS NOT NULL GROUP BY 1"
+        reports = {model: sorted(map(int, times.split(","))) for model, times in database.execute(query)}
     ever_cached = {turn.model for turn in turns if turn.cached}
     rated = defaultdict(list)
     for turn in turns:
         provider, end = provider_type(turn.provider), ended_at(turn)
         if began is not None and end >= began:
-            at = bisect_left(reports, (turn.model, started_at(turn) - TOGETHER_MS))
-            reported = at < len(reports) and reports[at] <= (turn.model, end) and provider not in ON_PHONE
+            times = reports.get(turn.model, [])
+            at = bisect_left(times, started_at(turn) - TOGETHER_MS)
+            reported = at < len(times) and times[at] <= end and provider not in ON_PHONE
         else:
             reported = provider not in NOT_ASKED and (provider in ALWAYS_REPORT or turn.model in ever_cached)
         if reported and 0 <= turn.cached <= turn.prompt:
