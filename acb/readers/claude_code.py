@@ -1,153 +1,76 @@
-"""Claude Code's session logs. Only usage is decoded at once; message text is left raw until it is needed."""
+"""Claude Code's session logs. Resumed and forked sessions repeat earlier lines, and each is counted once."""
 
 import json
-import re
 import sys
-from collections.abc import Sequence
-from datetime import datetime
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from msgspec import Raw, Struct
-
-from acb.readers.files import json_lines
+from acb.readers.claude_lines import Entry, entries, is_summarising
 from acb.readers.history import Compaction, Conversation, History, Request, Usage, text_of
-
-TOOL_RESULT = re.compile(rb'"tool_(?:result|use_id)"')
-RESULT_LINE = re.compile(rb'"role":"user","content":\[\{"(?:tool_use_id"|type":"tool_result")')  # most of a log's bytes
-KINDS = {"assistant", "user", "system", "custom-title", "ai-title"}
-UUID = re.compile(r"[0-9a-f-]{36}")
-
-
-class Writes(Struct, gc=False):
-    ephemeral_1h_input_tokens: int | None = None
-
-
-class Counts(Struct, gc=False):
-    input_tokens: int = 0
-    output_tokens: int = 0
-    cache_read_input_tokens: int | None = None
-    cache_creation_input_tokens: int | None = None
-    cache_creation: Writes | None = None
-    iterations: "list[Counts] | None" = None
-    type: str | None = None
-    model: str | None = None
-
-    def usage(self) -> Usage:
-        read, write = self.cache_read_input_tokens, self.cache_creation_input_tokens
-        hour = self.cache_creation.ephemeral_1h_input_tokens if self.cache_creation else None
-        prompt = self.input_tokens + (read or 0) + (write or 0) if self.input_tokens >= 0 else -1
-        return Usage(prompt, read, self.output_tokens, write, hour)
-
-
-class Body(Struct, gc=False):
-    id: str | None = None
-    model: str | None = None
-    usage: Counts | None = None
-    diagnostics: dict[str, Any] | None = None
-    content: Raw = Raw(b'""')
-
-
-class Line(Struct, gc=False, rename="camel"):
-    type: str = ""
-    subtype: str | None = None
-    uuid: str | None = None
-    timestamp: datetime | None = None
-    session_id: str | None = None
-    agent_id: str | None = None
-    request_id: str | None = None
-    is_sidechain: bool | None = None
-    is_meta: bool | None = None
-    is_compact_summary: bool | None = None
-    compact_metadata: dict[str, Any] | None = None
-    custom_title: str | None = None
-    ai_title: str | None = None
-    message: Body | str | None = None
+from acb.readers.parallel import read_each
 
 
 class Reader:
     def __init__(self, history: History) -> None:
         self.history = history
-        self.requests: dict[str, Request] = {}
+        self.requests: dict[str | None, Request] = {}
         self.seen: set[str | None] = set()
         self.advised: set[int] = set()
 
-    def read_file(self, path: Path) -> None:
-        """This loop runs for every line of a gigabyte, so the common cases come first and call little."""
-        agent = path.stem.removeprefix("agent-") if path.stem.startswith("agent-") else None
-        purpose = "summary" if agent and agent.startswith("acompact-") else "chat"
-        session = path.stem if UUID.fullmatch(path.stem) else None
-        with_text = purpose == "chat" and not self.history.usage_only
-        last, chat = Body(), None
-        for line, _ in json_lines(path, Line, self.history, None if with_text else RESULT_LINE):
-            body, kind = line.message, line.type
-            if kind not in KINDS:
-                continue
-            if not with_text and type(body) is Body:
-                # Each block of a response has a line, and each repeats the usage.
-                repeats = body.id and body.id == last.id and body.usage == last.usage and not body.diagnostics
-                if repeats or (kind == "user" and TOOL_RESULT.search(body.content)):
-                    continue
-            session = session or line.session_id or path.stem
-            subagent = purpose == "chat" and (agent or line.is_sidechain and (line.agent_id or f"{session}-sidechain"))
-            if chat is None or chat.id != (subagent or session):
-                chat = self.history.conversation(subagent or session)
-                chat.facts["subagent"] = bool(subagent)
-            if type(body) is not Body or not line.timestamp or body.model == "<synthetic>":
-                self.read_note(chat, line, purpose)
-                continue
-            time, last, sender = line.timestamp.timestamp() * 1000, body, None
-            if kind == "assistant":
-                sender = "ai" if self.read_request(chat, line, body, time, purpose) else None
-            elif purpose == "chat":
-                sender = (
-                    "tool" if TOOL_RESULT.search(body.content) else "summary" if line.is_compact_summary else "user"
-                )
-                if sender == "user" and not line.is_meta:
-                    chat.turn_id = line.uuid or str(time)
-            if with_text and self.is_new(line):
-                if sender:
-                    chat.message(time, sender)
-                _read_blocks(chat, json.loads(bytes(body.content)), sender or "ai")
-
-    def read_note(self, chat: Conversation, line: Line, purpose: str) -> None:
-        if line.custom_title or line.ai_title:
-            chat.facts["named"] = line.custom_title or chat.facts.get("named")
-            chat.facts["title"] = chat.facts["named"] or line.ai_title
-        elif line.subtype == "compact_boundary" and line.timestamp and purpose == "chat":
-            time = line.timestamp.timestamp() * 1000
-            if self.is_new(line):
-                chat.compaction(time, trigger=(line.compact_metadata or {}).get("trigger"))
+    def read_file(self, found: Iterable[Entry], purpose: str) -> None:
+        chat = None
+        for entry in found:
+            if chat is None or chat.id != entry.chat:
+                chat = self.history.conversation(entry.chat)
+                chat.facts["subagent"] = entry.subagent
+            if entry.usage:
+                opens_message = self.read_request(chat, entry, entry.usage, purpose)
             else:
-                chat.summary = Compaction(chat.id, time, "completed")
+                opens_message = entry.sender != "assistant"
+                self.read_note(chat, entry)
+            if entry.content and self.is_new(entry):
+                sender = "ai" if entry.sender == "assistant" else entry.sender
+                if opens_message:
+                    chat.message(entry.time, sender)
+                _read_blocks(chat, json.loads(entry.content), sender)
 
-    def is_new(self, line: Line) -> bool:
-        """A resumed session repeats earlier lines in its own file."""
-        new = line.uuid is None or line.uuid not in self.seen
-        self.seen.add(line.uuid)
+    def read_note(self, chat: Conversation, entry: Entry) -> None:
+        match entry.sender:
+            case "user" if entry.note:
+                chat.turn_id = entry.note
+            case "custom-title":
+                chat.facts["title"] = chat.facts["named"] = entry.note
+            case "ai-title":
+                chat.facts["title"] = chat.facts.get("named", entry.note)
+            case "compaction" if self.is_new(entry):
+                chat.compaction(entry.time, trigger=entry.note)
+            case "compaction":
+                chat.summary = Compaction(chat.id, entry.time, "completed")
+
+    def is_new(self, entry: Entry) -> bool:
+        new = entry.uuid is None or entry.uuid not in self.seen
+        self.seen.add(entry.uuid)
         return new
 
-    def read_request(self, chat: Conversation, line: Line, body: Body, time: float, purpose: str) -> bool:
+    def read_request(self, chat: Conversation, entry: Entry, usage: Usage, purpose: str) -> bool:
         """Whether this is a response's first line. Early lines can hold too small a usage."""
-        if not body.usage:
-            return False
-        key, usage = body.id or line.request_id or line.uuid or f"{chat.id}{time}", body.usage.usage()
-        request = known = self.requests.get(key)
+        request = known = self.requests.get(entry.response)
         if request is None:
-            request = self.requests[key] = chat.request(time, body.model and sys.intern(body.model), usage, purpose)
+            model = entry.model and sys.intern(entry.model)
+            request = self.requests[entry.response] = chat.request(entry.time, model, usage, purpose)
         else:
             if usage.prompt + (usage.output or 0) > request.prompt_tokens + (request.output_tokens or 0):
                 request.prompt_tokens, request.cached_tokens, request.output_tokens = usage[:3]
                 request.cache_write_tokens, request.cache_write_1h_tokens = usage[3:]
             if request.conversation_id != chat.id and purpose == "chat":
                 chat.continues(request)
-        if body.diagnostics and (reason := body.diagnostics.get("cache_miss_reason")):
-            request.stated_cause = reason.get("type")
-        if body.usage.iterations and request.seq not in self.advised:
-            for extra in body.usage.iterations:
-                if extra.type == "advisor_message":
-                    chat.request(time, extra.model, extra.usage(), "other")
-                    self.advised.add(request.seq)
+        if entry.note:
+            request.stated_cause = entry.note
+        if entry.advisors and request.seq not in self.advised:
+            self.advised.add(request.seq)
+            for advisor, used in entry.advisors:
+                chat.request(entry.time, advisor, used, "other")
         return known is None
 
 
@@ -169,5 +92,6 @@ def _read_blocks(chat: Conversation, content: Any, sender: str) -> None:
 def read(files: Sequence[Path], history: History) -> None:
     reader = Reader(history)
     # Main logs first: side questions replay their messages.
-    for path in sorted(files, key=lambda path: (path.name.startswith("agent-"), path)):
-        reader.read_file(path)
+    ordered = sorted(files, key=lambda path: (path.name.startswith("agent-"), path))
+    for path, found in zip(ordered, read_each(entries, Entry, ordered, history), strict=True):
+        reader.read_file(found, "summary" if is_summarising(path) else "chat")

@@ -41,7 +41,7 @@ def json_lines(
     """
     decode, size = msgspec.json.Decoder(shape).decode, path.stat().st_size
     room = max(MAX_LINE, MAX_EXPANSION * size)
-    with path.open("rb", buffering=1 << 20) as stored:
+    with path.open("rb", buffering=1 << 16) as stored:
         file: Any = stored
         if path.suffix in (".zst", ".zstd"):
             file = io.BufferedReader(zstandard.ZstdDecompressor().stream_reader(stored, read_across_frames=True))

@@ -26,7 +26,7 @@ LEDGER = ["id", "occurredAtMs", *LEDGER_TEXT, "requestCount", *LEDGER_COUNTS]
 
 
 def _utc(milliseconds: Any) -> pd.Series:
-    values = pd.Series(milliseconds, dtype=float)
+    values = pd.Series(np.asarray(milliseconds, float))
     return pd.to_datetime(values.where(values.between(0, LAST_TIME)).round(), unit="ms", utc=True).dt.as_unit("ms")
 
 
@@ -37,7 +37,7 @@ def _column(name: str, hint: Any, values: Sequence[Any]) -> Any:
     if name == "time":
         return _utc(values)
     if kind is int:
-        numbers = np.array(values, dtype=float).clip(-1, MAX_TOKENS + 1).round()
+        numbers = np.fromiter(values, float, len(values)).clip(-1, MAX_TOKENS + 1).round()
         missing = np.isnan(numbers)
         whole = np.where(missing, 0, numbers).astype("int64")
         return pd.arrays.IntegerArray(whole, missing) if optional else np.where(missing, -1, whole)
@@ -70,9 +70,7 @@ def _requests(history: History) -> pd.DataFrame:
         rows["cached_tokens"] = rows.cached_tokens.mask(doubtful & ~used.reindex(rows.index).astype(bool))
     # By time, except that the source's order wins within a conversation: real logs tie, and even run backwards.
     steady = rows.time.groupby(rows.conversation_id.where(rows.purpose == "chat")).cummax().fillna(rows.time)
-    rows = rows.loc[
-        steady.sort_values(kind="stable").index, [*LEADING, *(name for name in rows if name not in LEADING)]
-    ]
+    rows = rows[[*LEADING, *(name for name in rows if name not in LEADING)]].take(steady.argsort(kind="stable"))
     previous = pd.Index(rows.seq).get_indexer(rows.previous_seq.to_numpy("int64", na_value=-1))
     rows = rows.reset_index(drop=True)
     return rows.assign(seq=rows.index, previous_seq=pd.arrays.IntegerArray(previous, previous < 0))

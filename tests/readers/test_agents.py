@@ -8,6 +8,7 @@ import pytest
 import zstandard
 
 import acb
+from acb.readers import parallel
 from tests.helpers import T, write_json, write_lines
 
 
@@ -45,6 +46,19 @@ def test_claude_counts_a_response_once_and_costs_what_ccusage_says(tmp_path, usa
     assert sizes(account) == [["s1", 10_003, 0], ["s1", 10_503, 10_000], ["s2", 10_603, 0]]
     assert list(account.requests["first"]) == [True, False, False]
     assert acb.check(account).cost == pytest.approx(0.087402)  # ccusage 20.0.24, on this case
+
+
+def test_claude_logs_read_on_several_cores_give_the_same_frames(tmp_path, monkeypatch):
+    result = b'{"type":"user","message":{"role":"user","content":[{"tool_use_id":"t"}]}}\n'
+    for number in range(20):
+        lines = [answer(f"m{number + step}", number + step, 100 * step, 100, session=f"s{number}") for step in (0, 1)]
+        path = write_lines(tmp_path / f"s{number:02}.jsonl", lines)
+        path.write_bytes(path.read_bytes() + result + result[:-9])
+    alone = acb.load(tmp_path)
+    monkeypatch.setattr(parallel, "FROM_BYTES", 0)
+    together = acb.load(tmp_path, usage_only=True)
+    assert together.requests.equals(alone.requests)
+    assert (len(together.requests), together.skipped) == (21, {"unreadable_lines": 20})
 
 
 def test_claude_stated_reason_title_advisor_and_torn_line(tmp_path):
