@@ -84,10 +84,9 @@ def status(figure: Estimate, published: Published, account: Account) -> str:
         or math.isnan(figure.value)
     ):
         return "too little data"
-    margin = settings.tolerance
-    if published.low > 1 or 0 < published.high < 2 * margin:  # a ratio, or a share so small that points are too coarse
-        margin = settings.ratio_tolerance * published.high
-    low, high = published.low - margin, published.high + margin
+    low, high = published.low - settings.tolerance, published.high + settings.tolerance
+    if published.low > 1 or 0 < published.high < 2 * settings.tolerance:  # points are too coarse for these
+        low, high = published.low * (1 - settings.ratio_tolerance), published.high * (1 + settings.ratio_tolerance)
     if low <= figure.value <= high:
         return "holds"
     return "differs" if figure.high < low or figure.low > high else "too little data"

@@ -88,6 +88,8 @@ def test_whether_old_thinking_is_sent_again(tmp_path, provider, sent_again):
         ("long", (0.95, 0.95, 0.95, 4, 4), "too little data"),
         ("long", (0.95, 0.95, 0.95, 50, 2), "too little data"),
         ("uncached_ratio", (5.0, 4.9, 5.1, 50, 5), "holds"),
+        ("dip_cost", (0.031, 0.030, 0.032, 50, 5), "holds"),  # a quarter below 4% is 3%
+        ("dip_cost", (0.028, 0.027, 0.029, 50, 5), "differs"),
         ("dip_cost", (0.005, 0.004, 0.006, 50, 5), "differs"),
     ],
 )
