@@ -153,8 +153,8 @@ def read_settings(path: str | Path | None = None) -> Settings:
     text = read_text(file, limit_mb=1)
     try:
         values = {_name(key): value for key, value in tomllib.loads(text).items()}
-        if values.pop("format", FORMAT) != FORMAT:
-            raise InputError("it is in a newer format. Update agent-cache-boost.")
+        if (version := str(values.pop("format", FORMAT))) != str(FORMAT):
+            raise InputError(f"format {version} is not format {FORMAT}. For a newer format, update agent-cache-boost.")
         return Settings().tweak(**values)
     except (tomllib.TOMLDecodeError, InputError, RecursionError) as error:
         raise InputError(f"{file.name}: {error}") from None

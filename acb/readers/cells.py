@@ -41,7 +41,8 @@ def read_csv(
             header = [alias if (alias := aliases.get(name)) and alias not in header else name for name in header]
             closest = min(closest, [name for name in required if name not in header], key=len)
             if not closest:
-                yield from _rows(path, csv.reader(file, delimiter=separator, strict=True), header, required, above)
+                reader = csv.reader(file, delimiter=separator, skipinitialspace=True, strict=True)
+                yield from _rows(path, reader, header, required, above)
                 return
     raise InputError(
         f"{path.name} is not a history that acb knows: as a table it has no column {', '.join(closest)}. "
@@ -62,10 +63,8 @@ def _rows(
                 raise InputError(
                     f"{path.name}, {where}: more cells than the header has. Quote any cell that holds the separator."
                 )
-            row = dict(zip(header, cells + [""] * len(header), strict=False))
-            if (
-                any(cell.strip() for cell in cells) and column_name(cells[0]) != header[0]
-            ):  # not empty, nor a header again
+            row = dict(zip(header, [*map(str.strip, cells), *[""] * len(header)], strict=False))
+            if any(row.values()) and column_name(cells[0]) != header[0]:  # not empty, nor a header again
                 yield where, row | ({"torn": "true"} if len(cells) < needed else {})
     except csv.Error as error:
         raise InputError(f"{path.name}, line {above + reader.line_num}: cut off or damaged ({error}).") from None
@@ -84,6 +83,11 @@ def to_count(value: Any) -> int | None:
         return int(re.sub(r"[^-\d]", "", text.partition(".")[0]))
     if re.fullmatch(r"[-+]?\d+([.,]00?)?", text):
         return int(re.split("[.,]", text)[0])
+    # A spreadsheet's 5.919E+03 is exact, but its 1.23E+05 has lost digits.
+    if (found := re.fullmatch(r"(\d)[.,](\d+)e\+?(\d\d?)", text)) and len(found[2]) >= int(found[3]):
+        whole, rest = found[2][: int(found[3])], found[2][int(found[3]) :]
+        if not rest.strip("0"):
+            return int(found[1] + whole)
     raise ValueError(f"{value!r} is not a plain whole number. Write it as digits alone, like 1234.")
 
 

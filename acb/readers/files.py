@@ -22,8 +22,10 @@ T = TypeVar("T")
 
 
 def read_json(path: Path, limit_mb: int = MAX_TEXT_MB) -> Any:
+    if not (text := read_text(path, limit_mb)):
+        raise InputError(f"{path.name} is empty. Save it again.")
     try:
-        return json.loads(read_text(path, limit_mb))
+        return json.loads(text)
     except json.JSONDecodeError as error:
         raise InputError(
             f"{path.name} is cut off or not JSON (line {error.lineno}: {error.msg}). Save it again."

@@ -44,7 +44,7 @@ def _json_rows(path: Path, history: History) -> Iterator[tuple[str, Row]]:
 
 
 def _text(value: Any) -> str | None:
-    return None if value is None else str(value).strip() or None
+    return None if value is None else " ".join(str(value).split()) or None
 
 
 def _parse(row: Row, day_first: bool | None) -> Row:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from acb.readers.cells import to_count
 from acb.readers.history import Usage
 
 PROMPT = ("prompt_tokens", "input_tokens", "promptTokenCount", "prompt_token_count", "total_input_tokens")
@@ -22,7 +23,7 @@ def read_usage(usage: dict[str, Any]) -> Usage | None:
         flat = (flat.get(name) or {}) | flat
 
     def first(names: tuple[str, ...]) -> int | None:
-        return next((int(flat[name]) for name in names if flat.get(name) is not None), None)
+        return next((to_count(flat[name]) for name in names if flat.get(name) is not None), None)
 
     prompt, cached, write, output = first(PROMPT), first(CACHED), first(WRITE), first(OUTPUT)
     if prompt is None:

@@ -87,6 +87,8 @@ def statistics_screen(account: Account) -> dict[str, float] | None:
 
 def _sentence(account: Account, verdict: str, rows: pd.DataFrame, shares: dict[str, float]) -> str:
     values = {name: percent(share) for name, share in shares.items()}
+    if len(rows) and (rows.cause == "side_request").all():
+        return account.say("verdict.all_outside", **values)
     if verdict == "unknown":
         unknown = rows[rows.cause == "unknown"]
         why = np.select(
@@ -118,7 +120,8 @@ def check(account: Account) -> Check:
     input_cost = weights.input_cost.sum() or math.inf
     fixable = ratio(rows.weight[rows.can_act].sum(), input_cost)
     other = ratio(rows.weight[rows.cause.isin(LOSSES) & ~rows.can_act].sum(), input_cost)
-    if rows.empty or rows.prompt_tokens[rows.cause == "unknown"].sum() > rows.prompt_tokens.sum() / 2:
+    unknown_tokens = rows.prompt_tokens[rows.cause == "unknown"].sum()
+    if (rows.cause == "side_request").all() or unknown_tokens > rows.prompt_tokens.sum() / 2:
         verdict, fixable, other = "unknown", math.nan, math.nan
     else:
         verdict = "fixable" if fixable > 0 and fixable >= account.settings.fixable_share else "fine"

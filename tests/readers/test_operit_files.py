@@ -166,7 +166,7 @@ def test_csv_export(phone, tmp_path, separator, encoding):
         )
         for row in stored_messages(phone):
             writer.writerow(
-                {"record_type": "message", "chat_id": "a"} | {name: row[column] for name, column in names.items()}
+                {"record_type": " Message ", "chat_id": "a "} | {name: row[column] for name, column in names.items()}
             )
     assert totals(tmp_path / "chat_backup.csv") == TOTALS
 

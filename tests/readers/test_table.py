@@ -30,6 +30,7 @@ def times(first, second):
         "My usage,,,\n\n" + CLEAN.replace("\na", "\n,,,\n\na") + "Total,,12400,5952\n",
         CLEAN.replace("conversation_id,time,prompt_tokens,cached_tokens", "Conversation,TIME,Prompt Tokens,cached"),
         CLEAN.replace("6400", '"6,400"').replace("5952", "5952.0"),
+        CLEAN.replace("6400", ' "6,400"').replace("5952", "5.952E+03").replace("6000", "6.00000E+03"),
         CLEAN + CLEAN.splitlines()[0] + "\na,2026-12-25 14:3",
         "\n".join(CLEAN.splitlines()[n] for n in (0, 2, 1)),
         times("2026/12/25 14:30", "2026年12月25日 下午2:31"),
@@ -55,6 +56,7 @@ def test_a_table_as_people_save_it(tmp_path, text):
         (times("01/02/2026 14:30", "01/02/2026 14:31"), "line 2, time: .* either way round"),
         (times("14:30", "14:31"), "line 2, time: .* not a date"),
         (CLEAN.replace("6400", "6.400"), "line 3, prompt_tokens: '6.400'"),
+        (CLEAN.replace("6400", "6.4E+03"), "line 3, prompt_tokens: .* not a plain whole number"),
         (CLEAN.replace("6400", "6,400"), "line 3: more cells"),
         (CLEAN.replace("cached_tokens", "hits"), "no column cached_tokens"),
         (CLEAN.replace("cached_tokens", "cached_tokens,time"), "more than one column for time"),
@@ -135,3 +137,14 @@ def test_each_providers_usage_object(tmp_path, row, write):
     for path in write_lines(tmp_path / "rows.jsonl", [row]), write_json(tmp_path / "array.json", [row]):
         found = acb.load(path).requests[["prompt_tokens", "cached_tokens", "output_tokens", "cache_write_tokens"]]
         assert found.fillna(-1).values.tolist() == [[1000, 600, 9, write]]
+
+
+def test_a_no_break_space_does_not_split_a_conversation(tmp_path):
+    text = CLEAN.replace("\na,", "\nmy chat,").replace("my chat", "my\xa0chat", 1)
+    assert list(load(tmp_path, text).requests.conversation_id) == ["my chat", "my chat"]
+
+
+def test_counts_typed_as_text_in_a_usage_object(tmp_path):
+    row = {"conversation_id": "a", "time": 1798209000, "usage": {"prompt_tokens": "6,400", "cached_tokens": "n/a"}}
+    (request,) = acb.load(write_lines(tmp_path / "usage.jsonl", [row])).requests.itertuples()
+    assert request.prompt_tokens == 6400 and request.cached_tokens is pd.NA

@@ -107,6 +107,7 @@ def test_own_prices_from_the_backup_and_then_the_file(tmp_path):
     [
         (chat((1000, 0), (2000, 0), (3000, 0), conversation_id=list("abc")), "no request here follows another"),
         (chat((1000, 0), (1100, 1000), (9000, 0), conversation_id=["a", "a", None]), "outside any conversation"),
+        (chat((1000, 0), (1100, 1000), conversation_id=None), "Unknown: your hit rate is 47.6%, but no request"),
         (chat((9000, 5000), first=False), "the request before is missing"),
     ],
 )
