@@ -25,7 +25,7 @@ def run_all(history, monkeypatch):
         for cell in code_cells(path):
             exec("".join(cell["source"]), names)
             plt.close("all")
-        last[path.name[:2]] = repr(eval("".join(cell["source"]).rstrip(";"), names))
+        last[path.name[:2]] = repr(eval("".join(cell["source"]).removeprefix("ax = "), names))
     return last
 
 
