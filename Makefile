@@ -30,7 +30,7 @@ notebooks: .venv/test ## Refresh the committed outputs, on the sample
 	$(ON_SAMPLE) PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/jupyter nbconvert --to notebook --execute --inplace --log-level WARN \
 		--ExecutePreprocessor.extra_arguments=--IPKernelApp.log_level=ERROR \
 		--ExecutePreprocessor.record_timing=False --ExecutePreprocessor.store_widget_state=False \
-		--CoalesceStreamsPreprocessor.enabled=True notebooks/*.ipynb
+		--Exporter.preprocessors=nbconvert.preprocessors.CoalesceStreamsPreprocessor notebooks/*.ipynb
 
 samples: .venv/core
 	$(BIN)/python -m simulator
