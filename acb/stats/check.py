@@ -85,18 +85,21 @@ def statistics_screen(account: Account) -> dict[str, float] | None:
     return {"hit_rate": rate, "unreported_rows": unknown, "copied_rows": int((rows.kind == "copied").sum())}
 
 
+def _why_unknown(rows: pd.DataFrame) -> str | None:
+    """Why there can be no verdict, if there cannot."""
+    if rows.empty:
+        return "unreported"
+    if (rows.cause == "side_request").all():
+        return "all_outside"
+    unknown = rows[rows.cause == "unknown"]
+    if unknown.prompt_tokens.sum() <= rows.prompt_tokens.sum() / 2:
+        return None
+    why = np.select([unknown.cached_tokens.isna(), unknown.grain == "turn"], ["unreported", "turn_sums"], "no_previous")
+    return str(unknown.prompt_tokens.groupby(why).sum().idxmax())
+
+
 def _sentence(account: Account, verdict: str, rows: pd.DataFrame, shares: dict[str, float]) -> str:
     values = {name: percent(share) for name, share in shares.items()}
-    if len(rows) and (rows.cause == "side_request").all():
-        return account.say("verdict.all_outside", **values)
-    if verdict == "unknown":
-        unknown = rows[rows.cause == "unknown"]
-        why = np.select(
-            [unknown.cached_tokens.isna(), unknown.grain == "turn"], ["unreported", "turn_sums"], "no_previous"
-        )
-        return account.say(
-            f"verdict.{unknown.prompt_tokens.groupby(why).sum().idxmax() if len(why) else 'unreported'}", **values
-        )
     blamed = rows[rows.can_act]
     worst = account.say(f"cause.{blamed.weight.groupby(blamed.cause).sum().idxmax()}") if len(blamed) else ""
     parts = [account.say(f"verdict.{verdict}", cause=worst, **values)]
@@ -120,16 +123,17 @@ def check(account: Account) -> Check:
     input_cost = weights.input_cost.sum() or math.inf
     fixable = ratio(rows.weight[rows.can_act].sum(), input_cost)
     other = ratio(rows.weight[rows.cause.isin(LOSSES) & ~rows.can_act].sum(), input_cost)
-    unknown_tokens = rows.prompt_tokens[rows.cause == "unknown"].sum()
-    if (rows.cause == "side_request").all() or unknown_tokens > rows.prompt_tokens.sum() / 2:
+    rate, known = hit_rate(rows), rated(rows)
+    if why := _why_unknown(rows):
         verdict, fixable, other = "unknown", math.nan, math.nan
+        sentence = account.say(f"verdict.{why}", rate=percent(rate))
     else:
         verdict = "fixable" if fixable > 0 and fixable >= account.settings.fixable_share else "fine"
-    rate, known = hit_rate(rows), rated(rows)
+        sentence = _sentence(account, verdict, rows, {"rate": rate, "fixable": fixable, "other": other})
     ceiling = ratio(known.cached_tokens.sum() + known.lost_tokens.sum(), known.prompt_tokens.sum())
     return Check(
         verdict=verdict,
-        sentence=_sentence(account, verdict, rows, {"rate": rate, "fixable": fixable, "other": other}),
+        sentence=sentence,
         hit_rate=rate,
         ceiling=ceiling if known.lost_tokens.count() else math.nan,
         requests=len(everything),
