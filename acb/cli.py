@@ -83,6 +83,13 @@ def _print_json(value: Any) -> None:
     print(json.dumps(json.loads(msgspec.json.encode(value, enc_hook=lambda number: number.item())), indent=1))
 
 
+def _show(as_json: bool, value: Any, text: str, end: str = "\n") -> None:
+    if as_json:
+        _print_json(value)
+    else:
+        print(text, end=end)
+
+
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="agent-cache-boost")
 def acb() -> None:
@@ -158,7 +165,7 @@ def whatif(as_json: bool, **given: Any) -> None:
         raise InputError(result.text)
     backtest = {"hit_rate_error": result.hit_rate_error, "cost_error": result.cost_error, "good": result.backtest_good}
     about = {"backtest": backtest, "policy": policy, "currency": account.settings.currency, "text": result.text}
-    _print_json(records(result.table) | about) if as_json else print(result)
+    _show(as_json, records(result.table) | about, result.text)
 
 
 @acb.command()
@@ -202,9 +209,7 @@ def lint(files: tuple[Path, ...], reorder: bool, strict: bool, as_json: bool, **
         reordered = stable_first(text := texts[str(files[0])])
         if changed := changed_lines(text, reordered):
             raise InputError(f"Reordering would change {len(changed)} lines, so nothing is proposed.")
-        _print_json({"findings": found, "reordered": reordered, "changed_lines": changed}) if as_json else print(
-            reordered, end=""
-        )
+        _show(as_json, {"findings": found, "reordered": reordered, "changed_lines": changed}, reordered, end="")
         click.echo(say("lint.proof", lang, lines=len(text.splitlines())), err=True)
     elif as_json:
         _print_json({"findings": found})
@@ -232,7 +237,7 @@ def breakeven(as_json: bool, lang: str | None, settings_file: Path | None, **siz
     sentence = say(
         "break_even.pays" if result["pays"] else "break_even.loses", _settings(settings_file, lang=lang).lang, **result
     )
-    _print_json(result) if as_json else print(sentence)
+    _show(as_json, result, sentence)
 
 
 @acb.command()
@@ -245,13 +250,9 @@ def skills(out: Path, as_json: bool, **given: Any) -> None:
     from acb_gauge.thresholds import NAMES
 
     settings = _settings(**given)
-    files, changed = (
-        list(map(str, write_skills(out, settings))),
-        {k: v for k, v in settings.changed().items() if k in NAMES},
-    )
-    _print_json({"files": files, "settings": changed}) if as_json else print(
-        *files, settings_line(changed, settings.lang), sep="\n"
-    )
+    files = list(map(str, write_skills(out, settings)))
+    changed = {name: value for name, value in settings.changed().items() if name in NAMES}
+    _show(as_json, {"files": files, "settings": changed}, "\n".join([*files, settings_line(changed, settings.lang)]))
 
 
 @acb.command()
@@ -262,7 +263,7 @@ def notebooks(out: Path, as_json: bool) -> None:
     from acb.report.kit import copy_notebooks
 
     files = list(map(str, copy_notebooks(out)))
-    _print_json({"files": files}) if as_json else print(f"Copied {len(files)} new notebooks to {out}.")
+    _show(as_json, {"files": files}, f"Copied {len(files)} new notebooks to {out}.")
 
 
 @acb.command(context_settings=PASS_THROUGH)
