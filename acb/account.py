@@ -62,6 +62,11 @@ class Account:
         return _within_dates(whole) if settings.since or settings.until else whole
 
 
+def conversation_numbers(account: Account) -> pd.Series:
+    """The number that stands for each conversation id in whatever is shown or shared."""
+    return account.conversations.set_index("conversation_id").number
+
+
 def local(times: pd.Series) -> pd.Series:
     return times.dt.tz_convert(gettz() or tzlocal())
 

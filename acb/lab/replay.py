@@ -15,6 +15,7 @@ from acb.account import Account
 from acb.lab.cache import PrefixCache, Prompt
 from acb.providers import cache_rules
 from acb.stats.misses import cache_terms, opens_turn, previous
+from acb.stats.rates import rated
 from acb_gauge.errors import InputError
 
 REWRITE = 0.9  # a prompt that shrinks below this share, with no summary, had its history rewritten
@@ -60,8 +61,7 @@ class Window:
 
 
 def replayable(account: Account) -> pd.DataFrame:
-    rows = account.requests
-    return rows[(rows.grain == "request") & rows.cached_tokens.notna() & ~rows.estimated]
+    return rated(account.requests[account.requests.grain == "request"])
 
 
 def fixed_prefixes(account: Account) -> pd.Series:

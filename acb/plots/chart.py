@@ -76,13 +76,11 @@ class Chart:
     def __init__(
         self, account: Account, numbers: pd.DataFrame, ax: Axes | None, size: tuple[float, float] = SIZE
     ) -> None:
+        self.own = ax is None
         if ax is None:
             import matplotlib.pyplot as plt
 
             ax = plt.subplots(figsize=size, layout="constrained")[1]
-            self.own = True
-        else:
-            self.own = False
         self.account, self.numbers, self.ax = account, numbers, ax
 
     def label(self, key: str, **values: Any) -> str:

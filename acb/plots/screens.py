@@ -9,16 +9,12 @@ from acb.account import Account
 from acb.plots.chart import COLOURS, Chart
 from acb.stats.anatomy import ui_dumps
 from acb.stats.findings import PUBLISHED
-from acb.stats.screens import anchors, dump_bytes, pruning, screen_files
+from acb.stats.screens import anchors, dump_bytes, pruning, screen_evidence, screen_files
 from acb.words import count, percent
 from acb_gauge.table import one_line
 from acb_prune.anchors import CONTROL
 
 Screens = str | Path | None
-
-
-def _evidence(screens: Screens) -> str:
-    return "measured" if screens else "simulated"
 
 
 def plot_pruning(account: Account, screens: Screens = None, *, ax: Axes | None = None) -> Axes:
@@ -30,7 +26,7 @@ def plot_pruning(account: Account, screens: Screens = None, *, ax: Axes | None =
     )
     chart.published("pruning", 40.501, PUBLISHED["pruning"].low)
     chart.percents(whole=False)
-    return chart.finish("pruning", len(table), label=_evidence(screens), saving=percent(table.saving.median()))
+    return chart.finish("pruning", len(table), label=screen_evidence(screens), saving=percent(table.saving.median()))
 
 
 def plot_dump_bytes(account: Account, screens: Screens = None, *, ax: Axes | None = None) -> Axes:
@@ -40,7 +36,10 @@ def plot_dump_bytes(account: Account, screens: Screens = None, *, ax: Axes | Non
     chart.bars(map(chart.label, table.index), table.share, map(percent, table.share), colours)
     chart.percents("x", whole=False)
     return chart.finish(
-        "dump_bytes", len(screen_files(screens)), label=_evidence(screens), share=percent(table.share.get("text", 0))
+        "dump_bytes",
+        len(screen_files(screens)),
+        label=screen_evidence(screens),
+        share=percent(table.share.get("text", 0)),
     )
 
 
@@ -71,7 +70,7 @@ def plot_anchors(account: Account, screens: Screens = None, *, ax: Axes | None =
     chart.ax.plot([], [], ":", color=COLOURS["prefix"], label=chart.label("text"))
     chart.ax.set(xlim=(0, table.right.max()), ylim=(table.bottom.max(), 0), aspect="equal")
     return chart.finish(
-        "anchors", len(table), label=_evidence(screens), controls=is_control.sum(), texts=(~is_control).sum()
+        "anchors", len(table), label=screen_evidence(screens), controls=is_control.sum(), texts=(~is_control).sum()
     )
 
 

@@ -7,6 +7,7 @@ import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -84,10 +85,10 @@ def to_count(value: Any) -> int | None:
     if re.fullmatch(r"[-+]?\d+([.,]00?)?", text):
         return int(re.split("[.,]", text)[0])
     # A spreadsheet's 5.919E+03 is exact, but its 1.23E+05 has lost digits.
-    if (found := re.fullmatch(r"(\d)[.,](\d+)e\+?(\d\d?)", text)) and len(found[2]) >= int(found[3]):
-        whole, rest = found[2][: int(found[3])], found[2][int(found[3]) :]
-        if not rest.strip("0"):
-            return int(found[1] + whole)
+    if (found := re.fullmatch(r"\d[.,](\d+)e\+?(\d\d?)", text)) and len(found[1]) >= int(found[2]):
+        number = Decimal(text.replace(",", "."))
+        if number == int(number):
+            return int(number)
     raise ValueError(f"{value!r} is not a plain whole number. Write it as digits alone, like 1234.")
 
 

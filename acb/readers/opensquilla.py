@@ -20,6 +20,10 @@ SIDE_CALL = re.compile(r"memory_|meta_llm|auto_propose|vision_|onboarding_|profi
 STATES = {"running": "started", "completed": "completed", "skipped": "skipped", "stale": "skipped"}
 
 
+def has_sessions(database: sqlite3.Connection) -> bool:
+    return "session_key" in columns(database, "sessions")
+
+
 def _json(value: Any) -> Any:
     return (json.loads(value) if isinstance(value, str) and value else value) or {}
 
@@ -153,7 +157,7 @@ def read(files: Sequence[Path], history: History) -> None:
     history.zero_may_be_unreported = True
     for path in files:
         with open_database(path) as database:
-            if "session_key" not in columns(database, "sessions"):
+            if not has_sessions(database):
                 raise InputError(
                     f"{path.name} has no OpenSquilla sessions table. Pass OpenSquilla's state/sessions.db."
                 )

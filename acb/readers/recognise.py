@@ -5,9 +5,8 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
-from acb.readers import dsh, quorx
+from acb.readers import dsh, opensquilla, quorx
 from acb_gauge.backup import is_backup, is_database, newest, open_database
-from acb_gauge.database import columns
 from acb_gauge.errors import InputError
 
 MAX_FILES = 500_000
@@ -50,7 +49,7 @@ def _kind_of_file(path: Path) -> str:
         return kind
     if is_database(path):
         with open_database(path) as database:
-            return "opensquilla" if "session_key" in columns(database, "sessions") else "operit"
+            return "opensquilla" if opensquilla.has_sessions(database) else "operit"
     if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
         raise InputError(f"{path.name} is a workbook. Save the sheet as CSV UTF-8 and pass that.")
     with path.open("rb") as file:

@@ -8,10 +8,10 @@ import pandas as pd
 
 from acb.account import Account
 from acb.stats.misses import misses
+from acb.stats.summaries import PLACE, between_summaries
 from acb.stats.timeline import choose_conversation
 
 KINDS = ["user", "summary", "reply", "thinking", "tool_call", "tool_result"]
-PLACE = ["conversation_id", "step"]
 
 
 def prompt_parts(account: Account, number: int | None = None) -> pd.DataFrame:
@@ -50,7 +50,7 @@ def carried_results(account: Account) -> pd.DataFrame:
     It is priced as a miss once and as a cache read after that.
     """
     rows = _chain(account)
-    stretch = [rows.conversation_id, rows.after_summary.groupby(rows.conversation_id).cumsum()]
+    stretch = between_summaries(rows)
     to_come = (
         pd.DataFrame({"carried_by": rows.calls, "price": rows.calls * rows.read_price})[::-1].groupby(stretch).cumsum()
     )

@@ -42,13 +42,11 @@ def before_after(account: Account) -> pd.DataFrame:
     sums = rows.groupby(["conversation_id", "after", "band"])[
         sorted({name for pair in ratios.values() for name in pair})
     ].sum()
-    totals, sides = (
-        resampled(sums.astype(float).unstack(["after", "band"])),
-        sums.astype(float).groupby("after").sum(),
-    )
+    sums = sums.astype(float)
+    totals, sides = resampled(sums.unstack(["after", "band"])), sums.groupby("after").sum()
+    counts = int((~rows.after).sum()), int(rows.after.sum())
     table = {}
     for name, (part, whole) in ratios.items():
         before, after = _adjusted(totals, part, whole)
-        counts = int((~rows.after).sum()), int(rows.after.sum())
         table[name] = (*(sides[part] / sides[whole]), before[0], after[0], *with_interval(after - before), *counts)
     return pd.DataFrame(table.values(), index=pd.Index(table, name="measure"), columns=COLUMNS)

@@ -12,7 +12,7 @@ from acb.account import Account
 from acb.stats.length import with_length
 from acb.stats.misses import misses
 from acb.stats.rates import Estimate, chat_requests, estimate, estimate_by, rated
-from acb.stats.screens import pruning
+from acb.stats.screens import pruning, screen_evidence
 from acb.stats.summaries import per_turn
 from acb.stats.thinking import in_stretches
 from acb.words import percent, say
@@ -151,6 +151,4 @@ def pruning_finding(account: Account, screens: str | Path | None = None) -> Find
     """The published rule's saving in bytes, on the screens that it can read. Each screen counts as a conversation."""
     table = pruning(screens).dropna(subset="published_rule_saving")
     table = table.assign(saved=table.published_rule_saving * table.bytes, conversation_id=table.index)
-    return _findings(
-        {"pruning": estimate(table, "saved", "bytes")}, account, "measured" if screens else "simulated", False
-    )
+    return _findings({"pruning": estimate(table, "saved", "bytes")}, account, screen_evidence(screens), False)

@@ -20,10 +20,14 @@ class Estimate(NamedTuple):
     conversations: int
 
 
+def _is_rated(rows: pd.DataFrame) -> pd.Series:
+    reported = rows.cached_tokens.notna()
+    return reported & ~rows.estimated if "estimated" in rows else reported
+
+
 def rated(rows: pd.DataFrame) -> pd.DataFrame:
     """The rows whose cached count the provider reported."""
-    keep = rows.cached_tokens.notna()
-    return rows[keep & ~rows.estimated if "estimated" in rows else keep]
+    return rows[_is_rated(rows)]
 
 
 def chat_requests(rows: pd.DataFrame) -> pd.DataFrame:
@@ -69,7 +73,7 @@ def estimate_by(
 
 def rates_by(rows: pd.DataFrame, *groups: Any) -> pd.DataFrame:
     """Requests, tokens and hit rate for each group. The rate is missing where nothing was reported."""
-    known = rows.cached_tokens.notna() & ~rows.estimated
+    known = _is_rated(rows)
     counts = {
         "requests": 1,
         "prompt_tokens": rows.prompt_tokens,
@@ -77,4 +81,4 @@ def rates_by(rows: pd.DataFrame, *groups: Any) -> pd.DataFrame:
     }
     table = pd.DataFrame(counts | {"rated": rows.prompt_tokens.where(known)}, index=rows.index)
     table = table.groupby([rows[group] if isinstance(group, str) else group for group in groups]).sum(min_count=1)
-    return table.assign(hit_rate=table.cached_tokens / table.pop("rated")).drop(columns="rated", errors="ignore")
+    return table.drop(columns="rated").assign(hit_rate=table.cached_tokens / table.rated)

@@ -28,6 +28,11 @@ def screen_files(place: str | Path | None = None) -> list[Path]:
     return sorted(files, key=lambda file: -file.stat().st_size)
 
 
+def screen_evidence(place: str | Path | None) -> str:
+    """The label for figures from these dumps."""
+    return "measured" if place else "simulated"
+
+
 def _parse(dump: str) -> Any:
     body = re.sub(r"<\?xml[^>]*>", "", dump[dump.find("<") : dump.rfind(">") + 1])
     return etree.fromstring(f"<screen>{body}</screen>", etree.XMLParser(resolve_entities=False, recover=True))

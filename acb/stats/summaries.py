@@ -3,11 +3,16 @@
 import numpy as np
 import pandas as pd
 
-from acb.account import Account
+from acb.account import Account, conversation_numbers
 from acb.stats.misses import misses, previous
 from acb.stats.rates import chat_requests, rated, rates_by
 
 PLACE = ["conversation_id", "step"]
+
+
+def between_summaries(chain: pd.DataFrame) -> list[pd.Series]:
+    """Keys that group chat rows by conversation, and anew from each request that carries a summary."""
+    return [chain.conversation_id, chain.after_summary.groupby(chain.conversation_id).cumsum()]
 
 
 def per_turn(account: Account) -> pd.DataFrame:
@@ -69,9 +74,7 @@ def compactions(account: Account) -> pd.DataFrame:
     chain = rows.assign(prompt_before=previous(rows, single), prompt_after=single, dip_cost=rows.lost_cost).query(
         "purpose == 'chat'"
     )
-    stretch = chain.calls.astype(float).groupby(
-        [chain.conversation_id, chain.after_summary.groupby(chain.conversation_id).cumsum()]
-    )
+    stretch = chain.calls.astype(float).groupby(between_summaries(chain))
     chain = chain.assign(requests_after=stretch.transform("sum"))
     carriers = chain.loc[
         chain.after_summary, [*PLACE, "prompt_before", "prompt_after", "dip_cost", "read_price", "requests_after"]
@@ -86,5 +89,5 @@ def compactions(account: Account) -> pd.DataFrame:
     )
     table["too_early"] = table.prompt_before < settings.early_summary_tokens
     table["loop"] = table.pop("requests_since_last") <= settings.loop_requests
-    table.insert(0, "number", table.conversation_id.map(account.conversations.set_index("conversation_id").number))
+    table.insert(0, "number", table.conversation_id.map(conversation_numbers(account)))
     return table

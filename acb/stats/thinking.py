@@ -3,25 +3,21 @@
 import numpy as np
 import pandas as pd
 
-from acb.account import Account
+from acb.account import Account, conversation_numbers
 from acb.stats.misses import opens_turn
 
 
 def _own_messages(account: Account) -> pd.DataFrame:
     messages = account.messages[~account.messages.copied]
-    return messages.assign(
-        number=messages.conversation_id.map(account.conversations.set_index("conversation_id").number)
-    )
+    return messages.assign(number=messages.conversation_id.map(conversation_numbers(account)))
 
 
 def in_stretches(account: Account, stretches: int) -> pd.DataFrame:
     """The messages of conversations that are long enough and show thinking, by `stretch` from 1."""
     messages = _own_messages(account)
     replies = (messages.sender == "ai").groupby(messages.conversation_id)
-    total, thinks = (
-        replies.transform("sum"),
-        messages.think_chars.groupby(messages.conversation_id).transform("sum") > 0,
-    )
+    total = replies.transform("sum")
+    thinks = messages.think_chars.groupby(messages.conversation_id).transform("sum") > 0
     messages = messages.assign(stretch=(replies.cumsum() - 1).clip(lower=0) * stretches // total.clip(lower=1) + 1)
     return messages[(total >= account.settings.think_replies) & thinks]
 

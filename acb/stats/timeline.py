@@ -4,7 +4,7 @@ from datetime import date
 
 import pandas as pd
 
-from acb.account import Account, local
+from acb.account import Account, conversation_numbers, local
 from acb.stats.misses import misses
 from acb.stats.rates import rated, rates_by
 from acb_gauge.errors import InputError
@@ -40,7 +40,7 @@ def around_costliest_miss(account: Account, reach: int = 3) -> pd.DataFrame:
         return losing
     worst = losing.sort_values(["lost_cost", "lost_tokens"], ascending=False).iloc[0]
     rows = rows[(rows.conversation_id == worst.conversation_id) & ((rows.step - worst.step).abs() <= reach)]
-    number = account.conversations.set_index("conversation_id").number[worst.conversation_id]
+    number = conversation_numbers(account)[worst.conversation_id]
     return rows.assign(number=number, costliest=rows.seq == worst.seq)
 
 
