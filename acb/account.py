@@ -17,6 +17,7 @@ Result = TypeVar("Result")
 LABELS = ("source", "project", "version", "session_id", "model")  # the columns that `where` takes
 OFFERED = 12  # values that an error lists
 FILE_COLUMNS = ["path", "source", "passed_over", "problem"]
+LIMITS = {"source": "str", "window": "Int64", "reached": "datetime64[ms, UTC]", "resets": "datetime64[ms, UTC]"}
 FIRST_DAY, LAST_DAY = date(1971, 1, 1), date(2200, 1, 1)
 
 
@@ -44,6 +45,7 @@ class Account:
     app_prices: dict[tuple[str, str, str], Price] = field(default_factory=dict)  # by configuration, provider, model
     settings: Settings = field(default_factory=Settings)
     files: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=FILE_COLUMNS, dtype="str"))
+    limits: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=list(LIMITS)).astype(LIMITS))
     _whole: "Account | None" = None  # before dates or `where` narrowed it
     _where: tuple[tuple[str, tuple[Any, ...]], ...] = ()
     _memory: dict[Any, Any] | None = field(default=None, init=False)
@@ -190,6 +192,10 @@ def _narrowed(whole: Account, where: tuple[tuple[str, tuple[Any, ...]], ...]) ->
         frame = frames.get(name, getattr(whole, name))
         frames[name] = frame[frame.conversation_id.isin(requests.conversation_id)]
     sources = list(requests["source"].unique()) if "source" in requests else []
+    # A limit stays if it was in force in the period. It is logged when the request that reached it has ended.
+    limits, period_end = whole.limits, requests.time.max() + timedelta(minutes=10)
+    in_force = (limits.reached <= period_end) & (limits.resets.fillna(limits.reached) >= requests.time.min())
+    frames["limits"] = limits[in_force & limits["source"].isin(sources)]
     return replace(
         whole, **frames, source=sources[0] if len(sources) == 1 else whole.source, _whole=whole, _where=where
     )

@@ -11,7 +11,7 @@ from msgspec.structs import astuple
 
 MAX_TOKENS = 10**12
 LAST_TIME = 7_258_118_400_000  # the year 2200
-TIMES = ("time", "weekly_limit_resets")
+TIMES = ("time", "weekly_limit_resets", "reached", "resets")
 
 
 def _numbers(values: Any) -> Any:

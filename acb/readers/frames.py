@@ -1,6 +1,8 @@
 """Turn a reader's rows into the frames that every source shares."""
 
+from base64 import b32encode
 from collections.abc import Sequence
+from hashlib import sha256
 
 import numpy as np
 import pandas as pd
@@ -9,7 +11,7 @@ from acb.account import FILE_COLUMNS, Account, previous_places
 from acb.privacy import public_name
 from acb.providers import maker
 from acb.readers.columns import MAX_TOKENS, to_frame, utc_times
-from acb.readers.history import LEDGER, Compaction, History, Message, Part, Request, ToolCall, ToolOffered
+from acb.readers.history import LEDGER, Compaction, History, Limit, Message, Part, Request, ToolCall, ToolOffered
 from acb.readers.projects import project_names
 from acb.readers.sources import READERS
 from acb.readers.survey import Found
@@ -19,9 +21,12 @@ from acb_gauge.turns import ALWAYS_REPORT
 
 COUNTS = ["prompt_tokens", "cached_tokens", "cache_write_tokens", "cache_write_1h_tokens", "output_tokens"]
 LEADING = ["conversation_id", "time", "seq", "turn_id", "model", "provider", "purpose", "grain", *COUNTS]
-ORIGIN = ["source", "project", "session_id"]
+ORIGIN = ["source", "project", "session_id", "subagent_type"]
 STATED_TOTALS = ["turns", "hit_rate", "window_tokens"]
 STATED_FACTS = ["title", "parent_id", "subagent", "resends_thinking", "folder", *ORIGIN, *STATED_TOTALS]
+UNIQUE_ID_LENGTH = 16  # a shorter id, such as a table's "1", can be in two histories
+SAME_RESET = pd.Timedelta(minutes=10)  # the logged time of one reset wanders
+SAME_SPELL = pd.Timedelta(hours=5)  # where no reset is logged
 
 
 def _possible(rows: pd.DataFrame, history: History) -> pd.DataFrame:
@@ -51,6 +56,7 @@ def _stated_facts(history: History) -> pd.DataFrame:
     named_by_folder = facts.folder.map(project_names(facts.folder.dropna()))
     facts["project"] = facts.project.where(facts.project.notna(), named_by_folder)
     facts["source"] = [chat.history.source for chat in history.conversations.values()]
+    facts["own_id"] = [chat.id for chat in history.conversations.values()]  # before a merge renamed it
     return facts.astype(dict.fromkeys(["title", "parent_id", *ORIGIN], "str"))
 
 
@@ -121,6 +127,12 @@ def _message_totals(messages: pd.DataFrame, ids: pd.Index) -> pd.DataFrame:
     return pd.DataFrame(totals, index=ids)
 
 
+def _short_id(own_id: str, started: pd.Timestamp) -> str:
+    """A letter first, so that it is never taken for a number."""
+    seed = own_id if len(own_id) >= UNIQUE_ID_LENGTH else f"{own_id} {started}"
+    return "c" + b32encode(sha256(seed.encode(errors="replace")).digest()[:5]).decode()[:6].lower()
+
+
 def _conversations(stated: pd.DataFrame, requests: pd.DataFrame, messages: pd.DataFrame) -> pd.DataFrame:
     ids, rows = stated.index, stated[["title", "parent_id"]]
     rows = rows.assign(subagent=stated.subagent.eq(True), resends_thinking=stated.resends_thinking.astype("boolean"))
@@ -128,6 +140,7 @@ def _conversations(stated: pd.DataFrame, requests: pd.DataFrame, messages: pd.Da
     for name in STATED_TOTALS:  # the source's own figure wins
         rows[name] = stated[name].astype(float).fillna(rows[name].astype(float))
     rows = rows.astype({"requests": "int64", "turns": "int64", "window_tokens": "Int64", "messages": "Int64"})
+    rows["short_id"] = pd.array(list(map(_short_id, stated.own_id, rows.started)), dtype="str")
     rows = rows.join(stated[ORIGIN]).sort_values("started", kind="stable").reset_index()
     rows.insert(1, "number", rows.index + 1)
     return rows
@@ -138,6 +151,15 @@ def _ledger(history: History) -> pd.DataFrame:
     rows = pd.DataFrame(history.ledger, columns=list(LEDGER)).astype(LEDGER)
     kind = np.select([rows.configId != "", rows.importKey.isna()], ["live", "copied"], "lifetime")
     return rows.assign(time=utc_times(rows.occurredAtMs.astype(float)), kind=pd.array(kind, dtype="str"))
+
+
+def _limits(history: History) -> pd.DataFrame:
+    """The first of the lines that show each spell at a limit."""
+    rows = to_frame(history.limits, Limit).dropna(subset="reached").sort_values("reached", kind="stable")
+    before = rows.groupby(["source", "window"], dropna=False)[["reached", "resets"]].shift()
+    same_reset = (rows.resets - before.resets).abs() <= SAME_RESET
+    soon_after = rows.resets.isna() & (rows.reached < before.resets.fillna(before.reached + SAME_SPELL))
+    return rows[~same_reset & ~soon_after].reset_index(drop=True)
 
 
 def files_frame(found: Sequence[Found], lang: str) -> pd.DataFrame:
@@ -180,6 +202,7 @@ def to_account(history: History) -> Account:
         tool_calls=to_frame(history.tool_calls, ToolCall),
         tools_offered=to_frame(history.tools_offered, ToolOffered),
         compactions=to_frame(history.compactions, Compaction),
+        limits=_limits(history),
         snapshot=history.snapshot,
         simulated=history.simulated,
         skipped=skipped,

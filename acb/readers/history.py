@@ -1,6 +1,7 @@
 """What a reader fills in as it goes. `frames.py` turns it into an account."""
 
 import math
+import sys
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -79,6 +80,22 @@ class Request(Struct, gc=False):
     weekly_limit_used: float | None = None
     weekly_limit_resets: float | None = None
     events: str = ""
+    tools: str = ""
+    tool_sizes: str = ""
+    user_size: int = 0
+    polling: bool = False
+    gateway: bool = False
+    recorded_cost: float | None = None
+    subagent_type: str | None = None  # the conversation's unless given
+    history: str | None = None
+    stated_detail: str | None = None  # private, where `stated_change` can be shared
+    prefix_kept: bool = False  # the log records both prompts, and this one only adds to the one before
+
+    def set_carried(self, sizes: dict[str | None, int]) -> None:
+        """What it is the first to carry: the stored length of each tool's results, and under None the user's words."""
+        tools = [tool for tool in sizes if tool is not None]
+        self.tools = sys.intern(" ".join(["_".join(tool.split()) or "unknown" for tool in tools]))
+        self.tool_sizes, self.user_size = " ".join([str(sizes[tool]) for tool in tools]), sizes.get(None, 0)
 
     def set_usage(self, usage: Usage) -> None:
         self.prompt_tokens, self.cached_tokens, self.output_tokens = usage.prompt, usage.cached, usage.output
@@ -137,6 +154,13 @@ class Compaction(Struct, gc=False):
     tokens_before: int | None = None
 
 
+class Limit(Struct, gc=False):
+    source: str
+    window: int | None  # minutes
+    reached: float
+    resets: float | None
+
+
 class History:
     def __init__(self, source: str, *, text: bool = False, usage_only: bool = False) -> None:
         self.source, self.text, self.usage_only = source, text, usage_only
@@ -147,6 +171,7 @@ class History:
         self.tool_calls: list[ToolCall] = []
         self.tools_offered: list[ToolOffered] = []
         self.compactions: list[Compaction] = []
+        self.limits: list[Limit] = []
         self.ledger: list[tuple[Any, ...]] = []
         self.app_prices: dict[tuple[str, str, str], Price] = {}
         self.details: dict[str, Any] = {}
@@ -183,6 +208,10 @@ class History:
         self.requests.append(request)
         return request
 
+    def limit_reached(self, time: float, window_minutes: int | None = None, resets: float | None = None) -> None:
+        """A line shows a usage limit as used up. The lines that show the same spell become one row."""
+        self.limits.append(Limit(self.source, window_minutes, time, resets))
+
 
 class Conversation:
     """A chain of requests, each of which could reuse the prompt of the one before."""
@@ -196,6 +225,8 @@ class Conversation:
         self.previous: Request | None = None
         self.opened = False
         self.summary: Compaction | None = None  # written, and not yet sent
+        self._carried: dict[str | None, int] = {}  # since the last request
+        self._only_waits = False
         self._undo: tuple[Request | None, Compaction | None] = None, None
         self._turn_steps: dict[str | None, list[int]] = {}
         self._span: Sequence[float] | None = None
@@ -212,6 +243,9 @@ class Conversation:
         request.turn_id, request.step, request.first = self.turn_id, step, not self.opened
         request.previous_seq = self.previous.seq if self.previous else None
         self._undo = self.previous, self.summary
+        if self._carried:
+            request.set_carried(self._carried)
+            request.polling, self._carried = self._only_waits, {}
         if self.events:
             request.events = " ".join(sorted(self.events)) if self.opened else ""
             self.events.clear()
@@ -221,19 +255,29 @@ class Conversation:
         self.previous, self.opened = request, True
         return request
 
+    def carries(self, tool: str | None, size: int, is_wait: bool = False) -> None:
+        """The next chat request is the first to carry a result of this tool or, with None, words of the user.
+
+        `size` is the stored length, in any one unit. `is_wait` marks the result of a wait for something still running.
+        """
+        self._only_waits = is_wait and (self._only_waits or not self._carried)
+        self._carried[tool] = self._carried.get(tool, 0) + size
+
     def was_side_call(self, purpose: str) -> None:
         """Take the latest request out of the chain, when a later line tells what it was for."""
         if request := self.previous:
             self.previous, self.summary = self._undo
+            request.set_carried({})  # the summary takes its place in the chat
             self.opened, self.step = not request.first, self.step - 1
             self.events.update(request.events.split())
             request.purpose, request.for_conversation, request.events = purpose, self.id, ""
             request.turn_id = request.step = request.previous_seq = None
-            request.first = request.after_summary = False
+            request.first = request.after_summary = request.polling = False
 
     def continues(self, request: Request | None, *events: str) -> None:
         """Carry on from a request that is counted elsewhere (a branch, fork or resume), or lost."""
         self.previous, self.opened, self.summary, self.events = request, True, None, set(events)
+        self._carried = {}
         if request and request.conversation_id != self.id:
             self.facts["parent_id"] = request.conversation_id
 
