@@ -36,11 +36,17 @@ def code_cells(number, lang="en"):
 
 
 def run_notebook(number, lang="en", edits=(), cells=slice(None)):
-    """`edits` are what a reader changes, as (old, new). Any warning is an error."""
-    run, sources = Run([], {}), code_cells(number, lang)[cells]
+    """`edits` are what a reader changes, as (old, new)."""
+    sources = code_cells(number, lang)[cells]
     for old, new in edits:
         assert any(old in source for source in sources), old
         sources = [source.replace(old, new) for source in sources]
+    return run_cells(sources)
+
+
+def run_cells(sources):
+    """Any warning is an error."""
+    run = Run([], {})
     with (
         patch("acb.notebook.display.display", lambda *outputs: run.shown.extend(outputs)),
         plt.rc_context(),

@@ -7,6 +7,8 @@ import inspect
 import json
 import tempfile
 from pathlib import Path
+from string import Formatter
+from unittest.mock import patch
 
 import click
 import matplotlib.pyplot as plt
@@ -15,7 +17,9 @@ from click.testing import CliRunner
 from matplotlib.axes import Axes
 
 import acb
+import acb.notebook
 from acb import cli
+from acb.words import catalogue
 from acb_gauge.cli import parser as gauge_parser
 
 PROMPT = "# Now\nIt is 2026-12-01 10:00.\n\n# Rules\nBe brief.\n"
@@ -26,6 +30,12 @@ BODIES = [
     for minute in (1, 2)
 ]
 NAMED_ROWS = ("findings", "whatif", "before_after", "summary_dip", "prefix_experiments", "length_mix")
+MEASURES = ("hit_rate", "cost_per_request")  # of a fix; the others are named after causes
+# Beside the notebooks' own sentences, those that `Notebook` says for them.
+BORROWED = (
+    "caption", "measured", "simulated", "finding.left_out", "error.no_screens_in", "error.no_such_place",
+    "error.not_a_figure",
+)  # fmt: skip
 
 
 def arguments(name, function):
@@ -87,9 +97,11 @@ def library(folder):
         "break_even": (1000, 10, 500),
         "breakdown": (account, "day"),
         "changed_lines": (PROMPT, "other"),
+        "compare": ({"A": account.where(conversation=[1, 2, 3]), "B": account.where(conversation=[4, 5, 6])},),
         "diff": BODIES,
         "from_frame": (account.requests,),
         "hit_rate": (account.requests,),
+        "interval": (account.requests, "cached_tokens", "prompt_tokens"),
         "lint": (PROMPT,),
         "load": (acb.SAMPLE,),
         "prune": (SCREEN.read_text(encoding="utf-8"),),
@@ -110,6 +122,29 @@ def library(folder):
         elif first.name == "account" and name != "write_report":  # the command writes one below
             yield from shape(f"{name}()", function(account))
         plt.close("all")
+    yield from shape("whatif(summary_at)", acb.whatif(account, summary_at=40_000))
+
+
+def notebook():
+    yield from arguments("notebook.Notebook", acb.notebook.Notebook)
+    yield from arguments("notebook.saved_settings", acb.notebook.saved_settings)
+    with patch("IPython.display.display"), plt.rc_context():
+        page = acb.notebook.Notebook(acb.SAMPLE)
+        yield from members("notebook.Notebook()", page)
+        yield from shape("notebook.Notebook().dumps()", page.dumps())
+
+
+def blanks(text):
+    for _, name, form, _ in Formatter().parse(text):
+        if name:
+            yield name.partition(".")[0]
+            yield from blanks(form)
+
+
+def sentences():
+    for key, pair in catalogue().items():
+        if key.startswith("nb_") or key in BORROWED:
+            yield f"the sentence {key} needs only {sorted({name for text in pair for name in blanks(text)})}"
 
 
 def keys(name, value):
@@ -119,7 +154,8 @@ def keys(name, value):
     elif isinstance(value, dict):
         for key, item in value.items():
             # These hold the account's own causes, models and numbers.
-            place = f"{name}.{'*' if name.endswith(('.causes', '.models', '.conversations')) else key}"
+            is_own = name.endswith((".causes", ".models", ".conversations", ".measures")) and key not in MEASURES
+            place = f"{name}.{'*' if is_own else key}"
             yield place
             yield from keys(place, item)
 
@@ -130,11 +166,17 @@ def commands(folder):
         for option in command.params:
             if isinstance(option, click.Option):
                 yield from (f"acb {name} {flag}{'' if option.is_flag else ' VALUE'}" for flag in option.opts)
+                yield from (f"acb {name} {option.opts[0]} {choice}" for choice in getattr(option.type, "choices", ()))
     yield from (f"acb gauge {flag}" for action in gauge_parser()._actions for flag in action.option_strings)
     prompt = folder / "prompt.md"
     prompt.write_text(PROMPT, encoding="utf-8")
     lines = [
         ["check", "--sample", "--details"],
+        ["check", "--sample", "--by", "day"],
+        ["check", "--sample", "--by", "conversation"],
+        ["check", "--fix-date", "2026-11-07", acb.FAULTY_SAMPLE],
+        ["why", acb.FAULTY_SAMPLE],
+        ["whatif", acb.FAULTY_SAMPLE],
         ["whatif", "--sample"],
         ["whatif", "--sample", "--summary-at", "40000"],
         ["report", "--sample", "--out", folder / "report"],
@@ -152,7 +194,7 @@ def commands(folder):
 
 
 def surface(folder):
-    return {*library(folder), *commands(folder)}
+    return {*library(folder), *notebook(), *sentences(), *commands(folder)}
 
 
 if __name__ == "__main__":
