@@ -6,7 +6,7 @@ ON_SAMPLE := env -u ACB_DATA -u OPERIT_BACKUP_DIR ACB_HOME=tests/empty_home TZ=U
 # The shell reads DATA from the environment, so any character in a path stays text.
 override DATA := $(value DATA)
 export DATA
-SAMPLE_UNLESS_OWN := from acb.places import own_data; print("" if own_data() else "--sample")
+SAMPLE_UNLESS_OWN := from acb.readers import own_data; print("" if own_data() else "--sample")
 
 # `make lab LANG=zh` chooses the kit's language. It is no locale, so the commands do not inherit it.
 ifeq ($(origin LANG),command line)

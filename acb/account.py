@@ -9,8 +9,9 @@ from typing import Any, TypeVar
 import pandas as pd
 from dateutil.tz import gettz, tzlocal
 
+from acb.agents import agent_name
 from acb.settings import Price, Settings
-from acb.words import problem, say
+from acb.words import plain, problem, say
 from acb_gauge.errors import errors_in
 
 Result = TypeVar("Result")
@@ -57,7 +58,7 @@ class Account:
             "rows": int(self.requests.calls.fillna(1).sum()),
         }
         sources = self.requests["source"].unique() if self.source == "several" else [self.source]
-        named = " + ".join(self.say(f"source.{source}") for source in sorted(sources))
+        named = " + ".join(plain(agent_name(source, self.settings.lang)) for source in sorted(sources))
         text = self.say("account", source=named, first=times.min(), last=times.max(), **counts)
         return text + (
             self.say("snapshot", time=f"{self.snapshot:%Y-%m-%d %H:%M}".removesuffix(" 00:00")) if self.snapshot else ""

@@ -3,7 +3,9 @@
 from typing import TYPE_CHECKING
 
 from acb.account import Account
-from acb.diagnosis.frame import misses
+from acb.export.figures import save_figure
+from acb.export.report import write_report
+from acb.lab.can_act import misses
 from acb.lab.experiments import break_even, prefix_experiments
 from acb.lab.handoff import handoff_payback, handoff_scores, near_boundary
 from acb.lab.whatif import summary_policies
@@ -32,8 +34,6 @@ from acb.readers import load
 from acb.readers.table import from_frame
 from acb.report.answer import check
 from acb.report.compare import compare
-from acb.report.export import write_report
-from acb.report.figures import save_figure
 from acb.report.findings import findings, pruning_finding
 from acb.report.kit import write_skills
 from acb.report.plan import plan

@@ -6,7 +6,8 @@ import shutil
 import pytest
 
 import acb
-from acb.places import SAMPLE_SCREENS, own_data
+from acb.places import SAMPLE_SCREENS
+from acb.readers import own_data
 from acb.settings import read_settings
 from tests.conftest import ROOT
 from tests.helpers import ACB, Phone, chat, process, run_json, write_json

@@ -54,8 +54,8 @@ def why(as_json: bool, top: int, **given: Any) -> None:
 def report(as_json: bool, out: Path, page: bool, titles: bool, screens: Path | None, **given: Any) -> None:
     """Write report.html, issue.md and the figures, ready to share."""
     account = load_account(usage_only=False, **given)
+    from acb.export.report import write_report
     from acb.report import commands
-    from acb.report.export import write_report
     from acb.report.terminal import print_blocks
 
     files = write_report(account, out, titles=titles, screens=screens, page=page)

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from acb.places import SAMPLE, no_data, own_data
+from acb.places import SAMPLE
+from acb.readers import no_data, own_data
 from acb.words import problem, say
 from acb_gauge.errors import errors_in
 from acb_gauge.words import LANGUAGES

@@ -1,51 +1,55 @@
-"""Which losses are the user's to fix: something they did, or a setting that exists and would save money."""
+"""Whose doing a loss is: the user's, or that of a known bug. Whether a setting would pay is for the plan to say."""
 
+from collections.abc import Callable
+
+import numpy as np
 import pandas as pd
 
-from acb.diagnosis.bugs import RESUME, newest_version, version_number
-from acb.diagnosis.chain import codes
+from acb.agents import AGENTS, version_number
+from acb.diagnosis.chain import for_each
+from acb.providers import HOUR
 
-NO_LIFETIME_SETTING = ("codex", "dsh", "opensquilla", "quorx")
-LONGER_FOR_CLAUDE_ONLY = ("operit", "claude_code")
-LEAST_SAVING = 0.01  # of an agent's cost. A smaller one is within any estimate's error
-
-
-def longer_lifetime_covers(rows: pd.DataFrame) -> pd.Series:
-    """Expiries that a lifetime which this agent can ask for would have prevented."""
-    offered = ~rows["source"].isin(NO_LIFETIME_SETTING) & (rows.exact | ~rows["source"].isin(LONGER_FOR_CLAUDE_ONLY))
-    return (rows.cause == "expired") & offered & (rows.gap <= rows.longer) & ~rows.switched
-
-
-def _longer_lifetime_pays(rows: pd.DataFrame, price: pd.DataFrame) -> pd.Series:
-    """It saves the expiries that it covers, and makes every other write dearer. Subagents have their own setting."""
-    if not rows.coverable.any():
-        return rows.coverable
-    covered = rows.lost.where(rows.coverable, 0)
-    short_writes = rows.cache_write_tokens.astype(float).where(rows.longer > 0, 0).fillna(0)
-    premium = (short_writes - covered).clip(lower=0) * (price.cache_write_1h - price.cache_write)
-    net = rows.lost_weight.where(rows.coverable, 0) - premium
-    agent = codes(rows["source"])
-    least = LEAST_SAVING * rows.input_weight.groupby(agent).transform("sum")
-    return rows.coverable & (net.groupby([agent, rows.subagent]).transform("sum") > least)
+CHANGES = ["prefix_changed", "history_rewritten"]
+LOOKS_LIKE: dict[str, Callable[[pd.DataFrame], pd.Series]] = {
+    "changed_at_resume": lambda r: r.cause.isin(CHANGES) & r.event.isin(["resume", "upgrade"]),
+    "changed_unasked": lambda r: (r.cause == "prefix_changed") & ~r.named_event,
+    "unreliable": lambda r: r.rule.isin(["never_cached", "every_request", "flaky"]),
+    "expired_early": lambda r: (r.cause == "expired") & (r.held_for < HOUR) & (r.gap <= HOUR) & ~r.subagent,
+}
 
 
-def _upgrade_mends(rows: pd.DataFrame) -> pd.Series:
-    """Only the resume bug leaves a trace that is its own."""
-    return (rows.bug == RESUME.name) & (newest_version(rows, "claude_code") < version_number(RESUME.fixed))
+def newest_version(rows: pd.DataFrame, source: str) -> tuple[int, ...]:
+    """What the user runs now, as far as the history shows."""
+    return max(map(version_number, rows.version[rows["source"].isin([source])].unique().dropna()), default=())
 
 
-def can_act(rows: pd.DataFrame, price: pd.DataFrame) -> pd.Series:
-    own_prompt = rows.cause.isin(["prefix_changed", "history_rewritten"]) & ~rows.self_built
+def known_bugs(rows: pd.DataFrame) -> pd.DataFrame:
+    """For each loss, the first `bug` of its logged version that would look like it, and whether the user's newest
+    version still has it (`bug_open`)."""
+    found = pd.DataFrame({"bug": "", "bug_open": False}, rows.index)
+    for agent in (agent for agent in AGENTS.values() if agent.bugs):
+        losses = rows[rows.compared & (rows.lost > 0) & rows["source"].isin([agent.source])]
+        versions, newest = for_each(losses.version, version_number), newest_version(rows, agent.source)
+        for bug in reversed(agent.bugs):
+            since, fixed = version_number(bug.since), version_number(bug.fixed)
+            fits = LOOKS_LIKE[bug.looks_like](losses) & np.array([since <= used < fixed for used in versions], bool)
+            found.loc[losses.index[fits], ["bug", "bug_open"]] = bug.name, newest < fixed
+    return found
+
+
+def own_doing(rows: pd.DataFrame) -> pd.Series:
+    """Losses that come from something that this user did or chose."""
+    own_prompt = rows.cause.isin(CHANGES) & ~rows.self_built
     switched = (rows.cause == "model_switch") & ~rows.subagent
     # A gateway that keeps Claude Code's billing header in the prompt reads nothing, and a setting removes the header.
     billing_header = (rows.rule == "every_request") & (rows.read == 0) & (rows["source"] == "claude_code")
     went_back = (rows.rule == "went_back") & ~rows.subagent
+    old_version = (rows.bug == "resume") & rows.bug_open  # only this bug leaves a trace that is its own
     return (
         (own_prompt & (rows.rule != "results_cleared"))
         | switched
         | went_back
         | (rows.cause == "caching_off")
         | billing_header
-        | _upgrade_mends(rows)
-        | _longer_lifetime_pays(rows, price)
+        | old_version
     )

@@ -18,7 +18,7 @@ class Rule(NamedTuple):
 
 def _surely_changed(s: Signs) -> Any:
     """Claude's cache hardly ever misses by chance, and chance would not know where an event or a turn comes."""
-    return s.exact & (s.named_event | (s.self_built & ~s.flaky & (s.opens_turn | s.shrank | s.at_floor)))
+    return s.is_claude & (s.named_event | (s.self_built & ~s.flaky & (s.opens_turn | s.shrank | s.at_floor)))
 
 
 RULES = [
@@ -31,10 +31,12 @@ RULES = [
     Rule("stated_prefix", "prefix_changed", lambda s: s.stated == "prefix_changed"),
     Rule("stated_history", "history_rewritten", lambda s: s.stated == "history_rewritten"),
     Rule("outlived", "expired", lambda s: s.outlived),
-    Rule("forked", "fork", lambda s: (s.event == "fork") & s.self_built & ~s.exact),
+    Rule("forked", "fork", lambda s: (s.event == "fork") & s.self_built & ~s.is_claude),
     Rule("switched", "model_switch", lambda s: s.switched | (s.stated == "model_switch")),
     Rule("never_cached", "caching_off", lambda s: s.never_cached),
-    Rule("went_back", "history_rewritten", lambda s: (s.event == "rollback") & ~(s.exact & s.in_prefix) & ~s.at_floor),
+    Rule(
+        "went_back", "history_rewritten", lambda s: (s.event == "rollback") & ~(s.is_claude & s.in_prefix) & ~s.at_floor
+    ),
     Rule("results_cleared", "history_rewritten", lambda s: s.event == "microcompact"),
     Rule("dropped_reasoning", "tail_rewritten", lambda s: s.dropped_reasoning),
     Rule("unstored_tail", "tail_rewritten", lambda s: s.unstored_tail & (s.self_built | ~s.at_floor)),

@@ -3,17 +3,11 @@
 import pandas as pd
 
 from acb.account import Account
-from acb.diagnosis.blame import can_act, longer_lifetime_covers
-from acb.diagnosis.bugs import known_bugs
+from acb.diagnosis.blame import known_bugs, own_doing
 from acb.diagnosis.causes import first_rules
 from acb.diagnosis.patterns import with_patterns
 from acb.diagnosis.prices import assumed_prices, costs, prices
 from acb.diagnosis.signs import signs
-
-PUBLIC = [
-    *("cause", "trigger", "rule", "cause_stated", "can_act", "lost_tokens", "new_tokens", "cold_tokens", "gap_seconds"),
-    *("lost_cost", "input_cost", "cost", "miss_price", "read_price", "output_price"),
-]
 
 
 def _conversations(rows: pd.DataFrame, chats: pd.DataFrame) -> pd.DataFrame:
@@ -75,11 +69,11 @@ def _diagnose(account: Account) -> pd.DataFrame:
     ]
     own = requests.drop(columns=[name for frame in added for name in frame.columns], errors="ignore")
     rows = pd.concat([own, *added], axis=1)
-    rows = rows.assign(bug=known_bugs(rows), coverable=longer_lifetime_covers(rows))
+    rows = rows.assign(**known_bugs(rows).to_dict("series"))
     rows = rows.assign(
         trigger=rows.event.where(rows.compared & (rows.lost > 0), ""),
         cause_stated=rows.cause == rows.stated,
-        can_act=can_act(rows, assumed),
+        own_doing=own_doing(rows),
         gap_seconds=rows.gap,
     )
     return rows.copy()  # columns of one type then lie together, and every later filter is faster
@@ -98,16 +92,3 @@ def _reported(account: Account) -> pd.DataFrame:
 def reported(account: Account) -> pd.DataFrame:
     """The diagnosed requests without the app's own estimates, which count in no rate and no cost."""
     return account.remember(_reported).copy(deep=False)
-
-
-def misses(account: Account) -> pd.DataFrame:
-    """`requests`, plus why each one missed the cache and what that cost.
-
-    `cause`, and the `rule` that named it. `trigger`: what the log shows just before a loss, or blank.
-    `cause_stated`: the log itself names the cause. `can_act`: it is yours to fix.
-    `cached_tokens`, `new_tokens`, `cold_tokens` and `lost_tokens` add up to the prompt. `gap_seconds` is the time
-    since the request before. `cost`, `input_cost` and `lost_cost` (the extra over the cached price) are in the chosen
-    currency, as are `miss_price`, `read_price` and `output_price`, per token. Missing is NaN.
-    """
-    own = account.requests.drop(columns=PUBLIC, errors="ignore")
-    return pd.concat([own, diagnosed(account)[PUBLIC]], axis=1)

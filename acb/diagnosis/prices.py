@@ -106,22 +106,30 @@ def assumed_prices(table: pd.DataFrame, account: Account) -> pd.DataFrame:
     return table.mask(flat, 0, axis=0)
 
 
+def miss_price(price: Any, written: Any, for_long: Any) -> Any:
+    """The price of an uncached token, when that share of them is written, and that share of those for long."""
+    write = price.cache_write + for_long * (price.cache_write_1h - price.cache_write)
+    return price.input + written * (write - price.input)
+
+
+def input_cost(prompt: Any, cached: Any, miss: Any, read: Any) -> Any:
+    """The one formula, for the bill and for every replay."""
+    return (prompt - cached) * miss + cached * read
+
+
 def costs(rows: pd.DataFrame, price: pd.DataFrame) -> pd.DataFrame:
     """`input_cost` and `cost` per row, and the price of one token missed (writes included), read and written out."""
     cached, output = rows.cached_tokens.astype(float), rows.output_tokens.astype(float).fillna(0)
     written = rows.cache_write_tokens.astype(float).fillna(0)
-    for_long = rows.cache_write_1h_tokens.astype(float).fillna(0).clip(upper=written)
-    uncached = rows.prompt_tokens - cached
-    missed = (
-        (uncached - written) * price.input + (written - for_long) * price.cache_write + for_long * price.cache_write_1h
-    )
-    input_cost = missed + cached * price.cached
-    by_tokens = input_cost + (output * price.output).where(output > 0, 0)
+    for_long = (rows.cache_write_1h_tokens.astype(float) / written).clip(upper=1).fillna(0)
+    miss = miss_price(price, (written / (rows.prompt_tokens - cached)).fillna(1), for_long)
+    sent = input_cost(rows.prompt_tokens, cached, miss, price.cached)
+    by_tokens = sent + (output * price.output).where(output > 0, 0)
     return pd.DataFrame(
         {
-            "input_cost": input_cost,
+            "input_cost": sent,
             "cost": by_tokens.fillna(price.per_request * rows.calls.astype(float)),
-            "miss_price": (missed / uncached.where(uncached > 0)).fillna(price.cache_write),
+            "miss_price": miss,
             "read_price": price.cached,
             "output_price": price.output,
         }

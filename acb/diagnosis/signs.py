@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from acb.account import Account, previous_places
+from acb.agents import agent_of
 from acb.diagnosis.chain import changed, codes, for_each, opens_turn, previous
 from acb.diagnosis.terms import BAND_REQUESTS, cache_terms, fading_begins, rounding, survives
 from acb.diagnosis.triggers import most_specific_event, switches
@@ -15,8 +16,6 @@ STATED = {
     "tools_changed": "prefix_changed",
     "messages_changed": "history_rewritten",
 }
-# These agents build the whole prompt themselves, and log it when the user goes back.
-SELF_BUILT = ("claude_code", "codex")
 NEAR_TOKENS = 256  # a read this close to a place stops there
 
 
@@ -34,8 +33,8 @@ def _roles(rows: pd.DataFrame) -> pd.DataFrame:
             "opens_turn": opens_turn(rows),
             "has_turns": rows.turn_id.notna(),
             "new_summary": rows.after_summary,
-            "self_built": rows["source"].isin(SELF_BUILT),
-            "exact": for_each(rows.model, lambda model: maker(model) == "anthropic"),  # it hardly ever misses by chance
+            "self_built": for_each(rows["source"], lambda source: agent_of(source).builds_prompt),
+            "is_claude": for_each(rows.model, lambda model: maker(model) == "anthropic"),
             "fades": for_each(rows.model, fades),
             "stated": for_each(rows.stated_cause, lambda said: STATED.get(said, "")),
         }
@@ -76,7 +75,7 @@ def _places(rows: pd.DataFrame, found: pd.DataFrame) -> pd.DataFrame:
         {
             "first_prompt": first_prompt,
             # The read holds all that the request before stored. The rest came after its last cache marker.
-            "unstored_tail": found.exact & (found.lost > 0) & (stored > 0) & (found.read >= stored),
+            "unstored_tail": found.is_claude & (found.lost > 0) & (stored > 0) & (found.read >= stored),
             "last_turn_prompt": last_turn_prompt,
             "in_prefix": found.read < first_prompt - found.rounding,
             # Only the last turn is lost, and that turn held reasoning, which agents leave out once it is over.
@@ -114,7 +113,7 @@ def _expiry(rows: pd.DataFrame, found: pd.DataFrame, account: Account) -> pd.Dat
     written = rows.cache_write_tokens.astype(float)
     unused = (found.read.mask(rows.estimated) + written.fillna(0)).groupby(found.cache).transform("max") == 0
     # Long pauses alone would also read nothing. Claude, though, would still be seen to write.
-    telling = plain & (found.lost > 0) & (~overdue | (found.exact & (written == 0)))
+    telling = plain & (found.lost > 0) & (~overdue | (found.is_claude & (written == 0)))
     never_cached = unused & telling.groupby(found.cache).transform("any")
     # A cache that expires write by write can lose its newest part alone.
     gone = np.where(found.fades, found.big_loss & ~found.dropped_reasoning, found.lost > 0)

@@ -18,7 +18,8 @@ CLEAR_Z = 3  # standard errors between two rates that chance does not explain
 def cache_terms(rows: pd.DataFrame, account: Account) -> pd.DataFrame:
     """The seconds that what each row sent stays cached, the longer lifetime on offer (0 if none), and the least size.
 
-    The lifetime belongs to the conversation's latest write.
+    The lifetime belongs to the conversation's latest write, of which `long_share` was for the longer one.
+    `usual_lifetime` and `longer_lifetime` are the model's own. The replay reads these columns too.
     """
     models, names = pd.factorize(rows.model)
     rules = np.array([cache_rules(model) for model in names], float).reshape(-1, 3)[models]
@@ -26,11 +27,12 @@ def cache_terms(rows: pd.DataFrame, account: Account) -> pd.DataFrame:
     written, for_long = rows.cache_write_tokens.astype(float), rows.cache_write_1h_tokens.astype(float).fillna(0)
     long_share = (for_long / written.where(written > for_long, for_long)).where(rows.purpose == "chat")
     by_chat = long_share.groupby(codes(rows.conversation_id))
-    bought = by_chat.ffill().fillna(by_chat.bfill()) >= 1 / 2
-    lifetime = lifetime.mask(bought, longer.where(longer > 0, HOUR))
+    long_share = by_chat.ffill().fillna(by_chat.bfill()).fillna(0)
+    lifetime = lifetime.mask(long_share >= 1 / 2, longer.where(longer > 0, HOUR))
     if account.settings.cache_lifetime_minutes is not None:
         lifetime[:] = MINUTE * account.settings.cache_lifetime_minutes
-    return pd.DataFrame({"lifetime": lifetime, "longer": longer.where(longer > lifetime, 0), "minimum": rules[:, 2]})
+    terms = {"lifetime": lifetime, "longer": longer.where(longer > lifetime, 0), "long_share": long_share}
+    return pd.DataFrame(terms | {"usual_lifetime": rules[:, 0], "longer_lifetime": rules[:, 1], "minimum": rules[:, 2]})
 
 
 def _seen_step(moves: pd.DataFrame) -> int:

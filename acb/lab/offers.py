@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from acb.diagnosis.bugs import RESUME, newest_version, version_number
+from acb.agents import AGENTS, version_number
+from acb.diagnosis.blame import newest_version
 from acb.diagnosis.frame import diagnosed
 from acb.lab.agents import CLAUDE_CODE_RESERVE
 from acb.lab.replay import Replay
@@ -13,6 +14,7 @@ from acb.lab.script import MOSTLY
 from acb.providers import HOUR, MINUTE
 from acb.words import catalogue
 
+RESUME = AGENTS["claude_code"].bugs[0]
 OPERIT_UNIT, OPERIT_SHARE = 1024, 0.7  # it summarises at this share of Context Length, which counts in such units
 CLAUDE_WINDOWS, REPLY_ROOM = (200_000, 1_000_000), 20_000  # its older setting is a percentage of the one less the other
 IDLE_LEAST = 100_000  # Claude Code summarises no smaller window while idle, and only with the 1-hour cache

@@ -8,7 +8,6 @@ import pandas as pd
 from msgspec import Struct
 
 from acb.account import Account
-from acb.diagnosis.blame import LEAST_SAVING
 from acb.lab.offers import offer_for
 from acb.lab.policy import Policy
 from acb.lab.replay import Replay, Run, replays
@@ -18,7 +17,7 @@ from acb.lab.whatif import MESSAGE_COUNTS, total_cost
 from acb.providers import MINUTE
 from acb.stats.rates import ratio
 
-LEAST_ERROR = LEAST_SAVING  # a backtest can come closer than this by luck
+LEAST_ERROR = 0.01  # a backtest can come closer than this by luck
 ANY_MODEL_HOLDS = 110_000  # tokens, with room for a reply. A larger window is advised only if the log shows one
 PAUSE_SIZES = (15_000, 30_000, 60_000, 100_000, 200_000, 400_000)  # pauses are few, so finer steps would fit noise
 REPAIRS = ("stable_prefix", "caching_on")

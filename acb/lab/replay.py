@@ -45,7 +45,7 @@ class Replay:
         self._senders: dict[tuple[Any, ...], Sender] = {}
 
         # The faults that the user can mend
-        mendable = script.rows.cause[script.rows.can_act].reindex(script.rows.index)
+        mendable = script.rows.cause[script.rows.own_doing].reindex(script.rows.index)
         self.unstable, self.uncached = (mendable.isin([name]).to_numpy() for name in ("prefix_changed", "caching_off"))
         self.may_choose_lifetime: Flags = (script.longer_lifetime > 0) & (script.is_claude | self.agent.any_lifetime)
 

@@ -19,8 +19,8 @@ REWRITE = 0.9  # a prompt that shrinks below this share, with no summary, had it
 NEXT_TURN = 1.5  # a row of no conversation that outgrows the last one by less is the next turn of a deleted chat
 MOSTLY = 0.5
 COLUMNS = [
-    *("seq", "previous_seq", "time", "purpose", "model", "effort", "cache", "exact", "subagent", "switched"),
-    *("after_summary", "opens_turn", "named_event", "cause", "can_act", "cost", "prompt_tokens", "cached_tokens"),
+    *("seq", "previous_seq", "time", "purpose", "model", "effort", "cache", "is_claude", "subagent", "switched"),
+    *("after_summary", "opens_turn", "named_event", "cause", "own_doing", "cost", "prompt_tokens", "cached_tokens"),
     *("output_tokens", "cache_write_tokens", "cache_write_1h_tokens", "price_input", "price_cached", "price_output"),
     *("price_cache_write", "price_cache_write_1h", "price_per_request"),
 ]
@@ -89,7 +89,7 @@ class Script:
         self.cached = numbers(rows.cached_tokens)  # measured: only to learn from, and to compare with
         self.counted = rows.index.isin(account.requests.index)  # within the dates, and whatever else narrowed it
 
-        self.subagent, self.is_claude = rows.subagent.to_numpy(bool), rows.exact.to_numpy(bool)
+        self.subagent, self.is_claude = rows.subagent.to_numpy(bool), rows.is_claude.to_numpy(bool)
         prefix = numbers(account.remember(fixed_prefixes).reindex(self.conversation))
         self._link()
         self.prefix = np.minimum(prefix, self.prompt) * (self.is_chat | self.follows)

@@ -7,8 +7,8 @@ import tomllib
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from acb.folder import drafted
 from acb.places import FILES
-from acb.report.folder import drafted
 
 ORIGINALS = FILES / "notebooks"
 # The code is the same in both languages, but for these parts of the settings cell.

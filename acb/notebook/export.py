@@ -7,11 +7,11 @@ from pathlib import Path
 from matplotlib.axes import Axes
 
 from acb.account import Account
+from acb.export.figures import made_by, save_figure
+from acb.export.ownership import MADE
+from acb.folder import drafted
 from acb.notebook.display import own_figures
-from acb.report.figures import made_by, save_figure
 from acb.report.findings import Findings
-from acb.report.folder import drafted
-from acb.report.ownership import MADE
 from acb.words import problem, settings_line
 
 COUNT = "n = "  # in the line under a figure's title

@@ -6,13 +6,14 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from acb.account import Account, once
+from acb.agents import agent_name
 from acb.lab.experiments import prefix_experiments
 from acb.lab.handoff import handoff_scores
 from acb.lab.plan import plan
 from acb.lab.script import can_replay
 from acb.lab.whatif import summary_policies
 from acb.plots.chart import COLOURS, Chart, conversation_name
-from acb.words import money, percent
+from acb.words import money, percent, plain
 from acb_gauge.scoring import FLAGGED
 from acb_gauge.words import say as gauge_says
 
@@ -105,7 +106,8 @@ def plot_plan(account: Account, *, ax: Axes | None = None) -> Axes:
     names = [chart.label(f"plan_{step.action}", value=step.value) for step in table.itertuples()]
     if len(found.errors) > 1:
         names = [
-            f"{chart.account.say(f'source.{source}')}: {name}" for source, name in zip(table.source, names, strict=True)
+            f"{plain(agent_name(source, chart.account.settings.lang))}: {name}"
+            for source, name in zip(table.source, names, strict=True)
         ]
     savings, colours = list(table.saving), [COLOURS["cached"]] * len(table)
     if found.steps.combined.sum() > 1:

@@ -9,11 +9,10 @@ from matplotlib.axes import Axes
 from acb.account import Account, once
 from acb.plots.chart import COLOURS, LOW, Chart, conversation_name
 from acb.plots.fonts import can_draw, drawable
-from acb.report.blocks import plain
 from acb.report.compare import compare
 from acb.report.names import source_name
 from acb.stats.bill import bill, breakdown
-from acb.words import money, percent
+from acb.words import money, percent, plain
 from acb_gauge.table import one_line
 
 PART_COLOURS = {

@@ -1,7 +1,7 @@
 """Files in, an account out.
 
-`survey` finds the histories, `sources` lists the readers, each reader fills a `History`, and `frames` turns that into
-an account. Workers and `acb --help` import this package, so what is slow to import is left until it is needed.
+`survey` finds the histories, `acb.agents` lists the readers, each reader fills a `History`, and `frames` turns that
+into an account. Workers and `acb --help` import this package, so what is slow to import is left until it is needed.
 """
 
 import os
@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from acb.places import DATA, SAMPLE, drop_folders
 from acb.words import problem, say
 from acb_gauge.errors import InputError, errors_in
 
@@ -38,7 +39,6 @@ def load(
     `account.files` says which files were read, and which were passed over and why.
     Any other argument is a setting, as for `tweak`: `since=None` overrides a saved date.
     """
-    from acb.places import SAMPLE, own_data
     from acb.settings import read_settings
 
     settings = (settings or read_settings()).tweak(**changes)
@@ -61,6 +61,38 @@ def find_histories(folder: str | Path) -> list[Path]:
         if os.path.exists(folder):
             survey.add(Path(folder))
         return sorted({file.stored for file in survey.found if file.is_meant_as_history})
+
+
+def _holds_failed_upload(folder: Path) -> bool:
+    """A file that cannot be read, but can only have been meant as a history. It deserves its error, not the sample."""
+    from acb.readers.survey import OTHER_ARCHIVES, OTHER_WORKBOOKS, TABLES, Survey
+
+    # Beside the notebooks, a table is as likely to be the user's own result.
+    suffixes = (".zip", *OTHER_ARCHIVES, *((*TABLES, *OTHER_WORKBOOKS, ".jsonl") if folder.name == DATA else ()))
+    with Survey(heads_only=True) as survey:
+        survey.add(folder)
+        return any(file.passed_over != "own_output" and file.path.suffix.lower() in suffixes for file in survey.found)
+
+
+def own_data() -> tuple[list[Path], str] | None:
+    """Where the user's history is, and the name by which they know that place."""
+    if os.environ.get("ACB_DATA"):
+        # `acb lab --data` sets it too, for someone who has never heard of it.
+        return [Path(os.environ["ACB_DATA"])], f"{os.environ['ACB_DATA']} ($ACB_DATA)"
+    if dropped := list(filter(find_histories, drop_folders())) or list(filter(_holds_failed_upload, drop_folders())):
+        return dropped, " + ".join(f"{folder.name}/" for folder in dropped)
+    if os.environ.get("OPERIT_BACKUP_DIR"):
+        return [Path(os.environ["OPERIT_BACKUP_DIR"])], "$OPERIT_BACKUP_DIR"
+    return None
+
+
+def no_data() -> InputError:
+    """Suggest each agent's default folder that exists. Nothing in them is read."""
+    from acb.agents import usual_folders
+
+    folders = usual_folders()
+    found = [f'  {agent}: acb check "{folder}"' for agent, folder in folders.items() if folder.is_dir()]
+    return problem("no_history", found="".join(f"\n{line}" for line in found))
 
 
 def _read(places: Sequence[Path], settings: "Settings", text: bool, usage_only: bool) -> "Account":

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from acb.account import FILE_COLUMNS, Account, previous_places
+from acb.agents import agent_of
 from acb.privacy import public_name
 from acb.providers import maker
 from acb.readers.columns import MAX_TOKENS, to_frame, utc_times
 from acb.readers.history import LEDGER, Compaction, History, Limit, Message, Part, Request, ToolCall, ToolOffered
 from acb.readers.projects import project_names
-from acb.readers.sources import READERS
 from acb.readers.survey import Found
 from acb.words import problem
 from acb_gauge.errors import InputError
@@ -91,7 +91,7 @@ def _requests(history: History, facts: pd.DataFrame) -> pd.DataFrame:
     if history.extra_columns is not None:
         rows = rows.join(history.extra_columns)
     rows = _with_origin(rows, facts, history)
-    for source in {reader.source for reader in READERS if reader.zero_is_ambiguous} & set(rows.source.unique()):
+    for source in [source for source in rows.source.unique() if agent_of(source).zero_is_ambiguous]:
         rows = _without_false_zeros(rows, rows.source == source)
     # So that `from_frame` knows both from any rows, and the label also from some of the columns.
     rows = rows.assign(subagent=rows.conversation_id.isin(facts.index[facts.subagent.eq(True)]))

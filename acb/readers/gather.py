@@ -2,10 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from pkgutil import resolve_name
 
+from acb.agents import OPERIT, Reader
 from acb.readers.history import History
 from acb.readers.merge import Merged
-from acb.readers.sources import OPERIT, Reader
 from acb.readers.survey import Found
 
 
@@ -22,7 +23,7 @@ class Gatherer:
         history.advance = self.advance
         failure = History(reader.source)
         with failure.reading(files[0].path):
-            reader.read([file.path for file in files], history)
+            resolve_name(f"acb.readers.{reader.function}")([file.path for file in files], history)
         used = bool(history.requests) and not failure.faults
         for file in files:
             if error := history.faults.pop(file.path, None) or failure.faults.get(files[0].path):

@@ -21,10 +21,6 @@ SIDE_CALL = re.compile(r"memory_|meta_llm|auto_propose|vision_|onboarding_|profi
 STATES = {"running": "started", "completed": "completed", "skipped": "skipped", "stale": "skipped"}
 
 
-def has_sessions(database: sqlite3.Connection) -> bool:
-    return "session_key" in columns(database, "sessions")
-
-
 def _json(value: Any) -> Any:
     return (json.loads(value) if isinstance(value, str) and value else value) or {}
 
@@ -171,7 +167,7 @@ def _read_database(database: sqlite3.Connection, history: History) -> None:
 def read(files: Sequence[Path], history: History) -> None:
     for path in files:
         with open_database(path) as database:
-            if not has_sessions(database):
+            if "session_key" not in columns(database, "sessions"):
                 raise problem("no_sessions_table", name=path.name)
             _read_database(database, history)
 

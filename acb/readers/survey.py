@@ -9,10 +9,10 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from acb.agents import AGENTS, READERS, TABLE, UNREAD, USAGE, USAGE_ROWS, Reader
 from acb.readers import zips
 from acb.readers.files import read_json
 from acb.readers.head import JSON_SUFFIXES, PACKED, Head
-from acb.readers.sources import READERS, TABLE, UNREAD, USAGE, USAGE_ROWS, Reader
 from acb.words import problem
 from acb_gauge.errors import InputError
 
@@ -66,7 +66,7 @@ def may_be_history(path: Path) -> bool:
 
 
 def _is_agent_home(folder: Path, folders: list[str], names: list[str]) -> bool:
-    usual = {Path(reader.home[1]).name for reader in READERS if reader.home}
+    usual = {Path(agent.home[1]).name for agent in AGENTS.values() if agent.home}
     return not LOG_FOLDERS.isdisjoint(folders) and (
         folder.name in usual or not HOME_SIGNS.isdisjoint(names) or (folder / "state" / "sessions.db").is_file()
     )

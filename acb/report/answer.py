@@ -8,7 +8,7 @@ import pandas as pd
 from acb.account import Account, once
 from acb.privacy import public_settings
 from acb.report.before_after import fix_blocks
-from acb.report.blocks import Block, Bullets, Heading, Table, Text, literal, plain
+from acb.report.blocks import Block, Bullets, Heading, Table, Text
 from acb.report.files import file_notes
 from acb.report.html import as_html
 from acb.report.losses import loss_blocks
@@ -20,7 +20,7 @@ from acb.report.verdict import Sentence, verdict_sentence
 from acb.stats.bill import bill
 from acb.stats.check import Totals, cache_share, statistics_screen, totals
 from acb.stats.losses import by_kind, losses, typical
-from acb.words import count, money, percent
+from acb.words import count, literal, money, percent, plain
 
 GOOD_SHARE = 0.5
 BEST_STEPS = 3

@@ -1,14 +1,9 @@
 """What an answer is made of. Each medium has a small renderer for these."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from msgspec import Struct
-
-from acb_gauge.table import one_line
-
-OPEN, CLOSE = "\x02", "\x03"  # control characters, which `literal` clears from users' text
-LONGEST_LITERAL = 400
 
 
 class Heading(Struct, frozen=True):
@@ -48,19 +43,3 @@ class Figure(Struct, frozen=True):
 
 
 Block = Heading | Text | Bullets | Table | Figure
-
-
-def literal(text: object, limit: int = LONGEST_LITERAL) -> str:
-    """Mark a user's own text, a command or a setting, so that every medium shows it as it is."""
-    line = one_line(str(text), limit)
-    return line and f"{OPEN}{line}{CLOSE}"
-
-
-def plain(text: str) -> str:
-    """The text without those marks, as for JSON."""
-    return text.replace(OPEN, "").replace(CLOSE, "")
-
-
-def pieces(text: str) -> Iterator[tuple[str, bool]]:
-    """Each stretch of the text, and whether it is a literal."""
-    return ((piece, bool(number % 2)) for number, piece in enumerate(re.split(f"[{OPEN}{CLOSE}]", text)) if piece)

@@ -8,7 +8,7 @@ from acb.account import Account
 from acb.lab.plan import plan
 from acb.report.answer import answer_blocks, as_json, records, verdict_blocks
 from acb.report.before_after import fix_blocks, fix_sentence
-from acb.report.blocks import Block, Bullets, Heading, Text, literal
+from acb.report.blocks import Block, Bullets, Heading, Text
 from acb.report.losses import named_conversations
 from acb.report.money import breakdown_blocks
 from acb.report.notes import detail_lines, details
@@ -16,6 +16,7 @@ from acb.report.terminal import screen_columns
 from acb.stats.before_after import before_after
 from acb.stats.bill import breakdown
 from acb.stats.losses import losses
+from acb.words import literal
 from acb_gauge.table import width
 
 LONGEST_COMMAND = 4000

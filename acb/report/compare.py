@@ -6,12 +6,12 @@ import pandas as pd
 
 from acb.account import Account, once
 from acb.diagnosis.frame import diagnosed
-from acb.report.blocks import Block, Table, Text, literal, plain
+from acb.report.blocks import Block, Table, Text
 from acb.report.html import as_html
 from acb.report.terminal import as_text
 from acb.stats.before_after import what_differs
 from acb.stats.compare import side_by_side
-from acb.words import count, money, percent, problem
+from acb.words import count, literal, money, percent, plain, problem
 from acb_gauge.errors import errors_in
 
 UNLIKE_LENGTHS = 2  # times as many requests to a conversation

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import PurePath
 
 from acb.account import Account
+from acb.agents import agent_name
 from acb_gauge.table import one_line
 
 NAMED = 3  # files that a sentence names
@@ -31,7 +32,7 @@ def file_notes(account: Account, private: bool) -> list[str]:
     files = account.files
     notes = []
     for source, paths in files[files.passed_over == ""].groupby("source").path:
-        label = account.say(f"source.{source}")
+        label = agent_name(source, account.settings.lang)
         named = list(paths) if len(paths) <= NAMED else _zips(paths)
         notes.append(account.say("files.read", count=len(paths), source=label, names=names(named) if named else ""))
     for why, rows in files[~files.passed_over.isin(["", UNREMARKABLE])].groupby("passed_over"):

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from acb.report.blocks import Block, pieces
+from acb.report.blocks import Block
+from acb.words import pieces
 
 if TYPE_CHECKING:
     from jinja2 import Environment

@@ -7,11 +7,11 @@ from importlib.metadata import version
 import pandas as pd
 
 from acb.account import Account
-from acb.diagnosis.bugs import version_number
+from acb.agents import version_number
 from acb.privacy import public_name
 from acb.report.answer import note_blocks, verdict_blocks
 from acb.report.before_after import fix_blocks
-from acb.report.blocks import Block, Bullets, Heading, Table, Text, literal
+from acb.report.blocks import Block, Bullets, Heading, Table, Text
 from acb.report.findings import findings, rule_sentence
 from acb.report.losses import loss_blocks
 from acb.report.markdown import as_markdown
@@ -20,7 +20,7 @@ from acb.report.names import source_name
 from acb.report.why import miss_blocks
 from acb.stats.losses import leading_miss
 from acb.stats.triggers import triggers
-from acb.words import count, money, percent
+from acb.words import count, literal, money, percent
 
 MAIN_IMAGES = ("conversation", "causes", "triggers", "before_after")
 REACH = 3  # requests on either side of the miss

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from acb.folder import drafted
 from acb.packing import SKILLS, Files, skill_files, zipped
-from acb.report.folder import drafted
 from acb.settings import Settings, read_settings
 from acb_gauge.errors import errors_in
 from acb_gauge.thresholds import PATROL, write_patrol_limit, write_thresholds

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from acb.report.blocks import LONGEST_LITERAL, Block, Bullets, Heading, Table, Text, pieces
+from acb.report.blocks import Block, Bullets, Heading, Table, Text
+from acb.words import LONGEST_LITERAL, pieces
 from acb_gauge.table import one_line
 
 

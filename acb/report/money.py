@@ -6,10 +6,10 @@ import pandas as pd
 
 from acb.account import Account
 from acb.diagnosis.frame import reported
-from acb.report.blocks import Block, Heading, Table, Text, literal
+from acb.report.blocks import Block, Heading, Table, Text
 from acb.report.names import conversation_name, source_name, title
 from acb.stats.bill import bill, breakdown
-from acb.words import count, money, percent
+from acb.words import count, literal, money, percent
 
 WORTH_NAMING = 0.05  # of the bill
 LONGEST_NAME = 32  # characters

@@ -5,9 +5,9 @@ from typing import Any
 import pandas as pd
 
 from acb.account import Account
+from acb.agents import agent_name
 from acb.providers import HOUR, MINUTE
-from acb.report.blocks import literal
-from acb.words import catalogue
+from acb.words import literal
 
 TITLE = 24  # characters
 DAY = 24 * HOUR
@@ -45,5 +45,4 @@ def measure_name(account: Account, name: str) -> str:
 
 
 def source_name(account: Account, source: str) -> str:
-    """A usage table may name a source of its own."""
-    return account.say(f"source.{source}") if f"source.{source}" in catalogue() else literal(source, TITLE)
+    return agent_name(source, account.settings.lang)

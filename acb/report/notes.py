@@ -3,10 +3,9 @@
 from typing import Any
 
 from acb.account import Account
-from acb.report.blocks import literal
 from acb.stats.check import Totals, statistics_screen, totals
 from acb.stats.length import length_mix
-from acb.words import is_missing, percent, settings_line
+from acb.words import is_missing, literal, percent, settings_line
 
 STATED_CHANGES = 3
 

@@ -6,12 +6,13 @@ from typing import Any
 import pandas as pd
 
 from acb.account import Account, once
+from acb.agents import agent_name
 from acb.lab import plan as lab
 from acb.lab.replay import replays
 from acb.lab.whatif import GOOD_COST
-from acb.report.blocks import Block, Bullets, Heading, Text, literal, plain
+from acb.report.blocks import Block, Bullets, Heading, Text
 from acb.report.replay_notes import restart_notes
-from acb.words import catalogue, is_missing, money, percent
+from acb.words import catalogue, is_missing, literal, money, percent, plain
 
 STOPPED = 0.001  # of a repair's saving. With no more in the later half, the fault has not come back
 WORTH_A_WORD = 0.05  # with no step to advise, the short form names a rejected change from this share of the bill
@@ -25,7 +26,7 @@ def action_name(account: Account, step: Any) -> str:
     """What to do, in a few words."""
     name = account.say(f"action.{step.action}", value=step.value)
     if len(lab.plan(account).errors) > 1:
-        return account.say("plan.in_agent", agent=account.say(f"source.{step.source}"), action=name)
+        return account.say("plan.in_agent", agent=agent_name(step.source, account.settings.lang), action=name)
     return name
 
 
@@ -79,7 +80,7 @@ def _notes(account: Account, found: lab.Plan) -> Iterator[str]:
     for replay in account.remember(replays):
         if not is_missing(error := found.errors[replay.source]):
             key = "plan.error" if abs(error) <= GOOD_COST else "plan.large_error"
-            yield account.say(key, agent=account.say(f"source.{replay.source}"), error=error)
+            yield account.say(key, agent=agent_name(replay.source, account.settings.lang), error=error)
         if found.steps.action[found.steps.source == replay.source].str.match("summary|handoff").any():
             yield from restart_notes(account, replay)
     if len(found.steps):

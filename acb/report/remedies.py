@@ -3,13 +3,12 @@
 import pandas as pd
 
 from acb.account import Account
-from acb.diagnosis.blame import NO_LIFETIME_SETTING
-from acb.diagnosis.bugs import BUGS, newest_version, version_number
+from acb.agents import agent_of, version_number
+from acb.diagnosis.blame import newest_version
 from acb.lab.offers import HOUR_VARIABLE_SINCE, TTL_SETTINGS_SINCE
 from acb.lab.plan import plan
 from acb.providers import MINUTE
-from acb.report.blocks import literal
-from acb.words import catalogue
+from acb.words import catalogue, literal
 
 
 def in_its_words(account: Account, table: str, names: list[str], source: str, **values: object) -> str:
@@ -50,11 +49,11 @@ def _for_expiry(account: Account, loss: pd.Series) -> str:
         else:
             key = "remedy.expired_unsure" if loss.can_act and not loses else "remedy.expired_dearer"
         return account.say(key, setting=_lifetime_setting(account, loss))
-    return account.say("remedy.expired_fixed" if loss.source in NO_LIFETIME_SETTING else "remedy.expired_anyway")
+    return account.say("remedy.expired_anyway" if agent_of(loss.source).remedies else "remedy.expired_fixed")
 
 
 def _for_bug(account: Account, loss: pd.Series) -> str:
-    bug = next((bug for bug in BUGS if bug.name == loss.bug), None)
+    bug = next((bug for bug in agent_of(loss.source).bugs if bug.name == loss.bug), None)
     if bug is None:
         return ""
     newest, about = account.remember(_newest), {"what": account.say(f"bug.{bug.name}"), "fixed": bug.fixed}

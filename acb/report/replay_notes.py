@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from acb.account import Account
+from acb.agents import agent_name
 from acb.lab.habits import REREAD_REQUESTS
 from acb.lab.replay import Replay
 
@@ -11,7 +12,7 @@ NOTICEABLE = 1.05
 
 def restart_notes(account: Account, replay: Replay) -> Iterator[str]:
     script, habits = replay.script, replay.habits
-    agent = account.say(f"source.{replay.source}")
+    agent = agent_name(replay.source, account.settings.lang)
     if not script.after_summary.any():
         yield account.say("whatif.size_assumed", agent=agent, tokens=habits.summary_tokens)
     if not (script.summary_written >= 0).any() or replay.course.unlogged.any():

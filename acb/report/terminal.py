@@ -9,7 +9,8 @@ from typing import Any
 
 import click
 
-from acb.report.blocks import Block, Bullets, Heading, Table, Text, pieces, plain
+from acb.report.blocks import Block, Bullets, Heading, Table, Text
+from acb.words import pieces, plain
 from acb_gauge.table import width
 
 UNLIMITED = 10_000  # in a file or a pipe, each sentence stays on one line

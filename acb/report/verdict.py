@@ -5,7 +5,8 @@ import textwrap
 import pandas as pd
 
 from acb.account import Account, once
-from acb.diagnosis.frame import diagnosed, reported
+from acb.diagnosis.frame import diagnosed
+from acb.lab.can_act import settled
 from acb.report.remedies import in_its_words
 from acb.stats.check import dropped_rows, totals, why_unknown
 from acb.stats.losses import losses, shares
@@ -52,7 +53,7 @@ def _limits(account: Account, rows: pd.DataFrame, verdict: str) -> list[str]:
 def verdict_sentence(account: Account) -> str:
     """On the cache alone."""
     account = once(account)
-    result, rows, lost = account.remember(totals), reported(account), losses(account)
+    result, rows, lost = account.remember(totals), settled(account).query("not estimated"), losses(account)
     yours = lost[lost.can_act]
     label = account.say(f"verdict.{result.verdict}") + (account.say("verdict.sample") if account.simulated else "")
     values = {"label": label, "rate": percent(result.hit_rate), "fixable": percent(result.fixable_share)}

@@ -81,7 +81,7 @@ def _caveats(account: Account, policy: Policy, found: Comparison) -> Iterator[st
         "left_out": (~can_replay(rows)).sum(),
         "faults": sum(((r.unstable | r.uncached) & r.script.counted).sum() for r, _ in found.runs),
         "unlogged": sum((r.course.unlogged & r.script.counted).sum() for r, _ in found.runs),
-        "not_yours": policy.stable_prefix and (~prefix_changes.can_act).sum(),
+        "not_yours": policy.stable_prefix and (~prefix_changes.own_doing).sum(),
         "no_breaks": policy.stable_prefix and prefix_changes.empty,
         "already_caching": policy.caching_on and not any(r.uncached.any() for r in agents),
         "no_dumps": policy.prune_ui and not any(r.prunable.any() for r in agents),

@@ -5,13 +5,13 @@ from typing import Any
 import pandas as pd
 
 from acb.account import Account, local, once
-from acb.report.blocks import Block, Bullets, Heading, Table, Text, literal, plain
+from acb.report.blocks import Block, Bullets, Heading, Table, Text
 from acb.report.losses import cause_name
 from acb.report.names import conversation_name, duration
 from acb.report.remedies import in_its_words, remedy
 from acb.report.verdict import unstable_prefix
 from acb.stats.losses import around, evidence, losses
-from acb.words import count, money
+from acb.words import count, literal, money, plain
 
 TOP = 5
 AROUND = ["request", "time", "gap_seconds", "model", "prompt_tokens", "cached_tokens", "lost_tokens", "cause"]

@@ -6,13 +6,13 @@ from fnmatch import fnmatch
 import pandas as pd
 
 from acb.account import Account
-from acb.diagnosis.frame import misses
+from acb.diagnosis.frame import diagnosed
 from acb.stats.rates import calls
 from acb.stats.summaries import PLACE, between_summaries
 
 
 def _chain(account: Account) -> pd.DataFrame:
-    rows = misses(account)
+    rows = diagnosed(account)
     rows = rows[rows.purpose == "chat"]
     needed = rows[["conversation_id", "after_summary", "read_price", "miss_price"]]
     return needed.assign(calls=calls(rows), step=rows.step.astype("int64"))

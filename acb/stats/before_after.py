@@ -8,7 +8,7 @@ import pandas as pd
 
 from acb.account import Account, midnight, once
 from acb.diagnosis.causes import LOSSES
-from acb.diagnosis.frame import misses
+from acb.diagnosis.frame import diagnosed
 from acb.stats.intervals import Estimate, by_conversation, difference, jackknife
 from acb.stats.rates import calls, rated, ratio
 from acb.stats.reuse import LIKE, with_readable
@@ -90,7 +90,7 @@ def _measure(rows: pd.DataFrame, ratio_of: Ratio) -> dict[str, float]:
 
 def _priced(account: Account, day: date) -> pd.DataFrame:
     """Priced chat rows. A summarising call adds to the cost at the step where it came, and is no request of its own."""
-    rows = rated(misses(account))
+    rows = rated(diagnosed(account))
     rows = rows[rows.purpose.isin(["chat", "summary"]) & rows.cost.notna() & rows.calls.notna()]
     owner = rows.conversation_id.fillna(rows.for_conversation)
     rows = rows.assign(
@@ -142,5 +142,5 @@ def what_differs(first: pd.DataFrame, second: pd.DataFrame) -> AlsoChanged:
 
 
 def also_changed(account: Account, day: date) -> AlsoChanged:
-    rows = misses(account)
+    rows = diagnosed(account)
     return what_differs(rows[~_is_after(rows, day)], rows[_is_after(rows, day)])

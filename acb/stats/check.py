@@ -8,7 +8,7 @@ import pandas as pd
 
 from acb.account import Account
 from acb.diagnosis.causes import LOSSES
-from acb.diagnosis.frame import reported
+from acb.lab.can_act import settled
 from acb.stats.rates import hit_rate, rated, rates_by, ratio
 
 TOKENS = ["prompt_tokens", "cached_tokens", "lost_tokens"]
@@ -57,7 +57,7 @@ def causes(account: Account) -> pd.DataFrame:
 
     For lost tokens, `cost` is the extra over the cached price, in the chosen currency.
     """
-    return _by_cause(reported(account))
+    return _by_cause(settled(account).query("not estimated"))
 
 
 def cache_share(account: Account) -> pd.DataFrame:
@@ -78,7 +78,7 @@ def statistics_screen(account: Account) -> dict[str, float] | None:
 
 def why_unknown(account: Account) -> str | None:
     """Why there can be no verdict, if there cannot."""
-    rows = reported(account)
+    rows = settled(account).query("not estimated")
     if dropped_rows(account) > len(account.whole().requests):
         return "mostly_dropped"
     if rows.empty:
@@ -99,7 +99,7 @@ def dropped_rows(account: Account) -> int:
 
 
 def totals(account: Account) -> Totals:
-    everything, rows = account.requests, reported(account)
+    everything, rows = account.requests, settled(account).query("not estimated")
     known, input_cost = rated(rows[TOKENS]), rows.input_weight.sum() or math.inf
     fixable = ratio(rows.lost_weight[rows.can_act].sum(), input_cost)
     other = ratio(rows.lost_weight[rows.cause.isin(LOSSES) & ~rows.can_act].sum(), input_cost)

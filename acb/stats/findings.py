@@ -8,7 +8,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from acb.account import Account, once
-from acb.diagnosis.frame import misses
+from acb.diagnosis.frame import diagnosed
 from acb.settings import Settings
 from acb.stats.intervals import Estimate, Numbers, Sums, bounds, by_conversation, difference, interval, jackknife
 from acb.stats.length import with_length
@@ -96,7 +96,7 @@ def _uncached_ratio(account: Account) -> Measured:
 
 
 def _dip_cost(account: Account) -> Measured:
-    rows = rated(misses(account))
+    rows = rated(diagnosed(account))
     found = interval(rows.assign(dip_cost=rows.lost_cost.where(rows.after_summary).fillna(0)), "dip_cost", "cost")
     return _on_summaries(account, found.value, found.low, found.high)
 

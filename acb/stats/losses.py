@@ -3,7 +3,7 @@
 import pandas as pd
 
 from acb.account import Account
-from acb.diagnosis.frame import diagnosed
+from acb.lab.can_act import settled
 
 KIND = ["cause", "can_act", "at_random"]  # losses of one kind get one row of the answer
 ALIKE = ["source", "subagent", "rule", "coverable", "bug"]  # losses that agree on these have one remedy
@@ -15,7 +15,7 @@ WHY = [
 
 
 def _losses(account: Account) -> pd.DataFrame:
-    rows = diagnosed(account)
+    rows = settled(account)
     rows = rows[rows.lost_tokens.fillna(0) > 0]
     weight = rows.lost_weight if rows.lost_weight.sum() > 0 else rows.lost_tokens.astype(float)  # a miss can be free
     rows = rows.assign(weight=weight, at_random=rows.rule == "flaky")
@@ -64,7 +64,7 @@ def leading_miss(account: Account) -> pd.Series | None:
 
 def around(account: Account, miss: pd.Series, reach: int) -> pd.DataFrame:
     """The miss, the request that it could have reused, and the rest of its conversation within `reach`."""
-    rows = diagnosed(account.whole())
+    rows = settled(account.whole())
     near: pd.Series = (rows.chat == miss.chat) & ((rows.step - miss.step).abs() <= reach).fillna(False)
     return rows[near | rows.seq.isin([miss.previous_seq])]
 

@@ -6,7 +6,7 @@ A hit rate follows the length of conversations, even on a perfect cache. What is
 import pandas as pd
 
 from acb.account import Account
-from acb.diagnosis.frame import misses
+from acb.diagnosis.frame import diagnosed
 from acb.stats.rates import calls, rated
 
 LIKE = ["kind", "at_step", "of_calls"]  # rows that agree on these can be compared
@@ -19,7 +19,7 @@ def with_readable(account: Account) -> pd.DataFrame:
     whole prompt stands in, and a `first` or a `summary` request is like only its own kind. A row that is `undiagnosed`,
     such as a turn's sum, is like only those at the same step that hold as many requests.
     """
-    rows = misses(account)
+    rows = diagnosed(account)
     rows = rated(rows[rows.purpose == "chat"])
     undiagnosed = rows.cause == "unknown"
     kind = pd.Series("regular", index=rows.index).case_when(

@@ -5,7 +5,7 @@ import pandas as pd
 
 from acb.account import Account, conversation_numbers
 from acb.diagnosis.chain import previous
-from acb.diagnosis.frame import misses
+from acb.diagnosis.frame import diagnosed
 from acb.stats.rates import chat_requests, rated, rates_by
 
 PLACE = ["conversation_id", "step"]
@@ -52,7 +52,7 @@ def around_summaries(account: Account, reach: int = 5) -> pd.DataFrame:
 def summary_cost(account: Account) -> pd.DataFrame:
     """The rows `dip` and `summarising_calls`, each with its `count`, `cost` in the account's currency, and
     `share_of_cost` from 0 to 1. Missing where the source logs no such thing."""
-    rows = rated(misses(account))
+    rows = rated(diagnosed(account))
     paid = {"dip": rows.lost_cost[rows.after_summary], "summarising_calls": rows.cost[rows.purpose == "summary"]}
     table = pd.DataFrame({name: {"count": len(cost), "cost": cost.sum(min_count=1)} for name, cost in paid.items()}).T
     return table.astype({"count": "int64"}).assign(share_of_cost=table.cost / rows.cost.sum(min_count=1))
@@ -79,7 +79,7 @@ def compactions(account: Account) -> pd.DataFrame:
     `payback_requests` is the cost over what each later request saves by not reading the dropped tokens.
     Where the summarising call was not logged, it counts the dip alone, and is a floor.
     """
-    settings, rows = account.settings, misses(account.whole())
+    settings, rows = account.settings, diagnosed(account.whole())
     single = rows.prompt_tokens.where(rows.grain == "request")
     chain = rows.assign(prompt_before=previous(rows, single), prompt_after=single, dip_cost=rows.lost_cost)
     chain = chain[chain.purpose == "chat"]

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from acb.account import Account, local
-from acb.diagnosis.frame import misses
+from acb.diagnosis.frame import diagnosed
 from acb.stats.rates import rated, rates_by
 from acb.words import problem
 from acb_gauge.errors import errors_in
@@ -27,7 +27,7 @@ def conversation(account: Account, number: int | None = None) -> pd.DataFrame:
     `prompt_tokens` is split into `cached_tokens`, `new_tokens`, `cold_tokens` and `lost_tokens`. The other columns are
     `grain`, `model`, `after_summary`, `cause` and the conversation's `number`.
     """
-    chat, rows = choose_conversation(account, number), misses(account)
+    chat, rows = choose_conversation(account, number), diagnosed(account)
     rows = rated(rows[(rows.conversation_id == chat.conversation_id) & (rows.purpose == "chat")])
     parts = ["prompt_tokens", "cached_tokens", "new_tokens", "cold_tokens", "lost_tokens"]
     table = rows[["grain", "model", "after_summary", "cause", *parts]].assign(number=chat.number)
@@ -37,6 +37,6 @@ def conversation(account: Account, number: int | None = None) -> pd.DataFrame:
 def share_by_day(account: Account) -> pd.DataFrame:
     """By local `day` and `model`, side calls apart: `requests`, `prompt_tokens`, `cached_tokens`, `hit_rate` (0 to 1),
     and `switches`, the times that a conversation lost its cache by switching to that model."""
-    rows = rated(misses(account)).query("purpose == 'chat'")
+    rows = rated(diagnosed(account)).query("purpose == 'chat'")
     day = local(rows.time).dt.date.rename("day")
     return rates_by(rows, day, "model").assign(switches=(rows.cause == "model_switch").groupby([day, rows.model]).sum())

@@ -11,8 +11,11 @@ from typing import Any
 
 from acb.privacy import public_settings
 from acb_gauge.errors import InputError, reason
+from acb_gauge.table import one_line
 from acb_gauge.words import LANGUAGES
 
+OPEN, CLOSE = "\x02", "\x03"  # control characters, which `literal` clears from users' text
+LONGEST_LITERAL = 400
 SIGNS = {"USD": "$", "CNY": "¥"}
 TABLE_HEADER = re.compile(r"\n\[(\w+)\]\n")
 
@@ -55,8 +58,6 @@ class _WithPlurals(string.Formatter):
 
 
 def say(key: str, lang: str, /, **values: Any) -> str:
-    if key.startswith("source.") and key not in catalogue():  # a usage table may name an agent of its own
-        return key.removeprefix("source.")
     return _WithPlurals().format(catalogue()[key][LANGUAGES.index(lang)], **values)
 
 
@@ -72,6 +73,22 @@ def problem(key: str, /, **values: Any) -> InputError:
         return say(f"error.{key}", lang, **{name: worded(value, lang) for name, value in values.items()})
 
     return InputError(*map(message, LANGUAGES))
+
+
+def literal(text: object, limit: int = LONGEST_LITERAL) -> str:
+    """Mark a user's own text, a command or a setting, so that every medium shows it as it is."""
+    line = one_line(str(text), limit)
+    return line and f"{OPEN}{line}{CLOSE}"
+
+
+def plain(text: str) -> str:
+    """The text without those marks, as for JSON."""
+    return text.replace(OPEN, "").replace(CLOSE, "")
+
+
+def pieces(text: str) -> Iterator[tuple[str, bool]]:
+    """Each stretch of the text, and whether it is a literal."""
+    return ((piece, bool(number % 2)) for number, piece in enumerate(re.split(f"[{OPEN}{CLOSE}]", text)) if piece)
 
 
 def is_missing(value: Any) -> bool:

@@ -54,7 +54,7 @@ def test_the_parts_always_add_up(seed):
         ({"purpose": ["chat", "title"]}, "side_request", False),
         ({"grain": ["request", "turn"]}, "unknown", False),
         ({"grain": ["turn", "request"]}, "unknown", False),
-        ({"model": CLAUDE, "gap": 301}, "expired", True),
+        ({"model": CLAUDE, "gap": 301}, "expired", False),  # for one pause, the plan advises no longer lifetime
         ({"model": CLAUDE, "gap": 299}, "unexplained", False),
         ({"model": CLAUDE, "gap": 4000}, "expired", False),  # an hour would not have helped
         ({"model": CLAUDE, "gap": 301, "cache_write_tokens": 10, "cache_write_1h_tokens": 10}, "unexplained", False),

@@ -9,9 +9,8 @@ import acb
 from acb import readers
 from acb.cli import shared
 from acb.diagnosis import frame
-from acb.report.blocks import literal
 from acb.report.terminal import wrap
-from acb.words import catalogue, say
+from acb.words import catalogue, literal, say
 from acb_gauge.table import width
 from tests.helpers import ACB, Phone, chat, process, run, run_json, table_file
 

@@ -75,14 +75,14 @@ def test_an_interrupted_set_up_starts_afresh_and_an_upgrade_keeps_the_libraries(
     assert "Interrupted" in script.call("--setup")[1]
     (half := script.ENVIRONMENT / "half a package").touch()
     script.trouble = {}
-    assert script.call("--setup")[0] and script.steps == ["venv", "install", "acb.report.phone"] and not half.exists()
+    assert script.call("--setup")[0] and script.steps == ["venv", "install", "acb.export.phone"] and not half.exists()
     assert script.call() == (True, "the answer")
-    assert script.call("--setup")[0] and script.steps == ["acb.report.phone"]
+    assert script.call("--setup")[0] and script.steps == ["acb.export.phone"]
 
     with zipfile.ZipFile(script.carried_wheel()[0], "a") as wheel:
         wheel.writestr("acb/new.py", "")
     assert "upgraded" in script.call()[1]
-    assert script.call("--setup")[0] and script.steps == ["uninstall", "install", "acb.report.phone"]
+    assert script.call("--setup")[0] and script.steps == ["uninstall", "install", "acb.export.phone"]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="the mock of Python is a shell script")
@@ -90,12 +90,12 @@ def test_pips_downloads_go_where_the_next_set_up_clears_them(script, tmp_path):
     (python := tmp_path / "python").write_text('#!/bin/sh\nprintf "$TMPDIR"', encoding="utf-8")
     python.chmod(0o755)
     assert script.real_run(python, "pip").stdout == str(script.ENVIRONMENT)
-    assert script.real_run(python, "acb.report.phone").stdout == os.environ.get("TMPDIR", "")
+    assert script.real_run(python, "acb.export.phone").stdout == os.environ.get("TMPDIR", "")
 
 
 def test_a_crash_is_no_answer_and_set_up_mends_it(script):
     script.call("--setup")
-    script.trouble = {"acb.report.phone": "Traceback\nModuleNotFoundError: pandas"}
+    script.trouble = {"acb.export.phone": "Traceback\nModuleNotFoundError: pandas"}
     succeeded, said = script.call()
     assert not succeeded and "ModuleNotFoundError: pandas" in said and "Traceback" not in said
     script.call("--setup")
@@ -121,7 +121,7 @@ def test_a_long_answer_is_cut_at_its_end_and_says_so():
 def test_bad_input_is_refused_in_the_users_language(tmp_path):
     (tmp_path / "cut.zip").write_bytes(acb.SAMPLE.read_bytes()[:999])
     question = '{"columns": 40, "lang": "zh", "place": "cut.zip"}'
-    done = process(sys.executable, "-m", "acb.report.phone", question, cwd=tmp_path)
+    done = process(sys.executable, "-m", "acb.export.phone", question, cwd=tmp_path)
     assert (done.returncode, done.stderr) == (phone.REFUSED, "") and "不是完整的 zip" in done.stdout
     assert os.listdir(tmp_path) == ["cut.zip"]
 

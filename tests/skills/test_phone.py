@@ -113,7 +113,7 @@ def test_without_a_chinese_font_no_character_is_drawn_as_a_box(phone, ask):
     question = '{"columns": 40, "lang": "zh", "out": "/tmp/bin/drawn"}'
     fonts = "from matplotlib.font_manager import findSystemFonts; print(len(findSystemFonts()))"
     assert phone.run(f"{python} -c '{fonts}'").split()[-1] == "0"
-    shown = phone.run(f"{python} -W always -m acb.report.phone '{question}'")
+    shown = phone.run(f"{python} -W always -m acb.export.phone '{question}'")
     assert "/tmp/bin/drawn/cache_check.png" in shown and "Glyph" not in shown
 
 

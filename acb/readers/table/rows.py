@@ -6,8 +6,8 @@ from functools import lru_cache, partial
 from itertools import groupby
 from typing import Any
 
+from acb.agents import READERS
 from acb.readers.history import History
-from acb.readers.sources import READERS
 from acb.readers.table.cells import date_orders, is_blank, to_count, to_flag, to_share, to_text, to_time
 from acb.readers.table.names import BESIDE_INPUT, BESIDE_OUTPUT, NAMES, words
 from acb.readers.table.sheets import Place, Row

@@ -124,7 +124,7 @@ def must(done: subprocess.CompletedProcess[str]) -> None:
 
 
 def ask_acb(**question: object) -> subprocess.CompletedProcess[str]:
-    return run(PYTHON, "acb.report.phone", json.dumps({"columns": COLUMNS} | question))
+    return run(PYTHON, "acb.export.phone", json.dumps({"columns": COLUMNS} | question))
 
 
 def try_on_sample() -> subprocess.CompletedProcess[str]:

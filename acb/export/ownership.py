@@ -6,8 +6,8 @@ import shutil
 from collections.abc import Collection
 from pathlib import Path
 
-from acb.report.figures import FORMS, is_our_csv, made_by
-from acb.report.folder import DRAFT
+from acb.export.figures import FORMS, is_our_csv, made_by
+from acb.folder import DRAFT
 
 PAGE, ISSUE = "report.html", "issue.md"
 RECORD = re.compile(rb'<meta name="acb-files" content="([^"]*)">')  # the page lists the other files, with digests

@@ -12,9 +12,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, FigureBase
 
+from acb.folder import drafted
 from acb.plots.fonts import mend_text
 from acb.plots.numbers import AS_DRAWN, figure_numbers
-from acb.report.folder import drafted
 from acb.words import problem
 
 FORMS = ("png", "svg", "csv")

@@ -45,13 +45,13 @@ def answer(
 ) -> str:
     """Write the page and the picture, and give the text to show."""
     from acb.account import once
+    from acb.export.figures import made_by, write_figure
+    from acb.export.ownership import ISSUE, PAGE
+    from acb.export.report import write_report
+    from acb.folder import drafted
     from acb.plots.overview import plot_causes
     from acb.readers import load
     from acb.report.answer import answer_blocks
-    from acb.report.export import write_report
-    from acb.report.figures import made_by, write_figure
-    from acb.report.folder import drafted
-    from acb.report.ownership import ISSUE, PAGE
     from acb.settings import read_settings
 
     if zone:

@@ -10,13 +10,13 @@ from typing import Any
 from matplotlib.axes import Axes
 
 from acb.account import Account, once
+from acb.export.figures import FORMS, write_csv, write_figure
+from acb.export.ownership import ISSUE, PAGE, clear_drafts, digest, earlier_report
+from acb.folder import drafted
 from acb.plots import anatomy, before_after, findings, lab, money, overview, screens, summary, triggers
 from acb.plots.numbers import attached
 from acb.report.blocks import Figure
-from acb.report.figures import FORMS, write_csv, write_figure
-from acb.report.folder import drafted
 from acb.report.issue import issue_text
-from acb.report.ownership import ISSUE, PAGE, clear_drafts, digest, earlier_report
 from acb.report.page import page_text
 from acb.stats.losses import leading_miss
 from acb.words import problem
