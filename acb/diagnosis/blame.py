@@ -53,3 +53,10 @@ def own_doing(rows: pd.DataFrame) -> pd.Series:
         | billing_header
         | old_version
     )
+
+
+def mends(rows: pd.DataFrame) -> pd.Series:
+    """What mends a loss, where its cause's general remedy does not. Each name has a sentence."""
+    billing_header = (rows.rule == "every_request") & (rows.read == 0) & (rows["source"] == "claude_code")
+    old_version = (rows.bug == "resume") & rows.bug_open & (rows.rule != "went_back")
+    return pd.Series(np.select([billing_header, old_version], ["billing_header", "upgrade"], ""), rows.index, "str")

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from acb.account import Account
-from acb.diagnosis.blame import known_bugs, own_doing
+from acb.diagnosis.blame import known_bugs, mends, own_doing
 from acb.diagnosis.causes import first_rules
 from acb.diagnosis.patterns import with_patterns
 from acb.diagnosis.prices import assumed_prices, costs, prices
@@ -74,6 +74,8 @@ def _diagnose(account: Account) -> pd.DataFrame:
         trigger=rows.event.where(rows.compared & (rows.lost > 0), ""),
         cause_stated=rows.cause == rows.stated,
         own_doing=own_doing(rows),
+        mend=mends(rows),
+        at_random=rows.rule == "flaky",
         gap_seconds=rows.gap,
     )
     return rows.copy()  # columns of one type then lie together, and every later filter is faster

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from acb.account import Account
-from acb.diagnosis.list_prices import PARTS, list_prices
+from acb.diagnosis.list_prices import PARTS, _listing, common_rows, list_prices
 from acb.privacy import public_name
 from acb.providers import maker
 from acb.settings import Price, Settings
@@ -62,6 +62,22 @@ def _own_prices(account: Account, model: str, provider: str, configuration: str)
     in_file = [price for name, price in account.settings.prices.items() if public_name(name).lower() == model.lower()]
     found = stored.get(("", provider, model)), stored.get((configuration, provider, model)), *in_file[:1]
     return [price for price in found if price is not None]
+
+
+def context_window(model: str) -> int | None:
+    """The most tokens that the model holds, or None if that is not listed."""
+    name = re.sub(r"^(claude-.*)-\d{8}$", r"\1", model)
+    common = next((int(row["window"]) for row in common_rows() if row["model"] == name), None)
+    return common or getattr(_listing(model, None), "context_window", None)
+
+
+def price_names(account: Account) -> tuple[list[str], list[str]]:
+    """The names of the prices in acb.toml that these requests use, and of those that match no model in the history."""
+    names = {name: public_name(name).lower() for name in account.settings.prices}
+    here, anywhere = (
+        {model.lower() for model in rows.model.unique()} for rows in (account.requests, account.whole().requests)
+    )
+    return [name for name in names if names[name] in here], [name for name in names if names[name] not in anywhere]
 
 
 def _surcharge(rows: pd.DataFrame) -> Any:
