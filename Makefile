@@ -34,7 +34,7 @@ notebooks: .venv/test ## Refresh the committed outputs, on the sample
 		--ExecutePreprocessor.extra_arguments=--IPKernelApp.log_level=ERROR \
 		--ExecutePreprocessor.record_timing=False --ExecutePreprocessor.store_widget_state=False \
 		--Exporter.preprocessors=nbconvert.preprocessors.CoalesceStreamsPreprocessor \
-		--Exporter.preprocessors=acb.notebook.server.without_widgets notebooks/*.ipynb
+		--Exporter.preprocessors=acb.notebook.workspace.without_widgets notebooks/*.ipynb
 
 samples: .venv/core
 	$(BIN)/python -m simulator

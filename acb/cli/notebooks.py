@@ -13,13 +13,13 @@ from acb.words import problem, say
 from acb_gauge.errors import errors_in
 
 if TYPE_CHECKING:
-    from acb.notebook.copies import Copies
+    from acb.notebook.workspace import Copies
 
 LANG = click.option("--lang", metavar="en|zh", help="The language.")
 
 
 def _language(folder: Path, given: str | None) -> str:
-    from acb.notebook.copies import language_in
+    from acb.notebook.workspace import language_in
 
     settings = chosen_settings(lang=given)
     return settings.lang if settings.is_set("lang") else language_in(folder)
@@ -38,7 +38,7 @@ def _told(copies: "Copies", folder: Path, lang: str) -> str:
 @LANG
 def notebooks(out: Path, as_json: bool, lang: str | None) -> None:
     """Copy the notebooks out to work in. None is overwritten."""
-    from acb.notebook.copies import copy_notebooks
+    from acb.notebook.workspace import copy_notebooks
 
     folder = out.expanduser()
     lang = _language(folder, lang)
@@ -53,8 +53,7 @@ def notebooks(out: Path, as_json: bool, lang: str | None) -> None:
 @click.argument("jupyter_options", nargs=-1, type=click.UNPROCESSED)
 def lab(data: Path | None, lang: str | None, jupyter_options: tuple[str, ...]) -> None:
     """Open JupyterLab on your own copy of the notebooks. Other options, such as --port=9000, go to JupyterLab."""
-    from acb.notebook import server
-    from acb.notebook.copies import copy_notebooks
+    from acb.notebook.workspace import copy_notebooks, prepare, serve
 
     root = home().absolute()
     lang = _language(root / NOTEBOOKS, lang)
@@ -65,10 +64,10 @@ def lab(data: Path | None, lang: str | None, jupyter_options: tuple[str, ...]) -
             raise problem("no_such_place", place=data.expanduser().absolute())
         copies = copy_notebooks(root / NOTEBOOKS, lang)
         try:
-            server.prepare(root, lang)
+            prepare(root, lang)
         except OSError as error:
             raise problem("home_unwritable", folder=root, reason=error) from None
     if data:
         os.environ["ACB_DATA"] = str(data)
     click.echo(_told(copies, root / NOTEBOOKS, lang))
-    server.serve(root, copies.files[0], jupyter_options)
+    serve(root, copies.files[0], jupyter_options)

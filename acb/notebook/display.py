@@ -8,6 +8,7 @@ from datetime import datetime
 from numbers import Real
 from typing import Any
 
+import jinja2
 import numpy as np
 import pandas as pd
 from dateutil.tz import tzlocal
@@ -32,6 +33,16 @@ VOCABULARIES = {
 }  # fmt: skip
 VERDICTS = ("verdict", "becomes")
 NO_MATHS = "tex2jax_ignore mathjax_ignore"  # else JupyterLab reads the text between two dollar signs as a formula
+TABLE = jinja2.Template(
+    """<table style="margin: 0.4em 0; table-layout: auto"><thead><tr>
+{%- for words in headings %}<th style="word-break: keep-all{{ '; text-align: left' if not numbers[loop.index0] }}">
+{{- words }}{% if names %}<br><small style="font-weight: normal; opacity: 0.7">{{ names[loop.index0] }}</small>
+{%- endif %}</th>{% endfor %}</tr></thead><tbody>
+{%- for row in body %}<tr>{% for value in row %}<td style="
+{{- 'text-align: right; white-space: nowrap' if numbers[loop.index0] else 'word-break: keep-all; text-align: left' }}">
+{{- value }}</td>{% endfor %}</tr>{% endfor %}</tbody></table>""",
+    autoescape=True,
+)
 
 
 @dataclass(frozen=True)
@@ -62,8 +73,10 @@ def sentence(text: str, *, quiet: bool = False) -> Shown:
 
 
 def verbatim(text: str) -> Shown:
-    wrapping = "white-space: pre-wrap; word-break: normal; overflow-wrap: anywhere"  # JupyterLab would split words
-    style = f"{wrapping}; margin: 0.4em 0; padding: 0.6em; border: 1px solid #BBBBBB"
+    style = (
+        "white-space: pre-wrap; word-break: normal; overflow-wrap: anywhere; "  # JupyterLab would split words
+        "margin: 0.4em 0; padding: 0.6em; border: 1px solid #BBBBBB"
+    )
     return Shown(f'<pre style="{style}">{html.escape(text)}</pre>', text)
 
 
@@ -75,10 +88,6 @@ def is_missing(value: Any) -> bool:
 
 def _worded(key: str, lang: str, otherwise: str) -> str:
     return say(key, lang) if key in catalogue() else otherwise
-
-
-def heading(column: str, lang: str) -> str:
-    return _worded(f"nb_heading.{column}", lang, column.replace("_", " "))
 
 
 def _number(column: str, value: float, account: Account) -> str:
@@ -125,18 +134,12 @@ def _conversation_names(account: Account) -> dict[str, dict[Any, str]]:
     return {"conversation_id": by_id, "number": by_number, "conversation": by_number}
 
 
-def _cell(tag: str, content: str, is_number: bool) -> str:
-    style = "text-align: right; white-space: nowrap" if is_number and tag == "td" else "word-break: keep-all"
-    align = "" if is_number else "; text-align: left"
-    return f'<{tag} style="{style}{align}">{content}</{tag}>'
-
-
 def table(frame: pd.DataFrame | pd.Series, account: Account, *, names: bool = False) -> Shown:
     """A named index is shown as columns. `names` puts each column's name in the code under its heading."""
     rows = pd.DataFrame(frame).reset_index(drop=not any(frame.index.names))
     columns, chats = list(map(str, rows.columns)), _conversation_names(account)
     numbers = [pd.api.types.is_numeric_dtype(dtype) and name not in chats for name, dtype in rows.dtypes.items()]
-    headings = [heading(column, account.settings.lang) for column in columns]
+    headings = [_worded(f"nb_heading.{column}", account.settings.lang, column.replace("_", " ")) for column in columns]
     body = [
         [
             chats[column][value] if column in chats and value in chats[column] else _value(column, value, account)
@@ -144,17 +147,8 @@ def table(frame: pd.DataFrame | pd.Series, account: Account, *, names: bool = Fa
         ]
         for row in rows.itertuples(index=False)
     ]
-    heads = [
-        html.escape(words) + f'<br><small style="font-weight: normal; opacity: 0.7">{html.escape(name)}</small>' * names
-        for words, name in zip(headings, columns, strict=True)
-    ]
-    head = "".join(map(_cell, ["th"] * len(heads), heads, numbers))
-    lines = ("".join(map(_cell, ["td"] * len(row), map(html.escape, row), numbers)) for row in body)
-    markup = f"<thead><tr>{head}</tr></thead><tbody>{''.join(f'<tr>{line}</tr>' for line in lines)}</tbody>"
-    return Shown(
-        f'<table style="margin: 0.4em 0; table-layout: auto">{markup}</table>',
-        "\n".join(" | ".join(row) for row in [headings, *body]),
-    )
+    markup = TABLE.render(headings=headings, names=names and columns, numbers=numbers, body=body)
+    return Shown(markup, "\n".join(" | ".join(row) for row in [headings, *body]))
 
 
 def findings(found: Findings, account: Account) -> list[Shown]:

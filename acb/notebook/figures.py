@@ -1,5 +1,10 @@
-"""Give a figure drawn in plain matplotlib the kit's look and words."""
+"""A figure drawn in plain matplotlib: the kit's look and words, and its export with a caption."""
 
+import re
+from collections.abc import Sequence
+from fnmatch import fnmatch
+from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -9,20 +14,48 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter, StrMethodFormatter
 
+from acb.account import Account
+from acb.export.figures import is_our_csv, made_by, save_figure
+from acb.export.ownership import MADE
+from acb.folder import drafted
+from acb.notebook.display import own_figures
 from acb.plots.chart import COLOURS, SIZE
 from acb.plots.fonts import fonts
-from acb.words import problem
+from acb.report.findings import Findings
+from acb.words import problem, settings_line
+
+LOOK = {
+    "figure.figsize": SIZE,
+    "figure.constrained_layout.use": True,
+    "axes.titlelocation": "left",
+    "axes.titlepad": 22,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "legend.fontsize": 9,
+    "text.parse_math": False,
+}
+FORM = re.compile(r"\.(png|svg|csv|pdf)$")
+COUNT = "n = "  # in the line under a figure's title
+JUDGED, PRICED = "since until *tolerance min_*", "since until prices currency cny_per_usd rounding_tokens"
+# The settings that can move a finding or a sentence. The first pattern that fits its name counts.
+BEHIND = {
+    "pruning": "tolerance min_count",
+    "first_request|after_summary.*|regular|uncached_ratio": JUDGED,
+    "short|long|short_vs_long": f"{JUDGED} short_requests long_requests",
+    "think_(early|middle|late)": f"{JUDGED} think_replies",
+    "dip_cost": f"{JUDGED} prices cny_per_usd rounding_tokens",
+    r"prefix\.\w+": "since until rounding_tokens big_loss cache_lifetime_minutes",
+    r"anatomy\.parts": "since until",
+    r"(money|anatomy)\.\w+": PRICED,
+    ".*": "*",  # the reader's own words and figures
+}
 
 
 def use_the_kits_look() -> None:
     """For the reader's own figures too, so that a Chinese title or a dollar sign is drawn as typed."""
     colours = [COLOURS[name] for name in ("cached", "lost", "tool_result", "summary", "thinking", "can_act")]
-    plt.rc("figure", figsize=SIZE)
-    plt.rc("figure.constrained_layout", use=True)
-    plt.rc("axes", titlelocation="left", titlepad=22, prop_cycle=cycler(color=colours))
-    plt.rc("axes.spines", top=False, right=False)
-    plt.rc("font", family=fonts())
-    plt.rc("text", parse_math=False)
+    plt.style.use({**LOOK, "axes.prop_cycle": cycler(color=colours), "font.family": fonts()})
 
 
 def has_data(ax: Axes) -> bool:
@@ -40,28 +73,86 @@ def first_with_data(drawing: Any) -> Axes | None:
     return next(filter(has_data, panels), None)
 
 
-def taken(ax: Axes) -> list[Any]:
-    """The figure, to show now and not at the end of the cell. None where it only says that data is lacking."""
-    figure = ax.get_figure(root=True)
-    plt.close(figure)
-    return [figure] if ax.axison else []
-
-
 def decorate(ax: Axes, title: str, x: str, y: str, count: str, legend: list[str]) -> None:
     """What the reader has set stays."""
     if not has_data(ax):
         plt.close(ax.get_figure(root=True))
         return
     ax.set(title=ax.get_title("left") or title, xlabel=ax.get_xlabel() or x, ylabel=ax.get_ylabel() or y)
-    above: dict[str, Any] = {"xycoords": "axes fraction", "xytext": (0, 7), "textcoords": "offset points"}
-    ax.annotate(count, (0, 1), fontsize=9, color=COLOURS["model"], **above)
+    ax.annotate(count, (0, 1), (0, 7), "axes fraction", "offset points", fontsize=9, color=COLOURS["model"])
     for line, label in zip(ax.lines, legend, strict=False):
         if str(line.get_label()).startswith("_"):
             line.set_label(label)
     if ax.get_legend_handles_labels()[0]:
-        ax.legend(frameon=False, fontsize=9)
+        ax.legend()
     is_share = ax.dataLim.y1 <= 1
     ax.yaxis.set_major_formatter(PercentFormatter(1) if is_share else StrMethodFormatter("{x:,.0f}"))
     if is_share and ax.get_autoscaley_on():
         ax.set_ylim(-0.03, 1.03)
     ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
+
+
+def caption(
+    ax: Axes, account: Account, about: Sequence[Findings | str], said: dict[str, str], own: dict[str, float]
+) -> str:
+    """Markdown: published against mine with n and interval, measured or simulated, and the settings behind it.
+
+    A text in `about` is the key of a sentence in `said`, or else the reader's own words.
+    """
+    texts = [part for part in about if isinstance(part, str)]
+    found = [part for part in about if isinstance(part, Findings)]
+    lines = [said.get(text, text) for text in texts]
+    for findings in found:
+        lines += findings.lines()[: len(findings.table)]  # the notes after them name the user's files
+        if differing := {name: value for name, value in own.items() if name in findings.table.index}:
+            lines.append(account.say("caption_of.own", figures=own_figures(differing, findings, account)))
+    if not found:
+        lines += [text.get_text() for text in ax.texts if COUNT in text.get_text()]
+    topics = [*texts, *(name for findings in found for name in findings.table.index)] or [""]
+    lines += [repr(account)] * (topics != ["pruning"])  # which is measured on screens, not on the history
+    lines += [
+        _settings_behind(topics, account),
+        account.say("caption_of.made", product=MADE, version=version("agent-cache-boost")),
+    ]
+    title = " ".join((ax.get_title("left") or ax.get_title()).split())
+    return "\n".join([f"**{title}**\n"] * bool(title) + [f"- {line}" for line in lines]) + "\n"
+
+
+def _settings_behind(topics: list[str], account: Account) -> str:
+    """Those that were changed, and that bear on these findings and sentences."""
+    patterns = " ".join(
+        next(names for kind, names in BEHIND.items() if re.fullmatch(kind, topic, re.S)) for topic in topics
+    )
+    changed = account.settings.changed().items()
+    used = {
+        name: value for name, value in changed if name != "lang" and any(fnmatch(name, p) for p in patterns.split())
+    }
+    return settings_line(used, account.settings.lang) if used else account.say("caption_of.defaults")
+
+
+def in_language(path: str | Path, lang: str) -> str:
+    """`x` is `x.zh` in Chinese, so that one language's export never replaces the other's."""
+    stem, tag = FORM.sub("", str(path)), "" if lang == "en" else f".{lang}"
+    is_folder = stem.endswith(("/", "\\", "."))  # which `save_figure` refuses
+    return str(path) if is_folder else stem.removesuffix(tag) + tag + str(path).removeprefix(stem)
+
+
+def save(ax: Axes, path: str, text: str) -> list[Path]:
+    files = save_figure(ax, path)
+    file = files[0].with_suffix(".caption.md")
+    if file.exists() and not made_by(file, MADE):
+        raise problem("figure_name_taken", place=file)
+    with drafted(file.parent) as draft:
+        (draft / file.name).write_text(text, encoding="utf-8")
+    return [*files, file]
+
+
+def remove_export(path: str) -> list[Path]:
+    """An earlier export of this name, which would pass for this run's. Its caption shows that it is ours."""
+    stem = FORM.sub("", str(Path(path).expanduser()))
+    words, numbers, *pictures = (Path(f"{stem}.{form}") for form in ("caption.md", "csv", "png", "svg", "pdf"))
+    ours = [file for file in pictures if made_by(file, "Matplotlib")] + [numbers] * is_our_csv(numbers)
+    stale = [*ours, words] if made_by(words, MADE) else []
+    for file in stale:
+        file.unlink()
+    return stale

@@ -1,6 +1,7 @@
 """Sliders for the hand-off thresholds, with the verdict table and chart following them."""
 
 import io
+import unicodedata
 from collections.abc import Callable
 from contextlib import redirect_stdout
 from dataclasses import replace
@@ -19,20 +20,47 @@ from acb.plots.chart import SIZE
 from acb.plots.lab import TOP_WINDOWS, plot_handoff_scores
 from acb.report.kit import write_skills
 from acb_gauge.errors import InputError, errors_in
-from acb_gauge.thresholds import LADDERS, NAMES, SHARES
+from acb_gauge.thresholds import LADDERS, NAMES, SHARES, _number
 
 SLIDERS = tuple(name for name in NAMES if name != "handoff_tokens")
 IN_FIRST_COLUMN = SLIDERS.index("hit_rate_low")
-RANGES = {"window": (200_000, 1000), "messages": (500, 5), "hit": (30, 1), "score": (9, 1)}  # the top, and the step
-SHARE_RANGE = 1, 0.01
+# The least top of each slider, its step, and the column of `conversations` that it must reach past.
+RANGES = {
+    "window": (200_000, 1000, "window_tokens"),
+    "messages": (500, 5, "messages"),
+    "hit": (30, 1, None),
+    "score": (9, 1, None),
+    "share": (1, 0.01, None),
+}
+HEADROOM = 1.25  # of a slider, above the account's largest value
 SHARE_DIGITS = 6  # a slider's steps add up to 0.30000000000000004
 
 
-def _slider(name: str, value: float, label: str) -> Any:
-    top, step = SHARE_RANGE if name in SHARES else RANGES[name.partition("_")[0]]
-    kind, shown = (ipywidgets.FloatSlider, ".0%") if name in SHARES else (ipywidgets.IntSlider, ",d")
-    look = {"description": label, "tooltip": name, "style": {"description_width": "16em"}, "layout": {"width": "32em"}}
-    return kind(value, min=0, max=max(top, value), step=step, readout_format=shown, continuous_update=False, **look)
+def _typed(name: str, text: str) -> float:
+    """As SKILL.md would read it, but a share of 80 is 80%, since the box shows per cent."""
+    text = unicodedata.normalize("NFKC", text).strip()  # a Chinese keyboard's commas and digits
+    value = _number(name, text)
+    return value / 100 if name in SHARES and value >= 1 and not text.endswith("%") else value
+
+
+def _as_text(name: str, value: float) -> str:
+    return f"{100 * value:g}%" if name in SHARES else f"{value:,}"
+
+
+def _slider(name: str, account: Account) -> Any:
+    top, step, column = RANGES["share" if name in SHARES else name.partition("_")[0]]
+    value, largest = getattr(account.settings, name), account.conversations[column].fillna(0).max() if column else 0
+    return (ipywidgets.FloatSlider if name in SHARES else ipywidgets.IntSlider)(
+        value,
+        max=max(top, value, int(HEADROOM * largest)),
+        step=step,
+        description=account.say(f"nb_setting.{name}"),
+        tooltip=name,
+        readout=False,  # it would read 150,000 as 150, so a box stands beside it
+        continuous_update=False,
+        style={"description_width": "15em"},
+        layout={"width": "26em"},
+    )
 
 
 class HandoffSliders:
@@ -41,15 +69,14 @@ class HandoffSliders:
     def __init__(self, account: Account) -> None:
         # A save from these sliders comes after `account` was loaded, so the file is read anew.
         self.account = replace(account, settings=account.settings.reread(*SLIDERS))
-        self.sliders = {
-            name: _slider(name, value, account.say(f"nb_setting.{name}"))
-            for name, value in self.account.settings.pick(*SLIDERS).items()
-        }
+        self.sliders = {name: _slider(name, self.account) for name in SLIDERS}
+        self.boxes = {name: ipywidgets.Text(continuous_update=False, layout={"width": "6.5em"}) for name in SLIDERS}
         self.buttons = {"save": self._button("save", self.save), "skills": self._button("skills", self.write_skills)}
         self.table, self.status = ipywidgets.HTML(), ipywidgets.HTML()
         self.chart = ipywidgets.Image(layout={"width": "720px", "max_width": "100%"})
         for name, slider in self.sliders.items():
             slider.observe(partial(self._moved, name), "value")
+            self.boxes[name].observe(partial(self._entered, name), "value")
         self._draw()
 
     def _button(self, name: str, action: Callable[[], object]) -> Any:
@@ -75,33 +102,47 @@ class HandoffSliders:
         files = write_skills(home() / "skill_zips", self.account.settings)
         print(self.account.say("sliders.written", folder=files[0].parent, names=", ".join(file.name for file in files)))
 
-    def _moved(self, name: str, _: object) -> None:
-        value = self.sliders[name].value
-        if (allowed := self._between_neighbours(name, value)) != value:
-            self.sliders[name].value = allowed  # which comes back here
-            return
-        self.account = self.account.tweak(**{name: round(value, SHARE_DIGITS)})
-        self.status.value = ""
+    def _moved(self, name: str, change: Any) -> None:
+        """A slider stops at its neighbours."""
+        below, above = self._neighbours(name)
+        if change.new != getattr(self.account.settings, name):
+            self._set({name: min([max([change.new, *below.values()]), *above.values()])})
+
+    def _entered(self, name: str, change: Any) -> None:
+        """A typed value is taken as it is, and pushes its neighbours along."""
+        (below, above), shown = self._neighbours(name), _as_text(name, getattr(self.account.settings, name))
+        try:
+            if change.new != shown:
+                value = _typed(name, change.new)
+                pushed = [low for low in below if below[low] > value] + [high for high in above if above[high] < value]
+                self._set(dict.fromkeys([name, *pushed], value))
+        except (ValueError, OverflowError, InputError):
+            self._set({}, self.account.say("sliders.not_a_value", text=change.new, example=shown))
+
+    def _neighbours(self, name: str) -> tuple[dict[str, float], dict[str, float]]:
+        """The thresholds that must stay below this one, and those above."""
+        ladder, settings = next((ladder for ladder in LADDERS if name in ladder), (name,)), self.account.settings
+        return settings.pick(*ladder[: ladder.index(name)]), settings.pick(*ladder[ladder.index(name) + 1 :])
+
+    def _set(self, values: dict[str, float], said: str = "") -> None:
+        self.account = self.account.tweak(**{name: round(value, SHARE_DIGITS) for name, value in values.items()})
+        self.status.value = said and sentence(said)._repr_html_()
         self._draw()
 
-    def _between_neighbours(self, name: str, value: float) -> float:
-        ladder = next((ladder for ladder in LADDERS if name in ladder), (name,))
-        below, above = ladder[: ladder.index(name)], ladder[ladder.index(name) + 1 :]
-        value = max([value, *self.account.settings.pick(*below).values()])
-        return min([value, *self.account.settings.pick(*above).values()])
-
     def _draw(self) -> None:
+        for name, value in self.account.settings.pick(*SLIDERS).items():
+            self.sliders[name].max = max(self.sliders[name].max, value)
+            self.sliders[name].value, self.boxes[name].value = value, _as_text(name, value)
         scores = handoff_scores(self.account).drop(columns="conversation_id").head(TOP_WINDOWS)
         self.table.value = table(scores, self.account)._repr_html_()
-        figure, image = Figure(SIZE, constrained_layout=False), io.BytesIO()
-        figure.subplots_adjust(0.3, 0.13, 0.78, 0.84)  # fixed, since an automatic layout would double the wait
+        figure, image = Figure(SIZE, layout="constrained"), io.BytesIO()
         plot_handoff_scores(self.account, titles=True, ax=figure.subplots())
         figure.savefig(image, format="png", dpi=90)
         self.chart.value = image.getvalue()
 
     def _ipython_display_(self) -> None:
         self.table.add_class("jp-RenderedHTMLCommon")
-        listed = list(self.sliders.values())
+        listed = [ipywidgets.HBox([self.sliders[name], self.boxes[name]]) for name in SLIDERS]
         columns = [ipywidgets.VBox(listed[:IN_FIRST_COLUMN]), ipywidgets.VBox(listed[IN_FIRST_COLUMN:])]
         sliders = ipywidgets.Box(columns, layout={"flex_flow": "row wrap"})
         parts = [sliders, ipywidgets.HBox(list(self.buttons.values())), self.status, self.chart, self.table]

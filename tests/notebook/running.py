@@ -10,7 +10,7 @@ import matplotlib.pyplot as plt
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
-from acb.notebook.copies import fresh_copy, originals
+from acb.notebook.workspace import fresh_copy, originals
 
 NOTEBOOKS = {path.name[:2]: path for path in originals()}
 

@@ -4,8 +4,7 @@ import re
 import nbformat
 import pytest
 
-from acb.notebook.copies import digest, originals, translations
-from acb.notebook.server import WIDGET, before_saving
+from acb.notebook.workspace import WIDGET, before_saving, digest, originals, translations
 from tests.helpers import run, run_json
 from tests.notebook.running import NOTEBOOKS, code_cells
 
@@ -50,7 +49,7 @@ def test_chinese_copies_go_beside_english_ones_and_link_to_each_other(tmp_path):
     (tmp_path / "acb.toml").write_text('lang = "zh"', encoding="utf-8")
     run("notebooks", "--out", tmp_path)
     assert prose(tmp_path / "01_first_request.ipynb")[0].startswith("# Does")
-    assert "(00_start_here.zh.ipynb)" in prose(tmp_path / "01_first_request.zh.ipynb")[0]
+    assert "(00_中文_start_here.ipynb)" in prose(tmp_path / "01_中文_first_request.ipynb")[0]
 
 
 def test_a_copy_from_the_first_release_is_kept_and_named(tmp_path):

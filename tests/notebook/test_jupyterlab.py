@@ -14,7 +14,7 @@ from contextlib import contextmanager
 import pytest
 
 import acb
-from acb.notebook.server import WIDGET
+from acb.notebook.workspace import WIDGET
 from tests.conftest import ROOT
 from tests.helpers import ACB, process
 
@@ -144,7 +144,7 @@ def test_the_chinese_path_saves_from_the_sliders_and_reopens_without_an_error(tm
         expect(table).to_contain_text("强烈建议交接")
         page.get_by_role("button", name="保存到 acb.toml").click()
         page.get_by_text("已保存到").wait_for()
-        assert tomllib.loads((kit / "acb.toml").read_text(encoding="utf-8")) == {"lang": "zh", "score_strong": 4}
+        assert tomllib.loads((kit / "acb.toml").read_text(encoding="utf-8")) == {"score_strong": 4}
         expect(outputs(page).last).to_contain_text("fix_date")
         assert outputs(page).and_(page.locator("[data-mime-type$='jupyter.stderr']")).all_inner_texts() == []
 

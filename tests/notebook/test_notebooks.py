@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 import acb
 from acb.notebook.display import Shown
-from acb.notebook.server import WIDGET
+from acb.notebook.workspace import WIDGET
 from acb.places import SAMPLE_SCREENS
 from acb.settings import read_settings
 from acb_gauge.words import LANGUAGES
@@ -116,7 +116,7 @@ def test_the_policies_figure_marks_what_the_star_passes_over():
 def test_each_offered_value_works_on_the_sample_and_only_it_is_saved(number, tmp_path):
     offers = re.findall(r"(\w+)=saved\.\w+,  # try (.*)", code_cells(number)[0])
     edits = [(f"=saved.{name},", f"={value},") for name, value in offers if name != "lang"]
-    run_notebook(number, edits=[*edits, ("# account.settings.save()", "account.settings.save()")])
+    run_notebook(number, edits=[*edits, ("keep = False", "keep = True")])
     assert [name for name, _ in offers if read_settings().is_set(name)] == [name for name, _ in offers[:-1]]
 
 
