@@ -14,6 +14,7 @@ import pandas as pd
 from dateutil.tz import tzlocal
 
 from acb.account import Account
+from acb.agents import agent_name
 from acb.report.findings import Findings
 from acb.stats.intervals import Estimate
 from acb.stats.published import PUBLISHED
@@ -27,7 +28,7 @@ PERCENT = re.compile(r"(rate|share|saving)$|^share_|^saving_on_|^weekly_limit$")
 MONEY = re.compile(r"cost$|^cost_|_per_turn$")
 # Where each column's values are put into words. Any other text, such as a model or a tool, is the user's own.
 VOCABULARIES = {
-    "band": "band", "cause": "cause", "changing": "label", "layer": "label", "part": "bill", "source": "source",
+    "band": "band", "cause": "cause", "changing": "label", "layer": "label", "part": "bill",
     "trigger": "trigger", "if": "nb_heading", "setting": "nb_setting", "origin": "nb_value",
     "kind": "nb_value", "purpose": "nb_value", "sender": "nb_value", "state": "nb_value", "moves": "nb_value",
 }  # fmt: skip
@@ -112,6 +113,8 @@ def _value(column: str, value: Any, account: Account) -> str:
         return _number(column, float(value), account)
     if isinstance(value, datetime):
         return f"{value.astimezone(tzlocal()):%Y-%m-%d %H:%M:%S}" if value.tzinfo else f"{value:%Y-%m-%d}"
+    if column == "source":
+        return agent_name(value, lang)
     if column in VERDICTS and value in gauge_words.WORDS:
         return gauge_words.say(value, lang)
     return _worded(f"{VOCABULARIES.get(column)}.{value}", lang, str(value))
