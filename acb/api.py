@@ -45,6 +45,7 @@ from acb.stats.anatomy import slow_start, tool_costs, ui_dumps, unused_tools
 from acb.stats.before_after import before_after
 from acb.stats.bill import bill, breakdown
 from acb.stats.check import cache_share, causes
+from acb.stats.context import context_costs
 from acb.stats.drop import drop_began
 from acb.stats.first_request import first_requests, hit_by_position
 from acb.stats.intervals import interval
@@ -65,7 +66,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Account", "FAULTY_SAMPLE", "InputError", "SAMPLE", "Settings", "anchors", "arithmetic_rate", "around_summaries",
     "before_after", "bill", "break_even", "breakdown", "cache_decay", "cache_share", "causes", "changed_lines",
-    "check", "compactions", "compare", "conversation", "diff", "drop_began", "dump_bytes", "findings",
+    "check", "compactions", "compare", "context_costs", "conversation", "diff", "drop_began", "dump_bytes", "findings",
     "first_requests", "from_frame", "handoff_payback", "handoff_scores", "handoff_sliders", "hit_by_length",
     "hit_by_position", "hit_rate", "interval", "largest_messages", "length_cuts", "length_mix", "lint", "load",
     "misses", "near_boundary", "plan", "plot_anchors", "plot_around_summaries", "plot_before_after", "plot_bill",
