@@ -14,9 +14,10 @@ sys.path.insert(0, str(Path(__file__).resolve().parent / "skills/conversation_ha
 
 from acb.packing import SKILLS, Files, skill_files  # noqa: E402
 from acb.words import problem, say  # noqa: E402
-from acb_gauge.errors import InputError, prepare_console, quiet_if_pipe_closes, reason  # noqa: E402
+from acb_gauge.block import BLOCK  # noqa: E402
+from acb_gauge.errors import InputError, is_full, prepare_console, quiet_if_pipe_closes  # noqa: E402
 from acb_gauge.phone import OPERIT  # noqa: E402
-from acb_gauge.thresholds import BLOCK, PATROL, PATROL_LIMIT, read_thresholds, write_patrol_limit  # noqa: E402
+from acb_gauge.thresholds import PATROL, PATROL_LIMIT, read_thresholds, write_patrol_limit  # noqa: E402
 
 REPLACED = "replaced_skills"  # beside skills/, where any folder counts as a Skill
 
@@ -82,7 +83,8 @@ def install_all(operit: Path, lang: str) -> None:
         try:
             outcomes.add(outcome := install(skill, operit))
         except OSError as error:
-            raise problem("cannot_install", folder=operit, reason=InputError(*reason(error))) from None
+            kind = "full" if is_full(error) else "denied" if isinstance(error, PermissionError) else "other"
+            raise problem("cannot_install", folder=operit, reason=error, advice=problem(f"install_{kind}")) from None
         print(say(f"install.{outcome}", lang, skill=skill))
     if "upgraded" in outcomes:
         print(say("install.kept", lang, folder=operit / REPLACED))

@@ -9,6 +9,7 @@ from acb.lab.can_act import misses
 from acb.lab.experiments import break_even, prefix_experiments
 from acb.lab.handoff import handoff_payback, handoff_scores, near_boundary
 from acb.lab.whatif import summary_policies
+from acb.packing import write_skills
 from acb.places import FAULTY_SAMPLE, SAMPLE
 from acb.plots.anatomy import plot_prompt_parts, plot_slow_start, plot_tool_costs, plot_unused_tools
 from acb.plots.before_after import plot_before_after
@@ -35,7 +36,6 @@ from acb.readers.table import from_frame
 from acb.report.answer import check
 from acb.report.compare import compare
 from acb.report.findings import findings, pruning_finding
-from acb.report.kit import write_skills
 from acb.report.plan import plan
 from acb.report.verdict import unstable_prefix
 from acb.report.whatif import whatif

@@ -1,17 +1,34 @@
-"""The files of each Skill. Standard library only, since install.py uses this on the phone."""
+"""Pack the Skills for Operit, and the plugin for Claude Code and Codex.
+
+install.py imports this on the phone, where there is only the standard library.
+"""
 
 import base64
 import hashlib
 import io
+import re
 import tomllib
 import zipfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from acb.folder import drafted
 from acb.places import FILES
+from acb_gauge.block import PLUGIN_MANUAL
+from acb_gauge.errors import errors_in
+from acb_gauge.thresholds import PATROL, write_patrol_limit, write_thresholds
+
+if TYPE_CHECKING:
+    from acb.settings import Settings
 
 SKILLS = ("conversation_handoff", "android_ui_automation", "cache_check")
 SKILL_SUFFIXES = (".md", ".py", ".json")
+PLUGIN = "acb_plugin"  # the folder that `write_skills` writes beside the zips
+PLUGIN_ROOT, MARKETPLACE = "skills/conversation_handoff/", ".claude-plugin/marketplace.json"
+# Operit lists every file of a Skill in the prompt, so it gets none that only the plugin needs.
+PLUGIN_ONLY = re.compile(r"\.|hooks/|skills/|scripts/(cache_guard|acb_gauge/(guard|status|store))\.py")
+HIDDEN = re.compile(r"__pycache__$|\.(?!(claude|codex)-plugin$)")
 Files = dict[str, bytes]  # by relative path
 
 
@@ -20,8 +37,7 @@ def _read(folder: Path, under: str = "", suffixes: Iterable[str] | None = None) 
     return {
         under + path.as_posix(): (folder / path).read_bytes()
         for path in paths
-        if not any(part.startswith(".") or part == "__pycache__" for part in path.parts)
-        and (suffixes is None or path.suffix in suffixes)
+        if not any(map(HIDDEN.match, path.parts)) and (suffixes is None or path.suffix in suffixes)
     }
 
 
@@ -46,7 +62,7 @@ def _wheel() -> Files:
     project = tomllib.loads((FILES / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     files = _read(Path(__file__).parent, "acb/") | _read(FILES / "data_samples", "acb_files/data_samples/")
     files |= _read(FILES / "skills", "acb_files/skills/", SKILL_SUFFIXES)
-    files |= {f"acb_files/{name}": (FILES / name).read_bytes() for name in ("pyproject.toml", "LICENSE")}
+    files |= {f"acb_files/{name}": (FILES / name).read_bytes() for name in ("pyproject.toml", "LICENSE", MARKETPLACE)}
     for package in FILES.glob("skills/*/scripts/acb_*"):
         files |= _read(package, f"{package.name}/", SKILL_SUFFIXES)
     fields = [
@@ -66,8 +82,40 @@ def _wheel() -> Files:
     return {f"{release}-py3-none-any.whl": zipped(files)}
 
 
-def skill_files(skill: str) -> Files:
-    """A Skill's folder as the phone should have it, with the default thresholds."""
+def _source(skill: str, settings: "Settings | None") -> Files:
+    """A Skill's whole folder, with the thresholds of `settings` where there are any."""
     files = _read(FILES / "skills" / skill, suffixes=SKILL_SUFFIXES)
-    files = {name: content.replace(b"\r\n", b"\n") for name, content in files.items()}  # git adds CR on Windows
+    texts = {name: content.decode().replace("\r\n", "\n") for name, content in files.items()}  # git adds CR on Windows
+    if settings and PATROL in texts:
+        texts |= {manual: write_thresholds(texts[manual], settings) for manual in ("SKILL.md", PLUGIN_MANUAL)}
+        texts[PATROL] = write_patrol_limit(texts[PATROL], int(settings.messages_low))
+        texts["hooks/hooks.json"] = texts["hooks/hooks.json"].replace(
+            " ||", " --lang zh ||" if settings.lang == "zh" else " ||"
+        )
+    return {name: text.encode() for name, text in texts.items()}
+
+
+def skill_files(skill: str, settings: "Settings | None" = None) -> Files:
+    """A Skill's folder as the phone should have it."""
+    files = {name: content for name, content in _source(skill, settings).items() if not PLUGIN_ONLY.match(name)}
     return files | _wheel() if skill == "cache_check" else files
+
+
+def write_skills(out: str | Path = "skill_zips", settings: "Settings | None" = None) -> list[Path]:
+    """Write one zip per Skill into the folder `out`, for Operit to import, and give their paths.
+
+    Beside them, `acb_plugin` is the folder that Claude Code and Codex install the plugin from. The thresholds are
+    those of `settings`, by default those of acb.toml.
+    """
+    from acb.settings import read_settings
+
+    folder, settings = Path(out).expanduser(), settings or read_settings()
+    plugin = {PLUGIN_ROOT + name: content for name, content in _source(SKILLS[0], settings).items() if name != PATROL}
+    with errors_in(settings.lang), drafted(folder) as draft:
+        for skill in SKILLS:
+            files = skill_files(skill, settings)
+            (draft / f"{skill}.zip").write_bytes(zipped({f"{skill}/{name}": files[name] for name in files}))
+        for name, content in (plugin | {MARKETPLACE: (FILES / MARKETPLACE).read_bytes()}).items():
+            with drafted((folder / PLUGIN / name).parent) as beside:
+                (beside / Path(name).name).write_bytes(content)
+    return [folder / f"{skill}.zip" for skill in SKILLS]

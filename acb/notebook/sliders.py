@@ -15,10 +15,10 @@ from matplotlib.figure import Figure
 from acb.account import Account
 from acb.lab.handoff import handoff_scores
 from acb.notebook.display import sentence, table
+from acb.packing import write_skills
 from acb.places import home
 from acb.plots.chart import SIZE
 from acb.plots.lab import TOP_WINDOWS, plot_handoff_scores
-from acb.report.kit import write_skills
 from acb_gauge.errors import InputError, errors_in
 from acb_gauge.thresholds import LADDERS, NAMES, SHARES, _number
 

@@ -1,4 +1,4 @@
-"""Which Operit conversations should be handed off? Run with --help."""
+"""Which conversations should be handed off? Run with --help."""
 
 import sys
 

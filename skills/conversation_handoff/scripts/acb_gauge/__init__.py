@@ -1,1 +1,1 @@
-"""Open an Operit backup and score its conversations. Standard library only: this runs on the phone."""
+"""Score the chats of Operit, Claude Code and Codex, and hand them off. Standard library only: this runs on a phone."""

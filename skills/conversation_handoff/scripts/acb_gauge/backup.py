@@ -1,5 +1,7 @@
 """Find the newest Operit backup and open a private copy of its database."""
 
+from __future__ import annotations
+
 import copy
 import json
 import re
@@ -15,7 +17,7 @@ from contextlib import closing, contextmanager, suppress
 from datetime import datetime
 from pathlib import Path, PurePosixPath
 
-from acb_gauge.errors import InputError, reason, unreadable
+from acb_gauge.errors import InputError, is_full, reason, unreadable
 from acb_gauge.live import changed_at, copy_database
 
 DATABASE = "app_database"
@@ -227,9 +229,11 @@ def open_database(path: Path) -> Iterator[sqlite3.Connection]:
             f"{path.name} 里的数据库已损坏（{error}）。请换一份备份。",
         ) from None
     except OSError as error:
+        if not is_full(error) and str(error.filename).startswith(str(path.resolve())):  # such as its write-ahead log
+            raise unreadable(error.filename, error) from None
         english, chinese = reason(error)
+        advice = ("Free some disk space, or point", "请清理存储空间，或") if is_full(error) else ("Point", "请")
         raise InputError(
-            f"Cannot make a temporary copy of {path.name}: {english}. "
-            "Free some disk space, or point TMPDIR at a folder that has room.",
-            f"无法为 {path.name} 建立临时副本：{chinese}。请清理存储空间，或把 TMPDIR 指向有空间的文件夹。",
+            f"Cannot make a temporary copy of {path.name}: {english}. {advice[0]} TMPDIR at another folder.",
+            f"无法为 {path.name} 建立临时副本：{chinese}。{advice[1]}把 TMPDIR 指向别的文件夹。",
         ) from None

@@ -1,28 +1,30 @@
 """The command line of context_gauge.py and `acb gauge`."""
 
+from __future__ import annotations
+
 import argparse
 import gc
 import json
-import sqlite3
+import shutil
 import sys
 from collections.abc import Sequence
 from datetime import date, datetime, time
 from pathlib import Path
 from typing import Any, NoReturn
 
-from acb_gauge.backup import open_database
-from acb_gauge.database import check_schema, read_history, read_messages
+from acb_gauge.chats import LoggedChats, OperitChats, current_log, open_chats
 from acb_gauge.days import iso_day
 from acb_gauge.errors import InputError, prepare_console, quiet_if_pipe_closes, read_text, reason, unreadable
-from acb_gauge.gauge import Reading, gauge, window_parts
-from acb_gauge.phone import OPERIT, find_source, source_line, use_time_zone
+from acb_gauge.gauge import Reading
+from acb_gauge.phone import OPERIT, use_time_zone
 from acb_gauge.scoring import FLAGGED
-from acb_gauge.table import cache_lines, details, one_line, table
-from acb_gauge.thresholds import Thresholds, read_thresholds
+from acb_gauge.table import details, low_rate_lines, one_line, table, wrapped
+from acb_gauge.thresholds import Thresholds, installed_thresholds
 from acb_gauge.tokens import estimate_tokens
 from acb_gauge.words import LANGUAGES, say
 
-SKILL = Path(__file__).resolve().parents[2] / "SKILL.md"
+ANY_WIDTH = 10_000  # in a pipe or a file, nothing is wrapped
+ID_SHOWN = 13  # a Codex id opens with its time, and the first 8 characters last for a minute
 FIRST_DAY = date(1971, 1, 1)
 
 
@@ -35,10 +37,14 @@ class Parser(argparse.ArgumentParser):
 
 
 def parser() -> argparse.ArgumentParser:
-    result = Parser(description="Which Operit conversations should be handed off to a new chat?")
+    result = Parser(
+        description="Which conversations of Operit, Claude Code or Codex should be handed off to a new chat?"
+    )
     add = result.add_argument
     default = f"$OPERIT_BACKUP_DIR, else the app's live database, else {OPERIT}"
+    add("path", nargs="?", type=Path, help="~/.claude, ~/.codex or one of their logs, or the same as --zip")
     add("--zip", type=Path, help=f"a backup, a folder of them, or a bare database (default: {default})")
+    add("--current", action="store_true", help="the Claude Code or Codex chat that runs this command")
     add("--tz", metavar="ZONE", help="the phone's time zone, such as UTC+8")
     add("--chat", metavar="KEYWORD", help="explain the chats whose title holds this, or whose id starts with it")
     add("--since", metavar="DATE", help="only chats with a message from this day on, as 2026-12-01, or 7d")
@@ -62,12 +68,12 @@ def _matching(readings: list[Reading], keyword: str) -> list[Reading]:
     if found := found or [r for r in readings if r["id"].startswith(word)]:
         return found
     raise InputError(
-        f"No title holds {keyword!r}. A chat newer than the backup is not in it: make a new backup.",
-        f"没有标题包含 {keyword!r}。比备份更新的对话不在其中：请重新备份一次。",
+        f"No title holds {keyword!r}. In Operit, a chat newer than the backup is not in it: make a new backup.",
+        f"没有标题包含 {keyword!r}。在 Operit 里，比备份更新的对话不在其中：请重新备份一次。",
     )
 
 
-def _active_since(database: sqlite3.Connection, readings: list[Reading], typed: str) -> list[Reading]:
+def _active_since(chats: OperitChats | LoggedChats, typed: str) -> list[Reading]:
     """Each is still scored whole."""
     try:
         day = date.fromisoformat(iso_day(typed.strip().lower()))
@@ -76,28 +82,26 @@ def _active_since(database: sqlite3.Connection, readings: list[Reading], typed: 
             f"--since takes a day such as 2026-12-01, or 7d, and not {typed!r}.",
             f"--since 需要 2026-12-01 这样的日期或 7d，不能是 {typed!r}。",
         ) from None
-    start = 1000 * datetime.combine(max(day, FIRST_DAY), time()).timestamp()
-    active = {message.chat for message, _ in read_messages(database, text=False) if message.timestamp >= start}
-    if found := [reading for reading in readings if reading["id"] in active]:
+    active = chats.active_since(datetime.combine(max(day, FIRST_DAY), time()).timestamp())
+    if found := [reading for reading in chats.readings if reading["id"] in active]:
         return found
     raise InputError(f"No chat has a message from {day} on.", f"从 {day} 起没有任何对话的消息。")
 
 
-def _hand_off(database: sqlite3.Connection, chats: list[Reading], options: argparse.Namespace) -> tuple[Any, str]:
+def _hand_off(chats: OperitChats | LoggedChats, chosen: list[Reading], options: argparse.Namespace) -> tuple[Any, str]:
     from acb_gauge.handoff import draft, save  # the table does not pay for its patterns
 
-    if len(chats) > 1:
-        choices = "; ".join(f"{chat['id'][:8]} {one_line(chat['title'])}" for chat in chats[:5])
+    if len(chosen) > 1:
+        choices = "; ".join(f"{one_line(chat['id'])[:ID_SHOWN]} {one_line(chat['title'])}" for chat in chosen[:5])
         raise InputError(
-            f"{len(chats)} chats match. Pass one id to --chat: {choices}",
-            f"有 {len(chats)} 个对话符合。请把其中一个 id 传给 --chat：{choices}",
+            f"{len(chosen)} chats match. Pass one id to --chat: {choices}",
+            f"有 {len(chosen)} 个对话符合。请把其中一个 id 传给 --chat：{choices}",
         )
-    title, history = chats[0]["title"], read_history(database, chats[0]["id"])
-    before = sum(window_parts(history).values())
+    title, before = chosen[0]["title"], chats.size(chosen[0])
     if before <= options.budget and not options.force:
         result = {"state": "skipped", "path": None, "tokens_before": before, "tokens_after": before}
         return result, say("skipped", options.lang, before, options.budget)
-    document = draft(title, history, options.budget, options.lang)
+    document = draft(title, chats.facts(chosen[0]["id"]), options.budget, options.lang)
     folder = options.out or (OPERIT / "handoff" if OPERIT.is_dir() else Path())
     try:
         path, after = save(document, title, folder), estimate_tokens(document)
@@ -112,30 +116,39 @@ def _hand_off(database: sqlite3.Connection, chats: list[Reading], options: argpa
 
 
 def _measure(options: argparse.Namespace, limits: Thresholds) -> tuple[Any, str]:
-    source = find_source(options.zip)
-    with open_database(source.path) as database:
-        check_schema(database)
-        readings, overall = gauge(database, limits)
-        readings = _active_since(database, readings, options.since) if options.since else readings
+    lang, columns = options.lang, shutil.get_terminal_size((ANY_WIDTH, 0)).columns
+    with open_chats(options.zip, limits) as chats:
+        readings = _active_since(chats, options.since) if options.since else chats.readings
         chosen = _matching(readings, options.chat) if options.chat else readings
         if options.handoff:
-            result, text = _hand_off(database, chosen, options)
-            mend = [say("no_mend", options.lang)] if chosen[0]["low_hit_rate"] else []
-            return result, "\n".join([text, source_line(source, options.lang), *mend])
+            result, text = _hand_off(chats, chosen, options)
+            mend = [say("no_mend", lang)] if chosen[0]["low_hit_rate"] else []
+            return result, "\n".join([text, chats.source_line(lang), *mend])
         shown = chosen[: options.top]
-        explained = shown if options.chat else []
+        explained = shown if options.chat or _is_one_log(options) else []
         for reading in explained:
-            reading["window_parts"] = window_parts(read_history(database, reading["id"]))
+            reading["window_parts"] = chats.window_parts(reading["id"])
     flagged = sum(reading["verdict"] in FLAGGED for reading in readings)
-    lines = [
-        source_line(source, options.lang),
-        table(shown, options.lang),
-        say("total", options.lang, len(readings), flagged),
-        *cache_lines(shown, chosen, overall, options.lang),
-        *(details(reading, options.lang) for reading in explained),
+    below = [
+        say("total", lang, len(readings), flagged),
+        say("no_overall" if chats.overall is None else chats.overall_words, lang, chats.overall),
+        *low_rate_lines(shown, chosen, lang),
+        *(details(reading, lang) for reading in explained),
     ]
-    result = {"snapshot": source.time.isoformat(), "source": source.kind, "hit_rate": overall}
-    return result | {"total": len(readings), "flagged": flagged, "conversations": shown}, "\n".join(lines)
+    parts = wrapped(chats.source_line(lang), columns), table(shown, lang, columns), wrapped("\n".join(below), columns)
+    result = {"snapshot": chats.time.isoformat(), "source": chats.kind, "hit_rate": chats.overall}
+    return result | {"total": len(readings), "flagged": flagged, "conversations": shown}, "\n".join(parts)
+
+
+def _is_one_log(options: argparse.Namespace) -> bool:
+    return bool(options.zip) and options.zip.suffix == ".jsonl"
+
+
+def _as_json(result: Any) -> str:
+    """Half an emoji, or a file's name in another encoding, becomes "?": strict parsers refuse their escapes."""
+    text = json.dumps(result, ensure_ascii=False).encode("utf-8", "replace").decode()
+    unicode = (sys.stdout.encoding or "").lower() == "utf-8"
+    return text if unicode and text.isprintable() else json.dumps(json.loads(text))
 
 
 def _verify(options: argparse.Namespace) -> tuple[Any, str]:
@@ -152,22 +165,22 @@ def run(options: argparse.Namespace, limits: Thresholds | None = None) -> int:
     try:
         if options.top < 1:
             raise InputError("--top needs a number from 1 up.", "--top 需要一个不小于 1 的数。")
-        if options.handoff and not options.chat:
+        options.zip = current_log() if options.current else options.zip or options.path
+        if options.handoff and not options.chat and not _is_one_log(options):
             raise InputError("--handoff needs --chat KEYWORD.", "--handoff 需要同时给出 --chat 关键词。")
         if options.tz:
             use_time_zone(options.tz)
-        limits = limits or read_thresholds(SKILL)
+        limits = limits or installed_thresholds()
         options.budget = limits.handoff_tokens if options.budget is None else options.budget
         result, text = _verify(options) if options.verify else _measure(options, limits)
     except (InputError, OSError) as error:
         problem = error if isinstance(error, InputError) else unreadable(error.filename or options.zip, error)
         message = problem.messages[options.lang]
         if options.handoff and options.json:
-            print(json.dumps({"state": "failed", "error": message}))
+            print(_as_json({"state": "failed", "error": message}))
         print(say("failed" if options.handoff else "error", options.lang, message), file=sys.stderr)
         return 1
-    unicode = (sys.stdout.encoding or "").lower() == "utf-8"
-    print(json.dumps(result, ensure_ascii=not unicode) if options.json else text)
+    print(_as_json(result) if options.json else text)
     return 0 if result.get("ok", True) else 1
 
 

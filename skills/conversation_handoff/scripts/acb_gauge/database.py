@@ -1,5 +1,7 @@
 """Read Operit's tables by column name: version numbers differ between its branches."""
 
+from __future__ import annotations
+
 import sqlite3
 from collections.abc import Iterator
 from typing import NamedTuple

@@ -55,6 +55,11 @@ def reason(error: OSError) -> tuple[str, str]:
     return english, REASONS.get(error.errno or 0, english)
 
 
+def is_full(error: OSError) -> bool:
+    """Only then does freeing space help."""
+    return error.errno in (errno.ENOSPC, errno.EDQUOT)
+
+
 def unreadable(path: object, error: OSError) -> InputError:
     english, chinese = reason(error)
     return InputError(f"Cannot read {path}: {english}.", f"无法读取 {path}：{chinese}。")

@@ -1,5 +1,7 @@
 """Measure and score every conversation of a backup."""
 
+from __future__ import annotations
+
 import sqlite3
 from collections import Counter
 from collections.abc import Sequence
@@ -14,16 +16,25 @@ from acb_gauge.turns import hit_rate, overall_hit_rate, paid_turns, rated_turns
 
 Reading = dict[str, Any]
 History = Sequence[tuple[Message, str]]
+Paid = Sequence[tuple[int, int]]  # the prompt and cached tokens of each turn or request
 WINDOWS_MISSED = 2  # a working cache misses about one window's worth of tokens
 
 
-def _cache_is_failing(turns: Sequence[Message], window: int, limits: Thresholds) -> bool:
+def _cache_is_failing(paid: Paid, window: int, limits: Thresholds) -> bool:
     """A low rate in a long chat. A short chat's is low by arithmetic, since each token misses once."""
-    largest = max(turn.prompt for turn in turns)
+    largest = max(prompt for prompt, _ in paid)
     size = min(window or largest, largest)
-    sent, missed = sum(turn.prompt for turn in turns), sum(turn.prompt - turn.cached for turn in turns)
-    long = max(len(turns), sent / size) >= limits.hit_rate_turns  # a turn with tools is several requests
-    return long and hit_rate(turns) < limits.hit_rate_low and missed >= WINDOWS_MISSED * size
+    sent, cached = sum(prompt for prompt, _ in paid), sum(cached for _, cached in paid)
+    long = max(len(paid), sent / size) >= limits.hit_rate_turns  # a turn with tools is several requests
+    return long and cached / sent < limits.hit_rate_low and sent - cached >= WINDOWS_MISSED * size
+
+
+def reading(chat: str, title: str, signals: Signals, paid: Paid, limits: Thresholds) -> Reading:
+    earned = points(signals, limits)
+    score = sum(earned.values())
+    scored = {"verdict": verdict(score, limits), "score": score, "points": earned}
+    failing = bool(paid) and _cache_is_failing(paid, signals.window_tokens, limits)
+    return {"id": chat, "title": title, **scored, **signals._asdict(), "low_hit_rate": failing}
 
 
 def gauge(database: sqlite3.Connection, limits: Thresholds) -> tuple[list[Reading], float | None]:
@@ -43,11 +54,7 @@ def gauge(database: sqlite3.Connection, limits: Thresholds) -> tuple[list[Readin
         shares = think / characters if characters else None, with_tools / count if count else None
         turns = rated.get(chat.id, [])
         signals = Signals(chat.window_tokens, count, *shares, hit_rate(turns) if turns else None, len(turns))
-        earned = points(signals, limits)
-        score = sum(earned.values())
-        scored = {"verdict": verdict(score, limits), "score": score, "points": earned}
-        failing = bool(turns) and _cache_is_failing(turns, chat.window_tokens, limits)
-        readings.append({"id": chat.id, "title": chat.title, **scored, **signals._asdict(), "low_hit_rate": failing})
+        readings.append(reading(chat.id, chat.title, signals, [(turn.prompt, turn.cached) for turn in turns], limits))
     return readings, overall_hit_rate(database, (turn for turns in rated.values() for turn in turns))
 
 

@@ -1,5 +1,7 @@
 """Scan the tags in Operit's messages. They are not XML: tool output is unescaped and may hold any tag."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterator
 
@@ -98,7 +100,7 @@ def attribute(attributes: str, name: str) -> str:
 
 def params(call: str) -> dict[str, str]:
     parts = PARAM.split(call)
-    return {name: value.partition("</param>")[0] for name, value in zip(parts[1::2], parts[2::2], strict=True)}
+    return {parts[at]: parts[at + 1].partition("</param>")[0] for at in range(1, len(parts), 2)}
 
 
 def tool_name(block: str, attributes: str) -> str:

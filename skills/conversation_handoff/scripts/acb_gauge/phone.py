@@ -1,5 +1,7 @@
 """Where Operit keeps things on a phone, which of them to read, and the phone's clock."""
 
+from __future__ import annotations
+
 import os
 import re
 import time

@@ -1,21 +1,16 @@
 """The published hand-off score."""
 
-from typing import NamedTuple
+from __future__ import annotations
 
-from acb_gauge.thresholds import Thresholds
+from collections import namedtuple
+
+TYPE_CHECKING = False  # the status line scores a chat too, and has no time to import typing or dataclasses
+if TYPE_CHECKING:
+    from acb_gauge.thresholds import Thresholds
 
 FLAGGED = ("suggest", "strong")
-
-
-class Signals(NamedTuple):
-    """None is a signal that the history does not give. It earns no point."""
-
-    window_tokens: float | None
-    messages: float | None
-    think_share: float | None
-    tool_share: float | None
-    hit_rate: float | None
-    turns: int
+# None is a signal that the history does not give. It earns no point.
+Signals = namedtuple("Signals", "window_tokens messages think_share tool_share hit_rate turns")
 
 
 def points(signals: Signals, limits: Thresholds) -> dict[str, int]:

@@ -2,16 +2,16 @@
 
 import math
 import re
-import unicodedata
-from dataclasses import dataclass, fields
+import sys
+from dataclasses import dataclass, field, fields, replace
 from functools import partial
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+from acb_gauge.block import BLOCK, MANUALS, entries, number
+from acb_gauge.block import SHARES as SHARES
 from acb_gauge.errors import InputError, read_text
 
-BLOCK = re.compile(r"^[ \t]*```[ \t]*thresholds[ \t]*\n(.*?)^[ \t]*```", re.I | re.M | re.S)
 PATROL = "handoff-patrol.json"
 PATROL_LIMIT = re.compile(r"""("right"\s*:\s*\{[^{}]*"value"\s*:\s*")(\d{1,9})""")
 LADDERS = (
@@ -20,7 +20,9 @@ LADDERS = (
     ("messages_low", "messages_high"),
     ("score_watch", "score_suggest", "score_strong"),
 )
-SHARES = ("think_low", "think_high", "hit_rate_low", "tools_high")
+# The plugin also runs on the Python 3.9 that comes with macOS.
+KEYWORD_ONLY: dict[str, Any] = {"kw_only": True} if sys.version_info >= (3, 10) else {}  # noqa: UP036
+GUARD = ("guard_tokens", "handoff_window")  # the plugin's alone: they are in no score, and not on the phone
 
 
 @dataclass(frozen=True)
@@ -39,9 +41,12 @@ class Thresholds:
     score_suggest: int = 3
     score_strong: int = 5
     handoff_tokens: int = 2_000
+    # Keywords only, so that the settings that follow keep their positions.
+    guard_tokens: int = field(default=100_000, **KEYWORD_ONLY)
+    handoff_window: int = field(default=200_000, **KEYWORD_ONLY)
 
     def __post_init__(self) -> None:
-        for name in NAMES:
+        for name in NAMES + GUARD:
             value = getattr(self, name)
             if name in SHARES and not 0 <= value <= 1:
                 raise InputError(
@@ -52,7 +57,7 @@ class Thresholds:
                 raise InputError(
                     f"{name} is a whole number from 0 up, not {value}.", f"{name} 是不小于 0 的整数，不能是 {value}。"
                 )
-        for low, high in (pair for ladder in LADDERS for pair in pairwise(ladder)):
+        for low, high in (ladder[at : at + 2] for ladder in LADDERS for at in range(len(ladder) - 1)):
             if (lower := getattr(self, low)) > (higher := getattr(self, high)):
                 raise InputError(
                     f"{low} ({lower}) must not be above {high} ({higher}).",
@@ -60,13 +65,7 @@ class Thresholds:
                 )
 
 
-NAMES = tuple(field.name for field in fields(Thresholds))
-
-
-def _number(name: str, text: str) -> float:
-    if name in SHARES:
-        return float(text[:-1]) / 100 if text.endswith("%") else float(text.replace(",", "."))
-    return int(re.sub(r"[, _](?=\d{3}(\D|$))", "", text))
+NAMES = tuple(threshold.name for threshold in fields(Thresholds) if threshold.name not in GUARD)
 
 
 def _at_lines(skill: Path, lines: list[int], english: str, chinese: str) -> InputError:
@@ -76,8 +75,8 @@ def _at_lines(skill: Path, lines: list[int], english: str, chinese: str) -> Inpu
     )
 
 
-def read_thresholds(skill: Path) -> Thresholds:
-    """A threshold that the block leaves out keeps its default."""
+def read_thresholds(skill: Path, others: "Thresholds | None" = None) -> Thresholds:
+    """A threshold that the block leaves out is that of `others`, else the default."""
     text = read_text(skill)
     if not (block := BLOCK.search(text)):
         raise InputError(
@@ -86,13 +85,9 @@ def read_thresholds(skill: Path) -> Thresholds:
         )
     values: dict[str, Any] = {}
     lines: dict[str, int] = {}
-    for number, line in enumerate(block[1].split("\n"), text.count("\n", 0, block.start(1)) + 1):
-        # NFKC reads the full-width signs and digits of a Chinese keyboard.
-        if not (entry := unicodedata.normalize("NFKC", line).partition("#")[0].strip()):
-            continue
-        name, _, value = (part.strip() for part in entry.lower().replace(":", "=").partition("="))
-        wrong = partial(_at_lines, skill, [number])
-        if name not in NAMES:
+    for line, name, value in entries(block):
+        wrong = partial(_at_lines, skill, [line])
+        if name not in NAMES + GUARD:
             raise wrong(
                 f"no threshold is called {name!r}. The names are {', '.join(NAMES)}.",
                 f"没有叫 {name!r} 的阈值。可用的名称：{'、'.join(NAMES)}。",
@@ -100,7 +95,7 @@ def read_thresholds(skill: Path) -> Thresholds:
         if name in values:
             raise wrong(f"{name} is already set on line {lines[name]}.", f"{name} 已在第 {lines[name]} 行设置过。")
         try:
-            values[name], lines[name] = _number(name, value), number
+            values[name], lines[name] = number(name, value), line
         except ValueError:
             usual = getattr(Thresholds, name)
             raise wrong(
@@ -108,15 +103,22 @@ def read_thresholds(skill: Path) -> Thresholds:
                 f"{name} 需要像 {usual} 这样的数，不能是 {value!r}。",
             ) from None
     try:
-        return Thresholds(**values)
+        return replace(others or Thresholds(), **values)
     except InputError as error:
-        named = [number for name, number in lines.items() if name in str(error)]
+        named = [line for name, line in lines.items() if name in str(error)]
         raise _at_lines(skill, named, *error.messages.values()) from None
+
+
+def installed_thresholds() -> Thresholds:
+    """Those of the copy of the Skill that is running."""
+    operit, plugin = map(Path, MANUALS)
+    limits = read_thresholds(operit)
+    return read_thresholds(plugin, limits) if plugin.is_file() else limits
 
 
 def write_thresholds(skill_text: str, thresholds: Thresholds) -> str:
     """The text of SKILL.md with other values in its block."""
-    for name in NAMES:
+    for name in NAMES + GUARD:
         value = getattr(thresholds, name) if name in SHARES else int(getattr(thresholds, name))
         skill_text = re.sub(rf"^({name} = )\S+", rf"\g<1>{value}", skill_text, count=1, flags=re.M)
     return skill_text

@@ -1,5 +1,7 @@
 """Paid turns, each once. Operit repeats a turn's totals on its user row, split replies and branches."""
 
+from __future__ import annotations
+
 import math
 import sqlite3
 from bisect import bisect_left

@@ -16,12 +16,18 @@ WORDS = {
         "快照时间：{}（应用的实时数据库，最后写入：{}）",
     ),
     "source_database": ("Snapshot: {} (a database file, last written {})", "快照时间：{}（数据库文件，最后写入：{}）"),
+    "source_transcripts": (
+        "Snapshot: {} (the agent's logs, last written {})",
+        "快照时间：{}（智能体的日志，最后写入：{}）",
+    ),
+    "packed": ("Compressed logs left out: {}. They are over a week old.", "未读取的压缩日志：{} 个，都已超过一周。"),
     "just_now": ("just now", "刚刚"),
     "minutes": ("{} minutes ago", "{} 分钟前"),
     "hours": ("{} hours ago", "{} 小时前"),
     "days": ("{} days ago", "{} 天前"),
     "future": ("ahead of this clock: check --tz", "晚于当前时间，请检查 --tz"),
     "overall": ("Overall hit rate: {:.1%}.", "总体命中率：{:.1%}。"),
+    "overall_main": ("Overall hit rate, without subagents: {:.1%}.", "总体命中率（不含子智能体）：{:.1%}。"),
     "no_overall": ("Overall hit rate: unknown, since no provider reported it.", "总体命中率：未知，服务商没有报告。"),
     "low_chats": (
         "Long chats with a low hit rate: {} ({} above, marked !).",
@@ -46,6 +52,7 @@ WORDS = {
     ),
     "summary": ("summary", "总结"),
     "user": ("user text", "用户输入"),
+    "added": ("added by the agent", "智能体附加的内容"),
     "reply": ("replies", "回复"),
     "think": ("thinking", "思考"),
     "tool_call": ("tool calls", "工具调用"),
@@ -88,8 +95,54 @@ WORDS = {
     "tail": ("Recent tail", "最近的对话"),
     "tail_todo": ("add what was said since the snapshot", "补上快照之后的内容"),
     "left_out": ("({} earlier ones left out)", "（省略了更早的 {} 条）"),
+    "unedited": (
+        "Drafted from the chat's log, by no model. The open steps are the user's later requests, and may be done. "
+        "Check the files before you rely on it.",
+        "本文由对话日志自动整理，未经模型加工。“未完成的步骤”是用户后来提的要求，有些可能已经做完。请先核对文件再动手。",
+    ),
+    "not_logged": ("(The log shows none.)", "（日志里没有。）"),
+    "cold_claude_code": (
+        "Message held: the cache went cold in this pause of {}, so {:,} tokens would be sent again, uncached.",
+        "消息已暂缓发送：停了 {}，缓存已过期，{:,} token 要全部重新发送、重新计费。",
+    ),
+    "cold_codex": (
+        "Message held: after a pause of {} the cache is probably cold, so up to {:,} tokens would be sent again, "
+        "uncached.",
+        "消息已暂缓发送：停了 {}，缓存多半已失效，最多 {:,} token 要重新发送、重新计费。",
+    ),
+    "go_on": ("- To go on here, send it again. It will not be held twice.", "- 想在这里继续：再发一次即可，不会再拦。"),
+    "start_afresh": (
+        "- To start a new chat from a hand-off draft, made at no cost, type {} and send:",
+        "- 想换新对话：交接草稿已经写好（不花 token）。输入 {}，再发送：",
+    ),
+    "first_message": ("Read {} and then answer my message in {}", "请先读 {} ，再回答我写在 {} 里的消息"),
+    "message_kept": ("That file keeps what you typed for a week.", "你输入的内容就在这个文件里，保留一周。"),
+    "attach_again": ("Attachments are not kept: add them again.", "附件没有保存，请重新添加。"),
+    "long_chat": (
+        "This chat has reached {:,} tokens, past your hand-off size of {:,}, and every request reads them all again. "
+        "At the next break in the work, use {} to go on in a new chat.",
+        "这个对话已有 {:,} token，超过了交接阈值 {:,}，之后每次请求都要把它们重读一遍。"
+        "做完手头这一步，可以用 {} 换到新对话。",
+    ),
+    "status_line": ("{:,} tokens · {} · {}", "{:,} token · {} · {}"),
+    "warm": ("cache goes cold in {}", "缓存 {}后过期"),
+    "cold": ("cache cold", "缓存已过期"),
+    "no_cache": ("no cache reported", "未报告缓存"),
+    "in_days": ("{} days", "{} 天"),
+    "in_hours": ("{} h {} min", "{} 小时 {} 分钟"),
+    "in_minutes": ("{} min", "{} 分钟"),
+    "in_seconds": ("{} s", "{} 秒"),
 }
 
 
 def say(key: str, lang: str, *values: object) -> str:
     return WORDS[key][LANGUAGES.index(lang)].format(*values)
+
+
+def duration(seconds: float, lang: str) -> str:
+    hours, minutes = divmod(int(seconds) // 60, 60)
+    if hours >= 48:
+        return say("in_days", lang, hours // 24)
+    if hours:
+        return say("in_hours", lang, hours, minutes)
+    return say("in_minutes", lang, minutes) if minutes else say("in_seconds", lang, int(seconds))

@@ -1,0 +1,136 @@
+"""The guard's speed, or with ACCOUNTS its backtest: python -m benchmarks.guard [ACCOUNTS]
+
+ACCOUNTS is a folder of unpacked Claude Code and Codex histories. Each log is written out again up to each typed
+message, and the guard is run on it with --now. What the message went on to lose is from acb's diagnosis.
+"""
+
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+import acb
+from acb_gauge.tail import codex_header, is_subagent, parsed
+from acb_gauge.transcript import text_of
+
+GUARD = Path(__file__).parents[1] / "skills/conversation_handoff/scripts/cache_guard.py"
+LARGE_LOSS = 100_000
+# The user's lines that no one typed, or that the agent deals with itself. Neither reaches the hook as a person's.
+NOT_TYPED = ("<local-command", "<command-name>/", "<task-notification", "<bash-", "[Request interrupted")
+TRANSCRIPT_MB, RUNS = 50, 21
+START = datetime(2026, 12, 1, tzinfo=UTC)
+
+
+def ask_guard(log: Path, now: str, state: Path, *flags: str) -> str:
+    """As the plugin runs it."""
+    event = {"session_id": log.stem, "transcript_path": str(log), "hook_event_name": "UserPromptSubmit", "prompt": "?"}
+    line = [sys.executable, "-S", str(GUARD), "--now", now, *flags]
+    return subprocess.check_output(line, input=json.dumps(event), encoding="utf-8", env={"PLUGIN_DATA": str(state)})
+
+
+def is_typed(row: dict[str, Any]) -> bool:
+    if "payload" in row:
+        return bool(row["payload"].get("type") == "user_message")
+    if row.get("type") != "user" or any(map(row.get, ("isSidechain", "isMeta", "isCompactSummary"))):
+        return False
+    content = row["message"]["content"]
+    is_result = isinstance(content, list) and any(block["type"] == "tool_result" for block in content)
+    return not is_result and not text_of(content).startswith(NOT_TYPED)
+
+
+def replayed(log: Path, scratch: Path) -> Iterator[dict[str, Any]]:
+    """The guard's answer at each typed message, when the log holds only what came before."""
+    header, copy = codex_header(str(log)), scratch / log.name
+    if is_subagent(header) or "subagents" in log.parts:
+        return
+    with log.open("rb") as lines, copy.open("wb", buffering=0) as so_far:
+        for line in lines:
+            if is_typed(row := next(parsed([line]), {})):
+                answer = json.loads(ask_guard(copy, row["timestamp"], scratch) or "{}")
+                chat = header.get("id") or row.get("sessionId")
+                yield {"conversation_id": chat, "typed": row["timestamp"], "held": "decision" in answer}
+            so_far.write(line)
+    copy.unlink()
+
+
+def backtest(history: Path) -> pd.DataFrame:
+    """One row for each typed message that led to a request, with that request's diagnosis."""
+    with tempfile.TemporaryDirectory() as scratch:
+        asked = pd.DataFrame(row for log in sorted(history.rglob("*.jsonl")) for row in replayed(log, Path(scratch)))
+    requests = acb.misses(acb.load(history, usage_only=True)).query("purpose == 'chat'").sort_values("time")
+    asked["typed"] = pd.to_datetime(asked.typed).astype(requests.time.dtype)
+    asked = asked.astype({"conversation_id": requests.conversation_id.dtype}).sort_values("typed")
+    joined = pd.merge_asof(
+        asked, requests, left_on="typed", right_on="time", by="conversation_id", direction="forward"
+    ).dropna(subset="seq")
+    # Messages sent together lead to one request, which counts as held if any of them was.
+    joined["held"] = joined.groupby("seq").held.transform("any")
+    return joined.drop_duplicates("seq")
+
+
+def _held(messages: pd.DataFrame) -> str:
+    return f"{messages.held.sum():,} of {len(messages):,} ({messages.held.mean():.1%})"
+
+
+def print_backtest(messages: pd.DataFrame) -> None:
+    print("| Agent | Messages | Holds per 100 | Held, of those that lost 100,000 tokens to a pause ", end="")
+    print("| Held, of those that lost nothing | Holds that lost half the prompt or more |\n|---|---|---|---|---|---|")
+    for agent, own in messages.groupby("source"):
+        expired, held = own[(own.cause == "expired") & (own.lost_tokens >= LARGE_LOSS)], own[own.held]
+        rightly = (held.lost_tokens >= held.prompt_tokens / 2).sum()
+        cells = agent, f"{len(own):,}", f"{100 * own.held.mean():.1f}", _held(expired), _held(own[own.lost_tokens == 0])
+        print("|", " | ".join(map(str, cells)), f"| {rightly} of {len(held)} |")
+
+
+def write_transcript(path: Path) -> None:
+    """A simulated Claude Code log of tool calls with 2 kB results, all at START."""
+    usage = {"input_tokens": 3, "cache_read_input_tokens": 150_000, "cache_creation_input_tokens": 500}
+    with path.open("w", encoding="utf-8") as file:
+        while (at := file.tell()) < TRANSCRIPT_MB * 10**6:
+            call = {"type": "tool_use", "id": f"t{at}", "name": "Bash", "input": {"command": "make"}}
+            result = {"type": "tool_result", "tool_use_id": f"t{at}", "content": "a line of output\n" * 120}
+            reply = {"id": f"m{at}", "model": "claude-opus-5", "usage": usage, "content": [call]}
+            for kind, message in ("assistant", reply), ("user", {"content": [result]}):
+                row = {"type": kind, "uuid": f"{kind}{at}", "timestamp": START.isoformat(), "message": message}
+                print(json.dumps(row), file=file)
+
+
+def print_speed(scratch: Path) -> None:
+    write_transcript(log := scratch / "long.jsonl")
+    warm, cold = ((START + timedelta(minutes=minutes)).isoformat() for minutes in (1, 90))
+    runs = {
+        "`python -c pass`": lambda: subprocess.check_output([sys.executable, "-c", "pass"], env={}),
+        "A message that passes": lambda: ask_guard(log, warm, scratch),
+        "`--status`": lambda: ask_guard(log, warm, scratch, "--status"),
+        "A hold, with its draft": lambda: ask_guard(log, cold, Path(tempfile.mkdtemp(dir=scratch))),
+    }
+    times: dict[str, list[float]] = {name: [] for name in runs}
+    for name, run in list(runs.items()) * RUNS:
+        began = time.perf_counter()
+        run()
+        times[name].append(time.perf_counter() - began)
+    medians = {name: statistics.median(taken) for name, taken in times.items()}
+    print(f"| On a {TRANSCRIPT_MB} MB transcript | Time | Bare Python starts |\n|---|---|---|")
+    for name, median in medians.items():
+        print(f"| {name} | {1000 * median:.0f} ms | {median / medians['`python -c pass`']:.1f} |")
+
+
+def main() -> None:
+    if sys.argv[1:]:
+        histories = [folder for folder in Path(sys.argv[1]).iterdir() if folder.name.startswith(("claude", "codex"))]
+        print_backtest(pd.concat(map(backtest, histories)))
+    else:
+        with tempfile.TemporaryDirectory() as scratch:
+            print_speed(Path(scratch))
+
+
+if __name__ == "__main__":
+    main()

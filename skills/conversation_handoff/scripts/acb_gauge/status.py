@@ -1,0 +1,36 @@
+"""One line for Claude Code's status line: the window, the time until the cache goes cold, and the gauge's verdict."""
+
+from __future__ import annotations
+
+import os
+
+from acb_gauge.block import unchecked_thresholds
+from acb_gauge.scoring import points, verdict
+from acb_gauge.tail import lines_backwards, parsed, read_cache
+from acb_gauge.transcript import Transcript
+from acb_gauge.words import duration, say
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from acb_gauge.tail import Row
+
+SCORED_BYTES = 1 << 20  # a longer log is scored on its end, and the verdict is marked with ~
+
+
+def status_line(event: Row, now: float, lang: str) -> str:
+    path = event["transcript_path"]
+    cache = read_cache(path)
+    if not cache.tokens:
+        return ""
+    # Newer versions state the expiry themselves, and know of requests that the log leaves out.
+    expires_at = (event.get("prompt_cache") or {}).get("expires_at")
+    left = expires_at - now if expires_at else cache.seconds_left(now)
+    warmth = say("no_cache" if left is None else "warm" if left > 0 else "cold", lang, duration(left or 0, lang))
+    chat = Transcript(path, parsed(reversed(list(lines_backwards(path, SCORED_BYTES)))))
+    limits: Any = unchecked_thresholds()
+    signals = chat.signals()._replace(window_tokens=cache.tokens)
+    mark = "~" if os.path.getsize(path) > SCORED_BYTES else ""
+    judged = say(verdict(sum(points(signals, limits).values()), limits), lang)
+    return say("status_line", lang, cache.tokens, warmth, mark + judged)

@@ -1,0 +1,157 @@
+"""How large a Claude Code or Codex chat is, and when its cache goes cold, from the end of its log alone."""
+
+from __future__ import annotations
+
+import json
+import os
+from datetime import datetime
+
+TYPE_CHECKING = False  # importing typing would take a fifth of the guard's time
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
+    from typing import Any
+
+    Row = dict[str, Any]
+
+MINUTE, HOUR = 60, 3600
+CODEX_GAP = 15 * MINUTE  # its cache fades: from here on, most large prompts of real accounts lost over half
+# Other makers' models behind Claude Code. One that is not here states no lifetime, and is given an hour.
+LIFETIMES = {"deepseek": 12 * HOUR, "gpt-": CODEX_GAP}
+FIVE_MINUTE_MODELS = ("claude", "opus", "sonnet", "haiku", "kimi")
+FIRST_READ, FARTHEST = 1 << 16, 16 << 20  # bytes from the end
+
+
+class Cache:
+    """What a chat's latest request left behind. Times are in seconds since 1970."""
+
+    def __init__(self) -> None:
+        self.agent = "claude_code"
+        self.tokens = 0  # the prompt that was sent last; 0 before any request, and right after a summary
+        self.used_at = 0.0
+        self.lifetime: float = 0  # 0 where the log shows no cache at work
+        self.started_by = ""  # Claude Code's entrypoint, or what began Codex's latest turn
+
+    def seconds_left(self, now: float) -> float | None:
+        return self.used_at + self.lifetime - now if self.lifetime else None
+
+
+def parsed(lines: Iterable[bytes]) -> Iterator[Row]:
+    """The lines that are JSON objects. The last one is often still being written."""
+    for line in lines:
+        try:
+            row = json.loads(line.decode("utf-8-sig", "replace"))
+        except (ValueError, RecursionError):
+            continue
+        if isinstance(row, dict):
+            yield row
+
+
+def lines_backwards(path: str, farthest: int = FARTHEST) -> Iterator[bytes]:
+    """The whole lines within `farthest` bytes of the end, last first."""
+    with open(path, "rb") as file:
+        position = file.seek(0, os.SEEK_END)
+        stop, step, torn = max(0, position - farthest), FIRST_READ, b""
+        while position > stop:
+            start = max(stop, position - step)
+            file.seek(start)
+            torn, *lines = (file.read(position - start) + torn).split(b"\n")
+            yield from reversed(lines)
+            position, step = start, 2 * step
+        if not stop:
+            yield torn
+
+
+def seconds(stamp: str) -> float:
+    """An ISO 8601 time. Without an offset, it is local."""
+    return datetime.fromisoformat(stamp.replace("Z", "+00:00")).timestamp()
+
+
+def claude_prompt(usage: Row) -> tuple[int, int]:
+    """A response's prompt tokens, and those read from cache. Where the server made several calls, the last one's."""
+    calls = [call for call in usage.get("iterations") or () if call.get("type") == "message"]
+    last = calls[-1] if calls else usage
+    read = last.get("cache_read_input_tokens") or 0
+    return (last.get("input_tokens") or 0) + read + _written(last), read
+
+
+def _written(usage: Row) -> int:
+    by_lifetime = usage.get("cache_creation") or {}
+    return usage.get("cache_creation_input_tokens") or sum(filter(None, by_lifetime.values()))
+
+
+def _lifetime(model: str, usage: Row) -> float:
+    """What this response says of the lifetime, which belongs to the latest write. 0 if it says nothing."""
+    written, for_an_hour = _written(usage), (usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens") or 0
+    if not any(name in model for name in FIVE_MINUTE_MODELS):
+        cached = written or usage.get("cache_read_input_tokens")
+        return next((time for name, time in LIFETIMES.items() if name in model), HOUR) if cached else 0
+    return 0 if not written else HOUR if 2 * for_an_hour >= written else 5 * MINUTE
+
+
+def _read_claude_code(row: Row, cache: Cache) -> bool:
+    """Take in one more line from the end. True once all is known."""
+    if row.get("isSidechain"):
+        return False
+    cache.started_by = cache.started_by or row.get("entrypoint") or ""
+    if row.get("subtype") == "compact_boundary":
+        return True
+    if row.get("subtype") == "away_summary":  # the recap is written by a request that reads, and so renews, the cache
+        cache.used_at = cache.used_at or seconds(row["timestamp"])
+    usage = row["message"].get("usage") if row.get("type") == "assistant" else None
+    if usage and (prompt := claude_prompt(usage)[0]):  # a reply that the agent made up itself has no tokens
+        cache.tokens = cache.tokens or prompt
+        cache.used_at = cache.used_at or seconds(row["timestamp"])
+        cache.lifetime = _lifetime((row["message"].get("model") or "claude").lower(), usage)
+        return bool(cache.lifetime) or not claude_prompt(usage)[1]
+    return False
+
+
+def codex_usage(row: Row) -> Row | None:
+    """One request's counts, from either kind of line that holds them."""
+    payload = row["payload"]
+    if row["type"] == "token_usage_record":
+        usage = payload.get("usage")
+    else:
+        usage = (payload.get("info") or {}).get("last_token_usage") if payload.get("type") == "token_count" else None
+    return usage if usage and usage.get("input_tokens") else None
+
+
+def _read_codex(row: Row, cache: Cache) -> bool:
+    """Take in one more line from the end. True once all is known."""
+    cache.agent, payload = "codex", row["payload"]
+    if row["type"] == "compacted" or payload.get("type") == "thread_rolled_back":
+        return True
+    if payload.get("type") == "task_started":
+        cache.started_by = cache.started_by or (payload.get("turn_attribution") or {}).get("turn_trigger") or ""
+    if usage := codex_usage(row):
+        if cache.tokens not in (0, usage["input_tokens"]):
+            return True
+        # The last count is logged again when a turn opens, so the earliest copy has the request's time.
+        cache.tokens, cache.used_at = usage["input_tokens"], seconds(row["timestamp"])
+        so_far = payload.get("thread_token_usage") or (payload.get("info") or {}).get("total_token_usage") or {}
+        if usage.get("cached_input_tokens") or so_far.get("cached_input_tokens"):
+            cache.lifetime = CODEX_GAP
+    return False
+
+
+def is_codex(row: Row) -> bool:
+    return isinstance(row.get("payload"), dict)
+
+
+def read_cache(path: str) -> Cache:
+    cache = Cache()
+    for row in parsed(lines_backwards(path)):
+        if (_read_codex if is_codex(row) else _read_claude_code)(row, cache):
+            break
+    return cache
+
+
+def codex_header(path: str) -> Row:
+    with open(path, "rb") as file:
+        first = next(parsed([file.readline(FARTHEST)]), {})
+    return dict(first["payload"]) if first.get("type") == "session_meta" else {}
+
+
+def is_subagent(header: Row) -> bool:
+    source = header.get("source")
+    return header.get("thread_source") == "subagent" or (isinstance(source, dict) and "subagent" in source)
