@@ -19,8 +19,9 @@ from acb.packing import write_skills
 from acb.places import home
 from acb.plots.chart import SIZE
 from acb.plots.lab import TOP_WINDOWS, plot_handoff_scores
+from acb_gauge.block import SHARES, number
 from acb_gauge.errors import InputError, errors_in
-from acb_gauge.thresholds import LADDERS, NAMES, SHARES, _number
+from acb_gauge.thresholds import LADDERS, NAMES
 
 SLIDERS = tuple(name for name in NAMES if name != "handoff_tokens")
 IN_FIRST_COLUMN = SLIDERS.index("hit_rate_low")
@@ -39,7 +40,7 @@ SHARE_DIGITS = 6  # a slider's steps add up to 0.30000000000000004
 def _typed(name: str, text: str) -> float:
     """As SKILL.md would read it, but a share of 80 is 80%, since the box shows per cent."""
     text = unicodedata.normalize("NFKC", text).strip()  # a Chinese keyboard's commas and digits
-    value = _number(name, text)
+    value = number(name, text)
     return value / 100 if name in SHARES and value >= 1 and not text.endswith("%") else value
 
 

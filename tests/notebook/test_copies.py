@@ -20,7 +20,7 @@ def test_each_english_passage_has_its_translation_and_no_other_is_left():
     assert sorted(chinese.keys() - english.keys()) == [], "their English has changed"
     for key, passage in english.items():
         assert re.search("[一-鿿]", chinese[key])
-        for same in r"`[^`]+`", r"\]\(.*?\)":  # the code that it names, and its links
+        for same in r"`[^`]+`", r"\]\([^#].*?\)":  # the code that it names, and its links to other pages
             assert set(re.findall(same, chinese[key])) == set(re.findall(same, passage)), key
 
 
@@ -50,6 +50,20 @@ def test_chinese_copies_go_beside_english_ones_and_link_to_each_other(tmp_path):
     run("notebooks", "--out", tmp_path)
     assert prose(tmp_path / "01_first_request.ipynb")[0].startswith("# Does")
     assert "(00_中文_start_here.ipynb)" in prose(tmp_path / "01_中文_first_request.ipynb")[0]
+
+
+def test_two_languages_differ_where_the_file_list_cuts_names_off(tmp_path):
+    for lang in "zh", "en", "zh", "en":
+        run("notebooks", "--out", tmp_path, "--lang", lang)
+    assert sorted(file.name[:10] for file in tmp_path.glob("00*")) == ["00_English", "00_start_h"]
+    assert len({file.name[:10] for file in tmp_path.glob("*.ipynb")}) == 20
+
+
+def test_a_chinese_copy_under_its_earlier_name_is_not_made_twice(tmp_path):
+    run("notebooks", "--out", tmp_path)
+    run("notebooks", "--out", tmp_path, "--lang", "zh")
+    (tmp_path / "00_中文_start_here.ipynb").rename(tmp_path / "00_start_here.zh.ipynb")
+    assert run_json("notebooks", "--out", tmp_path, "--lang", "zh")["files"] == []
 
 
 def test_a_copy_from_the_first_release_is_kept_and_named(tmp_path):

@@ -23,18 +23,20 @@ RAW = re.compile(r"\bnan\b|<NA>|NaT|PosixPath|\{\w+[:}]|\[\]|dtype|np\.\w+\(", r
 CHINESE = re.compile("[一-鿿]")
 BUTTON = '<android.widget.Button class="android.widget.Button" text="Go" clickable="true" bounds="[0,0][90,90]"/>'
 APPIUM = f"<hierarchy>{100 * BUTTON}</hierarchy>"  # larger than the other dumps, and without a <node>
+MOST = 10**9
+EDGES = {
+    "since": ("0001-01-01", None), "until": (None, "9999-12-31"), "fix_date": ("0001-01-01", "9999-12-31"),
+    "currency": ("USD", "CNY"), "tolerance": (0, 1), "big_loss": (0, 1), "min_count": (0, MOST),
+    "min_conversations": (0, MOST), "short_requests": (0, MOST - 1), "long_requests": (1, MOST),
+    "early_summary_tokens": (0, MOST), "loop_requests": (0, MOST), "think_replies": (1, MOST),
+    "handoff_tokens": (0, MOST), "write_tools": ([], ["*"]),
+}  # fmt: skip
 # What must come out, from data/README.md and the expected.json beside each history, or by hand.
 PUBLIC = {
     "operit/before-ledger": {"00": "Unknown", "01": "No row is left", "03": "The 2 turns after a summary hit"},
     "claude-code": {"00": "95.3%", "03": "the hit rate is 54.2%, against 96.2%"},
     "codex": {"01": "acb agrees"},
 }
-
-
-@pytest.fixture(autouse=True)
-def beside_the_notebooks(tmp_path, monkeypatch):
-    (tmp_path / "my_notebooks").mkdir()
-    monkeypatch.chdir(tmp_path / "my_notebooks")
 
 
 def run_all(lang, expected=()):
@@ -91,7 +93,8 @@ def test_turn_sums_get_what_they_can_answer(tmp_path):
     phone.turn("a", 90, (2000, 1000), (3000, 2000), ledger=False).write(tmp_path / "my_notebooks" / "backup.zip")
     said = run_notebook("03").text
     assert "The 1 turn after a summary hit 60.0%, against 80.0%" in said  # 3,000 of 5,000, and 10,400 of 13,000
-    assert "completed | – | – | – | – | – | no" in said
+    assert "completed | – | – | – | – | – | " in said
+    assert "Whether a summary paid back is not known" in said and "came too early is not known" in said
     said = run_notebook("09").text
     assert "the parts add up to" in said and "What lost tokens cost is not known" in said
 
@@ -118,6 +121,17 @@ def test_each_offered_value_works_on_the_sample_and_only_it_is_saved(number, tmp
     edits = [(f"=saved.{name},", f"={value},") for name, value in offers if name != "lang"]
     run_notebook(number, edits=[*edits, ("keep = False", "keep = True")])
     assert [name for name, _ in offers if read_settings().is_set(name)] == [name for name, _ in offers[:-1]]
+
+
+@pytest.mark.parametrize("number", NOTEBOOKS)
+def test_the_least_and_the_most_that_its_settings_allow(number):
+    pairs = (40_000, 0), (41_000, 40_000), (12_000, 6000), (13_000, 12_000)
+    chat(*pairs, after_summary=[False, False, True, False], turn_id=range(4)).to_csv("mine.csv", index=False)
+    names = re.findall(r"(\w+)=saved\.", code_cells(number)[0])[:-1]
+    for edge in 0, 1:
+        edits = [(f"=saved.{name},", f"={EDGES[name][edge]!r},") for name in names]
+        run = run_notebook(number, edits=edits, cells=slice(-1))
+        assert not RAW.search(run.text.replace("write_tools = []", "")) and not run.names["nb"]._own_figures
 
 
 def test_a_saved_value_is_what_the_settings_cell_starts_from(tmp_path):

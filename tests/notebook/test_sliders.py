@@ -1,11 +1,15 @@
 import dataclasses
+import html
+import io
 import tomllib
 import zipfile
 
 import pytest
+from matplotlib.image import imread
 
 import acb
 from acb.settings import read_settings
+from tests.helpers import account, chat
 
 
 @pytest.fixture
@@ -36,11 +40,11 @@ def test_sliders_cannot_cross_and_save_what_they_show(mine, tmp_path):
 
 
 def test_run_again_they_start_from_what_was_saved(mine):
-    account = mine().tweak(messages_low=50)
-    first = acb.handoff_sliders(account)
+    changed = mine().tweak(messages_low=50)
+    first = acb.handoff_sliders(changed)
     first.sliders["window_high"].value = 60_000
     first.buttons["save"].click()
-    again = acb.handoff_sliders(account)
+    again = acb.handoff_sliders(changed)
     assert [again.sliders[name].value for name in ("window_high", "messages_low")] == [60_000, 50]
     again.buttons["save"].click()
     assert read_settings().changed() == {"window_high": 60_000, "messages_low": 50}
@@ -61,3 +65,52 @@ def test_a_button_that_fails_says_why(mine, tmp_path):
     sliders = acb.handoff_sliders(mine())
     sliders.buttons["skills"].click()
     assert "Cannot write in" in sliders.status.value
+
+
+@pytest.fixture
+def heavy():
+    """One chat with a window of 800,000 tokens."""
+    return acb.handoff_sliders(account(chat((700_000, 0), (800_000, 700_000))))
+
+
+def test_a_typed_value_is_the_value(heavy):
+    typed = [
+        ("window_high", "150,000", 150_000, "150,000"),
+        ("window_high", " ２，０００，０００ ", 2_000_000, "2,000,000"),
+        ("hit_rate_low", "80", 0.8, "80%"),
+        ("hit_rate_low", "0.9", 0.9, "90%"),
+        ("think_high", "20%", 0.2, "20%"),
+        ("tools_high", "0.5%", 0.005, "0.5%"),
+    ]
+    for name, text, value, shown in typed:
+        heavy.boxes[name].value = text
+        assert getattr(heavy.account.settings, name) == heavy.sliders[name].value == value
+        assert heavy.boxes[name].value == shown
+
+
+def test_a_typed_value_pushes_its_neighbours_along(heavy):
+    heavy.boxes["window_mid"].value = "150000"
+    assert list(heavy.account.settings.pick("window_low", "window_mid", "window_high").values()) == [
+        25_000,
+        150_000,
+        150_000,
+    ]
+
+
+def test_what_is_no_value_changes_nothing_and_is_named(heavy):
+    for name, text in ("window_high", "150.000"), ("window_low", "-5"), ("think_low", "120"), ("score_watch", "<b>"):
+        before = heavy.boxes[name].value
+        heavy.boxes[name].value = text
+        assert heavy.boxes[name].value == before and html.escape(text) in heavy.status.value
+    assert heavy.account.settings.changed() == {}
+
+
+def test_the_window_sliders_reach_past_the_largest_chat(heavy):
+    assert heavy.sliders["window_high"].max > 800_000
+
+
+def test_the_chart_leaves_room_for_a_long_title():
+    titled = account(chat((1000, 0), (2000, 1000)))
+    titled.conversations["title"] = "W" * 40
+    pixels = imread(io.BytesIO(acb.handoff_sliders(titled).chart.value))
+    assert (pixels[:, :2] == 1).all()  # nothing is drawn up to the left edge

@@ -1,0 +1,102 @@
+"""What a notebook does with the user's files: those that it reads, exports and saves to."""
+
+import tomllib
+from pathlib import Path
+
+import pytest
+
+import acb
+from acb.places import SAMPLE_SCREENS
+from tests.helpers import chat, write_json
+from tests.notebook.running import run_notebook
+
+CLOCK = "Be brief.\nToday is 2026-12-01.\n"
+
+
+def exported():
+    return sorted(file.name for file in Path("figures").iterdir())
+
+
+def one_chat():
+    chat((1000, 0), (3000, 1000)).to_csv("mine.csv", index=False)
+
+
+def test_a_run_with_no_figure_removes_the_earlier_export_and_nothing_else():
+    run_notebook("04")
+    Path("figures/think_growth.csv").write_text("my notes", encoding="utf-8")
+    Path("figures/think_growth.txt").write_text("my notes", encoding="utf-8")
+    one_chat()
+    assert "removed, so that it is not taken for this one's: think_growth.png" in run_notebook("04").text
+    assert exported() == ["think_growth.csv", "think_growth.txt"]
+
+
+def test_each_language_has_its_own_export():
+    one_chat()
+    run_notebook("01")
+    english = Path("figures/first_request.png").read_bytes()
+    run_notebook("01", "zh")
+    assert Path("figures/first_request.png").read_bytes() == english
+    assert [name for name in exported() if ".zh." in name] == [
+        f"first_request.zh.{form}" for form in ("caption.md", "csv", "png", "svg")
+    ]
+
+
+def test_a_caption_lists_the_settings_behind_its_figure_alone(tmp_path):
+    one_chat()
+    (tmp_path / "acb.toml").write_text('window_high = 90000\ncurrency = "CNY"\nshort_requests = 2', encoding="utf-8")
+    run_notebook("01")
+    run = run_notebook("02")
+    run.names["nb"].export(run.names["ax"], "figures/own", "My own words.")
+    names = "first_request", "short_vs_long", "own"
+    captions = [Path(f"figures/{name}.caption.md").read_text(encoding="utf-8") for name in names]
+    listed = [[name for name in ("window_high", "currency", "short_requests") if name in text] for text in captions]
+    assert listed == [[], ["short_requests"], ["window_high", "currency", "short_requests"]]
+
+
+def test_saving_from_a_chinese_notebook_leaves_the_english_ones_english(tmp_path):
+    one_chat()
+    edits = [("=saved.currency,", '="CNY",'), ("keep = False", "keep = True")]
+    assert "已保存" in run_notebook("00", "zh", edits, slice(1)).text
+    assert tomllib.loads((tmp_path / "acb.toml").read_text(encoding="utf-8")) == {"format": 1, "currency": "CNY"}
+
+
+def test_the_sample_is_not_called_the_users_history():
+    Path("mine.xml").write_bytes((SAMPLE_SCREENS / "login.xml").read_bytes())
+    said = run_notebook("05").text
+    assert "press the upload button" in said and "Using 1 UI dump of your own" in said
+    assert "This part is about the simulated sample" in said
+
+
+def test_a_prompt_is_read_whatever_its_ending_or_else_named():
+    one_chat()
+    for name in "system.yaml", "SYSTEM_PROMPT", "prompt.rtf":
+        Path(name).write_text(CLOCK, encoding="utf-8")
+    run = run_notebook("06")
+    assert "system.yaml\nLine 2" in run.text and "SYSTEM_PROMPT\nLine 2" in run.text
+    assert "we do not know their kind: prompt.rtf." in run.text
+    assert run.names["nb"].prompts("prompt.rtf") == {"prompt.rtf": CLOCK}
+    assert "we do not know their kind: prompt.rtf." in run_notebook("06").text  # and not the first run's export
+
+
+def test_bodies_go_by_what_they_hold_or_as_the_user_says():
+    one_chat()
+    opening = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Hello"}]
+    more = [{"role": "assistant", "content": "Hi"}, {"role": "user", "content": "Go on"}]
+    for name, messages in ("before.json", opening), ("after.json", opening + more):
+        write_json(Path(name), {"model": "deepseek-flash", "messages": messages})
+    run = run_notebook("06", cells=slice(8))
+    assert [(old.name, new.name) for old, new in run.names["pairs"]] == [("before.json", "after.json")]
+    assert "Of 1 pair of your bodies, 0 break" in run.text
+    chosen = run_notebook("06", edits=[("order = []", 'order = ["after.json", "before.json"]')], cells=slice(8))
+    assert "after.json → before.json\nFirst difference" in chosen.text
+    with pytest.raises(acb.InputError, match="No request body is called later.json"):
+        run.names["nb"].bodies(order=["before.json", "later.json"])
+
+
+def test_an_uploaded_table_with_unknown_columns_is_named():
+    Path("usage.csv").write_text("when,how_many,fee\n2026-12-01,100,0.1\n", encoding="utf-8")
+    try:
+        said = run_notebook("00", cells=slice(1)).text
+    except acb.InputError as refusal:
+        said = str(refusal)
+    assert "usage.csv" in said
