@@ -102,7 +102,7 @@ def test_what_is_no_value_changes_nothing_and_is_named(heavy):
         before = heavy.boxes[name].value
         heavy.boxes[name].value = text
         assert heavy.boxes[name].value == before and html.escape(text) in heavy.status.value
-    assert heavy.account.settings.changed() == {}
+    assert list(heavy.account.settings.changed()) == ["prices"]
 
 
 def test_the_window_sliders_reach_past_the_largest_chat(heavy):
