@@ -9,12 +9,10 @@ from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from acb.prefix import layout
-from acb.prefix.bodies import Body, Request, listed
-from acb.prefix.files import read_request
-from acb.prefix.language import speaking
-from acb.prefix.layout import Section
-from acb.prefix.volatile import WEEKDAY, volatile
+from acb.prefix import bodies
+from acb.prefix.bodies import Body, Request, Section, listed
+from acb.prefix.files import read_request, speaking
+from acb.prefix.lint import WEEKDAY, volatile
 from acb.words import say
 from acb_gauge.tokens import estimate_tokens
 
@@ -50,10 +48,15 @@ class Diff:
 class Break(NamedTuple):
     cause: str
     where: str | None = None
-    before: str | None = None
-    after: str | None = None
+    was: Any = None  # the whole section or field
+    now: Any = None
     tokens_lost: int = 0
     remedy: str | None = None  # where it is not the cause's usual one
+
+    def worded(self, provider: str, warnings: list[str], lang: str) -> Diff:
+        before, after = excerpts(self.was, self.now) if self.where else (None, None)
+        remedy = say(f"diff.{self.remedy or self.cause}", lang)
+        return Diff(self.cause, provider, self.where, before, after, self.tokens_lost, remedy, warnings, lang)
 
 
 def _kind_at(text: str, at: int) -> str | None:
@@ -103,17 +106,11 @@ def _cause(old: Sequence[Section], new: Sequence[Section], at: int) -> str:
     return changed or "history_edited"
 
 
-def _excerpts(was: str, now: str) -> tuple[str, str]:
-    at = len(os.path.commonprefix([was, now]))
-    start = max(at - EXCERPT, 0)
-    return was[start : at + EXCERPT], now[start : at + EXCERPT]
-
-
-def _field_break(cause: str, where: str, was: Any, now: Any, tokens_lost: int = 0) -> Break:
-    texts = (
-        value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str) for value in (was, now)
-    )
-    return Break(cause, where, *_excerpts(*texts), tokens_lost)
+def excerpts(was: Any, now: Any, width: int = EXCERPT) -> tuple[str, str]:
+    """Two texts or values, around their first difference."""
+    old, new = (value if isinstance(value, str) else bodies.as_json(value) for value in (was, now))
+    at = len(os.path.commonprefix([old, new]))
+    return old[max(at - width, 0) : at + width], new[max(at - width, 0) : at + width]
 
 
 def _prompt_break(old: list[Section], new: list[Section], everything: int) -> Break | None:
@@ -122,20 +119,19 @@ def _prompt_break(old: list[Section], new: list[Section], everything: int) -> Br
         if was.text == now.text or grew:
             continue
         at = 0 if was.kind == "setting" else len(os.path.commonprefix([was.text, now.text]))
-        lost = max(everything - layout.tokens(old[:index]) - estimate_tokens(was.text[:at]), 0)
-        found = Break(_cause(old[index:], new[index:], at), was.name, *_excerpts(was.text, now.text), lost)
-        if layout.BILLING_HEADER.match(was.text, was.text.rfind("\n", 0, at) + 1):
-            return found._replace(cause="random_id", remedy="billing_header")
-        return found
+        lost = max(everything - bodies.tokens(old[:index]) - estimate_tokens(was.text[:at]), 0)
+        found = Break(_cause(old[index:], new[index:], at), was.name, was.text, now.text, lost)
+        in_header = bodies.BILLING_HEADER.match(was.text, was.text.rfind("\n", 0, at) + 1)
+        return found._replace(cause="random_id", remedy="billing_header") if in_header else found
     return None
 
 
 def _same_start(first: Request, second: Request) -> bool:
     """Whether both lists of messages start at the same point of a conversation, and so can be compared."""
     holders = [
-        (name, request.fields[name]) if (name := layout.holder(request)) else None for request in (first, second)
+        (name, request.fields[name]) if (name := bodies.holder(request)) else None for request in (first, second)
     ]
-    return holders[0] == holders[1] and layout.holder(second) != "conversation"
+    return holders[0] == holders[1] and bodies.holder(second) != "conversation"
 
 
 def _conversation(request: Request) -> Any:
@@ -144,30 +140,30 @@ def _conversation(request: Request) -> Any:
 
 
 def _first_break(first: Request, second: Request) -> Break | None:
-    old, new = (layout.sections(request, with_messages=_same_start(first, second)) for request in (first, second))
-    everything = min(layout.tokens(old), layout.tokens(new))
+    old, new = (bodies.sections(request, with_messages=_same_start(first, second)) for request in (first, second))
+    everything = min(bodies.tokens(old), bodies.tokens(new))
     if first.model != second.model:
         return Break("model", "model", str(first.model), str(second.model), everything)
     if first.provider != second.provider:  # only the shape tells, and the second must be laid out as the first
         return _first_break(first, second._replace(provider=first.provider))
-    (old_field, old_owner), (new_field, new_owner) = layout.cache_owner(first), layout.cache_owner(second)
+    (old_field, old_owner), (new_field, new_owner) = bodies.cache_owner(first), bodies.cache_owner(second)
     if old_owner != new_owner:
-        return _field_break("user_id", new_field or old_field, old_owner, new_owner, everything)
+        return Break("user_id", new_field or old_field, old_owner, new_owner, everything)
     if found := _prompt_break(old, new, everything):
         return found
     if _conversation(first) != _conversation(second):
-        return _field_break("other_conversation", "conversation", _conversation(first), _conversation(second))
+        return Break("other_conversation", "conversation", _conversation(first), _conversation(second))
     return None
 
 
 def _doubts(first: Request, second: Request) -> list[Break]:
     """The differences whose effect is not known."""
-    old, new = layout.unknown_fields(first), layout.unknown_fields(second)
-    if (held := layout.holder(first)) and not layout.holder(second):  # the history is now sent, but as what?
+    old, new = bodies.unknown_fields(first), bodies.unknown_fields(second)
+    if (held := bodies.holder(first)) and not bodies.holder(second):  # the history is now sent, but as what?
         old[held] = first.fields[held]
     spelled = first.spelled | second.spelled
     return [
-        _field_break("unknown_field", spelled[name], old.get(name), new.get(name))
+        Break("unknown_field", spelled[name], old.get(name), new.get(name))
         for name in old | new
         if old.get(name) != new.get(name)
     ]
@@ -178,25 +174,33 @@ def _grew_in_place(first: Request, second: Request) -> bool:
     if not _same_start(first, second) or not 0 < len(first.messages) <= len(second.messages):
         return False
     was, now = (listed(request.messages[len(first.messages) - 1].get("content")) for request in (first, second))
-    old, new = layout.render(was), layout.render(now)
+    old, new = bodies.render(was), bodies.render(now)
     return len(was) == len(now) and old != new and new.startswith(old)
 
 
-def _warnings(first: Request, second: Request, lang: str) -> list[str]:
-    warnings = []
-    if not _same_start(first, second):
-        warnings.append(say("diff.held_history", lang, field=layout.holder(second) or layout.holder(first)))
-    if second.maker in ("anthropic", "openai") and _grew_in_place(first, second):
-        warnings.append(say("diff.grew_in_place", lang))
-    if layout.billing_header(second) not in (None, layout.billing_header(first)):
-        warnings.append(say("diff.stripped_header", lang))
-    if second.provider == "anthropic" and second.maker in ("anthropic", None) and "cache_control" not in second.fields:
-        history = [message for message in second.messages if message.get("role") != "system"]
-        if not layout.has_cache_markers([second.system, second.tools, second.messages, second.fields]):
-            warnings.append(say("diff.no_markers", lang))
-        elif len(history) > 1 and not layout.has_cache_markers(history):
-            warnings.append(say("diff.early_markers", lang))
-    return warnings
+def first_difference(first: Request, second: Request) -> Break:
+    """A known break, else a field whose effect is not known, else none."""
+    return _first_break(first, second) or next(iter(_doubts(first, second)), Break("none"))
+
+
+def _warnings(first: Request, second: Request, found: Break, lang: str) -> list[str]:
+    later = second.messages[sum(map(len, bodies.opening(second))) :]
+    history = [message for message in second.messages if message.get("role") != "system"]
+    is_claude = second.provider == "anthropic" and second.maker in ("anthropic", None)
+    needs_markers = is_claude and "cache_control" not in second.fields
+    has_markers = bodies.has_cache_markers([second.system, second.tools, second.messages, second.fields])
+    others = [str(doubt.where) for doubt in _doubts(first, second) if doubt.where != found.where]
+    applies = {
+        "held_history": not _same_start(first, second),
+        "grew_in_place": second.maker in ("anthropic", "openai") and _grew_in_place(first, second),
+        "stripped_header": bodies.billing_header(second) not in (None, bodies.billing_header(first)),
+        "late_system": any(message.get("role") == "system" for message in later),
+        "no_markers": needs_markers and not has_markers,
+        "early_markers": needs_markers and has_markers and len(history) > 1 and not bodies.has_cache_markers(history),
+        "also_differ": bool(others),
+    }
+    named = {"field": bodies.holder(second) or bodies.holder(first), "fields": ", ".join(others)}
+    return [say(f"diff.{name}", lang, **named) for name in applies if applies[name]]
 
 
 def diff(first: str | Path | Body, second: str | Path | Body, *, lang: str | None = None) -> Diff:
@@ -211,12 +215,5 @@ def diff(first: str | Path | Body, second: str | Path | Body, *, lang: str | Non
     """
     with speaking(lang) as lang:
         old, new = read_request(first), read_request(second)
-        doubts = _doubts(old, new)
-        found = _first_break(old, new) or next(iter(doubts), Break("none"))
-        warnings = _warnings(old, new, lang)
-    if others := [str(doubt.where) for doubt in doubts if doubt.where != found.where]:
-        warnings.append(say("diff.also_differ", lang, fields=", ".join(others)))
-    remedy = say(f"diff.{found.remedy or found.cause}", lang)
-    return Diff(
-        found.cause, new.provider, found.where, found.before, found.after, found.tokens_lost, remedy, warnings, lang
-    )
+        found = first_difference(old, new)
+        return found.worded(new.provider, _warnings(old, new, found, lang), lang)

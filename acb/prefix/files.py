@@ -2,13 +2,17 @@
 
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from acb.prefix.bodies import Body, Request, as_request, parsed
+from acb.prefix.bodies import Body, Request, as_request, opening, parsed, render
+from acb.settings import Settings, read_settings
 from acb.text import read_json, read_text
 from acb.words import problem
-from acb_gauge.errors import InputError
+from acb_gauge.errors import InputError, errors_in
 
 BODY_LIMIT_MB = 64
 PROMPT_LIMIT_MB = 16
@@ -20,6 +24,7 @@ FILE_NAME = re.compile(
     rf"|(?:{_WORD}+ ){{1,3}}{_WORD}+\.(?:md|markdown|txt|jsonl?|ya?ml|toml|xml|prompt)",  # a few, with a usual ending
     re.I,
 )
+LATER_NAME = re.compile(r"after|new|second|later|后|新", re.I)
 
 
 class Prompt(str):
@@ -28,6 +33,17 @@ class Prompt(str):
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         """A notebook shows its lines, without quotes and escapes."""
         printer.text(str(self))
+
+
+@contextmanager
+def speaking(lang: str | None) -> Iterator[str]:
+    """`lang`, else that of acb.toml. Errors leave in it, that for JSON nested past Python's limit among them."""
+    chosen = (Settings().tweak(lang=lang) if lang else read_settings()).lang
+    with errors_in(chosen):
+        try:
+            yield chosen
+        except RecursionError:
+            raise problem("nested_too_deeply", name="JSON") from None
 
 
 def as_path(name: str | os.PathLike[str]) -> Path:
@@ -70,20 +86,39 @@ def read_request(given: str | Path | Body) -> Request:
     return request
 
 
+def in_sent_order(bodies: dict[Path, Request]) -> list[Path]:
+    """A body comes before those that go on from its last two messages.
+
+    Where that does not tell, the numbers in the names do (2.json before 10.json). Names that differ in more than their
+    numbers go by how many messages the bodies have, and then `before` goes before `after`.
+    """
+    order = sorted(bodies, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(24), file.name))
+    if len({re.sub(r"\d+", "", file.name) for file in order}) > 1 and not all(f.name[0].isdigit() for f in order):
+        order.sort(key=lambda file: (len(bodies[file].messages), bool(LATER_NAME.search(file.stem))))
+    said = {file: body.messages[len(opening(body)[0]) :] for file, body in bodies.items()}
+    pairs = {file: list(pairwise([0, *(hash(render(message)) for message in said[file])])) for file in order}
+    held = {file: set(pairs[file]) for file in order}
+    holds_end_of = {file: {other for other in order if not held[file].isdisjoint(pairs[other][-1:])} for file in order}
+    earlier = {file: {other for other in holds_end_of[file] if file not in holds_end_of[other]} for file in order}
+    sent: list[Path] = []
+    while order:
+        sent.append(next((file for file in order if earlier[file].issubset(sent)), order[0]))
+        order.remove(sent[-1])
+    return sent
+
+
 def sort_folder(folder: str | Path) -> tuple[list[Path], list[InputError]]:
-    """The bodies, by the numbers in their names (2.json before 10.json), and why each other .json file is none."""
+    """The bodies in the order in which they were sent, and why each other .json file is none."""
     place = as_path(folder)
     if not os.path.isdir(place):
         raise problem("bodies_not_a_folder" if os.path.exists(place) else "no_bodies_folder", place=place.absolute())
-    files = (file for file in place.glob("[!.]*") if file.suffix.lower() == ".json")
-    bodies, passed_over = [], []
-    for file in sorted(files, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(24), file.name)):
+    bodies, passed_over = {}, []
+    for file in sorted(place.glob("[!.]*.[jJ][sS][oO][nN]")):
         try:
-            read_request(file)
-            bodies.append(file)
+            bodies[file] = read_request(file)
         except InputError as why:
             passed_over.append(why)
-    return bodies, passed_over
+    return in_sent_order(bodies), passed_over
 
 
 def body_files(folder: str | Path) -> list[Path]:

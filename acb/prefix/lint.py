@@ -6,18 +6,57 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
-from acb.prefix.bodies import as_request, opening, parsed, tools_in
-from acb.prefix.files import Prompt, read_prompt
-from acb.prefix.language import speaking
-from acb.prefix.layout import cache_owner, offered
-from acb.prefix.volatile import volatile
+from acb.prefix.bodies import as_request, cache_owner, offered, parsed
+from acb.prefix.files import Prompt, read_prompt, speaking
 from acb.words import problem, say
 
+WEEKDAY = r"\b(?:Mon|Tues?|Wed(?:nes)?|Thu(?:rs)?|Fri|Sat(?:ur)?|Sun)(?:day)?\b|(?:星期|礼拜|周)[一二三四五六日天]"
+_MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\.?"
+_YEAR, _DAY = r"(?:19|20)\d\d", r"\d\d?(?:st|nd|rd|th)?"
+_HAN = r"[\d〇零一二三四五六七八九十两]"
+_CLOCK = r"(?:[01]?\d|2[0-3])[:：][0-5]\d(?:[:：][0-5]\d(?:\.\d+)?)?"
+_ID = r"(?:request|session|message|trace|chat|conversation|run)[ _-]?id"
+_CHANGES = rf"date|time|now|today|weekday|clock|uuid|guid|random|nonce|roll|{_ID}"
+_NAME = (
+    rf"(?i:(?<![a-z])(?:iso|current|cur|local|utc)?(?:{_CHANGES})(?:time|stamp)?"
+    r"(?![a-z]|_(?:limit|format|out|zone|range|of_birth)))|时间(?!限制|格式)|日期(?!格式)|星期|随机"
+)
+PATTERNS = {
+    "template": (
+        rf"(?:\{{\{{|\$?\{{|\$\()(?=[\w\u4e00-\u9fff .:+%-]{{0,40}}?(?:{_NAME}))(?![\w ]+: )"
+        r"[^{}\n\"]{1,60}?(?:\}\}?|\)(?!\s*\}))",
+        r"\{\{ ?[\"'](?:now|today)[\"'] ?\|[^{}\n]{1,60}\}\}",
+        rf"<%(?=[^%\n]{{0,60}}?(?:{_NAME}))[^%\n]{{1,80}}%>",
+        rf"%(?i:{_CHANGES})%|\$(?=[A-Z_]{{0,20}}?(?:{_NAME}))[A-Z_]{{3,40}}\b",
+    ),
+    "uuid": (r"\b[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}\b",),
+    "date": (
+        rf"(?<![\w.=@-]){_YEAR}(?P<mark>[-/.])[01]?\d(?P=mark)[0-3]?\d(?!\.?\d)(?:[T ]{_CLOCK})?",
+        r"(?<==)20\d\d-[01]\d-[0-3]\d|(?<![\w.=@,-])20[2-9]\d(?:0[1-9]|1[0-2])[0-3]\d\b",
+        rf"(?<![\w./-])[0-3]?\d(?P<sign>[-/.])[0-3]?\d(?P=sign){_YEAR}\b",
+        rf"(?:{_HAN}{{4}} ?年 ?)?{_HAN}{{1,2}} ?月 ?{_HAN}{{1,3}} ?[日号]|{_HAN}{{4}} ?年 ?{_HAN}{{1,2}} ?月",
+        rf"\b{_MONTH}(?: {{1,2}}{_DAY}\b(?:,? {_YEAR})?|,? {_YEAR}\b)|\b{_DAY} (?:of )?{_MONTH}\b(?:,? {_YEAR})?",
+        rf"(?:今天是?|[Tt]oday is )(?:{WEEKDAY})",
+    ),
+    "time": (
+        rf"(?<![\d.])(?<!\d:)(?<!\w\[){_CLOCK}(?!\d| ?(?:screen|display|aspect|ratio|屏|比例))",
+        r"\b1?\d ?(?i:[ap]m)\b|\b1[6-9]\d{8}(?:\d{3})?\b",
+        rf"(?:上午|下午|中午|晚上|凌晨|早上) ?{_HAN}{{1,3}} ?[点时](?:半|{_HAN}{{1,3}}分)?|\d\d?[点时]\d\d?分",
+    ),
+    "random_id": (
+        r"(?<![\w-])(?:[a-z]{2,10}[_-])?(?=[A-Za-z]{0,60}\d[A-Za-z\d]{0,60}?[A-Za-z]{1,60}\d)"
+        r"(?!(?:[A-Z][a-z]{2,20}\d{0,4}){2,20}\b)[A-Za-z\d]{16,128}\b",  # but not a name made of words
+        rf"(?i:(?<![a-z])(?:cch|nonce|{_ID}))[\"']? ?[:=：] ?[\"']?(?=[\w-]{{0,60}}\d)[\w-]{{4,}}",
+    ),
+}
+VOLATILE = re.compile("|".join(f"(?P<{kind}>{'|'.join(patterns)})" for kind, patterns in PATTERNS.items()), re.A)
+VERSION = re.compile(r"(?:version|release|build|版本号?|==)[ :：]*$", re.I)
 STRING = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"')
 CHARACTER = re.compile(r"\\ud[89ab]..\\u....|\\u....|\\.|.", re.I | re.S)
 BOOKKEEPING = re.compile(r"(?i:^id$|_id$|date|version|avatar)|Ids?$|At$")  # keys of a card that are never sent
+Item = TypeVar("Item")
 
 
 class Volatile(NamedTuple):
@@ -29,12 +68,16 @@ class Volatile(NamedTuple):
     text: str
 
 
-class Finds(list[Volatile]):
-    """A list that shows as a line for each find, and what to do."""
+class Worded(list[Item]):
+    """A list that shows as sentences in its language."""
 
-    def __init__(self, finds: Iterable[Volatile] = (), lang: str = "en") -> None:
-        super().__init__(finds)
+    def __init__(self, items: Iterable[Item] = (), lang: str = "en") -> None:
+        super().__init__(items)
         self.lang = lang
+
+
+class Finds(Worded[Volatile]):
+    """Shows as a line for each find, and what to do."""
 
     def kind(self, find: Volatile) -> str:
         return say(f"lint_kind.{find.kind}", self.lang)
@@ -48,16 +91,20 @@ class Finds(list[Volatile]):
         return "\n".join(lines + self.advice())
 
 
-class ChangedLines(list[str]):
-    """A list that shows as a sentence and its lines."""
-
-    def __init__(self, lines: Iterable[str] = (), lang: str = "en") -> None:
-        super().__init__(lines)
-        self.lang = lang
+class ChangedLines(Worded[str]):
+    """Shows as a sentence and its lines."""
 
     def __repr__(self) -> str:
         heading = say("lint.changed" if self else "lint.unchanged", self.lang, count=len(self))
         return "\n  ".join([heading, *self])
+
+
+def volatile(text: str) -> Iterator[tuple[str, int, int]]:
+    """Each find as (kind, start, end). Version numbers are not among them."""
+    for found in VOLATILE.finditer(text):
+        kind = next(kind for kind in PATTERNS if found[kind])
+        if kind != "date" or not VERSION.search(text[max(found.start() - 12, 0) : found.start()]):
+            yield kind, *found.span()
 
 
 def _strings(value: Any, is_card: bool) -> Iterator[str]:
@@ -73,10 +120,9 @@ def _sent_first(value: Any) -> set[str]:
     if (request := as_request(value)) is None:
         return set(_strings(value, is_card=True))
     system = [message.get("content") for message in request.messages if message.get("role") in ("system", "developer")]
-    tools = offered(request.tools + tools_in(opening(request)[1]), request.provider)
     stored = request.fields.get("prompt")
     variables = stored.get("variables") if isinstance(stored, dict) else None
-    return set(_strings([request.system, system, tools, variables, cache_owner(request)[1]], is_card=False))
+    return set(_strings([request.system, system, offered(request), variables, cache_owner(request)[1]], is_card=False))
 
 
 def _in_text(text: str) -> Iterator[tuple[str, int, str]]:
@@ -105,11 +151,8 @@ def lint(text: str | Path, *, lang: str | None = None) -> Finds:
         value = parsed(prompt)
         found = list(_in_text(prompt) if value is prompt else _in_json(prompt, _sent_first(value)))
     starts = [0, *(newline.end() for newline in re.finditer("\n", prompt))]
-    finds = Finds(lang=lang)
-    for kind, at, words in found:
-        line = bisect_right(starts, at)
-        finds.append(Volatile(line, at - starts[line - 1] + 1, kind, words))
-    return finds
+    placed = ((bisect_right(starts, at), at, kind, words) for kind, at, words in found)
+    return Finds((Volatile(line, at - starts[line - 1] + 1, kind, words) for line, at, kind, words in placed), lang)
 
 
 def _sections(lines: list[str]) -> list[list[str]]:

@@ -8,10 +8,8 @@ from typing import Any
 
 import pandas as pd
 
-from acb.prefix.bodies import listed, opening, snake, tool_name, tools_in
-from acb.prefix.files import body_files, read_request
-from acb.prefix.language import speaking
-from acb.prefix.layout import offered
+from acb.prefix.bodies import listed, offered, snake, tool_name
+from acb.prefix.files import body_files, read_request, speaking
 from acb_gauge.tokens import estimate_tokens
 
 HOLD_CALLS = ("content", "parts", "tool_calls", "function_call")
@@ -36,7 +34,7 @@ def unused_tools_in(folder: str | Path) -> pd.DataFrame:
     called: set[str] = set()
     with speaking(None):
         for request in map(read_request, body_files(folder)):
-            for tool in offered(request.tools + tools_in(opening(request)[1]), request.provider):
+            for tool in offered(request):
                 steps[tool_name(tool)] += 1
                 tokens[tool_name(tool)] += estimate_tokens(json.dumps(tool, ensure_ascii=False))
             called.update(name for message in request.messages for name in _called(message))
