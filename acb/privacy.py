@@ -1,4 +1,4 @@
-"""Names that are safe to share."""
+"""Names that are safe to show and to share."""
 
 import re
 from typing import Any
@@ -15,6 +15,14 @@ AWS_ACCOUNT = re.compile(r"\barn:aws[\w-]*:[\w-]*:[\w-]*:\d*:(?:(?:inference-pro
 CLOUD_PROJECT = re.compile(r"\bprojects/[^/\s]+/locations/[^/\s]+/(?:publishers/[^/\s]+/models/)?")
 OWN_ACCOUNT = re.compile(r"\baccounts/(?!fireworks/)[^/\s]+/")
 FINE_TUNER = re.compile(r"(\bft:[^:\s]+):\S*")
+TERMINAL_ESCAPE = re.compile(r"(?:\x1b\[|\x9b)[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)")
+CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")  # the last two turn the text around
+
+
+def printable(name: str) -> str:
+    """Without what would drive a terminal, and without half an emoji, which no file can hold."""
+    whole = name.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return CONTROL.sub(" ", TERMINAL_ESCAPE.sub("", whole)).strip()
 
 
 def public_name(text: str) -> str:

@@ -1,14 +1,19 @@
 """The commands that inspect prompts and request bodies."""
 
 import sys
+from dataclasses import replace
+from datetime import datetime
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from acb.cli.shared import PATH, chosen_settings, output, print_json, show
-from acb_gauge.errors import errors_in
+from acb.cli.shared import PATH, chosen_settings, output, show
+from acb_gauge.errors import InputError, errors_in
+
+if TYPE_CHECKING:
+    from acb.prefix.diff import Diff
 
 
 def _bodies_in(place: Path, lang: str) -> tuple[list[Path], list[str]]:
@@ -25,24 +30,59 @@ def _bodies_in(place: Path, lang: str) -> tuple[list[Path], list[str]]:
     return files, passed_over
 
 
+def _recorded_pairs(transcript: Path, lang: str) -> list[tuple[str, str, "Diff"]]:
+    """Each request that a Claude Code transcript records, against the one before. The log says what was lost."""
+    from acb.prefix.diff import Break
+    from acb.readers.claude_code.lines import follow
+    from acb.readers.history import History
+    from acb.words import problem, say
+
+    history = History("claude_code", usage_only=True)
+    reader = follow(transcript, history)
+    if history.faults or not reader.records.compared:
+        raise history.faults.get(transcript) or problem("no_records", name=transcript.name)
+    names = {
+        name: say("diff.request", lang, number=number, time=datetime.fromtimestamp(record.timestamp.timestamp()))
+        for number, (name, record) in enumerate(reader.records.requests.items(), 1)
+        if record.timestamp
+    }
+    is_at_risk = reader.log.gateway and any(
+        b'"role":"system"' in said[:20] for said in reader.records.messages.values()
+    )
+    warnings, pairs = [say("diff.late_system", lang)] if is_at_risk else [], []
+    for (old, before), (new, request), found in reader.records.compared:
+        lost = max(min(before.prompt_tokens, request.prompt_tokens) - (request.cached_tokens or 0), 0)
+        found = found._replace(tokens_lost=lost) if found else Break("none")
+        pairs.append((names.get(old.id, old.id), names.get(new.id, new.id), found.worded("anthropic", warnings, lang)))
+    return pairs
+
+
 @click.command()
 @click.argument("bodies", nargs=-1, required=True, type=PATH)
 @output
 def diff(bodies: tuple[Path, ...], as_json: bool, **given: Any) -> None:
-    """Find where request bodies first differ: two files, or a folder."""
+    """Find where request bodies first differ: two files, a folder, or a Claude Code transcript."""
     from acb.prefix.diff import diff
+    from acb.prefix.files import as_path
+    from acb.words import say
 
     lang = chosen_settings(**given).lang
+    is_transcript, passed_over = len(bodies) == 1 and as_path(bodies[0]).suffix.lower() == ".jsonl", list[str]()
     with errors_in(lang):
-        files, passed_over = _bodies_in(bodies[0], lang) if len(bodies) == 1 else (list(bodies), [])
-    pairs = [(first.name, second.name, diff(first, second, lang=lang)) for first, second in pairwise(files)]
-    if as_json:
-        rows = [{"first": first, "second": second, **vars(found)} for first, second, found in pairs]
-        warnings = list(dict.fromkeys(warning for *_, found in pairs for warning in found.warnings))
-        first_break = min(rows, key=lambda row: (row["cause"] == "none", row["cause"] == "unknown_field"))
-        print_json(first_break | {"warnings": warnings, "pairs": rows, "passed_over": passed_over})
-    else:
-        print("\n\n".join(f"{first} -> {second}\n{found}" for first, second, found in pairs))
+        if is_transcript:
+            pairs = _recorded_pairs(as_path(bodies[0]), lang)
+        else:
+            files, passed_over = _bodies_in(bodies[0], lang) if len(bodies) == 1 else (list(bodies), [])
+            pairs = [(first.name, second.name, diff(first, second, lang=lang)) for first, second in pairwise(files)]
+    rows = [{"first": first, "second": second, **vars(found)} for first, second, found in pairs]
+    warnings = list(dict.fromkeys(warning for *_, found in pairs for warning in found.warnings))
+    first_break = min(rows, key=lambda row: (row["cause"] == "none", row["cause"] == "unknown_field"))
+    said = [f"{first} -> {second}\n{found}" for first, second, found in pairs]
+    if is_transcript:  # it has hundreds of requests, so only the breaks are listed
+        said = [f"{a} -> {b}\n{replace(found, warnings=[])}" for a, b, found in pairs if found.cause != "none"]
+        breaks = sum(row["cause"] not in ("none", "unknown_field") for row in rows)
+        said += [say("diff.recorded", lang, pairs=len(pairs), breaks=breaks), *warnings]
+    show(as_json, first_break | {"warnings": warnings, "pairs": rows, "passed_over": passed_over}, "\n\n".join(said))
 
 
 @click.command()
@@ -58,7 +98,14 @@ def lint(files: tuple[Path, ...], reorder: bool, strict: bool, as_json: bool, **
 
     lang = chosen_settings(**given).lang
     with errors_in(lang):
-        texts = {str(file): read_prompt(file) for file in files}
+        texts, faults = {}, []
+        for file in files:
+            try:
+                texts[str(file)] = read_prompt(file)
+            except InputError as fault:  # the other files are still reported
+                faults.append(fault)
+        if faults and (reorder or not texts):
+            raise faults[0]
         found = [(name, find) for name, text in texts.items() for find in lint(text, lang=lang)]
         rows = [{"file": name, **find._asdict()} for name, find in found]
         if reorder:
@@ -73,4 +120,6 @@ def lint(files: tuple[Path, ...], reorder: bool, strict: bool, as_json: bool, **
             finds = Finds((find for _, find in found), lang)
             lines = [f"{name}:{find.line}:{find.column}: {finds.kind(find)}: {find.text}" for name, find in found]
             show(as_json, {"findings": rows}, "\n".join(lines + finds.advice()))
+    if faults:
+        sys.exit("\n".join(f"Error: {fault.messages[lang]}" for fault in faults))
     sys.exit(1 if strict and found else 0)

@@ -58,7 +58,7 @@ class Unpacked(io.RawIOBase):
         return size
 
 
-def _chunks(path: Path, history: History, chunk_bytes: int) -> Iterator[bytes]:
+def chunks(path: Path, history: History, chunk_bytes: int = CHUNK_BYTES) -> Iterator[bytes]:
     """Stream a plain or zstd file in whole lines. A packed one is read up to any damage, which is counted."""
     size = path.stat().st_size
     room = max(MAX_LINE, MAX_EXPANSION * size)
@@ -112,14 +112,14 @@ def json_lines(
 ) -> Iterator[tuple[T, bytes]]:
     """Each readable line, decoded and as it is stored."""
     decode = decoded(shape, history)
-    for chunk in _chunks(path, history, chunk_bytes):
+    for chunk in chunks(path, history, chunk_bytes):
         yield from _each_line(chunk, decode)
 
 
 def json_batches(path: Path, shape: type[T], history: History) -> Iterator[list[T]]:
     """The same lines, decoded many at a time, which takes half as long."""
     decode_all = msgspec.json.Decoder(shape).decode_lines
-    for chunk in _chunks(path, history, CHUNK_BYTES):
+    for chunk in chunks(path, history):
         try:
             rows = decode_all(chunk)
         except (ValueError, RecursionError):

@@ -1,24 +1,32 @@
 """Turn a reader's rows into the frames that every source shares."""
 
+import re
 from base64 import b32encode
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from hashlib import sha256
+from itertools import chain
+from pathlib import PurePosixPath
+from typing import Any, get_args, get_type_hints
 
 import numpy as np
 import pandas as pd
+from msgspec import Struct
+from msgspec.structs import astuple
 
 from acb.account import FILE_COLUMNS, Account, previous_places
 from acb.agents import agent_of
-from acb.privacy import public_name
+from acb.privacy import printable, public_name
 from acb.providers import maker
-from acb.readers.columns import MAX_TOKENS, to_frame, utc_times
 from acb.readers.history import LEDGER, Compaction, History, Limit, Message, Part, Request, ToolCall, ToolOffered
-from acb.readers.projects import project_names
 from acb.readers.survey import Found
 from acb.words import problem
 from acb_gauge.errors import InputError
 from acb_gauge.turns import ALWAYS_REPORT
 
+MAX_TOKENS = 10**12
+LAST_TIME = 7_258_118_400_000  # the year 2200
+TIMES = ("time", "weekly_limit_resets", "reached", "resets")
+AS_STORED = ("conversation_id", "for_conversation", "turn_id", "tool_sizes", "text")  # all other text is made printable
 COUNTS = ["prompt_tokens", "cached_tokens", "cache_write_tokens", "cache_write_1h_tokens", "output_tokens"]
 LEADING = ["conversation_id", "time", "seq", "turn_id", "model", "provider", "purpose", "grain", *COUNTS]
 ORIGIN = ["source", "project", "session_id", "subagent_type"]
@@ -27,6 +35,109 @@ STATED_FACTS = ["title", "parent_id", "subagent", "resends_thinking", "folder", 
 UNIQUE_ID_LENGTH = 16  # a shorter id, such as a table's "1", can be in two histories
 SAME_RESET = pd.Timedelta(minutes=10)  # the logged time of one reset wanders
 SAME_SPELL = pd.Timedelta(hours=5)  # where no reset is logged
+WORKTREES = (  # where agents and their wrappers put a worktree, and which part of that names the project
+    r".*/\.codex/worktrees/[^/]+(/[^/]+)",
+    r".*/(?:\.cursor/worktrees|\.claude-worktrees|conductor/workspaces)(/[^/]+)",
+    r"(.+?)(?:/\.[\w-]+/|/\.?|[.-])worktrees/",
+)
+HOME = re.compile(r"(?:/mnt/\w|\w:)?/(?:root|(?:home|Users)/[^/]+)", re.I)
+# A session that starts in one of these does not make one project of all that lies below.
+SHELVES = {
+    *("code", "codes", "desktop", "dev", "developer", "development", "documents", "downloads", "git", "github"),
+    *(
+        "project",
+        "projects",
+        "repos",
+        "source",
+        "src",
+        "tmp",
+        "work",
+        "workspace",
+        "workspaces",
+        "桌面",
+        "文档",
+        "项目",
+    ),
+}
+
+
+def _numbers(values: Any) -> Any:
+    """What is no number becomes -1, so that its row is rejected and the others are kept."""
+    try:
+        return np.fromiter(values, float, len(values))
+    except (TypeError, ValueError, OverflowError):
+        return np.concatenate([_numbers([value]) for value in values]) if len(values) > 1 else np.array([-1.0])
+
+
+def utc_times(milliseconds: Any) -> pd.Series:
+    """Missing where a time is absent or impossible."""
+    values = _numbers(milliseconds)
+    possible = np.where((values >= 0) & (values <= LAST_TIME), values.round(), np.nan)
+    return pd.Series(pd.DatetimeIndex(possible.astype("datetime64[ms]"), tz="UTC"))
+
+
+def _whole_numbers(values: Sequence[Any], optional: bool) -> Any:
+    """A count that is out of range, or absent where it is required, becomes one that `frames` rejects."""
+    numbers = _numbers(values).clip(-1, MAX_TOKENS + 1).round()
+    missing = np.isnan(numbers)
+    whole = np.where(missing, -1, numbers).astype("int64")
+    return pd.arrays.IntegerArray(whole, missing) if optional else whole
+
+
+def _names(values: Sequence[Any]) -> Any:
+    names = pd.Series(values, dtype="str")
+    mended = {name: printable(name) for name in names.dropna().unique() if not name.isprintable()}
+    return (names.replace(mended) if mended else names).array
+
+
+def _converted(name: str, annotation: Any, values: Sequence[Any]) -> Any:
+    optional = bool(get_args(annotation))
+    kind = get_args(annotation)[0] if optional else annotation
+    if name in TIMES:
+        return utc_times(values).array
+    if kind is int:
+        return _whole_numbers(values, optional)
+    if kind is bool:
+        return pd.array(values, dtype="boolean") if optional else np.array(values, bool)
+    if kind is str and name not in AS_STORED:
+        return _names(values)
+    return np.array(values, float) if kind is float else pd.array(values, dtype="str")
+
+
+def _column(name: str, annotation: Any, values: Sequence[Any]) -> Any:
+    """Most columns of a large log hold one value throughout, and repeating it is far faster than converting each."""
+    if values and values[0] == values[-1] and values.count(values[0]) == len(values):
+        return _converted(name, annotation, values[:1]).repeat(len(values))
+    return _converted(name, annotation, values)
+
+
+def to_frame(rows: Sequence[Struct], row_type: type[Struct]) -> pd.DataFrame:
+    annotations = get_type_hints(row_type)
+    cells, width = list(chain.from_iterable(map(astuple, rows))), len(annotations)
+    columns = {name: _column(name, annotations[name], cells[at::width]) for at, name in enumerate(annotations)}
+    return pd.DataFrame(columns, copy=False)
+
+
+def _checkout(folder: str) -> PurePosixPath:
+    folder = folder.replace("\\", "/")
+    main = next((found[1] for pattern in WORKTREES if (found := re.match(pattern, folder))), folder)
+    return PurePosixPath(main)
+
+
+def _is_shelf(folder: PurePosixPath) -> bool:
+    is_root = folder.parent == folder or folder.name.endswith(":")
+    return is_root or bool(HOME.fullmatch(str(folder))) or folder.name.lower() in SHELVES
+
+
+def project_names(folders: Iterable[str]) -> dict[str, str]:
+    """A folder belongs to the outermost one above it in which a session also started. No disk is looked at."""
+    checkouts = {folder: _checkout(folder) for folder in set(folders)}
+    projects = {checkout for checkout in checkouts.values() if not _is_shelf(checkout)}
+    names = {}
+    for folder, checkout in checkouts.items():
+        top = next((above for above in reversed(checkout.parents) if above in projects), checkout)
+        names[folder] = "~" if HOME.fullmatch(str(top)) else top.name or "/"
+    return names
 
 
 def _possible(rows: pd.DataFrame, history: History) -> pd.DataFrame:
@@ -57,7 +168,7 @@ def _stated_facts(history: History) -> pd.DataFrame:
     facts["project"] = facts.project.where(facts.project.notna(), named_by_folder)
     facts["source"] = [chat.history.source for chat in history.conversations.values()]
     facts["own_id"] = [chat.id for chat in history.conversations.values()]  # before a merge renamed it
-    return facts.astype(dict.fromkeys(["title", "parent_id", *ORIGIN], "str"))
+    return facts.assign(**{name: _names(list(facts[name])) for name in ["title", *ORIGIN]}).astype({"parent_id": "str"})
 
 
 def _with_origin(rows: pd.DataFrame, facts: pd.DataFrame, history: History) -> pd.DataFrame:
@@ -78,8 +189,8 @@ def _without_false_zeros(rows: pd.DataFrame, of_source: pd.Series) -> pd.DataFra
 
 def _in_order(rows: pd.DataFrame) -> pd.DataFrame:
     """By time, except that the source's order wins within a conversation: real logs tie, and even run backwards."""
-    chain = rows.conversation_id.where(rows.purpose == "chat")
-    latest_so_far = rows.time.groupby(chain).cummax().fillna(rows.time)
+    chats = rows.conversation_id.where(rows.purpose == "chat")
+    latest_so_far = rows.time.groupby(chats).cummax().fillna(rows.time)
     rows = rows.take(latest_so_far.argsort(kind="stable").to_numpy()).reset_index(drop=True)
     # `seq` is numbered anew, so `previous_seq` must follow it.
     previous = previous_places(rows)
@@ -116,12 +227,19 @@ def _request_totals(requests: pd.DataFrame, ids: pd.Index) -> pd.DataFrame:
     return pd.DataFrame(totals).reindex(range(len(ids))).set_axis(ids).fillna({"requests": 0, "turns": 0})
 
 
-def _message_totals(messages: pd.DataFrame, ids: pd.Index) -> pd.DataFrame:
+def _message_totals(messages: pd.DataFrame, requests: pd.DataFrame, ids: pd.Index) -> pd.DataFrame:
     """Missing throughout if the messages were not read."""
     stored = messages.groupby("conversation_id")
+    think_chars = stored.think_chars.sum()
+    # The thinking is withheld where most of its blocks are empty, or it has fewer characters than reported tokens.
+    is_empty = messages[messages.think_blocks > 0].think_chars.eq(0).groupby(messages.conversation_id).mean() > 0.5
+    thought = (
+        requests[requests.purpose == "chat"].groupby("conversation_id").reasoning_tokens.sum() if len(messages) else 0
+    )
+    withheld = is_empty.reindex(think_chars.index, fill_value=False) | think_chars.sub(thought).lt(0).fillna(False)
     totals = {
         "messages": stored.size().reindex(ids, fill_value=0 if len(messages) else np.nan),
-        "think_share": stored.think_chars.sum() / stored.chars.sum(),
+        "think_share": (think_chars / stored.chars.sum()).mask(withheld),
         "tool_share": stored.has_tools.mean(),
     }
     return pd.DataFrame(totals, index=ids)
@@ -136,7 +254,7 @@ def _short_id(own_id: str, started: pd.Timestamp) -> str:
 def _conversations(stated: pd.DataFrame, requests: pd.DataFrame, messages: pd.DataFrame) -> pd.DataFrame:
     ids, rows = stated.index, stated[["title", "parent_id"]]
     rows = rows.assign(subagent=stated.subagent.eq(True), resends_thinking=stated.resends_thinking.astype("boolean"))
-    rows = rows.join(_request_totals(requests, ids)).join(_message_totals(messages, ids))
+    rows = rows.join(_request_totals(requests, ids)).join(_message_totals(messages, requests, ids))
     for name in STATED_TOTALS:  # the source's own figure wins
         rows[name] = stated[name].astype(float).fillna(rows[name].astype(float))
     rows = rows.astype({"requests": "int64", "turns": "int64", "window_tokens": "Int64", "messages": "Int64"})
@@ -155,11 +273,12 @@ def _ledger(history: History) -> pd.DataFrame:
 
 def _limits(history: History) -> pd.DataFrame:
     """The first of the lines that show each spell at a limit."""
-    rows = to_frame(history.limits, Limit).dropna(subset="reached").sort_values("reached", kind="stable")
-    before = rows.groupby(["source", "window"], dropna=False)[["reached", "resets"]].shift()
-    same_reset = (rows.resets - before.resets).abs() <= SAME_RESET
-    soon_after = rows.resets.isna() & (rows.reached < before.resets.fillna(before.reached + SAME_SPELL))
-    return rows[~same_reset & ~soon_after].reset_index(drop=True)
+    rows = to_frame(history.limits, Limit).dropna(subset="reached").sort_values(["resets", "reached"])
+    gaps = rows.groupby(["source", "window"], dropna=False)[["reached", "resets"]].diff()
+    goes_on = (gaps.resets <= SAME_RESET) | (rows.resets.isna() & (gaps.reached.abs() < SAME_SPELL))
+    spell = (~goes_on).groupby([rows.source, rows.window], dropna=False).cumsum()
+    firsts = rows.assign(spell=spell).sort_values("reached").drop_duplicates(["source", "window", "spell"])
+    return firsts.drop(columns="spell").reset_index(drop=True)
 
 
 def files_frame(found: Sequence[Found], lang: str) -> pd.DataFrame:

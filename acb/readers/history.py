@@ -42,7 +42,7 @@ class Usage(NamedTuple):
         return self.prompt + (self.output or 0)
 
 
-class Request(Struct, gc=False):
+class Request(Struct, gc=False, omit_defaults=True):
     """Times here are epoch milliseconds."""
 
     time: float
@@ -52,7 +52,7 @@ class Request(Struct, gc=False):
     output_tokens: int | None
     cache_write_tokens: int | None
     cache_write_1h_tokens: int | None
-    seq: int
+    seq: int = 0
     conversation_id: str | None = None
     purpose: str = "chat"
     for_conversation: str | None = None
@@ -90,6 +90,15 @@ class Request(Struct, gc=False):
     history: str | None = None
     stated_detail: str | None = None  # private, where `stated_change` can be shared
     prefix_kept: bool = False  # the log records both prompts, and this one only adds to the one before
+
+    @property
+    def usage(self) -> Usage:
+        counts = self.cached_tokens, self.output_tokens, self.cache_write_tokens, self.cache_write_1h_tokens
+        return Usage(self.prompt_tokens, *counts)
+
+    @property
+    def total_tokens(self) -> int:
+        return self.prompt_tokens + (self.output_tokens or 0)
 
     def set_carried(self, sizes: dict[str | None, int]) -> None:
         """What it is the first to carry: the stored length of each tool's results, and under None the user's words."""
@@ -234,10 +243,12 @@ class Conversation:
         self._waiting: dict[str | None, deque[ToolCall]] = {}
 
     def request(self, time: float, model: str | None, usage: Usage, purpose: str = "chat", **columns: Any) -> Request:
-        requests, step = self.history.requests, self.step
-        request = Request(time, model, *usage, len(requests), self.id, purpose, **columns)
-        requests.append(request)
-        if purpose != "chat":
+        return self.add(Request(time, model, *usage, purpose=purpose, **columns))
+
+    def add(self, request: Request) -> Request:
+        request.seq, request.conversation_id, step = len(self.history.requests), self.id, self.step
+        self.history.requests.append(request)
+        if request.purpose != "chat":
             request.for_conversation = self.id
             return request
         request.turn_id, request.step, request.first = self.turn_id, step, not self.opened

@@ -1,17 +1,27 @@
 """Claude Code's session logs. Resumed and forked sessions repeat earlier lines, and each is counted once."""
 
-from collections import defaultdict
+import os
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from acb.readers.claude_code.entries import Chain, Log, Response, Summary, Text, Turn
-from acb.readers.claude_code.lines import START, read_log
-from acb.readers.history import Compaction, Conversation, History, Request, Usage
+from msgspec.structs import replace
+
+from acb.readers.claude_code.lines import SIDE_CALLS, START, read_log
+from acb.readers.claude_code.shapes import Chain, Log, Response, Summary, Text, Turn
+from acb.readers.history import Compaction, Conversation, History, Request, ToolOffered
 from acb.readers.parallel import read_each
 
 SUMMARISER = "acompact-"  # how the id starts of the subagent that writes a summary
+SIDE_CALLS_FILE = f"subagents/{SIDE_CALLS}/calls.jsonl.record"
+PURPOSES = {"message": "chat", "fallback_message": "chat", "advisor_message": "other", "compaction": "summary"}
+UNSEEN_SHARE = 0.01  # a smaller gap to Claude Code's own total is not worth a note
+COUNTED_TWICE = ((True, False), (False, True), (True, True))  # whether input_tokens holds the reads, and the writes
+CACHE_BLOCK = 256  # a read can stop this far short of the prompt before it
+SURE_READS = 3
 
 
 @cache
@@ -23,14 +33,17 @@ def _shared(*names: str | None) -> tuple[str | None, ...]:
 class Merger:
     """Adds the chains of all logs to one history."""
 
-    def __init__(self, history: History, reused_ids: set[str]) -> None:
-        self.history, self.reused_ids = history, reused_ids
+    def __init__(self, history: History, logs: Sequence[Log]) -> None:
+        self.history, self.reused_ids = history, _reused_ids(logs)
         self.requests: dict[object, Request] = {}  # the last chat request of each response
         self.seen: set[str | None] = set()  # lines, by uuid
         self.folders: dict[str, str | None] = {}  # by session
+        self.types = {agent: kind for log in logs for agent, kind in log.subagents.items() if kind}
+        self.behind_gateway = {log.session for log in logs if log.gateway}
 
     def key(self, response: Response) -> object:
-        return (response.id, response.logged, response.usage.prompt) if response.id in self.reused_ids else response.id
+        reused = response.id in self.reused_ids
+        return (response.id, response.logged, response.request.prompt_tokens) if reused else response.id
 
     def is_new(self, uuid: str | None) -> bool:
         new = uuid is None or uuid not in self.seen
@@ -38,8 +51,12 @@ class Merger:
         return new
 
     def add_chain(self, log: Log, chain: Chain) -> None:
-        if chain.agent and chain.agent.startswith(SUMMARISER):
-            return self.add_summariser(self.conversation(log, None), chain)
+        # Only a session's main log names its route.
+        if chain.agent and log.gateway is None and log.session in self.behind_gateway:
+            for response in _responses(chain):
+                response.request.gateway = True
+        if chain.agent and chain.agent.startswith((SUMMARISER, SIDE_CALLS)):
+            return self.add_side_calls(log, chain)
         chat = self.conversation(log, chain.agent)
         for entry in chain.entries:
             if type(entry) is Response:
@@ -58,14 +75,21 @@ class Merger:
         chat = self.history.conversation(agent or log.session)
         folder = self.folders.setdefault(log.session, log.folder)
         chat.facts |= {"subagent": bool(agent), "session_id": log.session, "folder": folder}
-        if not agent and (title := log.custom_title or log.ai_title):
+        if "log" not in chat.facts:
+            chat.facts["log"] = Path(os.fsdecode(log.path))
+        if agent:
+            chat.facts["subagent_type"] = self.types.get(agent)
+        elif title := log.custom_title or log.ai_title:
             chat.facts["title"] = title
         return chat
 
-    def add_summariser(self, chat: Conversation, chain: Chain) -> None:
-        for entry in chain.entries:
-            if type(entry) is Response and self.key(entry) not in self.requests:
-                self.requests[self.key(entry)] = _add_requests(chat, entry, "summary")
+    def add_side_calls(self, log: Log, chain: Chain) -> None:
+        for response in _responses(chain):
+            if self.key(response) not in self.requests:
+                request = response.request
+                request.purpose = request.purpose if chain.agent == SIDE_CALLS else "summary"
+                request.set_carried({})
+                self.requests[self.key(response)] = _add(self.conversation(log, request.for_conversation), response)
 
     def add_response(self, chat: Conversation, response: Response, log: Log, chain: Chain) -> None:
         key = self.key(response)
@@ -75,15 +99,16 @@ class Merger:
             # Back at the start, the first request is the one with nearly the same prompt.
             earlier = (e for e in chain.entries[max(response.rewound_to, START + 1) :] if type(e) is Response)
             chat.rolls_back(self.requests.get(self.key(next(earlier))))
-        if response.events:
-            chat.events.update(response.events)
-        self.requests[key] = _add_requests(chat, response, "chat")
+        chat.events.update(response.events)
+        for tool, tokens in response.tools_offered.items():
+            self.history.tools_offered.append(ToolOffered(chat.id, chat.step, tool, tokens))
+        self.requests[key] = _add(chat, response)
         return None
 
     def repeat(self, chat: Conversation, response: Response, known: Request, forked: bool) -> None:
         """A response that another log has counted. That one may have been copied before the response was whole."""
-        if not response.calls and response.usage.total > known.prompt_tokens + (known.output_tokens or 0):
-            known.set_usage(response.usage)
+        if not response.calls and response.request.total_tokens > known.total_tokens:
+            known.set_usage(response.request.usage)
         owner = self.history.conversations[known.conversation_id or chat.id]
         if owner is chat:
             chat.continues(known)
@@ -91,30 +116,34 @@ class Merger:
             chat.continues(known, "fork" if forked or owner.previous is not known else "resume")
 
 
-def _add_request(chat: Conversation, response: Response, model: str | None, usage: Usage, purpose: str) -> Request:
-    request = chat.request(response.started, model, usage, purpose)
-    request.model, request.version, request.effort, request.speed, request.service_tier, request.region = _shared(
-        model, response.version, response.effort, response.speed, response.service_tier, response.region
+def _add(chat: Conversation, response: Response) -> Request:
+    """Add a response's requests, and return the one from which the chat goes on."""
+    row = response.request
+    row.model, row.version, row.effort, row.speed, row.service_tier, row.region, row.tools = _shared(  # type: ignore[assignment]
+        row.model, row.version, row.effort, row.speed, row.service_tier, row.region, row.tools
     )
-    return request
-
-
-def _add_requests(chat: Conversation, response: Response, purpose: str) -> Request:
-    """Returns the request from which the chat goes on."""
     if not response.calls:
-        request = _add_request(chat, response, response.model, response.usage, purpose)
-        request.reasoning_tokens, request.stated_cause = response.reasoning_tokens, response.stated_cause
-        return request
-    own = []
-    for call in response.calls:
-        if call.purpose == "chat":
-            own.append(_add_request(chat, response, call.model, call.usage, purpose))
+        return chat.add(row)
+    # The top level sums the chat's calls, so it is no prompt's size, and it leaves the other calls out.
+    calls = [(PURPOSES[call.type], call) for call in response.calls if call.type in PURPOSES]
+    last = row if any(purpose == "chat" for purpose, _ in calls) else chat.add(row)
+    again = replace(row, reasoning_tokens=None, stated_cause=None, stated_change=None, stated_detail=None)
+    again.set_carried({})
+    first = replace(row, reasoning_tokens=None)
+    for purpose, call in calls:
+        if call.type == "fallback_message":
+            chat.events.add("fallback")
+        if purpose == "chat":
+            last, first = replace(first, model=call.model or row.model), again
+            last.set_usage(call.usage())
+            chat.add(last)
         else:
-            chat.request(response.started, call.model, call.usage, call.purpose, version=response.version)
-        if call.purpose == "summary":
-            chat.compaction(response.started, trigger="auto", tokens_before=call.usage.prompt)
-    own[0].stated_cause = response.stated_cause
-    return own[-1]
+            chat.request(
+                row.time, call.model or row.model, call.usage(), purpose, version=row.version, gateway=row.gateway
+            )
+        if purpose == "summary":
+            chat.compaction(row.time, trigger="auto", tokens_before=call.usage().prompt)
+    return last
 
 
 def _add_text(chat: Conversation, text: Text) -> None:
@@ -144,6 +173,10 @@ def _originals_first(found: tuple[Log, Chain]) -> tuple[Any, ...]:
     return chain.in_progress_lines, bool(chain.agent), times[0], is_copy, times[-1], log.session, chain.agent or ""
 
 
+def _held(chain: Chain) -> set[tuple[str, float, int]]:
+    return {(response.id, response.logged, response.request.total_tokens) for response in _responses(chain)}
+
+
 def _without_early_copies(logs: Iterable[Log]) -> list[tuple[Log, Chain]]:
     """Each chain with its log. A log that was copied while it still grew adds nothing to the later copy."""
     copies = defaultdict(list)
@@ -154,9 +187,7 @@ def _without_early_copies(logs: Iterable[Log]) -> list[tuple[Log, Chain]]:
     kept = []
     for found in copies.values():
         fullest, *others = sorted(found, key=lambda pair: len(pair[1].entries), reverse=True)
-        held = {(response.id, response.logged) for response in _responses(fullest[1])} if others else set()
-        kept.append(fullest)
-        kept += [pair for pair in others if any((r.id, r.logged) not in held for r in _responses(pair[1]))]
+        kept += [fullest, *(pair for pair in others if not _held(pair[1]) <= _held(fullest[1]))]
     return kept
 
 
@@ -169,14 +200,78 @@ def _reused_ids(logs: Iterable[Log]) -> set[str]:
         for chain in log.chains:
             for response in _responses(chain) if not chain.agent else ():
                 first = firsts.setdefault(response.id, response)
-                if first.logged != response.logged and first.usage.prompt != response.usage.prompt:
+                if first.logged != response.logged and first.request.prompt_tokens != response.request.prompt_tokens:
                     reused.add(response.id)
     return reused
 
 
+def _note_what_is_absent(logs: Sequence[Log], chains: Sequence[tuple[Log, Chain]], history: History) -> None:
+    """Count the subagents that left no log, and the tokens that only Claude Code's own total shows."""
+    logged = {chain.agent for _, chain in chains}
+    history.skipped["absent_subagents"] += len({agent for log in logs for agent in log.subagents} - logged)
+    # A copy's total may hold calls of the session that it was copied from.
+    totals = {log.session: log.own_total for log in sorted(logs, key=lambda log: log.own_total) if log.own_total}
+    totals |= {log.session: 0 for log in logs if log.forked or log.copied}
+    seen: dict[str, dict[object, int]] = defaultdict(dict)
+    for log, chain in chains:
+        for response in _responses(chain) if totals.get(log.session) else ():
+            prompts = sum(call.usage().prompt for call in response.calls)
+            seen[log.session][response.id, response.logged] = max(prompts, response.request.prompt_tokens)
+    gaps = ((total - sum(seen[session].values()), total) for session, total in totals.items())
+    history.skipped["unlogged_tokens"] += sum(gap for gap, total in gaps if gap > UNSEEN_SHARE * total)
+
+
+def _twice(request: Request, reads: bool, writes: bool) -> int:
+    """The tokens that the prompt counts twice, if `input_tokens` holds the reads or the writes as well."""
+    return (request.cached_tokens or 0) * reads + (request.cache_write_tokens or 0) * writes
+
+
+def _is_possible(requests: Sequence[Request], way: tuple[bool, bool]) -> bool:
+    return all(_twice(row, *way) <= row.prompt_tokens - _twice(row, True, True) for row in requests)
+
+
+def _telling_reads(requests: Sequence[Request], way: tuple[bool, bool]) -> int:
+    """How many different reads are the size of the prompt before them only once that prompt is corrected."""
+    reads = set()
+    for before, row in pairwise(row for row in requests if row.purpose == "chat"):
+        twice, reach = _twice(before, *way), CACHE_BLOCK + (before.output_tokens or 0)
+        beyond = (row.cached_tokens or 0) - (before.prompt_tokens - twice)
+        if row.previous_seq == before.seq and twice > 2 * reach and -CACHE_BLOCK <= beyond <= reach:
+            reads.add(row.cached_tokens)
+    return len(reads)
+
+
+def _correct_double_counts(history: History) -> None:
+    """Some gateways count the cached or the written tokens in `input_tokens` too. Anthropic never does.
+
+    Each session's model is judged by itself. One that is too short to tell follows another with the same model.
+    """
+    groups = defaultdict(list)
+    for row in history.requests:
+        groups[row.model, history.conversations[row.conversation_id or ""].facts["session_id"]].append(row)
+    votes = {
+        group: Counter({way: _telling_reads(rows, way) for way in COUNTED_TWICE if _is_possible(rows, way)})
+        for group, rows in groups.items()
+    }
+    sure = {group: way for group in votes for way, count in votes[group].most_common(1) if count >= SURE_READS}
+    of_model = {model: way for (model, _), way in sure.items()}
+    for group, rows in groups.items():
+        way = sure.get(group) or of_model.get(group[0])
+        if way and way in votes[group] and (votes[group][way] or len(rows) <= SURE_READS):
+            for row in rows:
+                history.skipped["counted_twice"] += _twice(row, *way) > 0
+                row.prompt_tokens, row.gateway = row.prompt_tokens - _twice(row, *way), True
+        elif any(votes[group].values()):
+            history.skipped["maybe_counted_twice"] += len(rows)
+
+
 def read(files: Sequence[Path], history: History) -> None:
-    logs = read_each(read_log, Log, files, history)
-    merger = Merger(history, _reused_ids(logs))
-    for log, chain in sorted(_without_early_copies(logs), key=_originals_first):
+    beside = (path.with_suffix("") / SIDE_CALLS_FILE for path in files if not path.name.startswith("agent-"))
+    logs = read_each(read_log, Log, list(dict.fromkeys([*files, *filter(os.path.isfile, beside)])), history)
+    merger, chains = Merger(history, logs), sorted(_without_early_copies(logs), key=_originals_first)
+    _note_what_is_absent(logs, chains, history)
+    history.limits += [limit for log in logs for limit in log.limits]
+    for log, chain in chains:
         merger.add_chain(log, chain)
         chain.entries.clear()  # to free them as the history grows
+    _correct_double_counts(history)

@@ -2,29 +2,77 @@
 
 import json
 import re
+from contextlib import suppress
+from datetime import datetime, timedelta
 from pathlib import Path
+from typing import Any
+from zoneinfo import ZoneInfo
 
-from acb.readers.claude_code.entries import Call, Chain, Log, Piece, Response, Summary, Text, Turn
-from acb.readers.claude_code.shapes import Block, Body, Counts, Detail, Line
+import msgspec
+
+from acb.readers.claude_code.records import Records, Sent
+from acb.readers.claude_code.shapes import (
+    Block,
+    Body,
+    Chain,
+    Counts,
+    Detail,
+    Line,
+    Log,
+    Piece,
+    Response,
+    Summary,
+    Text,
+    ToolResult,
+    Turn,
+)
 from acb.readers.files import json_batches
-from acb.readers.history import History
+from acb.readers.history import History, Limit, Request
 from acb.readers.texts import measure, text_of
 
 COMMAND = re.compile(r"<command-name>(/exit<)?")
 TOOL_EVENTS = {"ToolSearch": "tool_search", "Skill": "skill"}
-SYSTEM_EVENTS = {"api_error": "api_error", "microcompact_boundary": "microcompact"}
+SYSTEM_EVENTS = {
+    "api_error": "api_error",
+    "microcompact_boundary": "microcompact",
+    "model_fallback": "fallback",
+    "model_refusal_fallback": "fallback",
+}
 TOOL_LISTS = ("deferred_tools_delta", "mcp_instructions_delta")
-PURPOSES = {"message": "chat", "advisor_message": "other", "compaction": "summary"}
 NO_REGION = ("", "not_available")
-OPENING_CHARACTERS = 400  # a command or an interrupt shows within these
+OPENING_CHARACTERS = 400  # a command, an interrupt or a task's status shows within these
 START = -1  # the position before any response
+SIDE_CALLS = "model-calls"  # the subagent under whose name calls outside the chat are logged
+OWN_TOTAL = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
+WAITS = ("TaskOutput", "BashOutput", "AgentOutputTool", "Sleep")
+ONLY_SLEEPS = re.compile(rb'\{\s*"command":\s*"sleep [\d.]+[smh]?"')
+FINISHED = re.compile(rb"<status>(?:completed|failed|killed)")
+SUBAGENT_TYPE = re.compile(rb'"subagent_type":\s*"([^"\\]+)"')
+OTHER_APIS = ("chatcmpl", "gen-", "resp_")  # how a response's id starts when a gateway has translated it
+LIMIT = re.compile(r"hit your (?!fast).*?limit|(?:usage|5-hour|session|weekly) limit reached|out of extra usage", re.I)
+WINDOW_MINUTES = {"session": 300, "5-hour": 300, "weekly": 10_080}
+
+
+def _reset_time(text: str, reached: datetime) -> float | None:
+    """From "resets 4:50pm (Europe/Rome)", "resets Dec 30, 4pm (UTC)", or the older "reached|1753077600"."""
+    from dateutil.parser import parse
+
+    if seconds := re.search(r"\|(\d{10})", text):
+        return int(seconds[1]) * 1000
+    with suppress(ValueError, LookupError, OSError):
+        when, zone = re.findall(r"resets? (?:at )?([\w ,:]+) \(([\w/+-]+)\)", text)[0]
+        today = reached.astimezone(ZoneInfo(zone)).replace(minute=0, second=0, microsecond=0)
+        # The text leaves out the day or the year: it is the next such time.
+        times = (parse(when, default=today + timedelta(days=days)) for days in (0, 1, 365))
+        return next((time.timestamp() * 1000 for time in times if time > reached - timedelta(minutes=1)), None)
+    return None
 
 
 def _piece(block: Block, own_kind: str, keep: bool) -> Piece | None:
     match block.type:
         case "text":
             return Piece(own_kind, measure(text_of(json.loads(bytes(block.text))), keep))
-        case "thinking":
+        case "thinking" | "redacted_thinking":
             return Piece("thinking", measure(text_of(json.loads(bytes(block.thinking))), keep))
         case "tool_use":
             arguments = json.dumps(json.loads(bytes(block.input)), ensure_ascii=False)
@@ -35,38 +83,51 @@ def _piece(block: Block, own_kind: str, keep: bool) -> Piece | None:
     return None
 
 
-def _calls(counts: Counts, model: str | None) -> tuple[Call, ...]:
-    """The top level sums the `message` calls, so it is no prompt's size, and it leaves the other calls out."""
-    listed = counts.iterations or ()
-    calls = tuple(Call(PURPOSES[c.type], c.model or model, c.usage()) for c in listed if c.type in PURPOSES)
-    if not any(call.purpose == "chat" for call in calls):
-        return Call("chat", model, counts.usage()), *calls
-    return calls
+def _looks_relayed(response_id: str, model: str | None) -> bool:
+    """For a log that does not name its route. Bedrock may call a Claude model by the ARN of a profile."""
+    return response_id.startswith(OTHER_APIS) or bool(model and "claude" not in model.lower() and model[:4] != "arn:")
+
+
+def _note_servers_reason(request: Request, reason: str) -> None:
+    """A change that the records show stands. Where they show none, a gateway may still have made one."""
+    if not request.stated_change:
+        request.stated_cause = reason
+        request.prefix_kept &= not reason.endswith("_changed")
 
 
 class ChainReader:
     """Follows one chain's lines, and gathers what happens between one response and the next."""
 
-    def __init__(self, chain: Chain, log: Log, history: History) -> None:
-        self.entries, self.log, self.history = chain.entries, log, history
-        self.with_text = not history.usage_only
+    def __init__(self, chain: Chain, log: Log, records: Records, history: History) -> None:
+        self.entries, self.log, self.records, self.history = chain.entries, log, records, history
         self.response: Response | None = None
         self.position = START  # of that response among the entries
         self.request_id: str | None = None
         self.counts: Counts | None = None
         self.ids: set[str] = set()
+        self.follows: dict[str | None, int] = {}  # for a line's uuid, the position of the last response before it
+        self.tool_calls: dict[str | None, Block] = {}  # those that wait for their results
+        self.recorded: dict[int, Sent] = {}  # by the position of the response
+        self.listed: str | None = None  # the shape whose tools were last noted
+        self.start_step()
+
+    def start_step(self) -> None:
         self.events: list[str] = []
         self.last_input: float = 0  # when the latest line since the response was written
-        self.asked = False  # whether one of those lines was the user's
-        self.follows: dict[str | None, int] = {}  # for a line's uuid, the position of the last response before it
+        self.asked = self.summarised = False  # whether one of those lines was the user's, and one a summary
         self.rewound_to: int | None = None
+        self.carried: dict[str | None, int] = {}
+        self.only_waits = True
 
-    def read(self, line: Line, time: float) -> None:
-        body = line.message
+    def read(self, line: Line, when: datetime) -> None:
+        body, time = line.message, when.timestamp() * 1000
         if type(body) is not Body:
             self.read_note(line, time)
         elif body.model == "<synthetic>":  # no call was made
             self.events.append("api_error" if line.is_api_error_message else "resume")
+            if LIMIT.search(text := text_of(json.loads(msgspec.json.encode(body.content)))[:OPENING_CHARACTERS]):
+                window = next((minutes for word, minutes in WINDOW_MINUTES.items() if word in text.lower()), None)
+                self.log.limits.append(Limit("claude_code", window, time, _reset_time(text, when)))
         elif line.type == "assistant":
             self.read_answer(line, body, time)
         elif line.type == "user":
@@ -78,6 +139,7 @@ class ChainReader:
         elif line.subtype == "compact_boundary":
             facts = line.compact_metadata or {}
             self.entries.append(Summary(line.uuid, time, facts.get("trigger"), facts.get("preTokens")))
+            self.summarised, self.carried = True, {}
         elif line.subtype in SYSTEM_EVENTS:
             self.events.append(SYSTEM_EVENTS[line.subtype])
         elif line.subtype == "local_command":
@@ -102,22 +164,33 @@ class ChainReader:
             self.events.append("resume" if command[1] else "skill")
 
     def read_input(self, line: Line, body: Body, time: float) -> None:
-        if time > self.last_input:
-            self.last_input = time
-        blocks = body.content if type(body.content) is list else ()
-        for block in blocks:
-            if block.type == "tool_result":
-                if self.with_text:
-                    self.add_text(line, body, time, "tool")
-                return
-        opening = bytes(blocks[0].text)[1:OPENING_CHARACTERS].decode(errors="ignore") if blocks else body.content
-        self.read_opening(str(opening)[:OPENING_CHARACTERS])
-        self.find_rewind(line)
-        if not line.is_compact_summary and not line.is_meta:
-            self.entries.append(Turn(line.uuid or str(time)))
-            self.asked = True
-        if self.with_text:
-            self.add_text(line, body, time, "summary" if line.is_compact_summary else "user")
+        self.last_input = max(self.last_input, time)
+        blocks = body.content if type(body.content) is list else []
+        results = [block for block in blocks if block.type == "tool_result"]
+        for result in results:
+            self.read_result(line, result)
+        if not results:
+            opening = bytes(blocks[0].text)[1:OPENING_CHARACTERS].decode(errors="ignore") if blocks else body.content
+            self.read_opening(str(opening)[:OPENING_CHARACTERS])
+            self.find_rewind(line)
+            if not line.is_compact_summary and not line.is_meta:
+                self.entries.append(Turn(line.uuid or str(time)))
+                size = len(body.content.encode()) if type(body.content) is str else sum(len(b.text) for b in blocks)
+                self.carried[None], self.asked = self.carried.get(None, 0) + size, True
+        if not self.history.usage_only:
+            self.add_text(line, body, time, "tool" if results else "summary" if line.is_compact_summary else "user")
+
+    def read_result(self, line: Line, result: Block) -> None:
+        call = self.tool_calls.pop(result.tool_use_id, None) or Block()
+        tool = call.name or "unknown"
+        self.carried[tool] = self.carried.get(tool, 0) + len(result.content)
+        is_wait = tool in WAITS or (tool == "Bash" and ONLY_SLEEPS.match(call.input))
+        if not is_wait or FINISHED.search(result.content, 0, OPENING_CHARACTERS):
+            self.only_waits = False
+        if type(ran := line.tool_use_result) is ToolResult and type(ran.agent_id) is str:
+            asked_for = SUBAGENT_TYPE.search(call.input)
+            kind = ran.agent_type or (asked_for and asked_for[1].decode())
+            self.log.subagents[ran.agent_id] = str(kind) if kind else self.log.subagents.get(ran.agent_id)
 
     def find_rewind(self, line: Line) -> None:
         """After a rewind or an edit, the user's line names a parent from before the latest response."""
@@ -133,7 +206,7 @@ class ChainReader:
             return False
         if line.request_id and self.request_id:
             return line.request_id == self.request_id
-        return not self.last_input or response.usage.prompt in (0, counts.usage().prompt)
+        return not self.last_input or response.request.prompt_tokens in (0, counts.usage().prompt)
 
     def read_answer(self, line: Line, body: Body, time: float) -> None:
         opens = False
@@ -141,18 +214,21 @@ class ChainReader:
             key, response = body.id or line.request_id or line.uuid or str(time), self.response
             if response is None or not self.continues_response(response, line, key, counts):
                 response, opens = self.open_response(line, body, key, time, counts), True
-            if opens or counts != self.counts:
-                self.read_counts(response, counts, opens)
+            elif counts != self.counts and (usage := counts.usage()).total >= response.request.total_tokens:
+                response.request.set_usage(usage)  # early lines can hold too small a usage
+                self.read_counts(response, counts)
             if body.diagnostics and (reason := body.diagnostics.get("cache_miss_reason")):
-                response.stated_cause = reason.get("type")
+                _note_servers_reason(response.request, str(reason.get("type") or "unavailable"))
             if body.context_management and body.context_management.get("applied_edits"):
-                response.events += ("microcompact",)
+                response.events.append("microcompact")
+                response.request.prefix_kept = False
             self.follows[line.uuid] = self.position
-        if type(body.content) is list:
-            for block in body.content:
-                if block.name in TOOL_EVENTS:
-                    self.events.append(TOOL_EVENTS[block.name])
-        if self.with_text:
+        for block in body.content if type(body.content) is list else ():
+            if block.type == "tool_use":
+                self.tool_calls[block.id] = block
+            if block.name in TOOL_EVENTS:
+                self.events.append(TOOL_EVENTS[block.name])
+        if not self.history.usage_only:
             self.add_text(line, body, time, "ai", opens)
 
     def open_response(self, line: Line, body: Body, key: str, time: float, counts: Counts) -> Response:
@@ -161,30 +237,43 @@ class ChainReader:
         self.ids.add(key)
         # A response is logged block by block as each is finished. It was asked for at the line before it.
         is_fresh = self.last_input > (self.response.logged if self.response else 0)
-        started = min(self.last_input, time) if is_fresh else time
-        effort = None if line.effort is None else str(line.effort)
+        request = Request(min(self.last_input, time) if is_fresh else time, body.model, *counts.usage())
+        request.version, request.effort = line.version, None if line.effort is None else str(line.effort)
+        request.gateway = _looks_relayed(key, body.model) if self.log.gateway is None else self.log.gateway
+        if self.carried:
+            request.set_carried(self.carried)
+            request.polling = self.only_waits and not self.asked
         # A second window on the session can write a stray branch, which this response does not answer.
         rewound_to = self.rewound_to if self.follows.get(line.parent_uuid) == self.rewound_to else None
-        events = tuple(self.events)
-        response = Response(key, time, started, body.model, counts.usage(), line.version, effort, events, rewound_to)
+        response = Response(key, time, request, self.events, rewound_to)
+        self.read_counts(response, counts)
+        if type(line.request_ref) is str and line.request_ref in self.records.requests:
+            self.read_record(response, line.request_ref)
         self.response, self.request_id, self.position = response, line.request_id, len(self.entries)
-        self.events, self.last_input, self.asked, self.rewound_to = [], 0, False, None
         self.entries.append(response)
+        self.start_step()
         return response
 
-    def read_counts(self, response: Response, counts: Counts, opens: bool) -> None:
-        """Early lines can hold too small a usage, so the largest stands."""
-        self.counts = counts
-        if not opens:
-            if (usage := counts.usage()).total < response.usage.total:
-                return
-            response.usage = usage
-        response.speed, response.service_tier = counts.speed, counts.service_tier
-        response.region = None if counts.inference_geo in NO_REGION else counts.inference_geo
-        if counts.output_tokens_details:
-            response.reasoning_tokens = counts.output_tokens_details.thinking_tokens
+    def read_counts(self, response: Response, counts: Counts) -> None:
+        request, self.counts = response.request, counts
+        request.speed, request.service_tier = counts.speed, counts.service_tier
+        request.region = None if counts.inference_geo in NO_REGION else counts.inference_geo
+        if counts.output_tokens_details and type(thought := counts.output_tokens_details.get("thinking_tokens")) is int:
+            request.reasoning_tokens = thought
         if counts.iterations and (len(counts.iterations) > 1 or counts.iterations[0].type != "message"):
-            response.calls = _calls(counts, response.model)
+            response.calls = counts.iterations
+
+    def read_record(self, response: Response, name: str) -> None:
+        """What the request's own record says: when it was sent, with which tools, and what had changed."""
+        record, request = self.records.requests[name], response.request
+        request.time = record.timestamp.timestamp() * 1000 if record.timestamp else request.time
+        sent = self.recorded[len(self.entries)] = Sent(record, request)
+        if before := self.recorded.get(self.position if response.rewound_to is None else response.rewound_to):
+            self.records.explain(before, sent, self.summarised)
+            if not record.base and not self.summarised:  # a new process lists all of its messages
+                response.events.append("resume")
+        if record.shape_hash != self.listed and not self.history.usage_only:
+            self.listed, response.tools_offered = record.shape_hash, self.records.tools_offered(record)
 
     def add_text(self, line: Line, body: Body, time: float, sender: str, opens_message: bool = True) -> None:
         kind, keep = {"ai": "reply", "summary": "summary"}.get(sender, "user"), self.history.text
@@ -199,7 +288,8 @@ class LogReader:
     """Hands each line to its chain."""
 
     def __init__(self, path: Path, history: History) -> None:
-        self.log, self.history = Log(), history
+        self.log, self.records, self.history = Log(bytes(path)), Records(), history
+        self.side_calls: dict[str | None, tuple[float, Any]] = {}  # when and how each was sent, by uuid
         # Only old logs do not say in their lines whose they are.
         self.named_agent = path.stem.removeprefix("agent-") if path.stem.startswith("agent-") else None
         self.readers: dict[tuple[str | None, bool], ChainReader] = {}
@@ -208,31 +298,67 @@ class LogReader:
     def reader(self, agent: str | None, in_progress_lines: bool = False) -> ChainReader:
         if (agent, in_progress_lines) not in self.readers:
             self.log.chains.append(Chain(agent, in_progress_lines, []))
-            self.readers[agent, in_progress_lines] = ChainReader(self.log.chains[-1], self.log, self.history)
+            self.readers[agent, in_progress_lines] = ChainReader(
+                self.log.chains[-1], self.log, self.records, self.history
+            )
         return self.readers[agent, in_progress_lines]
 
     def read(self, lines: list[Line]) -> None:
         """This loop runs for every line of a gigabyte, so it calls as little as it can."""
         log = self.log
         for line in lines:
-            if line.timestamp is None:
-                log.custom_title, log.ai_title = line.custom_title or log.custom_title, line.ai_title or log.ai_title
-                continue
-            if not (line.uuid or line.message or line.subtype or line.data):  # bookkeeping, outside the chat
+            if line.timestamp is None or not (line.uuid or line.message or line.subtype or line.data):
+                self.read_bookkeeping(line)
                 continue
             if line.session_id != log.session or not log.folder or line.forked_from:
                 self.read_origin(line)
             reader = self.main
             if line.is_sidechain or (self.named_agent and line.is_sidechain is None):
                 reader = self.reader(line.agent_id or self.named_agent or f"{log.session}-sidechain")
-            if type(detail := line.data) is not Detail:
-                reader.read(line, line.timestamp.timestamp() * 1000)
+            if line.agent_id == SIDE_CALLS:
+                self.read_side_call(line, line.timestamp.timestamp() * 1000)
+            elif type(detail := line.data) is not Detail:
+                reader.read(line, line.timestamp)
             elif detail.hook_name:
                 reader.read_detail(detail)
                 reader.follow_parent(line)
             elif detail.type == "agent_progress" and detail.agent_id and type(inner := detail.message) is Line:
                 inner.version = line.version
-                self.reader(detail.agent_id, True).read(inner, (inner.timestamp or line.timestamp).timestamp() * 1000)
+                self.reader(detail.agent_id, True).read(inner, inner.timestamp or line.timestamp)
+
+    def read_bookkeeping(self, line: Line) -> None:
+        """A line that is no part of the chat."""
+        log = self.log
+        if line.type == "api-request-route":
+            log.gateway = line.provider in ("customEndpoint", "gateway")
+        elif line.type.startswith("api-request"):
+            self.records.read(line)
+        elif line.type == "cost-state":
+            with suppress(AttributeError, TypeError):
+                log.own_total = sum(used.get(name, 0) for used in line.model_usage.values() for name in OWN_TOTAL)
+        elif line.custom_title or line.ai_title:
+            log.custom_title, log.ai_title = line.custom_title or log.custom_title, line.ai_title or log.ai_title
+
+    def read_side_call(self, line: Line, time: float) -> None:
+        """One line says what was sent, and a later one, its child, what came."""
+        if (call := line.attachment) and call.sent:
+            self.side_calls[line.uuid] = self.side_calls[None] = time, call.sent
+        if not (call and call.came):
+            return
+        if not call.came.get("usage"):
+            self.history.skipped["calls_without_usage"] += 1
+            return
+        started, sent = self.side_calls.get(line.parent_uuid) or self.side_calls.get(None) or (time, {})
+        counts, source = msgspec.convert(call.came["usage"], Counts, strict=False), str(call.source)
+        purpose = "summary" if "compact" in source else "title" if "title" in source else "other"
+        request = Request(started, sent.get("model"), *counts.usage(), purpose=purpose, version=line.version)
+        response = Response(call.came.get("requestId") or line.uuid or str(time), time, request)
+        # It serves the chat whose messages it carries: the main one, or a subagent.
+        carried = (run.get("agentId") for run in (sent.get("from") or {}).get("runs") or ())
+        reader = self.reader(SIDE_CALLS)
+        request.for_conversation = next((agent for agent in carried if agent != SIDE_CALLS), None)
+        reader.read_counts(response, counts)
+        reader.entries.append(response)
 
     def read_origin(self, line: Line) -> None:
         log = self.log
@@ -242,10 +368,19 @@ class LogReader:
             log.copied, log.session = bool(log.session), line.session_id
 
 
-def read_log(path: Path, history: History) -> Log:
+def follow(path: Path, history: History) -> LogReader:
     reader = LogReader(path, history)
     with history.reading(path):
         for lines in json_batches(path, Line, history):
             reader.read(lines)
-    reader.log.session = reader.log.session or path.stem
-    return reader.log
+    return reader
+
+
+def read_log(path: Path, history: History) -> Log:
+    reader = follow(path, history)
+    log, agent = reader.log, reader.named_agent
+    log.session = log.session or path.stem
+    if agent:
+        with suppress(OSError, ValueError, LookupError, TypeError):  # the type is only a label
+            log.subagents[agent] = str(json.loads(path.with_suffix(".meta.json").read_bytes())["agentType"])
+    return log

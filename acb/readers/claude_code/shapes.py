@@ -1,11 +1,15 @@
-"""The fields of a Claude Code log that are read. Text stays undecoded until someone asks for it."""
+"""The fields of a Claude Code log that are read, and the small rows that a log comes to.
+
+Text stays undecoded until someone asks for it. The rows pass between processes.
+"""
 
 from datetime import datetime
 from typing import Any
 
 from msgspec import Raw, Struct
 
-from acb.readers.history import Usage
+from acb.readers.history import Limit, Request, Usage
+from acb.readers.texts import Measured
 
 ABSENT = Raw(b"null")
 
@@ -13,10 +17,6 @@ ABSENT = Raw(b"null")
 class Writes(Struct, gc=False):
     ephemeral_5m_input_tokens: int | None = None
     ephemeral_1h_input_tokens: int | None = None
-
-
-class OutputDetails(Struct, gc=False):
-    thinking_tokens: int | None = None
 
 
 class Counts(Struct, gc=False):
@@ -27,7 +27,7 @@ class Counts(Struct, gc=False):
     cache_read_input_tokens: int | None = None
     cache_creation_input_tokens: int | None = None
     cache_creation: Writes | None = None
-    output_tokens_details: OutputDetails | None = None
+    output_tokens_details: dict[str, Any] | None = None
     speed: str | None = None
     service_tier: str | None = None
     inference_geo: str | None = None
@@ -46,7 +46,7 @@ class Counts(Struct, gc=False):
         return Usage(prompt, read, self.output_tokens, write, hour)
 
 
-class Block(Struct, gc=False):
+class Block(Struct, gc=False, omit_defaults=True):
     type: str | None = None
     id: str | None = None
     name: str | None = None
@@ -59,6 +59,7 @@ class Block(Struct, gc=False):
 
 
 class Body(Struct, gc=False):
+    role: str | None = None
     id: str | None = None
     model: str | None = None
     usage: Counts | None = None
@@ -74,6 +75,14 @@ class Detail(Struct, gc=False, rename="camel"):
     hook_name: str | None = None
     agent_id: str | None = None
     message: "Line | str | None" = None
+    source: Any = None  # this and the next two are a side call's
+    sent: Any = None
+    came: Any = None
+
+
+class ToolResult(Struct, gc=False, rename="camel"):
+    agent_id: Any = None
+    agent_type: Any = None
 
 
 class Line(Struct, gc=False, rename="camel"):
@@ -100,3 +109,81 @@ class Line(Struct, gc=False, rename="camel"):
     content: Raw = ABSENT
     attachment: Detail | None = None
     data: Detail | str | None = None
+    tool_use_result: ToolResult | list[Raw] | str | float | bool | None = None
+    request_ref: Any = None
+    # The rest belong to lines outside the chat: the request records, the route and the running total.
+    id: Any = None
+    hash: Any = None
+    shape_hash: Any = None
+    shape: Raw = ABSENT
+    params: Raw = ABSENT
+    base: Any = None
+    keep: Any = 0
+    tail: Any = ()
+    provider: Any = None
+    model_usage: Any = None
+
+
+class Row(Struct, gc=False, array_like=True, tag=True):
+    pass
+
+
+class Response(Row):
+    id: str
+    logged: float  # epoch milliseconds, as are all times here
+    request: Request
+    events: list[str] = []
+    rewound_to: int | None = None  # the position, among the entries, of the response that a rewind went back to
+    calls: list[Counts] = []  # where the server made several
+    tools_offered: dict[str, int] = {}  # their tokens, where the list is new
+
+
+class Turn(Row):
+    id: str
+
+
+class Summary(Row):
+    uuid: str | None
+    time: float
+    trigger: str | None
+    tokens_before: int | None
+
+
+class Piece(Row):
+    kind: str
+    size: Measured
+    call_id: str | None = None
+    tool: str = ""
+    failed: bool = False
+
+
+class Text(Row):
+    uuid: str | None
+    time: float
+    sender: str
+    opens_message: bool
+    pieces: list[Piece]
+
+
+class Chain(Row):
+    """The main chat of a log, or one subagent."""
+
+    agent: str | None
+    in_progress_lines: bool
+    entries: list[Response | Turn | Summary | Text]
+
+
+class Log(Row):
+    path: bytes
+    session: str = ""
+    folder: str | None = None
+    custom_title: str | None = None
+    ai_title: str | None = None
+    forked: bool = False
+    copied: bool = False  # it opens with another session's lines
+    chains: list[Chain] = []
+    reused_ids: set[str] = set()  # a relay can give every response one id
+    gateway: bool | None = None  # None if no line names the route
+    subagents: dict[str, str | None] = {}  # those that ran, with their types
+    limits: list[Limit] = []
+    own_total: int = 0  # the prompt tokens that Claude Code itself has counted in the session

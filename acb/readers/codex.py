@@ -1,16 +1,107 @@
-"""Follow one Codex log, line by line."""
+"""Codex CLI's rollout logs. A fork or subagent can replay its parent's lines, and each request is counted once."""
 
+import heapq
 import json
-from collections.abc import Iterator
-from typing import NamedTuple
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from acb.readers.codex.shapes import Counts, Line, Payload, Row, counts_in, spawned_by, weekly_limit
-from acb.readers.history import Conversation, Request, Usage
+from msgspec import Raw, Struct
+
+from acb.readers.files import chunks, json_lines
+from acb.readers.history import Conversation, History, Request, Usage
 from acb.readers.texts import text_of
 
 REPLAY_MS = 5000  # a fork replays its parent's lines at once, with new times
 EVENTS = {"turn_aborted": "interrupt", "error": "api_error", "stream_error": "api_error"}
 SKILL = b'"text":"<skill>'
+WEEK_MINUTES = 10_080
+WAITS = ("wait", "wait_agent", "write_stdin", "sleep")
+TYPES_INPUT = re.compile(rb'"chars\\": ?\\"(?!\\")')  # write_stdin only waits if it has no characters to send
+FINISHED = re.compile(rb'Process exited with|Script (?:completed|failed|terminated)|timed_out\\": ?false')
+STATUS_BYTES = 200  # a result opens with its status
+EMPTY = Raw(b"")
+Row = dict[str, Any]
+
+
+class Item(Struct, gc=False):
+    type: Any = None
+
+
+USER_MESSAGE = Item("UserMessage")  # what a paginated log has in place of a `user_message`
+
+
+class Payload(Struct, gc=False):
+    """The fields that are read. Text stays undecoded until someone asks for it."""
+
+    type: str | None = None
+    id: Any = None
+    role: str | None = None
+    model: str | None = None
+    effort: str | None = None
+    turn_id: str | None = None
+    num_turns: int | None = None
+    cli_version: str | None = None
+    response_id: str | None = None
+    compaction_response_id: str | None = None
+    usage: Row | None = None
+    info: Row | None = None
+    rate_limits: Row | None = None
+    thread_settings: Row | None = None
+    item: Item | str | None = None
+    name: Any = None
+    call_id: Any = None
+    arguments: Raw = EMPTY
+    output: Raw = EMPTY
+    content: Raw = EMPTY
+
+
+class Line(Struct, gc=False):
+    timestamp: datetime
+    type: str
+    payload: Payload
+    ordinal: int | None = None
+
+
+class Counts(NamedTuple):
+    input_tokens: int
+    cached_input_tokens: int
+    output_tokens: int
+    cache_write_input_tokens: int
+    reasoning_output_tokens: int
+
+
+def counts_in(usage: Row | None) -> Counts:
+    return Counts._make(int((usage or {}).get(name) or 0) for name in Counts._fields)
+
+
+def limit_windows(limits: Row, time: float) -> Iterator[tuple[int | None, float, float | None]]:
+    """Each window of the plan: its minutes, the share used, and when it resets."""
+    for window in limits.get("primary"), limits.get("secondary"):
+        if window and window.get("used_percent") is not None:
+            at, within, minutes = window.get("resets_at"), window.get("resets_in_seconds"), window.get("window_minutes")
+            resets = 1000 * at if isinstance(at, int | float) else time + 1000 * within if within else None
+            # Some versions are a minute off in the window's length.
+            yield minutes and (round(minutes / 5) * 5 or minutes), min(window["used_percent"] / 100, 1), resets
+
+
+def subagent_type(meta: Row) -> str | None:
+    """Such as `review` or `guardian`, or the role that it was spawned with."""
+    match meta.get("source"):
+        case {"subagent": str(kind) | {"other": str(kind)} | {"thread_spawn": {"agent_role": str(kind)}}}:
+            return kind
+    return meta.get("agent_role")
+
+
+def spawned_by(meta: Row) -> str | None:
+    match meta.get("source"):
+        case {"subagent": {"thread_spawn": {"parent_thread_id": str(parent)}}}:
+            return parent
+    return meta.get("parent_thread_id")
 
 
 class Step(NamedTuple):
@@ -48,6 +139,9 @@ class Rollout:
         self.last_input: float | None = None
         self.started: float | None = None  # of the reply under way. Its usage is logged late, after its tools have run
         self.after_reply: list[str] = []  # events that only the next request can feel
+        self.results: list[tuple[str | None, int, bool]] = []  # likewise, what only the next request carries
+        self.calls: dict[str, Payload] = {}  # those that wait for their results
+        self.paginated = meta.get("history_mode") == "paginated"
         self.stated_cause: str | None = None
         self.describe(meta, threads)
         if forked_from:
@@ -57,6 +151,7 @@ class Rollout:
         source, facts = meta.get("source"), self.chat.facts
         subagent = meta.get("thread_source") == "subagent" or (isinstance(source, dict) and "subagent" in source)
         facts |= {"subagent": subagent, "session_id": self.chat.id, "folder": meta.get("cwd")}
+        facts["subagent_type"] = subagent_type(meta) if subagent else None
         if subagent and (spawner := threads.get(spawned_by(meta) or self.parent_id or "")):
             facts |= {name: spawner.chat.facts[name] or facts[name] for name in ("session_id", "folder")}
         elif subagent:
@@ -95,22 +190,23 @@ class Rollout:
         if self.unpaired and self.unpaired[0] != line.type and self.unpaired[1] == counts:
             request, self.unpaired = self.unpaired[2], None  # newer files log each request both ways
         elif copies or replayed:
-            request, self.started = next(iter(copies), None), None
-            self.go_on_from(request)
+            request = next(iter(copies), None)
+            if request is None or request.purpose == "chat":
+                is_own = request and request.conversation_id == self.chat.id
+                self.chat.continues(request, *() if is_own else ("fork",))
+            self.end_reply()
         else:
             request = self.add_request(counts, time, payload.response_id)
             self.unpaired = line.type, counts, request
         self.by_total[key] = request
         if request and payload.response_id:
             self.responses[payload.response_id] = request
-        if request and payload.rate_limits and not copies:
-            request.weekly_limit_used, request.weekly_limit_resets = weekly_limit(payload.rate_limits, time)
+        limits = payload.rate_limits or {}
+        if request and not copies and limits.get("limit_id") in (None, "codex"):  # a model may have its own limit
+            for minutes, used, resets in limit_windows(limits, time):
+                if minutes == WEEK_MINUTES:
+                    request.weekly_limit_used, request.weekly_limit_resets = used, resets
         self.steps.append(Step(self.lines if line.ordinal is None else line.ordinal, time, self.chat.previous))
-
-    def go_on_from(self, request: Request | None) -> None:
-        if request is None or request.purpose == "chat":
-            own = request and request.conversation_id == self.chat.id
-            self.chat.continues(request, *() if own else ("fork",))
 
     def add_request(self, counts: Counts, time: float, response_id: str | None) -> Request:
         request = self.chat.request(
@@ -126,6 +222,7 @@ class Rollout:
             service_tier=self.service_tier,
             reasoning_tokens=counts.reasoning_output_tokens,
             stated_cause=self.stated_cause,
+            gateway=self.provider not in (None, "openai"),
         )
         self.stated_cause, self.last_input = None, self.last_input if self.started else None
         self.end_reply()
@@ -133,7 +230,22 @@ class Rollout:
 
     def end_reply(self) -> None:
         self.chat.events.update(self.after_reply)
-        self.started, self.after_reply = None, []
+        for result in self.results:
+            self.chat.carries(*result)
+        self.started, self.after_reply, self.results = None, [], []
+
+    def note_carried(self, payload: Payload, kind: str) -> None:
+        if kind.endswith("_call"):
+            self.calls[str(payload.call_id)] = payload
+        elif kind.endswith("_output"):
+            call = self.calls.pop(str(payload.call_id), None) or Payload(type="unknown")
+            waits = call.name in WAITS and not TYPES_INPUT.search(call.arguments)
+            is_wait = waits and not FINISHED.search(payload.output, 0, STATUS_BYTES)
+            self.results.append((str(call.name or call.type), len(payload.output), is_wait))
+        elif payload.role == "user":
+            self.results.append((None, len(payload.content), False))
+        if self.results and self.started is None:
+            self.chat.carries(*self.results.pop())
 
     def read_item(self, payload: Payload, raw: bytes, time: float) -> None:
         kind = payload.type or ""
@@ -143,6 +255,7 @@ class Rollout:
             self.started, self.last_input = self.last_input or time, None
         elif not from_model:
             self.last_input = time
+        self.note_carried(payload, kind)
         if kind == "tool_search_call":
             self.after_reply.append("tool_search")
         elif payload.role == "user" and SKILL in raw:
@@ -195,6 +308,10 @@ class Rollout:
         numbered_as_parents = line.ordinal is not None and line.ordinal < self.own_from
         inherited = numbered_as_parents or (bool(self.parent_id) and time < self.began)
         just_forked = self.replays and time < self.began + REPLAY_MS
+        if payload.rate_limits and not inherited and not just_forked:
+            for minutes, used, resets in limit_windows(payload.rate_limits, time):
+                if used == 1 and (resets or time) >= time:
+                    self.chat.history.limit_reached(time, minutes, resets)
         if line.type == "token_usage_record" or payload.type == "token_count":
             # Without the parent's log, only its time tells a replayed count from a new one.
             self.read_usage(
@@ -203,7 +320,7 @@ class Rollout:
         elif line.type == "turn_context":
             self.context, self.chat.turn_id = payload, payload.turn_id or self.chat.turn_id
             self.last_input = time
-        elif payload.type == "user_message":
+        elif payload.type == "user_message" or (self.paginated and payload.item == USER_MESSAGE):
             self.end_reply()
             self.chat.turn_id, self.last_input = self.context.turn_id or str(time), time
             self.before_turns.append(self.chat.previous)
@@ -227,3 +344,74 @@ def _add_parts(chat: Conversation, item: Row, from_model: bool, later: int) -> N
         chat.tool_result(item.get("call_id"), text_of(item.get("output")), later=later)
     else:
         chat.part("reply" if from_model else "user", text_of(item.get("content")), later)
+
+
+def _titles(files: Sequence[Path], history: History) -> dict[Any, Any]:
+    logs = {folder for path in files for folder in path.parents if folder.name in ("sessions", "archived_sessions")}
+    titles: dict[Any, Any] = {}
+    for index in sorted({folder.parent / "session_index.jsonl" for folder in logs}):
+        if index.is_file():
+            with history.reading(index):
+                titles |= {row.get("id"): row.get("thread_name") for row, _ in json_lines(index, Row, history)}
+    return titles
+
+
+def _header(path: Path) -> tuple[float, str, bytes]:
+    """When the log began and whose it is. If its header is lost, its file's name and its first readable line."""
+    trial, name = History(""), path.name.partition(".")[0]
+    with suppress(ValueError, OSError):  # faults are left for the full reading to report
+        for line, raw in json_lines(path, Line, trial, chunk_bytes=1):
+            is_header = line.type == "session_meta" and line.payload.id and not +trial.skipped
+            return line.timestamp.timestamp(), str(line.payload.id) if is_header else name, b"" if is_header else raw
+    return 0, name, b""
+
+
+def _holds(path: Path, line: bytes) -> bool:
+    with suppress(ValueError, OSError):
+        return any(line in chunk for chunk in chunks(path, History("")))
+    return False
+
+
+def _copies(files: Sequence[Path]) -> dict[tuple[float, str], list[Path]]:
+    """The files of each log, by when it began and whose it is. An archived, packed or damaged copy joins the others."""
+    headers = sorted((*_header(path), path) for path in files)
+    logs = {path: (began, name) for began, name, line, path in headers if not line}
+    for began, name, line, path in headers:
+        if line:
+            # A fork can hold the same line, so a file with the same name is tried first.
+            others = sorted(logs, key=lambda other: not other.name.startswith(name))
+            logs[path] = next((logs[other] for other in others if _holds(other, line)), (began, name))
+    copies = defaultdict(list)
+    for path in sorted(logs, key=lambda path: path.exists() and path.stat().st_size, reverse=True):
+        copies[logs[path]].append(path)
+    return copies
+
+
+def _lines(path: Path, history: History) -> Iterator[tuple[Line, bytes]]:
+    with history.reading(path):
+        yield from json_lines(path, Line, history)
+
+
+def _lines_of_all(copies: Sequence[Path], history: History) -> Iterator[tuple[Line, bytes]]:
+    """Each line that any copy of a log has, once."""
+    seen = set()
+    for line, raw in heapq.merge(*(_lines(path, history) for path in copies), key=lambda pair: pair[0].timestamp):
+        if (mark := hash(raw)) not in seen:
+            seen.add(mark)
+            yield line, raw
+
+
+def read(files: Sequence[Path], history: History) -> None:
+    titles = _titles(files, history)
+    threads: dict[str, Rollout] = {}
+    responses: dict[str, Request] = {}
+    for (_, name), copies in sorted(_copies(files).items()):  # parents first, whatever the files are called
+        with history.reading(copies[0]):
+            rollout = None
+            for line, raw in _lines_of_all(copies, history) if copies[1:] else json_lines(copies[0], Line, history):
+                if rollout is None:
+                    meta = json.loads(raw)["payload"] if line.type == "session_meta" else {}
+                    chat = history.conversation(name)
+                    chat.facts |= {"title": titles.get(name), "log": copies[0]}
+                    rollout = threads[name] = Rollout(chat, meta, line.timestamp.timestamp() * 1000, threads, responses)
+                rollout.read_line(line, raw)
