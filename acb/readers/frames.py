@@ -273,11 +273,16 @@ def _ledger(history: History) -> pd.DataFrame:
 
 def _limits(history: History) -> pd.DataFrame:
     """The first of the lines that show each spell at a limit."""
-    rows = to_frame(history.limits, Limit).dropna(subset="reached").sort_values(["resets", "reached"])
+    merged = {history, *(chat.history for chat in history.conversations.values())}
+    rows = (
+        to_frame([limit for part in merged for limit in part.limits], Limit)
+        .dropna(subset="reached")
+        .sort_values(["resets", "reached"])
+    )
     gaps = rows.groupby(["source", "window"], dropna=False)[["reached", "resets"]].diff()
     goes_on = (gaps.resets <= SAME_RESET) | (rows.resets.isna() & (gaps.reached.abs() < SAME_SPELL))
     spell = (~goes_on).groupby([rows.source, rows.window], dropna=False).cumsum()
-    firsts = rows.assign(spell=spell).sort_values("reached").drop_duplicates(["source", "window", "spell"])
+    firsts = rows.assign(spell=spell).sort_values(["reached", "window"]).drop_duplicates(["source", "window", "spell"])
     return firsts.drop(columns="spell").reset_index(drop=True)
 
 

@@ -335,3 +335,8 @@ def test_a_damaged_copy_changes_nothing_whatever_it_is_called(tmp_path, log, dam
         assert column(account, "prompt_tokens") == [1000, 2000, 3000, 4000]
         assert (column(account, "output_tokens"), column(account, "previous_seq")) == ([9] * 4, [None, 0, 1, 2])
         assert len(account.conversations) == 1
+
+
+def test_a_result_that_is_logged_before_its_call_goes_with_the_next_request(tmp_path):
+    log = Session().user(0).result(2).answer(1, usage(0, 900), tool="Read").answer(3, usage(900, 50))
+    assert column(acb.load(log.write(tmp_path)), "tools") == ["", "Read"]

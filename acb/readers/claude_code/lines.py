@@ -107,6 +107,7 @@ class ChainReader:
         self.ids: set[str] = set()
         self.follows: dict[str | None, int] = {}  # for a line's uuid, the position of the last response before it
         self.tool_calls: dict[str | None, Block] = {}  # those that wait for their results
+        self.early_results: dict[str | None, Block] = {}  # a quick tool's can be logged before its call
         self.recorded: dict[int, Sent] = {}  # by the position of the response
         self.listed: str | None = None  # the shape whose tools were last noted
         self.start_step()
@@ -181,16 +182,21 @@ class ChainReader:
             self.add_text(line, body, time, "tool" if results else "summary" if line.is_compact_summary else "user")
 
     def read_result(self, line: Line, result: Block) -> None:
-        call = self.tool_calls.pop(result.tool_use_id, None) or Block()
+        if call := self.tool_calls.pop(result.tool_use_id, None):
+            self.carry(call, result)
+        else:
+            self.early_results[result.tool_use_id or ""] = result
+        if type(ran := line.tool_use_result) is ToolResult and type(ran.agent_id) is str:
+            asked_for = call and SUBAGENT_TYPE.search(call.input)
+            kind = ran.agent_type or (asked_for and asked_for[1].decode())
+            self.log.subagents[ran.agent_id] = str(kind) if kind else self.log.subagents.get(ran.agent_id)
+
+    def carry(self, call: Block, result: Block) -> None:
         tool = call.name or "unknown"
         self.carried[tool] = self.carried.get(tool, 0) + len(result.content)
         is_wait = tool in WAITS or (tool == "Bash" and ONLY_SLEEPS.match(call.input))
         if not is_wait or FINISHED.search(result.content, 0, OPENING_CHARACTERS):
             self.only_waits = False
-        if type(ran := line.tool_use_result) is ToolResult and type(ran.agent_id) is str:
-            asked_for = SUBAGENT_TYPE.search(call.input)
-            kind = ran.agent_type or (asked_for and asked_for[1].decode())
-            self.log.subagents[ran.agent_id] = str(kind) if kind else self.log.subagents.get(ran.agent_id)
 
     def find_rewind(self, line: Line) -> None:
         """After a rewind or an edit, the user's line names a parent from before the latest response."""
@@ -224,7 +230,9 @@ class ChainReader:
                 response.request.prefix_kept = False
             self.follows[line.uuid] = self.position
         for block in body.content if type(body.content) is list else ():
-            if block.type == "tool_use":
+            if block.id in self.early_results:
+                self.carry(block, self.early_results.pop(block.id))
+            elif block.type == "tool_use":
                 self.tool_calls[block.id] = block
             if block.name in TOOL_EVENTS:
                 self.events.append(TOOL_EVENTS[block.name])
