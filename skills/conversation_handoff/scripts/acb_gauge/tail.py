@@ -95,8 +95,6 @@ def _read_claude_code(row: Row, cache: Cache) -> bool:
     cache.started_by = cache.started_by or row.get("entrypoint") or ""
     if row.get("subtype") == "compact_boundary":
         return True
-    if row.get("subtype") == "away_summary":  # the recap is written by a request that reads, and so renews, the cache
-        cache.used_at = cache.used_at or seconds(row["timestamp"])
     usage = row["message"].get("usage") if row.get("type") == "assistant" else None
     if usage and (prompt := claude_prompt(usage)[0]):  # a reply that the agent made up itself has no tokens
         cache.tokens = cache.tokens or prompt
