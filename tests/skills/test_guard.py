@@ -84,7 +84,7 @@ def test_a_cold_large_chat_is_held_once_and_nothing_typed_is_lost(send, home):
         (chat(counts=FOR_AN_HOUR).answer(5, usage(150_000, 0)), "00:30:00", False),  # the latest write counts
         (chat(counts=FOR_AN_HOUR).answer(5, usage(150_000, 9)), "00:30:00", True),
         (chat().add("system", 9, subtype="compact_boundary"), "09:00:00", False),
-        (chat().add("system", 180, subtype="away_summary"), "00:07:00", False),
+        (chat().add("system", 180, subtype="away_summary"), "00:07:00", True),
         (chat().answer(590, usage(9000, 9), isSidechain=True), "00:10:00", True),
         (chat().answer(590, usage(0, 0), body={"model": "<synthetic>"}), "00:10:00", True),
         (Session().answer(0, usage(0, 0, input_tokens=150_000)), "09:00:00", False),  # no cache to lose
@@ -171,3 +171,8 @@ def test_lines_backwards_gives_whole_lines(tmp_path):
     (path := tmp_path / "log").write_bytes(b"\n".join(lines))
     assert list(lines_backwards(str(path))) == lines[::-1]
     assert list(lines_backwards(str(path), 100_000)) == lines[:-3:-1]
+
+
+def test_the_status_line_needs_no_log_where_the_agent_states_it_all(run_guard):
+    event = {"context_window": {"current_usage": usage(20_000, 6000)}, "prompt_cache": {"warm": False}}
+    assert run_guard(json.dumps(event), "--status") == "26,000 tokens · cache cold · continue\n"

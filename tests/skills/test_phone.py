@@ -75,6 +75,16 @@ def test_the_english_sentence_upgrades_and_keeps_a_threshold(phone):
     assert sorted(os.listdir(manual.parents[1])) == sorted(SKILLS) and not list(phone.path("/tmp").glob("tmp*"))
 
 
+@pytest.mark.parametrize("readme", ["README.md", "README.zh-CN.md"])
+def test_without_a_whole_zip_the_sentence_says_so(phone, tmp_path, readme):
+    empty = Terminal(tmp_path)
+    missing = empty.run(install_command(readme))
+    empty.path("/sdcard/Download/agent-cache-boost-main.zip").write_bytes(acb.SAMPLE.read_bytes()[:999])
+    assert empty.run(install_command(readme)) == missing
+    message, mark = missing.splitlines()
+    assert "Download" in message and mark == "[FAILED]"
+
+
 def test_the_hand_off_manual(phone):
     table, one_chat, draft, verify = (c.replace("标题关键词", "记账") for c in phone.commands("conversation_handoff"))
     assert re.search(r"2026-12-01 03:00（备份.*总体命中率：78\.8%.*cache_check", phone.run(table), re.S)

@@ -65,10 +65,11 @@ class LoggedChats:
         for file in sorted((file for file in files if file.suffix == ".jsonl"), key=lambda file: file.stat().st_size):
             if (chat := read_transcript(file)).requests and not chat.is_subagent:
                 signals = chat.signals()
-                requests = [(prompt, cached) for prompt, cached, _ in chat.requests.values()]
+                rated = chat.requests if chat.reports_cache else {}
+                requests = [(prompt, cached) for prompt, cached, _ in rated.values()]
                 readings[chat.id] = reading(chat.id, titles.get(chat.id) or chat.title, signals, requests, limits)
                 self.files[chat.id], self.times[chat.id] = file, _last_active(chat, file)
-                paid.update(chat.requests)  # a resumed or forked chat repeats requests, under the same keys
+                paid.update(rated)  # a resumed or forked chat repeats requests, under the same keys
         if not readings:
             raise InputError(
                 f"No Claude Code or Codex chat with a reply in {place}. The gauge reads their plain .jsonl logs, "
@@ -77,7 +78,7 @@ class LoggedChats:
                 "和 Operit 的备份。其他记录请用 acb check。",
             )
         self.readings = sorted(readings.values(), key=lambda row: -row["window_tokens"])
-        self.overall: float | None = sum(row[1] for row in paid.values()) / sum(row[0] for row in paid.values())
+        self.overall = sum(row[1] for row in paid.values()) / sum(row[0] for row in paid.values()) if paid else None
         self.time = datetime.fromtimestamp(int(max(self.times.values())))
 
     def source_line(self, lang: str) -> str:

@@ -26,6 +26,7 @@ Reads the JSON of Claude Code's or Codex's UserPromptSubmit hook on standard inp
   --lang      the language (default: Chinese if the locale is, else English)"""
 # How the names begin of Claude Code's entrypoints, and Codex's sources and turn triggers, that have no person at them.
 UNATTENDED = ("sdk", "mcp", "claude-code-github", "exec", "automation", "heartbeat", "goal", "bench", "remote_trigger")
+DRAFTED_BYTES = 32 << 20  # from each end of a log, so that a draft is ready within the hook's time limit
 NOT_TYPED = ("<task-notification", "<subagent_notification")  # what the agent sends itself, even without `source`
 
 
@@ -53,11 +54,14 @@ def _hold(event: Row, cache: Cache, chat: str, now: float, budget: int, lang: st
     """Save the message and a hand-off draft, and give the reason that the user sees."""
     from acb_gauge.handoff import unedited_draft
     from acb_gauge.store import keep
-    from acb_gauge.transcript import read_transcript
+    from acb_gauge.transcript import read_both_ends, read_transcript
     from acb_gauge.words import duration, say
 
     message = keep(chat, "message.txt", event["prompt"])
-    document = unedited_draft(read_transcript(event["transcript_path"]), event["prompt"], budget, lang)
+    log = event["transcript_path"]
+    whole = os.path.getsize(log) <= 2 * DRAFTED_BYTES
+    transcript = read_transcript(log) if whole else read_both_ends(log, DRAFTED_BYTES)
+    document = unedited_draft(transcript, event["prompt"], budget, lang) + ("" if whole else say("ends_only", lang))
     lines = [
         say(f"cold_{cache.agent}", lang, duration(now - cache.used_at, lang), cache.tokens),
         say("go_on", lang),

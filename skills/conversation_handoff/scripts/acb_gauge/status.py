@@ -6,7 +6,7 @@ import os
 
 from acb_gauge.block import unchecked_thresholds
 from acb_gauge.scoring import points, verdict
-from acb_gauge.tail import lines_backwards, parsed, read_cache
+from acb_gauge.tail import claude_prompt, lines_backwards, parsed, read_cache
 from acb_gauge.transcript import Transcript
 from acb_gauge.words import duration, say
 
@@ -20,17 +20,19 @@ SCORED_BYTES = 1 << 20  # a longer log is scored on its end, and the verdict is 
 
 
 def status_line(event: Row, now: float, lang: str) -> str:
-    path = event["transcript_path"]
+    # Newer versions state the size and the expiry themselves. They know of requests that the log lacks, or lacks yet.
+    path, stated = event.get("transcript_path") or "", event.get("prompt_cache") or {}
+    path = path if os.path.isfile(path) else os.devnull
     cache = read_cache(path)
-    if not cache.tokens:
+    tokens = claude_prompt((event.get("context_window") or {}).get("current_usage") or {})[0] or cache.tokens
+    if not tokens:
         return ""
-    # Newer versions state the expiry themselves, and know of requests that the log leaves out.
-    expires_at = (event.get("prompt_cache") or {}).get("expires_at")
-    left = expires_at - now if expires_at else cache.seconds_left(now)
+    left = stated["expires_at"] - now if stated.get("expires_at") else cache.seconds_left(now)
+    left = 0 if stated.get("warm") is False and stated.get("caching_observed", True) else left
     warmth = say("no_cache" if left is None else "warm" if left > 0 else "cold", lang, duration(left or 0, lang))
     chat = Transcript(path, parsed(reversed(list(lines_backwards(path, SCORED_BYTES)))))
     limits: Any = unchecked_thresholds()
-    signals = chat.signals()._replace(window_tokens=cache.tokens)
+    signals = chat.signals()._replace(window_tokens=tokens)
     mark = "~" if os.path.getsize(path) > SCORED_BYTES else ""
     judged = say(verdict(sum(points(signals, limits).values()), limits), lang)
-    return say("status_line", lang, cache.tokens, warmth, mark + judged)
+    return say("status_line", lang, tokens, warmth, mark + judged)

@@ -17,11 +17,11 @@ ENDINGS = ("-state.json", "-message.txt", "-handoff.md")
 
 def folder() -> str:
     """Within the plugin's data where there is such a folder, since uninstalling deletes that."""
-    if data := os.environ.get("CLAUDE_PLUGIN_DATA") or os.environ.get("PLUGIN_DATA"):
-        return os.path.join(os.path.abspath(data), "guard")
-    state = os.environ.get("XDG_STATE_HOME", "")
-    base = state if os.path.isabs(state) else os.path.expanduser("~/.local/state")
-    return os.path.join(base, "agent-cache-boost", "guard")
+    data = os.environ.get("CLAUDE_PLUGIN_DATA") or os.environ.get("PLUGIN_DATA") or ""
+    states = os.environ.get("XDG_STATE_HOME", ""), os.path.expanduser("~/.local/state")
+    # A relative path would lead into the user's project.
+    base = next(filter(os.path.isabs, [data, *states]))
+    return os.path.join(base, "guard") if base == data else os.path.join(base, "agent-cache-boost", "guard")
 
 
 def chat_name(session: object, transcript: str) -> str:
@@ -30,9 +30,10 @@ def chat_name(session: object, transcript: str) -> str:
 
 
 def _write(name: str, text: str, mode: str) -> str:
-    os.makedirs(folder(), mode=0o700, exist_ok=True)
+    os.umask(0o077)
+    os.makedirs(folder(), exist_ok=True)
     path = os.path.join(folder(), name)
-    with open(path, mode, opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+    with open(path, mode) as file:
         file.write(text.encode("utf-8", "replace"))
     return path
 

@@ -8,7 +8,7 @@ import re
 from collections import Counter
 
 from acb_gauge.scoring import Signals
-from acb_gauge.tail import claude_prompt, codex_usage, is_codex, is_subagent, parsed
+from acb_gauge.tail import claude_prompt, codex_usage, is_codex, is_subagent, lines_backwards, parsed
 from acb_gauge.tokens import estimate_tokens
 
 TYPE_CHECKING = False
@@ -22,7 +22,10 @@ WRITERS = ("Write", "Edit", "MultiEdit", "NotebookEdit")
 # Patterns that only a draft needs. They are compiled on first use.
 PATCHED = r"\*\*\* (?:(?:Add|Update|Delete) File|Move to): ([^\n\"`]+?)(?=\\n|[\n\"`]|$)"
 FAILED = r"(?:exited with code|Exit code:?|\"exit_code\":) ?-?[1-9]\d*|^apply_patch verification failed.*"
-ADDED = r"(?s)<(system-reminder|ide_\w+|command-message)>.*?</\1>|</?command-(?:name|args)>"
+ADDED = (
+    r"(?s)<(system-reminder|ide_\w+|command-message)>.*?</\1>|</?(?:command-name|command-args|summary)>"
+    r"|^(?:This session is being continued|Another language model started)[^\n]*\n"  # what opens a summary
+)
 # How the messages begin that an agent writes in the user's name.
 NOT_THE_USERS = (
     *("<local-command", "<bash-", "<task-notification", "[Request interrupted", "<command-name>/"),
@@ -51,6 +54,7 @@ class Transcript:
         self.window = 0
         self.requests: dict[object, tuple[int, int, int]] = {}  # prompt tokens, cached tokens, turn
         self.turn = 0
+        self.reports_cache = False
         self.messages: list[list[tuple[str, str]]] = []  # each one's pieces, as kind and text
         self.live_from = 0  # the first message that is still sent
         self.thinking_withheld = False
@@ -100,7 +104,9 @@ class Transcript:
                 self.messages.append([])
             prompt, cached = claude_prompt(body.get("usage") or {})
             if prompt:
-                self.requests[key], self.window = (prompt, cached, self.turn), prompt
+                # With the counts, since a relay can give every response one id.
+                self.requests[key, prompt, cached], self.window = (prompt, cached, self.turn), prompt
+                self.reports_cache |= body["usage"].get("cache_read_input_tokens") is not None
             self._reply = key
         for block in blocks:
             self._read_block(block, kind)
@@ -139,6 +145,8 @@ class Transcript:
             total = payload.get("thread_token_usage") or (payload.get("info") or {}).get("total_token_usage") or {}
             self.requests[(*counts, total.get("input_tokens") or len(self.requests))] = (*counts[:2], self.turn)
             self.window, self._last_usage, self._reply = counts[0], usage, None
+            # Codex stores "not reported" as 0, which only from OpenAI is surely a miss.
+            self.reports_cache |= bool(counts[1]) or self.header.get("model_provider") == "openai"
             self.last_time = row.get("timestamp") or self.last_time
             self.thinking_withheld |= bool(usage.get("reasoning_output_tokens")) and not self._shows_thinking()
 
@@ -186,7 +194,7 @@ class Transcript:
             messages=count,
             think_share=characters["think"] / total if total and not self.thinking_withheld else None,
             tool_share=with_tools / count if count else None,
-            hit_rate=cached / prompt if prompt else None,
+            hit_rate=cached / prompt if self.reports_cache else None,
             turns=len({turn for _, _, turn in self.requests.values()}),
         )
 
@@ -236,3 +244,9 @@ def _as_dict(arguments: Any) -> Row:
 def read_transcript(path: str | os.PathLike[str]) -> Transcript:
     with open(path, "rb") as file:
         return Transcript(os.fspath(path), parsed(file))
+
+
+def read_both_ends(path: str, size: int) -> Transcript:
+    """Only the first and last `size` bytes of a log that is more than twice as long."""
+    with open(path, "rb") as file:
+        return Transcript(path, parsed([*file.readlines(size), *reversed(list(lines_backwards(path, size)))]))

@@ -100,6 +100,7 @@ WORDS = {
         "Check the files before you rely on it.",
         "本文由对话日志自动整理，未经模型加工。“未完成的步骤”是用户后来提的要求，有些可能已经做完。请先核对文件再动手。",
     ),
+    "ends_only": ("\n(The log is very long, and its middle was not read.)\n", "\n（日志太长，中间部分没有读取。）\n"),
     "not_logged": ("(The log shows none.)", "（日志里没有。）"),
     "cold_claude_code": (
         "Message held: the cache went cold in this pause of {}, so {:,} tokens would be sent again, uncached.",
@@ -116,7 +117,10 @@ WORDS = {
         "- 想换新对话：交接草稿已经写好（不花 token）。输入 {}，再发送：",
     ),
     "first_message": ("Read {} and then answer my message in {}", "请先读 {} ，再回答我写在 {} 里的消息"),
-    "message_kept": ("That file keeps what you typed for a week.", "你输入的内容就在这个文件里，保留一周。"),
+    "message_kept": (
+        "What you typed is in that .txt file, for a week.",
+        "你刚才输入的内容就在这个 .txt 文件里，保留一周。",
+    ),
     "attach_again": ("Attachments are not kept: add them again.", "附件没有保存，请重新添加。"),
     "long_chat": (
         "This chat has reached {:,} tokens, past your hand-off size of {:,}, and every request reads them all again. "
