@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -106,7 +106,7 @@ def write_transcript(path: Path) -> None:
 def print_speed(scratch: Path) -> None:
     write_transcript(log := scratch / "long.jsonl")
     warm, cold = ((START + timedelta(minutes=minutes)).isoformat() for minutes in (1, 90))
-    runs = {
+    runs: dict[str, Callable[[], object]] = {
         "`python -c pass`": lambda: subprocess.check_output([sys.executable, "-c", "pass"], env={}),
         "A message that passes": lambda: ask_guard(log, warm, scratch),
         "`--status`": lambda: ask_guard(log, warm, scratch, "--status"),

@@ -1,4 +1,7 @@
+import json
+import sqlite3
 import zipfile
+from contextlib import closing
 from datetime import datetime
 
 import pytest
@@ -39,3 +42,12 @@ def test_one_changed_byte_is_noticed(tmp_path):
     (tmp_path / "a.zip").write_bytes((tmp_path / "a.zip").read_bytes().replace(b"deepseek", b"deepsEek", 1))
     with pytest.raises(acb.InputError, match="not a whole zip"), open_database(tmp_path / "a.zip"):
         pass
+
+
+def test_half_an_emoji_is_no_damage(gauge, tmp_path):
+    with zipfile.ZipFile(acb.SAMPLE) as sample:
+        path = sample.extract("app_database", tmp_path)
+    with closing(sqlite3.connect(path)) as database, database:
+        database.execute("UPDATE chats SET title = CAST(x'6869eda0bd' AS TEXT)")
+    assert json.loads(gauge(path, "--json").stdout)["conversations"][0]["title"].startswith("hi\ufffd")
+    assert acb.load(path).conversations.title.str.startswith("hi\ufffd").all()

@@ -1,10 +1,14 @@
+import errno
 import json
+import os
+import runpy
 import sys
 
 import pytest
 
 import acb
 from acb.packing import SKILLS
+from acb_gauge.backup import open_database
 from acb_gauge.thresholds import Thresholds, read_thresholds
 from tests.conftest import ROOT
 from tests.helpers import process
@@ -64,3 +68,19 @@ def test_a_failure_names_the_cause_and_the_next_step(operit):
     operit.write_text("a file", encoding="utf-8")
     blocked = install(operit, "--lang", "zh")
     assert "无法安装" in blocked.stdout and blocked.stdout.endswith("[FAILED]\n") and not blocked.stderr
+
+
+@pytest.mark.parametrize("number", [errno.EACCES, errno.EROFS, errno.ENOSPC])
+def test_freeing_space_is_advised_only_for_a_full_disk(operit, monkeypatch, number):
+    def refuse(*arguments, **options):
+        raise OSError(number, os.strerror(number))
+
+    monkeypatch.setattr(sys, "path", [*sys.path]), monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    install_all = runpy.run_path(ROOT / "install.py")["install_all"]
+    monkeypatch.setattr("tempfile.TemporaryDirectory", refuse)
+    for attempt in lambda: install_all(operit, "en"), open_database(acb.SAMPLE).__enter__:
+        with pytest.raises(acb.InputError, match=os.strerror(number)) as refused:
+            attempt()
+        assert (
+            ("Free some" in str(refused.value)) == ("清理" in refused.value.messages["zh"]) == (number == errno.ENOSPC)
+        )

@@ -29,7 +29,6 @@ class OperitChats:
 
     def __init__(self, source: Source, database: sqlite3.Connection, limits: Thresholds) -> None:
         check_schema(database)
-        database.text_factory = lambda stored: stored.decode("utf-8", "replace")  # Android can store half an emoji
         self.source, self.database, self.kind, self.time = source, database, source.kind, source.time
         self.readings, self.overall = gauge(database, limits)
 

@@ -1,9 +1,10 @@
 """The hand-off thresholds, and the block in SKILL.md that holds them on the phone."""
 
+import dataclasses
 import math
 import re
 import sys
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,8 +21,6 @@ LADDERS = (
     ("messages_low", "messages_high"),
     ("score_watch", "score_suggest", "score_strong"),
 )
-# The plugin also runs on the Python 3.9 that comes with macOS.
-KEYWORD_ONLY: dict[str, Any] = {"kw_only": True} if sys.version_info >= (3, 10) else {}  # noqa: UP036
 GUARD = ("guard_tokens", "handoff_window")  # the plugin's alone: they are in no score, and not on the phone
 
 
@@ -41,9 +40,10 @@ class Thresholds:
     score_suggest: int = 3
     score_strong: int = 5
     handoff_tokens: int = 2_000
-    # Keywords only, so that the settings that follow keep their positions.
-    guard_tokens: int = field(default=100_000, **KEYWORD_ONLY)
-    handoff_window: int = field(default=200_000, **KEYWORD_ONLY)
+    if sys.version_info >= (3, 10):  # noqa: UP036 (the plugin also runs on the Python 3.9 of macOS)
+        _: dataclasses.KW_ONLY  # so that acb's other settings keep their positions
+    guard_tokens: int = 100_000
+    handoff_window: int = 200_000
 
     def __post_init__(self) -> None:
         for name in NAMES + GUARD:
