@@ -11,23 +11,39 @@ from acb.lab.handoff import handoff_payback, handoff_scores, near_boundary
 from acb.lab.whatif import summary_policies
 from acb.packing import write_skills
 from acb.places import FAULTY_SAMPLE, SAMPLE
-from acb.plots.anatomy import plot_prompt_parts, plot_slow_start, plot_tool_costs, plot_unused_tools
-from acb.plots.before_after import plot_before_after
 from acb.plots.findings import (
     plot_around_summaries,
     plot_hit_by_length,
     plot_hit_by_position,
     plot_length_cuts,
+    plot_summary,
     plot_summary_cost,
     plot_think_by_position,
     plot_think_shares,
 )
 from acb.plots.lab import plot_handoff_scores, plot_plan, plot_prefix_experiments, plot_summary_policies
-from acb.plots.money import plot_bill, plot_breakdown, plot_compare
-from acb.plots.overview import plot_causes, plot_conversation, plot_share_by_day
-from acb.plots.screens import plot_anchors, plot_dump_bytes, plot_pruning, plot_ui_dumps
-from acb.plots.summary import plot_summary
-from acb.plots.triggers import plot_cache_decay, plot_triggers
+from acb.plots.overview import (
+    plot_before_after,
+    plot_bill,
+    plot_breakdown,
+    plot_cache_decay,
+    plot_causes,
+    plot_compare,
+    plot_context_costs,
+    plot_conversation,
+    plot_prompt_parts,
+    plot_share_by_day,
+    plot_triggers,
+)
+from acb.plots.tools import (
+    plot_anchors,
+    plot_dump_bytes,
+    plot_pruning,
+    plot_slow_start,
+    plot_tool_costs,
+    plot_ui_dumps,
+    plot_unused_tools,
+)
 from acb.prefix.diff import diff
 from acb.prefix.lint import changed_lines, lint, stable_first
 from acb.prefix.unused import unused_tools_in
@@ -47,9 +63,8 @@ from acb.stats.bill import bill, breakdown
 from acb.stats.check import cache_share, causes
 from acb.stats.context import context_costs
 from acb.stats.drop import drop_began
-from acb.stats.first_request import first_requests, hit_by_position
 from acb.stats.intervals import interval
-from acb.stats.length import arithmetic_rate, hit_by_length, length_cuts, length_mix
+from acb.stats.length import arithmetic_rate, first_requests, hit_by_length, hit_by_position, length_cuts, length_mix
 from acb.stats.parts import prompt_parts
 from acb.stats.rates import hit_rate
 from acb.stats.screens import anchors, dump_bytes, pruning
@@ -65,20 +80,20 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Account", "FAULTY_SAMPLE", "InputError", "SAMPLE", "Settings", "anchors", "arithmetic_rate", "around_summaries",
-    "before_after", "bill", "break_even", "breakdown", "cache_decay", "cache_share", "causes", "changed_lines",
-    "check", "compactions", "compare", "context_costs", "conversation", "diff", "drop_began", "dump_bytes", "findings",
+    "before_after", "bill", "break_even", "breakdown", "cache_decay", "cache_share", "causes", "changed_lines", "check",
+    "compactions", "compare", "context_costs", "conversation", "diff", "drop_began", "dump_bytes", "findings",
     "first_requests", "from_frame", "handoff_payback", "handoff_scores", "handoff_sliders", "hit_by_length",
     "hit_by_position", "hit_rate", "interval", "largest_messages", "length_cuts", "length_mix", "lint", "load",
     "misses", "near_boundary", "plan", "plot_anchors", "plot_around_summaries", "plot_before_after", "plot_bill",
-    "plot_breakdown", "plot_cache_decay", "plot_causes", "plot_compare", "plot_conversation", "plot_dump_bytes",
-    "plot_handoff_scores", "plot_hit_by_length", "plot_hit_by_position", "plot_length_cuts", "plot_plan",
-    "plot_prefix_experiments", "plot_prompt_parts", "plot_pruning", "plot_share_by_day", "plot_slow_start",
+    "plot_breakdown", "plot_cache_decay", "plot_causes", "plot_compare", "plot_context_costs", "plot_conversation",
+    "plot_dump_bytes", "plot_handoff_scores", "plot_hit_by_length", "plot_hit_by_position", "plot_length_cuts",
+    "plot_plan", "plot_prefix_experiments", "plot_prompt_parts", "plot_pruning", "plot_share_by_day", "plot_slow_start",
     "plot_summary", "plot_summary_cost", "plot_summary_policies", "plot_think_by_position", "plot_think_shares",
     "plot_tool_costs", "plot_triggers", "plot_ui_dumps", "plot_unused_tools", "prefix_experiments", "prompt_parts",
-    "prune", "pruning", "pruning_finding", "save_figure", "share_by_day", "slow_start", "stable_first",
-    "summary_cost", "summary_dip", "summary_policies", "think_blocks", "think_by_position", "think_shares",
-    "thinking_resent", "tool_costs", "triggers", "ui_dumps", "unstable_prefix", "unused_tools", "unused_tools_in",
-    "whatif", "why", "write_report", "write_skills",
+    "prune", "pruning", "pruning_finding", "save_figure", "share_by_day", "slow_start", "stable_first", "summary_cost",
+    "summary_dip", "summary_policies", "think_blocks", "think_by_position", "think_shares", "thinking_resent",
+    "tool_costs", "triggers", "ui_dumps", "unstable_prefix", "unused_tools", "unused_tools_in", "whatif", "why",
+    "write_report", "write_skills",
 ]  # fmt: skip
 
 

@@ -1,5 +1,7 @@
 """Write a set of files whole, or not at all."""
 
+import errno
+import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -8,12 +10,14 @@ from pathlib import Path
 from acb.words import problem
 
 DRAFT = ".draft-"
+NO_SPACE = errno.ENOSPC, errno.EDQUOT
 
 
 @contextmanager
 def drafted(folder: Path) -> Iterator[Path]:
     """A place to write in. Its files move into `folder` only if the block ends well."""
-    created = [place for place in (folder, *folder.parents) if not place.exists()]
+    # Path.exists would raise under a folder that cannot be entered.
+    created = [place for place in (folder, *folder.parents) if not os.path.exists(place)]  # noqa: PTH110
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=DRAFT, dir=folder) as draft:
@@ -21,7 +25,7 @@ def drafted(folder: Path) -> Iterator[Path]:
             for file in sorted(Path(draft).iterdir()):
                 file.replace(folder / file.name)
     except OSError as error:
-        raise problem("cannot_write", folder=folder, why=error) from None
+        raise problem("disk_full" if error.errno in NO_SPACE else "cannot_write", folder=folder, why=error) from None
     finally:
         for place in created:
             with suppress(OSError):  # only an empty folder goes

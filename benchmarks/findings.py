@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 import acb
 from acb.account import once
 from acb.places import FILES
-from acb.plots.summary import SUMMARY_SIZE
+from acb.plots.chart import OURS
 from acb.report.findings import Findings
 from acb.words import count, percent
 
@@ -136,7 +136,7 @@ def main(folder: Path) -> None:
     pooled, tables = measure(folder)
     tables["coverage"] = coverage(pooled)
     PAGE.write_text(with_tables(PAGE.read_text(encoding="utf-8"), tables), encoding="utf-8")
-    figure = Figure((SUMMARY_SIZE[0], SUMMARY_SIZE[1] + 1), layout="constrained")
+    figure = Figure(layout="constrained", gid=OURS)
     ax = figure.subplots()
     for agent, account in pooled.items():
         acb.plot_summary(account, ax=ax, label=agent)

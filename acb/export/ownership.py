@@ -12,20 +12,17 @@ from acb.folder import DRAFT
 PAGE, ISSUE = "report.html", "issue.md"
 RECORD = re.compile(rb'<meta name="acb-files" content="([^"]*)">')  # the page lists the other files, with digests
 MADE = "Agent Cache Boost"
-HEAD_BYTES, DIGEST_CHARACTERS = 1 << 16, 16
+SIGNATURE = re.compile(rb'(?<=<meta name="acb-page" content=")\w*')  # the digest of the rest of the page
+DIGEST_CHARACTERS = 16
 
 
-def digest(file: Path) -> str:
-    with file.open("rb") as stored:
-        return hashlib.file_digest(stored, "sha256").hexdigest()[:DIGEST_CHARACTERS]
+def digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:DIGEST_CHARACTERS]
 
 
-def _record(page: Path) -> dict[str, str] | None:
-    if not page.is_file():
-        return None
-    with page.open("rb") as stored:
-        found = RECORD.search(stored.read(HEAD_BYTES))
-    return dict(re.findall(r"([\w-]+\.\w+):(\w+)", found[1].decode("ascii", "replace"))) if found else None
+def signed(page: bytes) -> bytes:
+    """The page with its own digest, so that an edit shows."""
+    return SIGNATURE.sub(digest(SIGNATURE.sub(b"", page, count=1)).encode(), page, count=1)
 
 
 def _without_record(folder: Path, names: Collection[str]) -> set[Path]:
@@ -39,10 +36,12 @@ def _without_record(folder: Path, names: Collection[str]) -> set[Path]:
 
 def earlier_report(folder: Path, names: Collection[str]) -> set[Path]:
     """The files that are still as a report left them. `names` are those that a report gives its figures and tables."""
-    if (record := _record(folder / PAGE)) is None:
+    page = (folder / PAGE).read_bytes() if (folder / PAGE).is_file() else b""
+    if not (record := RECORD.search(page)):
         return _without_record(folder, names)
-    files = {folder / name: was for name, was in record.items()}
-    return {folder / PAGE, *(file for file, was in files.items() if file.is_file() and digest(file) == was)}
+    listed = re.findall(r"([\w-]+\.\w+):(\w+)", record[1].decode("ascii", "replace"))
+    same = {file for name, was in listed if (file := folder / name).is_file() and digest(file.read_bytes()) == was}
+    return same | {folder / PAGE} if signed(page) == page else same
 
 
 def clear_drafts(folder: Path, names: Collection[str], but: Path) -> None:

@@ -1,51 +1,54 @@
 """The report, as files to share."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from io import BytesIO
 from itertools import count
 from pathlib import Path
-from typing import Any
 
+import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure as Canvas
 
-from acb.account import Account, once
-from acb.export.figures import FORMS, write_csv, write_figure
-from acb.export.ownership import ISSUE, PAGE, clear_drafts, digest, earlier_report
+from acb.account import Account, local, once
+from acb.export.figures import DPI, FORMS, write_csv, write_figure
+from acb.export.ownership import ISSUE, PAGE, clear_drafts, digest, earlier_report, signed
 from acb.folder import drafted
-from acb.plots import anatomy, before_after, findings, lab, money, overview, screens, summary, triggers
-from acb.plots.numbers import attached
+from acb.plots import findings, lab, overview, tools
+from acb.plots.chart import OURS, SIZE, charts
 from acb.report.blocks import Figure
 from acb.report.issue import issue_text
 from acb.report.page import page_text
-from acb.stats.losses import leading_miss
+from acb.stats.bill import breakdown
+from acb.stats.rates import rates_by
 from acb.words import problem
 from acb_gauge.errors import errors_in
 
-Plot = Callable[[Account], Axes | None]
-ON_PAGE = ("bill", "plan", "causes", "conversation", "before_after", "summary")
-PAGE_DPI = 120
+Plot = Callable[..., Axes]
+ON_PAGE = ("before_after", "plan", "context", "bill", "conversation", "causes")
+NARROW, PAGE_DPI = (4.3, 4.3), 180  # inches: at a phone's width, 9-point text is then 11 pixels high
 CONVERSATIONS = "conversations"
 
 
-def _worst_conversation(account: Account) -> int | None:
-    miss = leading_miss(account)
-    return None if miss is None else int(miss.number)
+def _costliest(account: Account) -> int | None:
+    numbers = breakdown(account, "conversation").name.dropna()
+    return next((int(number) for number in numbers if number in account.conversations.number.to_numpy()), None)
 
 
 def _plots(account: Account, titles: bool, dumps: str | Path | None) -> dict[str, Plot | None]:
     """Each figure's name. Those of sample data are for the sample's report alone."""
-    worst, has_dumps = _worst_conversation(account), bool(dumps) or account.simulated
-    shows_text = has_dumps and (titles or not dumps)
+    number, has_dumps = _costliest(account), bool(dumps) or account.simulated
+    is_dated = account.settings.since or account.settings.until  # a hand-off score is of a chat as it stands today
     return {
-        "bill": money.plot_bill,
+        "before_after": overview.plot_before_after,
         "plan": lab.plot_plan,
+        "context": overview.plot_context_costs,
+        "bill": overview.plot_bill,
+        "conversation": partial(overview.plot_conversation, number=number, titles=titles),
         "causes": overview.plot_causes,
-        "conversation": partial(overview.plot_conversation, number=worst, titles=titles),
-        "before_after": before_after.plot_before_after,
-        "summary": summary.plot_summary,
-        "triggers": triggers.plot_triggers,
-        "cache_decay": triggers.plot_cache_decay,
+        "summary": findings.plot_summary,
+        "triggers": overview.plot_triggers,
+        "cache_decay": overview.plot_cache_decay,
         "first_request": findings.plot_hit_by_position,
         "short_vs_long": findings.plot_hit_by_length,
         "length_cuts": findings.plot_length_cuts,
@@ -53,37 +56,31 @@ def _plots(account: Account, titles: bool, dumps: str | Path | None) -> dict[str
         "summary_cost": findings.plot_summary_cost,
         "think_growth": findings.plot_think_by_position,
         "think_shares": findings.plot_think_shares,
-        "ui_pruning": partial(screens.plot_pruning, screens=dumps) if has_dumps else None,
-        "dump_bytes": partial(screens.plot_dump_bytes, screens=dumps) if has_dumps else None,
-        "anchors": partial(screens.plot_anchors, screens=dumps) if shows_text else None,
-        "ui_dumps": screens.plot_ui_dumps,
+        "ui_pruning": partial(tools.plot_pruning, screens=dumps) if has_dumps else None,
+        "dump_bytes": partial(tools.plot_dump_bytes, screens=dumps) if has_dumps else None,
+        "anchors": partial(tools.plot_anchors, screens=dumps) if has_dumps and (titles or not dumps) else None,
+        "ui_dumps": tools.plot_ui_dumps,
         "prefix_experiments": lab.plot_prefix_experiments if account.simulated else None,
-        "handoff_scores": partial(lab.plot_handoff_scores, titles=titles),
+        "handoff_scores": None if is_dated else partial(lab.plot_handoff_scores, titles=titles),
         "summary_policies": lab.plot_summary_policies,
-        "prompt_parts": partial(anatomy.plot_prompt_parts, number=worst, titles=titles),
-        "tool_costs": anatomy.plot_tool_costs,
-        "unused_tools": anatomy.plot_unused_tools,
-        "slow_start": anatomy.plot_slow_start,
+        "prompt_parts": partial(overview.plot_prompt_parts, number=number, titles=titles),
+        "tool_costs": tools.plot_tool_costs,
+        "unused_tools": tools.plot_unused_tools,
+        "slow_start": tools.plot_slow_start,
         "share_by_day": overview.plot_share_by_day,
     }
 
 
-def _drawn(account: Account, plots: dict[str, Plot | None]) -> Iterator[tuple[str, Axes]]:
-    """The figures that this history has data for."""
-    import matplotlib.pyplot as plt
-
-    with plt.ioff():
-        for name, plot in plots.items():
-            if plot and (ax := plot(account)):
-                plt.close(ax.get_figure(root=True))
-                if attached(ax):
-                    yield name, ax
-
-
-def _png(ax: Axes) -> bytes:
-    figure: Any = ax.get_figure(root=True)
-    figure.savefig(picture := BytesIO(), format="png", dpi=PAGE_DPI)
-    return picture.getvalue()
+def _conversations(account: Account, titles: bool) -> pd.DataFrame:
+    """Each conversation's requests in the report's period. `started` is its real start, in local time."""
+    chats, rows = account.conversations.set_index("conversation_id"), account.requests.query("purpose == 'chat'")
+    if account.whole() is not account:
+        last_prompts = rows.prompt_tokens.where(rows.calls.eq(1).fillna(False)).groupby(rows.conversation_id).last()
+        sums = rates_by(rows, "conversation_id").assign(window_tokens=last_prompts.astype("Int64"))
+        chats = chats.drop(columns=sums.columns, errors="ignore").join(sums, how="inner")
+    chats = chats.assign(started=local(chats.started).dt.strftime("%Y-%m-%d %H:%M"), evidence=account.evidence)
+    names = ["number", "started", "short_id", *["title", "project"] * titles]
+    return chats[[*names, "requests", "hit_rate", "window_tokens", "evidence"]].reset_index(drop=True)
 
 
 def _free_name(name: str, taken: set[str]) -> str:
@@ -95,21 +92,27 @@ def _free_name(name: str, taken: set[str]) -> str:
 def _write(
     account: Account, draft: Path, plots: dict[str, Plot | None], taken: set[str], titles: bool, page: bool
 ) -> None:
-    pictures, figures = {}, []
-    for name, ax in _drawn(account, {name: plot for name, plot in plots.items() if name in ON_PAGE or not page}):
-        if not page:
-            pictures[name] = write_figure(ax, draft, _free_name(name, taken))[0].name
-        if name in ON_PAGE:
-            png = _png(ax) if page else (draft / pictures[name]).read_bytes()
-            figures.append(Figure(name, attached(ax)[0].title, png))
+    pictures, figures = {}, {}
+    for name, plot in plots.items():
+        size, dpi = (NARROW, PAGE_DPI) if name in ON_PAGE else (SIZE, DPI)
+        if not plot or page and name not in ON_PAGE:
+            continue
+        canvas = Canvas(size, layout="constrained", gid=OURS)
+        for chart in charts(plot(account, ax=canvas.subplots())):  # none where the history lacks the data
+            if not page:
+                pictures[name] = write_figure(canvas, draft, _free_name(name, taken), dpi=dpi)[0].name
+            if name in ON_PAGE and len(chart.ax.get_yticks()) > 1:  # one bar shows no more than its table does
+                png = BytesIO(b"" if page else (draft / pictures[name]).read_bytes())
+                if page:
+                    canvas.savefig(png, format="png", dpi=dpi)
+                figures[name] = Figure(name, chart.title, png.getvalue())
     if not page:
-        columns = ["number", *["title"] * titles, "requests", "hit_rate", "window_tokens"]
-        table = account.conversations[columns].assign(evidence=account.evidence)
-        write_csv(table, draft / f"{_free_name(CONVERSATIONS, taken)}.csv")
-    issue = issue_text(account, pictures, titles)
-    (draft / ISSUE).write_text(issue, encoding="utf-8")
-    record = {file.name: digest(file) for file in sorted(draft.iterdir())}
-    (draft / PAGE).write_text(page_text(account, figures, issue, titles, record), encoding="utf-8")
+        write_csv(_conversations(account, titles), draft / f"{_free_name(CONVERSATIONS, taken)}.csv")
+    (draft / ISSUE).write_text(issue := issue_text(account, pictures, titles), encoding="utf-8")
+    record = {file.name: digest(file.read_bytes()) for file in sorted(draft.iterdir())}
+    # What the button copies goes straight to strangers, so it never holds a title.
+    to_copy = issue_text(account, pictures, False) if titles else issue
+    (draft / PAGE).write_bytes(signed(page_text(account, figures, to_copy, titles, record).encode()))
 
 
 def _refuse_to_overwrite(account: Account, folder: Path, names: list[str], taken: set[str]) -> None:
@@ -134,8 +137,8 @@ def write_report(
 ) -> list[Path]:
     """Write report.html, issue.md, and each figure that the history has data for. Return the files.
 
-    `page` writes only the first two. `screens` is a folder of UI dumps. Nothing holds a title, project, text, id or
-    path, unless `titles` is set. An earlier report there is replaced, and any other file is kept.
+    `page` writes only the first two. `screens` is a folder of UI dumps. Nothing holds a title, project or text unless
+    `titles` is set, and nothing a private path. An earlier report is replaced, and any other file is kept.
     """
     account, folder = once(account), Path(out).expanduser()
     with errors_in(account.settings.lang), drafted(folder) as draft:

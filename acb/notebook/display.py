@@ -16,8 +16,8 @@ from dateutil.tz import tzlocal
 from acb.account import Account
 from acb.agents import agent_name
 from acb.report.findings import Findings
+from acb.stats.findings import PUBLISHED
 from acb.stats.intervals import Estimate
-from acb.stats.published import PUBLISHED
 from acb.words import catalogue, count, money, percent, say
 from acb_gauge import words as gauge_words
 from acb_gauge.table import one_line

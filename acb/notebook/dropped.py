@@ -11,7 +11,7 @@ import pandas as pd
 from acb.places import drop_folders
 from acb.prefix.files import body_files, read_prompt, read_request
 from acb.readers.survey import KIT_FILES, LOG_FOLDERS, NEVER_ENTERED
-from acb.stats.dumps import Dump, may_be_dump, read_dumps, screen_evidence
+from acb.stats.screens import Dump, may_be_dump, read_dumps, screen_evidence
 from acb.words import problem
 from acb_gauge.errors import InputError
 

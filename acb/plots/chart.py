@@ -1,24 +1,30 @@
-"""The look that all figures share."""
+"""The look that all figures share, and how several accounts share one Axes."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.collections import FillBetweenPolyCollection as Area
+from matplotlib.colors import same_color
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter, StrMethodFormatter
+from matplotlib.transforms import Bbox, ScaledTranslation, blended_transform_factory
 from numpy.typing import NDArray
 
 from acb.account import Account
-from acb.plots.fonts import can_draw, drawable, fonts, for_drawing, plain_text
-from acb.plots.numbers import Bars, Numbers, attached, marks
-from acb.plots.overlay import draw_bars, keep_in_view, plot_names, tell_apart
-from acb.stats.published import PUBLISHED
+from acb.plots.fonts import can_draw, drawable, fonts, for_drawing, mend_text
 from acb_gauge.table import one_line, width
 
-SIZE, LOW = (8, 4.2), (8, 3)  # inches; LOW is for a few bars
+SIZE = 8, 4.2  # inches, as are the next two
+AROUND_BARS, BAR_ROW = 1.6, 0.36
+COLUMN = 0.0078  # of text, for each point of its size. A Chinese character takes two
 # From the Okabe-Ito and Tol palettes, which colour-blind readers can tell apart.
 COLOURS = {
     "cached": "#0072B2",
@@ -36,57 +42,89 @@ COLOURS = {
     "published": "#000000",
     "model": "#555555",
 }
+ACCOUNT_COLOURS = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"
 NOTE = "#555555"
-TITLE_COLUMNS = 58
+OURS = "acb"  # the id of a figure that was made for one plot, and may be resized to fit it
+SHARED = "shared"  # the id of a mark that belongs to no account. So does whatever is black
 CAPTION, MISSING = "caption", "missing"  # the ids of texts that a later plot on the same Axes replaces
+NAME_COLUMNS = 40  # of a bar's name
+WORD = re.compile(r"（?(?:[\u4e00-\u9fff]|[^\s\u4e00-\u9fff（]+)[，。：；、）]*\s*|.")
 
 
-def wrap(text: str, columns: int) -> str:
-    """Break at spaces or, in Chinese, after punctuation."""
+def wrap(text: str, columns: float) -> str:
+    """Break at spaces, or between Chinese characters."""
     lines = [""]
-    for word in text.replace("，", "，\0").replace("。", "。\0").replace("：", "：\0").replace(" ", " \0").split("\0"):
+    for word in WORD.findall(text):
         lines += [""] if lines[-1] and width(lines[-1] + word.rstrip()) > columns else []
         lines[-1] += word
     return "\n".join(line.rstrip() for line in lines)
 
 
+def cut(text: str, columns: float = NAME_COLUMNS) -> str:
+    """As much of a user's text as fits in one line, and can be drawn."""
+    cuts = (drawable(one_line(text, limit)) for limit in range(int(columns), 0, -1))
+    return next((short for short in cuts if width(short) <= columns), "")
+
+
 def conversation_name(account: Account, number: int, titles: bool) -> str:
-    title = account.conversations.set_index("number").title.get(number) if titles else None
-    if isinstance(title, str) and can_draw(one_line(title, 30)):
-        return one_line(title, 30)
-    return for_drawing(account).say("issue.conversation", number=number)
+    title = account.whole().conversations.set_index("number").title.get(number) if titles else None
+    if isinstance(title, str) and one_line(title) and can_draw(one_line(title)):
+        return cut(title)
+    return for_drawing(account).say("label.conversation", number=number)
 
 
-def new_axes(size: tuple[float, float]) -> Axes:
+def new_axes() -> Axes:
     import matplotlib.pyplot as plt
 
-    return plt.subplots(figsize=size, layout="constrained")[1]
+    return plt.subplots(figsize=SIZE, layout="constrained", gid=OURS)[1]
 
 
-class Chart:
-    """One account's plot. `name` tells it from other accounts on the same Axes.
+def marks(ax: Axes) -> list[Artist]:
+    """All that can show data."""
+    return [*ax.lines, *ax.collections, *ax.patches, *ax.images]
+
+
+def charts(ax: Axes) -> list["Chart"]:
+    return [artist for artist in ax.artists if isinstance(artist, Chart)]
+
+
+def _recolour(mark: Any, colour: str) -> None:
+    """What is hollow stays hollow, since shape and fill still tell one account's marks apart."""
+    if isinstance(mark, Line2D):
+        face = mark.get_markerfacecolor()
+        mark.set(color=colour, markeredgecolor=colour, markerfacecolor=face if face in ("none", "white") else colour)
+    elif isinstance(mark, Patch) and same_color(mark.get_facecolor(), "white"):
+        mark.set_edgecolor(colour)
+    else:
+        mark.set_color(colour)
+
+
+class Chart(Artist):
+    """One account's plot, and its `numbers`. Once finished it stays with its Axes, until that is cleared.
 
     Take every word from `chart.account`, which speaks English where no font has Chinese.
     """
 
-    def __init__(
-        self,
-        account: Account,
-        numbers: pd.DataFrame,
-        ax: Axes | None,
-        size: tuple[float, float] = SIZE,
-        *,
-        name: str | None = None,
-    ) -> None:
-        self.own, self.ax = ax is None, ax or new_axes(size)
-        self.account, self.numbers, self.name = for_drawing(account), numbers, name
-        self.earlier = attached(self.ax)
-        self._marks_before = set(marks(self.ax))
-        self._view_before = self.ax.viewLim.frozen() if self.earlier else None
-        self._bars: Bars | None = None
+    def __init__(self, account: Account, numbers: pd.DataFrame, ax: Axes | None, name: str | None = None) -> None:
+        super().__init__()
+        self.set_in_layout(False)
+        self.ax, self.account, self.numbers, self.name = ax or new_axes(), for_drawing(account), numbers, name
+        self.earlier, self.title, self.caption = charts(self.ax), "", ""
+        self.drawn: dict[Artist, str] = {}  # each mark, with its own label
+        self.rows: list[tuple[int, Any, Any]] = []  # each bar's row, the bar and its text
+        self._marks_before, self._view_before = set(marks(self.ax)), self.ax.viewLim.frozen()
 
     def label(self, key: str, **values: Any) -> str:
         return self.account.say(f"label.{key}", **values)
+
+    def resize(self, height: float, inches_wide: float | None = None) -> None:
+        if isinstance(figure := self.ax.figure, Figure) and figure.get_gid() == OURS:
+            figure.set_size_inches(inches_wide or figure.get_figwidth(), height)
+
+    def _columns(self, points: float) -> float:
+        """How much text fits across the figure or, where it has several panels, across this one."""
+        room = self.ax.bbox if self.ax.figure.axes[1:] else self.ax.figure.bbox
+        return room.width / self.ax.figure.dpi / (COLUMN * points) - 3
 
     def _remove(self, gid: str) -> bool:
         texts = [text for text in self.ax.texts if text.get_gid() == gid]
@@ -99,39 +137,26 @@ class Chart:
         said = self.account.say("space").join(map(self.account.say, ("needs.nothing", f"needs.{needs}")))
         if self.ax.has_data():
             name = self.name or self.label("nth_account", number=len(self.earlier) + 1)
-            self.ax.plot(
-                [], [], " ", color=COLOURS["published"], label=wrap(self.label("of", name=name, text=said), 28)
-            )
+            self.ax.plot([], [], " ", color="black", label=wrap(self.label("of", name=name, text=said), 50))
             self._legend()
         else:
             self._remove(MISSING)
             self.ax.set_axis_off()
-            self.ax.text(0, 0.5, wrap(said, 90), va="center", gid=MISSING, transform=self.ax.transAxes)
-        if self.own and isinstance(self.ax.figure, Figure):
-            self.ax.figure.set_figheight(0.8)
-        plain_text(self.ax)
+            self.ax.text(0, 0.5, wrap(said, self._columns(10)), va="center", gid=MISSING, transform=self.ax.transAxes)
+            self.resize(0.8)
+        mend_text(self.ax, plain=True)
         return self.ax
 
     def percents(self, axis: str = "y", whole: bool = True) -> None:
         getattr(self.ax, f"{axis}axis").set_major_formatter(PercentFormatter(1))
         if whole:
-            self.ax.set(**{f"{axis}lim": (-0.03 if axis == "y" else 0, 1.03 if axis == "y" else 1.1)})
+            self.ax.set(**{"ylim": (-0.03, 1.03)} if axis == "y" else {"xticks": np.linspace(0, 1, 6)})
 
     def thousands(self, axis: str) -> None:
         getattr(self.ax, f"{axis}axis").set_major_formatter(StrMethodFormatter("{x:,.0f}"))
 
-    def categories(self, axis: Axis, names: Iterable[str], *, shared: bool = True) -> NDArray[np.int_]:
-        """The place of each name, after those of earlier plots. A `shared` name keeps the place that it has."""
-        known, places = [tick.get_text() for tick in axis.get_ticklabels()] if self.earlier else [], []
-        for name in names:
-            is_known = shared and name in known
-            places.append(known.index(name) if is_known else len(known))
-            known += [] if is_known else [name]
-        axis.set_ticks(range(len(known)), known)
-        return np.array(places)
-
     def whole_numbers(self) -> None:
-        self.ax.xaxis.set_major_locator(MaxNLocator(15, integer=True, min_n_ticks=1))
+        self.ax.xaxis.set_major_locator(MaxNLocator(int(self._columns(10)) // 7, integer=True, min_n_ticks=1))
 
     def log_x(self, largest: float) -> None:
         self.ax.set_xscale("log")
@@ -140,73 +165,124 @@ class Chart:
         self.ax.set_xticks(ticks, [f"{tick:,}" for tick in ticks])
         self.ax.xaxis.set_minor_locator(NullLocator())
 
-    def bars(
-        self, names: Iterable[str], values: Iterable[float], texts: Iterable[str], colours: str | list[str]
-    ) -> None:
-        """Horizontal bars from the top down, each with its figure."""
-        self._bars = Bars([drawable(one_line(name, 36)) for name in names], list(values), list(texts))
-        draw_bars(self.ax, [self._bars], [colours])
+    def categories(self, axis: Axis, names: Iterable[str], *, shared: bool = True) -> NDArray[np.int_]:
+        """The place of each name, after those of earlier plots. A `shared` name keeps the place that it has."""
+        known, places = [tick.get_text() for tick in axis.get_ticklabels()] if self.earlier else [], list[int]()
+        for name in names:
+            # Two long names can be cut to the same text, and still get a place each.
+            is_known = shared and name in known and known.index(name) not in places
+            places.append(known.index(name) if is_known else len(known))
+            known += [] if is_known else [name]
+        axis.set_ticks(range(len(known)), known)
+        return np.array(places)
 
-    def published(self, name: str, x: Any, y: Any = None) -> None:
-        """Mark a published figure, at its own height unless `y` is given."""
-        label = self.label("published", value=PUBLISHED[name].text)
-        height = PUBLISHED[name].low if y is None else y
-        self.ax.plot(
-            x,
-            height,
-            "D-",
-            lw=1,
-            color=COLOURS["published"],
-            markerfacecolor="none",
-            markersize=9,
-            label=label,
-            zorder=5,
-        )
+    def rows_for(self, names: Iterable[str], *, shared: bool = True) -> NDArray[np.int_]:
+        """A row for each name, from the top down, in a figure of just that height."""
+        names = (wrap(cut(name), 0.42 * self._columns(10)) for name in names)
+        places = self.categories(self.ax.yaxis, names, shared=shared)
+        count = len(self.ax.get_yticks())
+        self.ax.set_ylim(max(count, 2) - 0.5, -0.5)  # so that one bar does not fill the figure
+        self.resize(AROUND_BARS + BAR_ROW * max(count, 3))
+        return places
+
+    def bars(
+        self, names: Iterable[str], values: Iterable[float], texts: Iterable[str], colours: Any, reach: Any = None
+    ) -> None:
+        """Horizontal bars, each with its text beyond its end, or beyond its `reach`. Accounts share a name's row."""
+        ax, places, lengths = self.ax, self.rows_for(names), np.array(list(values), float)
+        ends = lengths if reach is None else np.maximum(lengths, reach)
+        beside: dict[str, Any] = {"textcoords": "offset points", "va": "center", "fontsize": 9}
+        said = [ax.annotate(text, (end, 0), (4, 0), **beside) for text, end in zip(texts, ends, strict=True)]
+        self.rows = list(zip(places, ax.barh(places, lengths, color=colours), said, strict=True))
+        sets = [chart.rows for chart in (*self.earlier, self) if chart.rows]
+        height = min(0.65, 0.85 / len(sets))
+        for place, rows in enumerate(sets):
+            for row, bar, text in rows:
+                text.xy = text.xy[0], row + (place - (len(sets) - 1) / 2) * height
+                bar.set(y=text.xy[1] - height / 2, height=height)
+        lines = "\n".join(name.get_text() for name in ax.get_yticklabels()).split("\n")
+        room = self._columns(10) - max(map(width, lines))
+        left_for_bar = np.array([1 - (width(text.get_text()) + 2) / max(room, 1) for text in said]).clip(min=0.3)
+        ax.set_xlim(0, max(ends / left_for_bar) or 1)
+        ax.locator_params(axis="x", nbins=int(np.clip(room // 13, 2, 6)))
 
     def _legend(self) -> None:
-        """What two accounts share, such as a published figure, is listed once."""
+        """Below the plot. What two accounts share, such as a published figure, is listed once."""
         handles, labels = self.ax.get_legend_handles_labels()
         entries = dict(zip(labels, handles, strict=True))
         if entries.keys() - {self.label("account")}:
-            self.ax.legend(
-                entries.values(), entries, frameon=False, fontsize=9, loc="upper left", bbox_to_anchor=(1, 1)
-            )
+            across = 0.75 * self._columns(9) // (max(map(width, entries)) + 5)
+            drop = 0.5 + 0.17 * self.ax.get_xlabel().count("\n")
+            below = self.ax.transAxes + ScaledTranslation(0, -drop, self.ax.figure.dpi_scale_trans)
+            look: dict[str, Any] = {"frameon": False, "fontsize": 9, "handlelength": 1.5, "columnspacing": 1.2}
+            where: dict[str, Any] = {"loc": "upper right", "bbox_to_anchor": (1, 0), "bbox_transform": below}
+            self.ax.legend(entries.values(), entries, ncols=max(int(across), 1), borderaxespad=0, **where, **look)
 
-    def _heading(self, plots: list[Numbers]) -> None:
-        """Each plot's headline, and below them their kinds of figure and counts."""
-        names = plot_names(plots, self.account)
-        titles, captions = [plot.title for plot in plots], [plot.caption for plot in plots]
-        if len(plots) > 1:
-            titles = [self.label("of", name=name, text=text) for name, text in zip(names, titles, strict=True)]
-        if len(plots) > 1 or self.name:
-            captions = [self.label("of", name=name, text=text) for name, text in zip(names, captions, strict=True)]
-        size, columns = (12, TITLE_COLUMNS) if len(plots) == 1 else (10, TITLE_COLUMNS * 12 // 10)
-        title = "\n".join(wrap(title, columns) for title in titles)
-        self.ax.set_title(title, loc="left", fontsize=size, fontfamily=fonts(), pad=10 + 12 * len(captions))
+    def names(self) -> list[str]:
+        """What each account on this Axes is called: its label if that can be drawn, else its place."""
+        # A legend passes over what starts with "_".
+        given = (one_line(str(chart.name or ""), 30).lstrip("_") for chart in (*self.earlier, self))
+        unnamed = "nth_account" if self.earlier else "account"
+        return [name if name and can_draw(name) else self.label(unnamed, number=n) for n, name in enumerate(given, 1)]
+
+    def _tell_apart(self) -> None:
+        """Each account gets its name and, beside others, one colour. Alone, its colours stand for concepts."""
+        for place, (chart, name) in enumerate(zip([*self.earlier, self], self.names(), strict=True)):
+            for mark, label in chart.drawn.items():
+                if mark.get_gid() == SHARED or isinstance(mark, Line2D) and same_color(mark.get_color(), "black"):
+                    continue
+                if label == self.label("account") or self.earlier and chart.rows and mark is chart.rows[0][1]:
+                    mark.set_label(name)
+                elif self.earlier and label and not label.startswith("_"):
+                    is_key_to_colour = chart.rows and isinstance(mark, Line2D) and not np.size(mark.get_xdata())
+                    mark.set_label("" if is_key_to_colour else self.label("of", name=name, text=label))
+                if self.earlier:
+                    _recolour(mark, ACCOUNT_COLOURS[place % len(ACCOUNT_COLOURS)])
+            layers = [mark for mark in chart.drawn if isinstance(mark, Area) and not mark.get_gid()]
+            for layer, alpha in zip(layers if self.earlier else [], np.linspace(0.6, 0.15, len(layers)), strict=False):
+                layer.set_alpha(alpha)
+
+    def _heading(self) -> None:
+        """Each plot's headline, and below them their kinds of figure and counts. They start at the figure's edge."""
+        ax, size, titles, captions = self.ax, 10 if self.earlier else 12, [], []
+        for chart, name in zip([*self.earlier, self], self.names(), strict=True):
+            title = self.label("of", name=name, text=chart.title) if self.earlier else chart.title
+            caption = self.label("of", name=name, text=chart.caption) if self.earlier or self.name else chart.caption
+            titles.append(wrap(title, self._columns(size)))
+            captions += wrap(caption, self._columns(9)).split("\n")
+        edge = blended_transform_factory(ax.transAxes if ax.figure.axes[1:] else ax.figure.transSubfigure, ax.transAxes)
+        pad = 10 + 12 * len(captions)
+        heading = ax.set_title("\n".join(titles), loc="left", x=0.012, fontsize=size, fontfamily=fonts(), pad=pad)
+        heading.set_transform(edge + ScaledTranslation(0, pad / 72, ax.figure.dpi_scale_trans))
         self._remove(CAPTION)
-        above: dict[str, Any] = {"xycoords": "axes fraction", "textcoords": "offset points"}
-        self.ax.annotate("\n".join(captions), (0, 1), (0, 7), fontsize=9, color=NOTE, gid=CAPTION, **above)
+        look: dict[str, Any] = {"fontsize": 9, "color": NOTE, "gid": CAPTION, "in_layout": False}
+        ax.annotate("\n".join(captions), (0.012, 1), (0, 7), edge, "offset points", **look)
+
+    def attach(self, evidence: str) -> None:
+        """Leave the numbers with the Axes, for `save_figure`."""
+        self.numbers = self.numbers.assign(evidence=evidence)
+        self.drawn = {mark: str(mark.get_label()) for mark in marks(self.ax) if mark not in self._marks_before}
+        self.ax.add_artist(self)
 
     def finish(self, name: str, n: int, /, *, label: str | None = None, note: str = "", **values: Any) -> Axes:
         """Add the title, axis labels, count, kind of figure (`label`, else the account's) and legend."""
         ax, account, evidence = self.ax, self.account, label or self.account.evidence
         plain = {key: value.replace("|", "¦") if isinstance(value, str) else value for key, value in values.items()}
-        title, x, y, unit = account.say(f"figure.{name}", **plain).split("|")
-        caption = account.say("caption", label=account.say(evidence), n=int(n), unit=unit) + note
-        drawn = [mark for mark in marks(ax) if mark not in self._marks_before]
-        plot = Numbers(self.numbers.assign(evidence=evidence), self.name, title, caption, drawn, self._bars)
-        ax.add_artist(plot)
+        self.title, x, y, unit = account.say(f"figure.{name}", **plain).split("|")
+        self.caption = account.say("caption", label=account.say(evidence), n=int(n), unit=unit) + note
+        self.attach(evidence)
         if self._remove(MISSING):
             ax.set_axis_on()
-        plots = [*self.earlier, plot]
-        tell_apart(ax, plots, account)
-        if self._view_before:
-            keep_in_view(ax, self._view_before)
-        self._heading(plots)
-        ax.set(xlabel=x, ylabel=wrap(y, 40))
+            self.resize(SIZE[1])
+        if self.earlier:  # this plot may have set the limits for itself alone
+            both = Bbox.union([self._view_before, ax.viewLim])
+            ax.set(xbound=tuple(both.intervalx), ybound=tuple(both.intervaly))
+        self._tell_apart()
+        self._heading()
+        ax.set_xlabel(wrap(x, 0.6 * self._columns(10)), fontfamily=fonts())  # the reader may reword these in Chinese
+        ax.set_ylabel(wrap(y, 32), fontfamily=fonts())
         ax.spines[["top", "right"]].set_visible(False)
         self._legend()
-        plain_text(ax)
-        for text in ax.xaxis.label, ax.yaxis.label:  # the reader may give these in Chinese
-            text.set_fontfamily(fonts())
+        mend_text(ax, plain=True)
+        del self.account  # a figure may be kept or passed on, and must not hold the history
         return ax

@@ -1,17 +1,19 @@
-"""The published findings about requests and messages, each with its published figure marked.
+"""The published findings, each with its published figure marked, and one image of them all."""
 
-Every plot draws on `ax` if given. There `label` names the account, and a second account gets a colour of its own.
-"""
+from datetime import date
+from itertools import cycle
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from acb.account import Account
-from acb.plots.chart import COLOURS, LOW, Chart
-from acb.plots.overlay import SHARED
-from acb.stats.first_request import hit_by_position
-from acb.stats.length import hit_by_length, length_cuts, length_mix
-from acb.stats.published import PUBLISHED
+from acb.account import Account, once
+from acb.plots.chart import ACCOUNT_COLOURS, COLOURS, NOTE, SHARED, Chart, marks, wrap
+from acb.plots.fonts import for_drawing, mend_text
+from acb.report.findings import findings, settings_behind
+from acb.report.verdict import verdict_sentence
+from acb.stats.findings import PUBLISHED
+from acb.stats.length import hit_by_length, hit_by_position, length_cuts, length_mix
 from acb.stats.rates import hit_rate
 from acb.stats.summaries import around_summaries, summary_cost, summary_dip
 from acb.stats.thinking import think_by_position, think_shares
@@ -20,16 +22,27 @@ from acb.words import percent
 TOP_THINKERS = 12
 STRETCHES = 6
 THIRDS = {"think_early": 1 / 6, "think_middle": 1 / 2, "think_late": 5 / 6}  # the middle of each
+SUMMARY_SIZE, ROW_INCHES = (10, 7.5), 0.35
+TEXT_AT = 1.06  # to the right of 100%
+ROW = 0.84  # the part of a row that its lines share
+OUTSIDE: dict[str, Any] = {"xycoords": ("figure fraction", "axes fraction"), "textcoords": "offset points"}
+DIAMOND: dict[str, Any] = {"marker": "D", "color": COLOURS["published"], "mfc": "none", "lw": 1, "zorder": 5}
+
+
+def mark_published(chart: Chart, name: str, x: Any, y: Any = None) -> None:
+    """At its own height, unless `y` is given."""
+    label = chart.label("published", value=PUBLISHED[name].text)
+    chart.ax.plot(x, PUBLISHED[name].low if y is None else y, ms=9, label=label, **DIAMOND)
 
 
 def plot_hit_by_position(account: Account, *, ax: Axes | None = None, label: str | None = None) -> Axes:
     """`hit_by_position`: the hit rate of each conversation's first, second, ... request."""
     table = hit_by_position(account)
-    chart = Chart(account, table, ax, name=label)
+    chart = Chart(account, table, ax, label)
     if table.empty:
         return chart.missing("first")
     chart.ax.plot(table.index, table.hit_rate, "o-", color=COLOURS["cached"], label=chart.label("account"))
-    chart.published("first_request", 1)
+    mark_published(chart, "first_request", 1)
     chart.whole_numbers()
     chart.percents()
     if 1 not in table.index:  # the conversations began before the dates
@@ -45,7 +58,7 @@ def _band_name(chart: Chart, band: object, figure: str) -> str:
 def plot_hit_by_length(account: Account, *, ax: Axes | None = None, label: str | None = None) -> Axes:
     """`hit_by_length`: each conversation's hit rate against its requests, over the published bands."""
     table, settings = hit_by_length(account), account.settings
-    chart = Chart(account, table, ax, name=label)
+    chart = Chart(account, table, ax, label)
     if table.empty:
         return chart.missing("rates")
     longest = 1.2 * max(table.requests.max(), 2 * settings.long_requests)
@@ -67,7 +80,7 @@ def plot_hit_by_length(account: Account, *, ax: Axes | None = None, label: str |
 def plot_length_cuts(account: Account, *, ax: Axes | None = None, label: str | None = None) -> Axes:
     """`length_cuts`: whether longer conversations hit more, wherever the line between them is drawn."""
     table = length_cuts(account)
-    chart = Chart(account, table, ax, name=label)
+    chart = Chart(account, table, ax, label)
     if table.empty:
         return chart.missing("lengths")
     chart.ax.plot(table.index, table.long, "o-", color=COLOURS["cached"], label=chart.label("above_cut"))
@@ -81,7 +94,7 @@ def plot_length_cuts(account: Account, *, ax: Axes | None = None, label: str | N
 def _plot_turns_after_summaries(account: Account, ax: Axes | None, label: str | None) -> Axes:
     table = summary_dip(account)
     turns = table[table.index.get_level_values("per") == "turn"].droplevel("per")
-    chart = Chart(account, table, ax, LOW, name=label)
+    chart = Chart(account, table, ax, label)
     if "after_summary" not in turns.index:
         return chart.missing("after")
     colours = [COLOURS["summary" if kind == "after_summary" else "cached"] for kind in turns.index]
@@ -96,10 +109,10 @@ def plot_around_summaries(account: Account, *, ax: Axes | None = None, label: st
     table = around_summaries(account)
     if table.empty:
         return _plot_turns_after_summaries(account, ax, label)
-    chart = Chart(account, table, ax, name=label)
+    chart = Chart(account, table, ax, label)
     chart.ax.plot(table.index, table.hit_rate, "o-", color=COLOURS["cached"], label=chart.label("account"))
     chart.ax.axvspan(-0.3, 0.3, color=COLOURS["summary"], alpha=0.25, lw=0, label=chart.label("summary"), gid=SHARED)
-    chart.published("after_summary", 0)
+    mark_published(chart, "after_summary", 0)
     usual = chart.label("published", value=PUBLISHED["regular"].text)
     chart.ax.axhline(PUBLISHED["regular"].low, color=COLOURS["published"], ls=":", lw=1, label=usual)
     chart.whole_numbers()
@@ -111,12 +124,12 @@ def plot_around_summaries(account: Account, *, ax: Axes | None = None, label: st
 def plot_summary_cost(account: Account, *, ax: Axes | None = None, label: str | None = None) -> Axes:
     """`summary_cost`: the dip and the summarising calls, as shares of all cost."""
     table = summary_cost(account)
-    chart, shares = Chart(account, table, ax, LOW, name=label), table.share_of_cost
+    chart, shares = Chart(account, table, ax, label), table.share_of_cost
     if not shares.count():
         return chart.missing("dip")
     texts = (percent(share) or chart.label("not_logged") for share in shares)
     chart.bars(map(chart.label, table.index), shares.fillna(0), texts, [COLOURS["summary"], COLOURS["cold"]])
-    chart.published("dip_cost", PUBLISHED["dip_cost"][:2], [-0.62, -0.62])
+    mark_published(chart, "dip_cost", PUBLISHED["dip_cost"][:2], [-0.62, -0.62])
     chart.ax.set_ylim(1.5, -0.85)
     chart.percents("x", whole=False)
     if np.isnan(shares.dip):
@@ -127,14 +140,14 @@ def plot_summary_cost(account: Account, *, ax: Axes | None = None, label: str | 
 def plot_think_by_position(account: Account, *, ax: Axes | None = None, label: str | None = None) -> Axes:
     """`think_by_position`: thinking's share of the stored text as a conversation goes on."""
     table = think_by_position(account, STRETCHES)
-    chart, shares = Chart(account, table, ax, name=label), table.think_share
+    chart, shares = Chart(account, table, ax, label), table.think_share
     if table.empty:
         return chart.missing("think")
     middles = (table.index - 0.5) / STRETCHES
     chart.ax.plot(middles, shares, "o-", color=COLOURS["thinking"], label=chart.label("account"))
     name = chart.label("published", value=", ".join(PUBLISHED[third].text for third in THIRDS))
     heights = [PUBLISHED[third].low for third in THIRDS]
-    chart.ax.plot(list(THIRDS.values()), heights, "D", color=COLOURS["published"], mfc="none", ms=9, label=name)
+    chart.ax.plot(list(THIRDS.values()), heights, ls="", ms=9, label=name, **DIAMOND)
     chart.percents()
     chart.percents("x", whole=False)
     chart.ax.set_xlim(0, 1)
@@ -144,14 +157,87 @@ def plot_think_by_position(account: Account, *, ax: Axes | None = None, label: s
 def plot_think_shares(account: Account, *, ax: Axes | None = None, label: str | None = None) -> Axes:
     """The top of `think_shares`: thinking's share as stored, and in the live window. The medians are of all."""
     table = think_shares(account)
-    chart, colour, top = Chart(account, table, ax, name=label), COLOURS["thinking"], table.head(TOP_THINKERS)
+    chart, colour, top = Chart(account, table, ax, label), COLOURS["thinking"], table.head(TOP_THINKERS)
     if table.empty:
         return chart.missing("any_think")
     places = chart.categories(chart.ax.xaxis, map(str, top.index), shared=False)
-    stored = chart.ax.bar(places - 0.2, top.stored, 0.4, color="white", edgecolor=colour)
-    window = chart.ax.bar(places + 0.2, top.window, 0.4, color=colour)
-    stored[0].set_label(chart.label("stored"))
-    window[0].set_label(chart.label("window"))
+    for name, shift, face in ("stored", -0.2, "white"), ("window", 0.2, colour):
+        chart.ax.bar(places + shift, top[name], 0.4, color=face, edgecolor=colour)[0].set_label(chart.label(name))
     chart.percents(whole=False)
-    medians = {name: percent(table[name].median()) for name in ("stored", "window")}
+    medians = {name: percent(table[name].median()) or "?" for name in ("stored", "window")}
     return chart.finish("think_shares", len(table), **medians)
+
+
+class _Summary(Chart):
+    """One account's part of the image. All parts are drawn again when another joins them."""
+
+    def __init__(self, account: Account, ax: Axes | None, name: str | None) -> None:
+        found = account.remember(findings)
+        super().__init__(account, found.table.drop(columns="matched"), ax, name)
+        self.words, self.title, self.caption = found.words(), verdict_sentence(account), repr(account)
+        self.evidence, self.settings_line = account.evidence, settings_behind(account)
+
+
+def _draw_published(chart: Chart, shown: list[str], shift: float) -> None:
+    for row, (low, high, text, kind) in enumerate(PUBLISHED[name] for name in shown):
+        if kind == "share":  # a ratio or a gap has no place on this axis, and stands as text alone
+            label = chart.account.say("published") if row == 0 else ""
+            chart.ax.plot([low, high], [row + shift] * 2, ms=5, label=label, clip_on=False, **DIAMOND)
+        chart.ax.text(TEXT_AT, row + shift, chart.label("published", value=text), va="center", fontsize=8, color=NOTE)
+        chart.ax.axhline(row + 0.5, color="#EEEEEE", lw=1, zorder=0)
+
+
+def _draw_account(chart: Chart, part: _Summary, shown: list[str], name: str, colour: str, shift: float) -> None:
+    table, places = part.numbers.loc[shown], np.arange(len(shown)) + shift
+    is_share = np.array([PUBLISHED[finding].kind == "share" for finding in shown])
+    label = chart.label("own", name=name, kind=chart.account.say(part.evidence))
+    chart.ax.hlines(places[is_share], table.low[is_share], table.high[is_share], color=colour, lw=2)
+    chart.ax.plot(table.value[is_share], places[is_share], "o", color=colour, ms=5, clip_on=False, label=label)
+    for place, (_, said) in zip(places, part.words.loc[shown].iterrows(), strict=True):
+        text = chart.label("summary_row", **said[["value", "count", "status"]]) if said.value else said.status
+        chart.ax.text(TEXT_AT, place, text, va="center", fontsize=8.5, color=colour)
+
+
+def _draw_around(chart: Chart, parts: list[_Summary]) -> None:
+    """The verdicts above; the histories, settings and date below."""
+
+    def named(texts: list[str], columns: int) -> str:
+        pairs = zip(chart.names(), texts, strict=True)
+        said = (chart.label("of", name=name, text=text) if parts[1:] else text for name, text in pairs)
+        return "\n".join(wrap(text, columns) for text in said)
+
+    verdicts = named([part.title for part in parts], 100)
+    chart.ax.annotate(verdicts, (0.02, 1), (0, 32), fontsize=11.5, gid="verdicts", **OUTSIDE)
+    footer = named([f"{part.caption} {part.settings_line}" for part in parts], 140) + f"\n{date.today()}"
+    chart.ax.annotate(footer, (0.02, 0), (0, -42), fontsize=8.5, color=NOTE, va="top", **OUTSIDE)
+
+
+def plot_summary(account: Account, *, ax: Axes | None = None, label: str | None = None) -> Axes:
+    """The verdict, and `findings`: each published figure above this account's, with its 95% interval.
+
+    A finding on which the history has no figure is left out.
+    """
+    chart = _Summary(once(for_drawing(account)), ax, label)
+    chart.earlier = [part for part in chart.earlier if isinstance(part, _Summary)]
+    ax, parts = chart.ax, [part for part in (*chart.earlier, chart) if isinstance(part, _Summary)]
+    if chart.earlier:
+        ax.clear()
+    has_figure, lines = np.any([part.words.value != "" for part in parts], axis=0), len(parts) + 1
+    words = chart.words[has_figure] if has_figure.any() else chart.words
+    shifts = ROW * ((np.arange(lines) + 0.5) / lines - 0.5)
+    _draw_published(chart, list(words.index), shifts[0])
+    for part, name, colour, shift in zip(parts, chart.names(), cycle(ACCOUNT_COLOURS), shifts[1:], strict=False):
+        _draw_account(chart, part, list(words.index), name, colour, shift)
+        part.drawn = dict.fromkeys(marks(ax), "")
+        ax.add_artist(part)
+    ax.set_yticks(range(len(words)), [wrap(finding, 28) for finding in words.finding], fontsize=9)
+    ax.set(xlim=(-0.03, 1.03), ylim=(len(words) - 0.5, -0.5), xlabel=chart.label("share_axis"))
+    chart.percents("x")
+    ax.spines[["top", "right", "left"]].set_visible(False)
+    ax.tick_params(left=False)
+    ax.legend(frameon=False, fontsize=9, ncols=lines, loc="lower left", bbox_to_anchor=(0, 1)).set_in_layout(False)
+    _draw_around(chart, parts)
+    chart.resize(SUMMARY_SIZE[1] - ROW_INCHES * (len(has_figure) - len(words)) + len(chart.earlier), SUMMARY_SIZE[0])
+    mend_text(ax, plain=True)
+    del chart.account
+    return ax

@@ -32,7 +32,7 @@ def fonts() -> list[str]:
 
 
 def can_draw(text: str, families: list[str] | None = None) -> bool:
-    if text.isascii():
+    if text.isascii() and text.isprintable():
         return True
     found = (font_manager.findfont(font_manager.FontProperties(family=[name])) for name in families or fonts())
     faces = [font_manager.get_font(path) for path in found]
@@ -41,8 +41,6 @@ def can_draw(text: str, families: list[str] | None = None) -> bool:
 
 def drawable(text: str, families: list[str] | None = None) -> str:
     """The text, with one stand-in for each run of characters that no font has."""
-    if can_draw(text, families):
-        return text
     runs = groupby(text, lambda sign: can_draw(sign, families))
     return "".join("".join(run) if known else STAND_IN for known, run in runs)
 
@@ -69,10 +67,9 @@ def has_names(axis: Axis) -> bool:
 def _tick_names(axis: Axis) -> list[Text]:
     """A tick's label is written anew at each drawing, so what cannot be drawn is replaced at its source."""
     names = axis.get_ticklabels() if has_names(axis) else []
-    if all(can_draw(name.get_text()) for name in names):
-        return names
-    axis.set_ticks(axis.get_majorticklocs(), [drawable(name.get_text()) for name in names])
-    return axis.get_ticklabels()
+    if not all(can_draw(name.get_text()) for name in names):
+        axis.set_ticks(axis.get_majorticklocs(), [drawable(name.get_text()) for name in names])
+    return names and axis.get_ticklabels()
 
 
 def _texts(artist: Artist) -> Iterator[Text]:
@@ -86,23 +83,10 @@ def _texts(artist: Artist) -> Iterator[Text]:
             yield from _texts(child)
 
 
-def _mend(text: Text) -> None:
-    own = list(text.get_fontfamily())
-    if not can_draw(text.get_text(), own):
-        families = [*own, *(name for name in fonts() if name not in own)]
-        text.set(fontfamily=families, text=drawable(text.get_text(), families))
-
-
-def mend_text(figure: Artist) -> None:
-    """Give each text the fonts that it lacks, and a stand-in for what is in none. Other text is left as it is."""
+def mend_text(figure: Artist, plain: bool = False) -> None:
+    """Give each text the fonts that it lacks, and a stand-in for what is in none. In `plain` text, `$` is a sign."""
     for text in _texts(figure):
-        _mend(text)
-
-
-def plain_text(figure: Artist) -> None:
-    """Draw Chinese with the system's font, and never read `$` as mathematics."""
-    for text in _texts(figure):
-        text.set_parse_math(False)
-        if not (text.get_text() and text.get_text().isascii()):  # an empty title may yet be given in Chinese
-            text.set_fontfamily(fonts())
-            _mend(text)
+        text.set_parse_math(text.get_parse_math() and not plain)
+        if not can_draw(text.get_text(), own := list(text.get_fontfamily())):
+            families = [*own, *(name for name in fonts() if name not in own)]
+            text.set(fontfamily=families, text=drawable(text.get_text(), families))

@@ -20,7 +20,7 @@ from acb_gauge.words import say as gauge_says
 TOP_WINDOWS = 15
 UNSEEN = ["clock_in_header", "temperature"]  # the cache model is never told of these, so they test nothing
 MARKED_DROP = 0.05  # of the hit rate
-HEADROOM, ROOM_FOR_TEXT = 1.1, 1.4
+HEADROOM = 1.1
 
 
 def plot_prefix_experiments(account: Account, *, ax: Axes | None = None) -> Axes:
@@ -49,7 +49,7 @@ def plot_handoff_scores(account: Account, *, titles: bool = False, ax: Axes | No
     chart.ax.vlines(
         steps, -0.5, len(top) - 0.5, color=COLOURS["cold"], ls=":", zorder=0, label=chart.label("thresholds")
     )
-    chart.ax.set_xlim(0, max(1.8 * top.window_tokens.max(), 1.05 * limits.window_high))
+    chart.ax.set_xlim(0, max(chart.ax.get_xlim()[1], 1.05 * limits.window_high))
     chart.thousands("x")
     return chart.finish("handoff", len(table), flagged=table.verdict.isin(FLAGGED).sum(), total=len(table))
 
@@ -116,7 +116,6 @@ def plot_plan(account: Account, *, ax: Axes | None = None) -> Axes:
         savings, colours = [*savings, found.together], [*colours, COLOURS["tool_result"]]
     texts = [f"{money(saving, account.settings.currency)} ({percent(saving / found.bill)})" for saving in savings]
     chart.bars(names, [saving / found.bill for saving in savings], texts, colours)
-    chart.ax.set_xlim(0, ROOM_FOR_TEXT * max(savings) / found.bill)
     chart.percents("x", whole=False)
     return chart.finish(
         "plan", can_replay(account.requests).sum(), label="simulated", share=percent(found.together_share)

@@ -1,63 +1,156 @@
-"""Where the uncached tokens went: in all, in one conversation, and over time."""
+"""The figures of an answer: where the money and the cache went, in all, in one conversation and over time.
 
+Every plot draws on `ax` if given. There `label` names the account, and a second account gets a colour of its own.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.dates import DateFormatter, DayLocator, date2num
-from matplotlib.ticker import MaxNLocator
 
-from acb.account import Account, once
-from acb.plots.chart import COLOURS, Chart, conversation_name
+from acb.account import Account
+from acb.agents import agent_name
+from acb.diagnosis.terms import BAND_REQUESTS, GAP_EDGES
+from acb.plots.chart import COLOURS, Chart, conversation_name, cut
+from acb.plots.fonts import can_draw
+from acb.providers import MINUTE
+from acb.report.compare import compare
+from acb.report.names import duration, measure_name
+from acb.stats.before_after import before_after
+from acb.stats.bill import bill, breakdown
 from acb.stats.check import causes
+from acb.stats.context import context_costs
 from acb.stats.drop import drop_began
-from acb.stats.losses import losses
+from acb.stats.parts import prompt_parts
 from acb.stats.rates import hit_rate
-from acb.stats.timeline import conversation, share_by_day
-from acb.words import count, money, percent
-from acb_gauge.table import one_line
+from acb.stats.timeline import choose_conversation, conversation, share_by_day
+from acb.stats.triggers import cache_decay, triggers
+from acb.words import count, money, percent, plain
 
-CONCEPTS = {"none": "new", "cold_start": "cold", "side_request": "cold", "unknown": "cold", "summary": "summary"}
+# The colour of each part of the bill, of the prompts, and of the uncached tokens.
+CONCEPTS = {
+    **{"cache_reads": "cached", "new_content": "new", "lost_tokens": "lost", "side_calls": "summary"},
+    **{"start": "prefix", "summary": "summary", "output": "reply", "tool": "tool_result", "user": "user"},
+    **{"none": "new", "cold_start": "cold", "side_request": "cold", "unknown": "cold"},
+}
+LINES = ("o-", "cached"), ("s--", "lost"), ("^:", "tool_result"), ("v-.", "summary")
+TOP_ROWS, TOP_MODELS = 12, 5
+SHIFT = 0.15  # of a row, between one account's marks and the next's
 
 
-def _cause_bars(chart: Chart, table: pd.DataFrame) -> pd.DataFrame:
-    """A cause that the user can act on only in part gets a second bar, for the rest."""
-    lost, bars = losses(chart.account), []
-    for cause, tokens, cost, can_act in table[["tokens", "cost", "can_act"]].itertuples():
-        name, colour = chart.account.say(f"cause.{cause}"), COLOURS[CONCEPTS.get(cause, "lost")]
-        yours, rest = (lost[(lost.cause == cause) & (lost.can_act == side)] for side in (True, False))
-        if can_act and len(rest):
-            bars.append((name, yours.lost_tokens.sum(), yours.lost_cost.sum(min_count=1), COLOURS["can_act"]))
-            rest_name = chart.label("the_rest", cause=name)
-            bars.append((rest_name, rest.lost_tokens.sum(), rest.lost_cost.sum(min_count=1), colour))
-        else:
-            bars.append((name, tokens, cost, COLOURS["can_act"] if can_act else colour))
-    return pd.DataFrame(bars, columns=["name", "tokens", "cost", "colour"])
+def _colours(names: Iterable[str], otherwise: str = "cold") -> list[str]:
+    return [COLOURS[CONCEPTS.get(name, otherwise)] for name in names]
+
+
+def _cost_bars(chart: Chart, names: list[str], costs: pd.Series, whole: float, colours: Any) -> dict[str, str]:
+    """Each cost with its share of the whole. Returns what the title says of the first."""
+    currency = chart.account.settings.currency
+    chart.bars(names, costs, (f"{money(cost, currency)}  {cost / whole:.0%}" for cost in costs), colours)
+    share = f"{costs.iloc[0] / whole:.0%}"
+    return {"name": cut(names[0]), "share": share, "cost": money(whole, currency), "currency": currency}
+
+
+def plot_bill(account: Account, *, ax: Axes | None = None, label: str | None = None) -> Axes:
+    """`bill`: the cost of each part in the chosen currency, the largest first."""
+    parts = bill(account).loc[lambda cost: cost > 0].sort_values(ascending=False)
+    chart = Chart(account, parts.to_frame(), ax, label)
+    if parts.empty:
+        return chart.missing("priced")
+    names = [chart.account.say(f"bill.{name}") for name in parts.index]
+    largest = _cost_bars(chart, names, parts, parts.sum(), _colours(parts.index))
+    return chart.finish("bill", len(account.requests), **largest)
+
+
+def plot_context_costs(account: Account, *, ax: Axes | None = None, label: str | None = None) -> Axes:
+    """The top of `context_costs`: what the prompts held, by cost or, without a price, by tokens."""
+    table = context_costs(account)
+    chart, is_priced = Chart(account, table, ax, label), bool(table.cost.sum())
+    if table.kind.eq("other").all():
+        return chart.missing("growth")
+    top = table.dropna(subset="cost").head(TOP_ROWS) if is_priced else table.nlargest(TOP_ROWS, "tokens")
+    names = [chart.account.say(f"held.{kind}", name=name) for kind, name in zip(top.kind, top.name, strict=True)]
+    note = chart.label("largest", shown=len(top), n=len(table)) if len(top) < len(table) else ""
+    requests = account.requests.purpose.eq("chat").sum()
+    if is_priced:
+        largest = _cost_bars(chart, names, top.cost, table.cost.sum(), _colours(top.kind))
+        return chart.finish("context", requests, note=note, **largest)
+    shares = top.tokens / table.tokens.sum()
+    chart.bars(names, shares, map(percent, shares), _colours(top.kind))
+    chart.percents("x", whole=False)
+    return chart.finish("context_tokens", requests, note=note, name=cut(names[0]), share=percent(shares.iloc[0]))
+
+
+def _row_name(account: Account, by: str, place: int, value: Any, titles: bool) -> str:
+    if pd.isna(value) or value == "":
+        return account.say("by.outside" if by == "conversation" else "by.blank")
+    if by == "conversation":
+        return conversation_name(account, int(value), titles)
+    if by in ("project", "history") and not (titles and can_draw(value)):
+        return f"{account.say(f'by.{by}').lower()} {place}"
+    return plain(agent_name(value, account.settings.lang)) if by == "source" else str(value)
+
+
+def plot_breakdown(
+    account: Account,
+    by: str = "conversation",
+    *,
+    titles: bool = False,
+    ax: Axes | None = None,
+    label: str | None = None,
+) -> Axes:
+    """`breakdown`: the costliest rows. Titles, projects and paths are private, and are named only with `titles`."""
+    table = breakdown(account, by).dropna(subset="cost")
+    top = table.nlargest(TOP_ROWS, "cost")
+    chart = Chart(account, top, ax, label)
+    if not table.cost.sum():
+        return chart.missing("priced")
+    names = [_row_name(chart.account, by, place, value, titles) for place, value in enumerate(top.name, 1)]
+    chart.numbers = top.assign(name=names).reset_index(drop=True)
+    largest = _cost_bars(chart, names, top.cost, table.cost.sum(), COLOURS["cached"])
+    return chart.finish("breakdown", table.requests.sum(), by=chart.account.say(f"by.{by}").lower(), **largest)
+
+
+def plot_compare(accounts: Mapping[str, Account], *, ax: Axes | None = None) -> Axes:
+    """`compare`: each account's hit rate, with its 95% interval."""
+    table = pd.DataFrame(compare(accounts)).dropna(subset="hit_rate")
+    chart = Chart(next(iter(accounts.values())), table.drop(columns="evidence"), ax)
+    if table.empty:
+        return chart.missing("rates")
+    places = chart.rows_for(map(str, table.index), shared=False)
+    chart.ax.hlines(places, table.low, table.high, color=COLOURS["cached"], lw=2)
+    chart.ax.plot(table.hit_rate, places, "o", color=COLOURS["cached"])
+    chart.percents("x", whole=False)
+    kind = "simulated" if (table.evidence == "simulated").any() else "measured"
+    name, rate = cut(str(table.hit_rate.idxmax())), percent(table.hit_rate.max())
+    return chart.finish("compare", table.conversations.sum(), label=kind, name=name, rate=rate)
 
 
 def plot_causes(account: Account, *, ax: Axes | None = None, label: str | None = None) -> Axes:
     """`causes`: the uncached tokens by cause, each with its cost."""
-    account = once(account)
     table = causes(account).dropna(subset="tokens").sort_values("tokens", ascending=False)
-    chart = Chart(account, table, ax, name=label)
-    if not table.tokens.sum():
+    chart, shown = Chart(account, table, ax, label), table[table.tokens > 0]
+    if shown.empty:
         return chart.missing("rates")
-    bars = _cause_bars(chart, table)
-    texts = (f"{count(row.tokens)}  {money(row.cost, account.settings.currency)}" for row in bars.itertuples())
-    chart.bars(bars["name"], bars.tokens, texts, bars.colour.tolist())
-    chart.ax.margins(x=0.35)
-    if table.can_act.any():
+    names = [chart.account.say(f"cause.{cause}") for cause in shown.index]
+    texts = (money(row.cost, account.settings.currency) or count(row.tokens) for row in shown.itertuples())
+    chart.bars(names, shown.tokens, texts, np.where(shown.can_act, COLOURS["can_act"], _colours(shown.index, "lost")))
+    if shown.can_act.any():
         chart.ax.plot([], [], "s", color=COLOURS["can_act"], label=chart.label("can_act"))
     chart.thousands("x")
-    largest, share = chart.account.say(f"cause.{table.index[0]}"), percent(table.tokens.iloc[0] / table.tokens.sum())
-    return chart.finish("causes", table.requests.sum(), cause=largest, share=share)
+    share = percent(shown.tokens.iloc[0] / shown.tokens.sum())
+    return chart.finish("causes", table.requests.sum(), cause=names[0], share=share)
 
 
-def stack(chart: Chart, layers: pd.DataFrame, colours: list[str]) -> None:
-    """One step-shaped layer per column. Unlike bars, this stays fast for thousands of requests."""
-    edges = [*(layers.index - 0.5), layers.index[-1] + 0.5]
-    heights = pd.concat([layers, layers.tail(1)]).astype(float).fillna(0)
-    labels = [chart.label(name) for name in layers.columns]
-    chart.ax.stackplot(edges, heights.T.to_numpy(), step="post", labels=labels, colors=colours, linewidth=0)
-    chart.ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+def _stack(chart: Chart, layers: pd.DataFrame) -> None:
+    """A step-shaped layer for each column that holds anything. Unlike bars, this is fast for thousands of requests."""
+    layers = layers.astype(float).fillna(0).loc[:, lambda table: table.sum() > 0]
+    edges, heights = [*(layers.index - 0.5), layers.index[-1] + 0.5], pd.concat([layers, layers.tail(1)]).T.to_numpy()
+    labels, colours = map(chart.label, layers.columns), [COLOURS.get(name, COLOURS["cold"]) for name in layers.columns]
+    chart.ax.stackplot(edges, heights, step="post", labels=labels, colors=colours, linewidth=0)
+    chart.whole_numbers()
     chart.thousands("y")
 
 
@@ -71,56 +164,51 @@ def plot_conversation(
 ) -> Axes:
     """`conversation`: each request's prompt in tokens, split into cached, new, cold and lost."""
     table = conversation(account, number)
-    chart = Chart(account, table, ax, name=label)
-    if table.empty or not table.prompt_tokens.sum():
+    chart = Chart(account, table, ax, label)
+    if not table.prompt_tokens.sum():
         return chart.missing("rates")
     layers = pd.DataFrame({name: table[f"{name}_tokens"] for name in ("cached", "new", "cold", "lost")})
-    layers["uncached"] = table.prompt_tokens - layers.sum(axis=1)
-    layers = layers.loc[:, layers.sum() > 0]
-    stack(chart, layers, [COLOURS.get(name, COLOURS["prefix"]) for name in layers.columns])
-    switched = table.model != table.model.shift().fillna(table.model)
-    for name, marked, shape, lift in (
-        ("summary", table.after_summary, "v", 0.04),
-        ("switch", switched | (table.cause == "model_switch"), "X", 0.1),
-    ):
-        if marked.any():
-            above = table.prompt_tokens[marked] + lift * table.prompt_tokens.max()
-            chart.ax.plot(
-                above.index,
-                above,
-                shape,
-                color=COLOURS.get(name, COLOURS["model"]),
-                markersize=9,
-                label=chart.label(name),
-            )
+    _stack(chart, layers.assign(uncached=table.prompt_tokens - layers.sum(axis=1)))
+    switched = (table.model != table.model.shift().fillna(table.model)) | (table.cause == "model_switch")
+    for name, marked, shape, lift in ("summary", table.after_summary, "v", 0.04), ("switch", switched, "X", 0.1):
+        if len(above := table.prompt_tokens[marked] + lift * table.prompt_tokens.max()):
+            chart.ax.plot(above, shape, color=COLOURS.get(name, COLOURS["model"]), ms=8, label=chart.label(name))
     kind = "conversation_turns" if (table.grain == "turn").any() else "conversation"
-    return chart.finish(
-        kind, len(table), name=conversation_name(account, table.number.iloc[0], titles), rate=percent(hit_rate(table))
-    )
+    name = conversation_name(account, table.number.iloc[0], titles)
+    return chart.finish(kind, len(table), name=name, rate=percent(hit_rate(table)))
+
+
+def plot_prompt_parts(
+    account: Account,
+    number: int | None = None,
+    *,
+    titles: bool = False,
+    ax: Axes | None = None,
+    label: str | None = None,
+) -> Axes:
+    """`prompt_parts` as layers, in tokens. `titles` shows the conversation's title in place of its number."""
+    table = prompt_parts(account, number)
+    chart = Chart(account, table, ax, label)
+    if table.empty:
+        return chart.missing("growth")
+    _stack(chart, table)
+    shares = table.sum() / table.sum().sum()
+    name = conversation_name(account, choose_conversation(account, number).number, titles)
+    kind, share = chart.label(str(shares.idxmax())), percent(shares.max())
+    return chart.finish("parts", len(table), name=name, kind=kind, share=share)
 
 
 def plot_share_by_day(account: Account, *, ax: Axes | None = None, label: str | None = None) -> Axes:
     """`share_by_day`: the hit rate of the five most used models, and the day on which a drop began."""
     table = share_by_day(account)
-    chart = Chart(account, table, ax, name=label)
+    chart = Chart(account, table, ax, label)
     if table.empty:
         return chart.missing("rates")
-    models = table.groupby("model").prompt_tokens.sum().nlargest(5).index
-    for model, shape, dashes in zip(models, "os^vP", ["-", "--", ":", "-.", "-"], strict=False):
-        rates = table.hit_rate.xs(model, level="model")
-        face = "none" if shape != "o" else COLOURS["cached"]
-        chart.ax.plot(
-            rates.index,
-            rates,
-            marker=shape,
-            ls=dashes,
-            lw=1,
-            color=COLOURS["cached"],
-            mfc=face,
-            label=one_line(model, 28),
-        )
-    if len(switches := table[table.switches > 0]):
-        days = switches.index.get_level_values("day")
+    models = table.groupby("model").prompt_tokens.sum().nlargest(TOP_MODELS).index
+    for model, style in zip(models, ["o-", "s--", "^:", "v-.", "P-"], strict=False):
+        rates, face = table.hit_rate.xs(model, level="model"), COLOURS["cached"] if style == "o-" else "none"
+        chart.ax.plot(rates.index, rates, style, lw=1, color=COLOURS["cached"], mfc=face, label=cut(model, 28))
+    if len(days := table.index[table.switches > 0].get_level_values("day")):
         chart.ax.plot(days, [0.02] * len(days), "X", color=COLOURS["model"], markersize=9, label=chart.label("switch"))
     if began := drop_began(account):
         chart.ax.axvline(date2num(began), color=COLOURS["can_act"], label=chart.label("drop_began"))
@@ -130,8 +218,74 @@ def plot_share_by_day(account: Account, *, ax: Axes | None = None, label: str | 
     locator = DayLocator(interval=(last - first).days // 3 + 1)
     chart.ax.xaxis.set(major_locator=locator, major_formatter=DateFormatter("%Y-%m-%d"))
     chart.percents()
-    return chart.finish(
-        "days",
-        table.requests.sum(),
-        found=chart.label("drop" if began else "no_drop" if last > first else "one_day", day=began),
-    )
+    found = chart.label("drop" if began else "no_drop" if last > first else "one_day", day=began)
+    return chart.finish("days", table.requests.sum(), found=found)
+
+
+def plot_before_after(account: Account, *, ax: Axes | None = None, label: str | None = None) -> Axes:
+    """`before_after`: the change in the hit rate and in each loss, in percentage points, with its 95% interval."""
+    table = before_after(account)
+    chart = Chart(account, table, ax, label)
+    shares = table.drop("cost_per_request", errors="ignore").dropna(subset="change")
+    if shares.empty:
+        return chart.missing("date")
+    places = chart.rows_for(measure_name(chart.account, name) for name in shares.index) + SHIFT * len(chart.earlier)
+    colours = [COLOURS["cached" if name == "hit_rate" else "lost"] for name in shares.index]
+    chart.ax.hlines(places, 100 * shares.low, 100 * shares.high, colors=colours, linewidth=2)
+    chart.ax.scatter(100 * shares.change, places, color=colours, zorder=3, label=chart.label("account"))
+    chart.ax.axvline(0, color="black", lw=0.8)
+    hits = shares.iloc[0]
+    requests = hits.requests_before + hits.requests_after
+    return chart.finish("before_after", requests, date=account.settings.fix_date, change=100 * hits.change)
+
+
+def plot_triggers(account: Account, *, ax: Axes | None = None, label: str | None = None) -> Axes:
+    """`triggers`: how often a big loss follows each event, against the rate after no event."""
+    table = triggers(account)
+    chart = Chart(account, table, ax, label)
+    if not table.losses.any():
+        return chart.missing("events")
+    names = [chart.account.say(f"trigger.{name}") for name in table.index]
+    texts = (chart.label("of_requests", losses=row.losses, requests=row.requests) for row in table.itertuples())
+    chart.bars(names, table.loss_rate, texts, COLOURS["lost"])
+    if pd.notna(base := table.base_rate.iloc[0]):
+        chart.ax.axvline(base, color=COLOURS["model"], ls="--", lw=1, label=chart.label("no_event", rate=percent(base)))
+    chart.percents("x")
+    return chart.finish("triggers", table.requests.sum(), trigger=names[0], rate=percent(table.loss_rate.iloc[0]))
+
+
+def _band_names(chart: Chart) -> list[str]:
+    ends = [duration(chart.account, edge) for edge in GAP_EDGES[1:-1]]
+    return [*(chart.label("up_to", gap=end) for end in ends), chart.label("over", gap=ends[-1])]
+
+
+def _headline(chart: Chart, table: pd.DataFrame) -> str:
+    """The shortest pause from which most requests lose."""
+    sure = table[table.requests >= BAND_REQUESTS]
+    losing = sure.gap_from[sure.loss_rate > 1 / 2]
+    if losing.empty or losing.min() == 0:
+        return chart.label("half_keep" if losing.empty else "always_lose")
+    return chart.label("half_lose", gap=duration(chart.account, losing.min() * MINUTE))
+
+
+def plot_cache_decay(account: Account, *, ax: Axes | None = None, label: str | None = None) -> Axes:
+    """`cache_decay`: the share of requests that lose, by the pause before them, with a line for each lifetime."""
+    table = cache_decay(account)
+    chart = Chart(account, table, ax, label)
+    if table.empty:
+        return chart.missing("compared")
+    places = chart.categories(chart.ax.xaxis, _band_names(chart))
+    table = table.assign(place=places[np.searchsorted(GAP_EDGES, (table.gap_from * MINUTE).round())])
+    for (lifetime, bands), (style, colour) in zip(table.groupby(table.lifetime_minutes.fillna(0)), LINES, strict=False):
+        lasts = duration(chart.account, float(str(lifetime)) * MINUTE)
+        name = chart.label("lasts", lifetime=lasts) if lifetime else chart.label("fades")
+        few = bands[bands.requests < BAND_REQUESTS]
+        chart.ax.plot(bands.place, bands.loss_rate, style, color=COLOURS[colour], label=name)
+        chart.ax.plot(few.place, few.loss_rate, style[0], color=COLOURS[colour], mfc="white")
+    if (table.requests < BAND_REQUESTS).any():
+        hollow = chart.label("few_requests", least=BAND_REQUESTS)
+        chart.ax.plot([], [], "o", color=COLOURS["published"], mfc="white", label=hollow)
+    chart.ax.tick_params("x", labelsize=8)
+    chart.ax.set_xlim(-0.5, len(places) - 0.5)
+    chart.percents()
+    return chart.finish("decay", table.requests.sum(), found=_headline(chart, table))

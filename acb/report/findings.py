@@ -7,17 +7,21 @@ from typing import Any
 import pandas as pd
 
 from acb.account import Account
+from acb.diagnosis.prices import price_names
 from acb.settings import Settings
-from acb.stats.dumps import Screens, screen_evidence
-from acb.stats.findings import INTERVAL_ROOM, findings_table, pruning_table
-from acb.stats.published import PUBLISHED
-from acb.stats.screens import pruning
-from acb.words import percent, say
+from acb.stats.findings import INTERVAL_ROOM, PUBLISHED, findings_table, pruning_table
+from acb.stats.screens import Screens, pruning, screen_evidence
+from acb.words import percent, say, settings_line
 from acb_gauge.errors import errors_in
 
 LINE = 110  # columns
 # The key in [needs] for a figure that is missing altogether. The rest go by the first word of their name.
 NEEDS = {"short_vs_long": "both_lengths"}
+BEHIND = (
+    *("since", "until", "prices", "cached_price_ratio", "rounding_tokens", "big_loss", "fixable_share"),
+    *("cache_lifetime_minutes", "short_requests", "long_requests", "think_replies"),
+    *("tolerance", "ratio_tolerance", "min_count", "min_conversations"),
+)
 
 
 def _figure(name: str, value: float, lang: str) -> str:
@@ -88,6 +92,14 @@ class Findings:
 
     def __repr__(self) -> str:
         return "\n".join(textwrap.fill(line, LINE, subsequent_indent="    ") for line in self.lines())
+
+
+def settings_behind(account: Account) -> str:
+    """The changed settings that can move a finding or the verdict, with no price that this history does not use."""
+    changed = account.settings.changed()
+    changed["prices"] = {name: changed["prices"][name] for name in price_names(account)[0]}
+    shown = {name: value for name, value in changed.items() if name in BEHIND and value != {}}
+    return settings_line(shown, account.settings.lang) if shown else ""
 
 
 def rule_sentence(account: Account) -> str:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import pandas as pd
 
@@ -12,7 +12,6 @@ from acb.diagnosis.frame import diagnosed
 from acb.settings import Settings
 from acb.stats.intervals import Estimate, Numbers, Sums, bounds, by_conversation, difference, interval, jackknife
 from acb.stats.length import with_length
-from acb.stats.published import PUBLISHED, Published
 from acb.stats.rates import chat_requests, hit_interval, rated
 from acb.stats.summaries import per_turn
 from acb.stats.thinking import in_stretches
@@ -20,6 +19,35 @@ from acb.words import problem
 
 INTERVAL_ROOM = 2  # the interval of a claim that holds stays within this many tolerances
 SMALL_SHARE = 2  # a published share under this many tolerances is judged by its size, since points are too coarse
+
+
+class Published(NamedTuple):
+    """A figure or a range. A `gap` claims only that one rate is above another."""
+
+    low: float
+    high: float
+    text: str
+    kind: Literal["share", "ratio", "gap"] = "share"
+
+
+# From AgentCacheBoost by renzehao2011-sys, on one Operit account that used DeepSeek. These figures are only ever
+# set beside our own, and enter none of them.
+PUBLISHED = {
+    "first_request": Published(0, 0, "0%"),
+    "short": Published(0.75, 0.89, "75-89%"),
+    "long": Published(0.94, 0.99, "94-99%"),
+    "short_vs_long": Published(0, 1, ">0", "gap"),
+    "after_summary": Published(0.5197, 0.5197, "51.97%"),
+    "regular": Published(0.9405, 0.9405, "94.05%"),
+    "uncached_ratio": Published(4.1, 4.1, "4.1×", "ratio"),
+    "dip_cost": Published(0.04, 0.05, "4-5%"),
+    "after_summary_turn": Published(0.5197, 0.5197, "51.97%"),
+    "think_early": Published(0, 0, "0%"),
+    "think_middle": Published(0.26, 0.26, "26%"),
+    "think_late": Published(0.6, 1, ">60%"),
+    "pruning": Published(0.911, 0.911, "91.1%"),
+}
+PRUNED_SCREEN_BYTES = 40_501
 
 
 class Measured(NamedTuple):

@@ -74,7 +74,7 @@ def compactions(account: Account) -> pd.DataFrame:
 
     `prompt_before` and `prompt_after` are tokens; `dip_cost` and `call_cost` are in the account's currency.
     `too_early` and `loop` follow the settings `early_summary_tokens` and `loop_requests`. `paid_back` says whether the
-    `requests_after` it, up to the next summary, reached `payback_requests`.
+    `requests_after` it, up to the next summary, reached `payback_requests`. Each is missing if it cannot be told.
 
     `payback_requests` is the cost over what each later request saves by not reading the dropped tokens.
     Where the summarising call was not logged, it counts the dip alone, and is a floor.
@@ -84,19 +84,17 @@ def compactions(account: Account) -> pd.DataFrame:
     chain = rows.assign(prompt_before=previous(rows, single), prompt_after=single, dip_cost=rows.lost_cost)
     chain = chain[chain.purpose == "chat"]
     stretch = chain.calls.astype(float).groupby(between_summaries(chain))
-    chain = chain.assign(requests_after=stretch.transform("sum"))
+    chain = chain.assign(requests_after=stretch.transform("sum", skipna=False))
     carriers = chain.loc[
         chain.after_summary, [*PLACE, "prompt_before", "prompt_after", "dip_cost", "read_price", "requests_after"]
     ]
-    carriers["requests_since_last"] = carriers.requests_after.groupby(carriers.conversation_id).shift()
+    carriers["requests_since_last"] = carriers.requests_after.groupby(carriers.conversation_id).shift(fill_value=np.inf)
     table = account.compactions.merge(carriers, on=PLACE, how="left")
     table["call_cost"] = _call_costs(table, rows)
     saved = ((table.prompt_before - table.prompt_after) * table.pop("read_price")).clip(lower=0)
     table["payback_requests"] = np.ceil((table.call_cost.fillna(0) + table.dip_cost) / saved)
-    table["paid_back"] = (
-        (table.payback_requests <= table.requests_after).astype("boolean").mask(table.payback_requests.isna())
-    )
-    table["too_early"] = table.prompt_before < settings.early_summary_tokens
-    table["loop"] = table.pop("requests_since_last") <= settings.loop_requests
+    table["paid_back"] = table.payback_requests.astype("Float64") <= table.requests_after.astype("Float64")
+    table["too_early"] = table.prompt_before.astype("Float64") < settings.early_summary_tokens
+    table["loop"] = table.pop("requests_since_last").astype("Float64") <= settings.loop_requests
     table.insert(0, "number", table.conversation_id.map(conversation_numbers(account)))
     return table

@@ -6,10 +6,11 @@ import re
 import matplotlib.pyplot as plt
 import pytest
 from matplotlib.colors import to_hex
+from matplotlib.text import Text
 
 import acb
+from acb.export.figures import figure_numbers
 from acb.plots import fonts
-from acb.plots.numbers import figure_numbers
 from tests.helpers import Phone, account, chat
 from tests.plots.drawn import bars, legend, line, words
 
@@ -94,3 +95,25 @@ def test_an_account_without_the_data_hides_no_other(sample):
     for first, second in (sample, lacking), (lacking, sample):
         ax = acb.plot_around_summaries(second, ax=acb.plot_around_summaries(first))
         assert ax.axison and len(line(ax, "this account")) == 11
+
+
+@pytest.mark.parametrize("inches", [4.3, 8])
+@pytest.mark.parametrize("title", ["很长的标题" * 9, "A Very Long Title With Wide Words " * 3])
+@pytest.mark.parametrize("name", ["plot_handoff_scores", "plot_breakdown", "plot_conversation"])
+def test_no_text_is_cut_off(name, title, inches):
+    history = account(chat((90_000, 0), (95_000, 90_000)), chat((20_000, 0), name="b"))
+    history.conversations["title"] = title
+    figure, ax = plt.subplots(figsize=(inches, 4.2), layout="constrained")
+    getattr(acb, name)(history, titles=True, ax=ax)
+    figure.draw_without_rendering()
+    (heading,) = (text for text in ax.findobj(Text) if text.get_text() == ax.get_title("left"))
+    rows = ax.get_yticklabels() if ax.containers else []
+    for text in heading, ax.xaxis.label, *ax.texts, *rows:
+        box = text.get_window_extent()
+        assert figure.bbox.contains(*box.min) and figure.bbox.contains(*box.max), text
+
+
+def test_the_summary_lists_only_settings_that_bear_on_it():
+    prices = {"m": {"input": 1}, "unused-secret": {"input": 2}}
+    said = words(acb.plot_summary(account(chat((1000, 0)), prices=prices, window_low=20_000, short_requests=4)))
+    assert "short_requests = 4" in said and "'m'" in said and "secret" not in said and "window_low" not in said

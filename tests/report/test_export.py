@@ -1,4 +1,6 @@
 import csv
+import errno
+import os
 import re
 import warnings
 
@@ -98,7 +100,7 @@ def test_the_report_follows_the_verdict_and_fills_in_the_versions(tmp_path):
     acb.write_report(account(*map(claude_code, (healthy, paused, broken))), tmp_path)
     text = (tmp_path / "issue.md").read_text(encoding="utf-8")
     assert "## Prefix changed: conversation 3, request 3" in text and "Claude Code `2.1.9` to `2.1.250`" in text
-    assert {row["number"] for row in read_csv(tmp_path / "conversation.csv")} == {"3"}
+    assert {row["number"] for row in read_csv(tmp_path / "conversation.csv")} == {"2"}  # the costliest
     of_samples = {"ui_pruning", "dump_bytes", "anchors", "prefix_experiments"}
     assert of_samples.isdisjoint(file.stem for file in tmp_path.iterdir())
 
@@ -139,10 +141,58 @@ def test_a_folder_of_the_first_release_and_a_killed_runs_draft_are_cleared(tmp_p
     assert sorted(file.name for file in tmp_path.iterdir()) == ["issue.md", "report.html", "tool_costs.csv"]
 
 
-def test_a_cause_that_is_only_partly_yours_is_drawn_in_two():
+def test_a_cause_is_one_bar_with_the_amount_of_the_table():
     rows = growing(4, {1: 0, 2: 0, 3: 0}, model=CLAUDE, time=[START + second for second in (0, 600, 1200, 9000)])
-    drawn = bars(acb.plot_causes(account(claude_code(rows))))
-    assert (drawn["cache expired"], drawn["cache expired: the rest"]) == (41_000, 22_000)
+    history = account(claude_code(rows))
+    assert sorted(bars(acb.plot_causes(history)).values()) == [3000, 20_000, 20_000 + 21_000 + 22_000]
+    assert acb.causes(history).tokens.expired == 63_000
+
+
+def test_an_edited_page_is_not_overwritten(tmp_path):
+    issue(account(growing(3)), tmp_path)
+    page = tmp_path / "report.html"
+    page.write_bytes(edited := page.read_bytes().replace(b"<main>", b"<main>my note"))
+    with pytest.raises(acb.InputError, match="report.html"):
+        issue(account(growing(4)), tmp_path)
+    assert page.read_bytes() == edited
+
+
+def test_the_page_of_an_earlier_release_is_replaced(tmp_path):
+    (tmp_path / "report.html").write_text('<meta name="acb-files" content="">', encoding="utf-8")
+    issue(account(growing(3)), tmp_path)
+    assert "<main>" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_all_files_of_a_narrowed_report_cover_its_period(tmp_path):
+    rows = chat((1000, 0), (2000, 1000), (3000, 2000), (4000, 1500), (5000, 0), gap=86_400)
+    history = account(rows, chat((9000, 0), name="b", start=60), since="2026-12-03", until="2026-12-04")
+    acb.write_report(history, tmp_path)
+    (row,) = read_csv(tmp_path / "conversations.csv")
+    assert (row["number"], row["started"], row["requests"]) == ("1", "2026-12-01 00:00", "2")
+    assert (row["hit_rate"], row["window_tokens"]) == ("0.5", "4000") and re.fullmatch("c.{6}", row["short_id"])
+    for name in ["conversation"]:
+        assert [row["request"] for row in read_csv(tmp_path / f"{name}.csv")] == ["3", "4"]
+    assert not (tmp_path / "handoff_scores.csv").exists()
+
+
+def test_control_characters_reach_no_file(tmp_path):
+    history = account(growing(3, output_tokens=100))
+    history.requests["model"], history.requests["tools"] = "m\x1b[31m\x07", "t\x1b]0;x\x9b"
+    for file in acb.write_report(history, tmp_path):
+        assert file.suffix == ".png" or not re.search("[\x07\x1b\x9b]", file.read_text(encoding="utf-8")), file.name
+
+
+@pytest.mark.parametrize(("number", "advises_space"), [(errno.EACCES, False), (errno.ENOSPC, True)])
+def test_the_advice_fits_why_a_folder_cannot_be_written(tmp_path, monkeypatch, number, advises_space):
+    def refuse(*_, **__):
+        raise OSError(number, os.strerror(number))
+
+    history = account(growing(3))
+    with monkeypatch.context() as patch, pytest.raises(acb.InputError, match="Cannot write") as error:
+        for name in "stat", "mkdir":  # as under a folder that cannot be entered
+            patch.setattr(os, name, refuse)
+        acb.write_report(history, tmp_path / "locked" / "out")
+    assert ("Free some space" in str(error.value)) == advises_space
 
 
 def test_save_figure_on_ones_own_axes(tmp_path):

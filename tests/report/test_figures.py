@@ -91,3 +91,12 @@ def test_mistakes_get_a_sentence(ax, tmp_path):
     with pytest.raises(acb.InputError, match="is a folder"):
         acb.save_figure(ax, f"{tmp_path}/")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_band_is_saved_as_its_bounds(tmp_path):
+    ax = plt.subplots()[1]
+    ax.plot([1, 2], [5, 6], label="mine")
+    ax.fill_between([1, 2], [4, 3], [7, 8])
+    header, *rows = read_csv(acb.save_figure(ax, tmp_path / "x")[-1])
+    assert header == ["series", "x", "y", "low", "high", "evidence"]
+    assert [row[:5] for row in rows[2:]] == [["band", "1.0", "", "4.0", "7.0"], ["band", "2.0", "", "3.0", "8.0"]]

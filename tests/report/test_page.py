@@ -38,7 +38,7 @@ def test_it_fits_the_screen_and_needs_no_other_file(browser, report, pixels, sch
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") == paper
     assert page.locator("main p").first.inner_text().startswith("Fixable") and TITLE in page.inner_text("main")
     figures = page.evaluate("[...document.images].map(image => image.naturalWidth && image.parentNode.id)")
-    assert figures == ["bill", "plan", "causes", "conversation", "summary"]
+    assert figures == ["context", "bill", "conversation", "causes"]
 
 
 def test_the_button_copies_the_issue_text(browser, report):

@@ -3,9 +3,8 @@ import math
 import pytest
 
 import acb
-from acb.stats.findings import judge
+from acb.stats.findings import PUBLISHED, judge
 from acb.stats.intervals import Estimate
-from acb.stats.published import PUBLISHED
 from tests.helpers import Phone, account, chat
 
 

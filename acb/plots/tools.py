@@ -1,4 +1,4 @@
-"""UI dumps and their pruning. `screens` is a dump or a folder of them; by default, the sample screens."""
+"""What tools cost, and UI dumps. `screens` is a dump or a folder of them; by default, the sample screens."""
 
 from collections.abc import Callable
 from typing import Any
@@ -9,23 +9,59 @@ from matplotlib.patches import Rectangle
 from matplotlib.transforms import Bbox
 
 from acb.account import Account
-from acb.plots.chart import COLOURS, LOW, Chart
-from acb.plots.fonts import drawable, plain_text
-from acb.stats.anatomy import ui_dumps
-from acb.stats.dumps import Screens, screen_evidence
-from acb.stats.published import PRUNED_SCREEN_BYTES
-from acb.stats.screens import anchors, dump_bytes, pruning
-from acb.words import count, percent
+from acb.plots.chart import COLOURS, Chart, cut
+from acb.plots.findings import mark_published
+from acb.plots.fonts import mend_text
+from acb.stats.anatomy import slow_start, tool_costs, ui_dumps, unused_tools
+from acb.stats.findings import PRUNED_SCREEN_BYTES
+from acb.stats.screens import Screens, anchors, dump_bytes, pruning, screen_evidence
+from acb.words import count, money, percent
 from acb_gauge.errors import errors_in
-from acb_gauge.table import one_line, width
+from acb_gauge.table import width
 from acb_prune.anchors import CONTROL
 
 KB = 1000
-SCREEN_SIZE = 6, 8.5
+TOP = 10
+SCREEN_WIDTH, SCREEN_HEIGHT = 6, 8.5  # inches
 POINTS_PER_INCH = 72
 ANCHOR_FONT = 7  # points
 COLUMN, LINE = 0.7 * ANCHOR_FONT, 1.5 * ANCHOR_FONT  # the room that text takes, with some to spare
-LONGEST_LABEL = 40  # characters
+
+
+def plot_tool_costs(account: Account, *, ax: Axes | None = None, label: str | None = None) -> Axes:
+    """The top of `tool_costs`, by cost or, unless every tool has one, by carried tokens."""
+    table, currency = tool_costs(account), account.settings.currency
+    chart, top = Chart(account, table, ax, label), table.head(TOP)
+    if table.empty:
+        return chart.missing("tools")
+    values = {"tool": cut(top.index[0]), "currency": currency}
+    if table.attrs["order"] == "cost":
+        chart.bars(top.index, top.cost, (money(cost, currency) for cost in top.cost), COLOURS["tool_result"])
+        return chart.finish("priced_tools", table.calls.sum(), **values)
+    chart.bars(top.index, top.carried_tokens, map(count, top.carried_tokens), COLOURS["tool_result"])
+    chart.thousands("x")
+    return chart.finish("tools", table.calls.sum(), **values)
+
+
+def plot_unused_tools(account: Account, *, ax: Axes | None = None, label: str | None = None) -> Axes:
+    """The largest of `unused_tools`, in tokens a step."""
+    table = unused_tools(account)
+    chart, top = Chart(account, table, ax, label), table.sort_values("tokens_per_step", ascending=False).head(TOP)
+    if table.empty:
+        return chart.missing("offered")
+    chart.bars(top.index, top.tokens_per_step, map(count, top.tokens_per_step), COLOURS["prefix"])
+    return chart.finish("unused", len(table), tools=len(table), tokens=count(table.tokens_per_step.sum()))
+
+
+def plot_slow_start(account: Account, *, ax: Axes | None = None, label: str | None = None) -> Axes:
+    """`slow_start`: each model's mean steps of looking before it writes."""
+    table = slow_start(account).sort_values("mean_looks", ascending=False)
+    chart, top = Chart(account, table, ax, label), table.head(TOP)
+    if not table.most_looks.any():  # as for an agent that looks through its shell
+        return chart.missing("writes")
+    texts = (chart.label("slow_start", looks=row.mean_looks, turns=row.turns) for row in top.itertuples())
+    chart.bars(top.index, top.mean_looks, texts, COLOURS["tool_call"])
+    return chart.finish("slow_start", table.turns.sum(), model=cut(top.index[0]), looks=top.mean_looks.iloc[0])
 
 
 def _measured(statistic: Callable[[Screens], pd.DataFrame], account: Account, screens: Screens) -> pd.DataFrame:
@@ -45,11 +81,11 @@ def plot_pruning(
 ) -> Axes:
     """`pruning`: the share of bytes saved against each dump's size, by our pruner and by the published rule."""
     table = _measured(pruning, account, screens).dropna(subset="bytes").reset_index(drop=True)
-    chart, size = Chart(account, table, ax, name=label), table.bytes.astype(float) / KB
+    chart, size = Chart(account, table, ax, label), table.bytes.astype(float) / KB
     chart.ax.plot(size, table.saving, "o", color=COLOURS["tool_result"], label=chart.label("ours"))
     theirs = chart.label("published_rule")
     chart.ax.plot(size, table.published_rule_saving, "o", color=COLOURS["model"], mfc="none", label=theirs)
-    chart.published("pruning", PRUNED_SCREEN_BYTES / KB)
+    mark_published(chart, "pruning", PRUNED_SCREEN_BYTES / KB)
     chart.percents(whole=False)
     return _finish(chart, "pruning", len(table), screens, saving=percent(table.saving.median()))
 
@@ -59,19 +95,13 @@ def plot_dump_bytes(
 ) -> Axes:
     """`dump_bytes`: what share of the dumps' bytes is text, and what the rest is."""
     table = _measured(dump_bytes, account, screens)
-    chart = Chart(account, table, ax, name=label)
+    chart = Chart(account, table, ax, label)
     if table.empty:
         return chart.missing("xml")
     colours = [COLOURS["tool_result" if kind == "text" else "cold"] for kind in table.index]
     chart.bars(map(chart.label, table.index), table.share, map(percent, table.share), colours)
     chart.percents("x", whole=False)
     return _finish(chart, "dump_bytes", table.attrs["screens"], screens, share=percent(table.share.get("text", 0)))
-
-
-def _fitted(number: int, label: str, columns: float) -> str:
-    """The anchor's number, and as much of its label as fits."""
-    cuts = (f"{number} {one_line(label, limit)}".strip() for limit in range(LONGEST_LABEL, 1, -1))
-    return next((text for text in cuts if width(text) <= columns), str(number))
 
 
 def _label_anchors(ax: Axes, table: pd.DataFrame) -> None:
@@ -82,7 +112,7 @@ def _label_anchors(ax: Axes, table: pd.DataFrame) -> None:
     area = (table.right - table.left) * (table.bottom - table.top)
     for number in area.sort_values(kind="stable").index:
         left, top, right, bottom = table.loc[number, ["left", "top", "right", "bottom"]].clip(lower=0)
-        full = _fitted(number, drawable(str(table.label[number])), (right - left) / column)
+        full = f"{number} {cut(table.label[number], min((right - left) / column - len(str(number)) - 1, 40))}".strip()
         rooms = [
             (text, Bbox.from_bounds(x, y, column * width(text), line))
             for text in (full, str(number))
@@ -99,9 +129,10 @@ def _label_anchors(ax: Axes, table: pd.DataFrame) -> None:
 def plot_anchors(account: Account, screens: Screens = None, *, ax: Axes | None = None) -> Axes:
     """`anchors`: the largest screen as the model gets it. This shows the screen's text."""
     table = _measured(anchors, account, screens)
-    chart = Chart(account, table, ax, SCREEN_SIZE)
+    chart = Chart(account, table, ax)
     if table.empty:
         return chart.missing("anchors")
+    chart.resize(SCREEN_HEIGHT, SCREEN_WIDTH)
     is_control = table["flags"].map(lambda flags: not CONTROL.isdisjoint(flags))
     styles: dict[str, dict[str, Any]] = {
         "control": {"color": COLOURS["tool_call"], "ls": "-"},
@@ -115,22 +146,20 @@ def plot_anchors(account: Account, screens: Screens = None, *, ax: Axes | None =
         chart.ax.plot([], [], label=chart.label(kind), **style)
     chart.ax.set(xlim=(0, table.right.max()), ylim=(table.bottom.max(), 0), aspect="equal")
     _finish(chart, "anchors", len(table), screens, controls=is_control.sum(), texts=(~is_control).sum())
-    if figure := chart.ax.get_figure(root=True):
-        figure.draw_without_rendering()  # the room for labels is known only once the figure is laid out
+    chart.ax.figure.figure.draw_without_rendering()  # the room for labels is known only once the figure is laid out
     _label_anchors(chart.ax, table)
-    plain_text(chart.ax)
+    mend_text(chart.ax, plain=True)
     return chart.ax
 
 
 def plot_ui_dumps(account: Account, *, ax: Axes | None = None, label: str | None = None) -> Axes:
     """`ui_dumps`: the estimated tokens of the UI dumps in this history, as sent and pruned."""
     table = ui_dumps(account)
-    chart = Chart(account, table, ax, LOW, name=label)
+    chart = Chart(account, table, ax, label)
     if table.empty:
         return chart.missing("dumps")
     sent, pruned = sizes = table.result_tokens.sum(), table.pruned_tokens.sum()
     chart.bars(map(chart.label, ("as_sent", "pruned")), sizes, map(count, sizes), COLOURS["tool_result"])
-    chart.ax.set_ylim(1.5, -0.5)
     chart.thousands("x")
     share, saving = percent(table.share_of_prompts.sum()), percent(1 - pruned / sent)
     return chart.finish("ui_dumps", table.dumps.sum(), share=share, saving=saving)
