@@ -1,15 +1,16 @@
 """An account: one history as frames, with the settings that apply to it."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from datetime import date, datetime, time, timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any, TypeVar
 
 import pandas as pd
-from dateutil.tz import gettz, tzlocal
 
 from acb.agents import agent_name
+from acb.period import period, zone
 from acb.settings import Price, Settings
 from acb.words import plain, problem, say
 from acb_gauge.errors import errors_in
@@ -19,7 +20,6 @@ LABELS = ("source", "project", "version", "session_id", "model")  # the columns 
 OFFERED = 12  # values that an error lists
 FILE_COLUMNS = ["path", "source", "passed_over", "problem"]
 LIMITS = {"source": "str", "window": "Int64", "reached": "datetime64[ms, UTC]", "resets": "datetime64[ms, UTC]"}
-FIRST_DAY, LAST_DAY = date(1971, 1, 1), date(2200, 1, 1)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -52,17 +52,7 @@ class Account:
     _memory: dict[Any, Any] | None = field(default=None, init=False)
 
     def __repr__(self) -> str:
-        times = local(self.requests.time)
-        counts = {
-            "conversations": int(self.conversations.requests.gt(0).sum()),
-            "rows": int(self.requests.calls.fillna(1).sum()),
-        }
-        sources = self.requests["source"].unique() if self.source == "several" else [self.source]
-        named = " + ".join(plain(agent_name(source, self.settings.lang)) for source in sorted(sources))
-        text = self.say("account", source=named, first=times.min(), last=times.max(), **counts)
-        return text + (
-            self.say("snapshot", time=f"{self.snapshot:%Y-%m-%d %H:%M}".removesuffix(" 00:00")) if self.snapshot else ""
-        )
+        return plain(description(self))
 
     @property
     def evidence(self) -> str:
@@ -81,14 +71,20 @@ class Account:
     def where(self, **wanted: Any) -> "Account":
         """The same account, narrowed by `source`, `project`, `version`, `session_id`, `model` or `conversation`.
 
-        Each takes a value or a list of them. None stands for blank, and a conversation goes by its number.
+        Each takes a value or a list of them. None stands for blank, and a conversation goes by its number or id.
         A request is still compared with the one before it, also when that one is left out.
         """
         with errors_in(self.settings.lang):
             if unknown := sorted(wanted.keys() - {*LABELS, "conversation"}):
                 raise problem("no_such_label", name=unknown[0], names=", ".join([*LABELS, "conversation"]))
         lists = {name: tuple(value) if pd.api.types.is_list_like(value) else (value,) for name, value in wanted.items()}
+        if "conversation" in lists:
+            lists["conversation"] = tuple(conversation_number(self, value) for value in lists["conversation"])
         narrowed = _narrowed(self.whole(), (*self._where, *lists.items()))
+        for name, values in lists.items():
+            known = _labels(self.whole(), self.whole().requests, name)
+            if unmatched := [str(value) for value in values if pd.notna(value) and not known.isin([value]).any()]:
+                warnings.warn(self.say("unmatched", name=name, wanted=", ".join(unmatched)), stacklevel=2)
         return narrowed if self._memory is None else narrowed._remembering()
 
     def whole(self) -> "Account":
@@ -122,6 +118,24 @@ class Account:
         return copy
 
 
+def description(account: Account) -> str:
+    """The agents, the counts and the dates, in one line."""
+    rows, snapshot = account.requests, account.snapshot
+    first, last = local(rows.time.agg(["min", "max"]))
+    sources = rows["source"].unique() if account.source == "several" else [account.source]
+    named = " + ".join(agent_name(source, account.settings.lang) for source in sorted(sources))
+    chats = int(account.conversations.requests.gt(0).sum())
+    text = account.say("account", source=named, first=first, last=last, conversations=chats, rows=len(rows))
+    return text + (
+        account.say("snapshot", time=f"{snapshot:%Y-%m-%d %H:%M}".removesuffix(" 00:00")) if snapshot else ""
+    )
+
+
+def narrowing(account: Account) -> dict[str, tuple[Any, ...]]:
+    """What `where` was given."""
+    return dict(account._where)
+
+
 def once(account: Account) -> Account:
     """A copy for one command or call to work on, which keeps what `remember` works out.
 
@@ -135,34 +149,38 @@ def conversation_numbers(account: Account) -> pd.Series:
     return (account._whole or account).conversations.set_index("conversation_id").number
 
 
+def conversation_number(account: Account, given: Any) -> Any:
+    """The number for a conversation's number or short id, as typed. What is neither comes back as it is."""
+    if not isinstance(given, str):
+        return given
+    chats, typed = (account._whole or account).conversations, given.strip().lower().removeprefix("#")
+    return int(typed) if typed.isdecimal() else next(iter(chats.number[chats.short_id == typed]), given)
+
+
 def previous_places(rows: pd.DataFrame) -> Any:
     """The position of the chat request whose prompt each row could have reused, or -1."""
     return pd.Index(rows.seq).get_indexer(pd.Index(rows.previous_seq.to_numpy("int64", na_value=-1)))
 
 
 def local(times: pd.Series) -> pd.Series:
-    here: pd.Series = times.dt.tz_convert(gettz() or tzlocal())
+    here: pd.Series = times.dt.tz_convert(zone())
     return here
-
-
-def midnight(day: date) -> datetime:
-    """The start of a local day."""
-    return datetime.combine(day, time(), tzlocal())
 
 
 def _in_dates(frame: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     if not (settings.since or settings.until):
         return frame
-    start = midnight(max(settings.since or FIRST_DAY, FIRST_DAY))
-    end = midnight(min(settings.until or LAST_DAY, LAST_DAY) + timedelta(days=1))
-    return frame[frame.time.between(start, end, inclusive="left")]
+    return frame[frame.time.between(*period(settings), inclusive="left")]
+
+
+def _labels(whole: Account, rows: pd.DataFrame, name: str) -> pd.Series:
+    if name == "conversation":  # with the side calls that serve it
+        return rows.conversation_id.fillna(rows.for_conversation).map(conversation_numbers(whole)).astype("Int64")
+    return rows[name]
 
 
 def _matching(whole: Account, rows: pd.DataFrame, name: str, values: tuple[Any, ...]) -> pd.DataFrame:
-    if name == "conversation":  # with the side calls that serve it
-        column = rows.conversation_id.fillna(rows.for_conversation).map(conversation_numbers(whole)).astype("Int64")
-    else:
-        column = rows[name]
+    column = _labels(whole, rows, name)
     kept = rows[column.isin(values) | (column.isna() & any(pd.isna(value) for value in values))]
     if kept.empty:
         offered = ", ".join(map(str, column.value_counts().index[:OFFERED])) or "-"

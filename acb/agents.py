@@ -45,6 +45,7 @@ class InUse(NamedTuple):
     model: str = "MODEL"
     provider: str = "PROVIDER"
     window: int = 200_000  # the tokens that the model holds
+    largest_logged: float = 0  # prompt
     largest_prompt: float = 0  # in the replay of this change
     long_cache: bool = False
 
@@ -183,7 +184,8 @@ def _claude_idle_summary(tokens: int, in_use: InUse) -> dict[str, Any]:
 
 
 def _claude_percentage(tokens: int, in_use: InUse) -> dict[str, Any]:
-    return {"CLAUDE_AUTOCOMPACT_PCT_OVERRIDE": round(100 * tokens / (in_use.window - CLAUDE_REPLY_ROOM))}
+    window = 200_000 if in_use.largest_logged <= 200_000 else 1_000_000  # the larger one is a choice, not the model's
+    return {"CLAUDE_AUTOCOMPACT_PCT_OVERRIDE": round(100 * tokens / (window - CLAUDE_REPLY_ROOM))}
 
 
 def _operit_context(tokens: float) -> dict[str, Any]:

@@ -3,9 +3,9 @@
 from typing import TYPE_CHECKING
 
 from acb.account import Account
+from acb.answer.verdict import causes, misses
 from acb.export.figures import save_figure
 from acb.export.report import write_report
-from acb.lab.can_act import misses
 from acb.lab.experiments import break_even, prefix_experiments
 from acb.lab.handoff import handoff_payback, handoff_scores, near_boundary
 from acb.lab.whatif import summary_policies
@@ -58,11 +58,9 @@ from acb.report.whatif import whatif
 from acb.report.why import why
 from acb.settings import Settings
 from acb.stats.anatomy import slow_start, tool_costs, ui_dumps, unused_tools
-from acb.stats.before_after import before_after
-from acb.stats.bill import bill, breakdown
-from acb.stats.check import cache_share, causes
+from acb.stats.before_after import before_after, drop_began
+from acb.stats.bill import bill, breakdown, cache_share
 from acb.stats.context import context_costs
-from acb.stats.drop import drop_began
 from acb.stats.intervals import interval
 from acb.stats.length import arithmetic_rate, first_requests, hit_by_length, hit_by_position, length_cuts, length_mix
 from acb.stats.parts import prompt_parts

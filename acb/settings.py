@@ -10,14 +10,15 @@ from typing import Any, Literal, Self
 import msgspec
 
 from acb import settings_file
+from acb.period import moment, moves, period
 from acb.places import settings_files
 from acb.words import problem, say
-from acb_gauge.days import AGO, iso_day
 from acb_gauge.errors import InputError, errors_in
 from acb_gauge.thresholds import Thresholds
 
 Currency = Literal["USD", "CNY"]
 SHARES = ("cached_price_ratio", "big_loss", "fixable_share", "tolerance", "ratio_tolerance")
+LARGEST = 10**12
 DATES = ("since", "until", "fix_date")
 
 
@@ -65,6 +66,8 @@ class Settings(Thresholds):
     block_tokens: int = 64
     cache_replies: bool = False
     summary_tokens: int = 2_000
+    summary_requests_apart: int = 60
+    handoff_turns_apart: int = 8
     look_tools: tuple[str, ...] = (
         *("read*", "list*", "*search*", "find*", "grep*", "glob", "ls", "look", "view*"),
         *("*fetch*", "visit_web", "file_info", "file_exists", "get_page_info"),
@@ -78,7 +81,7 @@ class Settings(Thresholds):
     def __post_init__(self) -> None:
         super().__post_init__()
         for name, value in vars(self).items():
-            if isinstance(value, int | float) and not 0 <= value < math.inf:
+            if isinstance(value, int | float) and not 0 <= value <= LARGEST:
                 raise problem("setting_number", name=name, value=value)
             if name in SHARES and value > 1:
                 raise problem("setting_share", name=name, value=value)
@@ -86,18 +89,18 @@ class Settings(Thresholds):
                 raise problem("setting_zero", name=name)
         if self.short_requests >= self.long_requests:
             raise problem("setting_lengths", short=self.short_requests, long=self.long_requests)
-        if self.since and self.until and self.since > self.until:
+        if self.since and self.until and period(self)[0] >= period(self)[1]:
             raise problem("setting_dates", since=self.since, until=self.until)
 
     def __repr__(self) -> str:
         return f"Settings({', '.join(f'{name}={value!r}' for name, value in self.changed().items())})"
 
     def tweak(self, **changes: Any) -> Self:
-        """A copy with other values, each checked. A date may also be "7d" or "2w", for days or weeks ago."""
+        """A copy with other values, each checked. A date may have a time of day, or be "5h", "7d" or "2w" ago."""
         with errors_in(_language(changes, self.lang)):
             values = {name: _checked(name, value) for name, value in changes.items()}
             # "7d" is saved as it was typed, so that it moves with the calendar.
-            moving = {name: changes[name] for name in DATES if AGO.fullmatch(str(changes.get(name)).strip().lower())}
+            moving = {name: changes[name] for name in DATES if moves(changes.get(name))}
             return replace(self, **values, _tweaks=self._tweaks | msgspec.to_builtins(values) | moving)
 
     def reset(self, *names: str) -> Self:
@@ -194,10 +197,16 @@ def _checked(name: str, value: Any) -> Any:
         raise problem("setting_name_close" if close else "setting_name", name=name, close="".join(close))
     if isinstance(value, str):
         value = value.strip().upper() if name == "currency" else value.strip().lower()
-        value = iso_day(value) if name in DATES else value
+    for model, price in value.items() if name == "prices" and isinstance(value, dict) else ():
+        while isinstance(price, dict) and (inner := [key for key in price if isinstance(price[key], dict)]):
+            model, price = f"{model}.{inner[0]}", price[inner[0]]  # TOML reads [prices.gpt-5.5] as two levels
+        if model not in value:
+            raise problem("price_unquoted", name=model)
     try:
+        if name in DATES and value is not None:
+            return moment(str(value))
         return msgspec.convert(value.item() if hasattr(value, "item") else value, TYPES[name], strict=False)
-    except msgspec.ValidationError:
+    except ValueError:
         kind = "date" if name in DATES else name if name in ("lang", "currency", "prices") else "value"
         default = Settings().pick(name)[name]
         example = msgspec.json.encode(default[:2] if isinstance(default, tuple) else 60 if default is None else default)

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from acb.lab.cache import PrefixCache
+from acb.lab.experiments import PrefixCache
 
 FAULTS = ("prefix_changed", "history_rewritten", "expired", "model_switch", "caching_off", "tail_rewritten")
 SIZES = {"blatant": 0, "clear": 1, "faint": 2}

@@ -1,6 +1,6 @@
 """How far the replay and the plan can be trusted: python -m benchmarks.replay FOLDER
 
-FOLDER holds the public accounts' archives. The tables are those of docs/lab.md.
+FOLDER holds the public accounts' archives. The tables are those of docs/validation.md.
 """
 
 import json
@@ -20,10 +20,11 @@ import acb
 from acb import cli
 from acb.account import once
 from acb.diagnosis.frame import diagnosed
-from acb.lab.habits import REREAD_REQUESTS, habits_of
 from acb.lab.plan import plan
-from acb.lab.policy import Policy
+from acb.lab.remedies import Policy, policy_of
 from acb.lab.replay import Replay, replays
+from acb.lab.summaries import REREAD_REQUESTS, learn_summaries
+from acb.lab.whatif import conversation_errors
 from acb.report.markdown import markdown_table
 from benchmarks.real import unpacked
 
@@ -38,46 +39,53 @@ def backtest(accounts: Accounts) -> str:
     for name, account in accounts.items():
         found, requests = acb.whatif(account), len(account.requests)
         off = f"{100 * found.hit_rate_error:+.1f}", f"{found.cost_error:+.1%}"
-        rows.append([name, f"{requests:,}", *off, "good" if found.backtest_good else "poor"])
+        (replay,) = account.remember(replays)
+        each = (f"{error:.1%}" for error in conversation_errors(replay))
+        rows.append([name, f"{requests:,}", *off, "good" if found.backtest_good else "poor", *each])
         errors.append(abs(found.cost_error))
         good += [found.backtest_good] if requests >= LARGE_ENOUGH else []
-    table = markdown_table([["Account", "Requests", "Hit rate, points", "Cost", "Backtest"], *rows])
+    header = ["Account", "Requests", "Hit rate, points", "Cost", "Backtest", "Per conversation", "Trivial forecast's"]
+    table = markdown_table([header, *rows])
     return f"{table}\n\nGood on {sum(good)} of {len(good)} large accounts. Median cost error {np.median(errors):.1%}."
 
 
-def after_each_summary(replay: Replay) -> Iterator[tuple[float, float, float]]:
-    """The cost of the requests after each real summary: measured, foreseen, and foreseen with no reading again.
+def after_each_summary(replay: Replay) -> Iterator[tuple[float, ...]]:
+    """For the requests after each real summary: their conversation, their measured cost, and three forecasts of it.
 
-    None of their sizes is used. The summary's size and the pace of growth come from the rest of the account.
+    Those are the replay's, the replay's with no reading again, and a trivial one: each request costs what the account's
+    other chat requests do on average. None uses these requests' sizes.
     """
-    script, sender = replay.script, replay.sender(Policy())
-    summaries = np.flatnonzero(script.after_summary & script.follows)
+    requests, cache, measured = replay.requests, replay.cache(Policy()), replay.measured.cost
+    summaries = np.flatnonzero(requests.after_summary & requests.follows)
     for row in summaries if len(summaries) > 1 else ():
-        window = script.began == row
-        habits = habits_of(script, replay.agent, replay.settings, among=~window & (script.summary_written != row))
+        window = requests.began == row
+        others = ~window & (requests.summary_written != row)
+        learned = learn_summaries(requests, replay.agent, replay.account.settings, among=others)
         rows = np.flatnonzero(window)[:REREAD_REQUESTS]
-        start, foreseen = script.prefix[row] + habits.summary_tokens + habits.growth, []
-        for pace in habits.after_summary, 1:
-            sizes = script.prompt.copy()
-            sizes[rows] = start + pace * habits.settled_growth * np.arange(len(rows))
-            foreseen.append(sender.send(sizes, script.after_summary)[1][rows].sum())
-        yield replay.measured.cost[rows].sum(), foreseen[0], foreseen[1]
+        start, foreseen = requests.prefix[row] + learned.summary_tokens + learned.growth, []
+        for pace in learned.after_summary, 1:
+            sizes = requests.prompt.copy()
+            sizes[rows] = start + pace * learned.settled_growth * np.arange(len(rows))
+            foreseen.append(replay.send(cache, sizes, requests.after_summary)[1][rows].sum())
+        trivial = len(rows) * measured[others & requests.is_chat].mean()
+        yield requests.conversation[row], measured[rows].sum(), *foreseen, trivial
 
 
 def policy_backtest(accounts: Accounts) -> str:
-    def row(name: str, pace: str, found: list[tuple[float, float, float]]) -> list[Any]:
-        measured, foreseen, unhurried = np.array(found).T
+    def row(name: str, pace: str, found: list[tuple[float, ...]]) -> list[Any]:
+        _, measured, foreseen, unhurried, trivial = np.array(found).T
+        medians = (f"{np.median(abs(costs / measured - 1)):.1%}" for costs in (foreseen, trivial))
         sums = (f"{costs.sum() / measured.sum() - 1:+.1%}" for costs in (foreseen, unhurried))
-        return [name, len(found), pace, f"{np.median(abs(foreseen / measured - 1)):.1%}", *sums]
+        return [name, len(found), pace, *medians, *sums]
 
     rows, pooled = [], []
     for name, account in accounts.items():
         (replay,) = account.remember(replays)
         if found := list(after_each_summary(replay)):
-            rows.append(row(name, f"{replay.habits.after_summary:.1f} times", found))
+            rows.append(row(name, f"{replay.summaries.after_summary:.1f} times", found))
             pooled += found
-    header = ["Account", "Summaries", "Growth after one", "Median error", "Error of the sum", "With no reading again"]
-    return markdown_table([header, *rows, row("All", "", pooled)])
+    header = ["Account", "Summaries", "Growth after one", "Median error", "Trivial forecast's"]
+    return markdown_table([[*header, "Error of the sum", "With no reading again"], *rows, row("All", "", pooled)])
 
 
 def holdout(accounts: Accounts) -> str:
@@ -86,9 +94,9 @@ def holdout(accounts: Accounts) -> str:
     for name, account in accounts.items():
         half = len(account.requests) // 2
         (replay,) = account.remember(replays)
-        later = replay.script.position >= half
+        later = replay.requests.position >= half
         for _, step in acb.plan(replace(account, requests=account.requests.iloc[:half])).iterrows():
-            saved = replay.baseline.cost - replay.run(Policy(**{step.action: step.value})).cost
+            saved = replay.baseline.cost - replay.run(policy_of({step.action: step.value})).cost
             shares.append(saved[later].sum() / replay.measured.cost[later].sum())
             rows.append([name, " ".join(step.whatif), f"{step.share:.1%}", f"{shares[-1]:.1%}"])
     table = markdown_table([["Account", "Step", "Earlier half", "Later half"], *rows])
@@ -98,13 +106,16 @@ def holdout(accounts: Accounts) -> str:
 def plans(accounts: Accounts, places: dict[str, Path]) -> str:
     rows, matches = [], []
     for name, account in accounts.items():
-        found = plan(account)
-        for arguments, saving in zip(found.steps.whatif, found.steps.saving, strict=True):
+        steps = acb.plan(account)
+        for arguments, saving in zip(steps.whatif, steps.saving, strict=True):
             printed = CliRunner().invoke(cli.acb, ["whatif", str(places[name]), *arguments, "--json"]).stdout
             matches.append(math.isclose(json.loads(printed)["saving"], saving))
-        best = [" ".join(found.steps.whatif[0]), f"{found.steps.share[0]:.1%}"] if len(found.steps) else ["none", ""]
-        rows.append([name, len(found.steps), *best])
-    table = markdown_table([["Account", "Steps", "Best step", "Its share of the bill"], *rows])
+        best = ["none", "", ""]
+        for step in steps.head(1).to_dict("records"):
+            low, high = (step[end] / step["saving"] * step["share"] for end in ("low", "high"))
+            best = [f"`{' '.join(step['whatif'])}`", f"{step['share']:.1%}", f"{low:.1%} to {high:.1%}"]
+        rows.append([name, len(steps), *best])
+    table = markdown_table([["Account", "Steps", "Best step", "Its share of the bill", "Range"], *rows])
     return f"{table}\n\nacb whatif reproduces {sum(matches)} of {len(matches)} savings."
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from random import Random
 from typing import Any
 
-from acb.lab.cache import PrefixCache, Prompt
+from acb.lab.experiments import PrefixCache, Prompt
 from acb.stats.screens import text_tree
 from acb_gauge.tokens import estimate_tokens
 from simulator.backup import Backup

@@ -7,7 +7,7 @@ import sys
 import click
 
 from acb.cli import history, lab, notebooks, phone, prefix
-from acb_gauge.errors import InputError, prepare_console
+from acb_gauge.errors import CLOSED_PIPE, InputError, prepare_console
 
 COMMANDS = (
     *(history.check, history.why, history.report, lab.whatif, lab.breakeven, prefix.diff, prefix.lint),
@@ -21,7 +21,7 @@ def acb() -> None:
     """Is my prompt-cache hit rate a problem, and what should I do? Start with: acb check --sample
 
     PATH is an Operit backup or export, an agent's log folder, or a usage table. Without it, commands use
-    $ACB_DATA, else my_data/, else $OPERIT_BACKUP_DIR.
+    $ACB_DATA, else my_data/, else $OPERIT_BACKUP_DIR, else the agents' usual folders.
     """
 
 
@@ -31,8 +31,14 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # nothing here needs more, and each thread costs start-up
     os.environ["MPLBACKEND"] = "agg"  # figures go to files, so no window system is needed
     try:
-        acb()
+        try:
+            acb()
+        finally:
+            sys.stdout.flush()  # so that a full disk shows here, and not as Python exits
     except InputError as error:
         sys.exit(f"Error: {error}")
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # what is still buffered can go nowhere
+        sys.exit(CLOSED_PIPE if isinstance(error, BrokenPipeError) else f"Error: {error}")
     finally:
         gc.freeze()  # else Python collects once more as it exits

@@ -5,27 +5,41 @@ from typing import Any
 
 import click
 
-from acb.cli.shared import PATH, as_typed, history, load_account, print_json
+from acb.cli.shared import PATH, history, load_account, print_json
+from acb.stats.groups import BY
 
-BY = click.Choice(["project", "day", "week", "conversation", "version", "model", "source"], case_sensitive=False)
-FIX_DATE = click.option("--fix-date", metavar="DATE", help="Did it work? Compare before and after this day.")
+FIX_DATE = click.option("--fix-date", metavar="DATE", help="Did it pay? Price what came since this day the old way.")
 
 
 @click.command()
 @history
-@click.option("--by", type=BY, help="Split the bill by this.")
+@click.option("--by", type=click.Choice(list(BY), case_sensitive=False), help="Split the bill by this.")
 @FIX_DATE
-@click.option("--details", is_flag=True, help="Add how well the history was understood, and show no private text.")
+@click.option("--details", is_flag=True, help="Give the whole answer, with no title, project or path.")
 def check(as_json: bool, by: str | None, details: bool, **given: Any) -> None:
-    """Give the verdict, the plan, the bill and the causes."""
-    account = load_account(usage_only=True, **given)
-    from acb.report import commands
+    """Give the cost, the best change, what the money went on, and the cache's health."""
+    account = load_account(usage_only=True, private=not details, **given)
+    from acb.report import answer, notes
+    from acb.report.before_after import fix_blocks
+    from acb.report.money import breakdown_blocks
     from acb.report.terminal import print_blocks
 
     if as_json:
-        print_json(commands.check_json(account, by, details))
+        return print_json(
+            answer.as_json(account, by, not details) | ({"details": notes.details(account)} if details else {})
+        )
+    if by:
+        blocks = [
+            *answer.headline(account, not details),
+            *fix_blocks(account),
+            *breakdown_blocks(account, by, not details),
+        ]
+        blocks += notes.warning_blocks(account, not details)
+    elif details:
+        blocks = [block for section in answer.sections(account).values() for block in section]
     else:
-        print_blocks(commands.check_blocks(account, by, details, [] if details else as_typed(given)))
+        blocks = answer.first_screen(account, footer=account.say("check.more"))
+    return print_blocks([*blocks, *(notes.detail_blocks(account) if details else [])])
 
 
 @click.command()
@@ -48,18 +62,18 @@ def why(as_json: bool, top: int, **given: Any) -> None:
 @history
 @click.option("--out", type=PATH, default="report", show_default=True, help="The folder to write.")
 @click.option("--page", is_flag=True, help="Write only report.html and issue.md.")
-@click.option("--titles", is_flag=True, help="Include conversation titles. They are private.")
+@click.option("--titles", is_flag=True, help="Include projects and titles. They are private.")
 @FIX_DATE
 @click.option("--screens", type=PATH, help="A folder of your UI dumps, for the figures on pruning.")
 def report(as_json: bool, out: Path, page: bool, titles: bool, screens: Path | None, **given: Any) -> None:
     """Write report.html, issue.md and the figures, ready to share."""
     account = load_account(usage_only=False, **given)
     from acb.export.report import write_report
-    from acb.report import commands
+    from acb.report.issue import conversation_key, written_blocks
     from acb.report.terminal import print_blocks
 
     files = write_report(account, out, titles=titles, screens=screens, page=page)
     if as_json:
-        print_json({"files": list(map(str, files)), "conversations": commands.conversation_key(account)})
+        print_json({"files": list(map(str, files)), "conversations": conversation_key(account)})
     else:
-        print_blocks(commands.written_blocks(account, files))
+        print_blocks(written_blocks(account, files))

@@ -5,43 +5,29 @@ from typing import Any
 
 import click
 
-from acb.cli.shared import chosen_settings, history, load_account, output, print_json, show
+from acb.cli.shared import chosen_settings, history, load_account, options, output, print_json, show
+from acb.lab.remedies import REMEDIES, Remedy
 from acb_gauge.errors import InputError
+
+
+def _option(remedy: Remedy) -> Any:
+    value: dict[str, Any] = {"type": float if remedy.unit == "MINUTES" else int, "metavar": remedy.unit}
+    return click.option(remedy.flag, remedy.name, help=remedy.help, **(value if remedy.unit else {"is_flag": True}))
 
 
 @click.command()
 @history
-@click.option("--no-summary", is_flag=True, help="Never summarise.")
-@click.option("--summary-at", type=int, metavar="TOKENS", help="Summarise when the prompt reaches this size.")
-@click.option("--summary-every", type=int, metavar="N", help="Summarise every N user messages.")
-@click.option("--handoff-at", type=int, metavar="TOKENS", help="Hand off to a new chat at this window size.")
-@click.option(
-    "--summary-before-pause", type=int, metavar="TOKENS", help="Summarise a window this large before a long pause."
-)
-@click.option(
-    "--handoff-before-pause", type=int, metavar="TOKENS", help="Hand off a window this large before a long pause."
-)
-@click.option("--prune-ui", is_flag=True, help="Prune UI dumps before they enter the conversation.")
-@click.option(
-    "--lifetime", "lifetime_minutes", type=float, metavar="MINUTES", help="Another cache lifetime, at its write price."
-)
-@click.option("--main-lifetime", "main_lifetime_minutes", type=float, metavar="MINUTES", help="For main chats only.")
-@click.option(
-    "--subagent-lifetime", "subagent_lifetime_minutes", type=float, metavar="MINUTES", help="For subagents only."
-)
-@click.option("--stable-prefix", is_flag=True, help="Remove the diagnosed prefix changes that you can act on.")
-@click.option("--caching-on", is_flag=True, help="Cache where caching was diagnosed as off.")
+@options(*map(_option, REMEDIES.values()))
 @click.option("--agent", metavar="SOURCE", help="Of several histories, change only this one, such as codex.")
 def whatif(as_json: bool, **given: Any) -> None:
     """Print the plan, or replay a policy of your own."""
-    from acb.lab.policy import Policy
     from acb.report.plan import plan_json
     from acb.report.terminal import print_blocks
     from acb.report.whatif import whatif
 
-    policy = {name: given.pop(name) for name in vars(Policy())}
+    policy = {name: given.pop(name) for name in (*REMEDIES, "agent")}
     wants_plan = all(value is None or value is False for name, value in policy.items() if name != "agent")
-    account = load_account(usage_only=not (policy["prune_ui"] or wants_plan), **given)
+    account = load_account(usage_only=not policy["prune_ui"], **given)
     if wants_plan and policy["agent"]:
         account = account.where(source=policy["agent"])
     result = whatif(account, **policy)
@@ -56,7 +42,8 @@ def whatif(as_json: bool, **given: Any) -> None:
         "currency": account.settings.currency,
         "text": result.text,
     }
-    about |= {"saving": result.saving, "share": result.share} | ({"plan": plan_json(account)} if wants_plan else {})
+    about |= {name: getattr(result, name) for name in ("saving", "share", "low", "high")}
+    about |= {"plan": plan_json(account)} if wants_plan else {}
     return print_json(result.table.to_dict("index") | about)
 
 

@@ -1,8 +1,6 @@
 """The options that commands share, and how they load and print."""
 
-import os
-import shlex
-import subprocess
+import warnings
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from pathlib import Path
@@ -10,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from acb.agents import usual_folders
 from acb.places import SAMPLE
 from acb.readers import no_data, own_data
 from acb.words import problem, say
@@ -44,10 +43,10 @@ output = options(
 history = options(
     click.argument("paths", nargs=-1, type=PATH, metavar="[PATH]..."),
     click.option("--sample", is_flag=True, help="Use the simulated sample in place of PATH."),
-    click.option("--since", metavar="DATE", help="From this local day on, as 2026-12-01, or 7d for a week ago."),
-    click.option("--until", metavar="DATE", help="Up to and including this day."),
+    click.option("--since", metavar="DATE", help='From then on: 2026-12-01, "2026-12-01 14:00", 7d or 5h.'),
+    click.option("--until", metavar="DATE", help="To the end of this day, or up to this time."),
     click.option("--project", metavar="NAME", multiple=True, help="Only this project, as check --by project names it."),
-    click.option("--conversation", metavar="N", type=int, multiple=True, help="Only this one, with its subagents."),
+    click.option("--conversation", metavar="N|ID", multiple=True, help="Only this one, with its subagents."),
     click.option("--currency", metavar="USD|CNY", help="The currency of costs."),
     output,
 )
@@ -64,15 +63,27 @@ def chosen_settings(settings_file: Path | None = None, **overrides: Any) -> "Set
     return settings
 
 
-def chosen_places(paths: Sequence[Path], sample: bool, lang: str) -> list[Path]:
+def chosen_places(
+    paths: Sequence[Path], sample: bool, lang: str, private: bool = True, usual: bool = False
+) -> list[Path]:
+    """With `usual`, the agents' own folders serve where there is no other data. Only `private` output names a path."""
     if sample and paths:
         raise problem("path_and_sample")
     if sample or paths:
         return list(paths) or [SAMPLE]
-    if not (found := own_data()):
+    if found := own_data():
+        places, named = found[0], "$ACB_DATA" if "$ACB_DATA" in found[1] and not private else found[1]
+    elif folders := usual and {agent: folder for agent, folder in usual_folders().items() if folder.is_dir()}:
+        places = list(folders.values())
+        named = ", ".join(f"{_from_home(folder)} ({agent})" if private else agent for agent, folder in folders.items())
+    else:
         raise no_data()
-    click.echo(say("using", lang, place=found[1]), err=True)
-    return found[0]
+    click.echo(say("using", lang, place=named), err=True)
+    return places
+
+
+def _from_home(folder: Path) -> Path:
+    return "~" / folder.relative_to(Path.home()) if folder.is_relative_to(Path.home()) else folder
 
 
 def chosen_place(path: Path | None, sample: bool, lang: str) -> Path:
@@ -85,14 +96,18 @@ def chosen_place(path: Path | None, sample: bool, lang: str) -> Path:
     return newest(filter(is_backup, histories)) or places[0]
 
 
-def _narrowed(account: "Account", project: Sequence[str], conversation: Sequence[int]) -> "Account":
+def _narrowed(account: "Account", project: Sequence[str], conversation: Sequence[str]) -> "Account":
+    from acb.account import conversation_number
     from acb.diagnosis.frame import diagnosed
 
-    if project:
-        account = account.where(project=project)
-    if conversation:
-        rows = diagnosed(account.whole())
-        account = account.where(conversation={*conversation, *rows.number[rows.session.isin(conversation)]})
+    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as unmatched:
+        if project:
+            account = account.where(project=project)
+        if conversation:
+            rows, numbers = diagnosed(account.whole()), [conversation_number(account, typed) for typed in conversation]
+            account = account.where(conversation=dict.fromkeys([*numbers, *rows.number[rows.session.isin(numbers)]]))
+    for warning in unmatched:
+        click.echo(warning.message, err=True)
     return account
 
 
@@ -112,11 +127,12 @@ def load_account(
     sample: bool,
     usage_only: bool,
     project: Sequence[str],
-    conversation: Sequence[int],
+    conversation: Sequence[str],
+    private: bool = True,
     **given: Any,
 ) -> "Account":
     settings = chosen_settings(**given)
-    places = chosen_places(paths, sample, settings.lang)
+    places = chosen_places(paths, sample, settings.lang, private, usual=True)
     from acb.readers import load
 
     usage_only = usage_only and not _is_small_backup(places)
@@ -126,22 +142,14 @@ def load_account(
     return _narrowed(once(account), project, conversation)
 
 
-def as_typed(given: dict[str, Any]) -> list[str]:
-    """The arguments that chose the history, quoted for the user's shell, for a command that goes on from this one."""
-    words = [*map(str, given["paths"]), *["--sample"] * given["sample"]]
-    for name in "since", "until", "project", "conversation", "currency", "lang", "settings_file":
-        for value in given[name] if isinstance(given[name], tuple) else filter(None, [given[name]]):
-            words += [f"--{name.removesuffix('_file')}", str(value)]
-    return [subprocess.list2cmdline([word]) if os.name == "nt" else shlex.quote(word) for word in words]
-
-
 def print_json(value: Any) -> None:
     """NaN becomes null, and the output is ASCII so that any console can carry it."""
     import json
 
     import msgspec
 
-    print(json.dumps(json.loads(msgspec.json.encode(value, enc_hook=lambda number: number.item())), indent=1))
+    plain = msgspec.to_builtins(value, enc_hook=lambda own: own.isoformat() if hasattr(own, "tz") else own.item())
+    print(json.dumps(json.loads(json.dumps(plain), parse_constant=lambda _: None), indent=1))
 
 
 def show(as_json: bool, value: Any, text: str, end: str = "\n") -> None:

@@ -51,7 +51,7 @@ def answer(
     from acb.folder import drafted
     from acb.plots.overview import plot_causes
     from acb.readers import load
-    from acb.report.answer import answer_blocks
+    from acb.report.answer import first_screen
     from acb.settings import read_settings
 
     if zone:
@@ -71,7 +71,7 @@ def answer(
     files = {"picture": PICTURE, "page": PAGE, "issue": ISSUE}
     # A path stays whole on its line, since the model passes it on.
     ending = "\n".join(f"{say(f'phone.{what}', lang)}\n{folder / name}" for what, name in files.items())
-    blocks = [Text(source_line(source, lang)), *answer_blocks(account, private=True)]
+    blocks = [Text(source_line(source, lang)), *first_screen(account)]
     return fitted(blocks, ending, min(columns, WIDEST), lang)
 
 

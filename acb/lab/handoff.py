@@ -5,8 +5,9 @@ import pandas as pd
 
 from acb.account import Account, once
 from acb.diagnosis.frame import diagnosed
+from acb.diagnosis.prices import input_cost
 from acb.lab.replay import replays
-from acb.lab.script import fixed_prefixes
+from acb.lab.requests import fixed_prefixes
 from acb_gauge.scoring import FLAGGED, Signals, points, verdict
 from acb_gauge.thresholds import Thresholds
 
@@ -55,6 +56,8 @@ def near_boundary(account: Account) -> pd.DataFrame:
 def handoff_payback(account: Account) -> pd.DataFrame:
     """For each flagged conversation, by `number`: what a hand-off would cost, and when it would pay. All simulated.
 
+    It looks ahead from now, at the replay's prices and sizes. Whether handing off pays as a habit is for `plan` to say.
+
     `cost` is one more request that writes the document, and the new chat taking in, uncached, the document and
     `reread_tokens`: what the agent reads again. `saving_per_turn` comes from the shorter prompts. Both are in the
     chosen currency. `payback_turns` is inf for never. Also `verdict` and `window_tokens`.
@@ -64,13 +67,13 @@ def handoff_payback(account: Account) -> pd.DataFrame:
     chats = diagnosed(account).query("purpose == 'chat'").groupby("conversation_id")
     price = chats[["read_price", "miss_price", "output_price"]].mean()
     per_turn = (chats.calls.sum() / chats.turn_id.nunique().where(lambda turns: turns > 0)).astype(float).fillna(1)
-    by_source = {replay.source: replay.habits.reread_by_handoff for replay in account.remember(replays)}
+    by_source = {replay.source: replay.summaries.reread_by_handoff for replay in account.remember(replays)}
     reread = chats["source"].first().map(by_source).astype(float).fillna(0).round()
     facts = price.assign(per_turn=per_turn, reread_tokens=reread)
     table = table[table.verdict.isin(FLAGGED)].join(facts, on="conversation_id")
     prefix = account.remember(fixed_prefixes).reindex(table.index, fill_value=0)
     window, taken_in = table.window_tokens.astype(float), document + table.reread_tokens
-    cost = window * table.read_price + document * table.output_price + taken_in * table.miss_price
+    cost = input_cost(window + taken_in, window, table.miss_price, table.read_price) + document * table.output_price
     saving = (window - prefix - taken_in).clip(lower=0) * table.read_price * table.per_turn
     return table[["verdict", "window_tokens"]].assign(
         cost=cost, saving_per_turn=saving, payback_turns=np.ceil(cost / saving), reread_tokens=table.reread_tokens

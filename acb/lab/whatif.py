@@ -1,49 +1,107 @@
-"""What another policy would have cost, always beside the backtest."""
+"""What another policy would have cost, always beside the backtest, and whether one could live with it."""
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from acb.account import Account, once
-from acb.diagnosis.frame import diagnosed
-from acb.lab.policy import Policy
+from acb.diagnosis.frame import reported
+from acb.lab.remedies import MESSAGE_COUNTS, Policy, checked, policy_of
 from acb.lab.replay import Replay, Run, replays
-from acb.lab.script import Floats
-from acb.lab.thresholds import is_followed, is_too_often, rhythm, thresholds_for
+from acb.lab.requests import ALL, Floats
+from acb.settings import Settings
 from acb.stats.rates import ratio
 from acb.words import problem
 
 GOOD_POINTS, GOOD_COST = 0.02, 0.1  # a backtest within these is good
-MESSAGE_COUNTS = (4, 8, 16, 32)
+STRAY = 0.01  # the share of prompts that may pass a threshold, as after one huge tool result
 Runs = Sequence[tuple[Replay, Run]]
 
 
-@dataclass(frozen=True, repr=False)
-class Comparison:
+class Comparison(NamedTuple):
     table: pd.DataFrame
-    hit_rate_error: float
-    cost_error: float
-    backtest_good: bool
-    saving: float
-    share: float
     runs: Runs
+    hit_rate_error: float = math.nan
+    cost_error: float = math.nan
+    backtest_good: bool = False
+    saving: float = math.nan
+    share: float = math.nan
+    low: float = math.nan
+    high: float = math.nan
 
 
-def total_cost(account: Account) -> float:
-    """The bill, of which each saving is a share."""
-    return float(diagnosed(account).cost.sum())
+class Frequency(NamedTuple):
+    """How often a policy summarises or hands off, over the whole of each conversation in which it does."""
+
+    restarts: int
+    requests: int
+    turns_between: float  # of the user's, so subagents are left out
+    requests_between: float
+
+    def is_too_often(self, by_hand: bool, settings: Settings) -> bool:
+        if by_hand:
+            return self.turns_between < settings.handoff_turns_apart
+        return self.requests_between < settings.summary_requests_apart
+
+
+def frequency(runs: Runs) -> Frequency:
+    restarts = touched_requests = in_main_chats = turns = 0
+    for replay, run in runs:
+        requests, at = replay.requests, np.array([restart.row for restart in run.restarts], np.int64)
+        # A restart before the chosen dates still shortens the prompts within them.
+        at = at[(np.bincount(requests.conversation, requests.counted) > 0)[requests.conversation[at]]]
+        touched = np.isin(requests.conversation, requests.conversation[at], kind="table") & requests.is_chat
+        restarts, touched_requests = restarts + len(at), touched_requests + int(touched.sum())
+        in_main_chats += int((~requests.subagent[at]).sum())
+        turns += int((touched & requests.opens_turn & ~requests.subagent).sum())
+    return Frequency(restarts, touched_requests, ratio(turns, in_main_chats), ratio(touched_requests, restarts))
+
+
+def is_followed(replay: Replay, run: Run, policy: Policy) -> bool:
+    """Whether the prompts stayed under the policy's thresholds. A hand-off only acts where a turn opens."""
+    requests = replay.requests
+    carried_over = (run.windows - requests.growth.clip(min=0))[replay.chats.may_stop & requests.counted]
+    limits = (run.windows[requests.is_chat & requests.counted], policy.summary_at), (carried_over, policy.handoff_at)
+    return all((sizes > limit).sum() <= STRAY * len(sizes) for sizes, limit in limits)
+
+
+def conversation_errors(replay: Replay) -> tuple[float, float]:
+    """The median error of one conversation's cost: the backtest's, and a trivial forecast's. Errors cancel in a total.
+
+    The trivial forecast gives each conversation the hit rate of all the others. NaN with a single conversation.
+    """
+    requests = replay.requests
+    sent, read = (np.bincount(requests.conversation, tokens) for tokens in (requests.prompt, requests.cached))
+    cost = np.bincount(requests.conversation, replay.measured.cost * requests.counted)
+    if len(sent) < 2 or not cost.any():
+        return math.nan, math.nan
+    rate = ((read.sum() - read) / (sent.sum() - sent))[requests.conversation]
+    trivial = replay.costs(replay.cache(Policy()), ALL, requests.prompt, rate * requests.prompt, requests.output)
+    foreseen = (np.bincount(requests.conversation, each * requests.counted) for each in (replay.backtest.cost, trivial))
+    ours, theirs = (float(np.median(np.abs(each[cost > 0] / cost[cost > 0] - 1))) for each in foreseen)
+    return ours, theirs
+
+
+def unlogged_cost(account: Account) -> float:
+    """The modelled cost of the summarising calls that the log lacks."""
+    return sum(replay.total(replay.baseline.cost - replay.with_faults.cost) for replay in account.remember(replays))
+
+
+def whole_cost(account: Account) -> float:
+    """What each saving is a share of. A policy can save the calls that the log lacks, so they count here too."""
+    return float(reported(account).cost.sum()) + unlogged_cost(account)
 
 
 def totals(runs: Runs) -> dict[str, float]:
     """Over the requests that the account is narrowed to."""
 
     def counted(name: str) -> Floats:
-        return np.concatenate([getattr(run, name)[replay.script.counted] for replay, run in runs])
+        return np.concatenate([getattr(run, name)[replay.requests.counted] for replay, run in runs])
 
-    is_priced = any((replay.tariff.priced & replay.script.counted).any() for replay, _ in runs)
+    is_priced = any((replay.priced & replay.requests.counted).any() for replay, _ in runs)
     prompt_tokens = counted("prompt_tokens").sum()
     return {
         "cost": float(counted("cost").sum()) if is_priced else math.nan,
@@ -54,32 +112,23 @@ def totals(runs: Runs) -> dict[str, float]:
     }
 
 
-def run_all(account: Account, policy: Policy) -> Runs:
-    agents = account.remember(replays)
-    if agents and policy.agent not in (None, *(replay.source for replay in agents)):
-        raise problem("no_such_agent", name=policy.agent, offered=", ".join(replay.source for replay in agents))
-    changes = policy != Policy()
-    return [
-        (replay, replay.run(policy) if changes and policy.agent in (None, replay.source) else replay.baseline)
-        for replay in agents
-    ]
-
-
-def compare_policy(account: Account, policy: Policy) -> Comparison:
-    if not (runs := run_all(account, policy)):
-        return Comparison(pd.DataFrame(), math.nan, math.nan, False, math.nan, math.nan, runs)
-    rows = {
-        "measured": totals([(replay, replay.measured) for replay, _ in runs]),
-        "replayed": totals([(replay, replay.backtest) for replay, _ in runs]),
-        "baseline": totals([(replay, replay.baseline) for replay, _ in runs]),
-        "what_if": totals(runs),
-    }
-    points = rows["replayed"]["hit_rate"] - rows["measured"]["hit_rate"]
-    error = ratio(rows["replayed"]["cost"], rows["measured"]["cost"]) - 1
-    good = abs(points) <= GOOD_POINTS and not abs(error) > GOOD_COST
-    saving = rows["baseline"]["cost"] - rows["what_if"]["cost"]
-    table = pd.DataFrame(rows.values(), index=list(rows))
-    return Comparison(table, points, error, good, saving, ratio(saving, total_cost(account)), runs)
+def compare_policy(account: Account, policy: Policy, agent: str | None = None) -> Comparison:
+    """`agent` names the only source that changes."""
+    if not (agents := account.remember(replays)):
+        return Comparison(pd.DataFrame(), [])
+    if not (changed := [replay for replay in agents if agent in (None, replay.source)]):
+        raise problem("no_such_agent", name=agent, offered=", ".join(replay.source for replay in agents))
+    runs = [(replay, replay.run(policy) if replay in changed else replay.baseline) for replay in agents]
+    named = {"measured": "measured", "replayed": "backtest", "baseline": "baseline"}
+    rows = {row: totals([(replay, getattr(replay, run)) for replay in agents]) for row, run in named.items()}
+    table = pd.DataFrame([*rows.values(), totals(runs)], index=[*rows, "what_if"])
+    points = table.hit_rate["replayed"] - table.hit_rate["measured"]
+    error = ratio(table.cost["replayed"], table.cost["measured"]) - 1
+    good = bool(abs(points) <= GOOD_POINTS and not abs(error) > GOOD_COST)
+    saving = float(table.cost["baseline"] - table.cost["what_if"])
+    spread = np.sum([list(map(replay.total, replay.savings(policy))) for replay in changed], axis=0)
+    low, high = (saving + spread - spread[0]).min(), (saving + spread - spread[0]).max()
+    return Comparison(table, runs, points, error, good, saving, ratio(saving, whole_cost(account)), low, high)
 
 
 def summary_policies(
@@ -90,23 +139,23 @@ def summary_policies(
     Indexed by `trigger` and `at`. The thresholds span the account's own windows, unless you give some.
     `cost` is in the chosen currency, `prompt_tokens` and `largest_window` in tokens. Also `hit_rate`,
     `summarising_calls`, and `turns_between` them, on average. `followed`: the prompts did stay under the threshold.
-    `too_often`: it summarises every few turns. `cheapest` marks the least cost among the policies free of both faults.
+    `too_often`: summaries come closer than the setting `summary_requests_apart`. `cheapest` marks the least cost among
+    the policies free of both faults.
     """
     account = once(account)
     if not (agents := account.remember(replays)):
         return pd.DataFrame()
     if thresholds is None:
-        thresholds = sorted({tokens for replay in agents for tokens in thresholds_for(replay)})
-    policies = {("tokens", tokens): Policy(summary_at=tokens) for tokens in thresholds}
-    policies |= {("messages", messages): Policy(summary_every=messages) for messages in message_counts}
-    policies |= {("as_now", 0): Policy(), ("never", 0): Policy(no_summary=True)}
+        thresholds = sorted({tokens for replay in agents for tokens in replay.sizes})
+    asked = {("tokens", tokens): {"summary_at": tokens} for tokens in thresholds}
+    asked |= {("messages", messages): {"summary_every": messages} for messages in message_counts}
+    asked |= {("as_now", 0): {}, ("never", 0): {"no_summary": True}}
     rows = []
-    for policy in policies.values():
-        runs = run_all(account, policy)
-        followed = all(is_followed(replay, run, policy) for replay, run in runs)
-        pace = rhythm(runs)
-        judged = {"turns_between": pace.turns_between, "followed": followed, "too_often": is_too_often(policy, pace)}
-        rows.append(totals(runs) | judged)
-    table = pd.DataFrame(rows, index=pd.MultiIndex.from_tuples(list(policies), names=["trigger", "at"]))
+    for policy in (policy_of(checked(remedies)) for remedies in asked.values()):
+        runs = [(replay, replay.run(policy)) for replay in agents]
+        followed, pace = all(is_followed(replay, run, policy) for replay, run in runs), frequency(runs)
+        too_often = pace.is_too_often(False, account.settings)
+        rows.append(totals(runs) | {"turns_between": pace.turns_between, "followed": followed, "too_often": too_often})
+    table = pd.DataFrame(rows, index=pd.MultiIndex.from_tuples(list(asked), names=["trigger", "at"]))
     workable = table.followed & ~table.too_often
     return table.assign(cheapest=workable & np.isclose(table.cost, table.cost[workable].min(), atol=0))

@@ -20,9 +20,9 @@ from acb.places import SAMPLE
 from acb.plots.fonts import for_drawing
 from acb.readers import load
 from acb.report.before_after import fix_sentence, fix_table
-from acb.report.files import file_notes
 from acb.report.findings import Findings, rule_sentence
 from acb.report.html import as_html
+from acb.report.notes import file_notes
 from acb.report.verdict import Sentence
 from acb.settings import Settings, read_settings
 from acb.words import catalogue, money, problem

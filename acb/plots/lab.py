@@ -7,12 +7,13 @@ from matplotlib.axes import Axes
 
 from acb.account import Account, once
 from acb.agents import agent_name
+from acb.answer import answer
 from acb.lab.experiments import prefix_experiments
 from acb.lab.handoff import handoff_scores
-from acb.lab.plan import plan
-from acb.lab.script import can_replay
+from acb.lab.requests import can_replay
 from acb.lab.whatif import summary_policies
 from acb.plots.chart import COLOURS, Chart, conversation_name
+from acb.report.plan import plan
 from acb.words import money, percent, plain
 from acb_gauge.scoring import FLAGGED
 from acb_gauge.words import say as gauge_says
@@ -98,8 +99,8 @@ def plot_summary_policies(account: Account, policies: pd.DataFrame | None = None
 def plot_plan(account: Account, *, ax: Axes | None = None) -> Axes:
     """Bars of each planned step's simulated saving, as a share of the bill, and of the best steps together."""
     account = once(account)
-    found = plan(account)
-    table = found.steps[["action", "source", "value", "saving", "share"]]
+    found, steps = answer(account).plan, plan(account)
+    table = steps[["action", "source", "value", "saving", "share"]]
     chart = Chart(account, table, ax)
     if table.empty:
         return chart.missing("saving")
@@ -110,13 +111,13 @@ def plot_plan(account: Account, *, ax: Axes | None = None) -> Axes:
             for source, name in zip(table.source, names, strict=True)
         ]
     savings, colours = list(table.saving), [COLOURS["cached"]] * len(table)
-    if found.steps.combined.sum() > 1:
-        numbers = " + ".join(str(number) for number, combined in enumerate(found.steps.combined, 1) if combined)
+    if steps.combined.sum() > 1:
+        numbers = " + ".join(str(number) for number, combined in enumerate(steps.combined, 1) if combined)
         names = [*(f"{n}. {name}" for n, name in enumerate(names, 1)), chart.label("plan_together", steps=numbers)]
         savings, colours = [*savings, found.together], [*colours, COLOURS["tool_result"]]
     texts = [f"{money(saving, account.settings.currency)} ({percent(saving / found.bill)})" for saving in savings]
     chart.bars(names, [saving / found.bill for saving in savings], texts, colours)
     chart.percents("x", whole=False)
     return chart.finish(
-        "plan", can_replay(account.requests).sum(), label="simulated", share=percent(found.together_share)
+        "plan", can_replay(account.requests).sum(), label="simulated", share=percent(found.together / found.bill)
     )

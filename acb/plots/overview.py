@@ -13,17 +13,16 @@ from matplotlib.dates import DateFormatter, DayLocator, date2num
 
 from acb.account import Account
 from acb.agents import agent_name
+from acb.answer.verdict import causes
 from acb.diagnosis.terms import BAND_REQUESTS, GAP_EDGES
 from acb.plots.chart import COLOURS, Chart, conversation_name, cut
 from acb.plots.fonts import can_draw
 from acb.providers import MINUTE
 from acb.report.compare import compare
 from acb.report.names import duration, measure_name
-from acb.stats.before_after import before_after
+from acb.stats.before_after import before_after, drop_began
 from acb.stats.bill import bill, breakdown
-from acb.stats.check import causes
 from acb.stats.context import context_costs
-from acb.stats.drop import drop_began
 from acb.stats.parts import prompt_parts
 from acb.stats.rates import hit_rate
 from acb.stats.timeline import choose_conversation, conversation, share_by_day

@@ -1,1 +1,1 @@
-"""What users read and share: the terminal's answer, the exported files, the Skill zips and the sliders."""
+"""The answer in words: described once as blocks, with a renderer for each medium. Nothing here draws."""

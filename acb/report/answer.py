@@ -1,29 +1,33 @@
-"""The answer, described once: for the terminal, a notebook, the issue, the page and the JSON."""
+"""The answer, arranged: as a first screen, as the sections of the whole, and as JSON."""
 
 from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
 
-from acb.account import Account, once
-from acb.privacy import public_settings
-from acb.report.before_after import fix_blocks
+from acb.account import Account, description, once
+from acb.answer import answer
+from acb.answer.losses import typical
+from acb.answer.verdict import Totals
+from acb.lab.remedies import REMEDIES
+from acb.report import money
+from acb.report.before_after import fix_blocks, fix_json, fix_sentence
 from acb.report.blocks import Block, Bullets, Heading, Table, Text
-from acb.report.files import file_notes
 from acb.report.html import as_html
-from acb.report.losses import loss_blocks
-from acb.report.money import WORTH_NAMING, bill_blocks, summarising_share
-from acb.report.notes import notes, settings_note
-from acb.report.plan import plan_blocks, plan_json, plan_sentence
-from acb.report.remedies import in_its_words, remedy
+from acb.report.losses import loss_blocks, remedy, waits_sentence
+from acb.report.names import in_its_words, sentences
+from acb.report.notes import changed_settings, file_notes, narrowed_sentence, notes, settings_note, warning_blocks
+from acb.report.plan import best_step, best_step_blocks, plan_blocks, plan_json, plan_notes, plan_sentence
+from acb.report.terminal import as_text
 from acb.report.verdict import Sentence, verdict_sentence
-from acb.stats.bill import bill
-from acb.stats.check import Totals, cache_share, statistics_screen, totals
-from acb.stats.losses import by_kind, losses, typical
-from acb.words import count, literal, money, percent, plain
+from acb.stats.bill import statistics_screen
+from acb.words import count, literal, percent, plain
 
 GOOD_SHARE = 0.5
-BEST_STEPS = 3
+SCREEN_LINES, SCREEN_COLUMNS = 30, 100
+# Ways to fit the first screen, the fullest first: parts of the cost, conversations, empty lines, warnings in full.
+LAYOUTS = [(6, 3, 1, 1), (5, 3, 1, 1), (5, 2, 1, 1), (4, 2, 1, 1), (4, 2, 1, 0), (4, 2, 0, 0), (3, 1, 0, 0)]
+CONVERSATIONS = 10  # in the whole answer
 
 
 @dataclass(frozen=True, repr=False)
@@ -35,15 +39,15 @@ class Check(Totals):
         return repr(Sentence(self.sentence))
 
     def _repr_html_(self) -> str:
-        return as_html(answer_blocks(self._account, private=True))
+        return as_html([*first_screen(self._account), *loss_blocks(self._account)])
 
 
 def _sentence(account: Account) -> str:
-    return account.say("space").join(filter(None, [verdict_sentence(account), plain(plan_sentence(account))]))
+    return plain(sentences(account, verdict_sentence(account), plan_sentence(account)))
 
 
 def check(account: Account) -> Check:
-    """Is this hit rate a problem? A notebook shows the whole answer, with the plan, the bill and the remedies.
+    """Is this hit rate a problem? A notebook shows the cost, the best change, what the money went on and the causes.
 
     `verdict` is `fine`, `fixable` or `unknown`, and `sentence` says it in words. `hit_rate`, its `ceiling` with nothing
     lost, and `fixable_share` and `other_share` (the losses that you can and cannot act on, over input cost) run from
@@ -51,27 +55,57 @@ def check(account: Account) -> Check:
     of `acb.causes`, and `evidence` is `measured` or `simulated`. NaN is missing.
     """
     account = once(account)
-    return Check(**vars(account.remember(totals)), sentence=account.remember(_sentence), _account=account)
+    return Check(**vars(answer(account).totals), sentence=_sentence(account), _account=account)
 
 
-def _rate_line(account: Account, result: Totals) -> str:
-    rate, ceiling, cost = percent(result.hit_rate), percent(result.ceiling), money(result.cost, result.currency)
-    said = [
-        rate and account.say("check.rate" if ceiling else "check.rate_only", rate=rate, ceiling=ceiling),
-        account.say("check.totals", prompt=count(result.prompt_tokens)),
-        cost and account.say("check.cost", cost=cost),
-    ]
-    return account.say("space").join(filter(None, said))
+def _cost_blocks(account: Account, private: bool) -> list[Block]:
+    about = sentences(account, description(account), narrowed_sentence(account, private))
+    return [Text(money.cost_sentence(account), "heading"), Text(about, "note")]
 
 
-def verdict_blocks(account: Account) -> list[Block]:
-    result = account.remember(totals)
-    sentence = account.remember(_sentence)
-    return [Text(sentence, result.verdict), Text(_rate_line(account, result)), Text(repr(account), "note")]
+def _cache_blocks(account: Account) -> list[Block]:
+    """The verdict, and the remedy for the worst loss unless the best step is that remedy."""
+    found, step = answer(account), best_step(account)
+    lost = found.losses[found.losses.cause != "expired"]
+    needs_remedy = found.totals.verdict != "fine" and not found.why_unknown and len(lost)
+    advice = needs_remedy and not (step and REMEDIES[step.action].repairs) and remedy(account, typical(lost))
+    return [Text(verdict_sentence(account), found.totals.verdict), Text(advice or "")]
+
+
+def headline(account: Account, private: bool = False) -> list[Block]:
+    """The cost and the cache's health. A broken cache comes first."""
+    cost, cache = _cost_blocks(account, private), _cache_blocks(account)
+    return [*cost, *cache] if answer(account).totals.verdict == "fine" else [*cache, *cost]
+
+
+def first_screen(account: Account, private: bool = True, footer: str = "") -> list[Block]:
+    """At most 30 lines of 100 columns. `private` names projects, titles and files, for the user's own screen."""
+    account = once(account)
+    found = answer(account)
+    fix: list[Block] = [Text(fix_sentence(account), "heading")] if found.fix else []
+    cost, step, cache = _cost_blocks(account, private), best_step_blocks(account, private), _cache_blocks(account)
+    waited = found.tool_waits.lost_cost.sum() >= money.WORTH_NAMING * found.totals.cost
+    asides = [money.polling_sentence(account, money.WORTH_NAMING), money.limit_sentence(account, 1)]
+    asides += [waits_sentence(account)] * bool(waited)
+    starts_large = found.spending.kind.head(1).eq("start").any()
+    left_out = warning_blocks(account, private)
+    for parts, chats, gaps, in_full in LAYOUTS:
+        start = [money.start_sentence(account)] * (starts_large and chats > 1 and gaps)
+        spent = [*money.spending_table(account, parts), *map(Text, filter(None, [*start, *asides]))]
+        groups = [cost, step, spent, money.conversation_table(account, chats, private)]
+        groups = [fix, *groups, cache] if found.totals.verdict == "fine" else [fix, cache, *groups]
+        said = (
+            left_out if in_full or not left_out else [Text(account.say("check.left_out", count=len(left_out)), "note")]
+        )
+        groups.append([*said, *[Text(footer, "note")] * bool(footer)])
+        blocks = [block for group in groups if group for block in [*[Text("", "gap")] * gaps, *group]][gaps:]
+        if as_text(blocks, SCREEN_COLUMNS).count("\n") < SCREEN_LINES:
+            break
+    return blocks
 
 
 def _model_table(account: Account) -> Table:
-    shares = cache_share(account)
+    shares = answer(account).models
     rows = [
         [literal(row.Index), count(row.requests), count(row.prompt_tokens), percent(row.hit_rate)]
         for row in shares.itertuples()
@@ -80,50 +114,64 @@ def _model_table(account: Account) -> Table:
     return Table(account.say("check.model_columns").split("|"), rows, styles=styles)
 
 
-def note_blocks(account: Account, private: bool) -> list[Block]:
-    said = [*notes(account), *file_notes(account, private), settings_note(account)]
+def note_blocks(account: Account) -> list[Block]:
+    said = [*notes(account), *file_notes(account, private=False), settings_note(account)]
     return [Heading(account.say("check.notes")), _model_table(account), Bullets(list(filter(None, said)))]
 
 
-def answer_blocks(account: Account, private: bool = False) -> list[Block]:
-    """The whole answer. `private` names titles and files, for the user's own screen."""
+def sections(account: Account, titles: bool = False) -> dict[str, list[Block]]:
+    """The whole answer, to share, in the first screen's order. `titles` adds projects and titles, and never a path."""
     account = once(account)
-    return [
-        *verdict_blocks(account),
-        *fix_blocks(account),
-        *plan_blocks(account, BEST_STEPS),
-        *bill_blocks(account, private),
-        *loss_blocks(account, private),
-        *note_blocks(account, private),
-    ]
+    chats = money.conversation_table(account, CONVERSATIONS, titles)
+    return {
+        "headline": headline(account, titles),
+        "fix": fix_blocks(account),
+        "plan": plan_blocks(account),
+        "context": money.context_blocks(account),
+        "conversations": money.under_heading(account, chats, "chat"),
+        "bill": money.bill_blocks(account),
+        "causes": loss_blocks(account),
+        "notes": [*note_blocks(account), Bullets(plan_notes(account))],
+    }
 
 
 def records(table: pd.DataFrame) -> dict[Any, dict[Any, Any]]:
+    """By index, with missing values as None."""
     return table.astype(object).where(table.notna(), None).to_dict("index")
 
 
 def _remedy(account: Account, cause: str) -> str:
-    lost = losses(account)
-    if kinds := by_kind(lost[lost.cause == cause]):
-        return plain(remedy(account, typical(kinds[0])))
-    if cause == "side_request" and (share := summarising_share(account)) >= WORTH_NAMING:
+    lost = answer(account).losses
+    if (lost.cause == cause).any():
+        return plain(remedy(account, typical(lost[lost.cause == cause])))
+    if cause == "side_request" and (share := money.summarising_share(account)) >= money.WORTH_NAMING:
         return account.say("bill.summarising", share=percent(share))
     return in_its_words(account, "remedy", [cause], account.source)
 
 
-def as_json(account: Account) -> dict[str, Any]:
+def as_json(account: Account, by: str | None = None, private: bool = True) -> dict[str, Any]:
+    """`private` allows the names of projects and histories, which come only where they were asked for."""
     account = once(account)
-    result = account.remember(totals)
-    return vars(result) | {
-        "sentence": account.remember(_sentence),
-        "causes": {name: row | {"remedy": _remedy(account, name)} for name, row in records(result.causes).items()},
-        "bill": bill(account).to_dict(),
-        "plan": plan_json(account),
-        "models": records(cache_share(account)),
+    found = answer(account)
+    costliest = found.conversations.head(CONVERSATIONS)[["short_id", "started", "requests", "prompt_tokens", "cost"]]
+    costliest["reason"] = [plain(money.conversation_reason(account, number)) for number in costliest.index]
+    tables = {"context": found.context, "costliest": costliest.reset_index(), "limits": found.limits}
+    tables["tool_waits"] = found.tool_waits.reset_index()
+    tables |= {"breakdown": money.named_breakdown(account, by, private)} if by else {}
+    causes = records(found.totals.causes)
+    return vars(found.totals) | {
+        "sentence": _sentence(account),
+        "causes": {name: row | {"remedy": _remedy(account, name)} for name, row in causes.items()},
+        "bill": found.bill.to_dict(),
+        "plan": plan_json(account, private),
+        "models": records(found.models),
+        "polling": found.polling,
+        **{name: list(records(table).values()) for name, table in tables.items()},
+        **({"fix": fix_json(account, found.fix) | {"measures": records(found.before_after)}} if found.fix else {}),
         "source": account.source,
         "snapshot": account.snapshot,
         "statistics_screen": statistics_screen(account),
         "skipped": account.skipped,
         "notes": [plain(note) for note in (*notes(account), *file_notes(account, False))],
-        "settings": public_settings(account.settings.changed()),
+        "settings": changed_settings(account),
     }

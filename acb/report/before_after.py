@@ -1,12 +1,18 @@
 """The answer to "did it work?", in words."""
 
+from typing import Any
+
 import pandas as pd
 
 from acb.account import Account, once
+from acb.answer import answer
+from acb.answer.advice import InForce
+from acb.lab.fix import Change, Fix
+from acb.period import shown
 from acb.report.blocks import Block, Heading, Table, Text
-from acb.report.names import measure_name
-from acb.stats.before_after import also_changed, before_after
-from acb.words import money, percent
+from acb.report.names import amount, clock, measure_name, sentences, source_name, with_range
+from acb.stats.before_after import also_changed
+from acb.words import is_missing, money, percent, plain
 
 COST = "cost_per_request"
 LEAST_POINTS = 0.0005  # a change in the hit rate that would print as 0.0 points
@@ -37,7 +43,7 @@ def _worded(account: Account, name: str, row: pd.Series) -> dict[str, str]:
 
 def fix_table(account: Account) -> list[list[str]]:
     """`before_after` as text, the header first. Empty if nothing can be compared."""
-    table = before_after(account).dropna(subset="change")
+    table = answer(account).before_after.dropna(subset="change")
     table = table[table.index.isin(["hit_rate", COST]) | (table[["before", "after"]].max(axis=1) >= LEAST_POINTS)]
     rows = [list(_worded(account, str(name), row).values()) for name, row in table.iterrows()]
     return [account.say("measure.columns").split("|"), *rows] if rows else []
@@ -50,46 +56,83 @@ def _direction(row: pd.Series, least: float) -> int:
     return 1 if row.low > 0 else -1 if row.high < 0 else 0
 
 
-def _answer(table: pd.DataFrame, least_conversations: int) -> str:
+def _trend(table: pd.DataFrame, least_conversations: int) -> str:
+    """How the hit rate and the cost of a request moved, like against like."""
+    if table.empty or pd.isna(table.change["hit_rate"]):
+        return "one_side" if table.empty else "unlike"
     hits, cost = table.loc["hit_rate"], table.loc[COST]
     assert isinstance(hits, pd.Series) and isinstance(cost, pd.Series)
     if min(hits.conversations_before, hits.conversations_after) < least_conversations or pd.isna(hits.low):
         return "too_few"
     gains = {_direction(hits, LEAST_POINTS), -_direction(cost, LEAST_COST_SHARE * cost.before)} - {0}
-    if not gains:
-        return "unclear"
-    return "mixed" if len(gains) > 1 else "worked" if 1 in gains else "worse"
+    return "unclear" if not gains else "mixed" if len(gains) > 1 else "better" if 1 in gains else "worse"
+
+
+def _outcome(account: Account, fix: Fix) -> tuple[str, bool | None]:
+    """The answer's first words, and whether it worked."""
+    if fix.is_plain and is_missing(fix.saving):
+        return "changed", True if fix.changes[0].name == "fault" else None
+    if fix.is_plain:
+        return ("worked", True) if fix.saving > 0 else ("dearer", False)
+    if fix.changes:
+        return "if_handed_off" if fix.changes[0].name == "handoff" else "too_few", None
+    trend = _trend(answer(account).before_after, account.settings.min_conversations)
+    return trend, False if trend in ("unclear", "worse") else None
+
+
+def _mechanism(account: Account, change: Change) -> str:
+    values: dict[str, Any] = {"before": change.before, "after": change.after}
+    if change.name == "fault":
+        values = {"cause": account.say(f"cause.{change.before[0]}"), "before": change.before[1], "after": change.after}
+    return account.say(f"changed.{change.name}", agent=source_name(account, change.source), **values)
+
+
+def _money(account: Account, fix: Fix) -> dict[str, str]:
+    ends = (fix.low, fix.high) if fix.saving > 0 else (-fix.high, -fix.low)
+    amounts = {"saving": abs(fix.saving), "cost": fix.cost, "old": fix.cost + fix.saving}
+    return {name: amount(account, value) for name, value in amounts.items()} | {"range": with_range(account, *ends)}
 
 
 def fix_sentence(account: Account) -> str:
-    """Whether things got better from the setting `fix_date` on, with a warning if models or prices changed too."""
+    """Whether the change made on `fix_date` paid: the money, then what the log shows, then what else changed."""
     account = once(account)
-    settings, table = account.settings, before_after(account)
-    if settings.fix_date is None:
+    found, settings = answer(account), account.settings
+    if not (found.fix and settings.fix_date):
         return account.say("fixed.no_date")
-    if table.empty:
-        return account.say("fixed.one_side", date=settings.fix_date)
-    if pd.isna(table.change["hit_rate"]):
-        return account.say("fixed.unlike", date=settings.fix_date)
-    figures = [
-        account.say("fixed.figure" if pd.notna(row.low) else "fixed.bare_figure", **_worded(account, str(name), row))
-        for name, row in table.loc[["hit_rate", COST]].dropna(subset="change").iterrows()
-    ]
-    answer = _answer(table, settings.min_conversations)
-    parts = [
+    outcome, table = _outcome(account, found.fix)[0], found.before_after
+    if outcome == "if_handed_off" and not found.fix.saving > 0:
+        outcome = "unlike"
+    (before, after), least = found.fix.conversations, max(settings.min_conversations, 2)
+    said = [
         account.say(
-            "fixed.sentence",
-            answer=account.say(f"fixed.{answer}"),
-            date=settings.fix_date,
-            figures=account.say("fixed.and").join(figures),
+            f"fixed.{outcome}",
+            date=shown(settings.fix_date),
+            before=before,
+            after=after,
+            least=least,
+            **_money(account, found.fix),
         )
     ]
-    if answer == "too_few":
-        have = {side: int(table[f"conversations_{side}"]["hit_rate"]) for side in ("before", "after")}
-        parts.append(account.say("fixed.wanted", least=max(settings.min_conversations, 2), **have))
-    changed = also_changed(account, settings.fix_date)
-    parts += [account.say(f"fixed.{name}") for name, has_changed in changed._asdict().items() if has_changed]
-    return account.say("space").join(parts)
+    said += [_mechanism(account, change) for change in found.fix.changes]
+    if not found.fix.changes and outcome not in ("one_side", "unlike"):
+        rows = table.loc[["hit_rate", COST]].dropna(subset="change").iterrows()
+        figures = (account.say("fixed.figure", **_worded(account, str(name), row)) for name, row in rows)
+        said.append(account.say("fixed.figures", figures=account.say("fixed.and").join(figures)))
+    if not table.empty and not found.fix.is_plain:  # a replay has the same models and prices on both of its sides
+        changed = also_changed(account, settings.fix_date)
+        said += [account.say(f"fixed.{name}") for name, has_changed in changed._asdict().items() if has_changed]
+    return plain(sentences(account, *said))
+
+
+def in_force_sentence(account: Account, found: InForce) -> str:
+    """A remedy that is set already, with its result since the logs show it."""
+    about = {"action": account.say(f"action.{found.remedy}", value=found.value), "since": clock(found.since)}
+    if not found.result:
+        return account.say("in_force.always", **about)
+    if not found.result.is_plain or is_missing(found.result.saving):
+        return account.say("in_force.too_few" if found.result.conversations[1] else "in_force.not_yet", **about)
+    key = "in_force.saved" if found.result.saving > 0 else "in_force.dearer"
+    return account.say(key, **about, **_money(account, found.result))
 
 
 def fix_blocks(account: Account) -> list[Block]:
@@ -97,5 +140,11 @@ def fix_blocks(account: Account) -> list[Block]:
     if not account.settings.fix_date:
         return []
     table = fix_table(account)
-    heading = Heading(account.say("issue.fix", date=account.settings.fix_date))
+    heading = Heading(account.say("issue.fix", date=shown(account.settings.fix_date)))
     return [heading, Text(fix_sentence(account)), *([Table(table[0], table[1:])] if table else [])]
+
+
+def fix_json(account: Account, fix: Fix) -> dict[str, Any]:
+    amounts = {name: getattr(fix, name) if fix.is_plain else None for name in ("saving", "low", "high")}
+    about = {"changes": [change.name for change in fix.changes], "evidence": "simulated"}
+    return {"worked": _outcome(account, fix)[1], "sentence": fix_sentence(account)} | amounts | about

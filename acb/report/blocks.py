@@ -11,7 +11,8 @@ class Heading(Struct, frozen=True):
 
 
 class Text(Struct, frozen=True):
-    """`style` is a verdict (fine, fixable, unknown), `note` for small print, `hint` for a phone alone, or blank."""
+    """`style` is a verdict (fine, fixable, unknown), `heading`, `note` for small print, `hint` for a phone alone,
+    `gap` for an empty line on a terminal, or blank."""
 
     text: str
     style: str = ""

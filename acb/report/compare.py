@@ -9,8 +9,7 @@ from acb.diagnosis.frame import diagnosed
 from acb.report.blocks import Block, Table, Text
 from acb.report.html import as_html
 from acb.report.terminal import as_text
-from acb.stats.before_after import what_differs
-from acb.stats.compare import side_by_side
+from acb.stats.before_after import side_by_side, what_differs
 from acb.words import count, literal, money, percent, plain, problem
 from acb_gauge.errors import errors_in
 

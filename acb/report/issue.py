@@ -3,26 +3,25 @@
 from collections.abc import Sequence
 from datetime import date
 from importlib.metadata import version
-
-import pandas as pd
+from pathlib import Path
+from typing import Any
 
 from acb.account import Account
 from acb.agents import version_number
+from acb.answer import answer
+from acb.answer.losses import leading_miss
 from acb.privacy import public_name
-from acb.report.answer import note_blocks, verdict_blocks
-from acb.report.before_after import fix_blocks
+from acb.report.answer import note_blocks, sections
 from acb.report.blocks import Block, Bullets, Heading, Table, Text
 from acb.report.findings import findings, rule_sentence
-from acb.report.losses import loss_blocks
 from acb.report.markdown import as_markdown
-from acb.report.money import bill_blocks
-from acb.report.names import source_name
+from acb.report.names import conversation_label, source_name
 from acb.report.why import miss_blocks
-from acb.stats.losses import leading_miss
 from acb.stats.triggers import triggers
 from acb.words import count, literal, money, percent
 
 MAIN_IMAGES = ("conversation", "causes", "triggers", "before_after")
+NAMED, LONGEST_PATH = 3, 4000
 REACH = 3  # requests on either side of the miss
 
 
@@ -80,14 +79,10 @@ def finding_blocks(account: Account, wide: bool) -> list[Block]:
 
 
 def title_blocks(account: Account) -> list[Block]:
+    chats = answer(account).conversations
     rows = [
-        [
-            str(chat.number),
-            literal("" if pd.isna(chat.title) else chat.title),
-            count(chat.requests),
-            percent(chat.hit_rate),
-        ]
-        for chat in account.conversations.itertuples()
+        [conversation_label(account, number, private=True), count(requests), percent(rate)]
+        for number, requests, rate in chats[["requests", "hit_rate"]].sort_index().itertuples()
     ]
     header = account.say("issue.conversation_columns").split("|")
     return [Heading(account.say("issue.conversations")), Table(header, rows)]
@@ -102,13 +97,15 @@ def issue_text(account: Account, pictures: dict[str, str], titles: bool) -> str:
     asks = [account.say("issue.agent", versions=_versions(account)).strip(), *account.say("issue.asks").split("|")]
     images: Sequence[str] = [literal(pictures[name]) for name in MAIN_IMAGES if name in pictures]
     drag: list[Block] = [Heading(account.say("issue.images")), Text(account.say("issue.drag", names=", ".join(images)))]
+    parts = sections(account)
     blocks = [
-        *verdict_blocks(account),
-        *loss_blocks(account, private=False),
+        *parts["headline"],
+        *parts["causes"],
         *evidence_blocks(account, wide=True),
-        *account.remember(fix_blocks),
-        *bill_blocks(account, private=False),
-        *note_blocks(account, private=False),
+        *parts["fix"],
+        *parts["bill"],
+        *parts["conversations"],
+        *note_blocks(account),
         *finding_blocks(account, wide=True),
         *(title_blocks(account) if titles else []),
         Heading(account.say("issue.blanks")),
@@ -117,3 +114,22 @@ def issue_text(account: Account, pictures: dict[str, str], titles: bool) -> str:
         made(account),
     ]
     return f"# {account.say('issue.title')}\n\n{as_markdown(blocks)}"
+
+
+def conversation_key(account: Account) -> dict[Any, Any]:
+    """What each number stands for. This is for the user alone."""
+    chats = account.whole().conversations.set_index("number")
+    return chats.title.fillna(chats.conversation_id).to_dict()
+
+
+def written_blocks(account: Account, files: Sequence[Path]) -> list[Block]:
+    """What `acb report` prints: where the files are, and which conversations the first numbers stand for."""
+    folder, pictures, miss = files[0].parent, sum(file.suffix == ".png" for file in files), leading_miss(account)
+    issue, page = (literal(folder / name, LONGEST_PATH) for name in ("issue.md", "report.html"))
+    numbers = {*answer(account).conversations.index[:NAMED], *([] if miss is None else [miss.session])}
+    return [
+        Text(account.say("issue.written" if pictures else "issue.written_text", path=issue, figures=pictures)),
+        Text(account.say("issue.key") if numbers else ""),
+        Bullets([conversation_label(account, number, private=True) for number in sorted(numbers)]),
+        Text(account.say("issue.open", path=page)),
+    ]

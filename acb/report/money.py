@@ -1,80 +1,197 @@
-"""The bill and its breakdowns, as blocks."""
+"""Where the money went, as blocks."""
 
 from typing import Any
 
 import pandas as pd
+from msgspec.structs import replace
 
 from acb.account import Account
-from acb.diagnosis.frame import reported
+from acb.answer import answer
 from acb.report.blocks import Block, Heading, Table, Text
-from acb.report.names import conversation_name, source_name, title
-from acb.stats.bill import bill, breakdown
-from acb.words import count, literal, money, percent
+from acb.report.names import amount, clock, conversation_label, in_its_words, listed, sentences, source_name
+from acb.stats.bill import breakdown
+from acb.stats.context import PREFIX_UNIT
+from acb.stats.groups import PRIVATE
+from acb.words import count, is_missing, literal, percent
 
-WORTH_NAMING = 0.05  # of the bill
+WORTH_NAMING = 0.05  # of the bill, or of one conversation's
 LONGEST_NAME = 32  # characters
 ROWS = 30  # a breakdown shows no more on screen
+NAMED = 3  # conversations, in a sentence
 
 
-def summarising_share(account: Account) -> float:
-    rows = reported(account)
-    return float(rows.cost[rows.purpose == "summary"].sum() / whole) if (whole := rows.cost.sum()) else 0.0
+def cost_sentence(account: Account) -> str:
+    found = answer(account)
+    left_out = ~account.requests.index.isin(found.rows.index[found.rows.cost.notna()])
+    if left_out.all():
+        return account.say("cost.none")
+    share = percent(account.requests.prompt_tokens[left_out].sum() / max(found.totals.prompt_tokens, 1))
+    unpriced = account.say("cost.unpriced", rows=left_out.sum(), share=share) if left_out.any() else ""
+    key = "cost.own_prices" if account.app_prices or found.used_prices else "cost.list_prices"
+    return sentences(account, account.say(key, cost=amount(account, found.totals.cost)), unpriced)
 
 
-def _costliest(account: Account, private: bool) -> str:
-    cost = reported(account).cost
-    sessions = cost.groupby(reported(account).session).sum()
-    if len(sessions) < 2 or sessions.max() < WORTH_NAMING * cost.sum():
+def spending_table(account: Account, top: int) -> list[Table]:
+    """The largest parts and the rest, which add up to the cost. With no cost, they split the prompts' tokens."""
+    found = answer(account)
+    is_priced, table = found.totals.cost > 0, found.spending
+    sizes = table["cost" if is_priced else "tokens"].astype(float).fillna(0)
+    if not sizes[table.kind != "other"].sum():
+        return []
+    names = (
+        account.say(f"spent.{kind}", tool=literal(tool, LONGEST_NAME)) for kind, tool in table[["kind", "name"]].values
+    )
+    parts = [(name, size) for name, size in zip(names, sizes, strict=True) if size > 0]
+    if len(parts) > top:
+        parts[top - 1 :] = [(account.say("spent.rest"), sum(size for _, size in parts[top - 1 :]))]
+    rows = [
+        [name, amount(account, size) if is_priced else count(size), percent(size / sizes.sum())] for name, size in parts
+    ]
+    return [Table(account.say("spent.columns" if is_priced else "spent.token_columns").split("|"), rows)]
+
+
+def under_heading(account: Account, tables: list[Table], words: str) -> list[Block]:
+    """On the first screen, a table's first header is its heading. Here it gets a heading of its own."""
+    plain_first = [replace(table, header=[account.say(f"{words}.first"), *table.header[1:]]) for table in tables]
+    return [Heading(account.say(f"{words}.heading")), *plain_first] if tables else []
+
+
+def start_sentence(account: Account) -> str:
+    """What a smaller start would be worth, and where this agent's comes from."""
+    found = answer(account)
+    if not found.prefix_cost > 0:
         return ""
-    name, amount = conversation_name(account, sessions.index[int(sessions.argmax())], private), sessions.max()
+    source = found.rows.cost.groupby(found.rows["source"]).sum().idxmax()
+    cost = account.say("spent.each_unit", tokens=PREFIX_UNIT, cost=amount(account, found.prefix_cost))
+    return sentences(account, cost, in_its_words(account, "start", ["holds"], str(source)))
+
+
+def polling_sentence(account: Account, least_share: float = 0) -> str:
+    found = answer(account)
+    if found.polling["prompt_tokens"] <= least_share * found.totals.prompt_tokens:
+        return ""
+    cost = amount(account, found.polling["cost"])
+    return account.say("spent.polling", **found.polling | {"cost": cost and account.say("name.costing", cost=cost)})
+
+
+def _limit_sentence(account: Account, limit: dict[Any, Any]) -> str:
+    minutes, resets = limit["window"], clock(limit["resets"])
+    chats = listed(account, (f"#{number}" for number in limit["conversations"][:NAMED]))
     return account.say(
-        "bill.costliest", name=name, cost=money(amount, account.settings.currency), share=percent(amount / cost.sum())
+        "limit.reached",
+        agent=source_name(account, limit["source"]),
+        window="" if pd.isna(minutes) else in_its_words(account, "limit", ["minutes"], str(minutes), minutes=minutes),
+        reached=clock(limit["reached"]),
+        resets=resets and account.say("limit.resets", time=resets),
+        used=chats and account.say("limit.used", chats=chats),
     )
 
 
-def bill_blocks(account: Account, private: bool) -> list[Block]:
-    parts, currency = bill(account), account.settings.currency
-    parts, whole = parts[parts > 0].sort_values(ascending=False), parts.sum()
+def limit_sentence(account: Account, most: int) -> str:
+    """The latest times that a logged limit was reached."""
+    limits = answer(account).limits.sort_values("reached")
+    said = [_limit_sentence(account, limit) for limit in limits.tail(most).to_dict("records")]
+    return sentences(account, *said, len(limits) > most and account.say("limit.more", times=len(limits)))
+
+
+def context_blocks(account: Account) -> list[Block]:
+    table = spending_table(account, ROWS // 2)
+    said = [account.say("spent.note") * bool(table), start_sentence(account), polling_sentence(account)]
+    return [*under_heading(account, table, "spent"), *map(Text, [*said, limit_sentence(account, NAMED)])]
+
+
+def conversation_reason(account: Account, number: int) -> str:
+    """Why this main conversation cost what it did: so many requests, of such a size, filled mostly by what."""
+    chat: Any = answer(account).conversations.loc[number]
+    size = account.say("chat.size", requests=chat.requests, tokens=round(chat.prompt_tokens / chat.requests, -2))
+    filled = missed = ""
+    if not is_missing(chat.kind) and chat.kind != "other":
+        part = account.say(f"held.{chat.kind}", tool=literal(chat.tool, LONGEST_NAME))
+        filled = account.say("chat.filled", share=chat.part_share, part=part)
+    if chat.lost_cost > WORTH_NAMING * chat.cost:
+        missed = account.say("chat.missed", cost=amount(account, chat.lost_cost))
+    return account.say("chat.reason", size=size, filled=filled, missed=missed)
+
+
+def conversation_table(account: Account, top: int, private: bool) -> list[Table]:
+    """The costliest conversations, each with its reason."""
+    found = answer(account)
+    shown, whole = found.conversations.head(top), found.totals.cost
+    rows = [
+        [conversation_label(account, number, private), amount(account, cost), percent(cost / whole if whole else None)]
+        for number, cost in zip(shown.index, shown.cost, strict=True)
+    ]
+    header = account.say("chat.columns" if whole > 0 else "chat.unpriced_columns").split("|")
+    reasons = [conversation_reason(account, number) for number in shown.index]
+    return [Table(header, [row[: len(header)] for row in rows], reasons)] if rows else []
+
+
+def summarising_share(account: Account) -> float:
+    rows = answer(account).rows
+    return float(rows.cost[rows.purpose == "summary"].sum() / whole) if (whole := rows.cost.sum()) else 0.0
+
+
+def bill_blocks(account: Account) -> list[Block]:
+    found = answer(account)
+    parts, whole = found.bill[found.bill > 0].sort_values(ascending=False), found.totals.cost
     if parts.empty:
         return []
-    rows = [[account.say(f"bill.{name}"), money(cost, currency), percent(cost / whole)] for name, cost in parts.items()]
-    summarising, left_out = summarising_share(account), reported(account).cost.isna()
+    rows = [[account.say(f"bill.{name}"), amount(account, cost), percent(cost / whole)] for name, cost in parts.items()]
+    summarising, extra = summarising_share(account), found.losses.lost_cost.sum()
+    split = {"extra": amount(account, extra), "anyway": amount(account, found.bill.lost_tokens - extra)}
     return [
-        Heading(account.say("bill.heading", cost=money(whole, currency))),
+        Heading(account.say("bill.heading", cost=amount(account, whole))),
         Table(account.say("bill.columns").split("|"), rows),
-        Text(account.say("bill.left_out", rows=left_out.sum(), total=len(left_out)) if left_out.any() else ""),
+        Text(account.say("bill.sent_again", **split) if extra > 0 else "", "note"),
         Text(account.say("bill.summarising", share=percent(summarising)) if summarising >= WORTH_NAMING else ""),
-        Text(_costliest(account, private)),
     ]
 
 
-def _name(account: Account, by: str, name: Any) -> str:
+def named_breakdown(account: Account, by: str, private: bool) -> pd.DataFrame:
+    """`breakdown`, with projects and paths given as numbers unless they may be shown."""
+    table = breakdown(account, by)
+    if private or by not in PRIVATE:
+        return table
+    numbered = [f"{account.say(f'by.{by}').lower()} {place}" for place in range(1, len(table) + 1)]
+    return table.assign(name=table.name.where(table.name == "", numbered))
+
+
+def _group_name(account: Account, by: str, name: Any, private: bool) -> str:
     if pd.isna(name) or name == "":
         return account.say("by.outside" if by == "conversation" else "by.blank")
     if by == "conversation":
-        return f"{name} {title(account, name)}".rstrip()
-    if by == "source":
-        return source_name(account, name)
-    return literal(name, LONGEST_NAME if by != "project" else 2 * LONGEST_NAME)
+        return conversation_label(account, name, private)
+    if (by, name) == ("subagent", "main"):
+        return account.say("by.main")
+    return source_name(account, name) if by == "source" else literal(name, LONGEST_NAME * (1 + 2 * (by in PRIVATE)))
 
 
-def breakdown_blocks(account: Account, by: str) -> list[Block]:
-    """For the user's own screen: it names projects and titles."""
-    table, currency = breakdown(account, by), account.settings.currency
+def _limit_cell(account: Account, row: dict[Any, Any]) -> str:
+    full = account.say("by.full", requests=row["at_limit"]) if row["at_limit"] else ""
+    return sentences(account, "" if full and not row["weekly_limit"] > 0 else percent(row["weekly_limit"]), full)
+
+
+def breakdown_blocks(account: Account, by: str, private: bool) -> list[Block]:
+    table = named_breakdown(account, by, private)
     shown = table.tail(ROWS) if by in ("day", "week") else table.head(ROWS)
     header = [account.say(f"by.{by}"), *account.say("by.columns").split("|")]
     rows = [
-        [_name(account, by, row["name"]), count(row["requests"]), percent(row["hit_rate"])]
-        + [money(row["cost"], currency), money(row["lost_cost"], currency)]
-        + ([percent(row["weekly_limit"])] if "weekly_limit" in row else [])
+        [_group_name(account, by, row["name"], private), count(row["requests"]), percent(row["hit_rate"])]
+        + [amount(account, row["cost"]), amount(account, row["lost_cost"])]
+        + ([_limit_cell(account, row)] if "weekly_limit" in row else [])
         for row in shown.to_dict("records")
     ]
     rest = table.drop(shown.index)
-    more = account.say("by.more", rows=len(rest), cost=money(rest.cost.sum(min_count=1), currency) or "-")
+    more = {
+        "rows": len(rest),
+        "requests": rest.requests.sum(),
+        "cost": amount(account, rest.cost.sum(min_count=1)) or "-",
+    }
     return [
         Heading(account.say("by.heading", by=account.say(f"by.{by}").lower())),
         Table(header[: len(rows[0])], rows),
-        Text(more if len(rest) else ""),
+        Text(account.say("by.more", **more) if len(rest) else ""),
         Text(account.say("by.note"), "note"),
         Text(account.say("by.limit_note") if "weekly_limit" in table else "", "note"),
+        Text(limit_sentence(account, 1)),
     ]

@@ -1,13 +1,81 @@
 """What qualifies the figures, and how well the history was understood."""
 
+import re
+from collections.abc import Iterable
+from pathlib import PurePath
 from typing import Any
 
-from acb.account import Account
-from acb.stats.check import Totals, statistics_screen, totals
+from acb.account import Account, narrowing
+from acb.answer import answer
+from acb.answer.verdict import Totals
+from acb.period import shown
+from acb.privacy import public_name
+from acb.report.blocks import Block, Bullets, Heading, Text
+from acb.report.names import listed, source_name
+from acb.stats.bill import statistics_screen
 from acb.stats.length import length_mix
 from acb.words import is_missing, literal, percent, settings_line
+from acb_gauge.table import one_line
 
+NAMED = 3  # files that a sentence names
+NAME_WIDTH, PROBLEM_WIDTH = 80, 400
+UNREMARKABLE = "passed.own_output"
+IN_ZIP = re.compile(r"\.zip[/\\]", re.I)
 STATED_CHANGES = 3
+
+
+def _zips(paths: Iterable[str]) -> list[str]:
+    """The zips that hold these files: what the user uploaded, and knows by name."""
+    return sorted({path[: found.end() - 1] for path in paths if (found := IN_ZIP.search(path))})
+
+
+def file_notes(account: Account, private: bool, with_read: bool = True) -> list[str]:
+    """Short sentences on `account.files`. They give counts alone, unless `private` allows the files' names."""
+
+    def names(paths: Iterable[str]) -> str:
+        listed = [one_line(PurePath(path).name, NAME_WIDTH) for path in paths]
+        shown = account.say("files.comma").join(listed[:NAMED])
+        return (
+            account.say("files.names" if len(listed) <= NAMED else "files.first_names", names=shown) if private else ""
+        )
+
+    files = account.files
+    notes = []
+    for source, paths in files[(files.passed_over == "") & with_read].groupby("source").path:
+        label = source_name(account, str(source))
+        named = list(paths) if len(paths) <= NAMED else _zips(paths)
+        notes.append(account.say("files.read", count=len(paths), source=label, names=names(named) if named else ""))
+    for why, rows in files[~files.passed_over.isin(["", UNREMARKABLE])].groupby("passed_over"):
+        agents = account.say("files.comma").join(sorted(rows.source.dropna().unique()))
+        notes.append(account.say(str(why), count=len(rows), names=names(rows.path), agents=agents))
+        if private and why == "passed.unreadable":
+            notes += [one_line(problem, PROBLEM_WIDTH) for problem in rows.problem.head(NAMED)]
+    return notes
+
+
+def narrowed_sentence(account: Account, private: bool) -> str:
+    """Which part of the history this is. Blank for the whole."""
+    dates = {"since": account.settings.since, "until": account.settings.until}
+    parts = [account.say(f"only.{name}", when=shown(when)) for name, when in dates.items() if when]
+    for name, values in narrowing(account).items():
+        values = tuple(answer(account).conversations.index) if name == "conversation" else values
+        if private or name not in ("project", "session_id"):
+            parts.append(
+                account.say(
+                    "only.named", name=account.say(f"by.{name}").lower(), values=listed(account, map(literal, values))
+                )
+            )
+        else:
+            parts.append(account.say("only.unnamed", name=account.say(f"by.{name}").lower(), count=len(values)))
+    return account.say("only.sentence", parts=listed(account, parts)) if parts else ""
+
+
+def warnings(account: Account, private: bool) -> list[str]:
+    """What was left out or corrected in reading, and prices that serve nothing."""
+    unmatched = answer(account).unmatched_prices
+    names = account.say("files.names", names=listed(account, map(literal, unmatched))) if private else ""
+    said = [account.say(f"skipped.{name}", count=number) for name, number in account.skipped.items()]
+    return [*said, account.say("check.unmatched_prices", count=len(unmatched), names=names)] if unmatched else said
 
 
 def _by_length(account: Account) -> str:
@@ -28,9 +96,9 @@ def _app_screen(account: Account, result: Totals) -> str:
     return account.say(f"check.screen_{why}", rate=percent(screen["hit_rate"]), **screen)
 
 
-def notes(account: Account) -> list[str]:
+def notes(account: Account, private: bool = False) -> list[str]:
     """What qualifies the figures."""
-    rows, settings, result = account.requests, account.settings, account.remember(totals)
+    rows, settings, result = account.requests, account.settings, answer(account).totals
     counts = {
         "turn_rows": (rows.grain.eq("turn") & ~rows.estimated).sum(),
         "estimated": rows.estimated.sum(),
@@ -45,18 +113,29 @@ def notes(account: Account) -> list[str]:
         _by_length(account),
         changes and account.say("check.stated", changes=changes),
         *(account.say(f"check.{name}", rows=number) for name, number in counts.items() if number),
-        *(account.say(f"skipped.{name}", count=number) for name, number in account.skipped.items()),
         account.say("check.unpriced", models=", ".join(unpriced), ratio=settings.cached_price_ratio)
         if unpriced
         else "",
+        *warnings(account, private),
         flat_rate and account.say("check.flat_rate", models=flat_rate),
         _app_screen(account, result),
     ]
     return list(filter(None, said))
 
 
+def changed_settings(account: Account) -> dict[str, Any]:
+    """The settings that are not at their default, as they may be shared: of the prices, only those that were used."""
+    changed = account.settings.changed()
+    prices = {
+        public_name(name): price
+        for name, price in changed.pop("prices", {}).items()
+        if name in answer(account).used_prices
+    }
+    return changed | ({"prices": prices} if prices else {})
+
+
 def settings_note(account: Account) -> str:
-    changed = {name: value for name, value in account.settings.changed().items() if name != "lang"}
+    changed = {name: value for name, value in changed_settings(account).items() if name != "lang"}
     return settings_line(changed, account.settings.lang, literal) if changed else ""
 
 
@@ -78,8 +157,15 @@ def details(account: Account) -> dict[str, Any]:
     }
 
 
-def detail_lines(account: Account) -> list[str]:
+def warning_blocks(account: Account, private: bool) -> list[Block]:
     return [
+        Text(said, "note") for said in (*warnings(account, private), *file_notes(account, private, with_read=False))
+    ]
+
+
+def detail_blocks(account: Account) -> list[Block]:
+    lines = [
         f"{name}: {'-' if is_missing(value) else percent(value) if name.endswith('_share') else value}"
         for name, value in details(account).items()
     ]
+    return [Heading(account.say("check.details")), Bullets(lines)]

@@ -75,8 +75,7 @@ def _table(table: Table, columns: int) -> Iterator[Line]:
     header, *rows = ([plain(cell) for cell in row] for row in (table.header, *table.rows))
     grid = _grid(table, [header, *rows])
     fits = max(map(width, grid)) <= columns
-    if fits:
-        yield grid[0], "note"
+    yield from [(grid[0], "heading")] if fits else [(line, "heading") for line in wrap(header[0], columns) if line]
     for number, row in enumerate(rows):
         style = table.styles[number] if table.styles else ""
         yield from ((line, style) for line in ([grid[number + 1]] if fits else _stacked(header, row, columns)))
@@ -90,7 +89,7 @@ def _lines(blocks: Iterable[Block], columns: int) -> Iterator[Line]:
             case Heading(text):
                 yield from [("", "")] if number else []
                 yield from ((line, "heading") for line in wrap(text, columns))
-            case Text(text, style) if text:
+            case Text(text, style) if text or style == "gap":
                 yield from ((line, style) for line in wrap(text, columns))
             case Bullets(items, numbered):
                 for place, item in enumerate(items, 1):
@@ -113,5 +112,5 @@ def screen_columns() -> int:
 def print_blocks(blocks: Iterable[Block]) -> None:
     columns = screen_columns()
     colour = False if os.environ.get("NO_COLOR") else True if os.environ.get("FORCE_COLOR") else None
-    lines = (click.style(line, **STYLES[style]) if style else line for line, style in _lines(blocks, columns))
+    lines = (click.style(line, **STYLES[style]) if style in STYLES else line for line, style in _lines(blocks, columns))
     click.echo("\n".join(lines), color=colour)

@@ -5,11 +5,11 @@ import textwrap
 import pandas as pd
 
 from acb.account import Account, once
+from acb.answer import answer
+from acb.answer.losses import shares
+from acb.answer.verdict import dropped_rows
 from acb.diagnosis.frame import diagnosed
-from acb.lab.can_act import settled
-from acb.report.remedies import in_its_words
-from acb.stats.check import dropped_rows, totals, why_unknown
-from acb.stats.losses import losses, shares
+from acb.report.names import amount, in_its_words, sentences
 from acb.words import percent
 
 FEW = 3  # requests
@@ -24,18 +24,19 @@ class Sentence(str):
 
 
 def _not_yours(account: Account, rows: pd.DataFrame) -> list[str]:
-    """Large losses that are not the user's to fix. A pause is nobody's fault, so it is nothing to report."""
-    lost = losses(account)
+    """Costly losses that the user cannot mend, each with what the log shows of whose they are."""
+    lost = answer(account).losses
     lost = lost[~lost.can_act & (lost.cause != "summary")]
-    paused = lost.cause == "expired"
-    kinds = {"flaky": lost.at_random, "not_yours": ~lost.at_random & ~paused, "pauses": paused}
-    said = []
-    for name, fits in kinds.items():
-        weight = lost.lost_weight[fits].sum()
-        if weight > 0 and weight >= account.settings.fixable_share * rows.input_weight.sum():
-            share, chance = percent(weight / rows.input_weight.sum()), percent(lost.chance_rate[fits].mean())
-            said.append(account.say(f"verdict.{name}", share=share, **({"chance": chance} if name == "flaky" else {})))
-    return said
+    kinds = {"pauses": lost.cause == "expired", "flaky": lost.at_random, "untold": lost.cause == "unexplained"}
+    kind = pd.Series("by_agent", lost.index).case_when([(fits, name) for name, fits in kinds.items()])
+    weights = (lost.lost_weight.groupby(kind).sum() / rows.input_weight.sum()).sort_values(ascending=False)
+    is_named = weights >= account.settings.fixable_share
+    if answer(account).totals.verdict == "unknown":  # this verdict needs its reason, whatever the setting
+        is_named |= weights == weights.drop("pauses", errors="ignore").max()
+    return [
+        account.say(f"verdict.{name}", share=percent(share), chance=percent(lost.chance_rate[kind == name].mean()))
+        for name, share in weights[is_named & (weights > 0)].items()
+    ]
 
 
 def _limits(account: Account, rows: pd.DataFrame, verdict: str) -> list[str]:
@@ -45,7 +46,9 @@ def _limits(account: Account, rows: pd.DataFrame, verdict: str) -> list[str]:
         said.append(account.say("verdict.mostly_outside"))
     elif rows.cause.isin(["cold_start", "side_request", "unknown"]).all():
         said.append(account.say("verdict.only_firsts"))
-    if (basis := int((rows.can_act if verdict == "fixable" else rows.cause != "unknown").sum())) < FEW:
+    if (
+        basis := int((answer(account).losses.can_act if verdict == "fixable" else rows.cause != "unknown").sum())
+    ) < FEW:
         said.append(account.say("verdict.few", requests=basis))
     return said
 
@@ -53,16 +56,24 @@ def _limits(account: Account, rows: pd.DataFrame, verdict: str) -> list[str]:
 def verdict_sentence(account: Account) -> str:
     """On the cache alone."""
     account = once(account)
-    result, rows, lost = account.remember(totals), settled(account).query("not estimated"), losses(account)
-    yours = lost[lost.can_act]
+    found = answer(account)
+    result, rows, lost = found.totals, found.rows, found.losses
     label = account.say(f"verdict.{result.verdict}") + (account.say("verdict.sample") if account.simulated else "")
     values = {"label": label, "rate": percent(result.hit_rate), "fixable": percent(result.fixable_share)}
-    if why := account.remember(why_unknown):
+    if why := found.why_unknown:
         kept = len(account.whole().requests)
         return account.say(f"verdict.{why}", dropped=dropped_rows(account), rows=dropped_rows(account) + kept, **values)
-    worst = account.say(f"cause.{shares(yours, 'cause').index[0]}") if len(yours) else ""
-    lead = account.say(f"verdict.is_{result.verdict}", cause=worst, **values)
-    return account.say("space").join([lead, *_not_yours(account, rows), *_limits(account, rows, result.verdict)])
+    leading = lost[lost.can_act] if result.verdict == "fixable" else lost
+    cause = shares(leading, "cause").index[0] if len(leading) else "none"
+    worst = account.say(f"cause.{cause}")
+    extra = amount(account, lost.lost_cost.sum()) if lost.lost_cost.sum() > 0 and result.verdict == "fine" else ""
+    return sentences(
+        account,
+        account.say(f"verdict.is_{result.verdict}", cause=worst, ceiling=percent(result.ceiling), **values),
+        extra and in_its_words(account, "verdict", ["extra"], cause, cost=extra, cause=worst),
+        *_not_yours(account, rows),
+        *_limits(account, rows, result.verdict),
+    )
 
 
 def unstable_prefix(account: Account) -> Sentence:
@@ -74,4 +85,4 @@ def unstable_prefix(account: Account) -> Sentence:
         return Sentence(account.say("prefix.stable" if len(rows) else "prefix.unknown", requests=len(rows)))
     found = {"floor": broken.cached_tokens.median(), "lost": broken.lost_tokens.sum(), "broken": len(broken)}
     look = in_its_words(account, "look", ["prefix"], broken["source"].mode().iloc[0])
-    return Sentence(account.say("space").join([account.say("prefix.unstable", requests=len(rows), **found), look]))
+    return Sentence(sentences(account, account.say("prefix.unstable", requests=len(rows), **found), look))

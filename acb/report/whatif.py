@@ -9,13 +9,12 @@ import pandas as pd
 
 from acb.account import Account, once
 from acb.diagnosis.frame import diagnosed
-from acb.lab.policy import Policy
-from acb.lab.script import can_replay
-from acb.lab.thresholds import is_followed, rhythm
-from acb.lab.whatif import Comparison, compare_policy
+from acb.lab.remedies import Policy, checked, policy_of
+from acb.lab.requests import can_replay
+from acb.lab.whatif import Comparison, compare_policy, frequency, is_followed, whole_cost
 from acb.report.blocks import Block, Table, Text
-from acb.report.plan import plan_blocks
-from acb.report.replay_notes import restart_notes
+from acb.report.names import with_range
+from acb.report.plan import gain, plan_blocks, plan_notes, restart_notes
 from acb.report.terminal import as_text
 from acb.words import count, money, percent
 from acb_gauge.errors import errors_in
@@ -37,6 +36,8 @@ class WhatIf:
     saving: float
     share: float
     blocks: list[Block]
+    low: float
+    high: float
 
     def __repr__(self) -> str:
         return self.text
@@ -45,10 +46,12 @@ class WhatIf:
 def _lead(account: Account, found: Comparison) -> str:
     rates = found.table.hit_rate
     key = "same" if abs(found.share) < NO_CHANGE else "dearer" if found.saving < 0 else "cheaper"
+    key = "unpriced" if math.isnan(found.share) else key
+    ends = (found.low, found.high) if found.saving > 0 else (-found.high, -found.low)
     return account.say(
-        f"whatif.{'unpriced' if math.isnan(found.share) else key}",
-        saving=money(abs(found.saving), account.settings.currency),
-        change=percent(abs(found.share)),
+        f"whatif.{key}",
+        **({} if key == "unpriced" else gain(account, found.saving, whole_cost(account))),
+        range=with_range(account, *ends),
         before=percent(rates["baseline"]),
         after=percent(rates["what_if"]),
     )
@@ -69,23 +72,25 @@ def _backtest(account: Account, found: Comparison) -> str:
     return account.say(key, points=100 * found.hit_rate_error, cost=cost)
 
 
-def _caveats(account: Account, policy: Policy, found: Comparison) -> Iterator[str]:
-    changed = [(replay, run) for replay, run in found.runs if policy.agent in (None, replay.source)]
+def _caveats(account: Account, policy: Policy, agent: str | None, found: Comparison) -> Iterator[str]:
+    changed = [(replay, run) for replay, run in found.runs if agent in (None, replay.source)]
     agents = [replay for replay, _ in changed]
-    lifetimes = policy.lifetime_minutes, policy.main_lifetime_minutes, policy.subagent_lifetime_minutes
-    threshold, pace = policy.summary_at or policy.handoff_at or math.inf, rhythm(changed)
+    lifetimes = policy.main_lifetime, policy.subagent_lifetime
+    threshold, pace = min(policy.summary_at, policy.handoff_at), frequency(changed)
     followed = all(is_followed(replay, run, policy) for replay, run in changed)
     rows = diagnosed(account)
     prefix_changes = rows[(rows.cause == "prefix_changed") & rows["source"].isin([r.source for r in agents])]
     counts = {
         "left_out": (~can_replay(rows)).sum(),
-        "faults": sum(((r.unstable | r.uncached) & r.script.counted).sum() for r, _ in found.runs),
-        "unlogged": sum((r.course.unlogged & r.script.counted).sum() for r, _ in found.runs),
+        "faults": sum(((r.unstable | r.uncached) & r.requests.counted).sum() for r, _ in found.runs),
+        "unlogged": sum((r.chats.unlogged & r.requests.counted).sum() for r, _ in found.runs),
         "not_yours": policy.stable_prefix and (~prefix_changes.own_doing).sum(),
         "no_breaks": policy.stable_prefix and prefix_changes.empty,
         "already_caching": policy.caching_on and not any(r.uncached.any() for r in agents),
         "no_dumps": policy.prune_ui and not any(r.prunable.any() for r in agents),
-        "no_subagents": policy.subagent_lifetime_minutes and not any(r.script.subagent.any() for r in agents),
+        "no_subagents": policy.subagent_lifetime
+        and not policy.main_lifetime
+        and not any(r.requests.subagent.any() for r in agents),
         "not_on_offer": any(wanted and not any(r.offers(wanted).any() for r in agents) for wanted in lifetimes),
         "not_followed": not followed,
         "over_threshold": followed and max(run.windows.max() for _, run in changed) > OVERSHOOT * threshold,
@@ -93,24 +98,23 @@ def _caveats(account: Account, policy: Policy, found: Comparison) -> Iterator[st
     }
     for key, number in counts.items():
         if number:
-            yield account.say(f"whatif.{key}", number=int(number), requests=pace.requests_between)
-    if policy.restarts_differently:
-        for replay in agents:
-            yield from restart_notes(account, replay)
-        yield account.say("plan.quality")
+            yield account.say(f"whatif.{key}", number=int(number), requests=pace.requests, apart=pace.requests_between)
+    for replay in agents if policy.moves_restarts else ():
+        yield from restart_notes(account, replay)
     yield account.say("whatif.assumption")
 
 
-def _blocks(account: Account, policy: Policy, found: Comparison) -> list[Block]:
+def _blocks(account: Account, policy: Policy, agent: str | None, found: Comparison) -> list[Block]:
     if found.table.empty:
         return [Text(account.say("needs.replay"))]
     table = found.table
     if table.T["baseline"].equals(table.T["replayed"]):
         table = table.drop("baseline")
     backtest = Text(_backtest(account, found), "note")
-    if not policy.changes().keys() - {"agent"}:
-        return [*plan_blocks(account), _table(account, table.loc[["measured", "replayed"]]), backtest]
-    notes = (Text(note, "note") for note in _caveats(account, policy, found))
+    if policy == Policy():
+        small_print = (Text(note, "note") for note in plan_notes(account))
+        return [*plan_blocks(account, private=True), *small_print, _table(account, table.iloc[:2]), backtest]
+    notes = (Text(note, "note") for note in dict.fromkeys(_caveats(account, policy, agent, found)))
     return [Text(_lead(account, found)), _table(account, table), backtest, *notes]
 
 
@@ -121,15 +125,17 @@ def whatif(account: Account, **policy: Any) -> WhatIf:
     messages: summary_every. In minutes: lifetime_minutes, main_lifetime_minutes, subagent_lifetime_minutes. True or
     false: no_summary, prune_ui, stable_prefix, caching_on. `agent` names the only source to change.
 
-    `saving` is simulated, in the chosen currency, and `share` is that over the bill. `table` gives `cost`, `hit_rate`,
+    `saving` is simulated, in the chosen currency, with its `low` and `high`, and `share` is that over the bill.
+    `table` gives `cost`, `hit_rate`,
     `prompt_tokens`, `largest_window` and `summarising_calls` for the rows measured, replayed (the backtest), baseline
     (what the policy is compared with) and what_if; it is empty with nothing to replay. `hit_rate_error` and
     `cost_error` are the backtest's, as shares.
     """
     account = once(account)
     with errors_in(account.settings.lang):
-        chosen = Policy(**policy)
-        found = compare_policy(account, chosen)
-    blocks = _blocks(account, chosen, found)
-    backtest = found.hit_rate_error, found.cost_error, found.backtest_good
-    return WhatIf(found.table, *backtest, as_text(blocks, TEXT_COLUMNS), found.saving, found.share, blocks)
+        agent = policy.pop("agent", None)
+        chosen = policy_of(checked(policy))
+        found = compare_policy(account, chosen, agent)
+    blocks = _blocks(account, chosen, agent, found)
+    backtest, text = (found.hit_rate_error, found.cost_error, found.backtest_good), as_text(blocks, TEXT_COLUMNS)
+    return WhatIf(found.table, *backtest, text, found.saving, found.share, blocks, found.low, found.high)

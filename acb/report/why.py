@@ -4,13 +4,12 @@ from typing import Any
 
 import pandas as pd
 
-from acb.account import Account, local, once
+from acb.account import Account, description, local, once
+from acb.answer.losses import around, evidence, losses
 from acb.report.blocks import Block, Bullets, Heading, Table, Text
-from acb.report.losses import cause_name
-from acb.report.names import conversation_name, duration
-from acb.report.remedies import in_its_words, remedy
+from acb.report.losses import remedy
+from acb.report.names import conversation_name, duration, in_its_words, sentences
 from acb.report.verdict import unstable_prefix
-from acb.stats.losses import around, evidence, losses
 from acb.words import count, literal, money, plain
 
 TOP = 5
@@ -23,13 +22,16 @@ def _where_it_stopped(account: Account, miss: pd.Series) -> str:
     return account.say(f"why.{place}", read=miss.read, reusable=reusable, first=miss.first_prompt)
 
 
-def _facts(account: Account, miss: pd.Series) -> list[str]:
+def _facts(account: Account, miss: pd.Series, private: bool = True) -> list[str]:
     timing = {"gap": duration(account, miss.gap), "lifetime": duration(account, miss.held_for)}
     trigger = account.say(f"trigger.{miss.trigger}") if miss.trigger else ""
+    change = miss.stated_detail if private and pd.notna(miss.stated_detail) else miss.stated_change
     said = [
         account.say("why.gap_fading" if miss.fades else "why.gap_kept" if miss.kept else "why.gap", **timing),
         _where_it_stopped(account, miss),
         account.say("why.trigger", trigger=trigger) if trigger else "",
+        miss.waited_for and account.say("why.waited", tools=literal(miss.waited_for)),
+        account.say("why.stated", change=literal(change)) if pd.notna(change) else "",
         account.say("why.rule", rule=literal(miss.rule), text=account.say(f"rule.{miss.rule}")),
     ]
     return list(filter(None, said))
@@ -59,12 +61,13 @@ def miss_blocks(account: Account, miss: pd.Series, private: bool, reach: int = 1
         cost=account.say("why.cost", cost=cost) if cost else "",
         version=account.say("why.version", version=literal(miss.version)) if pd.notna(miss.version) else "",
     )
-    heading = account.say("why.heading", cause=cause_name(account, miss), name=name, request=miss.step + 1)
+    cause = account.say("cause.flaky" if miss.at_random else f"cause.{miss.cause}")
+    heading = account.say("why.heading", cause=cause, name=name, request=miss.step + 1)
     return [
         Heading(heading[0].upper() + heading[1:]),
         Text(lead),
         _around_table(account, miss, reach, full),
-        Bullets(_facts(account, miss)),
+        Bullets(_facts(account, miss, private)),
     ]
 
 
@@ -72,10 +75,10 @@ def why_blocks(account: Account, top: int = TOP) -> list[Block]:
     """For the user's own screen. A remedy is given once, at the first miss that it is for."""
     lost = losses(account)
     if lost.empty:
-        return [Text(account.say("why.none")), Text(repr(account), "note")]
+        return [Text(account.say("why.none")), Text(description(account), "note")]
     blocks: list[Block] = [
         Text(account.say("why.intro", shown=min(top, len(lost)), misses=len(lost))),
-        Text(repr(account), "note"),
+        Text(description(account), "note"),
         Text(unstable_prefix(account) if (lost.cause == "prefix_changed").any() else ""),
     ]
     for _, miss in lost.head(top).iterrows():
@@ -84,8 +87,8 @@ def why_blocks(account: Account, top: int = TOP) -> list[Block]:
     return blocks
 
 
-def why(account: Account, conversation: int | None = None, top: int | None = TOP) -> pd.DataFrame:
-    """The costliest misses, of the account or of the conversation with this number. `top=None` gives them all.
+def why(account: Account, conversation: int | str | None = None, top: int | None = TOP) -> pd.DataFrame:
+    """The costliest misses, of the account or of the conversation with this number or id. `top=None` gives them all.
 
     Each row has its `conversation` (number), `request` (from 1), `time` (UTC), `source`, `version`, `model`, `cause`,
     `trigger`, the `rule` that fired and `can_act`. The evidence is `gap_seconds`, `lifetime_seconds`, `prompt_before`,
@@ -97,7 +100,7 @@ def why(account: Account, conversation: int | None = None, top: int | None = TOP
     for _, miss in shown.iterrows():
         facts = _facts(account, miss)
         facts += [in_its_words(account, "look", ["prefix"], miss.source)] * (miss.cause == "prefix_changed")
-        words.append([plain(account.say("space").join(facts)), plain(remedy(account, miss))])
+        words.append([plain(sentences(account, *facts)), plain(remedy(account, miss))])
     return evidence(shown).join(pd.DataFrame(words, shown.index, ["evidence", "remedy"]))
 
 
@@ -106,5 +109,5 @@ def why_json(account: Account, top: int) -> list[dict[Any, Any]]:
         table = table.assign(time=table.time.map(pd.Timestamp.isoformat))
         return table.astype(object).where(table.notna(), None).to_dict("records")
 
-    near = (evidence(around(account, miss, 1))[AROUND] for _, miss in losses(account).head(top).iterrows())
+    near = (evidence(around(account, miss, 1), AROUND) for _, miss in losses(account).head(top).iterrows())
     return [miss | {"around": rows(table)} for miss, table in zip(rows(why(account, top=top)), near, strict=True)]

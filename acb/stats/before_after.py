@@ -1,22 +1,28 @@
-"""Did my fix work? The history before and after a date, like against like."""
+"""One period against another, or one account against another.
 
+A hit rate follows the length of conversations, even on a perfect cache. So we compare what was read of what could be.
+"""
+
+from collections.abc import Mapping
 from datetime import date
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from acb.account import Account, midnight, once
+from acb.account import Account, local, once
 from acb.diagnosis.causes import LOSSES
 from acb.diagnosis.frame import diagnosed
-from acb.stats.intervals import Estimate, by_conversation, difference, jackknife
-from acb.stats.rates import calls, rated, ratio
-from acb.stats.reuse import LIKE, with_readable
+from acb.period import start_of
+from acb.stats.intervals import Estimate, by_conversation, difference, interval, jackknife
+from acb.stats.rates import calls, hit_interval, rated, ratio
 
 COLUMNS = [
     "raw_before", "raw_after", "before", "after", "change", "low", "high", "requests_before", "requests_after",
     "conversations_before", "conversations_after",
 ]  # fmt: skip
+LIKE = ["kind", "at_step", "of_calls"]  # rows that agree on these can be compared
+DROP = 0.1  # a fall in what is read of what could be, that is worth a date
 DIGITS = 12  # beyond these, a change is the arithmetic's own rounding
 MODEL_SHIFT = 0.2  # the share of prompt tokens that must move to other models to be worth a warning
 PRICE_SHIFT = 0.1  # likewise, the change in a model's price
@@ -42,8 +48,30 @@ class AlsoChanged(NamedTuple):
     prices: bool
 
 
+def with_readable(account: Account) -> pd.DataFrame:
+    """Rated chat rows, with their `readable` tokens and the columns LIKE.
+
+    A `regular` request could have read what it read plus what it lost. For the other kinds that is not known, so the
+    whole prompt stands in, and a `first` or a `summary` request is like only its own kind. A row that is `undiagnosed`,
+    such as a turn's sum, is like only those at the same step that hold as many requests.
+    """
+    rows = diagnosed(account)
+    rows = rated(rows[rows.purpose == "chat"])
+    undiagnosed = rows.cause == "unknown"
+    kind = pd.Series("regular", index=rows.index).case_when(
+        [(undiagnosed, "undiagnosed"), (rows["first"], "first"), (rows.after_summary, "summary")]
+    )
+    readable = (rows.cached_tokens + rows.lost_tokens).where(kind == "regular", rows.prompt_tokens)
+    return rows.assign(
+        readable=readable.astype(float),
+        kind=kind,
+        at_step=rows.step.where(undiagnosed, 0),
+        of_calls=calls(rows).where(undiagnosed, 1),
+    )
+
+
 def _is_after(rows: pd.DataFrame, day: date) -> pd.Series:
-    return rows.time >= midnight(day)
+    return rows.time >= start_of(day)
 
 
 def _adjusted(rows: pd.DataFrame, ratio_of: Ratio) -> list[Estimate]:
@@ -121,10 +149,10 @@ def before_after(account: Account) -> pd.DataFrame:
     if rows.after.nunique() < 2:
         return empty
     table = {"hit_rate": _measure(rows, HIT_RATE), "cost_per_request": _measure(_priced(account, day), COST)}
-    diagnosed = rows[rows.kind != "undiagnosed"]
+    judged = rows[rows.kind != "undiagnosed"]
     for cause in LOSSES:
-        if (fits := diagnosed.cause == cause).any():
-            lost = diagnosed.assign(lost=diagnosed.lost_tokens.where(fits, 0))
+        if (fits := judged.cause == cause).any():
+            lost = judged.assign(lost=judged.lost_tokens.where(fits, 0))
             table[cause] = _measure(lost, LOST)
     counts = {"requests_before": calls(rows)[~rows.after].sum(), "requests_after": calls(rows)[rows.after].sum()}
     return pd.DataFrame(table.values(), index=pd.Index(table, name="measure")).assign(**counts)[COLUMNS]
@@ -144,3 +172,62 @@ def what_differs(first: pd.DataFrame, second: pd.DataFrame) -> AlsoChanged:
 def also_changed(account: Account, day: date) -> AlsoChanged:
     rows = diagnosed(account)
     return what_differs(rows[~_is_after(rows, day)], rows[_is_after(rows, day)])
+
+
+def _with_expected(account: Account) -> pd.DataFrame:
+    """Later requests, with the tokens that a good cache would have read. For per-turn totals, we use the
+    average of comparable turns."""
+    rows = with_readable(account)
+    rows = rows[~rows["first"] & ~rows.after_summary]
+    sums = rows.groupby(LIKE)[["cached_tokens", "readable"]].transform("sum").astype(float)
+    usual = (sums.cached_tokens / sums.readable).where(rows.kind == "undiagnosed", 1)
+    return rows.assign(expected=rows.readable * usual, day=local(rows.time).dt.tz_localize(None).dt.normalize())
+
+
+def _beyond_chance(rows: pd.DataFrame, day: pd.Timestamp) -> bool:
+    """One large miss is no drop. A single conversation can hold one, so here each request is a unit."""
+    rows = rows[["cached_tokens", "expected", "day"]].assign(conversation_id=rows.index)
+    before, after = (
+        interval(side, "cached_tokens", "expected") for side in (rows[rows.day < day], rows[rows.day >= day])
+    )
+    return difference(before, after).low > 0
+
+
+def drop_began(account: Account) -> date | None:
+    """The local day from which requests read less of what they could have read, by 10 points or more. Else None.
+
+    Of several such days, the one that splits the history most sharply. Shorter conversations are no drop.
+    """
+    rows = _with_expected(account)
+    days = rows.assign(rows=1).groupby("day")[["rows", "cached_tokens", "expected"]].sum().astype(float)
+    before = days.cumsum().shift()
+    after = days.sum() - before
+    fall = before.cached_tokens / before.expected - after.cached_tokens / after.expected
+    enough = (before.rows >= account.settings.min_count) & (after.rows >= account.settings.min_count)
+    sharpness = (fall**2 * before.expected * after.expected)[enough & (fall >= DROP)]
+    if sharpness.empty:
+        return None
+    day: pd.Timestamp = sharpness.index[int(sharpness.argmax())]
+    return day.date() if _beyond_chance(rows, day) else None
+
+
+def side_by_side(accounts: Mapping[str, Account]) -> pd.DataFrame:
+    """A row for each account. The differences are from the first."""
+    table, base = {}, None
+    for label, account in accounts.items():
+        rows = diagnosed(account)
+        known, rate = rated(rows), hit_interval(rows)
+        priced, judged = known[known.cost.notna()], known[known.lost_tokens.notna()]
+        change = difference(rate, base)[:3] if base else [float("nan")] * 3
+        base = base or rate
+        table[label] = {
+            "requests": len(rows),
+            "conversations": rate.conversations,
+            **dict(zip(("hit_rate", "low", "high"), rate[:3], strict=True)),
+            **dict(zip(("difference", "difference_low", "difference_high"), change, strict=True)),
+            "lost_share": ratio(judged.lost_tokens.sum(), judged.prompt_tokens.sum()),
+            "cost": priced.cost.sum(min_count=1),
+            "cost_per_request": ratio(priced.cost.sum(), calls(priced).sum()),
+            "evidence": account.evidence,
+        }
+    return pd.DataFrame(list(table.values()), pd.Index(list(table), name="account"))

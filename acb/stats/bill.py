@@ -1,10 +1,13 @@
 """Where the money went."""
 
+import math
+
 import pandas as pd
 
-from acb.account import Account, local
+from acb.account import Account
 from acb.diagnosis.frame import diagnosed, reported
-from acb.stats.rates import rates_by
+from acb.stats.groups import BY, IN_ORDER, SIZE_BANDS
+from acb.stats.rates import rates_by, ratio
 from acb.words import problem
 from acb_gauge.errors import errors_in
 
@@ -13,7 +16,6 @@ BILLED = [
     *("side_call", "by_request", "cause", "prompt_tokens", "read", "new_tokens", "cold_tokens", "lost_tokens"),
     *("miss_price", "read_price", "input_cost", "cost"),
 ]
-BY = ("project", "day", "week", "conversation", "version", "model", "source")
 SAME_WEEK = pd.Timedelta(hours=1)  # the logged end of one weekly window wavers
 
 
@@ -42,47 +44,63 @@ def bill(account: Account) -> pd.Series:
 
 
 def weekly_limit_shares(account: Account) -> pd.Series:
-    """The share of a Codex plan's weekly limit by which the meter rose at each request. NaN where it is not logged."""
+    """The share of a Codex plan's weekly limit by which the meter rose at each request.
+
+    NaN where it is not logged, and where the meter was already full, since it then shows no more use.
+    """
     rows = account.whole().requests[["time", "weekly_limit_used", "weekly_limit_resets"]]
     rows = rows.dropna(subset="weekly_limit_used").sort_values(["weekly_limit_resets", "time"])
     rows["week"] = (rows.weekly_limit_resets.diff() > SAME_WEEK).cumsum()
     rows = rows.sort_values("time", kind="stable")
     # Conversations side by side can report a stale reading. What the first one shows was used before the log begins.
     highest = rows.weekly_limit_used.astype(float).groupby(rows.week).cummax()
-    return highest.groupby(rows.week).diff().fillna(0).reindex(account.requests.index)
-
-
-def _names(rows: pd.DataFrame, by: str) -> pd.Series:
-    if by == "conversation":
-        return rows.session.fillna(0)
-    if by not in ("day", "week"):
-        return rows[by].fillna("")
-    days: pd.Series = local(rows.time).dt.tz_localize(None).dt.normalize()
-    mondays: pd.Series = days - pd.to_timedelta(days.dt.day_of_week, unit="D")
-    return mondays if by == "week" else days
+    rise = highest.groupby(rows.week).diff().fillna(0)
+    return rise.mask((highest >= 1) & (rise == 0)).reindex(account.requests.index)
 
 
 def breakdown(account: Account, by: str) -> pd.DataFrame:
-    """A row for each `project`, `day`, `week`, `conversation`, `version`, `model` or `source`.
+    """A row for each `project`, `day`, `week`, `hour`, `conversation`, `version`, `model`, `source`, band of prompt
+    `size`, type of `subagent` (beside `main`), or `history` (the path given).
 
     The columns are `name`, `requests`, `prompt_tokens`, `hit_rate` (0 to 1), and `cost` and `lost_cost` in the chosen
-    currency. Codex logs add `weekly_limit`, the share of the plan's weekly limit that was used (0 to 1 a week).
-    Days are local, and a week goes by its Monday; these come in order, and the others costliest first. A conversation
-    goes by its number, and holds its subagents and side calls. The name is blank where the history gives none.
+    currency. Codex logs add `weekly_limit`, the share of the plan's weekly limit that was used (0 to 1 a week), and
+    `at_limit`, the requests made with that limit full. Times are local, and a week goes by its Monday. Times and sizes
+    come in order, and the others costliest first. A conversation goes by its number, has its `short_id` and `started`,
+    and holds its subagents and side calls. The name is blank where the history gives none.
     """
     if by not in BY:
         with errors_in(account.settings.lang):
             raise problem("no_such_breakdown", name=by, names=", ".join(BY))
     rows = diagnosed(account)
-    names = _names(rows, by).rename("name")
+    names = BY[by](rows).fillna(0 if by == "conversation" else "").rename("name")
     sums = rows[["cost", "lost_cost"]].mask(rows.estimated, axis=0)
-    if (limit := weekly_limit_shares(account)).notna().any():
-        sums["weekly_limit"] = limit
+    if rows.weekly_limit_used.count():
+        sums = sums.assign(weekly_limit=weekly_limit_shares(account), at_limit=rows.weekly_limit_used >= 1)
     table = rates_by(rows, names)[["prompt_tokens", "hit_rate"]].join(sums.groupby(names).sum(min_count=1))
     table.insert(0, "requests", names.value_counts())
+    if by == "size":
+        table = table.loc[[band for band in SIZE_BANDS if band in table.index]]
     table = table.reset_index()
-    if by in ("day", "week"):
-        return table.assign(name=table.name.dt.strftime("%Y-%m-%d"))
     if by == "conversation":
-        table["name"] = table.name.mask(table.name == 0)
+        chats = account.whole().conversations.set_index("number")[["short_id", "started"]]
+        table = table.join(chats, on="name").assign(name=table.name.mask(table.name == 0))
+    if by in IN_ORDER:
+        return table
     return table.sort_values(["cost", "prompt_tokens"], ascending=False, kind="stable", ignore_index=True)
+
+
+def cache_share(account: Account) -> pd.DataFrame:
+    """By model: `requests`, `prompt_tokens`, `cached_tokens` and `hit_rate` (0 to 1, or missing)."""
+    table = rates_by(account.requests, "model").assign(requests=account.requests.model.value_counts())
+    return table.sort_values("prompt_tokens", ascending=False)
+
+
+def statistics_screen(account: Account) -> dict[str, float] | None:
+    """What the app's own screen would show. It sums every dated ledger row, and gives up on an unknown part."""
+    rows = account.token_usage_records
+    rows = rows[rows["kind"] != "lifetime"]
+    if rows.empty:
+        return None
+    unknown = int((rows.cachedInputTokens.isna() | rows.totalInputTokens.isna()).sum())
+    rate = math.nan if unknown else ratio(rows.cachedInputTokens.sum(), rows.totalInputTokens.sum())
+    return {"hit_rate": rate, "unreported_rows": unknown, "copied_rows": int((rows.kind == "copied").sum())}

@@ -1,7 +1,7 @@
 import pytest
 
 import acb
-from acb.lab.cache import PrefixCache
+from acb.lab.experiments import PrefixCache
 from tests.helpers import ROUND, Phone, account, chat
 
 

@@ -5,9 +5,8 @@ import pytest
 
 import acb
 from acb.lab.plan import plan
-from acb.lab.policy import Policy
-from acb.lab.thresholds import Rhythm, is_too_often
-from acb.report.plan import plan_blocks, plan_sentence
+from acb.lab.whatif import Frequency
+from acb.report.plan import best_step_blocks, plan_blocks, plan_sentence
 from acb.report.terminal import as_text
 from acb_gauge.table import width
 from tests.helpers import Phone, account, chat, run, run_json
@@ -29,7 +28,7 @@ def pausing(name, day, gap=600):
 
 
 def reasons(history):
-    return dict(plan(history).rejected[["action", "reason"]].values)
+    return {step.action: step.objection for step in plan(history).rejected}
 
 
 def test_a_longer_lifetime_is_advised_with_its_net_saving():
@@ -41,7 +40,12 @@ def test_a_longer_lifetime_is_advised_with_its_net_saving():
 
 
 @pytest.mark.parametrize(
-    ("version", "says"), [("2.1.242", ""), ("2.1.241", "ENABLE_PROMPT_CACHING_1H=1"), ("2.1.99", "Upgrade first")]
+    ("version", "says"),
+    [
+        ("2.1.242", ""),
+        ("2.1.241", "ENABLE_PROMPT_CACHING_1H=1"),
+        ("2.1.99", "First upgrade Claude Code from 2.1.99 to 2.1.242"),
+    ],
 )
 def test_an_old_version_is_told_its_own_way(version, says):
     history = from_agent("claude_code", pausing("a", 0), pausing("b", 1), subagents=["a", "b"], version=version)
@@ -72,8 +76,8 @@ def test_a_step_that_loses_is_not_advised():
 def test_a_step_must_also_save_on_the_later_half():
     history = from_agent("claude_code", pausing("a", 0), pausing("b", 1, gap=10))
     assert acb.whatif(history, main_lifetime_minutes=60).share > 0.5
-    assert reasons(history) == {"main_lifetime_minutes": "not_in_both_halves"}
-    assert "next to nothing in the later half" in " ".join(as_text(plan_blocks(history, top=3)).split())
+    assert reasons(history) == {"main_lifetime_minutes": "only_earlier"}
+    assert "next to nothing in the later half" in " ".join(as_text(best_step_blocks(history)).split())
 
 
 def test_a_saving_within_the_replays_error_is_not_advised():
@@ -124,11 +128,11 @@ def test_each_agent_gets_its_own_steps_and_they_add_up():
     history = from_agent("claude_code", pausing("c", 2), pausing("d", 3), *long_chats())
     sources = history.requests.model.map({"m": "codex"}).fillna("claude_code")
     history = replace(history, requests=history.requests.assign(source=sources))
-    found = plan(history)
-    steps = found.steps.set_index(["source", "action"])
-    assert list(found.steps.saving) == sorted(found.steps.saving, reverse=True)
+    found, table = plan(history), acb.plan(history)
+    steps = table.set_index(["source", "action"])
+    assert list(table.saving) == sorted(table.saving, reverse=True)
     assert steps.whatif["claude_code", "main_lifetime_minutes"] == ["--main-lifetime", "60", "--agent", "claude_code"]
-    taken = found.steps[found.steps.combined].groupby("source")
+    taken = table[table.combined].groupby("source")
     apart = [acb.whatif(history, agent=source, **dict(own[["action", "value"]].values)).saving for source, own in taken]
     assert len(apart) == 2 and found.together == pytest.approx(sum(apart))
 
@@ -155,10 +159,10 @@ def test_whatif_reproduces_each_saving_on_real_logs(data):
 
 
 @pytest.mark.parametrize("lang", ["en", "zh"])
-def test_the_short_form_fits_a_phone(sample, lang):
-    text = as_text(plan_blocks(sample.tweak(lang=lang), top=1), 40)
+def test_the_short_form_fits_a_phone(faulty, lang):
+    text = as_text(best_step_blocks(faulty.tweak(lang=lang)), 40)
     assert max(map(width, text.splitlines())) <= 40
-    assert "\n1. " in text and "\n2. " not in text and {"en": "simulated", "zh": "模拟"}[lang] in text
+    assert {"en": "simulated", "zh": "模拟"}[lang] in text
 
 
 def test_whatif_with_no_policy_prints_the_plan():
@@ -183,17 +187,13 @@ def test_requests_that_sent_nothing_are_not_replayed():
 
 
 @pytest.mark.parametrize(
-    ("action", "turns", "requests", "too_often"),
-    [
-        ("summary_at", 8, 8, False),
-        ("summary_at", 7, 59, True),
-        ("summary_at", 5, 60, False),
-        ("summary_at", 4, 500, True),
-        ("handoff_at", 7, 500, True),
-    ],
+    ("by_hand", "turns", "requests", "too_often"),
+    [(False, 1, 60, False), (False, 50, 59, True), (True, 8, 8, False), (True, 7, 500, True)],
 )
-def test_no_restart_every_few_turns_however_long_they_are(action, turns, requests, too_often):
-    assert is_too_often(Policy(**{action: 100_000}), Rhythm(3, turns, requests)) == too_often
+def test_a_summary_is_limited_by_requests_and_a_hand_off_by_turns(by_hand, turns, requests, too_often):
+    pace = Frequency(3, 3 * requests, turns, requests)
+    assert pace.is_too_often(by_hand, acb.Settings()) == too_often
+    assert not pace.is_too_often(by_hand, acb.Settings(summary_requests_apart=59, handoff_turns_apart=7))
 
 
 def test_a_policy_that_summarises_every_few_turns_is_not_the_cheapest():

@@ -14,7 +14,7 @@ import zstandard
 
 import acb
 from acb.readers import find_histories
-from acb.report.files import file_notes
+from acb.report.notes import file_notes
 from tests.helpers import Phone, T, process, write_json, write_lines
 from tests.readers.logs import Session, Thread, column, usage
 

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from acb.account import Account, previous_places
 from acb.diagnosis.frame import diagnosed
-from acb.providers import HOUR, MINUTE, cache_rules
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -16,13 +15,14 @@ Flags = NDArray[np.bool_]
 Rows = Ints | slice
 ALL = slice(None)
 REWRITE = 0.9  # a prompt that shrinks below this share, with no summary, had its history rewritten
-NEXT_TURN = 1.5  # a row of no conversation that outgrows the last one by less is the next turn of a deleted chat
+NEXT_TURN = 1.5  # rows of no conversation that grow by less than this are taken as the turns of one deleted chat
 MOSTLY = 0.5
 COLUMNS = [
-    *("seq", "previous_seq", "time", "purpose", "model", "effort", "cache", "is_claude", "subagent", "switched"),
-    *("after_summary", "opens_turn", "named_event", "cause", "own_doing", "cost", "prompt_tokens", "cached_tokens"),
-    *("output_tokens", "cache_write_tokens", "cache_write_1h_tokens", "price_input", "price_cached", "price_output"),
-    *("price_cache_write", "price_cache_write_1h", "price_per_request"),
+    *("seq", "previous_seq", "time", "purpose", "effort", "cache", "is_claude", "subagent", "switched", "cause"),
+    *("after_summary", "opens_turn", "named_event", "own_doing", "cost", "prompt_tokens", "cached_tokens"),
+    *("output_tokens", "cache_write_tokens", "lifetime", "usual_lifetime", "longer_lifetime", "long_share", "minimum"),
+    *("held_for", "kept", "price_input", "price_cached", "price_cache_write", "price_cache_write_1h", "price_output"),
+    "price_per_request",
 ]
 
 
@@ -51,9 +51,10 @@ def latest(holds: Flags) -> Ints:
 
 
 def fixed_prefixes(account: Account) -> pd.Series:
-    """Fixed prefixes by conversation number: its smallest prompt, but no more than is usual for its model and kind.
+    """By conversation number, the start that every prompt repeats: the system prompt, the tools and the like.
 
-    The usual one is the median over requests, so a tiny chat has next to no say. A branch starts large, and has none.
+    We take the conversation's smallest prompt, capped at the median for its model over all requests. That cap keeps a
+    branch, or a chat that opens with a large paste, from counting its history as prefix.
     """
     rows = diagnosed(account.whole())
     size = rows.prompt_tokens.to_numpy(float) / rows.calls.to_numpy(float, na_value=np.nan)
@@ -66,10 +67,10 @@ def fixed_prefixes(account: Account) -> pd.Series:
     return smallest.clip(upper=usual).groupby(number).first().round()
 
 
-class Script:
+class Requests:
     """Each attribute has one entry per request. A conversation's requests stand together, and side calls come last.
 
-    A chain is a stretch of rows each of which follows the one before. A branch starts a new chain.
+    A chain is a run of rows in which each follows the one above it. A branch starts a new chain.
     """
 
     def __init__(self, positions: Ints, account: Account) -> None:
@@ -83,7 +84,7 @@ class Script:
         self.is_summarising = rows.purpose.isin(["summary"]).to_numpy()
         self.after_summary: Flags = rows.after_summary.to_numpy(bool) & self.is_chat
         self.opens_turn = rows.opens_turn.to_numpy(bool) & self.is_chat
-        self.eventful = rows.named_event.to_numpy(bool)  # such as a resume, or a change of tools
+        self.after_event = rows.named_event.to_numpy(bool)  # such as a resume, or a change of tools
         self.seq, self.seconds = rows.seq.to_numpy(), rows.time.dt.as_unit("ms").astype("int64").to_numpy() / 1000
         self.prompt, self.output = numbers(rows.prompt_tokens), numbers(rows.output_tokens)
         self.cached = numbers(rows.cached_tokens)  # measured: only to learn from, and to compare with
@@ -139,21 +140,16 @@ class Script:
         self.began = latest(self.opens_chain | self.after_summary)  # the row at which this window was started
 
     def _read_cache_terms(self) -> None:
+        """Take the diagnosis's own terms, so that both agree on what had expired."""
         rows = self.rows
         self.route = codes(rows.cache)  # a model at a provider
-        rules = [cache_rules(model) for model in rows.model.take(np.unique(self.route, return_index=True)[1])]
-        self.usual_lifetime: Floats = np.array([rule.lifetime for rule in rules], float)[self.route]
-        self.longer_lifetime: Floats = np.array([rule.longer_lifetime for rule in rules], float)[self.route]
-        self.minimum: Floats = np.array([rule.minimum_tokens for rule in rules], float)[self.route]
-
-        written = numbers(rows.cache_write_tokens)
-        self.pays_to_write = (np.bincount(self.route, written) > 0)[self.route] & (self.prompt >= self.minimum)
-        for_long = np.minimum(numbers(rows.cache_write_1h_tokens) / np.maximum(written, 1), 1)
-        self.long_share = for_long[latest((written > 0) | self.opens_chain)]  # of its writes, at the long-lived price
-        bought = np.where(self.longer_lifetime > 0, self.longer_lifetime, HOUR)
-        self.lifetime = np.where(self.long_share >= MOSTLY, bought, self.usual_lifetime)  # of what it stores
-        if (minutes := self.settings.cache_lifetime_minutes) is not None:
-            self.lifetime[:] = MINUTE * minutes
+        self.lifetime, self.minimum = numbers(rows.lifetime), numbers(rows.minimum)
+        self.usual_lifetime, self.longer_lifetime = numbers(rows.usual_lifetime), numbers(rows.longer_lifetime)
+        self.long_share = numbers(rows.long_share)  # of its writes, at the long-lived price
+        held_for = np.where(rows.held_for.isna(), self.lifetime[self.previous], rows.held_for)
+        self.held_for: Floats = np.where(rows.kept, np.inf, held_for)  # how long the request before stayed cached
+        writes = np.bincount(self.route, numbers(rows.cache_write_tokens)) > 0
+        self.pays_to_write = writes[self.route] & (self.prompt >= self.minimum)
 
         self.switched = rows.switched.to_numpy(bool) | (self.route != self.route[self.previous])
         # Conversations on one route, at one effort, keep each other's fixed prefix warm.

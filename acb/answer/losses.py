@@ -1,12 +1,12 @@
-"""The losses: by kind, and one by one."""
+"""The losses: by cause, and one by one."""
 
 import pandas as pd
 
 from acb.account import Account
-from acb.lab.can_act import settled
+from acb.answer.verdict import settled
+from acb.diagnosis.frame import diagnosed
 
-KIND = ["cause", "can_act", "at_random"]  # losses of one kind get one row of the answer
-ALIKE = ["source", "subagent", "rule", "coverable", "bug"]  # losses that agree on these have one remedy
+ALIKE = ["source", "subagent", "rule", "coverable", "can_act", "bug", "mend"]  # such losses have one remedy
 WORTH_EXPLAINING = 0.05  # of all losses
 WHY = [
     *("conversation", "request", "time", "source", "version", "model", "cause", "trigger", "rule", "can_act"),
@@ -18,19 +18,22 @@ def _losses(account: Account) -> pd.DataFrame:
     rows = settled(account)
     rows = rows[rows.lost_tokens.fillna(0) > 0]
     weight = rows.lost_weight if rows.lost_weight.sum() > 0 else rows.lost_tokens.astype(float)  # a miss can be free
-    rows = rows.assign(weight=weight, at_random=rows.rule == "flaky")
+    rows = rows.assign(weight=weight, waited_for=rows.tools.where((rows.cause == "expired") & ~rows.opens_turn, ""))
     return rows.sort_values(["weight", "lost_tokens"], ascending=False, kind="stable")
 
 
 def losses(account: Account) -> pd.DataFrame:
-    """The diagnosed requests that lost tokens, the costliest first. `weight` also ranks those with no price."""
+    """The diagnosed requests that lost tokens, the costliest first. `weight` also ranks those with no price.
+
+    `waited_for` names the tools whose results were awaited while the cache expired.
+    """
     return account.remember(_losses)
 
 
-def by_kind(rows: pd.DataFrame) -> list[pd.DataFrame]:
-    """What the user can act on first, then the costliest."""
-    kinds = [of_kind for _, of_kind in rows.groupby(KIND)]
-    return sorted(kinds, key=lambda kind: (not kind.can_act.iloc[0], -kind.weight.sum()))
+def by_cause(rows: pd.DataFrame) -> list[pd.DataFrame]:
+    """The causes that the user can act on first, then the costliest."""
+    groups = [of_cause for _, of_cause in rows.groupby("cause")]
+    return sorted(groups, key=lambda group: (-group.weight[group.can_act].sum(), -group.weight.sum()))
 
 
 def shares(rows: pd.DataFrame, column: str) -> pd.Series:
@@ -40,15 +43,14 @@ def shares(rows: pd.DataFrame, column: str) -> pd.Series:
 
 
 def typical(rows: pd.DataFrame) -> pd.Series:
-    """The costliest loss of the sort that weighs most."""
-    if len(rows) == 1:
-        return rows.iloc[0]
+    """The costliest loss of the sort that weighs most, among those that the user can act on if there are any."""
+    rows = rows[rows.can_act] if rows.can_act.any() else rows
     sorts = rows.groupby(ALIKE, dropna=False).weight.transform("sum")
     return rows.iloc[int(sorts.argmax())]
 
 
 def leading_miss(account: Account) -> pd.Series | None:
-    """The miss that shows the answer best: of the first kind, the costliest in the conversation that holds most.
+    """The miss that shows the answer best: of the first cause, the costliest in the conversation that holds most.
 
     A summary or a long pause is nothing to report, so these lead only where little else was lost.
     """
@@ -57,17 +59,17 @@ def leading_miss(account: Account) -> pd.Series | None:
         return None
     faults = rows[rows.can_act | ~rows.cause.isin(["summary", "expired"])]
     matter = faults.can_act.any() or faults.weight.sum() >= WORTH_EXPLAINING * rows.weight.sum()
-    first = by_kind(faults if matter else rows)[0]
+    first = by_cause(faults if matter else rows)[0]
     miss: pd.Series = first[first.session == shares(first, "session").index[0]].iloc[0]
     return miss
 
 
 def around(account: Account, miss: pd.Series, reach: int) -> pd.DataFrame:
     """The miss, the request that it could have reused, and the rest of its conversation within `reach`."""
-    rows = settled(account.whole())
+    rows = diagnosed(account.whole())
     near: pd.Series = (rows.chat == miss.chat) & ((rows.step - miss.step).abs() <= reach).fillna(False)
     return rows[near | rows.seq.isin([miss.previous_seq])]
 
 
-def evidence(rows: pd.DataFrame) -> pd.DataFrame:
-    return rows.assign(conversation=rows.number, request=rows.step + 1, lifetime_seconds=rows.held_for)[WHY]
+def evidence(rows: pd.DataFrame, columns: list[str] = WHY) -> pd.DataFrame:
+    return rows.assign(conversation=rows.number, request=rows.step + 1, lifetime_seconds=rows.held_for)[columns]

@@ -1,4 +1,4 @@
-"""The verdict, and the figures that it rests on."""
+"""What the user can act on, and the verdict. Both are settled after the plan, which says whether a remedy pays."""
 
 import math
 from dataclasses import dataclass
@@ -6,11 +6,19 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from acb.account import Account
+from acb.account import Account, once
 from acb.diagnosis.causes import LOSSES
-from acb.lab.can_act import settled
-from acb.stats.rates import hit_rate, rated, rates_by, ratio
+from acb.diagnosis.frame import diagnosed, reported
+from acb.lab.plan import plan
+from acb.lab.remedies import policy_of
+from acb.providers import MINUTE
+from acb.stats.rates import hit_rate, rated, ratio
 
+PUBLIC = [
+    *("cause", "trigger", "rule", "cause_stated", "can_act", "lost_tokens", "new_tokens", "cold_tokens", "gap_seconds"),
+    *("lost_cost", "input_cost", "cost", "miss_price", "read_price", "output_price"),
+]
+LARGE_LOSS = 1 / 3  # of input cost, leaving out pauses and the dips after summaries. It is never fine
 TOKENS = ["prompt_tokens", "cached_tokens", "lost_tokens"]
 
 
@@ -34,9 +42,39 @@ class Totals:
     flat_rate_models: list[str]
 
 
-def _by_cause(rows: pd.DataFrame) -> pd.DataFrame:
-    """Every uncached token once. New content goes under `none`, whichever request brought it."""
-    uncached = (rows.prompt_tokens - rows.cached_tokens).astype(float)
+def _settled(account: Account) -> pd.DataFrame:
+    rows = diagnosed(account)
+    coverable = (rows.cause == "expired") & (rows.gap <= rows.longer) & ~rows.switched
+    advised = pd.Series(False, rows.index)
+    for step in plan(account).steps if coverable.any() else ():
+        policy = policy_of({step.action: step.value})
+        lifetime = MINUTE * np.where(rows.subagent, policy.subagent_lifetime, policy.main_lifetime)
+        advised |= (rows["source"] == step.replay.source) & (rows.longer == lifetime)
+    return rows.assign(coverable=coverable, can_act=rows.own_doing | (coverable & advised))
+
+
+def settled(account: Account) -> pd.DataFrame:
+    """The diagnosed requests with `can_act`, and `coverable` for the expiries that a longer lifetime would prevent."""
+    return account.remember(_settled).copy(deep=False)
+
+
+def misses(account: Account) -> pd.DataFrame:
+    """`requests`, plus why each one missed the cache and what that cost.
+
+    `cause`, and the `rule` that named it. `trigger`: what the log shows just before a loss, or blank.
+    `cause_stated`: the log itself names the cause. `can_act`: it is yours to fix.
+    `cached_tokens`, `new_tokens`, `cold_tokens` and `lost_tokens` add up to the prompt. `gap_seconds` is the time
+    since the request before. `cost`, `input_cost` and `lost_cost` (the extra over the cached price) are in the chosen
+    currency, as are `miss_price`, `read_price` and `output_price`, per token. Missing is NaN.
+    """
+    own = account.requests.drop(columns=PUBLIC, errors="ignore")
+    return pd.concat([own, settled(once(account))[PUBLIC]], axis=1)
+
+
+def _by_cause(account: Account) -> pd.DataFrame:
+    """Every request once, and every uncached token. New content goes under `none`, whichever request brought it."""
+    rows = settled(account)
+    uncached = (rows.prompt_tokens - rows.cached_tokens).astype(float).mask(rows.estimated)
     whole = rows.cause.isin(["cold_start", "side_request", "unknown"])
     tokens = rows.lost_tokens.astype(float).mask(whole, uncached)
     own = {
@@ -57,28 +95,12 @@ def causes(account: Account) -> pd.DataFrame:
 
     For lost tokens, `cost` is the extra over the cached price, in the chosen currency.
     """
-    return _by_cause(settled(account).query("not estimated"))
-
-
-def cache_share(account: Account) -> pd.DataFrame:
-    """By model: `requests`, `prompt_tokens`, `cached_tokens` and `hit_rate` (0 to 1, or missing)."""
-    return rates_by(account.requests, "model").sort_values("prompt_tokens", ascending=False)
-
-
-def statistics_screen(account: Account) -> dict[str, float] | None:
-    """What the app's own screen would show. It sums every dated ledger row, and gives up on an unknown part."""
-    rows = account.token_usage_records
-    rows = rows[rows["kind"] != "lifetime"]
-    if rows.empty:
-        return None
-    unknown = int((rows.cachedInputTokens.isna() | rows.totalInputTokens.isna()).sum())
-    rate = math.nan if unknown else ratio(rows.cachedInputTokens.sum(), rows.totalInputTokens.sum())
-    return {"hit_rate": rate, "unreported_rows": unknown, "copied_rows": int((rows.kind == "copied").sum())}
+    return account.remember(_by_cause).copy()
 
 
 def why_unknown(account: Account) -> str | None:
-    """Why there can be no verdict, if there cannot."""
-    rows = settled(account).query("not estimated")
+    """Why the history cannot be judged at all, if it cannot."""
+    rows = reported(account)
     if dropped_rows(account) > len(account.whole().requests):
         return "mostly_dropped"
     if rows.empty:
@@ -99,14 +121,18 @@ def dropped_rows(account: Account) -> int:
 
 
 def totals(account: Account) -> Totals:
-    everything, rows = account.requests, settled(account).query("not estimated")
+    everything, rows = account.requests, reported(account)
     known, input_cost = rated(rows[TOKENS]), rows.input_weight.sum() or math.inf
-    fixable = ratio(rows.lost_weight[rows.can_act].sum(), input_cost)
-    other = ratio(rows.lost_weight[rows.cause.isin(LOSSES) & ~rows.can_act].sum(), input_cost)
+    can_act = settled(account).can_act[rows.index]
+    is_loss = rows.cause.isin(LOSSES)
+    fixable, other = (ratio(rows.lost_weight[whose].sum(), input_cost) for whose in (can_act, is_loss & ~can_act))
+    is_large = rows.lost_weight[is_loss & (rows.cause != "expired")].sum() > LARGE_LOSS * input_cost
     if account.remember(why_unknown):
         verdict, fixable, other = "unknown", math.nan, math.nan
+    elif fixable > 0 and (fixable >= account.settings.fixable_share or (is_large and fixable > other)):
+        verdict = "fixable"
     else:
-        verdict = "fixable" if fixable > 0 and fixable >= account.settings.fixable_share else "fine"
+        verdict = "unknown" if is_large else "fine"
     ceiling = ratio(known.cached_tokens.sum() + known.lost_tokens.sum(), known.prompt_tokens.sum())
     return Totals(
         verdict=verdict,
@@ -120,7 +146,7 @@ def totals(account: Account) -> Totals:
         evidence=account.evidence,
         fixable_share=fixable,
         other_share=other,
-        causes=_by_cause(rows),
+        causes=causes(account),
         unpriced_models=sorted(rows.model[rows.unpriced & rows.cached_tokens.notna()].unique()),
         flat_rate_models=sorted(rows.model[rows.by_request].unique()),
     )
