@@ -8,8 +8,10 @@ import os
 import re
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import product
 from pathlib import Path
+from string import Template
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from msgspec import Struct
@@ -22,7 +24,7 @@ if TYPE_CHECKING:
 
 APP_DATA = {"win32": os.environ.get("APPDATA", "~/AppData/Roaming"), "darwin": "~/Library/Application Support"}
 QUORX_HOME = os.path.join(APP_DATA.get(sys.platform, "~/.config"), "QuorX", "data-home")
-SQLITE = b"SQLite format 3"
+OH_MY_PI, KIMI_CLI = "oh-my-pi", "kimi-cli"  # the `version` of their requests. They are read as pi and as Kimi
 CONVERSATION = "conversation_id|conversation|session_id|session|chat_id|thread_id"
 USAGE = "usage|usage_metadata|prompt_tokens|input_tokens|prompt_token_count|total_input_tokens|cached_tokens|cached"
 LONGEST_NAME = 24  # characters, of an agent that a usage table names
@@ -37,6 +39,14 @@ class Reader(Struct, frozen=True):
     one_file: bool = False  # each file is a history of its own, where an agent's logs make one together
     takes_folder: bool = False
     loose: bool = False  # its signs fit other files too, so it is asked last
+
+
+class Home(NamedTuple):
+    """The folder of an agent. It also holds keys, plug-ins and workspaces, so only its logs are entered."""
+
+    places: dict[str, tuple[str, ...]] = {}  # by the name shown. The first whose $VARIABLE is set, or has none, counts
+    signs: tuple[str, ...] = ()  # it has one of these names, or holds a file that has
+    logs: tuple[str, ...] = ()  # patterns of names in it
 
 
 class InUse(NamedTuple):
@@ -78,7 +88,7 @@ class Agent(Struct, frozen=True):
     source: str
     name: str
     readers: tuple[Reader, ...]
-    home: tuple[str, str] | None = None  # the variable that moves its folder, and where that is otherwise
+    home: Home = Home()
     zero_is_ambiguous: bool = False  # it stores "not reported" as 0
     builds_prompt: bool = False  # the user writes none of the prompt's frame, so its design is not their fault
     settings_file: str = ""  # in the general form that may be shared, as ~/.codex/config.toml
@@ -99,22 +109,16 @@ def _is_quorx_home(folder: "Head") -> bool:
 
 
 def _is_opensquilla(file: "Head") -> bool:
-    if file.named(r"sessions\.db"):
-        return True
-    if not file.start.startswith(SQLITE) or file.named("app_database"):
-        return False
-    from acb_gauge.backup import open_database
-    from acb_gauge.database import columns
-
-    with open_database(file.path) as database:
-        return "session_key" in columns(database, "sessions")
+    return file.named(r"sessions\.db") or (
+        not file.named(r"app_database|opencode.*\.db") and "transcript_entries" in file.tables
+    )
 
 
 def _is_operit_backup(file: "Head") -> bool:
     """Also a zip that is damaged or from Operit2, so that the reader says what is wrong with it."""
     if file.is_zip and file.suffix != ".xlsx":
         return file.members is None or not {"app_database", "operit2.sqlite"}.isdisjoint(file.members)
-    return file.named("app_database") or file.start.startswith(SQLITE)
+    return file.named("app_database") or (file.is_database and not _is_opencode(file))
 
 
 def _is_operit_export(file: "Head") -> bool:
@@ -142,6 +146,33 @@ def _is_dsh(file: "Head") -> bool:
     return has_header or file.named(r"session(\.v\d+)?\.jsonl\.zstd")
 
 
+def _is_opencode(file: "Head") -> bool:
+    if file.is_database or file.suffix == ".db":
+        return file.named(r"opencode.*\.db") or {"session", "part"} <= file.tables
+    return file.has_keys("info", "messages|projectID") and bool(re.search('"(projectID|sessionID|parts)"', file.text))
+
+
+def _is_opencode_storage(folder: "Head") -> bool:
+    return (folder.path / "message").is_dir() and (folder.path / "session").is_dir()
+
+
+def _is_pi(file: "Head") -> bool:
+    """Also by its entries alone, for a log whose first line is torn."""
+    has_header = any(row.get("type") == "session" and "cwd" in row for row in file.records[:2])
+    is_entries = file.has_keys("type", "id", "parentId", "timestamp") and not file.has_keys("parentUuid|payload")
+    return has_header or (is_entries and file.suffix == ".jsonl")
+
+
+def _is_gemini(file: "Head") -> bool:
+    return file.has_keys("sessionId", "projectHash") or (
+        file.named(r"session-.*\.jsonl?") and "chats" in file.path.parts
+    )
+
+
+def _is_kimi(file: "Head") -> bool:
+    return file.has_keys("type", "protocol_version") or file.named(r"wire\.jsonl")
+
+
 def _is_codex(file: "Head") -> bool:
     return file.has_keys("timestamp", "type", "payload") or file.named(r"rollout-.*\.jsonl(\.zst)?")
 
@@ -163,6 +194,9 @@ def _is_table(file: "Head") -> bool:
 CLAUDE_RESERVE = 33_000  # Claude Code summarises this far short of autoCompactWindow, which starts at 100,000
 CLAUDE_REPLY_ROOM = 20_000  # its older setting is a percentage of the model's window less this
 CLAUDE_IDLE_LEAST = 100_000  # it summarises no smaller window while idle, and only with the 1-hour cache
+OPENCODE_REPLY_ROOM = 32_000  # opencode summarises this far short of the window that it takes the model to have
+PI_LEAST = 40_000  # pi keeps the latest 20,000 tokens beside a summary
+GEMINI_WINDOW = 1_048_576  # Gemini CLI summarises at a share of this
 OPERIT_UNIT, OPERIT_SHARE = 1024, 0.7  # Operit summarises at this share of Context Length, which counts in such units
 
 
@@ -188,6 +222,17 @@ def _claude_percentage(tokens: int, in_use: InUse) -> dict[str, Any]:
     return {"CLAUDE_AUTOCOMPACT_PCT_OVERRIDE": round(100 * tokens / (window - CLAUDE_REPLY_ROOM))}
 
 
+def _opencode_window(tokens: int, in_use: InUse) -> dict[str, Any]:
+    limit = {"context": tokens + OPENCODE_REPLY_ROOM, "output": OPENCODE_REPLY_ROOM}
+    return {"provider": {in_use.provider: {"models": {in_use.model: {"limit": limit}}}}}
+
+
+def _pi_reserve(tokens: int, in_use: InUse) -> dict[str, Any]:
+    """For this model alone: in a smaller window the same reserve would leave no room at all."""
+    reserve = {"reserveTokens": in_use.window - tokens}
+    return {"compaction": {"modelOverrides": {f"{in_use.provider}/{in_use.model}": reserve}}}
+
+
 def _operit_context(tokens: float) -> dict[str, Any]:
     return {"context": math.ceil(tokens / OPERIT_SHARE / OPERIT_UNIT)}
 
@@ -202,7 +247,8 @@ RECORDS = (
         "quorx",
         "QuorX",
         (Reader("quorx", "quorx:read", _is_quorx_home, takes_folder=True),),
-        home=("OH_HOME", QUORX_HOME),
+        home=Home({"QuorX": ("$OH_HOME", QUORX_HOME)}),
+        builds_prompt=True,
     ),
     Agent(
         "opensquilla",
@@ -211,8 +257,13 @@ RECORDS = (
             Reader("opensquilla", "opensquilla:read", _is_opensquilla, one_file=True),
             Reader("opensquilla", "opensquilla:read_exports", _is_opensquilla_export, loose=True),
         ),
-        home=("OPENSQUILLA_STATE_DIR", "~/.opensquilla"),
+        home=Home(
+            {"OpenSquilla": ("$OPENSQUILLA_STATE_DIR", "~/.opensquilla")},
+            (".opensquilla", "state/sessions.db"),
+            ("state",),
+        ),
         zero_is_ambiguous=True,
+        builds_prompt=True,
     ),
     Agent(
         "operit",
@@ -233,12 +284,114 @@ RECORDS = (
         (USAGE_ROWS, TABLE),
         remedies=dict.fromkeys(["summary_at", "summary_before_pause", "lifetime_minutes"], BY_HAND),
     ),
-    Agent("dsh", "DeepSeek Harness", (Reader("dsh", "dsh:read", _is_dsh),), home=("DSH_HOME", "~/.dsh")),
+    Agent(
+        "dsh",
+        "DeepSeek Harness",
+        (Reader("dsh", "dsh:read", _is_dsh),),
+        home=Home({"DeepSeek Harness": ("$DSH_HOME", "~/.dsh")}, (".dsh",), ("sessions",)),
+    ),
+    Agent(
+        "opencode",
+        "opencode",
+        (
+            Reader("opencode", "opencode:read", _is_opencode),
+            Reader("opencode", "opencode:read", _is_opencode_storage, takes_folder=True),
+        ),
+        home=Home(
+            {
+                "opencode": ("$XDG_DATA_HOME/opencode", "~/.local/share/opencode"),
+                "opencode (OPENCODE_DB)": ("$OPENCODE_DB",),
+            },
+            ("opencode", "auth.json"),
+            ("opencode*.db", "storage"),
+        ),
+        zero_is_ambiguous=True,
+        builds_prompt=True,
+        settings_file="~/.config/opencode/opencode.json",
+        remedies={"summary_at": Setting(_opencode_window), "summary_before_pause": BY_HAND},
+        summary_command="/compact",
+        new_chat_command="/new",
+    ),
+    Agent(
+        "pi",
+        "pi",
+        (Reader("pi", "pi:read", _is_pi),),
+        home=Home(
+            {
+                "pi": ("$PI_CODING_AGENT_SESSION_DIR", "$PI_CODING_AGENT_DIR", "~/.pi/agent"),
+                "oh-my-pi": ("~/.omp/profiles/$OMP_PROFILE/agent", "~/$PI_CONFIG_DIR/agent", "~/.omp/agent"),
+                "oh-my-pi (XDG)": ("$XDG_DATA_HOME/omp",),
+            },
+            ("auth.json", "settings.json", "models.json", "config.yml", "agent.db"),
+            ("sessions",),
+        ),
+        zero_is_ambiguous=True,
+        builds_prompt=True,
+        settings_file="~/.pi/agent/settings.json",
+        remedies={
+            "summary_at": Setting(_pi_reserve, least=PI_LEAST),
+            "summary_before_pause": BY_HAND,
+            "lifetime_minutes": Setting(
+                lambda minutes, _: {"PI_CACHE_RETENTION": "long" if minutes >= 60 else "short"}, "environment"
+            ),
+        },
+        lifetime_for_claude_only=True,
+        summary_command="/compact",
+        new_chat_command="/new",
+    ),
+    Agent(
+        "gemini",
+        "Gemini CLI",
+        (Reader("gemini", "gemini:read", _is_gemini),),
+        home=Home(
+            {"Gemini CLI": ("$GEMINI_CLI_HOME/.gemini", "~/.gemini"), "Gemini CLI (sandbox)": ("~/.cache/.gemini",)},
+            (".gemini", "projects.json", "oauth_creds.json", "installation_id"),
+            ("tmp",),
+        ),
+        zero_is_ambiguous=True,
+        builds_prompt=True,
+        settings_file="~/.gemini/settings.json",
+        remedies={
+            "summary_at": Setting(
+                lambda tokens, _: {"model": {"compressionThreshold": round(tokens / GEMINI_WINDOW, 3)}}
+            ),
+            "summary_before_pause": BY_HAND,
+        },
+        summary_command="/compress",
+        new_chat_command="/clear",
+        keeps_logs=(30, "general.sessionRetention.maxAge"),
+    ),
+    Agent(
+        "kimi",
+        "Kimi",
+        (Reader("kimi", "kimi:read", _is_kimi),),
+        home=Home(
+            {"Kimi Code": ("$KIMI_CODE_HOME", "~/.kimi-code"), "Kimi CLI": ("$KIMI_SHARE_DIR", "~/.kimi")},
+            (".kimi-code", ".kimi", "kimi.json", "session_index.jsonl"),
+            ("sessions",),
+        ),
+        zero_is_ambiguous=True,
+        builds_prompt=True,
+        settings_file="~/.kimi-code/config.toml",
+        remedies={
+            "summary_at": Setting(
+                lambda tokens, in_use: {"loop_control": {"reserved_context_size": in_use.window - tokens}}
+            ),
+            "summary_before_pause": BY_HAND,
+        },
+        summary_command="/compact",
+        new_chat_command="/new",
+        summary_reads_cache=True,
+    ),
     Agent(
         "codex",
         "Codex",
         (Reader("codex", "codex:read", _is_codex),),
-        home=("CODEX_HOME", "~/.codex"),
+        home=Home(
+            {"Codex": ("$CODEX_HOME", "~/.codex")},
+            (".codex", "auth.json", "config.toml", "history.jsonl", "session_index.jsonl"),
+            ("sessions", "archived_sessions"),
+        ),
         zero_is_ambiguous=True,
         builds_prompt=True,
         settings_file="~/.codex/config.toml",
@@ -256,7 +409,11 @@ RECORDS = (
         "claude_code",
         "Claude Code",
         (Reader("claude_code", "claude_code:read", _is_claude_code),),
-        home=("CLAUDE_CONFIG_DIR", "~/.claude"),
+        home=Home(
+            {"Claude Code": ("$CLAUDE_CONFIG_DIR", "~/.claude")},
+            (".claude", ".credentials.json", "settings.json", "history.jsonl"),
+            ("projects",),
+        ),
         builds_prompt=True,
         settings_file="~/.claude/settings.json",
         remedies={
@@ -291,13 +448,6 @@ RECORDS = (
 )
 AGENTS = {agent.source: agent for agent in RECORDS}
 READERS = sorted((reader for agent in RECORDS for reader in agent.readers), key=lambda reader: reader.loose)
-# Agents whose logs acb knows by sight, and does not read.
-UNREAD: dict[str, Callable[["Head"], bool]] = {
-    "pi": lambda file: file.has_keys("type", "id", "timestamp", "cwd") and _opens_session(file),
-    "Gemini CLI": lambda file: file.has_keys("sessionId", "projectHash"),
-    "Kimi": lambda file: file.has_keys("type", "protocol_version"),
-    "OpenCode": lambda file: file.has_keys("info", "messages|projectID") and '"projectID"' in file.text,
-}
 
 
 def agent_of(source: str) -> Agent:
@@ -311,8 +461,12 @@ def agent_name(source: str, lang: str) -> str:
 
 def usual_folders() -> dict[str, Path]:
     """Where each agent keeps its history on this computer, whether or not it is installed."""
-    homes = {agent.name: agent.home for agent in RECORDS if agent.home}
-    return {agent: Path(os.environ.get(name) or usual).expanduser() for agent, (name, usual) in sorted(homes.items())}
+    variables, folders = {name: value for name, value in os.environ.items() if value}, dict[str, Path]()
+    for name, choices in sorted(place for agent in RECORDS for place in agent.home.places.items()):
+        for place in reversed(choices):
+            with suppress(KeyError):
+                folders[name] = Path(os.path.expanduser(Template(place).substitute(variables)))
+    return folders
 
 
 def version_number(version: str) -> tuple[int, ...]:

@@ -1,12 +1,19 @@
 """A file's bytes as text, however Excel, Notepad or PowerShell saved it."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
 from acb.words import problem
 
 ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]  # gb18030 includes GBK; cp1252 is Western Excel's
+UNDECODED = re.compile(r"(?<![^/\s])[^/\s]*[\udc80-\udcff][^/\s]*")  # a name with bytes that are not UTF-8
+
+
+def readable(name: str | Path) -> str:
+    """A file's name as text. One that Chinese Windows wrote is in GBK, which other systems cannot print."""
+    return UNDECODED.sub(lambda part: part[0].encode(errors="surrogateescape").decode("gb18030", "replace"), str(name))
 
 
 def read_text(path: Path, limit_mb: int = 64) -> str:

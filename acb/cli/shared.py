@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 Command = Callable[..., None]
 PATH = click.Path(path_type=Path)
 PASS_THROUGH = {"ignore_unknown_options": True, "help_option_names": []}
-SMALL_BACKUP_BYTES = 4 << 20
 
 
 def options(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
@@ -111,17 +110,6 @@ def _narrowed(account: "Account", project: Sequence[str], conversation: Sequence
     return account
 
 
-def _is_small_backup(places: Sequence[Path]) -> bool:
-    """Pruned screens are a step of Operit's plan, and finding them takes the messages, which are slow to read."""
-    files = [file for place in map(Path.expanduser, places) for file in (place, *place.glob("*")) if file.is_file()]
-    if all(file.suffix == ".jsonl" for file in files):
-        return False
-    from acb_gauge.backup import is_backup, newest
-
-    backup = newest(filter(is_backup, files))
-    return backup is not None and backup.stat().st_size <= SMALL_BACKUP_BYTES
-
-
 def load_account(
     paths: Sequence[Path],
     sample: bool,
@@ -135,8 +123,8 @@ def load_account(
     places = chosen_places(paths, sample, settings.lang, private, usual=True)
     from acb.readers import load
 
-    usage_only = usage_only and not _is_small_backup(places)
-    account = load(places, settings=settings, usage_only=usage_only)  # first, since it imports pandas while it reads
+    # First, since it imports pandas while it reads.
+    account = load(places, settings=settings, usage_only=usage_only, period_only=True)
     from acb.account import once
 
     return _narrowed(once(account), project, conversation)

@@ -8,10 +8,13 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import datetime, time
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from acb.places import DATA, SAMPLE, drop_folders
+from acb.text import readable
 from acb.words import problem, say
 from acb_gauge.errors import InputError, errors_in
 
@@ -21,7 +24,7 @@ if TYPE_CHECKING:
     from acb.settings import Settings
 
 LONG_LOAD_BYTES = 20 << 20
-TELLS_MOST = ("unreadable", "unread_format", "empty", "other_archive")  # when nothing can be read
+TELLS_MOST = ("unreadable", "empty", "other_archive", "no_history")  # when nothing can be read
 
 
 def load(
@@ -30,12 +33,14 @@ def load(
     settings: "Settings | None" = None,
     text: bool = False,
     usage_only: bool = False,
+    period_only: bool = False,
     **changes: Any,
 ) -> "Account":
     """Read a file, a folder or a zip, or a list of them, as one account. The input is never changed.
 
     With no path: $ACB_DATA, else my_data/ and my_notebooks/, else $OPERIT_BACKUP_DIR, else the sample; it prints which.
     `text` adds the messages' text. `usage_only` is faster, and leaves the frames about messages empty.
+    `period_only` passes over a large folder's logs from before `since`, as the commands do: the totals stay the same.
     `account.files` says which files were read, and which were passed over and why.
     Any other argument is a setting, as for `tweak`: `since=None` overrides a saved date.
     """
@@ -46,39 +51,47 @@ def load(
         if path is None:
             path, named_by = own_data() or (SAMPLE, "")
             print(say("using" if named_by else "using_sample", settings.lang, place=named_by))
+            for error in [] if named_by else _passed_over():
+                print(error.messages[settings.lang])
         places = [Path(place).expanduser() for place in ([path] if isinstance(path, str | os.PathLike) else path)]
-        return _read(places, settings, text, usage_only).tweak()
+        return _read(places, settings, text, usage_only, period_only).tweak()
 
 
 def find_histories(folder: str | Path) -> list[Path]:
-    """The files under a folder that `load` would read, or would refuse as a damaged history or another agent's.
+    """The files under a folder that `load` would read, or would refuse as a damaged history.
 
     It reads only the start of each file, and needs no pandas. Empty if the folder does not exist.
     """
+    return sorted({file.stored for file in _glance(Path(folder)) if file.is_meant_as_history})
+
+
+def _glance(folder: Path) -> list["Found"]:
     from acb.readers.survey import Survey
 
     with Survey(heads_only=True) as survey:
-        if os.path.exists(folder):
-            survey.add(Path(folder))
-        return sorted({file.stored for file in survey.found if file.is_meant_as_history})
+        return survey.add([folder]) if os.path.exists(folder) else []
 
 
 def _holds_failed_upload(folder: Path) -> bool:
-    """A file that cannot be read, but can only have been meant as a history. It deserves its error, not the sample."""
-    from acb.readers.survey import OTHER_ARCHIVES, OTHER_WORKBOOKS, TABLES, Survey
+    """A file that cannot be read, but can only have been meant as a history. It deserves its error, not the sample.
 
-    # Beside the notebooks, a table is as likely to be the user's own result.
-    suffixes = (".zip", *OTHER_ARCHIVES, *((*TABLES, *OTHER_WORKBOOKS, ".jsonl") if folder.name == DATA else ()))
-    with Survey(heads_only=True) as survey:
-        survey.add(folder)
-        return any(file.passed_over != "own_output" and file.path.suffix.lower() in suffixes for file in survey.found)
+    Beside the notebooks, a table may as well be the user's own result. That gets a word from `_passed_over`.
+    """
+    failed = [file for file in _glance(folder) if file.error]
+    is_archive = any(file.passed_over == "other_archive" or file.path.suffix.lower() == ".zip" for file in failed)
+    return is_archive or (bool(failed) and folder.name == DATA)
+
+
+def _passed_over() -> list[InputError]:
+    """Why what lies in the drop folders is no history."""
+    return [file.error for folder in drop_folders() for file in _glance(folder) if file.error]
 
 
 def own_data() -> tuple[list[Path], str] | None:
     """Where the user's history is, and the name by which they know that place."""
     if os.environ.get("ACB_DATA"):
         # `acb lab --data` sets it too, for someone who has never heard of it.
-        return [Path(os.environ["ACB_DATA"])], f"{os.environ['ACB_DATA']} ($ACB_DATA)"
+        return [Path(os.environ["ACB_DATA"])], f"{readable(os.environ['ACB_DATA'])} ($ACB_DATA)"
     if dropped := list(filter(find_histories, drop_folders())) or list(filter(_holds_failed_upload, drop_folders())):
         return dropped, " + ".join(f"{folder.name}/" for folder in dropped)
     if os.environ.get("OPERIT_BACKUP_DIR"):
@@ -90,34 +103,39 @@ def no_data() -> InputError:
     """Suggest each agent's default folder that exists. Nothing in them is read."""
     from acb.agents import usual_folders
 
-    folders = usual_folders()
-    found = [f'  {agent}: acb check "{folder}"' for agent, folder in folders.items() if folder.is_dir()]
-    return problem("no_history", found="".join(f"\n{line}" for line in found))
+    folders = {agent: folder for agent, folder in usual_folders().items() if os.path.exists(folder)}
+    found = "".join(f'\n  {agent}: acb check "{readable(folder)}"' for agent, folder in folders.items())
+    errors = [problem("no_history", found=found), *_passed_over()]
+    return InputError(*("\n".join(error.messages[lang] for error in errors) for lang in ("en", "zh")))
 
 
-def _read(places: Sequence[Path], settings: "Settings", text: bool, usage_only: bool) -> "Account":
+def _read(places: Sequence[Path], settings: "Settings", text: bool, usage_only: bool, period_only: bool) -> "Account":
     from dataclasses import replace
 
     from acb.readers.gather import Gatherer
+    from acb.readers.history import History
     from acb.readers.survey import Survey
 
+    start = datetime.combine(settings.since, time()).astimezone() if period_only and settings.since else None
+    history = History("", text=text, usage_only=usage_only)
     with Survey() as survey:
-        for place in places:
-            survey.add(place)
-        with _progress(survey.found, settings.lang) as advance:
-            history = Gatherer(text, usage_only, advance).gather(survey.found)
+        found = survey.add(places, start)
+        with _progress(found, settings.lang) as advance:
+            Gatherer(history, advance).gather(found)
         survey.note_faults(history.faults)
-    used = [file for file in survey.found if not file.passed_over]
-    if not history.requests and not any(file.passed_over == "no_usage" for file in survey.found):
-        raise _nothing_read(places, survey.found)
+    if survey.too_old and start and all(row.time < start.timestamp() * 1000 for row in history.requests):
+        return _read(places, settings, text, usage_only, False)  # so that the error can say when there were requests
+    if not history.requests and not any(file.passed_over == "no_usage" for file in found):
+        raise _nothing_read(places, found)
     from acb.readers.frames import files_frame, to_account
 
-    history.faults = {
-        file.shown: file.error for file in survey.found if file.error and file.passed_over == "unreadable"
-    }
+    history.faults = {file.shown: file.error for file in found if file.error and file.passed_over == "unreadable"}
+    used = [file for file in found if not file.passed_over]
+    path = used[0].stored if len(used) == 1 else places[0] if len(places) == 1 else None
+    again = partial(_read, places, text=text, usage_only=usage_only, period_only=True) if survey.too_old else None
     with history.reading(places[0]):
-        account = replace(to_account(history), files=files_frame(survey.found, settings.lang), settings=settings)
-        return replace(account, path=used[0].stored if len(used) == 1 else places[0] if len(places) == 1 else None)
+        files = files_frame(found, settings.lang)
+        return replace(to_account(history), files=files, settings=settings, path=path, _reread=again)
     raise history.faults[places[0]]
 
 

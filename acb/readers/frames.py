@@ -19,6 +19,7 @@ from acb.privacy import printable, public_name
 from acb.providers import maker
 from acb.readers.history import LEDGER, Compaction, History, Limit, Message, Part, Request, ToolCall, ToolOffered
 from acb.readers.survey import Found
+from acb.text import readable
 from acb.words import problem
 from acb_gauge.errors import InputError
 from acb_gauge.turns import ALWAYS_REPORT
@@ -289,10 +290,10 @@ def _limits(history: History) -> pd.DataFrame:
 def files_frame(found: Sequence[Found], lang: str) -> pd.DataFrame:
     rows = [
         (
-            str(file.shown),
-            file.reader.source if file.reader else file.agent,
+            readable(file.shown),
+            file.reader.source if file.reader else None,
             f"passed.{file.passed_over}" if file.passed_over else "",
-            file.error.messages[lang] if file.error else "",
+            readable(file.error.messages[lang]) if file.error else "",
         )
         for file in found
     ]

@@ -82,6 +82,20 @@ class Head:
         lines = () if self.is_json or self.suffix == ".zip" else islice(self.text.splitlines(), HEADER_WITHIN)
         return [{_plain(cell.rpartition(".")[2]) for cell in SEPARATORS.split(line)} for line in lines]
 
+    @property
+    def is_database(self) -> bool:
+        return self.start.startswith(b"SQLite format 3")
+
+    @cached_property
+    def tables(self) -> set[str]:
+        """The names of a database's tables. This takes a copy of it, so a file's name is asked first."""
+        if not self.is_database:
+            return set()
+        from acb_gauge.backup import open_database
+
+        with open_database(self.path) as database:
+            return {name for (name,) in database.execute("SELECT name FROM sqlite_master")}
+
     @cached_property
     def is_zip(self) -> bool:
         return self.suffix == ".zip" or self.start.startswith(b"PK")

@@ -4,18 +4,30 @@ import json
 import re
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from acb.readers.files import read_json
-from acb.readers.history import Conversation, History, Usage
+from acb.readers.history import Conversation, History, Request, Usage
+from acb.readers.sessions import Row, as_text
 from acb.readers.texts import text_of
 from acb.words import problem
 from acb_gauge.backup import open_database
 from acb_gauge.database import columns
 
-Row = dict[str, Any]
+NANOS = 1e9
+ENTRY = "session_id role turn_usage turn_context created_at content reasoning_content tool_calls"
+WANTED = {
+    "sessions": "session_id session_key display_name derived_title subject created_at epoch "
+    "parent_session_key forked_from_parent spawned_by",
+    "usage_events": "session_id turn_id run_kind origin status provider model started_at_ms input_tokens "
+    "output_tokens cache_read_tokens cache_write_tokens reasoning_tokens cost_nanos estimate_basis",
+    "transcript_entries": ENTRY,
+    "compacted_transcript_entries": ENTRY,
+    "session_summaries": "session_id compaction_id trigger_reason tokens_before created_at",
+    "agent_tasks": "session_key details",
+}
 PURPOSES = {"session_compaction": "summary", "session_naming": "title"}
 SIDE_CALL = re.compile(r"memory_|meta_llm|auto_propose|vision_|onboarding_|profile_|prompt_cache_")
 STATES = {"running": "started", "completed": "completed", "skipped": "skipped", "stale": "skipped"}
@@ -25,10 +37,10 @@ def _json(value: Any) -> Any:
     return (json.loads(value) if isinstance(value, str) and value else value) or {}
 
 
-def _rows(database: sqlite3.Connection, table: str, wanted: str) -> list[Row]:
+def _rows(database: sqlite3.Connection, table: str) -> list[Row]:
     """Those of the wanted columns that this version has."""
     found = columns(database, table)
-    names = [name for name in wanted.split() if name in found]
+    names = [name for name in WANTED[table].split() if name in found]
     rows = database.execute(f"SELECT {', '.join(names)} FROM {table} ORDER BY rowid") if names else ()
     return [dict(zip(names, row, strict=True)) for row in rows]
 
@@ -45,6 +57,7 @@ def _turn_events(entries: Iterable[Row]) -> list[Row]:
         if usage := _json(entry.get("turn_usage")):
             legs = usage.get("execution_legs")
             added = {"cache_read_tokens": usage.get("cached_tokens"), "calls": len(legs) if legs else None}
+            added["cost_nanos"] = (usage.get("cost_usd") or 0) * NANOS
             timing = {"started_at_ms": asked_at or entry["created_at"], "turn_id": _turn_id(entry)}
             events.append(usage | added | timing | {"origin": "backfilled_turn"})
         asked_at = entry["created_at"] if entry["role"] == "user" else None
@@ -61,59 +74,93 @@ def _attempts(outcomes: Iterable[Row], summaries: Iterable[Row]) -> list[Row]:
     return list(attempts.values())
 
 
-def _read_usage(chat: Conversation, events: list[Row], attempts: list[Row]) -> None:
-    timed = [(e["started_at_ms"], e) for e in events] + [(a.get("ended_at") or a["at"], a) for a in attempts]
-    for time, row in sorted(timed, key=lambda pair: pair[0]):
-        if "input_tokens" not in row:
-            chat.compaction(
-                time, STATES.get(row["state"], "failed"), row.get("source"), row.get("reason"), row.get("tokens_before")
-            )
-            continue
-        kind = row.get("run_kind") or ""
-        purpose = PURPOSES.get(kind) or ("other" if SIDE_CALL.match(kind) else "chat")
-        usage = Usage(row["input_tokens"], *(row.get(f"{n}_tokens") for n in ("cache_read", "output", "cache_write")))
-        summed = {"grain": "turn", "calls": row.get("calls")} if row.get("origin") == "backfilled_turn" else {}
-        chat.turn_id = row.get("turn_id")
-        chat.request(
-            time,
-            row.get("model"),
-            usage,
-            purpose,
-            provider=row.get("provider"),
-            reasoning_tokens=row.get("reasoning_tokens"),
-            **summed,
-        )
-
-
-def _read_text(chat: Conversation, entry: Row) -> None:
-    chat.enter_turn(_turn_id(entry))
-    text = entry.get("content") or ""
-    chat.message(
-        entry["created_at"], "ai" if entry["role"] == "assistant" else entry["role"], copied=entry.get("copied", False)
-    )
+def _segments(entry: Row) -> Iterator[tuple[int, str, Row]]:
+    """The parts of a message, each behind the number of the turn's request that is the first to carry it, from 0."""
     if entry["role"] != "assistant":
-        chat.part("user", text)
+        yield 0, "user", {"text": entry.get("content")}
         return
     if entry.get("reasoning_content"):
-        chat.part("thinking", entry["reasoning_content"], 1)
+        yield 1, "thinking", {"text": entry["reasoning_content"]}
     later, answered = 1, False
-    for segment in _json(entry.get("tool_calls")) or [{"type": "text", "text": text}]:
+    for segment in _json(entry.get("tool_calls")) or [{"text": entry.get("content")}]:
         kind = segment.get("type")
         later, answered = later + (answered and kind != "tool_result"), kind == "tool_result"
-        if kind == "tool_use":
-            chat.tool_call(
-                segment.get("tool_use_id"), segment["name"], json.dumps(segment.get("input"), ensure_ascii=False), later
-            )
-        elif kind == "tool_result":
-            chat.tool_result(segment.get("tool_use_id"), text_of(segment.get("result")), segment.get("is_error"), later)
-        else:
-            chat.part("reply", text_of(segment), later)
+        yield later, kind if kind in ("tool_use", "tool_result") else "reply", segment
+
+
+def _summary_calls(events: list[Row], attempts: list[Row]) -> list[Row]:
+    """The calls that write an automatic summary are logged as the first ones of the turn that it prepares."""
+    calls: list[Row] = []
+    for written in (a.get("ended_at") or a["at"] for a in attempts if a.get("source") == "preflight"):
+        turn = next((e.get("turn_id") for e in events if e["started_at_ms"] >= written and _purpose(e) == "chat"), None)
+        calls += [e for e in events if turn and e.get("turn_id") == turn and e["started_at_ms"] < written]
+    return calls
+
+
+def _purpose(event: Row) -> str:
+    kind = event.get("run_kind") or ""
+    return PURPOSES.get(kind) or ("other" if SIDE_CALL.match(kind) else "chat")
+
+
+def _request(chat: Conversation, event: Row) -> None:
+    usage = Usage(event["input_tokens"], *(event.get(f"{n}_tokens") for n in ("cache_read", "output", "cache_write")))
+    summed = {"grain": "turn", "calls": event.get("calls")} if event.get("origin") == "backfilled_turn" else {}
+    # An estimate that ignores the cache would say that caching saves nothing.
+    cost = 0 if event.get("estimate_basis") == "cache_blind" else (event.get("cost_nanos") or 0) / NANOS
+    known = {"provider": event.get("provider"), "reasoning_tokens": event.get("reasoning_tokens")}
+    chat.request(
+        event["started_at_ms"],
+        event.get("model"),
+        usage,
+        _purpose(event),
+        recorded_cost=cost or None,
+        **known,
+        **summed,
+    )
+
+
+def _read_usage(chat: Conversation, events: list[Row], entries: list[Row], attempts: list[Row]) -> None:
+    carried = defaultdict(list)
+    for entry in entries:
+        for later, kind, segment in _segments(entry):
+            if kind in ("user", "tool_result"):
+                carried[_turn_id(entry), later].append(
+                    (segment.get("name"), len(text_of(segment.get("result", segment))))
+                )
+    for call in _summary_calls(sorted(events, key=lambda event: event["started_at_ms"]), attempts):
+        call["run_kind"] = "session_compaction"
+    timed = [(e["started_at_ms"], e) for e in events] + [(a.get("ended_at") or a["at"], a) for a in attempts]
+    sent: dict[str | None, list[int]] = defaultdict(list)  # each turn's prompts
+    for time, row in sorted(timed, key=lambda pair: pair[0]):
+        if "input_tokens" not in row:
+            state = STATES.get(row["state"], "failed")
+            chat.compaction(time, state, row.get("source"), row.get("reason"), row.get("tokens_before"))
+        elif row["input_tokens"]:
+            chat.turn_id = row.get("turn_id")
+            if chat.turn_id and _purpose(row) == "chat" and row.get("origin") != "backfilled_turn":
+                for tool, size in carried[chat.turn_id, len(prompts := sent[chat.turn_id])]:
+                    chat.carries(tool, size)
+                prompts.append(row["input_tokens"])
+                # Near its window it shortens earlier messages, and goes on doing so until the turn ends.
+                chat.events |= set() if prompts == sorted(prompts) else {"microcompact"}
+            _request(chat, row)
 
 
 def _read_session(chat: Conversation, events: list[Row], entries: list[Row], attempts: list[Row]) -> None:
-    _read_usage(chat, events or _turn_events(entry for entry in entries if not entry.get("copied")), attempts)
+    own = [entry for entry in entries if not entry.get("copied")]
+    _read_usage(chat, events or _turn_events(own), own, attempts)
     for entry in () if chat.history.usage_only else entries:
-        _read_text(chat, entry)
+        chat.enter_turn(_turn_id(entry))
+        sender = "ai" if entry["role"] == "assistant" else entry["role"]
+        chat.message(entry["created_at"], sender, copied=entry.get("copied", False))
+        for later, kind, segment in _segments(entry):
+            if kind == "tool_use":
+                chat.tool_call(segment.get("tool_use_id"), segment["name"], as_text(segment.get("input")), later)
+            elif kind == "tool_result":
+                result = text_of(segment.get("result"))
+                chat.tool_result(segment.get("tool_use_id"), result, segment.get("is_error"), later)
+            else:
+                chat.part(kind, text_of(segment), later)
 
 
 def _by(rows: Iterable[Row], key: str) -> dict[Any, list[Row]]:
@@ -123,42 +170,41 @@ def _by(rows: Iterable[Row], key: str) -> dict[Any, list[Row]]:
     return groups
 
 
+def _last_request(history: History, sessions: set[str], time: float) -> Request | None:
+    earlier = (r for r in history.requests if r.conversation_id in sessions and r.purpose == "chat" and r.time <= time)
+    return max(earlier, key=lambda request: request.time, default=None)
+
+
 def _read_database(database: sqlite3.Connection, history: History) -> None:
-    wanted = "session_id session_key display_name derived_title subject created_at"
-    wanted += " parent_session_key forked_from_parent spawned_by"
-    sessions = sorted(_rows(database, "sessions", wanted), key=lambda row: row["created_at"])
-    wanted = "session_id turn_id run_kind origin status provider model started_at_ms input_tokens output_tokens"
-    paid = _rows(database, "usage_events", wanted + " cache_read_tokens cache_write_tokens reasoning_tokens")
-    events = _by((row for row in paid if row["status"] == "finalized"), "session_id")
-    history.skipped["calls_without_usage"] += sum(row["status"] != "finalized" for row in paid)
-    wanted = "session_id role turn_usage turn_context created_at"
-    wanted += "" if history.usage_only else " content reasoning_content tool_calls"
-    stored = _rows(database, "compacted_transcript_entries", wanted) + _rows(database, "transcript_entries", wanted)
+    sessions = sorted(_rows(database, "sessions"), key=lambda row: row["created_at"])
+    calls = _rows(database, "usage_events")
+    events = _by((row for row in calls if row["status"] == "finalized"), "session_id")
+    history.skipped["calls_without_usage"] += sum(row["status"] != "finalized" for row in calls)
+    stored = _rows(database, "compacted_transcript_entries") + _rows(database, "transcript_entries")
     entries = _by(sorted(stored, key=lambda row: row["created_at"]), "session_id")
-    summaries = _by(
-        _rows(database, "session_summaries", "session_id compaction_id trigger_reason tokens_before created_at"),
-        "session_id",
+    summaries, tasks = (
+        _by(_rows(database, "session_summaries"), "session_id"),
+        _by(_rows(database, "agent_tasks"), "session_key"),
     )
-    tasks = _by(_rows(database, "agent_tasks", "session_key details"), "session_key")
-    ids = {row["session_key"]: row["session_id"] for row in sessions}
-    reset = [{"session_id": name} for name in sorted(events.keys() - ids.values(), key=str)]
-    seen = set()
-    for row in sessions + reset:
+    by_key, seen = {row["session_key"]: row for row in sessions}, set()
+    # A reset gives a key a new session. The old one keeps its usage, and no longer says whose it was.
+    reset = events.keys() - {row["session_id"] for row in sessions}
+    for row in [{"session_id": name} for name in sorted(reset, key=str)] + sessions:
         name, key = row["session_id"], row.get("session_key", "")
         chat = history.conversation(name or "no-session")
         title = row.get("display_name") or row.get("derived_title") or row.get("subject")
         chat.facts |= {"title": title, "subagent": "subagent:" in key, "session_id": name}
-        spawner = history.conversations.get(ids.get(row.get("parent_session_key") or row.get("spawned_by"), ""))
-        if chat.facts["subagent"] and spawner:
-            chat.facts["session_id"] = spawner.facts["session_id"]
-        forked_at = row["created_at"] if row.get("forked_from_parent") else 0
+        origin = None
+        if parent := by_key.get(row.get("parent_session_key") or row.get("spawned_by")):
+            origin = _last_request(history, {parent["session_id"]}, row["created_at"])
+            origin = origin or _last_request(history, reset if parent.get("epoch") else set(), row["created_at"])
+            owner = history.conversations.get(origin and origin.conversation_id or parent["session_id"])
+            chat.facts["session_id"] = owner.facts["session_id"] if owner and chat.facts["subagent"] else name
+        if forked_at := row["created_at"] if row.get("forked_from_parent") else 0:
+            chat.continues(origin, "fork")
         for entry in entries[name]:  # a fork copies its parent's rows, times and all
             entry["copied"] = bool(forked_at) and (entry["created_at"], entry.get("turn_usage")) in seen
         seen |= {(entry["created_at"], entry.get("turn_usage")) for entry in entries[name]}
-        if forked_at:
-            parent = ids.get(row["parent_session_key"])
-            before = (r for r in reversed(history.requests) if r.conversation_id == parent and r.purpose == "chat")
-            chat.continues(next((request for request in before if request.time <= forked_at), None), "fork")
         own = [summary for summary in summaries[name] if summary["created_at"] > forked_at]
         outcomes = (_json(task["details"]) for task in tasks[key] if "context_compaction" in (task["details"] or ""))
         _read_session(chat, events[name], entries[name], _attempts(outcomes, own))
@@ -184,6 +230,7 @@ def read_exports(files: Sequence[Path], history: History) -> None:
     for name, (path, export) in newest.items():
         with history.reading(path):
             _read_export(name, export, history)
+            history.conversation(name).facts["log"] = path
 
 
 def _read_export(name: str, export: Row, history: History) -> None:

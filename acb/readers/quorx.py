@@ -1,16 +1,15 @@
 """QuorX's home folder. Only its chats, traces and run logs are opened: the rest holds keys."""
 
 from collections.abc import Sequence
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from acb.readers.files import json_lines, read_json
 from acb.readers.history import Conversation, History, Usage
+from acb.readers.sessions import Row, milliseconds
 from acb.readers.texts import text_of
 
-Row = dict[str, Any]
-COUNTERS = ("calls", "tokensIn", "tokensOut", "cacheRead", "cachedIn", "cacheWrite")
+COUNTERS = ("calls", "tokensIn", "tokensOut", "cacheRead", "cachedIn", "cacheWrite", "cost")
 COMPACTED = ("compacted", "compacted_run")
 
 
@@ -20,14 +19,24 @@ def _spend(chat: Conversation, time: float, now: Row, before: Row, purpose: str,
         model: [(totals.get(name) or 0) - (before.get(model, {}).get(name) or 0) for name in COUNTERS]
         for model, totals in now.items()
     }
-    for model, (calls, prompt, output, read, reported, write) in sorted(gains.items(), key=lambda gain: -gain[1][1]):
+    for model, gain in sorted(gains.items(), key=lambda pair: -pair[1][1]):
+        calls, prompt, output, read, reported, write, cost = gain
         if prompt > 0:
             row = {"grain": "request" if calls == 1 else "turn", "calls": calls or None} | columns
+            row["recorded_cost"] = cost * (reported or prompt) / prompt or None
             chat.request(
                 time, model, Usage(reported or prompt, read if reported else None, output, write), purpose, **row
             )
             if 0 < reported < prompt:
-                chat.request(time, model, Usage(prompt - reported), "other", grain="turn", calls=None)
+                chat.request(
+                    time,
+                    model,
+                    Usage(prompt - reported),
+                    "other",
+                    grain="turn",
+                    calls=None,
+                    recorded_cost=cost * (1 - reported / prompt) or None,
+                )
             purpose = "other"  # the main model sends the most; the rest are helpers
 
 
@@ -35,7 +44,9 @@ def _read_reply(chat: Conversation, time: float, events: list[Row], stats: Row, 
     """Count one run, and return its `llm_done` events."""
     events = [event for event in events if event.get("t") in ("llm_start", "spend", "llm_done", "trimmed", *COMPACTED)]
     spent: Row = {}
-    started = cause = None
+    started = None
+    # By design, the next reply drops this one's tool history, and has a record of the work in its system prompt.
+    cause = "system_changed" if chat.previous and chat.previous.tools and not chat.summary else None
     for event, following in zip(events, [*events[1:], {}], strict=False):
         at = time + (event.get("at") or 0)
         if event["t"] == "llm_start":
@@ -49,8 +60,10 @@ def _read_reply(chat: Conversation, time: float, events: list[Row], stats: Row, 
             if following.get("t") == "llm_done":
                 _spend(chat, started or at, totals, spent, "chat", stated_cause=cause)
                 cause = None
+                for tool in following.get("toolCalls") or []:
+                    chat.carries(tool, 1)  # the results are not logged, so each counts alike
             else:
-                _spend(chat, at, totals, spent, "summary" if following.get("t") in COMPACTED else "other")
+                _spend(chat, at, totals, spent, "summary" if following.get("t") == "compacted" else "other")
             spent = totals
     whole = stats.get("byModel") or ({} if spent else {model: stats | {"calls": stats.get("llmCalls")}})
     _spend(chat, time, whole, spent, "other" if spent else "chat")
@@ -83,12 +96,15 @@ def _read_text(chat: Conversation, messages: list[Row], steps: dict[str, list[Ro
 
 def _read_chat(home: Path, saved: Row, history: History, counted: dict[str, Any], logged: dict[str, Row]) -> None:
     chat, agent = history.conversation(saved["id"]), saved.get("agent") or {}
-    chat.facts |= {"title": saved.get("title"), "session_id": chat.id}
+    chat.facts |= {"title": saved.get("title"), "session_id": chat.id, "log": home}
     messages: list[Row] = agent.get("messages") or next(
         (v["messages"] for v in saved.get("layouts", {}).values() if v.get("messages")), []
     )
     steps, thoughts = {}, {}
-    for message in (message for message in messages if message.get("role") == "assistant"):
+    for message in messages:
+        if message.get("role") != "assistant":
+            chat.carries(None, len(text_of(message)))
+            continue
         time = message.get("at") or saved["created"]
         run = chat.turn_id = message.setdefault("runId", f"{time}")
         if run in counted:  # a duplicated chat keeps its run ids
@@ -130,7 +146,7 @@ def read(homes: Sequence[Path], history: History) -> None:
         for run, row in logged[home].items():  # replies whose chat, or message, has been deleted
             if run not in counted:
                 chat = history.conversation(row.get("chatId") or run)
-                time = datetime.fromisoformat(row["ts"]).timestamp() * 1000 - (row.get("ms") or 0)
+                time = milliseconds(row["ts"]) - (row.get("ms") or 0)
                 if chat.previous and chat.previous.time > time:
                     chat.continues(None)
                 chat.turn_id, chat.facts["session_id"], counted[run] = run, row.get("chatId"), None

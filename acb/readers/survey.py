@@ -3,13 +3,15 @@
 import os
 import re
 import tempfile
-from collections.abc import Iterator
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, suppress
+from datetime import datetime
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from msgspec import Struct
 
-from acb.agents import AGENTS, READERS, TABLE, UNREAD, USAGE, USAGE_ROWS, Reader
+from acb.agents import READERS, RECORDS, TABLE, USAGE, USAGE_ROWS, Reader
 from acb.readers import zips
 from acb.readers.files import read_json
 from acb.readers.head import JSON_SUFFIXES, PACKED, Head
@@ -21,29 +23,35 @@ MAX_ZIP_DEPTH = 2
 LOGS = (".jsonl", *PACKED)
 TABLES = (".csv", ".tsv", ".xlsx")
 HISTORY_SUFFIXES = (*LOGS, *JSON_SUFFIXES, *TABLES, ".zip")
-DATABASES = re.compile(r"(app_database|sessions.*\.db)(-wal)?")
+DATABASES = re.compile(r"(app_database|(sessions|opencode).*\.db)(-wal)?")
+SIDE_CALLS = "calls.jsonl.record"  # beside a Claude Code session
 OTHER_ARCHIVES = (".tar", ".gz", ".tgz", ".xz", ".bz2", ".7z", ".rar")
 OTHER_WORKBOOKS = (".xls", ".ods")
-KEY_FILES = re.compile(r"\.|(auth|config|credentials|keys?|secrets?|settings|tokens?)(\.local)?\.json$")
-NEVER_ENTERED = re.compile(
-    r"node_modules|__MACOSX|__pycache__|site-packages|\.(git|venv|ipynb_checkpoints|draft-.*|Trash.*)"
+KEY_FILES = re.compile(
+    r"\.|(o?auth|oauth_creds|config|credentials|keys?|mcp.*|models|secrets?|settings|tokens?)(\.local)?\.json$"
 )
-# An agent's home also holds keys, plug-ins and workspaces, which are none of our business.
-LOG_FOLDERS = {"projects", "sessions", "archived_sessions", "state"}
-HOME_SIGNS = {"auth.json", ".credentials.json", "config.toml", "settings.json", "history.jsonl", "session_index.jsonl"}
+NEVER_ENTERED = re.compile(
+    r"credentials|node_modules|__MACOSX|__pycache__|site-packages|\.(git|venv|ipynb_checkpoints|draft-.*|Trash.*)"
+)
+LOG_FOLDERS = {name for agent in RECORDS for name in agent.home.logs}
 KIT_FILES = re.compile(r".*\.ipynb|.*\.caption\.md|acb\.toml|issue\.md|report\.html")
 KIT_COLUMNS = "evidence|previous_seq|lost_tokens"
 
+WORTH_PASSING_OVER = 20 << 20  # bytes of logs from before a period. Fewer are read, which keeps the whole history known
+CLOCK_ERROR = 3600  # seconds
+FIRST_LOGS = 1_700_000_000  # no agent wrote a log before 2023, so an earlier time was set by an archive or a tool
+TAIL_BYTES = 1 << 13
+SESSION_ID = re.compile(r"-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}")  # a UUID, but for its first part
+
 
 class Found(Struct):
-    """One file, or a QuorX home."""
+    """One file, or a folder that is read as a whole."""
 
     path: Path  # where it can be opened, which is a temporary copy for a zip's member
     shown: Path  # where the user would look for it
     given: Path  # the path, of those passed to `load`, that led here
     reader: Reader | None = None
     passed_over: str | None = None  # a name under [passed] in words/readers.toml
-    agent: str | None = None  # whose log it is, if it is in a format that acb does not read
     error: InputError | None = None
 
     @property
@@ -53,7 +61,7 @@ class Found(Struct):
 
     @property
     def is_meant_as_history(self) -> bool:
-        return bool(self.reader) or self.passed_over in ("unreadable", "unread_format")
+        return bool(self.reader) or self.passed_over == "unreadable"
 
     def fails(self, error: InputError, why: str = "unreadable") -> None:
         self.passed_over, self.error = why, error
@@ -61,15 +69,45 @@ class Found(Struct):
 
 def may_be_history(path: Path) -> bool:
     """By its name alone. No other file in a folder is opened."""
-    fits = path.suffix.lower() in HISTORY_SUFFIXES or DATABASES.fullmatch(path.name)
+    fits = path.suffix.lower() in HISTORY_SUFFIXES or DATABASES.fullmatch(path.name) or path.name == SIDE_CALLS
     return bool(fits) and not KEY_FILES.match(path.name)
 
 
-def _is_agent_home(folder: Path, folders: list[str], names: list[str]) -> bool:
-    usual = {Path(agent.home[1]).name for agent in AGENTS.values() if agent.home}
-    return not LOG_FOLDERS.isdisjoint(folders) and (
-        folder.name in usual or not HOME_SIGNS.isdisjoint(names) or (folder / "state" / "sessions.db").is_file()
-    )
+def _logs_of_home(folder: Path, names: list[str]) -> set[str]:
+    """Which of its files and folders hold logs, if it is an agent's home."""
+    return {
+        name
+        for home in (agent.home for agent in RECORDS)
+        for pattern in home.logs
+        for name in names
+        if fnmatchcase(name, pattern) and any(sign == folder.name or (folder / sign).is_file() for sign in home.signs)
+    }
+
+
+def _ended_before(path: Path, start: datetime) -> bool:
+    """Whether it is a log that was last written before this time. Its last line has to agree, where that is legible."""
+    with suppress(OSError, ValueError):
+        status = path.stat()
+        if path.suffix in LOGS and FIRST_LOGS < status.st_mtime < start.timestamp() - CLOCK_ERROR:
+            with path.open("rb") as file:
+                file.seek(max(0, status.st_size - TAIL_BYTES))
+                times = re.findall(rb'"timestamp": ?"([^"]+Z)"', file.read())
+            return not times or datetime.fromisoformat(max(times).decode()) < start
+    return False
+
+
+def _not_needed(paths: Sequence[Path], start: datetime) -> set[Path]:
+    """The logs that ended before a period, but for those that a later log names, since it may go on from them."""
+    old = {path for path in paths if _ended_before(path, start)}
+    if sum(path.stat().st_size for path in old) < WORTH_PASSING_OVER:
+        return set()
+    own_ids = {path: SESSION_ID.findall(str(path))[-1:] or SESSION_ID.findall(Head(path).text)[:1] for path in old}
+    needed = {path for path in paths if path.suffix in LOGS and path not in old and os.access(path, os.R_OK)}
+    while needed:
+        named = {name for path in needed if path.is_file() for name in SESSION_ID.findall(f"{path} {Head(path).text}")}
+        needed = {path for path in old if named.intersection(own_ids[path])}
+        old -= needed
+    return old
 
 
 def _has_kit_name(path: Path) -> bool:
@@ -81,11 +119,9 @@ def _has_kit_name(path: Path) -> bool:
 def _is_kit_output(file: Head) -> bool:
     if file.suffix == ".csv":  # a figure's numbers lie beside it
         return file.has_columns(KIT_COLUMNS) or file.path.with_suffix(".svg").exists()
-    return file.is_zip and not {"SKILL.md", "issue.md"}.isdisjoint(file.members or ()) and not _holds_logs(file)
-
-
-def _holds_logs(file: Head) -> bool:
-    return any(name.endswith(LOGS) or DATABASES.fullmatch(name) for name in file.members or ())
+    members = (file.members or []) if file.is_zip else []
+    holds_logs = any(name.endswith(LOGS) or DATABASES.fullmatch(name) for name in members)
+    return not holds_logs and not {"SKILL.md", "issue.md"}.isdisjoint(members)
 
 
 def _last_resort(file: Head) -> Reader:
@@ -101,6 +137,10 @@ def _last_resort(file: Head) -> Reader:
     return USAGE_ROWS if file.is_json else TABLE
 
 
+def _reader_of(head: Head, is_folder: bool) -> Reader | None:
+    return next((reader for reader in READERS if reader.takes_folder == is_folder and reader.recognises(head)), None)
+
+
 class Survey(ExitStack):
     """`found` lists what the added paths hold. Leaving the block deletes what was unzipped."""
 
@@ -109,24 +149,25 @@ class Survey(ExitStack):
         self.heads_only = heads_only
         self.found: list[Found] = []
         self.visited: set[object] = set()
+        self.homes: set[Path] = set()  # the log folders of agents' homes
+        self.too_old: set[Path] = set()
         self.entries = 0
         self.zip_room = 0
 
-    def add(self, path: Path) -> None:
-        if not os.path.exists(path):
-            raise problem("no_such_history", place=path)
-        if not self.is_new(path):
-            return
-        if path.is_dir():
-            self.add_folder(Found(path, path, path), depth=0)
-        else:
-            self.add_file(Found(path, path, path), depth=0)
+    def add(self, places: Sequence[Path], start: datetime | None = None) -> list[Found]:
+        """With a `start`, logs that can hold nothing from then on are passed over."""
+        if absent := [place for place in places if not os.path.exists(place)]:
+            raise problem("no_such_history", place=absent[0])
+        listed = {place: list(self.walk(place, place)) for place in places if self.is_new(place)}
+        if start:
+            self.too_old = _not_needed([path for paths in listed.values() for path in paths], start)
+        for place, paths in listed.items():
+            self.add_files(Found(place, place, place), paths, depth=0)
+        return self.found
 
     def note_faults(self, faults: dict[Path, InputError]) -> None:
         """List what could not be read and is not yet listed: a folder, or a file that a reader found for itself."""
-        for path, error in faults.items():
-            self.found.append(Found(path, path, path))
-            self.found[-1].fails(error)
+        self.found += [Found(path, path, path, None, "unreadable", error) for path, error in faults.items()]
 
     def is_new(self, path: Path) -> bool:
         """False for what a link, or an overlapping path, has led to before."""
@@ -139,62 +180,70 @@ class Survey(ExitStack):
         self.visited.add(identity)
         return new
 
-    def walk(self, folder: Found) -> Iterator[Path]:
+    def walk(self, place: Path, shown: Path) -> Iterator[Path]:
         def unreadable(error: OSError) -> None:
             self.note_faults({Path(error.filename): problem("cannot_open", name=error.filename, detail=error)})
 
-        for parent, folders, names in os.walk(folder.path, onerror=unreadable, followlinks=True):
+        if not place.is_dir():
+            yield place
+            return
+        for parent, folders, names in os.walk(place, onerror=unreadable, followlinks=True):
             here = Path(parent)
             self.entries += len(names) + 1
             if self.entries > MAX_FILES:
-                raise problem("too_many_files", place=folder.shown, limit=MAX_FILES)
-            if _folder_reader(here):
+                raise problem("too_many_files", place=shown, limit=MAX_FILES)
+            if folders and _reader_of(Head(here), is_folder=True):
                 yield here
                 folders.clear()
                 continue
-            if _is_agent_home(here, folders, names):
-                folders[:] = LOG_FOLDERS.intersection(folders)
-                names = [name for name in names if name.lower().endswith((*TABLES, ".zip"))]
+            if logs := _logs_of_home(here, folders + names):
+                folders[:] = logs.intersection(folders)
+                names = [name for name in names if name in logs or name.lower().endswith((*TABLES, ".zip"))]
+                self.homes |= {here / name for name in folders}
             folders[:] = [n for n in sorted(folders) if not NEVER_ENTERED.fullmatch(n) and self.is_new(here / n)]
             yield from (here / n for n in sorted(names) if not n.startswith(".") and self.is_new(here / n))
 
-    def add_folder(self, folder: Found, depth: int) -> None:
+    def add_files(self, place: Found, paths: list[Path], depth: int) -> None:
         before = len(self.found)
-        for path in self.walk(folder):
-            shown = path if folder.path == folder.shown else folder.shown / path.relative_to(folder.path)
-            self.add_file(Found(path, shown, folder.given), depth)
-        found = self.found[before:]
-        # What an agent keeps beside its logs is not worth a word.
-        among_logs = {file.path.parent for file in found if file.reader and not file.reader.one_file} - {folder.path}
+        for path in paths:
+            shown = path if place.path == place.shown else place.shown / path.relative_to(place.path)
+            self.found.append(file := Found(path, shown, place.given))
+            try:
+                self.identify(file, depth)
+            except InputError as error:
+                file.fails(error)
+            except OSError as error:
+                file.fails(problem("cannot_open", name=file.shown, detail=error))
+        # What an agent keeps beside its logs is not worth a word, though a table may have been put there.
+        logs = [file.path for file in self.found[before:] if file.reader and not file.reader.one_file]
+        folders = {path.parent for path in (*logs, *self.too_old)}
+        quiet = {above for folder in folders for above in (folder, *folder.parents)} - {place.path, *place.path.parents}
+        quiet |= self.homes
         self.found[before:] = [
-            file for file in found if file.passed_over != "no_history" or among_logs.isdisjoint(file.path.parents)
+            file
+            for file in self.found[before:]
+            if file.passed_over != "no_history" or file.path.suffix in TABLES or quiet.isdisjoint(file.path.parents)
         ]
-
-    def add_file(self, file: Found, depth: int) -> None:
-        self.found.append(file)
-        try:
-            self.identify(file, depth)
-        except InputError as error:
-            file.fails(error)
-        except OSError as error:
-            file.fails(problem("cannot_open", name=file.shown, detail=error))
 
     def identify(self, file: Found, depth: int) -> None:
         path, head, named = file.path, Head(file.path), file.path == file.given
-        if path.is_dir():
-            file.reader = _folder_reader(path)
+        if path in self.too_old:
+            file.passed_over = "before_period"
+        elif path.is_dir():
+            file.reader = _reader_of(head, is_folder=True)
         elif head.suffix in OTHER_ARCHIVES:
             file.fails(problem("other_archive", name=path.name), "other_archive")
-        elif not named and (not may_be_history(path) or path.name.endswith("-wal")):
+        elif not named and path.name.endswith((".db-wal", ".db-shm", "database-wal", "database-shm", SIDE_CALLS)):
+            self.found.pop()  # it is read with the database or the session that it belongs to
+        elif not named and not may_be_history(path):
             file.passed_over = "own_output" if _has_kit_name(path) else "no_history"
         elif not path.stat().st_size:
             file.fails(problem("empty_history", name=path.name), "empty")
         elif not named and _is_kit_output(head):
             file.passed_over = "own_output"
-        elif agent := next((agent for agent, wrote in UNREAD.items() if wrote(head)), None):
-            file.agent = agent
-            file.fails(problem("unread_format", name=path.name, agent=agent), "unread_format")
-        elif reader := next((r for r in READERS if not r.takes_folder and r.recognises(head)), None):
+        elif head.suffix == ".db" and not head.is_database:
+            raise problem("not_a_database", name=path.name)
+        elif reader := _reader_of(head, is_folder=False):
             file.reader = reader
         elif head.is_zip and head.suffix not in OTHER_WORKBOOKS and depth < MAX_ZIP_DEPTH:
             self.add_zip(file, depth)
@@ -202,6 +251,8 @@ class Survey(ExitStack):
             file.reader = _last_resort(head)
         else:
             file.passed_over = "no_history"
+        if file.passed_over == "no_history" and head.suffix in (*TABLES, *OTHER_WORKBOOKS, ".jsonl"):
+            file.error = problem("old_workbook" if head.suffix in OTHER_WORKBOOKS else "unknown_table", name=file.shown)
 
     def add_zip(self, archive: Found, depth: int) -> None:
         """Its members take its place, unless none of them is a history."""
@@ -210,7 +261,7 @@ class Survey(ExitStack):
         used, damaged = zips.unpack(archive.path, target, may_be_history, self.zip_room, self.heads_only)
         self.zip_room -= used
         position = len(self.found) - 1
-        self.add_folder(Found(target, archive.shown, archive.given), depth + 1)
+        self.add_files(Found(target, archive.shown, archive.given), list(self.walk(target, archive.shown)), depth + 1)
         members = self.found[position + 1 :]
         for member in members:
             if member.path in damaged:
@@ -220,7 +271,3 @@ class Survey(ExitStack):
         else:
             del self.found[position + 1 :]
             archive.fails(problem("zip_without_history", name=archive.path.name), "no_history")
-
-
-def _folder_reader(folder: Path) -> Reader | None:
-    return next((reader for reader in READERS if reader.takes_folder and reader.recognises(Head(folder))), None)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 
 from acb.readers.head import HEAD_BYTES
+from acb.text import readable
 from acb.words import problem
 from acb_gauge.errors import InputError
 
@@ -14,6 +15,7 @@ MAX_EXPANSION = 500
 ALWAYS_ALLOWED = 64 << 20
 MAX_MEMBERS = 500_000
 BUFFER_BYTES = 1 << 20
+NAME_IN_UTF8 = 1 << 11
 DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError)
 
 
@@ -24,7 +26,10 @@ def room_for(path: Path) -> int:
 
 def _inside(member: zipfile.ZipInfo) -> Path:
     """A member's name as a path that cannot leave the folder."""
-    parts = PurePosixPath(member.filename.replace("\\", "/").replace(":", "_")).parts
+    name = member.filename
+    if not member.flag_bits & NAME_IN_UTF8:  # then it is in the encoding of the computer that made the zip
+        name = readable(name.encode("cp437", "replace").decode(errors="surrogateescape"))
+    parts = PurePosixPath(name.replace("\\", "/").replace(":", "_")).parts
     return Path(*(part for part in parts if part.strip("./ ")))
 
 

@@ -147,25 +147,6 @@ def test_nothing_but_the_logs_is_opened_in_an_agents_home(tmp_path):
     assert reasons(acb.load(tmp_path)) == {"s.jsonl": ""}
 
 
-@pytest.mark.parametrize(
-    ("agent", "name", "first"),
-    [
-        ("pi", "a.jsonl", {"type": "session", "version": 3, "id": "a", "timestamp": "2026-05-20", "cwd": "/a"}),
-        ("Gemini CLI", "a.json", {"sessionId": "a", "projectHash": "b", "messages": [{"type": "user"}]}),
-        ("Kimi", "wire.jsonl", {"type": "metadata", "protocol_version": "1.4"}),
-        ("OpenCode", "a.json", {"info": {"projectID": "a"}, "messages": []}),
-    ],
-)
-def test_another_agents_log_is_named_with_the_way_to_a_table(tmp_path, agent, name, first):
-    for place in write_json(tmp_path / name, first), tmp_path:
-        with pytest.raises(acb.InputError, match=f"a log of {agent}, .* does not read.* usage table"):
-            acb.load(place)
-    with pytest.raises(acb.InputError, match=f"是 {agent} 的日志"):
-        acb.load(tmp_path, settings=acb.Settings(lang="zh"))
-    claude(tmp_path)
-    assert f"1 log of {agent}:" in file_notes(acb.load(tmp_path), private=False)[1]
-
-
 def test_one_bad_file_blocks_no_other(tmp_path):
     log = claude(tmp_path)
     log.write_bytes(bytes(200) + log.read_bytes())

@@ -2,23 +2,22 @@
 
 import sqlite3
 import zipfile
-from collections import defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 
 from acb.readers.history import LEDGER, Compaction, Conversation, History, Request, Usage
-from acb.readers.operit.ledger import Ledger, LiveRow, Turn
-from acb.readers.operit.summaries import mark_turns, move_to_regenerations
+from acb.readers.operit.turns import Ledger, LiveRow, Turn, Turns, mark_turns, move_to_regenerations
 from acb.settings import Price
 from acb_gauge.backup import open_database, snapshot_time
-from acb_gauge.database import Chat, Message, check_schema, columns, read_chats, read_messages
+from acb_gauge.database import Message, check_schema, columns, read_chats, read_messages
 from acb_gauge.markup import attribute, pieces, steps, tool_name
 from acb_gauge.turns import NOT_ASKED, ON_PHONE, ended_at, hit_rates, paid_turns, provider_type, turn_key
 
 SIMULATED = b"Simulated by Agent Cache Boost"  # the samples' zip comment, so that a copy keeps its label
 RESENDS_THINKING = dict.fromkeys(("deepseek", "moonshot", "mimo"), True)
 RESENDS_THINKING |= dict.fromkeys(("openai", "anthropic", "anthropic_generic", *NOT_ASKED), False)
-Turns = dict[tuple[int, int, int], Turn]
 
 
 def _read_ledger(database: sqlite3.Connection, history: History) -> Ledger:
@@ -53,38 +52,47 @@ def _read_prices(database: sqlite3.Connection, history: History) -> None:
         history.app_prices[configuration, provider_type(provider), model] = price
 
 
-def _count_calls(database: sqlite3.Connection, turns: Sequence[Turn], rows: Sequence[Message]) -> None:
-    """A turn without ledger rows shows its requests only in its text. Split replies keep no such trace."""
-    unlinked = {(turn.stored.variant > 0, turn.stored.id): turn for turn in turns if not turn.rows}
-    stored_as: dict[tuple[str, int], int] = defaultdict(int)
-    for row in rows:
-        stored_as[row.chat, row.sent_at] += row.sender == "ai"
-    for variants in (False, True) if unlinked else ():
-        for row, text in read_messages(database, variants=variants):
-            if (
-                (turn := unlinked.get((variants, row.id)))
-                and row.sender == "ai"
-                and stored_as[row.chat, row.sent_at] <= 1
-            ):
-                turn.calls = 1 + max((step for step, *_ in steps(text)), default=0)
+def _scan_turns(database: sqlite3.Connection, turns: Turns, rows: Sequence[Message]) -> set[str]:
+    """Note what each turn's requests carried, and return the chats in which a tool may have returned a UI dump.
+
+    A turn without ledger rows shows its requests only in its text. Split replies keep no such trace.
+    """
+    stored_as = Counter((row.chat, row.sent_at) for row in rows if row.sender == "ai")
+    asked: dict[str, int] = {}  # the length of each chat's unanswered question
+    with_dumps = set()
+    for row, text in chain(read_messages(database), read_messages(database, variants=True)):
+        if row.sender == "user":
+            asked[row.chat] = len(text)
+        elif row.sender == "ai":
+            found: list[tuple[int, str | None, int]] = [(0, None, asked.pop(row.chat))] if row.chat in asked else []
+            step = 0
+            for step, kind, piece, attributes in steps(text):
+                if kind == "tool_result":
+                    found.append((step + 1, attribute(attributes, "name"), len(piece)))
+                    with_dumps |= {row.chat} if "UI Elements:" in piece or "bounds=" in piece else set()
+            if (turn := turns.get(turn_key(row))) and turn.stored.chat == row.chat:
+                turn.carried += found
+                if not turn.rows and turn.stored.id == row.id and stored_as[row.chat, row.sent_at] <= 1:
+                    turn.calls = step + 1
+    return with_dumps
 
 
 def _add_turn(chat: Conversation, turn: Turn, ledger_began: float) -> list[Request]:
     stored, provider = turn.stored, provider_type(turn.stored.provider)
     chat.turn_id, chat.opened = str(turn.start), not turn.first
     chat.facts["resends_thinking"] = RESENDS_THINKING.get(provider)
-    if turn.rows:
-        return [
-            chat.request(row.time, row.model, Usage(*row[5:]), provider=provider, configuration=row.configuration)
-            for row in turn.rows
-        ]
-    estimated = ended_at(stored) >= ledger_began or provider in NOT_ASKED
-    usage = Usage(stored.prompt, stored.cached, stored.output)
-    return [
-        chat.request(
-            turn.start, stored.model, usage, provider=provider, grain="turn", calls=turn.calls, estimated=estimated
-        )
-    ]
+    if not turn.rows:
+        estimated = ended_at(stored) >= ledger_began or provider in NOT_ASKED
+        summed = {"provider": provider, "grain": "turn", "calls": turn.calls, "estimated": estimated}
+        return [chat.request(turn.start, stored.model, Usage(stored.prompt, stored.cached, stored.output), **summed)]
+    requests, waiting = [], deque(sorted(turn.carried, key=lambda result: result[0]))
+    for step, row in enumerate([*turn.rows, None]):  # what the turn's own requests leave, the next turn carries
+        while waiting and (row is None or waiting[0][0] <= step):
+            chat.carries(*waiting.popleft()[1:])
+        if row:
+            known = {"provider": provider, "configuration": row.configuration}
+            requests.append(chat.request(row.time, row.model, Usage(*row[5:]), **known))
+    return requests
 
 
 def _add_requests(
@@ -132,14 +140,16 @@ def _add_message(chat: Conversation, row: Message, text: str, turn: Turn | None,
             chat.part("thinking" if kind == "think" else "reply", piece, step + 1)
 
 
-def _add_messages(database: sqlite3.Connection, history: History, chats: Sequence[Chat], turns: Turns) -> None:
+def _add_messages(
+    database: sqlite3.Connection, history: History, chats: dict[str, list[Message]], turns: Turns, wanted: set[str]
+) -> None:
+    """The messages of the wanted chats. The others only show which rows a branch has copied."""
     seen: set[tuple[int, int]] = set()
-    for chat in chats:
-        rows = sorted(read_messages(database, chat=chat.id), key=lambda pair: (pair[0].timestamp, pair[0].id))
-        for row, text in rows:
-            copied = (row.timestamp, row.sent_at) in seen
-            _add_message(history.conversation(chat.id), row, text, turns.get(turn_key(row)), copied)
-        seen.update((row.timestamp, row.sent_at) for row, _ in rows)
+    for name, chat in history.conversations.items():
+        rows = read_messages(database, chat=name) if name in wanted else ()
+        for row, text in sorted(rows, key=lambda pair: (pair[0].timestamp, pair[0].id)):
+            _add_message(chat, row, text, turns.get(turn_key(row)), (row.timestamp, row.sent_at) in seen)
+        seen.update((row.timestamp, row.sent_at) for row in chats[name])
 
 
 def read_database(database: sqlite3.Connection, history: History) -> None:
@@ -165,11 +175,13 @@ def read_database(database: sqlite3.Connection, history: History) -> None:
         conversation.summary = None
     ordered = list(turns.values())
     ledger.link(ordered)
-    _count_calls(database, ordered, rows)
+    with_dumps = _scan_turns(database, turns, rows)
     move_to_regenerations(ordered)
     _add_requests(history, turns, ledger, by_chat, attempts)
-    if not history.usage_only:
-        _add_messages(database, history, chats, turns)
+    _add_messages(database, history, by_chat, turns, with_dumps if history.usage_only else {chat.id for chat in chats})
+    if history.usage_only:  # pruning UI dumps is a step of the plan, however the backup is loaded
+        history.messages, history.parts = [], []
+        history.tool_calls = [call for call in history.tool_calls if call.pruned_tokens is not None]
     _read_prices(database, history)
     since_ledger = [turn for turn in ordered if ledger.times and ended_at(turn.stored) >= ledger.times[0]]
     history.details |= {

@@ -1,11 +1,13 @@
-"""The rows of a CSV file, a workbook or a file of JSON, each with its place."""
+"""The rows of a CSV file, a workbook or a file of JSON, each with its place, under a header that we know."""
 
 import csv
 import io
+import re
 import warnings
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,7 +15,6 @@ from typing import Any, NamedTuple
 from acb.readers.files import MAX_TEXT_MB, decoded
 from acb.readers.head import HEADER_WITHIN
 from acb.readers.history import History
-from acb.readers.table.names import NAMES, REQUIRED, column_name, lacking
 from acb.text import read_json, read_text
 from acb.words import problem
 from acb_gauge.errors import InputError
@@ -23,6 +24,46 @@ LONGEST_HEADER = 1 << 16
 SEPARATORS = ",;\t|"
 MAX_WORKBOOK_MB = 512  # unpacked
 NESTED = ("response", "usage", "usage_metadata", "cache_creation")  # and each `..._details`
+
+REQUIRED = ("conversation_id", "time", "prompt_tokens", "cached_tokens")
+# What a column may be called, by people and in each provider's `usage`. Of several that a row has, the first counts.
+NAMES = {
+    "conversation_id": ("conversation", "chat_id", "thread_id", "session_id", "session"),
+    "time": ("timestamp", "created", "created_at", "datetime", "start_time", "date"),
+    "model": ("model_version", "model_name"),
+    "prompt_tokens": ("input_tokens", "prompt_token_count", "total_input_tokens", "prompt"),
+    "cached_tokens": (
+        *("prompt_cache_hit_tokens", "cache_read_input_tokens", "cached_input_tokens", "input_cached_tokens"),
+        *("cached_content_token_count", "total_cached_tokens", "cached"),
+    ),
+    "cache_write_tokens": ("cache_creation_input_tokens", "cache_write_input_tokens"),
+    "cache_write_1h_tokens": ("ephemeral_1h_input_tokens", "ttl_12h_tokens"),
+    "output_tokens": ("completion_tokens", "candidates_token_count", "total_output_tokens", "output"),
+    "reasoning_tokens": ("thoughts_token_count", "total_thought_tokens"),
+    "region": ("inference_geo",),
+}
+BESIDE_INPUT = ("cache_read_input_tokens", "cache_creation_input_tokens")  # Anthropic's input_tokens leaves these out
+BESIDE_OUTPUT = NAMES["reasoning_tokens"]  # as Gemini's output does its thoughts
+NESTING = re.compile(r"^(?:(?:response|usage_metadata|usage|\w+?_tokens_details|cache_creation(?=_ephemeral))_)+")
+
+
+def words(cell: object) -> str:
+    """`Prompt Tokens` and `promptTokens` are `prompt_tokens`."""
+    return "_".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(cell)).lower()))
+
+
+@lru_cache(maxsize=4096)
+def column_name(cell: object) -> str:
+    """`usage.prompt_tokens_details.cached_tokens` is `cached_tokens`, but `response_time` is no `time`."""
+    name = words(cell)
+    inner = NESTING.sub("", name)
+    return inner if "." in str(cell) or "token" in inner else name
+
+
+def lacking(header: Iterable[str], required: Iterable[str] = REQUIRED) -> list[str]:
+    """The required columns that a header has under none of their names."""
+    present = set(header)
+    return [name for name in required if present.isdisjoint((name, *NAMES.get(name, ())))]
 
 
 class Place(NamedTuple):

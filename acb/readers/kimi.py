@@ -1,0 +1,165 @@
+"""The wire.jsonl of Kimi Code, and of Kimi CLI before it. Each agent of a session, main or not, has one."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from hashlib import md5
+from pathlib import Path
+
+from acb.agents import KIMI_CLI, version_number
+from acb.readers.files import json_lines
+from acb.readers.history import History, Usage
+from acb.readers.sessions import Paid, Place, Row, Session, as_text, side_file
+from acb.readers.texts import text_of
+from acb.text import readable
+from acb.words import problem
+
+NEWEST_PROTOCOL = (2,)  # lets in every 1.x, and a bare "2", but not 2.0
+EVENTS = {"turn.cancel": "interrupt", "turn.step.retrying": "api_error", "micro_compaction.apply": "microcompact"}
+RENAMED = {  # Kimi CLI's names, and Kimi Code's
+    "TurnBegin": "context.append_message",
+    "SteerInput": "context.append_message",
+    "StepBegin": "step.begin",
+    "StepInterrupted": "turn.cancel",
+    "StatusUpdate": "usage.record",
+    "ContentPart": "content.part",
+    "ToolCall": "tool.call",
+    "ToolResult": "tool.result",
+    "CompactionEnd": "context.apply_compaction",
+}
+COUNTS = {
+    "input_other": "inputOther",
+    "input_cache_read": "inputCacheRead",
+    "input_cache_creation": "inputCacheCreation",
+    "output": "output",
+}
+
+
+def _from_kimi_cli(message: Row, time: float, agent: str | None) -> Row:
+    """The message as Kimi Code would log it."""
+    kind, data = message["type"], message.get("payload") or {}
+    tool, used = data.get("function") or {}, data.get("token_usage")
+    return {
+        "type": RENAMED.get(kind),
+        "time": time,
+        "version": KIMI_CLI,
+        "message": {"content": data.get("user_input"), "origin": {"kind": "user" if kind == "TurnBegin" else "steer"}},
+        "usage": used and {new: used.get(old) for old, new in COUNTS.items()},
+        "key": data.get("message_id") or agent,  # a parent logs its subagent's messages again, a moment later
+        "part": data,
+        "toolCallId": data.get("tool_call_id") or data.get("id"),
+        "name": tool.get("name"),
+        "args": tool.get("arguments"),
+        "result": data.get("return_value"),
+    }
+
+
+def _lines(path: Path, own_agent: str | None, history: History) -> dict[str | None, list[Row]]:
+    """Each agent's lines. A request's usage may be logged after its reply, and is put with the line that began it."""
+    lines: dict[str | None, list[Row]] = defaultdict(list)
+    began: dict[str | None, Row] = {}
+    for line, _ in json_lines(path, Row, history):
+        agent = own_agent
+        if version_number(version := str(line.get("protocol_version"))) > NEWEST_PROTOCOL:
+            raise problem("newer_format", name=path.name, agent="Kimi", version=version)
+        if "timestamp" in line and (message := line.get("message")):
+            while message["type"] == "SubagentEvent":
+                data, message = message["payload"], message["payload"]["event"]
+                agent = data.get("agent_id") or data.get("parent_tool_call_id") or data.get("task_tool_call_id")
+            line = _from_kimi_cli(message, line["timestamp"] * 1000, agent)
+        elif line.get("type") == "context.append_loop_event":
+            line = line["event"] | {"time": line.get("time")}
+        lines[agent].append(line)
+        if line.get("type") == "context.apply_compaction" and line.get("version") == KIMI_CLI:
+            # Kimi CLI summarises after a step has begun, and logs no usage for that.
+            lines[agent].append(line := {"type": "step.begin", "time": line["time"]})
+            history.skipped["calls_without_usage"] += 1
+        if line.get("type") in ("step.begin", "llm.request"):
+            began[agent] = line
+        elif line.get("type") == "usage.record" and line.get("usage"):
+            is_apart = line.get("usageScope") == "session" and began.get(agent, {}).get("kind") != "compaction"
+            (line if is_apart else began.pop(agent, line))["record"] = line
+    return lines
+
+
+def _request(session: Session, began: Row, record: Row) -> None:
+    fresh, read, write, output = map(record["usage"].get, COUNTS.values())
+    purpose = "other" if record.get("usageScope") == "session" else "chat"
+    session.request(
+        began.get("model") or record.get("model"),  # a record has only the user's alias for it
+        Usage(fresh + (read or 0) + (write or 0), read, output, write),
+        "summary" if began.get("kind") == "compaction" else purpose,
+        key=record.get("key"),
+        effort=began.get("thinkingEffort"),
+        version=record.get("version"),
+    )
+
+
+def _read_lines(session: Session, lines: list[Row]) -> None:
+    chat, trigger = session.chat, None
+    toolsets: dict[str, dict[str, str]] = {}  # by their hash
+    turns: list[Place] = []
+    for line in lines:
+        kind, session.time = line.get("type"), line.get("time") or session.time
+        if kind == "llm.request" and line.get("kind") != "compaction":
+            system, toolset = line.get("systemPromptHash", ""), line.get("toolsHash", "")
+            session.prompt = session.prompt._replace(system=system, tools=toolsets.get(toolset, {}), toolset=toolset)
+        if "record" in line:
+            _request(session, line, line["record"])
+        elif kind == "llm.tools_snapshot" and isinstance(line["tools"], list):
+            toolsets[line["hash"]] = {tool["name"]: as_text(tool) for tool in line["tools"]}
+        elif kind == "context.append_message" and line["message"].get("role", "user") == "user":
+            is_typed = (line["message"].get("origin") or {}).get("kind", "user") == "user"
+            turns += [session.place()] * is_typed
+            session.asks(text_of(line["message"]), opens_turn=is_typed or not chat.turn_id)
+        elif kind == "content.part":
+            thought = line["part"].get("think")
+            session.says("thinking" if thought else "reply", thought or text_of(line["part"]))
+        elif kind == "tool.call":
+            session.calls(line["toolCallId"], line["name"], line.get("args"))
+        elif kind == "tool.result":
+            result = line["result"]
+            failed = bool(result.get("isError") or result.get("is_error"))
+            session.gets(line["toolCallId"], text_of(result.get("output")), failed)
+        elif kind == "full_compaction.begin":
+            trigger = line.get("source")
+        elif kind == "context.apply_compaction":
+            session.summarised(text_of(line.get("summary")), trigger, line.get("tokensBefore"))
+        elif kind == "context.undo" and (undone := turns[-line.get("count", 1) :]):
+            session.goes_back(undone[0])
+            del turns[-len(undone) :]
+        elif kind == "context.clear":
+            chat.previous, chat.opened = None, False
+        elif kind in EVENTS:
+            chat.events.add(EVENTS[kind])
+        elif kind in ("config.update", "profile.bind"):
+            chat.facts["folder"] = chat.facts["folder"] or (line.get("environmentDisclosure") or line).get("cwd")
+            chat.facts |= (
+                {"subagent_type": line["profileName"]} if chat.facts["subagent"] and line.get("profileName") else {}
+            )
+
+
+def _read_log(path: Path, history: History, paid: Paid) -> None:
+    """A log lies in SESSION/agents/NAME/ for Kimi Code, and in SESSION/ or SESSION/subagents/NAME/ for Kimi CLI."""
+    above = path.absolute().parent
+    is_nested = above.parent.name in ("agents", "subagents")
+    folder = above.parent.parent if is_nested else above if path.name == "wire.jsonl" else above / path.stem
+    name, state = readable(folder.name), side_file(folder / "state.json")
+    # Kimi CLI keeps a project's sessions under the hash of its folder.
+    known = (row["path"] for row in side_file(folder.parent.parent.parent / "kimi.json").get("work_dirs", []))
+    by_hash = {md5(place.encode(), usedforsecurity=False).hexdigest(): place for place in known}
+    facts = {"folder": state.get("cwd") or state.get("workDir") or by_hash.get(folder.parent.name), "session_id": name}
+    for agent, lines in _lines(path, above.name if is_nested and above.name != "main" else None, history).items():
+        own = (
+            {"subagent": True}
+            if agent
+            else {"subagent": False, "title": state.get("custom_title") or state.get("title")}
+        )
+        _read_lines(Session(history, paid, f"{name}/{agent}" if agent else name, log=path, **facts, **own), lines)
+
+
+def read(files: Sequence[Path], history: History) -> None:
+    paid = Paid()
+    # A session comes before its forks, each of which adds such a line, and the fullest of its copies first.
+    for path in sorted(files, key=lambda path: (path.read_bytes().count(b'"forked"'), -path.stat().st_size)):
+        with history.reading(path):
+            _read_log(path, history, paid)

@@ -1,0 +1,125 @@
+"""Sessions of pi and oh-my-pi, formats 1 to 3. The entries form a tree, and each branch of it was paid for."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from acb.agents import OH_MY_PI
+from acb.readers.files import json_lines
+from acb.readers.head import Head
+from acb.readers.history import History, Usage
+from acb.readers.sessions import START, Paid, Place, Row, Session, as_text, milliseconds
+from acb.readers.texts import text_of
+from acb.text import readable
+from acb.words import problem
+
+NEWEST_FORMAT = 3
+IN_THE_PROMPT = ("message", "custom_message", "compaction", "branch_summary", "context_edit")
+STOPS = {"aborted": "interrupt", "error": "api_error"}
+SIDE_CALLS = {"compaction": "summary", "title": "title"}
+
+
+def _request(session: Session, call: Row, purpose: str, setup: Row) -> None:
+    """A summary names no model, and is written by the chat's."""
+    used = call["usage"]
+    read, write = used.get("cacheRead"), used.get("cacheWrite")
+    for_an_hour = used.get("cacheWrite1h") or (used.get("cttl") or {}).get("ephemeral1h")
+    session.request(
+        call.get("model") or setup.get("model"),
+        Usage(used["input"] + (read or 0) + (write or 0), read, used["output"], write, for_an_hour),
+        purpose,
+        provider=call.get("provider") or setup.get("provider"),
+        effort=call.get("thinkingLevel") or setup.get("thinkingLevel"),
+        reasoning_tokens=used.get("reasoning") or used.get("reasoningTokens"),
+        recorded_cost=(used.get("cost") or {}).get("total") or None,  # 0 also stands for an unknown price
+        version=setup["version"],
+    )
+
+
+def _read_system(session: Session, message: Row) -> None:
+    """The first system message declares the prompt and the tools, and each later one a change to them."""
+    removed = [tool["name"] for tool in message.get("toolsRemoved") or []]
+    tools = {name: tool for name, tool in session.prompt.tools.items() if name not in removed}
+    tools |= {tool["name"]: as_text(tool) for tool in message.get("toolsAdded") or []}
+    # The section that lists the tools changes with them, and is no change of its own.
+    sections = {name: text for name, text in (message.get("sections") or {}).items() if name != "tools"}
+    added = text_of(message.get("content")).replace("\n", " ") + (as_text(sections) if sections else "")
+    is_late_first = session.sent is not None and not session.sent.system  # in a session from before they were logged
+    session.prompt = session.prompt._replace(system=session.prompt.system + added, tools=tools)
+    session.sent = None if is_late_first else session.sent
+
+
+def _read_message(session: Session, message: Row, setup: Row) -> None:
+    role = message["role"]
+    if role == "system":
+        _read_system(session, message)
+    elif role == "toolResult":
+        session.gets(message.get("toolCallId"), text_of(message), message.get("isError"))
+    elif role != "assistant":
+        session.asks(text_of(message) or message.get("output") or "", opens_turn=role == "user")
+    else:
+        setup |= {name: message.get(name) for name in ("model", "provider")}
+        for block in message.get("content") or []:
+            if block["type"] == "toolCall":
+                session.calls(block.get("id"), block["name"], block.get("arguments"))
+            else:
+                session.says("thinking" if "thinking" in block else "reply", block.get("thinking") or text_of(block))
+        if event := STOPS.get(message.get("stopReason", "")):
+            session.chat.events.add(event)
+
+
+def _read_entry(session: Session, entry: Row, setup: Row) -> None:
+    kind, call = entry["type"], entry.get("message") or entry
+    is_reply = call.get("role") == "assistant"
+    # A reply's own time is that of its request, where its entry is written as it ends.
+    session.time = (is_reply and call.get("timestamp")) or milliseconds(entry["timestamp"])
+    if call.get("usage"):
+        _request(session, call, "chat" if is_reply else SIDE_CALLS.get(call.get("purpose", kind), "other"), setup)
+    if kind == "message":
+        _read_message(session, call, setup)
+    elif kind == "compaction":
+        session.summarised(entry.get("summary") or "", tokens_before=entry.get("tokensBefore"))
+    elif kind in ("branch_summary", "custom_message"):
+        session.asks(entry.get("summary") or text_of(entry), opens_turn=False)
+    elif kind == "context_edit":
+        session.edited()
+    elif kind == "thinking_level_change":
+        setup["thinkingLevel"] = entry.get("thinkingLevel")
+    elif kind == "session_info":
+        session.chat.facts["title"] = entry.get("name")
+
+
+def _header(path: Path) -> Row:
+    """The session's line, and the title line that oh-my-pi puts before it."""
+    rows = [row for row in Head(path).records[:2] if row.get("type") in ("session", "title")]
+    return {name: value for row in reversed(rows) for name, value in row.items()}
+
+
+def _read_log(path: Path, headers: dict[Path, Row], history: History, paid: Paid) -> None:
+    header = headers[path]
+    if (header.get("version") or 1) > NEWEST_FORMAT:
+        raise problem("newer_format", name=path.name, agent="pi", version=header["version"])
+    # oh-my-pi keeps a subagent's log in a folder that is named after the session's.
+    above = (headers.get(Path(f"{folder}.jsonl"), {}).get("id") for folder in reversed(path.parents))
+    owner, name = next(filter(None, above), None), header.get("id") or readable(path.stem)
+    facts = {"title": header.get("title"), "folder": header.get("cwd"), "session_id": owner or name}
+    session = Session(history, paid, name, subagent=bool(owner), log=path, **facts)
+    is_oh_my_pi = header.get("type") == "title" or "titleSource" in header or ".omp" in path.parts
+    setup: Row = {"version": OH_MY_PI if is_oh_my_pi else None}
+    places: dict[str | None, Place] = {None: START}  # as they stand after each entry
+    for entry, _ in json_lines(path, Row, history):
+        if entry.get("type") in (None, "session", "title"):
+            continue
+        # Format 1 names no parents, and a torn line leaves one unknown. Then the line above is the parent.
+        place = places.get(entry.get("parentId", ""), session.place())
+        if entry["type"] in IN_THE_PROMPT:
+            session.goes_back(place)
+        _read_entry(session, entry, setup)
+        places[entry.get("id", "?")] = session.place() if entry["type"] in IN_THE_PROMPT else place
+
+
+def read(files: Sequence[Path], history: History) -> None:
+    headers, paid = {path: _header(path) for path in files}, Paid()
+    # A session comes before its forks, and the fullest of its copies first.
+    for path in sorted(files, key=lambda path: (str(headers[path].get("timestamp", "?")), -path.stat().st_size)):
+        with history.reading(path):
+            _read_log(path, headers, history, paid)
