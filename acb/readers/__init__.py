@@ -121,7 +121,7 @@ def _read(places: Sequence[Path], settings: "Settings", text: bool, usage_only: 
     with Survey() as survey:
         found = survey.add(places, start)
         with _progress(found, settings.lang) as advance:
-            Gatherer(history, advance).gather(found)
+            Gatherer(history, advance, several_paths=len(places) > 1).gather(found)
         survey.note_faults(history.faults)
     if survey.too_old and start and all(row.time < start.timestamp() * 1000 for row in history.requests):
         return _read(places, settings, text, usage_only, False)  # so that the error can say when there were requests

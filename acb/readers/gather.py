@@ -46,8 +46,8 @@ def _best(files: Sequence[Found]) -> Found:
 class Gatherer:
     """Fills `whole`, and marks each file that it does not use with the reason."""
 
-    def __init__(self, whole: History, advance: Callable[[int], None]) -> None:
-        self.whole, self.advance = whole, advance
+    def __init__(self, whole: History, advance: Callable[[int], None], several_paths: bool) -> None:
+        self.whole, self.advance, self.several_paths = whole, advance, several_paths
         self.known: dict[str, dict[Hashable, Request]] = defaultdict(dict)  # by source, under the ids as they came
 
     def gather(self, found: Sequence[Found]) -> None:
@@ -80,7 +80,8 @@ class Gatherer:
         self.whole.faults |= history.faults  # of files that the reader found for itself
         if not used and not failure.faults:
             self.whole.skipped += history.skipped
-        _name_the_paths(history, files)
+        if self.several_paths:
+            _name_the_paths(history, files)
         return history if used else None
 
     def add_operit(self, files: list[Found]) -> None:

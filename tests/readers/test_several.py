@@ -53,7 +53,9 @@ def test_a_list_and_a_folder_give_one_account_and_equal_ids_stay_apart(tmp_path)
     assert (column(account, "previous_seq"), column(account, "project")[:2]) == ([None, None, None, 2], ["shop"] * 2)
     assert list(account.conversations.requests) == [1, 1, 2]
     assert repr(account).startswith("Claude Code + Codex + Usage table (measured): 3 conversations, 4 requests")
-    pd.testing.assert_frame_equal(acb.load(path=paths[::-1]).requests, account.requests)
+    listed = acb.load(path=paths[::-1])
+    pd.testing.assert_frame_equal(listed.requests.drop(columns="history"), account.requests.drop(columns="history"))
+    assert (column(listed, "history"), column(account, "history")) == (list(map(str, [*paths, paths[2]])), [None] * 4)
 
 
 def test_a_table_that_overlaps_another_adds_only_its_new_rows(tmp_path):
