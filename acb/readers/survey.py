@@ -31,7 +31,7 @@ KEY_FILES = re.compile(
     r"\.|(o?auth|oauth_creds|config|credentials|keys?|mcp.*|models|secrets?|settings|tokens?)(\.local)?\.json$"
 )
 NEVER_ENTERED = re.compile(
-    r"credentials|node_modules|__MACOSX|__pycache__|site-packages|\.(git|venv|ipynb_checkpoints|draft-.*|Trash.*)"
+    r"acb_plugin|credentials|node_modules|__MACOSX|__pycache__|site-packages|\.(git|venv|ipynb_checkpoints|draft-.*|Trash.*)"
 )
 LOG_FOLDERS = {name for agent in RECORDS for name in agent.home.logs}
 KIT_FILES = re.compile(r".*\.ipynb|.*\.caption\.md|acb\.toml|issue\.md|report\.html")

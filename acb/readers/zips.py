@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from acb.readers.head import HEAD_BYTES
 from acb.text import readable
 from acb.words import problem
-from acb_gauge.errors import InputError
+from acb_gauge.errors import InputError, is_full, reason
 
 MAX_BYTES = 8 << 30
 MAX_EXPANSION = 500
@@ -57,7 +57,8 @@ def unpack(
             except DAMAGE:
                 damaged[file] = problem("zip_member_damaged", name=path.name, member=file.name)
             except OSError as error:
-                raise problem("cannot_unzip", name=path.name, detail=error.strerror) from None
+                why = "no_room_to_unzip" if is_full(error) else "cannot_unzip"
+                raise problem(why, name=path.name, detail=InputError(*reason(error))) from None
     return size, damaged
 
 

@@ -71,7 +71,7 @@ def test_a_member_cannot_leave_the_temporary_folder(tmp_path):
 
 
 def test_a_full_disk(tmp_path):
-    assert "Free some disk space" in capped(tmp_path, "check", acb.SAMPLE, file_bytes=50_000).stderr
+    assert "Cannot make a temporary copy" in capped(tmp_path, "check", acb.SAMPLE, file_bytes=50_000).stderr
     (tmp_path / "a.csv").write_text("conversation,time,prompt,cached\na,2026-12-01,10,0\n", encoding="utf-8")
     assert (
         "Cannot write in"
