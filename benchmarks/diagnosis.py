@@ -12,7 +12,7 @@ from random import Random
 import pandas as pd
 
 import acb
-from acb.diagnosis.signs import STATED
+from acb.diagnosis.chain import STATED
 from benchmarks.planted import FAULTS, SIZES, accounts, requests
 from benchmarks.real import real_accounts
 

@@ -11,9 +11,9 @@ from acb.providers import HOUR
 
 CHANGES = ["prefix_changed", "history_rewritten"]
 LOOKS_LIKE: dict[str, Callable[[pd.DataFrame], pd.Series]] = {
-    "changed_at_resume": lambda r: r.cause.isin(CHANGES) & r.event.isin(["resume", "upgrade"]),
-    "changed_unasked": lambda r: (r.cause == "prefix_changed") & ~r.named_event,
-    "unreliable": lambda r: r.rule.isin(["never_cached", "every_request", "flaky"]),
+    "changed_at_resume": lambda r: r.cause.isin(CHANGES) & r.event.isin(["resume", "upgrade"]) & (r.rule != "gateway"),
+    "changed_unasked": lambda r: (r.cause == "prefix_changed") & ~r.named_event & (r.rule != "gateway"),
+    "unreliable": lambda r: r.rule.isin(["never_cached", "gateway", "flaky"]),
     "expired_early": lambda r: (r.cause == "expired") & (r.held_for < HOUR) & (r.gap <= HOUR) & ~r.subagent,
 }
 
@@ -37,26 +37,23 @@ def known_bugs(rows: pd.DataFrame) -> pd.DataFrame:
     return found
 
 
-def own_doing(rows: pd.DataFrame) -> pd.Series:
-    """Losses that come from something that this user did or chose."""
-    own_prompt = rows.cause.isin(CHANGES) & ~rows.self_built
-    switched = (rows.cause == "model_switch") & ~rows.subagent
-    # A gateway that keeps Claude Code's billing header in the prompt reads nothing, and a setting removes the header.
-    billing_header = (rows.rule == "every_request") & (rows.read == 0) & (rows["source"] == "claude_code")
-    went_back = (rows.rule == "went_back") & ~rows.subagent
-    old_version = (rows.bug == "resume") & rows.bug_open  # only this bug leaves a trace that is its own
-    return (
-        (own_prompt & (rows.rule != "results_cleared"))
-        | switched
-        | went_back
-        | (rows.cause == "caching_off")
-        | billing_header
-        | old_version
-    )
-
-
 def mends(rows: pd.DataFrame) -> pd.Series:
-    """What mends a loss, where its cause's general remedy does not. Each name has a sentence."""
-    billing_header = (rows.rule == "every_request") & (rows.read == 0) & (rows["source"] == "claude_code")
-    old_version = (rows.bug == "resume") & rows.bug_open & (rows.rule != "went_back")
-    return pd.Series(np.select([billing_header, old_version], ["billing_header", "upgrade"], ""), rows.index, "str")
+    """What mends a loss, where the remedy for its cause does not. Each name has a sentence. The first one wins."""
+    gateway = rows.rule.isin(["gateway"]) | (rows.rule.isin(["split_cache"]) & rows.gateway)
+    reads_nothing = (gateway | (rows.rule.isin(["never_cached"]) & rows.translated)) & (rows.read == 0)
+    found = {
+        "billing_header": reads_nothing & rows.bug.isin(["base_url"]) & rows.bug_open,
+        "gateway_upgrade": rows.rule.isin(["gateway"]) & rows.bug_open,
+        "gateway": gateway,
+        "key_pool": rows.rule.isin(["split_cache"]),
+        # Of the known bugs, only this one leaves a trace that is its own.
+        "upgrade": rows.bug.isin(["resume"]) & rows.bug_open & ~rows.rule.isin(["went_back"]),
+    }
+    return pd.Series(np.select(list(found.values()), list(found), ""), rows.index, "str")
+
+
+def own_doing(rows: pd.DataFrame, mend: pd.Series) -> pd.Series:
+    """Losses that come from something that this user did or chose: a gateway and an old version too."""
+    own_prompt = rows.cause.isin(CHANGES) & ~rows.self_built & ~rows.rule.isin(["results_cleared"])
+    by_hand = rows.rule.isin(["switched", "went_back"]) & ~rows.subagent
+    return own_prompt | by_hand | rows.cause.isin(["caching_off"]) | (mend != "")

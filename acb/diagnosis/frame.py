@@ -2,12 +2,12 @@
 
 import pandas as pd
 
-from acb.account import Account
+from acb.account import Account, previous_places
 from acb.diagnosis.blame import known_bugs, mends, own_doing
-from acb.diagnosis.causes import first_rules
-from acb.diagnosis.patterns import with_patterns
+from acb.diagnosis.causes import first_rules, patterns
+from acb.diagnosis.chain import signs
 from acb.diagnosis.prices import assumed_prices, costs, prices
-from acb.diagnosis.signs import signs
+from acb.diagnosis.terms import cache_terms, expiry, rounding
 
 
 def _conversations(rows: pd.DataFrame, chats: pd.DataFrame) -> pd.DataFrame:
@@ -30,6 +30,15 @@ def _conversations(rows: pd.DataFrame, chats: pd.DataFrame) -> pd.DataFrame:
     table = chats[["number", "subagent"]].assign(session=list(map(session, chats.index)))
     found = table.reindex(rows.conversation_id.fillna(rows.for_conversation)).set_axis(rows.index)
     return found.astype({"number": "Int64", "session": "Int64"}).assign(subagent=found.subagent.eq(True))
+
+
+def _evidence(account: Account) -> pd.DataFrame:
+    """All that the rules read: the cache's terms, each request's signs, and the patterns across requests."""
+    rows = account.requests.assign(previous_place=previous_places(account.requests))  # looked up once, used often
+    terms = cache_terms(rows, account).assign(rounding=rounding(rows, account))
+    found = signs(rows, terms, account.settings.big_loss)
+    found = pd.concat([found, expiry(rows, found, account)], axis=1)
+    return pd.concat([found, patterns(found)], axis=1)
 
 
 def _token_parts(rows: pd.DataFrame, cause: pd.Series, lost: pd.Series) -> pd.DataFrame:
@@ -55,7 +64,7 @@ def _diagnose(account: Account) -> pd.DataFrame:
     if (whole := account.whole()) is not account:  # a request keeps the one before it, whatever is left out
         return diagnosed(whole).loc[account.requests.index]
     requests = account.requests
-    evidence = with_patterns(signs(requests, account))
+    evidence = _evidence(account)
     found = first_rules(evidence)
     parts, price = _token_parts(requests, found.cause, evidence.lost), prices(requests, account)
     assumed = assumed_prices(price, account)
@@ -73,9 +82,9 @@ def _diagnose(account: Account) -> pd.DataFrame:
     rows = rows.assign(
         trigger=rows.event.where(rows.compared & (rows.lost > 0), ""),
         cause_stated=rows.cause == rows.stated,
-        own_doing=own_doing(rows),
-        mend=mends(rows),
-        at_random=rows.rule == "flaky",
+        own_doing=own_doing(rows, mend := mends(rows)),
+        mend=mend,
+        at_random=rows.rule.isin(["flaky", "prompt_kept"]),
         gap_seconds=rows.gap,
     )
     return rows.copy()  # columns of one type then lie together, and every later filter is faster

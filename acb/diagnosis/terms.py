@@ -15,6 +15,12 @@ BAND_REQUESTS = 5  # fewer say nothing about a gap
 CLEAR_Z = 3  # standard errors between two rates that chance does not explain
 
 
+def writing_models(account: Account) -> set[str]:
+    """The models that report a cache write anywhere in the history."""
+    rows = account.whole().requests
+    return set(rows.model[rows.cache_write_tokens.fillna(0) > 0].unique())
+
+
 def cache_terms(rows: pd.DataFrame, account: Account) -> pd.DataFrame:
     """The seconds that what each row sent stays cached, the longer lifetime on offer (0 if none), and the least size.
 
@@ -22,17 +28,27 @@ def cache_terms(rows: pd.DataFrame, account: Account) -> pd.DataFrame:
     `usual_lifetime` and `longer_lifetime` are the model's own. The replay reads these columns too.
     """
     models, names = pd.factorize(rows.model)
-    rules = np.array([cache_rules(model) for model in names], float).reshape(-1, 3)[models]
-    lifetime, longer = pd.Series(rules[:, 0], rows.index), pd.Series(rules[:, 1], rows.index)
+    writing = account.remember(writing_models)
+    by_model = np.array([cache_rules(model, model in writing) for model in names], float).reshape(-1, 4)
+    usual, longer, minimum, fades = (pd.Series(column, rows.index) for column in by_model[models].T)
     written, for_long = rows.cache_write_tokens.astype(float), rows.cache_write_1h_tokens.astype(float).fillna(0)
     long_share = (for_long / written.where(written > for_long, for_long)).where(rows.purpose == "chat")
     by_chat = long_share.groupby(codes(rows.conversation_id))
     long_share = by_chat.ffill().fillna(by_chat.bfill()).fillna(0)
-    lifetime = lifetime.mask(long_share >= 1 / 2, longer.where(longer > 0, HOUR))
+    lifetime = usual.mask(long_share >= 1 / 2, longer.where(longer > 0, HOUR))
     if account.settings.cache_lifetime_minutes is not None:
         lifetime[:] = MINUTE * account.settings.cache_lifetime_minutes
-    terms = {"lifetime": lifetime, "longer": longer.where(longer > lifetime, 0), "long_share": long_share}
-    return pd.DataFrame(terms | {"usual_lifetime": rules[:, 0], "longer_lifetime": rules[:, 1], "minimum": rules[:, 2]})
+    return pd.DataFrame(
+        {
+            "lifetime": lifetime,
+            "longer": longer.where(longer > lifetime, 0),
+            "long_share": long_share,
+            "usual_lifetime": usual,
+            "longer_lifetime": longer,
+            "minimum": minimum,
+            "fades": fades > 0,
+        }
+    )
 
 
 def _seen_step(moves: pd.DataFrame) -> int:
@@ -69,7 +85,7 @@ def gap_bands(gaps: pd.Series) -> pd.Series:
     return pd.Series(np.searchsorted(GAP_EDGES[1:], gaps), gaps.index)
 
 
-def fading_begins(chain: pd.DataFrame) -> float:
+def _fading_begins(chain: pd.DataFrame) -> float:
     """The gap past which big losses come clearly twice as often as before it, so that most are the gap's doing.
 
     Turn openings lose more for other reasons too, so they are compared only with each other.
@@ -81,10 +97,40 @@ def fading_begins(chain: pd.DataFrame) -> float:
     error = (pooled * (1 - pooled) * (1 / bands["size"] + 1 / shorter["size"])) ** 0.5
     enough = (bands["sum"] >= BAND_REQUESTS) & (shorter["size"] >= BAND_REQUESTS)
     faded = bands[enough & (rate >= 2 * rate_before) & (rate - rate_before >= CLEAR_Z * error)]
-    return float(min((GAP_EDGES[band] for _, band in faded.index), default=np.inf))
+    begins = min((GAP_EDGES[band] for _, band in faded.index), default=np.inf)
+    # Without turns, losses that begin after one minute are those of turn openings: no cache is that short-lived.
+    return float(begins if begins > MINUTE or chain.has_turns.any() else np.inf)
 
 
-def survives(overdue: pd.DataFrame) -> pd.Series:
+def _survives(overdue: pd.DataFrame) -> pd.Series:
     """Requests past the assumed lifetime, after a gap that most such requests came through: the assumption is wrong."""
     alike = (overdue.lost > 0).groupby([overdue.cache, overdue.held_for, gap_bands(overdue.gap)])
     return (alike.transform("size") >= BAND_REQUESTS) & (alike.transform("mean") < 1 / 2)
+
+
+def expiry(rows: pd.DataFrame, found: pd.DataFrame, account: Account) -> pd.DataFrame:
+    """Whether the cache was ever there, and whether it had gone. `found` holds the signs.
+
+    `held_for`: the seconds that the prompt before stayed cached. `overdue`: the pause was longer. `kept`: the account
+    shows that such a pause does no harm. `outlived`: the pause is what lost the cache.
+    """
+    found = found.assign(held_for=previous(rows, found.lifetime))
+    plain = found.compared & ~found.switched
+    held_for, kept = found.held_for.copy(), pd.Series(False, rows.index)
+    if account.settings.cache_lifetime_minutes is None:
+        if (late := plain & (found.gap > held_for)).sum() >= BAND_REQUESTS:
+            kept = _survives(found[late]).reindex(rows.index, fill_value=False)
+        for _, chain in found[plain & found.fades].groupby(rows.provider.fillna("")) if found.fades.any() else ():
+            held_for[chain.index] = chain.held_for.clip(upper=_fading_begins(chain))
+    overdue = found.gap > held_for
+    written = rows.cache_write_tokens.astype(float)
+    unused = (found.read.mask(rows.estimated) + written.fillna(0)).groupby(found.cache).transform("max") == 0
+    # Long pauses alone would also read nothing. Claude, though, would still be seen to write.
+    telling = plain & (found.lost > 0) & (~overdue | (found.is_claude & (written == 0)))
+    never_cached = unused & telling.groupby(found.cache).transform("any")
+    # A cache that expires write by write can lose its newest part alone.
+    gone = np.where(found.fades, found.big_loss & ~found.dropped_reasoning, found.lost > 0)
+    outlived = overdue & gone & ~kept & ~never_cached
+    return pd.DataFrame(
+        {"held_for": held_for, "overdue": overdue, "kept": kept, "outlived": outlived, "never_cached": never_cached}
+    )

@@ -3,9 +3,9 @@
 import pandas as pd
 
 from acb.account import Account
+from acb.diagnosis.chain import TRIGGERS
 from acb.diagnosis.frame import diagnosed
 from acb.diagnosis.terms import GAP_EDGES, gap_bands
-from acb.diagnosis.triggers import TRIGGERS
 from acb.providers import MINUTE
 
 
@@ -20,10 +20,10 @@ def triggers(account: Account) -> pd.DataFrame:
 
     Indexed by `trigger`. The columns are `requests`, `losses`, `loss_rate` (0 to 1), `base_rate` (the same after no
     event at all), `lost_tokens`, and `lost_cost` in the chosen currency. A request counts under its most specific
-    event alone. Requests whose cache had expired are left out, since they would have lost anyway.
+    event alone. Requests that came after the cache's lifetime are left out, whether they hit or missed.
     """
     rows = diagnosed(account)
-    rows = rows[rows.compared & ~rows.outlived]
+    rows = rows[rows.compared & (~rows.overdue | rows.kept)]
     table = _losses_by(rows, rows.event.rename("trigger"))
     table.insert(3, "base_rate", table.loss_rate.get("", float("nan")))
     return table[table.index.isin(TRIGGERS)].sort_values(["lost_cost", "lost_tokens"], ascending=False, kind="stable")

@@ -3,6 +3,10 @@
 import pytest
 
 import acb
+from acb.diagnosis.causes import RULES
+from acb.diagnosis.chain import TRIGGERS
+from acb.diagnosis.frame import diagnosed
+from acb.words import catalogue
 from tests.helpers import START, account, causes, chat, claude_code, growing
 
 CLAUDE, DAY = "claude-sonnet-4-5", 86_400
@@ -32,7 +36,10 @@ def ending_with(value, usual="", requests=4):
         ({"turn_id": ending_with("u", "t")}, 9000, "prefix_changed", "new_turn"),
         ({"effort": ending_with("high", "low")}, 0, "model_switch", "effort"),
         ({"speed": ending_with("fast", "standard")}, 0, "model_switch", "speed"),
-        ({}, 9000, "unexplained", ""),
+        ({}, 9000, "prefix_changed", ""),
+        ({}, 0, "prefix_changed", ""),
+        ({"gateway": True}, 0, "unexplained", ""),
+        ({"provider": "bedrock"}, 0, "unexplained", ""),
         ({"events": ending_with("resume")}, 22_000, "none", ""),
     ],
 )
@@ -53,7 +60,7 @@ def test_the_lifetime_is_that_of_the_latest_write():
     times = [START, START + 1200, START + 1210, START + 2400]
     rows = claude_code(growing(4, {3: 0}, model=CLAUDE, time=times))
     assert causes(rows.assign(cache_write_1h_tokens=[20_000, 1000, 0, 0]))[1:] == ["none", "none", "expired"]
-    assert causes(rows.assign(cache_write_1h_tokens=[20_000, 1000, 1000, 0]))[-1] == "unexplained"
+    assert causes(rows.assign(cache_write_1h_tokens=[20_000, 1000, 1000, 0]))[-1] == "prefix_changed"
 
 
 def test_an_expired_cache_is_expired_even_if_the_model_changed_too():
@@ -92,7 +99,7 @@ def test_codex_losses_at_one_floor_are_not_laid_on_the_user():
 
 def test_the_same_chat_months_apart_gets_the_same_verdict():
     chats = [growing(4, {2: 0}, name=number, start=90 * DAY * number) for number in range(3)]
-    assert [acb.check(account(*chats[:count])).verdict for count in (1, 3)] == ["fine", "fine"]
+    assert [acb.check(account(*chats[:count])).verdict for count in (1, 3)] == ["unknown", "unknown"]  # a large loss
 
 
 def test_caching_off_is_per_provider_and_no_expiry():
@@ -102,10 +109,106 @@ def test_caching_off_is_per_provider_and_no_expiry():
 
 
 def test_a_flaky_relay_is_named_and_the_prefix_is_not():
-    result = acb.check(account(growing(60, dict.fromkeys(range(3, 60, 5), 0), turn_id=[n // 10 for n in range(60)])))
-    assert result.verdict == "fine" and "provider or relay misses at random" in result.sentence
+    relayed = account(growing(60, dict.fromkeys(range(3, 60, 5), 0), turn_id=[n // 10 for n in range(60)]))
+    assert diagnosed(relayed).at_random.sum() == 12 and acb.check(relayed).verdict != "fixable"
 
 
 def test_a_lone_loss_at_a_floor_that_its_conversation_has_shown():
     found = causes(growing(200, dict.fromkeys([1, 2, 3, 150], 4096), turn_id=range(200)))
     assert (found[1], found[150]) == ("prefix_changed", "prefix_changed")
+
+
+def losses(rows):
+    """Each loss as (rule, own_doing, mend)."""
+    found = diagnosed(account(rows)).query("lost > 0")
+    return list(zip(found.rule, found.own_doing, found.mend, strict=True))
+
+
+@pytest.mark.parametrize("length", [4, 8])
+def test_a_run_of_misses_just_past_the_first_prompt_is_the_agents_rewrite(length):
+    rows = claude_code(growing(40 + length, dict.fromkeys(range(40, 48), 20_000), model=CLAUDE))
+    assert losses(rows) == [("changed_late", False, "")] * length
+
+
+@pytest.mark.parametrize(
+    ("read", "event", "cause"),
+    [(9090, "", "prefix_changed"), (13_000, "", "history_rewritten"), (13_000, "resume", "prefix_changed")],
+)
+def test_a_read_past_what_all_chats_share_holds_the_system_prompt(read, event, cause):
+    rows = growing(4, {0: 9000, 3: read}, model=CLAUDE, turn_id=list("tttu"), events=ending_with(event))
+    assert causes(claude_code(rows))[-1] == cause
+
+
+@pytest.mark.parametrize(("gap", "rule"), [(2, "too_soon"), (60, "no_sign")])
+def test_a_request_can_come_before_the_last_one_is_stored(gap, rule):
+    assert losses(claude_code(growing(5, {4: 22_000}, model=CLAUDE, gap=gap))) == [(rule, False, "")]
+
+
+@pytest.mark.parametrize(
+    ("model", "read", "version", "mend"),
+    [
+        (CLAUDE, 0, "2.1.180", "billing_header"),
+        (CLAUDE, 0, "2.1.181", "gateway_upgrade"),
+        (CLAUDE, 0, "2.1.237", "gateway"),
+        ("deepseek-flash", 5120, "2.1.100", "gateway_upgrade"),
+        ("deepseek-flash", 5120, "2.1.272", "gateway"),
+    ],
+)
+def test_a_gateways_fault_is_the_users_to_mend_as_the_version_allows(model, read, version, mend):
+    rows = claude_code(growing(8, dict.fromkeys(range(1, 8), read), model=model), version)
+    assert losses(rows) == [("gateway", True, mend)] * 7
+
+
+def test_a_gateway_that_drops_the_last_cache_marker():
+    rows = growing(8, dict.fromkeys(range(1, 8), 9000), model=CLAUDE, cache_write_tokens=[9000] + [0] * 7)
+    assert losses(claude_code(rows.assign(gateway=True))) == [("gateway", True, "gateway")] * 7
+    assert losses(claude_code(rows)) == [("unstored_tail", False, "")] * 7
+
+
+def test_recorded_requests_clear_the_agent():
+    once = claude_code(growing(4, {3: 0}, model=CLAUDE, events=ending_with("tool_search"), prefix_kept=True))
+    assert losses(once) == [("prompt_kept", False, "")] and diagnosed(account(once)).at_random.iloc[-1]
+    each_turn = growing(12, dict.fromkeys([3, 6, 9], 9000), model=CLAUDE, turn_id=[n // 3 for n in range(12)])
+    assert losses(claude_code(each_turn.assign(gateway=True))) == [("changed_early", False, "")] * 3
+    assert losses(claude_code(each_turn.assign(gateway=True, prefix_kept=True))) == [("gateway", True, "gateway")] * 3
+
+
+@pytest.mark.parametrize(
+    ("said", "gap", "rule"),
+    [
+        ("system_changed", 600, "stated_prefix"),
+        ("system_changed", 2 * 3600, "outlived"),
+        ("params_changed", 10, "stated_parameters"),
+    ],
+)
+def test_a_stated_change_stands_unless_no_cache_would_have_lasted(said, gap, rule):
+    rows = chat((5000, 0), (6000, 0), model=CLAUDE, gap=gap, stated_cause=[None, said])
+    assert losses(claude_code(rows)) == [(rule, False, "")]
+
+
+@pytest.mark.parametrize(
+    ("columns", "rule", "own"),
+    [
+        ({"model": ending_with("claude-opus-4-8", CLAUDE)}, "switched", True),
+        ({"model": ending_with("claude-opus-4-8", CLAUDE), "events": ending_with("fallback")}, "fell_back", False),
+        ({"model": "claude-opus-4-8", "effort": ending_with("low", "high")}, "switched", True),
+        ({"model": "claude-opus-5-5", "effort": ending_with("low", "high")}, "changed_early", False),
+        ({"model": "us.anthropic.claude-opus-5-5", "effort": ending_with("low", "high")}, "switched", True),
+        ({"model": CLAUDE, "speed": ["standard", "standard", "standard", "fast"]}, "switched", True),
+        ({"model": CLAUDE, "speed": ["standard", "fast", "standard", "fast"]}, "changed_early", False),
+    ],
+)
+def test_only_a_switch_that_breaks_the_cache_and_was_chosen_is_the_users(columns, rule, own):
+    assert losses(claude_code(growing(4, {3: 0}, **columns))) == [(rule, own, "")]
+
+
+def test_an_agent_that_loses_as_every_turn_opens_changes_its_own_prompt():
+    reads = {step: 9000 + 200 * step for step in range(2, 12, 2)}
+    rows = codex(growing(12, reads, step=3000, turn_id=[n // 2 for n in range(12)]))
+    assert losses(rows) == [("repeats_early", False, "")] * 5
+
+
+def test_each_rule_trigger_and_mend_has_its_sentence():
+    wanted = [*(f"rule.{rule.name}" for rule in RULES), *(f"trigger.{name}" for name in TRIGGERS)]
+    wanted += [f"mend.{name}" for name in ("billing_header", "gateway_upgrade", "gateway", "key_pool", "upgrade")]
+    assert [key for key in wanted if key not in catalogue()] == []

@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 
 import acb
-from acb.diagnosis import list_prices
+from acb.diagnosis import prices
+from acb.diagnosis.frame import diagnosed
 from tests.helpers import Phone, account, chat
 
 MILLION = 1_000_000
@@ -60,11 +61,26 @@ def cost(model, prompt=100_000, cached=0, **columns):
     ("model", "columns", "dollars"),
     [  # 100,000 uncached tokens
         ("claude-opus-4-7", {"speed": "standard"}, 0.5),
-        ("claude-opus-4-7", {"speed": "fast"}, 1),
+        ("claude-opus-4-7", {"speed": "fast"}, 3),
+        ("claude-opus-4-8", {"speed": "fast"}, 1),
         ("claude-opus-4-7", {"region": "us"}, 0.55),
         ("claude-opus-4-7", {"service_tier": "batch"}, 0.25),
         ("gpt-5", {"service_tier": "priority"}, 0.25),
         ("gpt-5.5", {"service_tier": "priority"}, 1.25),
+        ("gpt-5.5", {"service_tier": "fast"}, 1.25),
+        ("gpt-6-astra", {"service_tier": "ultrafast"}, 6),
+        ("gpt-6.2-sol", {"service_tier": "ultrafast"}, 0.6),
+        ("deepseek/deepseek-v4.1-flash-1017", {}, 0.015),
+        ("gpt-5-2025-08-07", {}, 0.125),
+        ("claude-sonnet-4.6", {"provider": "github-copilot"}, 0.3),
+        ("gemini-3.1-pro-preview", {"provider": "github-copilot"}, 0.2),
+        ("moonshot-ai/kimi-k2.7-code", {"provider": "kimi"}, 0.095),
+        ("qwen3-max-2026-01-23", {"provider": "aliyun"}, 0.12),
+        ("deepseek/deepseek-v4-flash:free", {"provider": "openrouter"}, 0),
+        ("deepseek-r1:8b", {}, 0),
+        ("gpt-oss-20b", {"provider": "lmstudio"}, 0),
+        ("/models/deepseek-v4-flash.gguf", {}, 0),
+        ("deepseek-v4-flash:cloud", {"provider": "ollama"}, 0.015),
         ("global.anthropic.claude-sonnet-4-5-20250929-v1:0", {}, 0.3),
         ("claude-sonnet-4-5@20250929", {}, 0.3),
         ("my-relay/claude-sonnet-4.5", {}, 0.3),
@@ -89,17 +105,54 @@ def test_an_input_price_alone_leaves_cached_tokens_cheaper():
     assert result.verdict == "fixable" and result.cost * MILLION == pytest.approx(8500 + 150)
 
 
-@pytest.mark.parametrize("model", sorted({row["model"] for row in list_prices.common_rows()}))
+@pytest.mark.parametrize("model", sorted({row["model"] for row in prices.common_rows()}))
 def test_the_common_prices_are_those_of_genai_prices(model):
-    days = pd.date_range("2025-06-01", list_prices.COMMON_AS_OF.date(), inclusive="left", tz="UTC")
+    days = pd.date_range("2025-06-01", prices.COMMON_AS_OF.date(), inclusive="left", tz="UTC")
     sizes = [1, 100_000, 100_001, 200_000, 200_001, 272_000, 272_001]
     times, prompts = pd.Series(days.repeat(len(sizes))), np.tile(sizes, len(days))
-    listed = list_prices._as_listed(list_prices._listing(model, None), times, prompts)
-    np.testing.assert_allclose(list_prices._common(model, times, prompts), listed)
+    listed = prices._as_listed(prices._listing(model, None), times, prompts)
+    np.testing.assert_allclose(prices._common(model, times, prompts), listed)
+    assert prices.context_window(model) == prices._listing(model, None).context_window
 
 
 def test_a_newer_price_list_is_asked_about_later_requests(monkeypatch):
-    monkeypatch.setattr(list_prices, "COMMON_VERSION", "older than the installed one")
-    earlier, later = (pd.Series([list_prices.COMMON_AS_OF + pd.Timedelta(days=days)]) for days in (-1, 1))
-    assert list_prices._common("gpt-5", earlier, np.ones(1))[0, 0] == 1.25
-    assert list_prices._common("gpt-5", later, np.ones(1)) is None
+    monkeypatch.setattr(prices, "COMMON_VERSION", "older than the installed one")
+    earlier, later = (pd.Series([prices.COMMON_AS_OF + pd.Timedelta(days=days)]) for days in (-1, 1))
+    assert prices._common("gpt-5", earlier, np.ones(1))[0, 0] == 1.25
+    assert prices._common("gpt-5", later, np.ones(1)) is None
+
+
+def test_qwens_explicit_cache_has_its_own_prices_and_lifetime():
+    # At $1.20: a write costs 1.25 times and a read a tenth. Without writes a read costs a fifth.
+    rows = chat((100_000, 0), (100_000, 100_000), (100_000, 0), model="qwen3-max", gap=200)
+    rows = rows.assign(time=rows.time + [0, 0, 200])
+    explicit, automatic = (diagnosed(account(rows.assign(cache_write_tokens=[n, 0, n]))) for n in (100_000, 0))
+    assert (explicit.cost.sum(), automatic.cost.sum()) == pytest.approx((0.312, 0.264))
+    assert (explicit.outlived.iloc[-1], automatic.outlived.iloc[-1]) == (True, False)  # after 400 seconds
+
+
+def test_a_recorded_cost_gives_the_prices_of_an_unlisted_model():
+    # Recorded at 2, 0.5 and 10 a million. The last request has none, and the listed model keeps its price.
+    pairs, recorded = [(1000, 0), (3000, 1000), (4000, 3000), (5000, 4000)], [0.003, 0.0075, 0.0055, None]
+    rows = chat(*pairs, model="house-model", output_tokens=[100, 300, 200, 0], recorded_cost=recorded)
+    found = diagnosed(account(rows, chat((1000, 0), name="b", start=99, model="gpt-5", recorded_cost=9)))
+    assert list(found.cost) == pytest.approx([0.003, 0.0075, 0.0055, 0.004, 0.00125])
+    assert list(found.price_cached[:4] * MILLION) == pytest.approx([0.5] * 4)
+    assert list(found.price_recorded) == [True] * 4 + [False]
+
+
+def test_one_recorded_cost_is_kept_in_any_currency_and_a_recorded_zero_is_no_price():
+    paid, zero = (chat((1000, 400), model="house-model", recorded_cost=usd, speed="fast") for usd in (0.5, 0))
+    assert diagnosed(account(paid, currency="CNY")).cost.item() == pytest.approx(3.5)
+    assert diagnosed(account(zero)).unpriced.item()
+
+
+def test_the_names_of_own_prices_that_are_used_and_that_match_nothing():
+    own = dict.fromkeys(["M", "other", "typo"], {"input": 1})
+    both = account(chat((1000, 0)), chat((1000, 0), name="b", model="other"), prices=own)
+    assert prices.price_names(both.where(model="m")) == (["M"], ["typo"])
+
+
+def test_context_windows():
+    models = ["claude-sonnet-4-5-20250929", "openai/gpt-5", "kimi-k2.5", "house-model"]
+    assert list(map(prices.context_window, models)) == [200_000, 400_000, 262_144, None]

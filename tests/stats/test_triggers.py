@@ -47,3 +47,9 @@ def test_losses_by_idle_gap(paused):
 def test_a_cache_that_fades_has_no_lifetime_and_a_table_no_events():
     plain = account(growing(3, model="gpt-5"))
     assert math.isnan(acb.cache_decay(plain).lifetime_minutes.item()) and acb.triggers(plain).empty
+
+
+def test_late_requests_are_left_out_whether_they_hit_or_missed():
+    seconds = [0, 10, 20, 420, 820, 1220]  # three pauses of 400 s, of which two hit all the same
+    rows = growing(6, {1: 0, 5: 0}, model=CLAUDE, time=[START + second for second in seconds], events="skill")
+    assert acb.triggers(account(claude_code(rows))).loc["skill", ["requests", "losses"]].tolist() == [2, 1]
