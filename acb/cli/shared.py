@@ -72,7 +72,7 @@ def chosen_places(
         return list(paths) or [SAMPLE]
     if found := own_data():
         places, named = found[0], "$ACB_DATA" if "$ACB_DATA" in found[1] and not private else found[1]
-    elif folders := usual and {agent: folder for agent, folder in usual_folders().items() if folder.is_dir()}:
+    elif folders := usual and {agent: folder for agent, folder in usual_folders().items() if folder.exists()}:
         places = list(folders.values())
         named = ", ".join(f"{_from_home(folder)} ({agent})" if private else agent for agent, folder in folders.items())
     else:

@@ -1,7 +1,7 @@
 """The answer, arranged: as a first screen, as the sections of the whole, and as JSON."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -25,9 +25,19 @@ from acb.words import count, literal, percent, plain
 
 GOOD_SHARE = 0.5
 SCREEN_LINES, SCREEN_COLUMNS = 30, 100
-# Ways to fit the first screen, the fullest first: parts of the cost, conversations, empty lines, warnings in full.
-LAYOUTS = [(6, 3, 1, 1), (5, 3, 1, 1), (5, 2, 1, 1), (4, 2, 1, 1), (4, 2, 1, 0), (4, 2, 0, 0), (3, 1, 0, 0)]
 CONVERSATIONS = 10  # in the whole answer
+
+
+class Layout(NamedTuple):
+    parts: int  # of the cost
+    conversations: int
+    in_full: bool = True  # the notes
+    gaps: bool = True
+
+
+# Ways to fit the first screen, the fullest first.
+LAYOUTS = [Layout(6, 3), Layout(5, 3), Layout(5, 2), Layout(4, 2), Layout(4, 2, False), Layout(4, 2, False, False)]
+LAYOUTS += [Layout(3, 1, False, False)]
 
 
 @dataclass(frozen=True, repr=False)
@@ -78,27 +88,30 @@ def headline(account: Account, private: bool = False) -> list[Block]:
     return [*cost, *cache] if answer(account).totals.verdict == "fine" else [*cache, *cost]
 
 
+def _asides(account: Account) -> list[str]:
+    """What else the money went on, where it is much."""
+    found = answer(account)
+    waited = found.tool_waits.lost_cost.sum() >= money.WORTH_NAMING * found.totals.cost
+    polled = money.polling_sentence(account, money.WORTH_NAMING)
+    return [polled, money.limit_sentence(account, 1), waits_sentence(account) if waited else ""]
+
+
 def first_screen(account: Account, private: bool = True, footer: str = "") -> list[Block]:
     """At most 30 lines of 100 columns. `private` names projects, titles and files, for the user's own screen."""
     account = once(account)
-    found = answer(account)
+    found, asides, left_out = answer(account), _asides(account), warning_blocks(account, private)
     fix: list[Block] = [Text(fix_sentence(account), "heading")] if found.fix else []
     cost, step, cache = _cost_blocks(account, private), best_step_blocks(account, private), _cache_blocks(account)
-    waited = found.tool_waits.lost_cost.sum() >= money.WORTH_NAMING * found.totals.cost
-    asides = [money.polling_sentence(account, money.WORTH_NAMING), money.limit_sentence(account, 1)]
-    asides += [waits_sentence(account)] * bool(waited)
-    starts_large = found.spending.kind.head(1).eq("start").any()
-    left_out = warning_blocks(account, private)
-    for parts, chats, gaps, in_full in LAYOUTS:
-        start = [money.start_sentence(account)] * (starts_large and chats > 1 and gaps)
-        spent = [*money.spending_table(account, parts), *map(Text, filter(None, [*start, *asides]))]
-        groups = [cost, step, spent, money.conversation_table(account, chats, private)]
-        groups = [fix, *groups, cache] if found.totals.verdict == "fine" else [fix, cache, *groups]
-        said = (
-            left_out if in_full or not left_out else [Text(account.say("check.left_out", count=len(left_out)), "note")]
-        )
-        groups.append([*said, *[Text(footer, "note")] * bool(footer)])
-        blocks = [block for group in groups if group for block in [*[Text("", "gap")] * gaps, *group]][gaps:]
+    start = money.start_sentence(account) if found.spending.kind.head(1).eq("start").any() else ""
+    in_brief: list[Block] = [Text(account.say("check.left_out", count=len(left_out)), "note")] if left_out else []
+    for layout in LAYOUTS:
+        said = [start, *asides] if layout.in_full else asides
+        spent = [*money.spending_table(account, layout.parts), *map(Text, filter(None, said))]
+        middle = [cost, step, spent, money.conversation_table(account, layout.conversations, private)]
+        groups = [fix, *middle, cache] if found.totals.verdict == "fine" else [fix, cache, *middle]
+        groups.append([*(left_out if layout.in_full else in_brief), Text(footer, "note")])
+        gap = Text("", "gap" if layout.gaps else "")
+        blocks = [block for group in groups if group for block in (gap, *group)][1:]
         if as_text(blocks, SCREEN_COLUMNS).count("\n") < SCREEN_LINES:
             break
     return blocks

@@ -71,7 +71,7 @@ def _trend(table: pd.DataFrame, least_conversations: int) -> str:
 def _outcome(account: Account, fix: Fix) -> tuple[str, bool | None]:
     """The answer's first words, and whether it worked."""
     if fix.is_plain and is_missing(fix.saving):
-        return "changed", True if fix.changes[0].name == "fault" else None
+        return ("stopped", True) if fix.changes[0].name == "fault" else ("changed", None)
     if fix.is_plain:
         return ("worked", True) if fix.saving > 0 else ("dearer", False)
     if fix.changes:

@@ -13,12 +13,17 @@ from acb.lab.remedies import policy_of
 from acb.providers import MINUTE
 from acb.report.blocks import Block, Heading, Table, Text
 from acb.report.names import amount, in_its_words, listed, sentences
-from acb.report.plan import setting_text
+from acb.report.plan import how_to
 from acb.words import count, literal
 
 NAMED = 2  # triggers, and conversations, in one row
 WORTH_NAMING = 0.1  # of that row
 CHANGES = ("prefix_changed", "history_rewritten", "model_switch")
+
+
+def cause_name(account: Account, loss: pd.Series) -> str:
+    """Some rules have a more telling name than their cause."""
+    return in_its_words(account, "cause", [loss.rule, loss.cause], "")
 
 
 def _covers(step: Step, loss: pd.Series) -> bool:
@@ -33,8 +38,7 @@ def _for_expiry(account: Account, loss: pd.Series) -> str:
     for step in (step for step in [*found.steps, *found.rejected] if loss.coverable and _covers(step, loss)):
         if step.objection:
             return account.say("remedy.expired_dearer" if step.saving <= 0 else "remedy.expired_unsure")
-        text, is_pasted = setting_text(account, step)
-        return account.say("remedy.expired", setting=literal(text) if is_pasted else text)
+        return account.say("remedy.expired", how=how_to(account, step))
     if loss.switched:
         return account.say("remedy.expired_switched")
     has_setting = any("lifetime" in name for name in agent_of(loss.source).remedies)

@@ -96,7 +96,7 @@ def limit_sentence(account: Account, most: int) -> str:
 
 def context_blocks(account: Account) -> list[Block]:
     table = spending_table(account, ROWS // 2)
-    said = [account.say("spent.note") * bool(table), start_sentence(account), polling_sentence(account)]
+    said = [account.say("spent.note") if table else "", start_sentence(account), polling_sentence(account)]
     return [*under_heading(account, table, "spent"), *map(Text, [*said, limit_sentence(account, NAMED)])]
 
 

@@ -70,13 +70,14 @@ def setting_text(account: Account, step: Step, setting: Setting | None = None) -
     keys = advice.keys(step, setting)
     if keys and setting.goes_in != "sentence":
         return to_paste(agent, setting, keys), True
-    if mend := _mend(step):
+    if (mend := _mend(step)) == "upgrade":
+        return account.say("upgrade.setting", agent=agent.name, to=advice.upgrade()), False
+    if mend:
         return account.say(f"mend.{mend}").rstrip(".。"), False
     commands = {"summarise": agent.summary_command, "new_chat": agent.new_chat_command}
-    ways = [f"{step.action}_off"] * (keys.get("on") is False) + [f"{step.action}_typed"] * all(commands.values())
-    return in_its_words(
-        account, "setting", [*ways, step.action], agent.source, value=step.value, **commands, **keys
-    ), False
+    variants = {"_off": keys.get("on") is False, "_typed": all(commands.values()), "": True}
+    ways = [step.action + ending for ending, fits in variants.items() if fits]
+    return in_its_words(account, "setting", ways, agent.source, value=step.value, **commands, **keys), False
 
 
 def _instruction(account: Account, advice: Advice, step: Step, setting: Setting, private: bool) -> str:
@@ -92,7 +93,7 @@ def _instruction(account: Account, advice: Advice, step: Step, setting: Setting,
     return account.say(f"how.{key}", file=file, setting="\n".join(map(literal, lines)))
 
 
-def _how(account: Account, step: Step, private: bool) -> str:
+def how_to(account: Account, step: Step, private: bool = False) -> str:
     advice = answer(account).advice[step.replay.source]
     setting = advice.setting(step.action)
     said = [_instruction(account, advice, step, setting, private)]
@@ -102,7 +103,7 @@ def _how(account: Account, step: Step, private: bool) -> str:
         said.append(account.say("how.set_otherwise", action=account.say(f"action.{step.action}", value=now)))
     if overriding := advice.overridden_by(step):
         said.append(account.say("how.overridden", keys=", ".join(map(literal, overriding))))
-    if _needs_upgrade(advice, step):
+    if _needs_upgrade(advice, step) and not _mend(step):
         said.append(upgrade_sentence(account, advice, "step"))
         if setting.older and advice.lacks(setting) and not advice.lacks(setting.older):
             text, is_pasted = setting_text(account, step, setting.older)
@@ -148,7 +149,7 @@ def step_lines(account: Account, step: Step, private: bool = False) -> list[str]
     stopped = account.say("plan.stopped") if step.later <= STOPPED * step.saving else ""
     return [
         account.say(key, action=action_name(account, step), range=spread, **gain(account, step.saving)),
-        _how(account, step, private),
+        how_to(account, step, private),
         sentences(account, _catch(account, step), stopped),
         _check_later(account, answer(account).advice[step.replay.source]),
     ]
@@ -160,7 +161,7 @@ def whatif_arguments(account: Account, step: Step, private: bool = True) -> list
     rows = diagnosed(account)[["number", "session"]].dropna().drop_duplicates()
     chats = rows.number[(rows.number == rows.session) | ~rows.session.isin(rows.number)]  # the option adds subagents
     options = {
-        "--agent": [step.replay.source] * (account.whole().requests["source"].nunique() > 1),
+        "--agent": [step.replay.source] if account.whole().requests["source"].nunique() > 1 else (),
         "--since": filter(None, [settings.since]),
         "--until": filter(None, [settings.until]),
         "--project": [name if private else "PROJECT" for name in where.get("project", ())],
@@ -169,7 +170,7 @@ def whatif_arguments(account: Account, step: Step, private: bool = True) -> list
         else (),
     }
     narrowed = (word for option, values in options.items() for value in values for word in (option, str(value)))
-    return [remedy.flag, *[str(step.value)] * bool(remedy.unit), *narrowed]
+    return [remedy.flag, str(step.value), *narrowed] if remedy.unit else [remedy.flag, *narrowed]
 
 
 def _rejection(account: Account, step: Step) -> str:
@@ -209,7 +210,7 @@ def plan_notes(account: Account) -> list[str]:
                 notes[-1] = sentences(account, notes[-1], account.say("plan.each_error", ours=each[0], trivial=each[1]))
     for step in found.steps:
         notes += restart_notes(account, step.replay) if policy_of({step.action: step.value}).moves_restarts else []
-    notes += [account.say("plan.checked"), account.say("whatif.assumption")] * bool(found.steps)
+    notes += [account.say("plan.checked"), account.say("whatif.assumption")] if found.steps else []
     return list(dict.fromkeys(notes))
 
 
@@ -249,7 +250,7 @@ def best_step_blocks(account: Account, private: bool = False) -> list[Block]:
     lead, *lines = step_lines(account, best._replace(combined=True), private)
     key = "plan.more" if sum(step.combined for step in found.steps) > 1 else "plan.more_alternatives"
     more = account.say(key, steps=len(found.steps) - 1, saving=amount(account, found.together))
-    items = [*lines, *[more] * (len(found.steps) > 1)]
+    items = [*lines, more] if len(found.steps) > 1 else lines
     return [
         Text(account.say("plan.best_heading", step=lead), "heading"),
         Bullets(items),
@@ -277,7 +278,6 @@ def plan_blocks(account: Account, private: bool = False) -> list[Block]:
         Text(together or ""),
         *map(Text, dict.fromkeys(later.values())),
         *_under_the_plan(account, found.steps),
-        Text(account.say("plan.screens_unread") if account.details.get("screens_unread") else "", "note"),
         *([Text(account.say("plan.not_advised")), Bullets(rejected)] if rejected else []),
     ]
 

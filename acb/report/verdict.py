@@ -6,9 +6,10 @@ import pandas as pd
 
 from acb.account import Account, once
 from acb.answer import answer
-from acb.answer.losses import shares
+from acb.answer.losses import shares, typical
 from acb.answer.verdict import dropped_rows
 from acb.diagnosis.frame import diagnosed
+from acb.report.losses import cause_name
 from acb.report.names import amount, in_its_words, sentences
 from acb.words import percent
 
@@ -65,7 +66,7 @@ def verdict_sentence(account: Account) -> str:
         return account.say(f"verdict.{why}", dropped=dropped_rows(account), rows=dropped_rows(account) + kept, **values)
     leading = lost[lost.can_act] if result.verdict == "fixable" else lost
     cause = shares(leading, "cause").index[0] if len(leading) else "none"
-    worst = account.say(f"cause.{cause}")
+    worst = cause_name(account, typical(leading[leading.cause == cause])) if len(leading) else ""
     extra = amount(account, lost.lost_cost.sum()) if lost.lost_cost.sum() > 0 and result.verdict == "fine" else ""
     return sentences(
         account,

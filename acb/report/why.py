@@ -7,12 +7,13 @@ import pandas as pd
 from acb.account import Account, description, local, once
 from acb.answer.losses import around, evidence, losses
 from acb.report.blocks import Block, Bullets, Heading, Table, Text
-from acb.report.losses import remedy
+from acb.report.losses import cause_name, remedy
 from acb.report.names import conversation_name, duration, in_its_words, sentences
 from acb.report.verdict import unstable_prefix
 from acb.words import count, literal, money, plain
 
 TOP = 5
+LONGEST_CHANGE = 500  # characters
 AROUND = ["request", "time", "gap_seconds", "model", "prompt_tokens", "cached_tokens", "lost_tokens", "cause"]
 
 
@@ -31,7 +32,7 @@ def _facts(account: Account, miss: pd.Series, private: bool = True) -> list[str]
         _where_it_stopped(account, miss),
         account.say("why.trigger", trigger=trigger) if trigger else "",
         miss.waited_for and account.say("why.waited", tools=literal(miss.waited_for)),
-        account.say("why.stated", change=literal(change)) if pd.notna(change) else "",
+        account.say("why.stated", change=literal(change, LONGEST_CHANGE)) if pd.notna(change) else "",
         account.say("why.rule", rule=literal(miss.rule), text=account.say(f"rule.{miss.rule}")),
     ]
     return list(filter(None, said))
@@ -61,8 +62,7 @@ def miss_blocks(account: Account, miss: pd.Series, private: bool, reach: int = 1
         cost=account.say("why.cost", cost=cost) if cost else "",
         version=account.say("why.version", version=literal(miss.version)) if pd.notna(miss.version) else "",
     )
-    cause = account.say("cause.flaky" if miss.at_random else f"cause.{miss.cause}")
-    heading = account.say("why.heading", cause=cause, name=name, request=miss.step + 1)
+    heading = account.say("why.heading", cause=cause_name(account, miss), name=name, request=miss.step + 1)
     return [
         Heading(heading[0].upper() + heading[1:]),
         Text(lead),
