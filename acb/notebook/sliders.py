@@ -59,8 +59,8 @@ def _slider(name: str, account: Account) -> Any:
         tooltip=name,
         readout=False,  # it would read 150,000 as 150, so a box stands beside it
         continuous_update=False,
-        style={"description_width": "15em"},
-        layout={"width": "26em"},
+        style={"description_width": "14.5em"},
+        layout={"width": "25em"},
     )
 
 
@@ -71,7 +71,7 @@ class HandoffSliders:
         # A save from these sliders comes after `account` was loaded, so the file is read anew.
         self.account = replace(account, settings=account.settings.reread(*SLIDERS))
         self.sliders = {name: _slider(name, self.account) for name in SLIDERS}
-        self.boxes = {name: ipywidgets.Text(continuous_update=False, layout={"width": "6.5em"}) for name in SLIDERS}
+        self.boxes = {name: ipywidgets.Text(continuous_update=False, layout={"width": "6.4em"}) for name in SLIDERS}
         self.buttons = {"save": self._button("save", self.save), "skills": self._button("skills", self.write_skills)}
         self.table, self.status = ipywidgets.HTML(), ipywidgets.HTML()
         self.chart = ipywidgets.Image(layout={"width": "720px", "max_width": "100%"})
