@@ -133,15 +133,14 @@ class Notebook:
 
     def agrees(self, findings: Findings, **mine: float | None) -> None:
         """Compare the figures worked out in the cells with acb's own, by the findings' names."""
-        theirs = findings.table.value
         known = {name: float(value) for name, value in mine.items() if value is not None and not is_missing(value)}
         self._own_figures = {
-            name: value for name, value in known.items() if not math.isclose(value, theirs[name], abs_tol=1e-9)
+            name: value
+            for name, value in known.items()
+            if not math.isclose(value, findings.table.value[name], abs_tol=1e-9)
         }
-        if self._own_figures:
-            self.say("any.differs", figures=display.own_figures(self._own_figures, findings, self.account))
-        else:
-            self.say("any.agrees", n=len(known))
+        differing = display.own_figures(self._own_figures, findings, self.account)
+        self.say("any.differs" if differing else "any.agrees", n=len(known), figures=differing)
 
     def export(self, drawing: Axes | Figure, path: str | Path, *about: Findings | str) -> None:
         """Save a figure as it is now, its numbers, and a caption to paste into an issue. `path` needs no suffix.
@@ -176,7 +175,7 @@ class Notebook:
 
         That is told from what they hold. To choose it yourself, give the files' names as `order`.
         """
-        return dropped.in_order(list(self._dropped("bodies", place)), order)
+        return dropped.in_order(self._dropped("bodies", place), order)
 
     def _dropped(self, kind: str, place: str | Path | None) -> dict[Path, Any]:
         """Each file of this kind, read. It says how many there are, and what was left out."""

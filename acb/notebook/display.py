@@ -1,6 +1,5 @@
 """What a cell shows: a sentence, or a frame as a table with worded headings and formatted values."""
 
-import html
 import math
 import re
 from dataclasses import dataclass
@@ -8,10 +7,10 @@ from datetime import datetime
 from numbers import Real
 from typing import Any
 
-import jinja2
 import numpy as np
 import pandas as pd
 from dateutil.tz import tzlocal
+from jinja2 import Environment, PackageLoader
 
 from acb.account import Account
 from acb.agents import agent_name
@@ -32,17 +31,10 @@ VOCABULARIES = {
     "trigger": "trigger", "if": "nb_heading", "setting": "nb_setting", "origin": "nb_value",
     "kind": "nb_value", "purpose": "nb_value", "sender": "nb_value", "state": "nb_value", "moves": "nb_value",
 }  # fmt: skip
-VERDICTS = ("verdict", "becomes")
-NO_MATHS = "tex2jax_ignore mathjax_ignore"  # else JupyterLab reads the text between two dollar signs as a formula
-TABLE = jinja2.Template(
-    """<table style="margin: 0.4em 0; table-layout: auto"><thead><tr>
-{%- for words in headings %}<th style="word-break: keep-all{{ '; text-align: left' if not numbers[loop.index0] }}">
-{{- words }}{% if names %}<br><small style="font-weight: normal; opacity: 0.7">{{ names[loop.index0] }}</small>
-{%- endif %}</th>{% endfor %}</tr></thead><tbody>
-{%- for row in body %}<tr>{% for value in row %}<td style="
-{{- 'text-align: right; white-space: nowrap' if numbers[loop.index0] else 'word-break: keep-all; text-align: left' }}">
-{{- value }}</td>{% endfor %}</tr>{% endfor %}</tbody></table>""",
-    autoescape=True,
+LAYOUT: Any = (
+    Environment(loader=PackageLoader("acb", "notebook"), autoescape=True, trim_blocks=True)
+    .get_template("outputs.html")
+    .module
 )
 
 
@@ -54,7 +46,8 @@ class Shown:
     text: str
 
     def _repr_html_(self) -> str:
-        return f'<div class="{NO_MATHS}">{self.markup}</div>'
+        """Without these classes, JupyterLab reads the text between two dollar signs as a formula."""
+        return f'<div class="tex2jax_ignore mathjax_ignore">{self.markup}</div>'
 
     def __repr__(self) -> str:
         return self.text
@@ -67,18 +60,11 @@ def display(*outputs: Any) -> None:
 
 
 def sentence(text: str, *, quiet: bool = False) -> Shown:
-    colour = "#BBBBBB" if quiet else "#0072B2"
-    style = f"border-left: 3px solid {colour}; padding: 0.1em 0.8em; margin: 0.4em 0; text-align: left"
-    marked = re.sub(r"`([^`]+)`", r"<code>\1</code>", html.escape(text))
-    return Shown(f'<p style="{style}">{marked}</p>', text)
+    return Shown(LAYOUT.sentence(re.split(r"`([^`]+)`", text), quiet), text)
 
 
 def verbatim(text: str) -> Shown:
-    style = (
-        "white-space: pre-wrap; word-break: normal; overflow-wrap: anywhere; "  # JupyterLab would split words
-        "margin: 0.4em 0; padding: 0.6em; border: 1px solid #BBBBBB"
-    )
-    return Shown(f'<pre style="{style}">{html.escape(text)}</pre>', text)
+    return Shown(LAYOUT.verbatim(text), text)
 
 
 def is_missing(value: Any) -> bool:
@@ -115,7 +101,7 @@ def _value(column: str, value: Any, account: Account) -> str:
         return f"{value.astimezone(tzlocal()):%Y-%m-%d %H:%M:%S}" if value.tzinfo else f"{value:%Y-%m-%d}"
     if column == "source":
         return agent_name(value, lang)
-    if column in VERDICTS and value in gauge_words.WORDS:
+    if column in ("verdict", "becomes") and value in gauge_words.WORDS:
         return gauge_words.say(value, lang)
     return _worded(f"{VOCABULARIES.get(column)}.{value}", lang, str(value))
 
@@ -133,8 +119,8 @@ def _conversation_names(account: Account) -> dict[str, dict[Any, str]]:
     """By id and by number."""
     chats = account.whole().conversations
     names = list(map(_conversation_name, chats.itertuples()))
-    by_id, by_number = (dict(zip(keys, names, strict=True)) for keys in (chats.conversation_id, chats.number))
-    return {"conversation_id": by_id, "number": by_number, "conversation": by_number}
+    columns = {"conversation_id": chats.conversation_id, "number": chats.number, "conversation": chats.number}
+    return {column: dict(zip(keys, names, strict=True)) for column, keys in columns.items()}
 
 
 def table(frame: pd.DataFrame | pd.Series, account: Account, *, names: bool = False) -> Shown:
@@ -150,7 +136,7 @@ def table(frame: pd.DataFrame | pd.Series, account: Account, *, names: bool = Fa
         ]
         for row in rows.itertuples(index=False)
     ]
-    markup = TABLE.render(headings=headings, names=names and columns, numbers=numbers, body=body)
+    markup = LAYOUT.table(headings, names and columns, numbers, body)
     return Shown(markup, "\n".join(" | ".join(row) for row in [headings, *body]))
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from acb.places import drop_folders
-from acb.prefix.files import body_files, read_prompt, read_request
+from acb.prefix.files import in_sent_order, read_prompt, read_request
 from acb.readers.survey import KIT_FILES, LOG_FOLDERS, NEVER_ENTERED
 from acb.stats.screens import Dump, may_be_dump, read_dumps, screen_evidence
 from acb.words import problem
@@ -85,10 +85,13 @@ def dump_table(own: dict[Path, Dump]) -> pd.DataFrame:
     return table.sort_values("bytes", ascending=False, kind="stable")
 
 
-def in_order(bodies: list[Path], names: Sequence[str]) -> dict[Path, list[Path]]:
+def in_order(bodies: dict[Path, Any], names: Sequence[str]) -> dict[Path, list[Path]]:
     """By folder: those that are named, in the order of `names`, or else all, in the order that they were sent in."""
     if missing := [name for name in names if name not in {file.name for file in bodies}]:
         raise problem("no_such_body", name=missing[0], names=", ".join(file.name for file in bodies) or "-")
-    folders = dict.fromkeys(file.parent for file in bodies)
-    listed = {folder: [folder / name for name in names] or body_files(folder) for folder in folders}
-    return {folder: kept for folder, files in listed.items() if (kept := [file for file in files if file in bodies])}
+    return {
+        folder: [folder / name for name in names if folder / name in bodies]
+        if names
+        else in_sent_order({file: body for file, body in bodies.items() if file.parent == folder})
+        for folder in dict.fromkeys(file.parent for file in bodies)
+    }

@@ -27,6 +27,9 @@ from acb.words import problem, settings_line
 LOOK = {
     "figure.figsize": SIZE,
     "figure.constrained_layout.use": True,
+    "axes.prop_cycle": cycler(
+        color=[COLOURS[name] for name in ("cached", "lost", "tool_result", "summary", "thinking", "can_act")]
+    ),
     "axes.titlelocation": "left",
     "axes.titlepad": 22,
     "axes.spines.top": False,
@@ -54,8 +57,7 @@ BEHIND = {
 
 def use_the_kits_look() -> None:
     """For the reader's own figures too, so that a Chinese title or a dollar sign is drawn as typed."""
-    colours = [COLOURS[name] for name in ("cached", "lost", "tool_result", "summary", "thinking", "can_act")]
-    plt.style.use({**LOOK, "axes.prop_cycle": cycler(color=colours), "font.family": fonts()})
+    plt.style.use({**LOOK, "font.family": fonts()})
 
 
 def has_data(ax: Axes) -> bool:
@@ -81,8 +83,7 @@ def decorate(ax: Axes, title: str, x: str, y: str, count: str, legend: list[str]
     ax.set(title=ax.get_title("left") or title, xlabel=ax.get_xlabel() or x, ylabel=ax.get_ylabel() or y)
     ax.annotate(count, (0, 1), (0, 7), "axes fraction", "offset points", fontsize=9, color=COLOURS["model"])
     for line, label in zip(ax.lines, legend, strict=False):
-        if str(line.get_label()).startswith("_"):
-            line.set_label(label)
+        line.set_label(label if str(line.get_label()).startswith("_") else line.get_label())
     if ax.get_legend_handles_labels()[0]:
         ax.legend()
     is_share = ax.dataLim.y1 <= 1
@@ -151,8 +152,8 @@ def remove_export(path: str) -> list[Path]:
     """An earlier export of this name, which would pass for this run's. Its caption shows that it is ours."""
     stem = FORM.sub("", str(Path(path).expanduser()))
     words, numbers, *pictures = (Path(f"{stem}.{form}") for form in ("caption.md", "csv", "png", "svg", "pdf"))
-    ours = [file for file in pictures if made_by(file, "Matplotlib")] + [numbers] * is_our_csv(numbers)
-    stale = [*ours, words] if made_by(words, MADE) else []
+    ours = [file for file in pictures if made_by(file, MADE if file.suffix == ".pdf" else "Matplotlib")]
+    stale = [*ours, *[numbers] * is_our_csv(numbers), words] if made_by(words, MADE) else []
     for file in stale:
         file.unlink()
     return stale

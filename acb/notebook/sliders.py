@@ -73,7 +73,7 @@ class HandoffSliders:
         self.sliders = {name: _slider(name, self.account) for name in SLIDERS}
         self.boxes = {name: ipywidgets.Text(continuous_update=False, layout={"width": "6.4em"}) for name in SLIDERS}
         self.buttons = {"save": self._button("save", self.save), "skills": self._button("skills", self.write_skills)}
-        self.table, self.status = ipywidgets.HTML(), ipywidgets.HTML()
+        self.table, self.status = ipywidgets.HTML().add_class("jp-RenderedHTMLCommon"), ipywidgets.HTML()
         self.chart = ipywidgets.Image(layout={"width": "720px", "max_width": "100%"})
         for name, slider in self.sliders.items():
             slider.observe(partial(self._moved, name), "value")
@@ -117,7 +117,7 @@ class HandoffSliders:
                 value = _typed(name, change.new)
                 pushed = [low for low in below if below[low] > value] + [high for high in above if above[high] < value]
                 self._set(dict.fromkeys([name, *pushed], value))
-        except (ValueError, OverflowError, InputError):
+        except (ValueError, OverflowError):  # a refused setting is one too
             self._set({}, self.account.say("sliders.not_a_value", text=change.new, example=shown))
 
     def _neighbours(self, name: str) -> tuple[dict[str, float], dict[str, float]]:
@@ -142,7 +142,6 @@ class HandoffSliders:
         self.chart.value = image.getvalue()
 
     def _ipython_display_(self) -> None:
-        self.table.add_class("jp-RenderedHTMLCommon")
         listed = [ipywidgets.HBox([self.sliders[name], self.boxes[name]]) for name in SLIDERS]
         columns = [ipywidgets.VBox(listed[:IN_FIRST_COLUMN]), ipywidgets.VBox(listed[IN_FIRST_COLUMN:])]
         sliders = ipywidgets.Box(columns, layout={"flex_flow": "row wrap"})

@@ -49,12 +49,11 @@ def translations() -> dict[str, str]:
     return tomllib.loads((ORIGINALS / "zh.toml").read_text(encoding="utf-8"))
 
 
-def _chinese(cell_type: str, source: str, prose: dict[str, str]) -> str:
-    if cell_type == "markdown":
-        return prose.get(digest(source), source).strip()
+def _chinese(source: str, prose: dict[str, str]) -> str:
+    """Prose has a translation, and of the code only the settings cell changes."""
     for english, chinese in CHINESE_SETTINGS.items():
         source = source.replace(english, chinese)
-    return source
+    return prose.get(digest(source), source).strip()
 
 
 def fresh_copy(original: Path, lang: str) -> dict[str, Any]:
@@ -64,7 +63,7 @@ def fresh_copy(original: Path, lang: str) -> dict[str, Any]:
     prose = translations()
     for cell in notebook["cells"]:
         if lang == "zh":
-            cell["source"] = _chinese(cell["cell_type"], "".join(cell["source"]), prose).splitlines(keepends=True)
+            cell["source"] = _chinese("".join(cell["source"]), prose).splitlines(keepends=True)
         if cell["cell_type"] == "code":
             cell.update(outputs=[], execution_count=None)
     notebook["metadata"]["acb"] = {"lang": lang, "version": version}
