@@ -88,7 +88,7 @@ def test_bodies_go_by_what_they_hold_or_as_the_user_says():
     assert [(old.name, new.name) for old, new in run.names["pairs"]] == [("before.json", "after.json")]
     assert "Of 1 pair of your bodies, 0 break" in run.text
     chosen = run_notebook("06", edits=[("order = []", 'order = ["after.json", "before.json"]')], cells=slice(8))
-    assert "after.json → before.json\nFirst difference" in chosen.text
+    assert [(old.name, new.name) for old, new in chosen.names["pairs"]] == [("after.json", "before.json")]
     with pytest.raises(acb.InputError, match="No request body is called later.json"):
         run.names["nb"].bodies(order=["before.json", "later.json"])
 
