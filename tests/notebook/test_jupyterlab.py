@@ -108,9 +108,13 @@ def test_an_uploaded_backup_gets_its_own_verdict(tmp_path):
     from playwright.sync_api import expect
 
     kit = checkout(tmp_path / "kit")
-    with make_lab(kit) as page:
+    with make_lab(kit, height=720) as page:
         upload(page, BACKUP)
         menu(page, "Run", "Run All Cells")
+        expect(
+            page.locator(".jp-CodeCell", has_text="start.verdict").locator(".jp-OutputArea-output")
+        ).to_be_in_viewport(ratio=1)
+        page.set_viewport_size({"width": 1280, "height": 9000})
         expect(outputs(page).locator(".fine, .fixable, .unknown").first).to_contain_text("Fixable")
         expect(outputs(page).filter(has_text=BACKUP).first).to_be_visible()
         page.locator(".jp-BreadCrumbs-home").click()
@@ -142,9 +146,15 @@ def test_the_chinese_path_saves_from_the_sliders_and_reopens_without_an_error(tm
         expect(table).not_to_contain_text("强烈")
         page.locator(".widget-slider", has_text="强烈建议交接").locator(".noUi-handle").press("ArrowLeft")
         expect(table).to_contain_text("强烈建议交接")
+        box = page.locator(".widget-hbox", has_text="窗口：3 分起点").last.get_by_role("textbox")
+        box.fill("350,000")
+        box.press("Enter")
         page.get_by_role("button", name="保存到 acb.toml").click()
         page.get_by_text("已保存到").wait_for()
-        assert tomllib.loads((kit / "acb.toml").read_text(encoding="utf-8")) == {"score_strong": 4}
+        assert tomllib.loads((kit / "acb.toml").read_text(encoding="utf-8")) == {
+            "score_strong": 4,
+            "window_high": 350_000,
+        }
         expect(outputs(page).last).to_contain_text("fix_date")
         assert outputs(page).and_(page.locator("[data-mime-type$='jupyter.stderr']")).all_inner_texts() == []
 

@@ -20,6 +20,7 @@ from tests.helpers import Phone, chat, write_json
 from tests.notebook.running import NOTEBOOKS, code_cells, run_notebook
 
 RAW = re.compile(r"\bnan\b|<NA>|NaT|PosixPath|\{\w+[:}]|\[\]|dtype|np\.\w+\(", re.I)
+DIFFERS = re.compile("cells and acb differ|与 acb 的结果不同")
 CHINESE = re.compile("[一-鿿]")
 BUTTON = '<android.widget.Button class="android.widget.Button" text="Go" clickable="true" bounds="[0,0][90,90]"/>'
 APPIUM = f"<hierarchy>{100 * BUTTON}</hierarchy>"  # larger than the other dumps, and without a <node>
@@ -43,7 +44,7 @@ def run_all(lang, expected=()):
     for number in NOTEBOOKS:
         run = run_notebook(number, lang)
         assert not RAW.search(run.text), (number, RAW.search(run.text))
-        assert not run.names["nb"]._own_figures, f"{number} works out another figure than acb"
+        assert not DIFFERS.search(run.text), f"{number} works out another figure than acb"
         if lang == "en" and number in expected:
             assert expected[number] in run.text
         if lang == "zh":
@@ -99,6 +100,32 @@ def test_turn_sums_get_what_they_can_answer(tmp_path):
     assert "the parts add up to" in said and "What lost tokens cost is not known" in said
 
 
+def test_what_the_prompts_held_is_worked_out_as_by_hand(tmp_path):
+    prompts = [(1000, 0), (1500, 1000), (2500, 1500), (2400, 0), (1200, 1000)]
+    facts = {
+        "tools": ["", "Read", "Read", "", ""],
+        "tool_sizes": ["", "10", "30", "", ""],
+        "user_size": [0, 0, 10, 0, 0],
+    }
+    times = pd.to_datetime([f"2026-12-0{day} 12:0{n}" for n, day in enumerate((1, 1, 2, 2, 2))], utc=True)
+    table = chat(*prompts, output_tokens=200, after_summary=[False] * 4 + [True], **facts).assign(time=times)
+    table.to_csv("mine.csv", index=False)
+    # 200 + 300 go out three times. 200 + 600 + 200 go out once, and once more less a tenth. The summary leaves 200.
+    run = run_notebook("08")
+    by_hand = {"start": 5000, "output": 600 + 380, "tools": 900 + 1140, "user": 380, "summary": 200}
+    assert run.names["held"].by_cells.to_dict() == by_hand and "acb agrees with the split" in run.text
+    assert "The heaviest step added 1,000 tokens" in run.text
+    (tmp_path / "acb.toml").write_text("since = 2026-12-02", encoding="utf-8")
+    assert "came to 6,100 tokens. acb agrees with the split" in run_notebook("08").text
+    assert DIFFERS.search(run_notebook("08", edits=[("0.9 * before", "0.99 * before")]).text)
+
+
+def test_withheld_thinking_is_no_zero(data, monkeypatch):
+    monkeypatch.setenv("ACB_DATA", str(data / "codex"))
+    table = run_notebook("07", cells=slice(5)).names["sliders"].table.value
+    assert "Think share" in table and ">–<" in table and ">0.0%<" not in table
+
+
 def test_a_day_with_two_models_is_one_day_and_an_untitled_chat_has_its_project():
     table = chat((1000, 0), (3000, 1000), model=["deepseek-flash", "deepseek-v4-pro"], project="garden")
     table.to_csv("mine.csv", index=False)
@@ -131,7 +158,7 @@ def test_the_least_and_the_most_that_its_settings_allow(number):
     for edge in 0, 1:
         edits = [(f"=saved.{name},", f"={EDGES[name][edge]!r},") for name in names]
         run = run_notebook(number, edits=edits, cells=slice(-1))
-        assert not RAW.search(run.text.replace("write_tools = []", "")) and not run.names["nb"]._own_figures
+        assert not RAW.search(run.text.replace("write_tools = []", "")) and not DIFFERS.search(run.text)
 
 
 def test_a_saved_value_is_what_the_settings_cell_starts_from(tmp_path):
@@ -248,5 +275,5 @@ def test_committed_outputs_are_the_samples(number):
         "".join(output.get("data", {}).get("text/plain", "")) for cell in cells for output in cell["outputs"]
     )
     assert not RAW.search(said)
-    assert ("acb agrees" in said) == ("01" <= number <= "05")
+    assert ("acb agrees" in said) == ("01" <= number <= "05" or number == "08")
     assert ("it hits 61.9% after 3 requests" in said) == (number == "02")  # 13,000 of 21,000
