@@ -8,6 +8,7 @@ import re
 import zlib
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from acb.providers import maker
@@ -73,6 +74,7 @@ class Request(NamedTuple):
         return maker(self.model or "")
 
 
+@lru_cache(maxsize=1024)
 def snake(name: str) -> str:
     """Gemini takes `systemInstruction` and `system_instruction` alike."""
     return re.sub(r"(?<=[a-z\d])(?=[A-Z])", "_", str(name)).lower()

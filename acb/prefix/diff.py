@@ -1,8 +1,8 @@
 """Where two consecutive requests first differ, and what that costs."""
 
 import json
-import os
 import re
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
@@ -106,10 +106,15 @@ def _cause(old: Sequence[Section], new: Sequence[Section], at: int) -> str:
     return changed or "history_edited"
 
 
+def _shared_length(old: str, new: str) -> int:
+    """How long a start two texts share. Halving is far faster than a loop over their characters."""
+    return bisect_left(range(min(len(old), len(new))), True, key=lambda at: old[: at + 1] != new[: at + 1])
+
+
 def excerpts(was: Any, now: Any, width: int = EXCERPT) -> tuple[str, str]:
     """Two texts or values, around their first difference."""
     old, new = (value if isinstance(value, str) else bodies.as_json(value) for value in (was, now))
-    at = len(os.path.commonprefix([old, new]))
+    at = _shared_length(old, new)
     return old[max(at - width, 0) : at + width], new[max(at - width, 0) : at + width]
 
 
@@ -118,7 +123,7 @@ def _prompt_break(old: list[Section], new: list[Section], everything: int) -> Br
         grew = was.kind == "message" and was is old[-1] and now.text.startswith(was.text)
         if was.text == now.text or grew:
             continue
-        at = 0 if was.kind == "setting" else len(os.path.commonprefix([was.text, now.text]))
+        at = 0 if was.kind == "setting" else _shared_length(was.text, now.text)
         lost = max(everything - bodies.tokens(old[:index]) - estimate_tokens(was.text[:at]), 0)
         found = Break(_cause(old[index:], new[index:], at), was.name, was.text, now.text, lost)
         in_header = bodies.BILLING_HEADER.match(was.text, was.text.rfind("\n", 0, at) + 1)

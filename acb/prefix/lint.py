@@ -1,4 +1,4 @@
-"""Find what will break a prefix, and propose an order that keeps the stable part first."""
+"""Check a prompt for what will break its prefix and for tools that it never calls, and put its stable part first."""
 
 import json
 import re
@@ -6,11 +6,15 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from acb.prefix.bodies import as_request, cache_owner, offered, parsed
-from acb.prefix.files import Prompt, read_prompt, speaking
+from acb.prefix.bodies import as_request, cache_owner, listed, offered, parsed, snake, tool_name
+from acb.prefix.files import Prompt, body_files, read_prompt, read_request, speaking
 from acb.words import problem, say
+from acb_gauge.tokens import estimate_tokens
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 WEEKDAY = r"\b(?:Mon|Tues?|Wed(?:nes)?|Thu(?:rs)?|Fri|Sat(?:ur)?|Sun)(?:day)?\b|(?:星期|礼拜|周)[一二三四五六日天]"
 _MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\.?"
@@ -56,6 +60,7 @@ VERSION = re.compile(r"(?:version|release|build|版本号?|==)[ :：]*$", re.I)
 STRING = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"')
 CHARACTER = re.compile(r"\\ud[89ab]..\\u....|\\u....|\\.|.", re.I | re.S)
 BOOKKEEPING = re.compile(r"(?i:^id$|_id$|date|version|avatar)|Ids?$|At$")  # keys of a card that are never sent
+HOLD_CALLS = ("content", "parts", "tool_calls", "function_call")
 Item = TypeVar("Item")
 
 
@@ -189,3 +194,33 @@ def stable_first(text: str | Path, *, lang: str | None = None) -> str:
     sections = _sections(rest.removesuffix("\n").split("\n"))
     sections.sort(key=lambda section: any(volatile("\n".join(section))))
     return Prompt(head + "\n".join(line for section in sections for line in section) + "\n" * rest.endswith("\n"))
+
+
+def _called(item: Any) -> Iterator[str]:
+    """Each name in a message, among which are those of the tools that it calls."""
+    if isinstance(item, dict):
+        yield tool_name(item).removesuffix("_call")  # the Responses API calls web_search by a web_search_call
+        yield str(item.get("namespace"))
+        for inner in (inner for key in item if snake(key) in HOLD_CALLS for inner in listed(item[key])):
+            yield from _called(inner)
+
+
+def unused_tools_in(folder: str | Path) -> "pd.DataFrame":
+    """Tools that a folder of request bodies offers and never calls, the largest first. Other files are passed over.
+
+    Indexed by `tool`, with `steps` (the bodies that offer it) and the estimated `tokens_per_step` and `total_tokens`.
+    """
+    import pandas as pd  # here, since `acb lint` starts without it
+
+    steps: Counter[str] = Counter()
+    tokens: Counter[str] = Counter()
+    called: set[str] = set()
+    with speaking(None):
+        for request in map(read_request, body_files(folder)):
+            for tool in offered(request):
+                steps[tool_name(tool)] += 1
+                tokens[tool_name(tool)] += estimate_tokens(json.dumps(tool, ensure_ascii=False))
+            called.update(name for message in request.messages for name in _called(message))
+    unused = ((name, total) for name, total in tokens.most_common() if name not in called)
+    rows = [(name, total / steps[name], steps[name], total) for name, total in unused]
+    return pd.DataFrame(rows, columns=["tool", "tokens_per_step", "steps", "total_tokens"]).set_index("tool")

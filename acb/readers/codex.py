@@ -3,22 +3,22 @@
 import heapq
 import json
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from msgspec import Raw, Struct
 
-from acb.readers.files import chunks, json_lines
+from acb.readers.files import chunks, json_batches, json_lines
 from acb.readers.history import Conversation, History, Request, Usage
 from acb.readers.texts import text_of
 
 REPLAY_MS = 5000  # a fork replays its parent's lines at once, with new times
 EVENTS = {"turn_aborted": "interrupt", "error": "api_error", "stream_error": "api_error"}
-SKILL = b'"text":"<skill>'
+SKILL = re.compile(rb'"text":"<skill>')
 WEEK_MINUTES = 10_080
 WAITS = ("wait", "wait_agent", "write_stdin", "sleep")
 TYPES_INPUT = re.compile(rb'"chars\\": ?\\"(?!\\")')  # write_stdin only waits if it has no characters to send
@@ -58,6 +58,9 @@ class Payload(Struct, gc=False):
     arguments: Raw = EMPTY
     output: Raw = EMPTY
     content: Raw = EMPTY
+    input: Raw = EMPTY
+    summary: Raw = EMPTY
+    message: Raw = EMPTY
 
 
 class Line(Struct, gc=False):
@@ -75,8 +78,11 @@ class Counts(NamedTuple):
     reasoning_output_tokens: int
 
 
+NO_COUNTS = Counts(0, 0, 0, 0, 0)
+
+
 def counts_in(usage: Row | None) -> Counts:
-    return Counts._make(int((usage or {}).get(name) or 0) for name in Counts._fields)
+    return Counts._make([int(usage.get(name) or 0) for name in Counts._fields]) if usage else NO_COUNTS
 
 
 def limit_windows(limits: Row, time: float) -> Iterator[tuple[int | None, float, float | None]]:
@@ -129,7 +135,7 @@ class Rollout:
         self.context = Payload()
         self.service_tier: str | None = None
         self.lines = 0
-        self.total = counts_in(None)
+        self.total = NO_COUNTS
         self.by_total: dict[object, Request | None] = {}
         self.unpaired: tuple[str, Counts, Request] | None = None
         self.summary_calls: set[str | None] = set()
@@ -247,7 +253,7 @@ class Rollout:
         if self.results and self.started is None:
             self.chat.carries(*self.results.pop())
 
-    def read_item(self, payload: Payload, raw: bytes, time: float) -> None:
+    def read_item(self, payload: Payload, time: float) -> None:
         kind = payload.type or ""
         from_model = payload.role == "assistant" or kind == "reasoning" or kind.endswith("_call")
         opens_reply = from_model and self.started is None
@@ -258,14 +264,14 @@ class Rollout:
         self.note_carried(payload, kind)
         if kind == "tool_search_call":
             self.after_reply.append("tool_search")
-        elif payload.role == "user" and SKILL in raw:
+        elif payload.role == "user" and SKILL.search(payload.content):
             self.chat.events.add("skill")
         if not self.chat.history.usage_only:
             if opens_reply or not from_model:
                 self.chat.message(time, "ai" if from_model else "tool" if kind.endswith("_output") else "user")
-            _add_parts(self.chat, json.loads(raw)["payload"], from_model, int(self.started is not None))
+            _add_parts(self.chat, payload, from_model, int(self.started is not None))
 
-    def read_compaction(self, payload: Payload, raw: bytes, time: float) -> None:
+    def read_compaction(self, payload: Payload, time: float) -> None:
         chat = self.chat
         self.summary_calls.add(payload.compaction_response_id)
         if (call := self.responses.get(payload.compaction_response_id or "")) and call is chat.previous:
@@ -275,7 +281,7 @@ class Rollout:
         self.last_input = time
         if not chat.history.usage_only:
             chat.message(time, "summary")
-            chat.part("summary", text_of(json.loads(raw)["payload"].get("message")))
+            chat.part("summary", _text(payload.message))
 
     def roll_back(self, turns: int) -> None:
         kept = max(len(self.before_turns) - turns, 0)
@@ -285,13 +291,13 @@ class Rollout:
         self.chat.rolls_back(undone[0] or first if undone else None)
         self.stated_cause = "messages_changed"
 
-    def read_event(self, line: Line, raw: bytes, time: float) -> None:
+    def read_event(self, line: Line, time: float) -> None:
         """A line that is the thread's own, and no copy of its parent's."""
         payload = line.payload
         if line.type == "response_item":
-            self.read_item(payload, raw, time)
+            self.read_item(payload, time)
         elif line.type == "compacted":
-            self.read_compaction(payload, raw, time)
+            self.read_compaction(payload, time)
         elif line.type == "session_meta" and payload.id == self.chat.id and self.lines:
             self.version = payload.cli_version or self.version
             if not self.in_turn:  # within a turn, the header is written again only to update it
@@ -301,7 +307,7 @@ class Rollout:
         elif payload.type in EVENTS:
             self.chat.events.add(EVENTS[payload.type])
 
-    def read_line(self, line: Line, raw: bytes) -> None:
+    def read_line(self, line: Line) -> None:
         payload, time = line.payload, line.timestamp.timestamp() * 1000
         if line.type == "session_meta" and payload.id != self.chat.id and self.lines:
             self.replays = True  # the parent's header opens a replay
@@ -327,23 +333,27 @@ class Rollout:
         elif payload.thread_settings:
             self.service_tier = payload.thread_settings.get("service_tier") or "default"
         elif not inherited and not just_forked:
-            self.read_event(line, raw, time)
+            self.read_event(line, time)
         if payload.type in ("task_started", "task_complete", "turn_aborted"):
             self.in_turn = payload.type == "task_started"
         self.lines += 1
 
 
-def _add_parts(chat: Conversation, item: Row, from_model: bool, later: int) -> None:
-    kind = item.get("type") or ""
+def _text(*fields: Raw) -> str:
+    """The text of the first field that is not empty."""
+    return text_of(next(filter(None, (json.loads(bytes(field) or "null") for field in fields)), None))
+
+
+def _add_parts(chat: Conversation, item: Payload, from_model: bool, later: int) -> None:
+    kind, call_id = item.type or "", str(item.call_id)
     if kind == "reasoning":
-        chat.part("thinking", text_of(item.get("content") or item.get("summary")), later)
+        chat.part("thinking", _text(item.content, item.summary), later)
     elif kind.endswith("_call"):
-        arguments = text_of(item.get("arguments") or item.get("input"))
-        chat.tool_call(item.get("call_id"), item.get("name") or kind, arguments, later)
+        chat.tool_call(call_id, item.name or kind, _text(item.arguments, item.input), later)
     elif kind.endswith("_output"):
-        chat.tool_result(item.get("call_id"), text_of(item.get("output")), later=later)
+        chat.tool_result(call_id, _text(item.output), later=later)
     else:
-        chat.part("reply" if from_model else "user", text_of(item.get("content")), later)
+        chat.part("reply" if from_model else "user", _text(item.content), later)
 
 
 def _titles(files: Sequence[Path], history: History) -> dict[Any, Any]:
@@ -356,14 +366,22 @@ def _titles(files: Sequence[Path], history: History) -> dict[Any, Any]:
     return titles
 
 
-def _header(path: Path) -> tuple[float, str, bytes]:
-    """When the log began and whose it is. If its header is lost, its file's name and its first readable line."""
+class Start(NamedTuple):
+    """A file's first readable line. Sorted by these, parents come first, whatever the files are called."""
+
+    time: float
+    thread: str  # the file's name, if the line is not the log's header
+    line: bytes
+    is_header: bool
+
+
+def _start(path: Path) -> Start:
     trial, name = History(""), path.name.partition(".")[0]
     with suppress(ValueError, OSError):  # faults are left for the full reading to report
         for line, raw in json_lines(path, Line, trial, chunk_bytes=1):
-            is_header = line.type == "session_meta" and line.payload.id and not +trial.skipped
-            return line.timestamp.timestamp(), str(line.payload.id) if is_header else name, b"" if is_header else raw
-    return 0, name, b""
+            is_header = line.type == "session_meta" and not +trial.skipped
+            return Start(line.timestamp.timestamp() * 1000, str(is_header and line.payload.id or name), raw, is_header)
+    return Start(0, name, b"", False)
 
 
 def _holds(path: Path, line: bytes) -> bool:
@@ -372,19 +390,18 @@ def _holds(path: Path, line: bytes) -> bool:
     return False
 
 
-def _copies(files: Sequence[Path]) -> dict[tuple[float, str], list[Path]]:
-    """The files of each log, by when it began and whose it is. An archived, packed or damaged copy joins the others."""
-    headers = sorted((*_header(path), path) for path in files)
-    logs = {path: (began, name) for began, name, line, path in headers if not line}
-    for began, name, line, path in headers:
-        if line:
-            # A fork can hold the same line, so a file with the same name is tried first.
-            others = sorted(logs, key=lambda other: not other.name.startswith(name))
-            logs[path] = next((logs[other] for other in others if _holds(other, line)), (began, name))
-    copies = defaultdict(list)
-    for path in sorted(logs, key=lambda path: path.exists() and path.stat().st_size, reverse=True):
-        copies[logs[path]].append(path)
-    return copies
+def _logs(files: Sequence[Path]) -> list[tuple[Start, list[Path]]]:
+    """The files of each log, the largest first. An archived, packed or damaged copy joins the others."""
+    starts: dict[Path, Start] = {}
+    for start, path in sorted(((_start(path), path) for path in files), key=lambda pair: (not pair[0].is_header, pair)):
+        # A fork can hold the same line, so a file with the same name is tried first.
+        is_lost = start.line and not start.is_header
+        others = sorted(starts, key=lambda other: not other.name.startswith(start.thread)) if is_lost else []
+        starts[path] = next((starts[other] for other in others if _holds(other, start.line)), start)
+    logs: dict[tuple[float, str], tuple[Start, list[Path]]] = {}
+    for path in sorted(starts, key=lambda path: path.exists() and path.stat().st_size, reverse=True):
+        logs.setdefault((starts[path].time, starts[path].thread), (starts[path], []))[1].append(path)
+    return sorted(logs.values())
 
 
 def _lines(path: Path, history: History) -> Iterator[tuple[Line, bytes]]:
@@ -392,26 +409,27 @@ def _lines(path: Path, history: History) -> Iterator[tuple[Line, bytes]]:
         yield from json_lines(path, Line, history)
 
 
-def _lines_of_all(copies: Sequence[Path], history: History) -> Iterator[tuple[Line, bytes]]:
+def _lines_of_all(copies: Sequence[Path], history: History) -> Iterator[Line]:
     """Each line that any copy of a log has, once."""
     seen = set()
     for line, raw in heapq.merge(*(_lines(path, history) for path in copies), key=lambda pair: pair[0].timestamp):
-        if (mark := hash(raw)) not in seen:
-            seen.add(mark)
-            yield line, raw
+        if hash(raw) not in seen:
+            seen.add(hash(raw))
+            yield line
 
 
 def read(files: Sequence[Path], history: History) -> None:
     titles = _titles(files, history)
     threads: dict[str, Rollout] = {}
     responses: dict[str, Request] = {}
-    for (_, name), copies in sorted(_copies(files).items()):  # parents first, whatever the files are called
-        with history.reading(copies[0]):
+    for start, (path, *copies) in _logs(files):
+        with history.reading(path):
+            one_file = chain.from_iterable(json_batches(path, Line, history))
             rollout = None
-            for line, raw in _lines_of_all(copies, history) if copies[1:] else json_lines(copies[0], Line, history):
+            for line in _lines_of_all([path, *copies], history) if copies else one_file:
                 if rollout is None:
-                    meta = json.loads(raw)["payload"] if line.type == "session_meta" else {}
-                    chat = history.conversation(name)
-                    chat.facts |= {"title": titles.get(name), "log": copies[0]}
-                    rollout = threads[name] = Rollout(chat, meta, line.timestamp.timestamp() * 1000, threads, responses)
-                rollout.read_line(line, raw)
+                    chat = history.conversation(start.thread)
+                    chat.facts |= {"title": titles.get(start.thread), "log": path}
+                    meta = json.loads(start.line)["payload"] if start.is_header else {}
+                    rollout = threads[start.thread] = Rollout(chat, meta, start.time, threads, responses)
+                rollout.read_line(line)

@@ -86,9 +86,8 @@ def _whole_numbers(values: Sequence[Any], optional: bool) -> Any:
 
 
 def _names(values: Sequence[Any]) -> Any:
-    names = pd.Series(values, dtype="str")
-    mended = {name: printable(name) for name in names.dropna().unique() if not name.isprintable()}
-    return (names.replace(mended) if mended else names).array
+    mended = {name: printable(name) for name in set(values) if isinstance(name, str) and not name.isprintable()}
+    return pd.array([mended.get(name, name) for name in values] if mended else values, dtype="str")
 
 
 def _converted(name: str, annotation: Any, values: Sequence[Any]) -> Any:
@@ -275,11 +274,8 @@ def _ledger(history: History) -> pd.DataFrame:
 def _limits(history: History) -> pd.DataFrame:
     """The first of the lines that show each spell at a limit."""
     merged = {history, *(chat.history for chat in history.conversations.values())}
-    rows = (
-        to_frame([limit for part in merged for limit in part.limits], Limit)
-        .dropna(subset="reached")
-        .sort_values(["resets", "reached"])
-    )
+    rows = to_frame([limit for part in merged for limit in part.limits], Limit).dropna(subset="reached")
+    rows = rows.sort_values(["resets", "reached"])
     gaps = rows.groupby(["source", "window"], dropna=False)[["reached", "resets"]].diff()
     goes_on = (gaps.resets <= SAME_RESET) | (rows.resets.isna() & (gaps.reached.abs() < SAME_SPELL))
     spell = (~goes_on).groupby([rows.source, rows.window], dropna=False).cumsum()

@@ -1,7 +1,6 @@
 """What a reader fills in as it goes. `frames.py` turns it into an account."""
 
 import math
-import sys
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -102,9 +101,11 @@ class Request(Struct, gc=False, omit_defaults=True):
 
     def set_carried(self, sizes: dict[str | None, int]) -> None:
         """What it is the first to carry: the stored length of each tool's results, and under None the user's words."""
-        tools = [tool for tool in sizes if tool is not None]
-        self.tools = sys.intern(" ".join(["_".join(tool.split()) or "unknown" for tool in tools]))
-        self.tool_sizes, self.user_size = " ".join([str(sizes[tool]) for tool in tools]), sizes.get(None, 0)
+        tools = lengths = ""
+        for tool, size in sizes.items():
+            if tool is not None:
+                tools, lengths = f"{tools} {'_'.join(tool.split()) or 'unknown'}", f"{lengths} {size}"
+        self.tools, self.tool_sizes, self.user_size = tools[1:], lengths[1:], sizes.get(None, 0)
 
     def set_usage(self, usage: Usage) -> None:
         self.prompt_tokens, self.cached_tokens, self.output_tokens = usage.prompt, usage.cached, usage.output

@@ -99,9 +99,12 @@ class Merger:
             # Back at the start, the first request is the one with nearly the same prompt.
             earlier = (e for e in chain.entries[max(response.rewound_to, START + 1) :] if type(e) is Response)
             chat.rolls_back(self.requests.get(self.key(next(earlier))))
-        chat.events.update(response.events)
-        for tool, tokens in response.tools_offered.items():
-            self.history.tools_offered.append(ToolOffered(chat.id, chat.step, tool, tokens))
+        if response.events:
+            chat.events.update(response.events)
+        if response.tools_offered:
+            self.history.tools_offered += [
+                ToolOffered(chat.id, chat.step, *tool) for tool in response.tools_offered.items()
+            ]
         self.requests[key] = _add(chat, response)
         return None
 
@@ -215,7 +218,7 @@ def _note_what_is_absent(logs: Sequence[Log], chains: Sequence[tuple[Log, Chain]
     seen: dict[str, dict[object, int]] = defaultdict(dict)
     for log, chain in chains:
         for response in _responses(chain) if totals.get(log.session) else ():
-            prompts = sum(call.usage().prompt for call in response.calls)
+            prompts = sum(call.usage().prompt for call in response.calls or ())
             seen[log.session][response.id, response.logged] = max(prompts, response.request.prompt_tokens)
     gaps = ((total - sum(seen[session].values()), total) for session, total in totals.items())
     history.skipped["unlogged_tokens"] += sum(gap for gap, total in gaps if gap > UNSEEN_SHARE * total)
@@ -246,9 +249,12 @@ def _correct_double_counts(history: History) -> None:
 
     Each session's model is judged by itself. One that is too short to tell follows another with the same model.
     """
-    groups = defaultdict(list)
+    groups, sessions = (
+        defaultdict(list),
+        {name: chat.facts["session_id"] for name, chat in history.conversations.items()},
+    )
     for row in history.requests:
-        groups[row.model, history.conversations[row.conversation_id or ""].facts["session_id"]].append(row)
+        groups[row.model, sessions[row.conversation_id or ""]].append(row)
     votes = {
         group: Counter({way: _telling_reads(rows, way) for way in COUNTED_TWICE if _is_possible(rows, way)})
         for group, rows in groups.items()

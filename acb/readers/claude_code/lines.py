@@ -4,6 +4,7 @@ import json
 import re
 from contextlib import suppress
 from datetime import datetime, timedelta
+from functools import cache
 from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -23,7 +24,6 @@ from acb.readers.claude_code.shapes import (
     Response,
     Summary,
     Text,
-    ToolResult,
     Turn,
 )
 from acb.readers.files import json_batches
@@ -43,11 +43,12 @@ NO_REGION = ("", "not_available")
 OPENING_CHARACTERS = 400  # a command, an interrupt or a task's status shows within these
 START = -1  # the position before any response
 SIDE_CALLS = "model-calls"  # the subagent under whose name calls outside the chat are logged
+BOOKKEEPING = {"api-request", "api-request-shape", "api-request-blob", "api-request-route", "cost-state"}
 OWN_TOTAL = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
 WAITS = ("TaskOutput", "BashOutput", "AgentOutputTool", "Sleep")
 ONLY_SLEEPS = re.compile(rb'\{\s*"command":\s*"sleep [\d.]+[smh]?"')
 FINISHED = re.compile(rb"<status>(?:completed|failed|killed)")
-SUBAGENT_TYPE = re.compile(rb'"subagent_type":\s*"([^"\\]+)"')
+STARTS_SUBAGENT = ("Agent", "Task", "Skill")
 OTHER_APIS = ("chatcmpl", "gen-", "resp_")  # how a response's id starts when a gateway has translated it
 LIMIT = re.compile(r"hit your (?!fast).*?limit|(?:usage|5-hour|session|weekly) limit reached|out of extra usage", re.I)
 WINDOW_MINUTES = {"session": 300, "5-hour": 300, "weekly": 10_080}
@@ -83,9 +84,10 @@ def _piece(block: Block, own_kind: str, keep: bool) -> Piece | None:
     return None
 
 
-def _looks_relayed(response_id: str, model: str | None) -> bool:
-    """For a log that does not name its route. Bedrock may call a Claude model by the ARN of a profile."""
-    return response_id.startswith(OTHER_APIS) or bool(model and "claude" not in model.lower() and model[:4] != "arn:")
+@cache
+def _is_foreign(model: str | None) -> bool:
+    """Bedrock may call a Claude model by the ARN of a profile."""
+    return bool(model and "claude" not in model.lower() and not model.startswith("arn:"))
 
 
 def _note_servers_reason(request: Request, reason: str) -> None:
@@ -107,7 +109,7 @@ class ChainReader:
         self.ids: set[str] = set()
         self.follows: dict[str | None, int] = {}  # for a line's uuid, the position of the last response before it
         self.tool_calls: dict[str | None, Block] = {}  # those that wait for their results
-        self.early_results: dict[str | None, Block] = {}  # a quick tool's can be logged before its call
+        self.early_results: dict[str | None, tuple[Line, Block]] = {}  # logged before their calls
         self.recorded: dict[int, Sent] = {}  # by the position of the response
         self.listed: str | None = None  # the shape whose tools were last noted
         self.start_step()
@@ -165,11 +167,17 @@ class ChainReader:
             self.events.append("resume" if command[1] else "skill")
 
     def read_input(self, line: Line, body: Body, time: float) -> None:
-        self.last_input = max(self.last_input, time)
-        blocks = body.content if type(body.content) is list else []
-        results = [block for block in blocks if block.type == "tool_result"]
-        for result in results:
-            self.read_result(line, result)
+        if time > self.last_input:
+            self.last_input = time
+        blocks, results = body.content if type(body.content) is list else [], False
+        for block in blocks:
+            if block.type == "tool_result":
+                results = True
+                if call := self.tool_calls.pop(block.tool_use_id, None):
+                    self.read_result(call, line, block)
+                else:
+                    self.early_results[block.tool_use_id or ""] = line, block
+                    self.read_subagent(Block(), line)  # its call may be on a line that is lost
         if not results:
             opening = bytes(blocks[0].text)[1:OPENING_CHARACTERS].decode(errors="ignore") if blocks else body.content
             self.read_opening(str(opening)[:OPENING_CHARACTERS])
@@ -181,22 +189,20 @@ class ChainReader:
         if not self.history.usage_only:
             self.add_text(line, body, time, "tool" if results else "summary" if line.is_compact_summary else "user")
 
-    def read_result(self, line: Line, result: Block) -> None:
-        if call := self.tool_calls.pop(result.tool_use_id, None):
-            self.carry(call, result)
-        else:
-            self.early_results[result.tool_use_id or ""] = result
-        if type(ran := line.tool_use_result) is ToolResult and type(ran.agent_id) is str:
-            asked_for = call and SUBAGENT_TYPE.search(call.input)
-            kind = ran.agent_type or (asked_for and asked_for[1].decode())
-            self.log.subagents[ran.agent_id] = str(kind) if kind else self.log.subagents.get(ran.agent_id)
-
-    def carry(self, call: Block, result: Block) -> None:
+    def read_result(self, call: Block, line: Line, result: Block) -> None:
         tool = call.name or "unknown"
         self.carried[tool] = self.carried.get(tool, 0) + len(result.content)
         is_wait = tool in WAITS or (tool == "Bash" and ONLY_SLEEPS.match(call.input))
         if not is_wait or FINISHED.search(result.content, 0, OPENING_CHARACTERS):
             self.only_waits = False
+        if tool in STARTS_SUBAGENT:
+            self.read_subagent(call, line)
+
+    def read_subagent(self, call: Block, line: Line) -> None:
+        ran, asked = (json.loads(bytes(raw)) for raw in (line.tool_use_result, call.input))
+        if isinstance(ran, dict) and isinstance(agent := ran.get("agentId"), str):
+            kind = ran.get("agentType") or (isinstance(asked, dict) and asked.get("subagent_type"))
+            self.log.subagents[agent] = str(kind) if kind else self.log.subagents.get(agent)
 
     def find_rewind(self, line: Line) -> None:
         """After a rewind or an edit, the user's line names a parent from before the latest response."""
@@ -231,7 +237,7 @@ class ChainReader:
             self.follows[line.uuid] = self.position
         for block in body.content if type(body.content) is list else ():
             if block.id in self.early_results:
-                self.carry(block, self.early_results.pop(block.id))
+                self.read_result(block, *self.early_results.pop(block.id))
             elif block.type == "tool_use":
                 self.tool_calls[block.id] = block
             if block.name in TOOL_EVENTS:
@@ -244,10 +250,11 @@ class ChainReader:
             self.log.reused_ids.add(key)
         self.ids.add(key)
         # A response is logged block by block as each is finished. It was asked for at the line before it.
-        is_fresh = self.last_input > (self.response.logged if self.response else 0)
-        request = Request(min(self.last_input, time) if is_fresh else time, body.model, *counts.usage())
+        is_fresh = time > self.last_input > (self.response.logged if self.response else 0)
+        request = Request(self.last_input if is_fresh else time, body.model, *counts.usage())
         request.version, request.effort = line.version, None if line.effort is None else str(line.effort)
-        request.gateway = _looks_relayed(key, body.model) if self.log.gateway is None else self.log.gateway
+        route = self.log.gateway
+        request.gateway = key.startswith(OTHER_APIS) or _is_foreign(body.model) if route is None else route
         if self.carried:
             request.set_carried(self.carried)
             request.polling = self.only_waits and not self.asked
@@ -316,7 +323,8 @@ class LogReader:
         log = self.log
         for line in lines:
             if line.timestamp is None or not (line.uuid or line.message or line.subtype or line.data):
-                self.read_bookkeeping(line)
+                if line.type in BOOKKEEPING or line.custom_title or line.ai_title:
+                    self.read_bookkeeping(line)
                 continue
             if line.session_id != log.session or not log.folder or line.forked_from:
                 self.read_origin(line)
@@ -344,7 +352,7 @@ class LogReader:
         elif line.type == "cost-state":
             with suppress(AttributeError, TypeError):
                 log.own_total = sum(used.get(name, 0) for used in line.model_usage.values() for name in OWN_TOTAL)
-        elif line.custom_title or line.ai_title:
+        else:
             log.custom_title, log.ai_title = line.custom_title or log.custom_title, line.ai_title or log.ai_title
 
     def read_side_call(self, line: Line, time: float) -> None:

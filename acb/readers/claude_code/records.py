@@ -10,6 +10,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
+from msgspec import Raw
 
 from acb.readers.claude_code.shapes import Line
 from acb.readers.history import Request
@@ -24,9 +25,22 @@ SHOWN = 100  # characters on each side of a change
 NOT_AS_KNOWN = (LookupError, TypeError, ValueError, AttributeError, RecursionError)  # the format is undocumented
 
 
+class Shape(msgspec.Struct):
+    system: list[Raw] = []
+    tools: list[Raw] = []
+
+
 class Sent(NamedTuple):
     record: Line
     request: Request  # its model is the one that answered, which a fallback can change
+
+
+def _what_differs(old: list[Raw], new: list[Raw]) -> list[list[Any]]:
+    """Both lists decoded, without the items with which both start or end. Laying those out would only take time."""
+    for end in 0, -1:
+        while old and new and old[end] == new[end]:
+            del old[end], new[end]
+    return [[json.loads(bytes(item)) for item in items] for items in (old, new)]
 
 
 def _detail(found: "Break") -> str:
@@ -73,7 +87,7 @@ class Records:
             wanted = min(wanted, record.keep)
         raise LookupError(record.base)
 
-    def prompt(self, sent: Sent, hashes: list[str], shown: int) -> "Prompt":
+    def prompt(self, sent: Sent, parts: dict[str, Any], hashes: list[str], shown: int) -> "Prompt":
         """A request with a stand-in for each message. The one at `shown` has its text too, if that is recorded."""
         from acb.prefix.bodies import as_request
 
@@ -81,7 +95,7 @@ class Records:
         messages: list[Any] = [{"role": "user", "content": [text]} for text in stand_ins]
         for message, name in zip(messages[shown : shown + 1], hashes[shown:], strict=False):
             message["content"].insert(0, json.loads(self.messages.get(name, b"{}")).get("content"))
-        body = json.loads(bytes(sent.record.params)) | json.loads(self.shapes[sent.record.shape_hash])
+        body = json.loads(bytes(sent.record.params)) | parts
         # Claude Code builds an Anthropic request, whatever model a gateway hands it to.
         if prompt := as_request(body | {"model": sent.request.model, "messages": messages}):
             return prompt._replace(provider="anthropic")
@@ -102,7 +116,14 @@ class Records:
             return None
         from acb.prefix.diff import first_difference
 
-        found = first_difference(self.prompt(first, was, at or 0), self.prompt(second, now, at or 0))
+        shapes = [msgspec.json.decode(self.shapes[record.shape_hash], type=Shape) for record in (old, new)]
+        system, tools = (_what_differs(*(getattr(shape, part) for shape in shapes)) for part in ("system", "tools"))
+        hashes = ([], []) if at is None else (was, now)
+        before, after = (
+            self.prompt(sent, {"system": system[side], "tools": tools[side]}, hashes[side], at or 0)
+            for side, sent in enumerate((first, second))
+        )
+        found = first_difference(before, after)
         return None if found.cause == "none" else found
 
     def explain(self, before: Sent, sent: Sent, after_summary: bool) -> None:

@@ -80,11 +80,6 @@ class Detail(Struct, gc=False, rename="camel"):
     came: Any = None
 
 
-class ToolResult(Struct, gc=False, rename="camel"):
-    agent_id: Any = None
-    agent_type: Any = None
-
-
 class Line(Struct, gc=False, rename="camel"):
     type: str = ""
     subtype: str | None = None
@@ -109,7 +104,7 @@ class Line(Struct, gc=False, rename="camel"):
     content: Raw = ABSENT
     attachment: Detail | None = None
     data: Detail | str | None = None
-    tool_use_result: ToolResult | list[Raw] | str | float | bool | None = None
+    tool_use_result: Raw = ABSENT
     request_ref: Any = None
     # The rest belong to lines outside the chat: the request records, the route and the running total.
     id: Any = None
@@ -134,8 +129,8 @@ class Response(Row):
     request: Request
     events: list[str] = []
     rewound_to: int | None = None  # the position, among the entries, of the response that a rewind went back to
-    calls: list[Counts] = []  # where the server made several
-    tools_offered: dict[str, int] = {}  # their tokens, where the list is new
+    calls: list[Counts] | None = None  # where the server made several
+    tools_offered: dict[str, int] | None = None  # their tokens, where the list is new
 
 
 class Turn(Row):
