@@ -50,6 +50,7 @@ def _recorded_pairs(transcript: Path, lang: str) -> list[tuple[str, str, "Diff"]
         b'"role":"system"' in said[:20] for said in reader.records.messages.values()
     )
     warnings, pairs = [say("diff.late_system", lang)] if is_at_risk else [], []
+    warnings += [say(f"skipped.{name}", lang, count=count) for name, count in (+history.skipped).items()]
     for (old, before), (new, request), found in reader.records.compared:
         lost = max(min(before.prompt_tokens, request.prompt_tokens) - (request.cached_tokens or 0), 0)
         found = found._replace(tokens_lost=lost) if found else Break("none")

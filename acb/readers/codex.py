@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Raw, Struct
 
-from acb.readers.files import chunks, json_batches, json_lines
+from acb.readers.files import chunks, first_line, json_batches, json_lines
 from acb.readers.history import Conversation, History, Request, Usage
 from acb.readers.texts import text_of
 
@@ -146,7 +146,7 @@ class Rollout:
         self.started: float | None = None  # of the reply under way. Its usage is logged late, after its tools have run
         self.after_reply: list[str] = []  # events that only the next request can feel
         self.results: list[tuple[str | None, int, bool]] = []  # likewise, what only the next request carries
-        self.calls: dict[str, Payload] = {}  # those that wait for their results
+        self.calls: dict[str, tuple[str, bool]] = {}  # until its result comes: the tool, and whether it only waits
         self.paginated = meta.get("history_mode") == "paginated"
         self.stated_cause: str | None = None
         self.describe(meta, threads)
@@ -242,12 +242,12 @@ class Rollout:
 
     def note_carried(self, payload: Payload, kind: str) -> None:
         if kind.endswith("_call"):
-            self.calls[str(payload.call_id)] = payload
+            waits = payload.name in WAITS and not TYPES_INPUT.search(payload.arguments)
+            self.calls[str(payload.call_id)] = str(payload.name or kind), waits
         elif kind.endswith("_output"):
-            call = self.calls.pop(str(payload.call_id), None) or Payload(type="unknown")
-            waits = call.name in WAITS and not TYPES_INPUT.search(call.arguments)
+            tool, waits = self.calls.pop(str(payload.call_id), ("unknown", False))
             is_wait = waits and not FINISHED.search(payload.output, 0, STATUS_BYTES)
-            self.results.append((str(call.name or call.type), len(payload.output), is_wait))
+            self.results.append((tool, len(payload.output), is_wait))
         elif payload.role == "user":
             self.results.append((None, len(payload.content), False))
         if self.results and self.started is None:
@@ -324,7 +324,9 @@ class Rollout:
                 line, time, inherited or (just_forked and not self.parent and payload.type == "token_count")
             )
         elif line.type == "turn_context":
-            self.context, self.chat.turn_id = payload, payload.turn_id or self.chat.turn_id
+            # Not the payload itself: its undecoded text would keep a chunk of the file in memory.
+            self.context = Payload(model=payload.model, effort=payload.effort, turn_id=payload.turn_id)
+            self.chat.turn_id = payload.turn_id or self.chat.turn_id
             self.last_input = time
         elif payload.type == "user_message" or (self.paginated and payload.item == USER_MESSAGE):
             self.end_reply()
@@ -367,21 +369,22 @@ def _titles(files: Sequence[Path], history: History) -> dict[Any, Any]:
 
 
 class Start(NamedTuple):
-    """A file's first readable line. Sorted by these, parents come first, whatever the files are called."""
+    """How a file begins. Sorted by these, parents come first, whatever the files are called."""
 
     time: float
-    thread: str  # the file's name, if the line is not the log's header
-    line: bytes
-    is_header: bool
+    thread: str  # the file's name, if it has lost its header
+    path: Path
+    stray_line: bytes = b""  # its first readable line, if it has lost its header
 
 
 def _start(path: Path) -> Start:
     trial, name = History(""), path.name.partition(".")[0]
     with suppress(ValueError, OSError):  # faults are left for the full reading to report
         for line, raw in json_lines(path, Line, trial, chunk_bytes=1):
-            is_header = line.type == "session_meta" and not +trial.skipped
-            return Start(line.timestamp.timestamp() * 1000, str(is_header and line.payload.id or name), raw, is_header)
-    return Start(0, name, b"", False)
+            if line.type == "session_meta" and not +trial.skipped:
+                name, raw = str(line.payload.id or name), b""
+            return Start(line.timestamp.timestamp() * 1000, name, path, raw)
+    return Start(0, name, path)
 
 
 def _holds(path: Path, line: bytes) -> bool:
@@ -393,11 +396,10 @@ def _holds(path: Path, line: bytes) -> bool:
 def _logs(files: Sequence[Path]) -> list[tuple[Start, list[Path]]]:
     """The files of each log, the largest first. An archived, packed or damaged copy joins the others."""
     starts: dict[Path, Start] = {}
-    for start, path in sorted(((_start(path), path) for path in files), key=lambda pair: (not pair[0].is_header, pair)):
+    for start in sorted(map(_start, files), key=lambda start: (bool(start.stray_line), start)):
         # A fork can hold the same line, so a file with the same name is tried first.
-        is_lost = start.line and not start.is_header
-        others = sorted(starts, key=lambda other: not other.name.startswith(start.thread)) if is_lost else []
-        starts[path] = next((starts[other] for other in others if _holds(other, start.line)), start)
+        others = sorted(starts, key=lambda other: not other.name.startswith(start.thread)) if start.stray_line else []
+        starts[start.path] = next((starts[other] for other in others if _holds(other, start.stray_line)), start)
     logs: dict[tuple[float, str], tuple[Start, list[Path]]] = {}
     for path in sorted(starts, key=lambda path: path.exists() and path.stat().st_size, reverse=True):
         logs.setdefault((starts[path].time, starts[path].thread), (starts[path], []))[1].append(path)
@@ -430,6 +432,6 @@ def read(files: Sequence[Path], history: History) -> None:
                 if rollout is None:
                     chat = history.conversation(start.thread)
                     chat.facts |= {"title": titles.get(start.thread), "log": path}
-                    meta = json.loads(start.line)["payload"] if start.is_header else {}
+                    meta = {} if start.stray_line else first_line(start.path).get("payload", {})
                     rollout = threads[start.thread] = Rollout(chat, meta, start.time, threads, responses)
                 rollout.read_line(line)

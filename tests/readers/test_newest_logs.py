@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import acb
+from acb.readers import parallel
 from tests.helpers import run, run_json, write_lines
 from tests.readers.logs import MODEL, Session, Thread, column, stamp, usage
 
@@ -105,6 +106,8 @@ def test_diff_lists_a_transcripts_breaks(tmp_path):
     assert [pair["cause"] for pair in found["pairs"]] == ["none", "text_changed"]
     assert (found["where"], found["tokens_lost"]) == ("system", 9005 - 1000)
     assert run("diff", path).count("First difference") == 1
+    path.write_text(path.read_text() + '\n{"type": "api-req')
+    assert "1 torn" in run("diff", path)
     with pytest.raises(acb.InputError, match="2.1.300"):
         run("diff", Session("old").user(0).answer(1, usage(0, 900)).write(tmp_path))
 
@@ -340,3 +343,16 @@ def test_a_damaged_copy_changes_nothing_whatever_it_is_called(tmp_path, log, dam
 def test_a_result_that_is_logged_before_its_call_goes_with_the_next_request(tmp_path):
     log = Session().user(0).result(2).answer(1, usage(0, 900), tool="Read").answer(3, usage(900, 50))
     assert column(acb.load(log.write(tmp_path)), "tools") == ["", "Read"]
+
+
+def test_workers_pass_on_what_the_records_say(tmp_path, monkeypatch):
+    recorded().send(10, ["d"], keep=3, tools=[READ]).write(tmp_path)
+    said = {"model": "<synthetic>", "content": "You've hit your limit"}
+    Session("t").user(0).answer(1, usage(0, 900)).answer(2, usage(0, 0), body=said).write(tmp_path)
+    alone = acb.load(tmp_path)
+    monkeypatch.setattr(parallel, "FROM_BYTES", 0)
+    monkeypatch.setattr(parallel, "_cores", lambda: 2)
+    together = acb.load(tmp_path)
+    for name in "requests", "tools_offered", "limits":
+        assert len(getattr(alone, name))
+        pd.testing.assert_frame_equal(getattr(alone, name), getattr(together, name))
