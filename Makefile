@@ -14,7 +14,7 @@ IN_LANG := --lang $(LANG)
 unexport LANG
 endif
 
-.PHONY: demo lab test notebooks samples findings benchmarks wheel-check
+.PHONY: demo lab test notebooks samples findings benchmarks real-agents wheel-check
 
 demo: .venv/core ## Answer the question, and write the report: for DATA=path, else your own data, else the sample
 	@if [ -n "$$DATA" ]; then set -- "$$DATA"; else set -- $$($(BIN)/python -c '$(SAMPLE_UNLESS_OWN)'); fi; \
@@ -46,6 +46,9 @@ benchmarks: .venv/core ## DATA is the folder of the public accounts' archives
 	$(ON_SAMPLE) $(BIN)/python -m benchmarks.diagnosis "$$DATA"
 	$(ON_SAMPLE) $(BIN)/python -m benchmarks.replay "$$DATA"
 	$(ON_SAMPLE) $(BIN)/python -m benchmarks.speed --accounts "$$DATA"
+
+real-agents: .venv/core ## Check acb against the real agents, which it downloads to AGENTS. ONLY names agents or checks
+	$(BIN)/python -m benchmarks.real_agents --downloads "$(or $(AGENTS),.venv/real_agents)" $(ONLY)
 
 wheel-check: .venv/core
 	PYTHON=$(BIN)/python sh .ci/check-wheel
