@@ -18,13 +18,14 @@ from typing import Any
 import pandas as pd
 
 import acb
-from acb_gauge.tail import codex_header, is_subagent, parsed
+from acb_gauge.tail import codex_header, is_subagent, parsed, read_cache, seconds
 from acb_gauge.transcript import text_of
 
 GUARD = Path(__file__).parents[1] / "skills/conversation_handoff/scripts/cache_guard.py"
 LARGE_LOSS = 100_000
 # The user's lines that no one typed, or that the agent deals with itself. Neither reaches the hook as a person's.
 NOT_TYPED = ("<local-command", "<command-name>/", "<task-notification", "<bash-", "[Request interrupted")
+PAUSES = [0, 5, 10, 15, 30, 60, float("inf")]
 TRANSCRIPT_MB, RUNS = 50, 21
 START = datetime(2026, 12, 1, tzinfo=UTC)
 
@@ -56,7 +57,9 @@ def replayed(log: Path, scratch: Path) -> Iterator[dict[str, Any]]:
             if is_typed(row := next(parsed([line]), {})):
                 answer = json.loads(ask_guard(copy, row["timestamp"], scratch) or "{}")
                 chat = header.get("id") or row.get("sessionId")
-                yield {"conversation_id": chat, "typed": row["timestamp"], "held": "decision" in answer}
+                cache = read_cache(str(copy))
+                seen = {"window": cache.tokens, "pause": (seconds(row["timestamp"]) - cache.used_at) / 60}
+                yield {"conversation_id": chat, "typed": row["timestamp"], "held": "decision" in answer} | seen
             so_far.write(line)
     copy.unlink()
 
@@ -90,6 +93,15 @@ def print_backtest(messages: pd.DataFrame) -> None:
         print("|", " | ".join(map(str, cells)), f"| {rightly} of {len(held)} |")
 
 
+def print_fading(messages: pd.DataFrame) -> None:
+    """What Codex's gap was chosen from."""
+    large = messages[(messages.source == "codex") & (messages.window >= LARGE_LOSS)]
+    lost_half = (large.lost_tokens >= large.prompt_tokens / 2).groupby(pd.cut(large.pause, PAUSES))
+    print("\n| Codex: pause in minutes | Large prompts that lost half or more |\n|---|---|")
+    for pause, lost in lost_half:
+        print(f"| {pause} | {lost.sum()} of {len(lost)} |")
+
+
 def write_transcript(path: Path) -> None:
     """A simulated Claude Code log of tool calls with 2 kB results, all at START."""
     usage = {"input_tokens": 3, "cache_read_input_tokens": 150_000, "cache_creation_input_tokens": 500}
@@ -107,7 +119,7 @@ def print_speed(scratch: Path) -> None:
     write_transcript(log := scratch / "long.jsonl")
     warm, cold = ((START + timedelta(minutes=minutes)).isoformat() for minutes in (1, 90))
     runs: dict[str, Callable[[], object]] = {
-        "`python -c pass`": lambda: subprocess.check_output([sys.executable, "-c", "pass"], env={}),
+        "`python -S -c pass`": lambda: subprocess.check_output([sys.executable, "-S", "-c", "pass"], env={}),
         "A message that passes": lambda: ask_guard(log, warm, scratch),
         "`--status`": lambda: ask_guard(log, warm, scratch, "--status"),
         "A hold, with its draft": lambda: ask_guard(log, cold, Path(tempfile.mkdtemp(dir=scratch))),
@@ -120,13 +132,14 @@ def print_speed(scratch: Path) -> None:
     medians = {name: statistics.median(taken) for name, taken in times.items()}
     print(f"| On a {TRANSCRIPT_MB} MB transcript | Time | Bare Python starts |\n|---|---|---|")
     for name, median in medians.items():
-        print(f"| {name} | {1000 * median:.0f} ms | {median / medians['`python -c pass`']:.1f} |")
+        print(f"| {name} | {1000 * median:.0f} ms | {median / medians['`python -S -c pass`']:.1f} |")
 
 
 def main() -> None:
     if sys.argv[1:]:
         histories = [folder for folder in Path(sys.argv[1]).iterdir() if folder.name.startswith(("claude", "codex"))]
-        print_backtest(pd.concat(map(backtest, histories)))
+        print_backtest(messages := pd.concat(map(backtest, histories)))
+        print_fading(messages)
     else:
         with tempfile.TemporaryDirectory() as scratch:
             print_speed(Path(scratch))

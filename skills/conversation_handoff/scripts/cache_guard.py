@@ -1,13 +1,17 @@
 """The hook that warns before a cold cache is paid for again, and the status line. Run with --help."""
 
+import gc
+import os
 import sys
 
 sys.dont_write_bytecode = True
 
 if __name__ == "__main__":
+    gc.disable()
     try:
         from acb_gauge.guard import main
 
         main(sys.argv[1:])
     except Exception:  # a fault here must never stop the user's work, nor put text in the model's context
         pass
+    os._exit(0)  # all is written, and tidying up would take a tenth of the time

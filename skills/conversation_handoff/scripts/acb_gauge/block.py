@@ -47,7 +47,7 @@ def unchecked_thresholds() -> Unchecked:
     """The installed copy's thresholds. `thresholds.read_thresholds` also checks them, and explains a wrong one."""
     values = Unchecked()
     for manual in filter(os.path.isfile, MANUALS):
-        with open(manual, encoding="utf-8-sig") as file:
+        with open(manual, encoding="utf-8") as file:
             if block := BLOCK.search(file.read()):
                 values.update((name, number(name, value)) for _, name, value in entries(block))
     return values

@@ -113,12 +113,12 @@ def main(typed: list[str]) -> None:
     """argparse is slow to import, and exits with 2, which both agents take for "block"."""
     arguments = [part for word in typed for part in word.split("=", 1)]
     if {"-h", "--help"} & set(arguments):
-        print(USAGE)
+        print(USAGE, flush=True)
         return
     locale = os.environ.get("LC_ALL") or os.environ.get("LANG") or ""
     lang = _option(arguments, "--lang") or ("zh" if locale.startswith("zh") else "en")
     now = seconds(given) if (given := _option(arguments, "--now")) else time.time()
-    event, text = json.loads(sys.stdin.buffer.read().decode("utf-8-sig", "replace")), ""
+    event, text = json.loads(sys.stdin.buffer.read()), ""
     if arguments == ["--status"]:
         from acb_gauge.status import status_line
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
     from acb_gauge.tail import Row
 
-SCORED_BYTES = 1 << 20  # a longer log is scored on its end, and the verdict is marked with ~
+SCORED_BYTES = 1 << 19  # a longer log is scored on its end, and the verdict is marked with ~
 
 
 def status_line(event: Row, now: float, lang: str) -> str:

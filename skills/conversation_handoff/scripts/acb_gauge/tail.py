@@ -39,7 +39,7 @@ def parsed(lines: Iterable[bytes]) -> Iterator[Row]:
     """The lines that are JSON objects. The last one is often still being written."""
     for line in lines:
         try:
-            row = json.loads(line.decode("utf-8-sig", "replace"))
+            row = json.loads(line.decode("utf-8", "replace").removeprefix("\ufeff"))
         except (ValueError, RecursionError):
             continue
         if isinstance(row, dict):
