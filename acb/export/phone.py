@@ -1,4 +1,4 @@
-"""What the cache_check Skill shows: the usual answer, fitted to a phone, with its picture and its page.
+"""What the cache_check Skill shows: the answer with its picture and page, one conversation, or a card's faults.
 
 The Skill's script runs this module in its private environment, with the arguments of `answer` as JSON.
 """
@@ -6,32 +6,79 @@ The Skill's script runs this module in its private environment, with the argumen
 import gc
 import json
 import os
+import re
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from acb.places import FAULTY_SAMPLE
-from acb.report.blocks import Block, Text
-from acb.report.terminal import WIDEST, as_text
-from acb.words import problem, say
+from acb.report.blocks import Block, Bullets, Text
+from acb.report.terminal import as_text
+from acb.words import literal, problem, say
 from acb_gauge.errors import InputError, errors_in, prepare_console, unreadable
 from acb_gauge.phone import OPERIT, find_source, source_line, use_time_zone
 
-LONGEST = 5900  # characters, which leaves room for the script's last line
+if TYPE_CHECKING:
+    from acb.account import Account
+
+LINES = 47  # two screens, with the script's last line
+LONGEST = 5900  # characters, which Operit returns whole
 REFUSED = 3  # the script tells this from a crash
 PICTURE = "cache_check.png"
+FINDS, AROUND = 10, 30  # a card's lines to show, and the characters on each side of a find
+LINE_BREAK = re.compile(r'\\n|"\s*:\s*"|"\s*[,}\]]')  # within a line of JSON
+Groups = list[list[Block]]  # the most needed first
 
 
-def _size(text: str) -> int:
-    """As Android counts, with a terminal's CR LF."""
-    return len(text.encode("utf-16-le", "replace")) // 2 + text.count("\n")
+def fitted(groups: Groups, ending: str, columns: int) -> str:
+    """The first group, each later one for which two screens have room, and then `ending`."""
+    text = as_text(groups[0], columns)[: LONGEST - len(ending)]
+    for group in filter(None, groups[1:]):
+        longer = f"{text}\n\n{as_text(group, columns)}"
+        text = longer if f"{longer}\n\n{ending}".count("\n") < LINES else text
+    return f"{text}\n\n{ending}".rstrip()
 
 
-def fitted(blocks: list[Block], ending: str, columns: int, lang: str) -> str:
-    """The answer and then `ending`. If that is too long, the answer's last lines, which matter least, go."""
-    lines, cut = as_text(blocks, columns).split("\n"), list[str]()
-    while lines and _size("\n".join([*lines, *cut, "", ending])) > LONGEST:
-        lines, cut = lines[:-1], [say("phone.cut", lang)]
-    return "\n".join([*lines, *cut, "", ending])
+def _card(card: str, lang: str) -> Groups:
+    """Each find within its own words, since the app's editor shows no line numbers."""
+    from acb.prefix.lint import lint, read_prompt
+
+    finds, lines, shown = lint(text := read_prompt(card), lang=lang), text.split("\n"), dict[str, str]()
+    for find in finds:
+        line, at = lines[find.line - 1], find.column - 1
+        words = LINE_BREAK.split(line[max(0, at - AROUND) : at])[-1] + LINE_BREAK.split(line[at : at + 2 * AROUND])[0]
+        shown.setdefault(words, say("phone.find", lang, line=find.line, kind=finds.kind(find), words=literal(words)))
+    more = [say("phone.more", lang, count=len(shown) - FINDS)] * (len(shown) > FINDS)
+    return [[Bullets([*shown.values()][:FINDS]), Text("\n".join(more + finds.advice()))]]
+
+
+def _conversation(account: "Account", wanted: str) -> Groups:
+    """By its number or short id, else by a word of its title."""
+    from acb.report import money, why
+
+    chats, word = account.conversations.query("requests > 0"), wanted.strip().removeprefix("#")
+    found = chats[(chats.number.astype(str) == word) | (chats.short_id == word)]
+    found = found if len(found) else chats[chats.title.str.contains(word, case=False, regex=False, na=False)]
+    if len(found) != 1:
+        listed = "".join(f"\n#{chat.number} {literal(chat.title, AROUND)}" for chat in found.tail(10).itertuples())
+        raise problem("which_chat" if listed else "no_chat", wanted=literal(wanted), listed=listed)
+    one = account.where(conversation=int(found.number.iloc[0]))
+    about = [
+        Text("\n".join([*table.rows[0][:2], *table.notes])) for table in money.conversation_table(one, 1, private=True)
+    ]
+    # The small print would repeat the snapshot's line.
+    miss = [block for block in why.why_blocks(one, 1) if getattr(block, "style", "") != "note"]
+    return [[*about, *miss], [*money.spending_table(one, 4)]]
+
+
+def _whole(account: "Account") -> Groups:
+    from acb.report import answer, before_after, money, notes, plan
+
+    fix = [Text(before_after.fix_sentence(account))] if account.settings.fix_date else []
+    first = [*fix, *answer.headline(account, private=True), *notes.warning_blocks(account, True)]
+    tables = *money.conversation_table(account, 1, True), *money.spending_table(account, 3)
+    step = plan.best_step_blocks(account, private=True)
+    return [*([first, step] if fix else [first + step]), *([table] for table in tables)]
 
 
 def answer(
@@ -40,10 +87,14 @@ def answer(
     out: str | None = None,
     lang: str = "en",
     zone: str | None = None,
-    since: str | None = None,
     sample: bool = False,
+    card: str | None = None,
+    conversation: str | None = None,
+    **given: Any,
 ) -> str:
-    """Write the page and the picture, and give the text to show."""
+    """The text to show. The whole answer also writes the page and the picture. `given` are settings."""
+    if card is not None:
+        return fitted(_card(card, lang), "", columns)
     from acb.account import once
     from acb.export.figures import made_by, write_figure
     from acb.export.ownership import ISSUE, PAGE
@@ -51,7 +102,6 @@ def answer(
     from acb.folder import drafted
     from acb.plots.overview import plot_causes
     from acb.readers import load
-    from acb.report.answer import first_screen
     from acb.settings import read_settings
 
     if zone:
@@ -59,9 +109,13 @@ def answer(
     own_folder = OPERIT / "cache_check" if OPERIT.is_dir() else None
     if own_folder:
         os.environ.setdefault("ACB_HOME", str(own_folder))  # so acb.toml is where a phone's editor can reach it
-    settings = read_settings().tweak(lang=lang, **({"since": since} if since else {}))
+    settings = read_settings().tweak(lang=lang, **{name: value for name, value in given.items() if value})
     source = find_source(FAULTY_SAMPLE if sample else Path(place) if place else None)
     account = once(load(source.path, settings=settings))
+    first, *rest = _whole(account) if conversation is None else _conversation(account, conversation)
+    groups = [[Text(source_line(source, lang)), *first], *rest]
+    if conversation is not None:
+        return fitted(groups, "", columns)
     folder = Path(out or own_folder or "report").expanduser().absolute()
     if (picture := folder / PICTURE).exists() and not made_by(picture, "Matplotlib"):
         raise problem("figure_name_taken", place=picture)
@@ -70,9 +124,9 @@ def answer(
         write_figure(plot_causes(account), draft, picture.stem, ["png"])
     files = {"picture": PICTURE, "page": PAGE, "issue": ISSUE}
     # A path stays whole on its line, since the model passes it on.
-    ending = "\n".join(f"{say(f'phone.{what}', lang)}\n{folder / name}" for what, name in files.items())
-    blocks = [Text(source_line(source, lang)), *first_screen(account)]
-    return fitted(blocks, ending, min(columns, WIDEST), lang)
+    return fitted(
+        groups, "\n".join(f"{say(f'phone.{what}', lang)}\n{folder / name}" for what, name in files.items()), columns
+    )
 
 
 def main() -> int:

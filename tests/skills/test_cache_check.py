@@ -1,6 +1,9 @@
 """The script beside a mock of venv and pip, and the answer's fit. test_phone.py runs the real ones."""
 
+import base64
 import importlib.util
+import io
+import json
 import os
 import subprocess
 import sys
@@ -10,7 +13,7 @@ from collections import namedtuple
 import pytest
 
 import acb
-from acb.report import phone
+from acb.export import phone
 from acb.report.blocks import Bullets, Text
 from acb_gauge.table import width
 from tests.helpers import process
@@ -110,12 +113,58 @@ def test_the_last_line_is_a_mark_and_the_size_is_that_of_the_manual(script, skil
     assert len([file for file in (skills / "cache_check").rglob("*") if file.is_file()]) == 3
 
 
-def test_a_long_answer_is_cut_at_its_end_and_says_so():
-    blocks = [Text("The verdict."), Bullets([f"note {number} 😀" for number in range(900)])]
-    text = phone.fitted(blocks, "/the/page", 40, "en")
-    assert 5800 < len(f"{text}\n[OK]\n".replace("\n", "\r\n").encode("utf-16-le")) // 2 < 6000
-    assert text.startswith("The verdict.") and text.endswith("(The rest is in report.html.)\n\n/the/page")
-    assert phone.fitted(blocks[:1], "/the/page", 40, "en") == "The verdict.\n\n/the/page"
+def test_what_does_not_fit_two_screens_is_left_to_the_page():
+    groups = [[Text("The verdict.")], [Bullets(["long"] * 50)], [], [Text("Short.")]]
+    assert phone.fitted(groups, "/the/page", 40) == "The verdict.\n\nShort.\n\n/the/page"
+
+
+def fits(text):
+    lines = [line for line in text.splitlines() if not line.startswith("/")]
+    return max(map(width, lines)) <= 40 and text.count("\n") < 48
+
+
+@pytest.mark.parametrize("lang", ["en", "zh"])
+def test_a_fix_date_leads_the_answer_in_the_chosen_currency(tmp_path, lang):
+    text = phone.answer(40, out=str(tmp_path), sample=True, lang=lang, fix_date="2026-11-10", currency="CNY")
+    assert "2026-11-10" in "".join(text.splitlines()[2:5]) and "¥" in text and "$" not in text and fits(text)
+
+
+def test_one_conversation_by_number_or_title(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text = phone.answer(40, sample=True, conversation="3")
+    assert "周末徒步路线" in text and "41 requests" in text and "Prefix changed" in text and fits(text)
+    assert phone.answer(40, sample=True, conversation="徒步") == text and not os.listdir(tmp_path)
+    for wanted, said in ("no such (title", "No conversation"), ("e", "Pass one number"):
+        with pytest.raises(acb.InputError, match=said):
+            phone.answer(40, sample=True, conversation=wanted)
+
+
+def png(*chunks):
+    return b"\x89PNG\r\n\x1a\n" + b"".join(
+        len(data).to_bytes(4, "big") + kind + data + b"crc." for kind, data in chunks
+    )
+
+
+def test_a_card_pasted_or_exported_comes_back_with_its_line(script, tmp_path, monkeypatch):
+    setting = "你是小助手。\n现在是 09:30。\n要友善。"
+    card = {"spec": "chara_card_v2", "data": {"description": setting, "extensions": {"characterSetting": setting}}}
+    chunk = b"chara\0" + base64.b64encode(json.dumps(card).encode())
+    files = {
+        "card.txt": setting.encode("utf-8-sig"),
+        "card.json": json.dumps(card, ensure_ascii=False, indent=2).encode(),
+        "card.png": png((b"IHDR", bytes(13)), (b"tEXt", chunk)),
+    }
+    for name, content in files.items():
+        (tmp_path / name).write_bytes(content)
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(setting.encode()), encoding="utf-8"))
+    for given in setting, "-", *(str(tmp_path / name) for name in files):
+        text = phone.answer(40, card=script.card_as_text(given, tmp_path), lang="zh")
+        assert text.count("：现在是 09:30。\n") == 1 and "友善" not in text and "小助手" not in text
+    assert "Line 2," in phone.answer(40, card=setting) and "Nothing" in phone.answer(40, card="Be kind.")
+    assert "And 5 more" in phone.answer(40, card="\n".join(f"At 09:{minute}" for minute in range(10, 25)))
+    (tmp_path / "photo.png").write_bytes(png((b"IHDR", bytes(13))))
+    script.call("--setup")
+    assert "holds no character card" in script.call("--card", str(tmp_path / "photo.png"))[1]
 
 
 def test_bad_input_is_refused_in_the_users_language(tmp_path):

@@ -1,6 +1,7 @@
 """Why is my cache hit rate low, and how do I spend less? This installs the acb that the Skill carries, and asks it."""
 
 import argparse
+import base64
 import hashlib
 import io
 import json
@@ -12,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import unicodedata
+from contextlib import suppress
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
 from typing import NoReturn
@@ -21,10 +23,11 @@ ENVIRONMENT = Path.home() / ".local/share/agent-cache-boost/venv"  # shared stor
 PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 READY = ENVIRONMENT / "ready"  # written last, with the digest of the wheel that was installed
 DOWNLOAD_MB, DISK_MB = 70, 400
-COLUMNS = shutil.get_terminal_size((40, 24)).columns
+COLUMNS = min(shutil.get_terminal_size((40, 24)).columns, 110)
 REFUSED = 3  # acb's status when it has said what is wrong with the input
 LONGEST_DETAIL = 300
 CLOSED_PIPE = 141
+PNG, LARGEST_CARD = b"\x89PNG\r\n\x1a\n", 64 << 20
 SIGNS = {  # what venv or pip printed, most telling first
     "full": r"No space left|Errno 28|Disk quota",
     "no_venv": r"ensurepip|No module named .?(venv|pip)\b",
@@ -72,6 +75,10 @@ WORDS = {
     "interrupted": (
         "Interrupted: run the same command again, with a longer timeout.",
         "运行被中断：请加大超时时间，重新运行同一条命令。",
+    ),
+    "no_card": (
+        "This picture holds no character card: export the card as JSON or as a Tavern PNG, or paste its text.",
+        "这张图片里没有角色卡数据：请把角色卡导出为 JSON 或酒馆 PNG，或者直接粘贴文字。",
     ),
     "arguments": ("Wrong arguments ({}): see --help.", "命令的参数不对（{}）：加 --help 可查看用法。"),
     "installing": ("Installing; this takes a few minutes.", "正在安装，需要几分钟。"),
@@ -164,12 +171,44 @@ def set_up(lang: str) -> None:
     READY.write_text(digest, encoding="ascii")
 
 
+def card_in_picture(picture: bytes) -> bytes:
+    """A Tavern PNG carries the card's JSON, in base64, in a text chunk named chara."""
+    at = len(PNG)
+    while at < len(picture):
+        size, kind = int.from_bytes(picture[at : at + 4], "big"), picture[at + 4 : at + 8]
+        name, _, text = picture[at + 8 : at + 8 + size].partition(b"\0")
+        if kind == b"tEXt" and name.lower() in (b"chara", b"ccv3"):
+            with suppress(ValueError):
+                return json.dumps(json.loads(base64.b64decode(text)), ensure_ascii=False).encode("utf-8", "replace")
+        at += size + 12  # the size, the kind and a checksum take four bytes each
+    raise Stop("no_card")
+
+
+def card_as_text(given: str, scratch: Path) -> str:
+    """What acb can lint: the argument itself, or a file with the card from standard input or from a picture."""
+    if given == "-":
+        content = sys.stdin.buffer.read()
+    else:
+        try:
+            with Path(given).expanduser().open("rb") as file:
+                content = file.read(LARGEST_CARD)
+        except (OSError, RuntimeError):  # pasted text, or a file of which acb will say what is wrong
+            return given
+        if not content.startswith(PNG):
+            return given
+    (card := scratch / "card").write_bytes(card_in_picture(content) if content.startswith(PNG) else content)
+    return str(card)
+
+
 def answer(question: dict[str, object]) -> bool:
     """Whether acb gave one."""
     digest, installed = carried_wheel()[1], installed_digest()
     if installed != digest:
         raise Stop("outdated" if installed else "not_set_up")
-    done = ask_acb(**question)
+    with tempfile.TemporaryDirectory() as scratch:
+        if question["card"] is not None:
+            question["card"] = card_as_text(str(question["card"]), Path(scratch))
+        done = ask_acb(**question)
     if done.returncode not in (0, REFUSED):
         raise Stop("crashed", last_words(done))
     print(done.stdout, end="")
@@ -188,6 +227,15 @@ def parser() -> Parser:
     add("--zip", dest="place", metavar="PATH", help="a backup, a folder or a bare database (default: the freshest)")
     add("--out", metavar="DIR", help="where the report goes (default: cache_check in Operit's folder)")
     add("--since", metavar="DATE", help="from this day on, as 2026-12-01")
+    add("--fix-date", metavar="DATE", help="the day that you changed a setting: did it work, and what did it save?")
+    add("--conversation", "--chat", metavar="N", help="explain one conversation: its number, or a word of its title")
+    add(
+        "--card",
+        "--lint",
+        metavar="FILE",
+        help="find clocks and ids in a character card: a file, its text, or - for input",
+    )
+    add("--currency", metavar="USD|CNY", help="the currency of costs")
     add("--tz", dest="zone", metavar="ZONE", help="the phone's time zone, such as UTC+8")
     add("--lang", choices=("en", "zh"), default="en")
     return result

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
     from acb_gauge.tail import Row
 
-SCORED_BYTES = 1 << 19  # a longer log is scored on its end, and the verdict is marked with ~
+SCORED_BYTES = 1 << 18  # a longer log is scored on its end, and the verdict is marked with ~
 
 
 def status_line(event: Row, now: float, lang: str) -> str:
@@ -32,7 +32,9 @@ def status_line(event: Row, now: float, lang: str) -> str:
     warmth = say("no_cache" if left is None else "warm" if left > 0 else "cold", lang, duration(left or 0, lang))
     chat = Transcript(path, parsed(reversed(list(lines_backwards(path, SCORED_BYTES)))))
     limits: Any = unchecked_thresholds()
-    signals = chat.signals()._replace(window_tokens=tokens)
-    mark = "~" if os.path.getsize(path) > SCORED_BYTES else ""
+    # The shares of a log's end stand for the whole, and its messages are scaled up to the log's size.
+    signals, times_longer = chat.signals(), max(1, os.path.getsize(path) / SCORED_BYTES)
+    signals = signals._replace(window_tokens=tokens, messages=signals.messages * times_longer)
+    mark = "~" if times_longer > 1 else ""
     judged = say(verdict(sum(points(signals, limits).values()), limits), lang)
     return say("status_line", lang, tokens, warmth, mark + judged)
