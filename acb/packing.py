@@ -15,9 +15,8 @@ from typing import TYPE_CHECKING
 
 from acb.folder import drafted
 from acb.places import FILES
-from acb_gauge.block import PLUGIN_MANUAL
 from acb_gauge.errors import errors_in
-from acb_gauge.thresholds import PATROL, write_patrol_limit, write_thresholds
+from acb_gauge.thresholds import PATROL, with_thresholds
 
 if TYPE_CHECKING:
     from acb.settings import Settings
@@ -85,14 +84,8 @@ def _wheel() -> Files:
 def _source(skill: str, settings: "Settings | None") -> Files:
     """A Skill's whole folder, with the thresholds of `settings` where there are any."""
     files = _read(FILES / "skills" / skill, suffixes=SKILL_SUFFIXES)
-    texts = {name: content.decode().replace("\r\n", "\n") for name, content in files.items()}  # git adds CR on Windows
-    if settings and PATROL in texts:
-        texts |= {manual: write_thresholds(texts[manual], settings) for manual in ("SKILL.md", PLUGIN_MANUAL)}
-        texts[PATROL] = write_patrol_limit(texts[PATROL], int(settings.messages_low))
-        texts["hooks/hooks.json"] = texts["hooks/hooks.json"].replace(
-            " ||", " --lang zh ||" if settings.lang == "zh" else " ||"
-        )
-    return {name: text.encode() for name, text in texts.items()}
+    files = {name: content.replace(b"\r\n", b"\n") for name, content in files.items()}  # git adds CR on Windows
+    return files | with_thresholds(files, settings, settings.lang) if settings and PATROL in files else files
 
 
 def skill_files(skill: str, settings: "Settings | None" = None) -> Files:
@@ -113,8 +106,8 @@ def write_skills(out: str | Path = "skill_zips", settings: "Settings | None" = N
     plugin = {PLUGIN_ROOT + name: content for name, content in _source(SKILLS[0], settings).items() if name != PATROL}
     with errors_in(settings.lang), drafted(folder) as draft:
         for skill in SKILLS:
-            files = skill_files(skill, settings)
-            (draft / f"{skill}.zip").write_bytes(zipped({f"{skill}/{name}": files[name] for name in files}))
+            files = {f"{skill}/{name}": content for name, content in skill_files(skill, settings).items()}
+            (draft / f"{skill}.zip").write_bytes(zipped(files))
         for name, content in (plugin | {MARKETPLACE: (FILES / MARKETPLACE).read_bytes()}).items():
             with drafted((folder / PLUGIN / name).parent) as beside:
                 (beside / Path(name).name).write_bytes(content)

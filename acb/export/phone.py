@@ -5,7 +5,6 @@ The Skill's script runs this module in its private environment, with the argumen
 
 import gc
 import json
-import os
 import re
 import sys
 from pathlib import Path
@@ -15,8 +14,8 @@ from acb.places import FAULTY_SAMPLE
 from acb.report.blocks import Block, Bullets, Text
 from acb.report.terminal import as_text
 from acb.words import literal, problem, say
-from acb_gauge.errors import InputError, errors_in, prepare_console, unreadable
-from acb_gauge.phone import OPERIT, find_source, source_line, use_time_zone
+from acb_gauge.errors import InputError, prepare_console, unreadable
+from acb_gauge.phone import find_source, source_line, use_time_zone
 
 if TYPE_CHECKING:
     from acb.account import Account
@@ -106,9 +105,6 @@ def answer(
 
     if zone:
         use_time_zone(zone)
-    own_folder = OPERIT / "cache_check" if OPERIT.is_dir() else None
-    if own_folder:
-        os.environ.setdefault("ACB_HOME", str(own_folder))  # so acb.toml is where a phone's editor can reach it
     settings = read_settings().tweak(lang=lang, **{name: value for name, value in given.items() if value})
     source = find_source(FAULTY_SAMPLE if sample else Path(place) if place else None)
     account = once(load(source.path, settings=settings))
@@ -116,7 +112,7 @@ def answer(
     groups = [[Text(source_line(source, lang)), *first], *rest]
     if conversation is not None:
         return fitted(groups, "", columns)
-    folder = Path(out or own_folder or "report").expanduser().absolute()
+    folder = Path(out or "report").expanduser().absolute()
     if (picture := folder / PICTURE).exists() and not made_by(picture, "Matplotlib"):
         raise problem("figure_name_taken", place=picture)
     write_report(account, folder, page=True)
@@ -124,24 +120,19 @@ def answer(
         write_figure(plot_causes(account), draft, picture.stem, ["png"])
     files = {"picture": PICTURE, "page": PAGE, "issue": ISSUE}
     # A path stays whole on its line, since the model passes it on.
-    return fitted(
-        groups, "\n".join(f"{say(f'phone.{what}', lang)}\n{folder / name}" for what, name in files.items()), columns
-    )
+    ending = "\n".join(f"{say(f'phone.{what}', lang)}\n{folder / name}" for what, name in files.items())
+    return fitted(groups, ending, columns)
 
 
 def main() -> int:
     prepare_console()
     gc.disable()  # as for the acb command
-    os.environ |= {"OPENBLAS_NUM_THREADS": "1", "MPLBACKEND": "agg"}
     question = json.loads(sys.argv[1])
     try:
-        with errors_in(question.get("lang", "en")):
-            try:
-                print(answer(**question))
-            except OSError as error:
-                raise unreadable(error.filename or question.get("place"), error) from None
-    except InputError as error:
-        print(as_text([Text(str(error))], question["columns"])[:LONGEST])
+        print(answer(**question))
+    except (InputError, OSError) as error:
+        refusal = unreadable(error.filename or question.get("place"), error) if isinstance(error, OSError) else error
+        print(fitted([[Text(refusal.messages[question.get("lang", "en")])]], "", question["columns"]))
         return REFUSED
     return 0
 

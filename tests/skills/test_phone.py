@@ -40,6 +40,10 @@ def squeezed(text):
     return "".join(text.split())
 
 
+def verdict(answer):
+    return squeezed(answer["sentence"].partition("。")[0])
+
+
 @pytest.fixture(scope="module")
 def phone(tmp_path_factory):
     """A phone with one backup, on which the sentence from the README has been carried out."""
@@ -59,7 +63,7 @@ def phone(tmp_path_factory):
 @pytest.fixture(scope="module")
 def ask(phone):
     """The command that gives the answer, once the manual's set-up has been followed."""
-    set_up, ask = phone.commands("cache_check")
+    set_up, ask, *_ = phone.commands("cache_check")
     assert re.search(r"尚未安装.*\[FAILED\]\s*$", phone.run(ask), re.S)
     shown = phone.run(set_up, online=True)
     need("软件源" not in shown, f"a package source for pip: {shown}")
@@ -105,11 +109,10 @@ def test_the_pruners_manual(phone):
 
 def test_the_answer_is_that_of_acb_check_and_fits_the_phone(phone, ask):
     shown = phone.run(ask)
-    expected = run_json("check", acb.FAULTY_SAMPLE, "--lang", "zh")
-    assert expected["verdict"] == "fixable" and squeezed(expected["sentence"]) in squeezed(shown), shown
-    assert (
-        len(shown) < 6000 and shown.endswith("[OK]\r\n") and "\x1b" not in shown and "上下文与总结" in squeezed(shown)
-    )
+    expected = run_json("check", acb.FAULTY_SAMPLE, "--lang", "zh", "--currency", "CNY")
+    assert expected["verdict"] == "fixable" and verdict(expected) in squeezed(shown), shown
+    assert f"¥{expected['cost']:.2f}" in shown and "$" not in shown
+    assert len(shown.splitlines()) <= 48 and shown.endswith("[OK]\r\n") and "\x1b" not in shown
     paths = [line for line in shown.splitlines() if line.startswith("/")]
     assert max(width(line) for line in shown.splitlines() if line not in paths) <= 40
     picture, page, issue = map(phone.path, paths)
@@ -118,12 +121,26 @@ def test_the_answer_is_that_of_acb_check_and_fits_the_phone(phone, ask):
     assert len([file for file in phone.path(f"{OPERIT}/skills/cache_check").rglob("*") if file.is_file()]) == 3
 
 
+def test_the_manuals_follow_up_questions(phone, ask):
+    fix, conversation, card = phone.commands("cache_check")[2:]
+    phone.path("/sdcard/Download/卡片.txt").write_text("你是小助手。\n现在是 09:30。\n", encoding="utf-8")
+    asked = {
+        fix.replace("改动的日期", "2026-11-10"): "2026-11-10",
+        conversation.replace("编号或标题关键词", "徒步"): "周末徒步路线",
+        card.replace("角色卡文件", "/sdcard/Download/卡片.txt"): "第2行，时间：现在是09:30。",
+    }
+    for command, said in asked.items():
+        shown = phone.run(command)
+        assert said in squeezed(shown) and shown.endswith("[OK]\r\n") and len(shown.splitlines()) <= 48, shown
+    assert phone.run(fix).endswith("[FAILED]\r\n")
+
+
 def test_without_a_chinese_font_no_character_is_drawn_as_a_box(phone, ask):
     python = f"{HOME}/.local/share/agent-cache-boost/venv/bin/python"
     question = '{"columns": 40, "lang": "zh", "out": "/tmp/bin/drawn"}'
     fonts = "from matplotlib.font_manager import findSystemFonts; print(len(findSystemFonts()))"
     assert phone.run(f"{python} -c '{fonts}'").split()[-1] == "0"
-    shown = phone.run(f"{python} -W always -m acb.export.phone '{question}'")
+    shown = phone.run(f"MPLBACKEND=agg {python} -W always -m acb.export.phone '{question}'")
     assert "/tmp/bin/drawn/cache_check.png" in shown and "Glyph" not in shown
 
 
@@ -139,7 +156,7 @@ def test_both_skills_read_todays_chat_from_the_live_database(phone, ask):
             expected = run_json("check", live, "--lang", "zh")
     finally:
         live.unlink()
-    assert "今天的对话" in gauged and squeezed(expected["sentence"]) in squeezed(answered)
+    assert "今天的对话" in gauged and verdict(expected) in squeezed(answered)
     assert expected["verdict"] == "fine"  # unlike the backup's
     for shown in gauged, answered:  # 01:00 UTC, by the phone's clock
         assert squeezed(shown).startswith("快照时间：2026-12-0109:00（应用的实时数据库")

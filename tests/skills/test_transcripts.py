@@ -5,6 +5,7 @@ import os
 import re
 import sys
 import tarfile
+from importlib.metadata import version
 
 import pytest
 
@@ -171,7 +172,9 @@ def test_the_plugins_hook_runs_with_the_users_thresholds(tmp_path, packed):
     (listed,) = json.loads((folder / MARKETPLACE).read_bytes())["plugins"]
     root = folder / listed["source"]
     for agent in "claude", "codex":
-        assert json.loads((root / f".{agent}-plugin/plugin.json").read_bytes())["name"] == listed["name"]
+        manifest = json.loads((root / f".{agent}-plugin/plugin.json").read_bytes())
+        # An agent that installed from git updates only when the version changes.
+        assert (manifest["name"], manifest["version"]) == (listed["name"], version("agent-cache-boost"))
     (hook,) = json.loads((root / "hooks/hooks.json").read_bytes())["hooks"]["UserPromptSubmit"][0]["hooks"]
     log = shop()
     for line in log.lines:

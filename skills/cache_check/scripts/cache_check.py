@@ -22,6 +22,7 @@ SKILL = Path(__file__).resolve().parents[1]
 ENVIRONMENT = Path.home() / ".local/share/agent-cache-boost/venv"  # shared storage cannot run programs
 PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 READY = ENVIRONMENT / "ready"  # written last, with the digest of the wheel that was installed
+OWN_FOLDER = Path("/sdcard/Download/Operit/cache_check")  # where a phone's editor and browser can reach
 DOWNLOAD_MB, DISK_MB = 70, 400
 COLUMNS = min(shutil.get_terminal_size((40, 24)).columns, 110)
 REFUSED = 3  # acb's status when it has said what is wrong with the input
@@ -105,7 +106,8 @@ def run(python: Path | str, *arguments: object) -> subprocess.CompletedProcess[s
     """Run a module with no input, so that nothing can prompt, and apart from the user's own Python packages."""
     line = [str(part) for part in (python, "-I", "-X", "utf8", "-m", *arguments)]
     # A pip that is stopped leaves its downloads behind, so they go where the next set-up clears them.
-    variables = os.environ | ({"TMPDIR": str(ENVIRONMENT)} if arguments[0] == "pip" else {})
+    variables = os.environ | {"OPENBLAS_NUM_THREADS": "1", "MPLBACKEND": "agg"}
+    variables |= {"TMPDIR": str(ENVIRONMENT)} if arguments[0] == "pip" else {}
     with subprocess.Popen(line, stdin=DEVNULL, stdout=PIPE, stderr=PIPE, encoding="utf-8", env=variables) as child:
         try:
             printed = child.communicate()
@@ -205,6 +207,9 @@ def answer(question: dict[str, object]) -> bool:
     digest, installed = carried_wheel()[1], installed_digest()
     if installed != digest:
         raise Stop("outdated" if installed else "not_set_up")
+    if OWN_FOLDER.parent.is_dir():
+        os.environ.setdefault("ACB_HOME", str(OWN_FOLDER))
+        question["out"] = question["out"] or str(OWN_FOLDER)
     with tempfile.TemporaryDirectory() as scratch:
         if question["card"] is not None:
             question["card"] = card_as_text(str(question["card"]), Path(scratch))

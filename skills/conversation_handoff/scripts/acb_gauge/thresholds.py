@@ -9,11 +9,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from acb_gauge.block import BLOCK, MANUALS, entries, number
+from acb_gauge.block import BLOCK, MANUALS, PLUGIN_MANUAL, entries, number
 from acb_gauge.block import SHARES as SHARES
 from acb_gauge.errors import InputError, read_text
 
-PATROL = "handoff-patrol.json"
+PATROL, HOOKS = "handoff-patrol.json", "hooks/hooks.json"
 PATROL_LIMIT = re.compile(r"""("right"\s*:\s*\{[^{}]*"value"\s*:\s*")(\d{1,9})""")
 LADDERS = (
     ("window_low", "window_mid", "window_high"),
@@ -122,6 +122,15 @@ def write_thresholds(skill_text: str, thresholds: Thresholds) -> str:
         value = getattr(thresholds, name) if name in SHARES else int(getattr(thresholds, name))
         skill_text = re.sub(rf"^({name} = )\S+", rf"\g<1>{value}", skill_text, count=1, flags=re.M)
     return skill_text
+
+
+def with_thresholds(files: dict[str, bytes], thresholds: Thresholds, lang: str) -> dict[str, bytes]:
+    """The files of the hand-off Skill that hold a user's choices, with these."""
+    texts = {manual: write_thresholds(files[manual].decode(), thresholds) for manual in ("SKILL.md", PLUGIN_MANUAL)}
+    texts[PATROL] = write_patrol_limit(files[PATROL].decode(), int(thresholds.messages_low))
+    if lang != "en":  # otherwise the guard follows the locale
+        texts[HOOKS] = files[HOOKS].decode().replace(" || exit", f" --lang {lang} || exit")
+    return {name: text.encode() for name, text in texts.items()}
 
 
 def write_patrol_limit(workflow: str, messages: int) -> str:
