@@ -132,7 +132,7 @@ def test_a_fix_date_leads_the_answer_in_the_chosen_currency(tmp_path, lang):
 def test_one_conversation_by_number_or_title(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     text = phone.answer(40, sample=True, conversation="3")
-    assert "周末徒步路线" in text and "41 requests" in text and "Prefix changed" in text and fits(text)
+    assert "周末徒步路线" in text and "41 requests" in text and "clocks" in text and fits(text)
     assert phone.answer(40, sample=True, conversation="徒步") == text and not os.listdir(tmp_path)
     for wanted, said in ("no such (title", "No conversation"), ("e", "Pass one number"):
         with pytest.raises(acb.InputError, match=said):
