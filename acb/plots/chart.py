@@ -38,6 +38,7 @@ COLOURS = {
     "tool_call": "#117733",
     "user": "#882255",
     "reply": "#DDCC77",
+    "output": "#DDCC77",
     "prefix": "#777777",
     "published": "#000000",
     "model": "#555555",

@@ -20,19 +20,18 @@ from acb.plots.fonts import can_draw
 from acb.providers import MINUTE
 from acb.report.compare import compare
 from acb.report.names import duration, measure_name
+from acb.stats.anatomy import choose_conversation, conversation, prompt_parts, share_by_day
 from acb.stats.before_after import before_after, drop_began
 from acb.stats.bill import bill, breakdown
 from acb.stats.context import context_costs
-from acb.stats.parts import prompt_parts
 from acb.stats.rates import hit_rate
-from acb.stats.timeline import choose_conversation, conversation, share_by_day
 from acb.stats.triggers import cache_decay, triggers
 from acb.words import count, money, percent, plain
 
 # The colour of each part of the bill, of the prompts, and of the uncached tokens.
 CONCEPTS = {
     **{"cache_reads": "cached", "new_content": "new", "lost_tokens": "lost", "side_calls": "summary"},
-    **{"start": "prefix", "summary": "summary", "output": "reply", "tool": "tool_result", "user": "user"},
+    **{"start": "prefix", "summary": "summary", "output": "output", "tool": "tool_result", "user": "user"},
     **{"none": "new", "cold_start": "cold", "side_request": "cold", "unknown": "cold"},
 }
 LINES = ("o-", "cached"), ("s--", "lost"), ("^:", "tool_result"), ("v-.", "summary")
@@ -147,7 +146,7 @@ def _stack(chart: Chart, layers: pd.DataFrame) -> None:
     """A step-shaped layer for each column that holds anything. Unlike bars, this is fast for thousands of requests."""
     layers = layers.astype(float).fillna(0).loc[:, lambda table: table.sum() > 0]
     edges, heights = [*(layers.index - 0.5), layers.index[-1] + 0.5], pd.concat([layers, layers.tail(1)]).T.to_numpy()
-    labels, colours = map(chart.label, layers.columns), [COLOURS.get(name, COLOURS["cold"]) for name in layers.columns]
+    labels, colours = map(chart.label, layers.columns), [COLOURS.get(name, COLOURS["cold"]) for name in layers]
     chart.ax.stackplot(edges, heights, step="post", labels=labels, colors=colours, linewidth=0)
     chart.whole_numbers()
     chart.thousands("y")
@@ -188,10 +187,11 @@ def plot_prompt_parts(
     """`prompt_parts` as layers, in tokens. `titles` shows the conversation's title in place of its number."""
     table = prompt_parts(account, number)
     chart = Chart(account, table, ax, label)
-    if table.empty:
+    if not table.prefix.count():
         return chart.missing("growth")
-    _stack(chart, table)
-    shares = table.sum() / table.sum().sum()
+    layers = table if table.thinking.count() else table.rename(columns={"reply": "output"})
+    _stack(chart, layers)
+    shares = layers.sum() / layers.sum().sum()
     name = conversation_name(account, choose_conversation(account, number).number, titles)
     kind, share = chart.label(str(shares.idxmax())), percent(shares.max())
     return chart.finish("parts", len(table), name=name, kind=kind, share=share)

@@ -30,7 +30,7 @@ COLUMN, LINE = 0.7 * ANCHOR_FONT, 1.5 * ANCHOR_FONT  # the room that text takes,
 
 def plot_tool_costs(account: Account, *, ax: Axes | None = None, label: str | None = None) -> Axes:
     """The top of `tool_costs`, by cost or, unless every tool has one, by carried tokens."""
-    table, currency = tool_costs(account), account.settings.currency
+    table, currency = tool_costs(account).dropna(subset="carried_tokens"), account.settings.currency
     chart, top = Chart(account, table, ax, label), table.head(TOP)
     if table.empty:
         return chart.missing("tools")
@@ -161,5 +161,5 @@ def plot_ui_dumps(account: Account, *, ax: Axes | None = None, label: str | None
     sent, pruned = sizes = table.result_tokens.sum(), table.pruned_tokens.sum()
     chart.bars(map(chart.label, ("as_sent", "pruned")), sizes, map(count, sizes), COLOURS["tool_result"])
     chart.thousands("x")
-    share, saving = percent(table.share_of_prompts.sum()), percent(1 - pruned / sent)
-    return chart.finish("ui_dumps", table.dumps.sum(), share=share, saving=saving)
+    share, saving = percent(table.share_of_prompts.sum(min_count=1)), percent(1 - pruned / sent)
+    return chart.finish("ui_dumps" if share else "ui_dumps_alone", table.dumps.sum(), share=share, saving=saving)

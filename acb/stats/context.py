@@ -7,7 +7,7 @@ from the front, so each layer has its own price at each request.
 import numpy as np
 import pandas as pd
 
-from acb.account import Account, once
+from acb.account import Account
 from acb.diagnosis.frame import diagnosed
 
 KINDS = ["start", "summary", "output", "tool", "user", "other"]
@@ -75,7 +75,7 @@ def _results(steps: pd.DataFrame) -> pd.DataFrame:
 
 
 def _additions(whole: Account) -> pd.DataFrame:
-    """What each step added: `at` which step, its `kind` and `name`, and the tokens `added`."""
+    """What was added `at` each step: its `kind` and `name`, the tokens `added`, and their `share` of the step."""
     steps = whole.remember(_steps)
     # The last reply comes first. The stored lengths only divide the rest.
     output = np.minimum(steps.added, steps.output_tokens.astype(float).shift().fillna(0)).where(steps.follows, 0)
@@ -87,7 +87,8 @@ def _additions(whole: Account) -> pd.DataFrame:
     added = {"summary": summary, "output": output, "user": user * rate, "other": rest.where(stored == 0, 0)}
     tables = [pd.DataFrame({"at": steps.index, "kind": kind, "name": "", "added": added[kind]}) for kind in added]
     results = results.assign(kind="tool", added=results.pop("size") * rate.to_numpy()[results["at"]])
-    return pd.concat([table[table.added > 0] for table in (*tables, results)], ignore_index=True)
+    found = pd.concat([table[table.added > 0] for table in (*tables, results)], ignore_index=True)
+    return found.assign(share=found.added / steps.added.to_numpy()[found["at"]])
 
 
 def _changes(whole: Account) -> pd.DataFrame:
@@ -109,40 +110,44 @@ def _changes(whole: Account) -> pd.DataFrame:
     return pd.concat([entering, pd.DataFrame(taken, columns=entering.columns).astype(entering.dtypes)])
 
 
+def held(account: Account, conversation_id: str) -> pd.DataFrame:
+    """The tokens of each kind in each prompt of one conversation, by `step`."""
+    whole = account.whole()
+    steps, changes, additions = whole.remember(_steps), whole.remember(_changes), whole.remember(_additions)
+    steps = steps[steps.conversation_id == conversation_id]
+    moves = changes[changes["at"].isin(steps.index)].merge(additions.rename(columns={"at": "from"}), on="from")
+    moved = (moves.tokens * moves.share).groupby([moves["at"], moves.kind]).sum().unstack()
+    table = moved.reindex(index=steps.index, columns=KINDS).astype(float).fillna(0).groupby(steps.stretch).cumsum()
+    return table.assign(start=steps.start).round(6).set_axis(steps.step.astype("int64"))
+
+
 def carried(account: Account) -> pd.DataFrame:
     """Each addition to a prompt, with its `tokens` and `cost` over the account's requests that carry it.
 
     It has a `kind`, `name` and size (`added`), and the `row` of `requests` that is the first to carry it.
     """
-    whole = once(account).whole()
+    whole = account.whole()
     steps, changes, additions = whole.remember(_steps), whole.remember(_changes), whole.remember(_additions)
     counts = steps.row.isin(account.requests.index).astype(float)
-    for_a_token = {"tokens": 1, "cost": steps.earlier_price, "priced_tokens": steps.input_cost.notna()}
-    each = pd.DataFrame({name: counts * amount for name, amount in for_a_token.items()})
-    to_come = each[::-1].groupby(steps.stretch).cumsum()[::-1]
-    moved = to_come.take(changes["at"]).mul(changes.tokens.to_numpy(), axis=0)
-    by_step = moved.groupby(changes["from"].to_numpy()).sum()
-    by_step["cost"] += counts * (steps.added_cost - steps.added * steps.earlier_price)  # its own price, when new
-    at = additions["at"].to_numpy()
-    shares = by_step.div(steps.added, axis=0).take(at).mul(additions.added.to_numpy(), axis=0)
-    places = steps[["row", "session"]].take(at)
-    return pd.concat([table.reset_index(drop=True) for table in (additions, places, shares)], axis=1)
+    each = pd.DataFrame({"tokens": 1, "cost": steps.earlier_price, "priced": steps.input_cost.notna()})
+    to_come = each.mul(counts, axis=0)[::-1].groupby(steps.stretch).cumsum()[::-1]
+    sums = to_come.take(changes["at"]).mul(changes.tokens.to_numpy(), axis=0).groupby(changes["from"].to_numpy()).sum()
+    when_new = counts * (steps.added_cost - steps.added * steps.earlier_price)  # it has a price of its own then
+    sums = steps[["row", "session"]].assign(tokens=sums.tokens, cost=(sums.cost + when_new).where(sums.priced > 0))
+    found = additions.join(sums, on="at")
+    return found.assign(tokens=found.tokens * found.share, cost=found.cost * found.share)
 
 
 def _entries(account: Account) -> pd.DataFrame:
-    """All the chat prompts' tokens: the additions, each request's start, and the requests that cannot be split."""
+    """All the chat prompts' tokens: each request's start, the additions, and the requests that cannot be split."""
     steps, rows = account.whole().remember(_steps), diagnosed(account)
-    steps = steps.loc[steps.row.isin(rows.index), ["session", "start", "start_cost", "input_cost"]]
+    steps = steps[steps.row.isin(rows.index)]
     starts = steps.assign(kind="start", tokens=steps.start, cost=steps.start_cost.where(steps.input_cost.notna()))
-    rows = rows.loc[
-        (rows.purpose == "chat") & ~_is_single(rows), ["session", "prompt_tokens", "input_cost", "estimated"]
-    ]
+    rows = rows[(rows.purpose == "chat") & ~_is_single(rows)]
     unsplit = rows.assign(kind="other", tokens=rows.prompt_tokens, cost=rows.input_cost.mask(rows.estimated))
-    additions = account.remember(carried)
-    additions = additions.assign(cost=additions.cost.where(additions.priced_tokens > 0))
-    columns = ["session", "kind", "name", "tokens", "cost"]
-    entries = pd.concat([table.reindex(columns=columns, fill_value="") for table in (starts, additions, unsplit)])
-    return entries[entries.tokens > 0].groupby(columns[:3], dropna=False).sum(min_count=1).reset_index()
+    keys, tables = ["session", "kind", "name"], (starts, account.remember(carried), unsplit)
+    entries = pd.concat([table.reindex(columns=[*keys, "tokens", "cost"], fill_value="") for table in tables])
+    return entries[entries.tokens > 0].groupby(keys, dropna=False).sum(min_count=1).reset_index()
 
 
 def _in_whole_tokens(table: pd.DataFrame) -> pd.DataFrame:

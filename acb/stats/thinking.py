@@ -11,7 +11,10 @@ LEAST_TURNS = 3  # two weights are fitted
 
 
 def _own_messages(account: Account) -> pd.DataFrame:
-    return account.messages[~account.messages.copied]
+    """Without a branch's copies. Where the log withholds the thinking, its size is missing."""
+    messages, chats = account.messages[~account.messages.copied], account.conversations
+    is_stored = messages.conversation_id.isin(chats.conversation_id[chats.think_share.notna()])
+    return messages.assign(**{name: messages[name].where(is_stored) for name in ("think_chars", "think_blocks")})
 
 
 def in_stretches(account: Account, stretches: int) -> pd.DataFrame:
@@ -35,16 +38,14 @@ def think_by_position(account: Account, stretches: int = 6) -> pd.DataFrame:
 
 def largest_messages(account: Account, top: int = 5) -> pd.DataFrame:
     """The largest stored messages: the conversation's `number`, the `sender`, `chars` in all, of which `think_chars`
-    and `tool_chars`, and how many `think_blocks`."""
-    columns = ["number", "sender", "chars", "think_chars", "tool_chars", "think_blocks"]
-    largest = _own_messages(account).nlargest(top, "chars")
-    return largest.assign(number=largest.conversation_id.map(conversation_numbers(account)))[columns].reset_index(
-        drop=True
-    )
+    and `tool_chars`, and how many `think_blocks`. Thinking that the log withholds is missing."""
+    largest = _own_messages(account).nlargest(top, "chars").reset_index(drop=True)
+    largest["number"] = largest.conversation_id.map(conversation_numbers(account))
+    return largest[["number", "sender", "chars", "think_chars", "tool_chars", "think_blocks"]]
 
 
 def think_blocks(account: Account) -> pd.DataFrame:
-    """How many `replies` hold none, one or several think blocks."""
+    """How many `replies` hold none, one or several think blocks, where the log stores the thinking."""
     blocks = _own_messages(account).query("sender == 'ai'").think_blocks
     return blocks.clip(upper=2).map({0: "none", 1: "one", 2: "several"}).value_counts().to_frame("replies")
 
@@ -63,7 +64,9 @@ def think_shares(account: Account) -> pd.DataFrame:
         .reindex(chats.index)
         .mask(chats.resends_thinking.eq(False).fillna(False), 0)
     )
-    table = chats[["number", "window_tokens"]].assign(stored=chats.think_share, window=window)
+    sums = messages.groupby("conversation_id")[["think_chars", "chars"]].sum()  # of the account's period
+    stored = (sums.think_chars / sums.chars).where(chats.think_share.notna())
+    table = chats[["number", "window_tokens"]].assign(stored=stored, window=window)
     return table[table.stored > 0].sort_values("window_tokens", ascending=False).set_index("number")
 
 

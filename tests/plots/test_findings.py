@@ -97,7 +97,7 @@ def test_summary(lengths):
 @pytest.fixture
 def tools(tmp_path):
     """`cheap` is carried most, by a cheap model."""
-    phone = Phone().chat("a").turn("a", 10, (5000, 0), (9000, 0), content=tool("read_cheap", 3000) + "done")
+    phone = Phone().chat("a").turn("a", 10, (5000, 0), (11_000, 0), content=tool("read_cheap", 3000) + "done")
     content = tool("read_dear", 1000) + tool("write_file", 20) + "done"
     phone.chat("b", 100).turn("b", 110, (5000, 0), (7000, 0), (7100, 0), content=content, model="dear")
     return phone.load(tmp_path).tweak(prices={"deepseek-flash": ROUND})
@@ -105,13 +105,26 @@ def tools(tmp_path):
 
 def test_tools_are_ordered_by_what_they_are_labelled_with(tools):
     ax = acb.plot_tool_costs(tools)
-    assert list(bars(ax).items()) == [("read_cheap", 3000), ("read_dear", 2000), ("write_file", 20)]
+    assert list(bars(ax).items()) == [("read_cheap", 5990), ("read_dear", 2 * 1990), ("write_file", 90)]
     assert "$" not in words(ax)
     ax = acb.plot_tool_costs(
         tools.tweak(prices={"deepseek-flash": ROUND, "dear": {"input": 10, "cached": 1, "output": 1}})
     )
     assert list(bars(ax)) == ["read_dear", "read_cheap", "write_file"]
-    assert list(bars(ax).values()) == pytest.approx([0.011, 0.003, 0.0002]) and "$0.0110" in words(ax)
+    assert list(bars(ax).values()) == pytest.approx([0.0398, 0.00599, 0.0009]) and "$0.0398" in words(ax)
+
+
+def test_context_costs():
+    history = account(chat((1000, 0), (3000, 1000), output_tokens=[500, 0]))
+    drawn = bars(acb.plot_context_costs(history))
+    assert (
+        list(drawn.values()) == pytest.approx([1500e-6, 1100e-6, 500e-6]) and list(drawn)[2] == "the model's own output"
+    )
+    assert list(bars(acb.plot_context_costs(history.tweak(prices={}))).values()) == [
+        2000 / 4000,
+        1500 / 4000,
+        500 / 4000,
+    ]
 
 
 def test_slow_start(tools):
@@ -135,4 +148,4 @@ def test_unused_tools(tools):
 def test_ui_dumps(tools):
     tools.tool_calls.loc[tools.tool_calls.tool == "read_cheap", "pruned_tokens"] = 600
     ax = acb.plot_ui_dumps(tools)
-    assert bars(ax) == {"as sent": 3000, "pruned": 600} and "80.0% smaller" in words(ax)
+    assert bars(ax) == pytest.approx({"as sent": 5990, "pruned": 5990 / 5}) and "80.0% smaller" in words(ax)

@@ -170,7 +170,7 @@ def test_all_files_of_a_narrowed_report_cover_its_period(tmp_path):
     (row,) = read_csv(tmp_path / "conversations.csv")
     assert (row["number"], row["started"], row["requests"]) == ("1", "2026-12-01 00:00", "2")
     assert (row["hit_rate"], row["window_tokens"]) == ("0.5", "4000") and re.fullmatch("c.{6}", row["short_id"])
-    for name in ["conversation"]:
+    for name in "conversation", "prompt_parts":
         assert [row["request"] for row in read_csv(tmp_path / f"{name}.csv")] == ["3", "4"]
     assert not (tmp_path / "handoff_scores.csv").exists()
 
