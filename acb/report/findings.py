@@ -25,16 +25,8 @@ BEHIND = (
 
 
 def _figure(name: str, value: float, lang: str) -> str:
-    if pd.isna(value):
-        return ""
-    kind = PUBLISHED[name].kind
-    return (
-        f"{value:.1f}×"
-        if kind == "ratio"
-        else say("points", lang, points=100 * value)
-        if kind == "gap"
-        else percent(value)
-    )
+    forms = {"share": percent(value), "ratio": f"{value:.1f}×", "gap": say("points", lang, points=100 * value)}
+    return "" if pd.isna(value) else forms[PUBLISHED[name].kind]
 
 
 @dataclass(frozen=True, repr=False)
@@ -62,10 +54,8 @@ class Findings:
     def _words(self, name: str, row: pd.Series) -> dict[str, str]:
         status = "simulated_to_match" if row.matched and row.status == "holds" else row.status.replace(" ", "_")
         low, high = _figure(name, row.low, self.lang), _figure(name, row.high, self.lang)
-        if PUBLISHED[name].kind == "gap":
-            between = say("finding.gap_interval", self.lang, low=100 * row.low, high=100 * row.high)
-        else:
-            between = f"{low} - {high}"
+        in_points = say("finding.gap_interval", self.lang, low=100 * row.low, high=100 * row.high)
+        between = in_points if PUBLISHED[name].kind == "gap" else f"{low} - {high}"
         return {
             "finding": say(f"finding.{name}", self.lang),
             "published": row.published,

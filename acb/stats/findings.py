@@ -17,6 +17,7 @@ from acb.stats.summaries import per_turn
 from acb.stats.thinking import in_stretches
 from acb.words import problem
 
+DIPS = "after_summary and not first"
 INTERVAL_ROOM = 2  # the interval of a claim that holds stays within this many tolerances
 SMALL_SHARE = 2  # a published share under this many tolerances is judged by its size, since points are too coarse
 
@@ -57,9 +58,12 @@ class Measured(NamedTuple):
     unit: str
 
 
-def _first_request(account: Account) -> Measured:
-    rows = chat_requests(account.requests)
-    return Measured(hit_interval(rows[rows["first"]]), "first_requests")
+def _chat(account: Account, which: str) -> pd.DataFrame:
+    return chat_requests(account.requests).query(which)
+
+
+def _hit_rate(which: str, unit: str, account: Account) -> Measured:
+    return Measured(hit_interval(_chat(account, which)), unit)
 
 
 def _band(band: str, account: Account) -> Measured:
@@ -77,35 +81,15 @@ def _short_vs_long(account: Account) -> Measured:
     return Measured(difference(long, short)._replace(rows=both, conversations=rarer), "conversations")
 
 
-def _later_requests(account: Account) -> pd.DataFrame:
-    rows = chat_requests(account.requests)
-    return rows[~rows["first"]]
-
-
-def _after_summary(account: Account) -> Measured:
-    rows = _later_requests(account)
-    return Measured(hit_interval(rows[rows.after_summary]), "summaries")
-
-
-def _regular(account: Account) -> Measured:
-    rows = _later_requests(account)
-    return Measured(hit_interval(rows[~rows.after_summary]), "requests")
-
-
 def _after_summary_turn(account: Account) -> Measured:
-    turns = per_turn(account)
-    return Measured(hit_interval(turns[turns.after_summary & ~turns["first"]]), "turns")
+    return Measured(hit_interval(per_turn(account).query(DIPS)), "turns")
 
 
 def _on_summaries(account: Account, value: float, low: float, high: float) -> Measured:
     """A figure over all requests still rests on the few that carry a summary."""
-    rows = _later_requests(account)
-    owners = rows.conversation_id[rows.after_summary]
-    if owners.empty:
-        value = math.nan
-    if owners.nunique() < 2:
-        low = high = math.nan
-    return Measured(Estimate(value, low, high, len(owners), owners.nunique()), "summaries")
+    owners = _chat(account, DIPS).conversation_id
+    spread = (low, high) if owners.nunique() > 1 else (math.nan, math.nan)
+    return Measured(Estimate(value if len(owners) else math.nan, *spread, len(owners), owners.nunique()), "summaries")
 
 
 def _uncached_ratio(account: Account) -> Measured:
@@ -114,7 +98,7 @@ def _uncached_ratio(account: Account) -> Measured:
     def ratio_of_means(totals: Sums) -> Numbers:
         return (totals["dip_tokens"] / totals["dips"]) / (totals["regular_tokens"] / totals["regulars"])
 
-    rows = _later_requests(account)
+    rows = _chat(account, "not first")
     uncached, is_dip = rows.prompt_tokens - rows.cached_tokens, rows.after_summary
     sums = by_conversation(
         rows, dips=is_dip, dip_tokens=uncached * is_dip, regulars=~is_dip, regular_tokens=uncached * ~is_dip
@@ -135,12 +119,12 @@ def _think_share(third: int, account: Account) -> Measured:
 
 
 MEASURES: dict[str, Callable[[Account], Measured]] = {
-    "first_request": _first_request,
+    "first_request": partial(_hit_rate, "first", "first_requests"),
     "short": partial(_band, "short"),
     "long": partial(_band, "long"),
     "short_vs_long": _short_vs_long,
-    "after_summary": _after_summary,
-    "regular": _regular,
+    "after_summary": partial(_hit_rate, DIPS, "summaries"),
+    "regular": partial(_hit_rate, "not after_summary and not first", "requests"),
     "uncached_ratio": _uncached_ratio,
     "dip_cost": _dip_cost,
     "after_summary_turn": _after_summary_turn,
@@ -189,9 +173,8 @@ def _table(found: dict[str, Measured], settings: Settings) -> pd.DataFrame:
 
 def findings_table(account: Account, *names: str) -> pd.DataFrame:
     """One row for each named claim, or for all."""
-    for name in names:
-        if name not in MEASURES:
-            raise problem("no_such_finding", name=name, names=", ".join(MEASURES))
+    if unknown := [name for name in names if name not in MEASURES]:
+        raise problem("no_such_finding", name=unknown[0], names=", ".join(MEASURES))
     account = once(account)
     return _table({name: MEASURES[name](account) for name in names or MEASURES}, account.settings)
 

@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -45,13 +44,12 @@ class Dump(NamedTuple):
     xml: str | None  # page text has none
 
 
-@dataclass
-class Dumps:
+class Dumps(NamedTuple):
     """Largest first. `errors` has each dump that cannot be read, and `passed_over` the files that are no dumps."""
 
-    read: list[Dump] = field(default_factory=list)
-    errors: dict[Path, InputError] = field(default_factory=dict)
-    passed_over: list[Path] = field(default_factory=list)
+    read: list[Dump]
+    errors: dict[Path, InputError]
+    passed_over: list[Path]
 
 
 def may_be_dump(file: Path) -> bool:
@@ -77,24 +75,20 @@ def _places(screens: Screens) -> list[Path]:
 
 def _files(screens: Screens) -> tuple[list[Path], list[Path]]:
     """The dumps, and the rest. A file that was named is taken for a dump."""
-    dumps, others = list[Path](), list[Path]()
-    for place in _places(screens):
-        if place.is_file():
-            dumps.append(place)
-        elif place.is_dir():
-            for file in sorted(filter(Path.is_file, place.glob("*"))):
-                (dumps if may_be_dump(file) else others).append(file)
-        else:
-            raise problem("no_screens_there", place=place.absolute())
+    places = _places(screens)
+    if absent := [place for place in places if not place.exists()]:
+        raise problem("no_screens_there", place=absent[0].absolute())
+    files = [file for place in places for file in sorted(place.glob("*")) or [place] if file.is_file()]
+    dumps = [file for file in dict.fromkeys(files) if file in places or may_be_dump(file)]
     if not dumps:
-        raise problem("no_screens_in", place=", ".join(str(place.absolute()) for place in _places(screens)))
-    return sorted(dict.fromkeys(dumps), key=lambda file: -file.stat().st_size), others
+        raise problem("no_screens_in", place=", ".join(str(place.absolute()) for place in places))
+    return sorted(dumps, key=lambda file: -file.stat().st_size), [file for file in files if file not in dumps]
 
 
 def read_dumps(screens: Screens = None) -> Dumps:
     """By default, the sample screens. It is an error only if no dump can be read."""
     files, others = _files(screens)
-    found = Dumps(passed_over=others)
+    found = Dumps([], {}, others)
     for file in files:
         try:
             text = read_text(file)
@@ -203,8 +197,7 @@ def pruning(place: Screens = None) -> pd.DataFrame:
     `.attrs["errors"]` says why. `.attrs["passed_over"]` names the folder's other files.
     """
     dumps = read_dumps(place)
-    rows = {dump.file: _measure(dump) for dump in dumps.read}
-    rows |= {file: {} for file in dumps.errors}
+    rows = {dump.file: _measure(dump) for dump in dumps.read} | {file: {} for file in dumps.errors}
     stems = Counter(file.stem for file in rows)
     names = [file.stem if stems[file.stem] == 1 else file.name for file in rows]
     table = pd.DataFrame(
