@@ -5,44 +5,47 @@ from functools import partial
 from io import BytesIO
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 
 from acb.account import Account, local, once
+from acb.answer import answer
 from acb.export.figures import DPI, FORMS, write_csv, write_figure
 from acb.export.ownership import ISSUE, PAGE, clear_drafts, digest, earlier_report, signed
 from acb.folder import drafted
 from acb.plots import findings, lab, overview, tools
 from acb.plots.chart import OURS, SIZE, charts
+from acb.report.answer import sections
 from acb.report.blocks import Figure
-from acb.report.issue import issue_text
-from acb.report.page import page_text
-from acb.stats.bill import breakdown
+from acb.report.html import as_html
+from acb.report.issue import evidence_blocks, finding_blocks, issue_text, made, title_blocks
 from acb.stats.rates import rates_by
 from acb.words import problem
 from acb_gauge.errors import errors_in
 
 Plot = Callable[..., Axes]
-ON_PAGE = ("before_after", "plan", "context", "bill", "conversation", "causes")
+# The figures on the page, and the section that each stands beside.
+ON_PAGE = {
+    **{"before_after": "fix", "plan": "plan", "spending": "context"},
+    **{"conversation": "conversations", "bill": "bill", "causes": "causes"},
+}
+FOLDED = ("evidence", "notes")
 NARROW, PAGE_DPI = (4.3, 4.3), 180  # inches: at a phone's width, 9-point text is then 11 pixels high
 CONVERSATIONS = "conversations"
 
 
-def _costliest(account: Account) -> int | None:
-    numbers = breakdown(account, "conversation").name.dropna()
-    return next((int(number) for number in numbers if number in account.conversations.number.to_numpy()), None)
-
-
 def _plots(account: Account, titles: bool, dumps: str | Path | None) -> dict[str, Plot | None]:
     """Each figure's name. Those of sample data are for the sample's report alone."""
-    number, has_dumps = _costliest(account), bool(dumps) or account.simulated
+    ranked, has_dumps = answer(account).conversations.index, bool(dumps) or account.simulated
+    number = next(iter(ranked[ranked.isin(account.conversations.number)]), None)  # the costliest
     is_dated = account.settings.since or account.settings.until  # a hand-off score is of a chat as it stands today
     return {
         "before_after": overview.plot_before_after,
         "plan": lab.plot_plan,
-        "context": overview.plot_context_costs,
+        "spending": overview.plot_spending,
         "bill": overview.plot_bill,
         "conversation": partial(overview.plot_conversation, number=number, titles=titles),
         "causes": overview.plot_causes,
@@ -83,6 +86,14 @@ def _conversations(account: Account, titles: bool) -> pd.DataFrame:
     return chats[[*names, "requests", "hit_rate", "window_tokens", "evidence"]].reset_index(drop=True)
 
 
+def _page(account: Account, titles: bool, **values: Any) -> bytes:
+    """The answer and its figures, in one file that needs no other."""
+    evidence = [*evidence_blocks(account, wide=False), *finding_blocks(account, wide=False)]
+    parts = sections(account, titles) | {"evidence": evidence + (title_blocks(account) if titles else [])}
+    words = {"say": account.say, "lang": account.settings.lang}
+    return signed(as_html([made(account)], "page.html", sections=parts, folded=FOLDED, **words, **values).encode())
+
+
 def _free_name(name: str, taken: set[str]) -> str:
     """`name`, or `name-2` and so on beside someone else's files."""
     names = (name if number == 1 else f"{name}-{number}" for number in count(1))
@@ -101,18 +112,18 @@ def _write(
         for chart in charts(plot(account, ax=canvas.subplots())):  # none where the history lacks the data
             if not page:
                 pictures[name] = write_figure(canvas, draft, _free_name(name, taken), dpi=dpi)[0].name
-            if name in ON_PAGE and len(chart.ax.get_yticks()) > 1:  # one bar shows no more than its table does
+            if name in ON_PAGE and min(len(chart.numbers), len(chart.ax.get_yticks())) > 1:  # one bar says nothing new
                 png = BytesIO(b"" if page else (draft / pictures[name]).read_bytes())
                 if page:
                     canvas.savefig(png, format="png", dpi=dpi)
-                figures[name] = Figure(name, chart.title, png.getvalue())
+                figures[ON_PAGE[name]] = Figure(name, chart.title, png.getvalue())
     if not page:
         write_csv(_conversations(account, titles), draft / f"{_free_name(CONVERSATIONS, taken)}.csv")
     (draft / ISSUE).write_text(issue := issue_text(account, pictures, titles), encoding="utf-8")
     record = {file.name: digest(file.read_bytes()) for file in sorted(draft.iterdir())}
     # What the button copies goes straight to strangers, so it never holds a title.
     to_copy = issue_text(account, pictures, False) if titles else issue
-    (draft / PAGE).write_bytes(signed(page_text(account, figures, to_copy, titles, record).encode()))
+    (draft / PAGE).write_bytes(_page(account, titles, figures=figures, issue=to_copy, files=record))
 
 
 def _refuse_to_overwrite(account: Account, folder: Path, names: list[str], taken: set[str]) -> None:

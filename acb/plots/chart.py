@@ -1,8 +1,9 @@
 """The look that all figures share, and how several accounts share one Axes."""
 
 import re
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable
+from functools import wraps
+from typing import Any, ParamSpec, cast
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from matplotlib.colors import same_color
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
-from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter, StrMethodFormatter
+from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter, ScalarFormatter, StrMethodFormatter
 from matplotlib.transforms import Bbox, ScaledTranslation, blended_transform_factory
 from numpy.typing import NDArray
 
@@ -48,7 +49,8 @@ NOTE = "#555555"
 OURS = "acb"  # the id of a figure that was made for one plot, and may be resized to fit it
 SHARED = "shared"  # the id of a mark that belongs to no account. So does whatever is black
 CAPTION, MISSING = "caption", "missing"  # the ids of texts that a later plot on the same Axes replaces
-NAME_COLUMNS = 40  # of a bar's name
+NAME_COLUMNS = 44  # of a bar's name
+Arguments = ParamSpec("Arguments")
 WORD = re.compile(r"（?(?:[\u4e00-\u9fff]|[^\s\u4e00-\u9fff（]+)[，。：；、）]*\s*|.")
 
 
@@ -89,6 +91,23 @@ def charts(ax: Axes) -> list["Chart"]:
     return [artist for artist in ax.artists if isinstance(artist, Chart)]
 
 
+class NoData(Exception):
+    """It holds the Axes that says what the history lacks."""
+
+
+def or_why_not(plot: Callable[Arguments, Axes]) -> Callable[Arguments, Axes]:
+    """For a plot whose `Chart` may find that it has nothing to draw."""
+
+    @wraps(plot)
+    def drawn(*args: Arguments.args, **options: Arguments.kwargs) -> Axes:
+        try:
+            return plot(*args, **options)
+        except NoData as lacking:
+            return cast(Axes, lacking.args[0])
+
+    return drawn
+
+
 def _recolour(mark: Any, colour: str) -> None:
     """What is hollow stays hollow, since shape and fill still tell one account's marks apart."""
     if isinstance(mark, Line2D):
@@ -103,10 +122,19 @@ def _recolour(mark: Any, colour: str) -> None:
 class Chart(Artist):
     """One account's plot, and its `numbers`. Once finished it stays with its Axes, until that is cleared.
 
+    With no numbers, or if `has` is false, the plot ends here and shows the sentence `needs`: see `or_why_not`.
     Take every word from `chart.account`, which speaks English where no font has Chinese.
     """
 
-    def __init__(self, account: Account, numbers: pd.DataFrame, ax: Axes | None, name: str | None = None) -> None:
+    def __init__(
+        self,
+        account: Account,
+        numbers: pd.DataFrame,
+        ax: Axes | None,
+        name: str | None,
+        needs: str = "",
+        has: Any = None,
+    ) -> None:
         super().__init__()
         self.set_in_layout(False)
         self.ax, self.account, self.numbers, self.name = ax or new_axes(), for_drawing(account), numbers, name
@@ -114,6 +142,8 @@ class Chart(Artist):
         self.drawn: dict[Artist, str] = {}  # each mark, with its own label
         self.rows: list[tuple[int, Any, Any]] = []  # each bar's row, the bar and its text
         self._marks_before, self._view_before = set(marks(self.ax)), self.ax.viewLim.frozen()
+        if needs and not (len(numbers) if has is None else has):
+            raise NoData(self._missing(needs))
 
     def label(self, key: str, **values: Any) -> str:
         return self.account.say(f"label.{key}", **values)
@@ -133,7 +163,7 @@ class Chart(Artist):
             text.remove()
         return bool(texts)
 
-    def missing(self, needs: str) -> Axes:
+    def _missing(self, needs: str) -> Axes:
         """Say what the history lacks: in place of a chart, or in the legend of one that is there."""
         said = self.account.say("space").join(map(self.account.say, ("needs.nothing", f"needs.{needs}")))
         if self.ax.has_data():
@@ -152,9 +182,6 @@ class Chart(Artist):
         getattr(self.ax, f"{axis}axis").set_major_formatter(PercentFormatter(1))
         if whole:
             self.ax.set(**{"ylim": (-0.03, 1.03)} if axis == "y" else {"xticks": np.linspace(0, 1, 6)})
-
-    def thousands(self, axis: str) -> None:
-        getattr(self.ax, f"{axis}axis").set_major_formatter(StrMethodFormatter("{x:,.0f}"))
 
     def whole_numbers(self) -> None:
         self.ax.xaxis.set_major_locator(MaxNLocator(int(self._columns(10)) // 7, integer=True, min_n_ticks=1))
@@ -179,7 +206,7 @@ class Chart(Artist):
 
     def rows_for(self, names: Iterable[str], *, shared: bool = True) -> NDArray[np.int_]:
         """A row for each name, from the top down, in a figure of just that height."""
-        names = (wrap(cut(name), 0.42 * self._columns(10)) for name in names)
+        names = (wrap(cut(name), 0.47 * self._columns(10)) for name in names)
         places = self.categories(self.ax.yaxis, names, shared=shared)
         count = len(self.ax.get_yticks())
         self.ax.set_ylim(max(count, 2) - 0.5, -0.5)  # so that one bar does not fill the figure
@@ -191,7 +218,7 @@ class Chart(Artist):
     ) -> None:
         """Horizontal bars, each with its text beyond its end, or beyond its `reach`. Accounts share a name's row."""
         ax, places, lengths = self.ax, self.rows_for(names), np.array(list(values), float)
-        ends = lengths if reach is None else np.maximum(lengths, reach)
+        ends = lengths if reach is None else np.fmax(lengths, np.asarray(reach))
         beside: dict[str, Any] = {"textcoords": "offset points", "va": "center", "fontsize": 9}
         said = [ax.annotate(text, (end, 0), (4, 0), **beside) for text, end in zip(texts, ends, strict=True)]
         self.rows = list(zip(places, ax.barh(places, lengths, color=colours), said, strict=True))
@@ -278,6 +305,9 @@ class Chart(Artist):
         if self.earlier:  # this plot may have set the limits for itself alone
             both = Bbox.union([self._view_before, ax.viewLim])
             ax.set(xbound=tuple(both.intervalx), ybound=tuple(both.intervaly))
+        for axis in ax.xaxis, ax.yaxis:
+            if isinstance(axis.get_major_formatter(), ScalarFormatter):
+                axis.set_major_formatter(StrMethodFormatter("{x:z,.10g}"))  # with thousands marked, and never as 1e6
         self._tell_apart()
         self._heading()
         ax.set_xlabel(wrap(x, 0.6 * self._columns(10)), fontfamily=fonts())  # the reader may reword these in Chinese

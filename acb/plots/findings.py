@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from acb.account import Account, once
-from acb.plots.chart import ACCOUNT_COLOURS, COLOURS, NOTE, SHARED, Chart, marks, wrap
+from acb.plots.chart import ACCOUNT_COLOURS, COLOURS, NOTE, SHARED, Chart, marks, or_why_not, wrap
 from acb.plots.fonts import for_drawing, mend_text
 from acb.report.findings import findings, settings_behind
 from acb.report.verdict import verdict_sentence
@@ -35,12 +35,11 @@ def mark_published(chart: Chart, name: str, x: Any, y: Any = None) -> None:
     chart.ax.plot(x, PUBLISHED[name].low if y is None else y, ms=9, label=label, **DIAMOND)
 
 
+@or_why_not
 def plot_hit_by_position(account: Account, *, ax: Axes | None = None, label: str | None = None) -> Axes:
     """`hit_by_position`: the hit rate of each conversation's first, second, ... request."""
     table = hit_by_position(account)
-    chart = Chart(account, table, ax, label)
-    if table.empty:
-        return chart.missing("first")
+    chart = Chart(account, table, ax, label, needs="first")
     chart.ax.plot(table.index, table.hit_rate, "o-", color=COLOURS["cached"], label=chart.label("account"))
     mark_published(chart, "first_request", 1)
     chart.whole_numbers()
@@ -55,12 +54,11 @@ def _band_name(chart: Chart, band: object, figure: str) -> str:
     return f"{chart.account.say(f'band.{band}')} {figure}"
 
 
+@or_why_not
 def plot_hit_by_length(account: Account, *, ax: Axes | None = None, label: str | None = None) -> Axes:
     """`hit_by_length`: each conversation's hit rate against its requests, over the published bands."""
     table, settings = hit_by_length(account), account.settings
-    chart = Chart(account, table, ax, label)
-    if table.empty:
-        return chart.missing("rates")
+    chart = Chart(account, table, ax, label, needs="rates")
     longest = 1.2 * max(table.requests.max(), 2 * settings.long_requests)
     spans = {"short": (0.9, settings.short_requests), "long": (settings.long_requests, longest)}
     for (band, span), hatch in zip(spans.items(), ("", "///"), strict=True):
@@ -77,12 +75,11 @@ def plot_hit_by_length(account: Account, *, ax: Axes | None = None, label: str |
     return chart.finish("length", len(table), bands=chart.label("separator").join(bands))
 
 
+@or_why_not
 def plot_length_cuts(account: Account, *, ax: Axes | None = None, label: str | None = None) -> Axes:
     """`length_cuts`: whether longer conversations hit more, wherever the line between them is drawn."""
     table = length_cuts(account)
-    chart = Chart(account, table, ax, label)
-    if table.empty:
-        return chart.missing("lengths")
+    chart = Chart(account, table, ax, label, needs="lengths")
     chart.ax.plot(table.index, table.long, "o-", color=COLOURS["cached"], label=chart.label("above_cut"))
     chart.ax.plot(table.index, table.short, "o--", color=COLOURS["cached"], mfc="white", label=chart.label("up_to_cut"))
     chart.log_x(table.index.max())
@@ -91,12 +88,11 @@ def plot_length_cuts(account: Account, *, ax: Axes | None = None, label: str | N
     return chart.finish("cuts", conversations, ahead=(table.long > table.short).sum(), cuts=len(table))
 
 
+@or_why_not
 def _plot_turns_after_summaries(account: Account, ax: Axes | None, label: str | None) -> Axes:
     table = summary_dip(account)
     turns = table[table.index.get_level_values("per") == "turn"].droplevel("per")
-    chart = Chart(account, table, ax, label)
-    if "after_summary" not in turns.index:
-        return chart.missing("after")
+    chart = Chart(account, table, ax, label, needs="after", has="after_summary" in turns.index)
     colours = [COLOURS["summary" if kind == "after_summary" else "cached"] for kind in turns.index]
     chart.bars(map(chart.label, turns.index), turns.hit_rate, map(percent, turns.hit_rate), colours)
     chart.percents("x")
@@ -121,12 +117,11 @@ def plot_around_summaries(account: Account, *, ax: Axes | None = None, label: st
     return chart.finish("dip", table.requests[0], rate=percent(table.hit_rate[0]), regular=regular)
 
 
+@or_why_not
 def plot_summary_cost(account: Account, *, ax: Axes | None = None, label: str | None = None) -> Axes:
     """`summary_cost`: the dip and the summarising calls, as shares of all cost."""
     table = summary_cost(account)
-    chart, shares = Chart(account, table, ax, label), table.share_of_cost
-    if not shares.count():
-        return chart.missing("dip")
+    chart, shares = Chart(account, table, ax, label, needs="dip", has=table.share_of_cost.count()), table.share_of_cost
     texts = (percent(share) or chart.label("not_logged") for share in shares)
     chart.bars(map(chart.label, table.index), shares.fillna(0), texts, [COLOURS["summary"], COLOURS["cold"]])
     mark_published(chart, "dip_cost", PUBLISHED["dip_cost"][:2], [-0.62, -0.62])
@@ -137,12 +132,11 @@ def plot_summary_cost(account: Account, *, ax: Axes | None = None, label: str | 
     return chart.finish("summary_cost", table["count"].dip, share=percent(shares.dip))
 
 
+@or_why_not
 def plot_think_by_position(account: Account, *, ax: Axes | None = None, label: str | None = None) -> Axes:
     """`think_by_position`: thinking's share of the stored text as a conversation goes on."""
     table = think_by_position(account, STRETCHES)
-    chart, shares = Chart(account, table, ax, label), table.think_share
-    if table.empty:
-        return chart.missing("think")
+    chart, shares = Chart(account, table, ax, label, needs="think"), table.think_share
     middles = (table.index - 0.5) / STRETCHES
     chart.ax.plot(middles, shares, "o-", color=COLOURS["thinking"], label=chart.label("account"))
     name = chart.label("published", value=", ".join(PUBLISHED[third].text for third in THIRDS))
@@ -154,12 +148,15 @@ def plot_think_by_position(account: Account, *, ax: Axes | None = None, label: s
     return chart.finish("think", table.messages.sum(), first=percent(shares.iloc[0]), last=percent(shares.iloc[-1]))
 
 
+@or_why_not
 def plot_think_shares(account: Account, *, ax: Axes | None = None, label: str | None = None) -> Axes:
     """The top of `think_shares`: thinking's share as stored, and in the live window. The medians are of all."""
     table = think_shares(account)
-    chart, colour, top = Chart(account, table, ax, label), COLOURS["thinking"], table.head(TOP_THINKERS)
-    if table.empty:
-        return chart.missing("any_think")
+    chart, colour, top = (
+        Chart(account, table, ax, label, needs="any_think"),
+        COLOURS["thinking"],
+        table.head(TOP_THINKERS),
+    )
     places = chart.categories(chart.ax.xaxis, map(str, top.index), shared=False)
     for name, shift, face in ("stored", -0.2, "white"), ("window", 0.2, colour):
         chart.ax.bar(places + shift, top[name], 0.4, color=face, edgecolor=colour)[0].set_label(chart.label(name))

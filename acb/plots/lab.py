@@ -12,7 +12,7 @@ from acb.lab.experiments import prefix_experiments
 from acb.lab.handoff import handoff_scores
 from acb.lab.requests import can_replay
 from acb.lab.whatif import summary_policies
-from acb.plots.chart import COLOURS, Chart, conversation_name
+from acb.plots.chart import COLOURS, Chart, conversation_name, or_why_not
 from acb.report.plan import plan
 from acb.words import money, percent, plain
 from acb_gauge.scoring import FLAGGED
@@ -22,6 +22,7 @@ TOP_WINDOWS = 15
 UNSEEN = ["clock_in_header", "temperature"]  # the cache model is never told of these, so they test nothing
 MARKED_DROP = 0.05  # of the hit rate
 HEADROOM = 1.1
+PLAN_COLUMNS = ["action", "source", "value", "saving", "low", "high", "share", "combined"]
 
 
 def plot_prefix_experiments(account: Account, *, ax: Axes | None = None) -> Axes:
@@ -35,12 +36,12 @@ def plot_prefix_experiments(account: Account, *, ax: Axes | None = None) -> Axes
     return chart.finish("experiments", table.requests.iloc[0], label="simulated", top=top, tail=tail)
 
 
+@or_why_not
 def plot_handoff_scores(account: Account, *, titles: bool = False, ax: Axes | None = None) -> Axes:
     """Bars of the largest windows, in tokens, each with its verdict and score. `titles` names the conversations."""
     table, limits = handoff_scores(account).drop(columns="conversation_id"), account.settings
-    chart, top = Chart(account, table, ax), table.dropna(subset="window_tokens").head(TOP_WINDOWS)
-    if top.empty:
-        return chart.missing("window")
+    top = table.dropna(subset="window_tokens").head(TOP_WINDOWS)
+    chart = Chart(account, table, ax, needs="window", has=len(top))
     names = (conversation_name(account, number, titles) for number in top.index)
     lang = chart.account.settings.lang
     texts = (f"{gauge_says(verdict, lang)} ({score})" for verdict, score in zip(top.verdict, top.score, strict=True))
@@ -51,19 +52,17 @@ def plot_handoff_scores(account: Account, *, titles: bool = False, ax: Axes | No
         steps, -0.5, len(top) - 0.5, color=COLOURS["cold"], ls=":", zorder=0, label=chart.label("thresholds")
     )
     chart.ax.set_xlim(0, max(chart.ax.get_xlim()[1], 1.05 * limits.window_high))
-    chart.thousands("x")
     return chart.finish("handoff", len(table), flagged=table.verdict.isin(FLAGGED).sum(), total=len(table))
 
 
+@or_why_not
 def plot_summary_policies(account: Account, policies: pd.DataFrame | None = None, *, ax: Axes | None = None) -> Axes:
     """The simulated cost against the summary threshold, beside the policies that have none.
 
     `policies` is a result of `summary_policies`, by default for the account's own range of thresholds.
     """
     table = summary_policies(account) if policies is None else policies
-    chart = Chart(account, table, ax)
-    if table.empty or not table.cost.count():
-        return chart.missing("priced_replay")
+    chart = Chart(account, table, ax, needs="priced_replay", has=len(table) and table.cost.count())
     triggers = table.index.get_level_values("trigger")
     flags = pd.DataFrame({"followed": True, "too_often": False, "cheapest": table.cost == table.cost.min()})
     flags.update(table)  # a table that lacks them is taken at its word
@@ -89,35 +88,36 @@ def plot_summary_policies(account: Account, policies: pd.DataFrame | None = None
     chart.ax.plot(x, table.cost[trigger, at], "*", label=chart.label("cheapest"), scalex=False, **star)
     chart.ax.set_ylim(0, HEADROOM * table.cost.max() or 1)
     chart.ax.locator_params(axis="x", nbins=6)
-    chart.thousands("x")
     policy, currency = chart.label(trigger, at=at), account.settings.currency
     return chart.finish(
         "policies", can_replay(account.requests).sum(), label="simulated", policy=policy, currency=currency
     )
 
 
+@or_why_not
 def plot_plan(account: Account, *, ax: Axes | None = None) -> Axes:
-    """Bars of each planned step's simulated saving, as a share of the bill, and of the best steps together."""
+    """Each step's simulated saving as a share of the bill, with its range from `low` to `high`, and the steps that
+    combine, together. A pale bar is an alternative to those."""
     account = once(account)
-    found, steps = answer(account).plan, plan(account)
-    table = steps[["action", "source", "value", "saving", "share"]]
-    chart = Chart(account, table, ax)
-    if table.empty:
-        return chart.missing("saving")
-    names = [chart.label(f"plan_{step.action}", value=step.value) for step in table.itertuples()]
-    if len(found.errors) > 1:
-        names = [
-            f"{plain(agent_name(source, chart.account.settings.lang))}: {name}"
-            for source, name in zip(table.source, names, strict=True)
-        ]
-    savings, colours = list(table.saving), [COLOURS["cached"]] * len(table)
-    if steps.combined.sum() > 1:
-        numbers = " + ".join(str(number) for number, combined in enumerate(steps.combined, 1) if combined)
-        names = [*(f"{n}. {name}" for n, name in enumerate(names, 1)), chart.label("plan_together", steps=numbers)]
-        savings, colours = [*savings, found.together], [*colours, COLOURS["tool_result"]]
-    texts = [f"{money(saving, account.settings.currency)} ({percent(saving / found.bill)})" for saving in savings]
-    chart.bars(names, [saving / found.bill for saving in savings], texts, colours)
+    found, table = answer(account).plan, plan(account)[PLAN_COLUMNS]
+    chart = Chart(account, table, ax, needs="saving")
+    lang, currency, numbers = chart.account.settings.lang, account.settings.currency, table.index + 1
+    agents = [f"{plain(agent_name(source, lang))}: " * (len(found.errors) > 1) for source in table.source]
+    actions = [chart.label(f"plan_{step.action}", value=step.value) for step in table.itertuples()]
+    bars = table.assign(name=list(map("{}. {}{}".format, numbers, agents, actions)), colour=COLOURS["cached"])
+    if not table.combined.all():
+        bars.loc[~table.combined, "colour"] = COLOURS["new"]
+        chart.ax.plot([], [], "s", color=COLOURS["new"], label=chart.label("alternative"))
+    if table.combined.sum() > 1:
+        name = chart.label("plan_together", steps=" + ".join(map(str, numbers[table.combined])))
+        bars.loc[len(bars), ["name", "saving", "colour"]] = name, found.together, COLOURS["tool_result"]
+    shares = bars[["saving", "low", "high"]].astype(float) / found.bill
+    texts = [money(saving, currency) for saving in bars.saving]
+    chart.bars(bars["name"], shares.saving, texts, bars.colour.tolist(), reach=shares.high)
+    if len(moved := shares[shares.high > shares.low]):
+        rows = [chart.rows[place][0] for place in moved.index]
+        chart.ax.hlines(rows, moved.low, moved.high, color="black", lw=1.5, label=chart.label("range"))
+        chart.ax.set_xlim(left=min(0, moved.low.min()))
     chart.percents("x", whole=False)
-    return chart.finish(
-        "plan", can_replay(account.requests).sum(), label="simulated", share=percent(found.together / found.bill)
-    )
+    replayed = can_replay(account.requests).sum()
+    return chart.finish("plan", replayed, label="simulated", saving=money(found.together, currency))

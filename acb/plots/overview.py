@@ -11,19 +11,21 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.dates import DateFormatter, DayLocator, date2num
 
-from acb.account import Account
+from acb.account import Account, once
 from acb.agents import agent_name
+from acb.answer import answer
 from acb.answer.verdict import causes
 from acb.diagnosis.terms import BAND_REQUESTS, GAP_EDGES
-from acb.plots.chart import COLOURS, Chart, conversation_name, cut
+from acb.plots.chart import COLOURS, Chart, conversation_name, cut, or_why_not
 from acb.plots.fonts import can_draw
 from acb.providers import MINUTE
 from acb.report.compare import compare
-from acb.report.names import duration, measure_name
+from acb.report.names import conversation_label, duration, measure_name
 from acb.stats.anatomy import choose_conversation, conversation, prompt_parts, share_by_day
 from acb.stats.before_after import before_after, drop_began
 from acb.stats.bill import bill, breakdown
 from acb.stats.context import context_costs
+from acb.stats.groups import PRIVATE
 from acb.stats.rates import hit_rate
 from acb.stats.triggers import cache_decay, triggers
 from acb.words import count, money, percent, plain
@@ -32,10 +34,10 @@ from acb.words import count, money, percent, plain
 CONCEPTS = {
     **{"cache_reads": "cached", "new_content": "new", "lost_tokens": "lost", "side_calls": "summary"},
     **{"start": "prefix", "summary": "summary", "output": "output", "tool": "tool_result", "user": "user"},
-    **{"none": "new", "cold_start": "cold", "side_request": "cold", "unknown": "cold"},
+    **{"replies": "thinking", "none": "new", "cold_start": "cold", "side_request": "cold", "unknown": "cold"},
 }
 LINES = ("o-", "cached"), ("s--", "lost"), ("^:", "tool_result"), ("v-.", "summary")
-TOP_ROWS, TOP_MODELS = 12, 5
+TOP_ROWS, TOP_MODELS = 10, 5
 SHIFT = 0.15  # of a row, between one account's marks and the next's
 
 
@@ -46,39 +48,45 @@ def _colours(names: Iterable[str], otherwise: str = "cold") -> list[str]:
 def _cost_bars(chart: Chart, names: list[str], costs: pd.Series, whole: float, colours: Any) -> dict[str, str]:
     """Each cost with its share of the whole. Returns what the title says of the first."""
     currency = chart.account.settings.currency
-    chart.bars(names, costs, (f"{money(cost, currency)}  {cost / whole:.0%}" for cost in costs), colours)
-    share = f"{costs.iloc[0] / whole:.0%}"
-    return {"name": cut(names[0]), "share": share, "cost": money(whole, currency), "currency": currency}
+    chart.bars(names, costs, (f"{money(cost, currency)}  {percent(cost / whole)}" for cost in costs), colours)
+    first = {"name": cut(names[0]), "share": percent(costs.iloc[0] / whole)}
+    return first | {"cost": money(whole, currency), "currency": currency}
 
 
+@or_why_not
 def plot_bill(account: Account, *, ax: Axes | None = None, label: str | None = None) -> Axes:
     """`bill`: the cost of each part in the chosen currency, the largest first."""
     parts = bill(account).loc[lambda cost: cost > 0].sort_values(ascending=False)
-    chart = Chart(account, parts.to_frame(), ax, label)
-    if parts.empty:
-        return chart.missing("priced")
+    chart = Chart(account, parts.to_frame(), ax, label, needs="priced")
     names = [chart.account.say(f"bill.{name}") for name in parts.index]
     largest = _cost_bars(chart, names, parts, parts.sum(), _colours(parts.index))
     return chart.finish("bill", len(account.requests), **largest)
 
 
-def plot_context_costs(account: Account, *, ax: Axes | None = None, label: str | None = None) -> Axes:
-    """The top of `context_costs`: what the prompts held, by cost or, without a price, by tokens."""
-    table = context_costs(account)
-    chart, is_priced = Chart(account, table, ax, label), bool(table.cost.sum())
-    if table.kind.eq("other").all():
-        return chart.missing("growth")
-    top = table.dropna(subset="cost").head(TOP_ROWS) if is_priced else table.nlargest(TOP_ROWS, "tokens")
-    names = [chart.account.say(f"held.{kind}", name=name) for kind, name in zip(top.kind, top.name, strict=True)]
+@or_why_not
+def _plot_parts(name: str, account: Account, table: pd.DataFrame, ax: Axes | None, label: str | None) -> Axes:
+    """The largest rows of `context_costs` or of the whole spending, by cost or, without a price, by tokens."""
+    chart = Chart(account, table, ax, label, needs="growth", has=table.tokens[table.kind != "other"].sum())
+    top = table.dropna(subset="cost").head(TOP_ROWS) if table.cost.sum() else table.nlargest(TOP_ROWS, "tokens")
+    names = [chart.account.say(f"spent.{kind}", tool=tool) for kind, tool in zip(top.kind, top.name, strict=True)]
     note = chart.label("largest", shown=len(top), n=len(table)) if len(top) < len(table) else ""
-    requests = account.requests.purpose.eq("chat").sum()
-    if is_priced:
-        largest = _cost_bars(chart, names, top.cost, table.cost.sum(), _colours(top.kind))
-        return chart.finish("context", requests, note=note, **largest)
+    requests = len(account.requests) if name == "spending" else account.requests.purpose.eq("chat").sum()
+    if whole := table.cost.sum():
+        return chart.finish(name, requests, note=note, **_cost_bars(chart, names, top.cost, whole, _colours(top.kind)))
     shares = top.tokens / table.tokens.sum()
     chart.bars(names, shares, map(percent, shares), _colours(top.kind))
     chart.percents("x", whole=False)
     return chart.finish("context_tokens", requests, note=note, name=cut(names[0]), share=percent(shares.iloc[0]))
+
+
+def plot_context_costs(account: Account, *, ax: Axes | None = None, label: str | None = None) -> Axes:
+    """The top of `context_costs`: what the prompts held, by cost or, without a price, by tokens."""
+    return _plot_parts("context", account, context_costs(once(account)), ax, label)
+
+
+def plot_spending(account: Account, *, ax: Axes | None = None) -> Axes:
+    """The same with the rest of the bill, as the answer's table has it."""
+    return _plot_parts("spending", account, answer(account).spending, ax, None)
 
 
 def _row_name(account: Account, by: str, place: int, value: Any, titles: bool) -> str:
@@ -86,11 +94,12 @@ def _row_name(account: Account, by: str, place: int, value: Any, titles: bool) -
         return account.say("by.outside" if by == "conversation" else "by.blank")
     if by == "conversation":
         return conversation_name(account, int(value), titles)
-    if by in ("project", "history") and not (titles and can_draw(value)):
+    if by in PRIVATE and not (titles and can_draw(value)):
         return f"{account.say(f'by.{by}').lower()} {place}"
     return plain(agent_name(value, account.settings.lang)) if by == "source" else str(value)
 
 
+@or_why_not
 def plot_breakdown(
     account: Account,
     by: str = "conversation",
@@ -102,21 +111,18 @@ def plot_breakdown(
     """`breakdown`: the costliest rows. Titles, projects and paths are private, and are named only with `titles`."""
     table = breakdown(account, by).dropna(subset="cost")
     top = table.nlargest(TOP_ROWS, "cost")
-    chart = Chart(account, top, ax, label)
-    if not table.cost.sum():
-        return chart.missing("priced")
+    chart = Chart(account, top, ax, label, needs="priced", has=table.cost.sum())
     names = [_row_name(chart.account, by, place, value, titles) for place, value in enumerate(top.name, 1)]
     chart.numbers = top.assign(name=names).reset_index(drop=True)
     largest = _cost_bars(chart, names, top.cost, table.cost.sum(), COLOURS["cached"])
     return chart.finish("breakdown", table.requests.sum(), by=chart.account.say(f"by.{by}").lower(), **largest)
 
 
+@or_why_not
 def plot_compare(accounts: Mapping[str, Account], *, ax: Axes | None = None) -> Axes:
     """`compare`: each account's hit rate, with its 95% interval."""
     table = pd.DataFrame(compare(accounts)).dropna(subset="hit_rate")
-    chart = Chart(next(iter(accounts.values())), table.drop(columns="evidence"), ax)
-    if table.empty:
-        return chart.missing("rates")
+    chart = Chart(next(iter(accounts.values())), table.drop(columns="evidence"), ax, needs="rates")
     places = chart.rows_for(map(str, table.index), shared=False)
     chart.ax.hlines(places, table.low, table.high, color=COLOURS["cached"], lw=2)
     chart.ax.plot(table.hit_rate, places, "o", color=COLOURS["cached"])
@@ -126,18 +132,16 @@ def plot_compare(accounts: Mapping[str, Account], *, ax: Axes | None = None) -> 
     return chart.finish("compare", table.conversations.sum(), label=kind, name=name, rate=rate)
 
 
+@or_why_not
 def plot_causes(account: Account, *, ax: Axes | None = None, label: str | None = None) -> Axes:
     """`causes`: the uncached tokens by cause, each with its cost."""
     table = causes(account).dropna(subset="tokens").sort_values("tokens", ascending=False)
-    chart, shown = Chart(account, table, ax, label), table[table.tokens > 0]
-    if shown.empty:
-        return chart.missing("rates")
+    chart, shown = Chart(account, table, ax, label, needs="rates", has=table.tokens.sum()), table[table.tokens > 0]
     names = [chart.account.say(f"cause.{cause}") for cause in shown.index]
     texts = (money(row.cost, account.settings.currency) or count(row.tokens) for row in shown.itertuples())
     chart.bars(names, shown.tokens, texts, np.where(shown.can_act, COLOURS["can_act"], _colours(shown.index, "lost")))
     if shown.can_act.any():
         chart.ax.plot([], [], "s", color=COLOURS["can_act"], label=chart.label("can_act"))
-    chart.thousands("x")
     share = percent(shown.tokens.iloc[0] / shown.tokens.sum())
     return chart.finish("causes", table.requests.sum(), cause=names[0], share=share)
 
@@ -149,9 +153,16 @@ def _stack(chart: Chart, layers: pd.DataFrame) -> None:
     labels, colours = map(chart.label, layers.columns), [COLOURS.get(name, COLOURS["cold"]) for name in layers]
     chart.ax.stackplot(edges, heights, step="post", labels=labels, colors=colours, linewidth=0)
     chart.whole_numbers()
-    chart.thousands("y")
 
 
+def _naming(chart: Chart, number: int | None, titles: bool) -> dict[str, Any]:
+    """A conversation's name for the title, and for the caption what finds it again."""
+    number = choose_conversation(chart.account, number).number
+    found_by = chart.label("main_chat", label=conversation_label(chart.account, number, private=False))
+    return {"name": conversation_name(chart.account, number, titles), "note": found_by}
+
+
+@or_why_not
 def plot_conversation(
     account: Account,
     number: int | None = None,
@@ -162,9 +173,7 @@ def plot_conversation(
 ) -> Axes:
     """`conversation`: each request's prompt in tokens, split into cached, new, cold and lost."""
     table = conversation(account, number)
-    chart = Chart(account, table, ax, label)
-    if not table.prompt_tokens.sum():
-        return chart.missing("rates")
+    chart = Chart(account, table, ax, label, needs="rates", has=table.prompt_tokens.sum())
     layers = pd.DataFrame({name: table[f"{name}_tokens"] for name in ("cached", "new", "cold", "lost")})
     _stack(chart, layers.assign(uncached=table.prompt_tokens - layers.sum(axis=1)))
     switched = (table.model != table.model.shift().fillna(table.model)) | (table.cause == "model_switch")
@@ -172,10 +181,10 @@ def plot_conversation(
         if len(above := table.prompt_tokens[marked] + lift * table.prompt_tokens.max()):
             chart.ax.plot(above, shape, color=COLOURS.get(name, COLOURS["model"]), ms=8, label=chart.label(name))
     kind = "conversation_turns" if (table.grain == "turn").any() else "conversation"
-    name = conversation_name(account, table.number.iloc[0], titles)
-    return chart.finish(kind, len(table), name=name, rate=percent(hit_rate(table)))
+    return chart.finish(kind, len(table), rate=percent(hit_rate(table)), **_naming(chart, number, titles))
 
 
+@or_why_not
 def plot_prompt_parts(
     account: Account,
     number: int | None = None,
@@ -186,23 +195,19 @@ def plot_prompt_parts(
 ) -> Axes:
     """`prompt_parts` as layers, in tokens. `titles` shows the conversation's title in place of its number."""
     table = prompt_parts(account, number)
-    chart = Chart(account, table, ax, label)
-    if not table.prefix.count():
-        return chart.missing("growth")
+    chart = Chart(account, table, ax, label, needs="growth", has=table.prefix.count())
     layers = table if table.thinking.count() else table.rename(columns={"reply": "output"})
     _stack(chart, layers)
     shares = layers.sum() / layers.sum().sum()
-    name = conversation_name(account, choose_conversation(account, number).number, titles)
     kind, share = chart.label(str(shares.idxmax())), percent(shares.max())
-    return chart.finish("parts", len(table), name=name, kind=kind, share=share)
+    return chart.finish("parts", len(table), kind=kind, share=share, **_naming(chart, number, titles))
 
 
+@or_why_not
 def plot_share_by_day(account: Account, *, ax: Axes | None = None, label: str | None = None) -> Axes:
     """`share_by_day`: the hit rate of the five most used models, and the day on which a drop began."""
     table = share_by_day(account)
-    chart = Chart(account, table, ax, label)
-    if table.empty:
-        return chart.missing("rates")
+    chart = Chart(account, table, ax, label, needs="rates")
     models = table.groupby("model").prompt_tokens.sum().nlargest(TOP_MODELS).index
     for model, style in zip(models, ["o-", "s--", "^:", "v-.", "P-"], strict=False):
         rates, face = table.hit_rate.xs(model, level="model"), COLOURS["cached"] if style == "o-" else "none"
@@ -221,13 +226,12 @@ def plot_share_by_day(account: Account, *, ax: Axes | None = None, label: str | 
     return chart.finish("days", table.requests.sum(), found=found)
 
 
+@or_why_not
 def plot_before_after(account: Account, *, ax: Axes | None = None, label: str | None = None) -> Axes:
     """`before_after`: the change in the hit rate and in each loss, in percentage points, with its 95% interval."""
     table = before_after(account)
-    chart = Chart(account, table, ax, label)
     shares = table.drop("cost_per_request", errors="ignore").dropna(subset="change")
-    if shares.empty:
-        return chart.missing("date")
+    chart = Chart(account, table, ax, label, needs="date", has=len(shares))
     places = chart.rows_for(measure_name(chart.account, name) for name in shares.index) + SHIFT * len(chart.earlier)
     colours = [COLOURS["cached" if name == "hit_rate" else "lost"] for name in shares.index]
     chart.ax.hlines(places, 100 * shares.low, 100 * shares.high, colors=colours, linewidth=2)
@@ -238,12 +242,11 @@ def plot_before_after(account: Account, *, ax: Axes | None = None, label: str | 
     return chart.finish("before_after", requests, date=account.settings.fix_date, change=100 * hits.change)
 
 
+@or_why_not
 def plot_triggers(account: Account, *, ax: Axes | None = None, label: str | None = None) -> Axes:
     """`triggers`: how often a big loss follows each event, against the rate after no event."""
     table = triggers(account)
-    chart = Chart(account, table, ax, label)
-    if not table.losses.any():
-        return chart.missing("events")
+    chart = Chart(account, table, ax, label, needs="events", has=table.losses.any())
     names = [chart.account.say(f"trigger.{name}") for name in table.index]
     texts = (chart.label("of_requests", losses=row.losses, requests=row.requests) for row in table.itertuples())
     chart.bars(names, table.loss_rate, texts, COLOURS["lost"])
@@ -267,12 +270,11 @@ def _headline(chart: Chart, table: pd.DataFrame) -> str:
     return chart.label("half_lose", gap=duration(chart.account, losing.min() * MINUTE))
 
 
+@or_why_not
 def plot_cache_decay(account: Account, *, ax: Axes | None = None, label: str | None = None) -> Axes:
     """`cache_decay`: the share of requests that lose, by the pause before them, with a line for each lifetime."""
     table = cache_decay(account)
-    chart = Chart(account, table, ax, label)
-    if table.empty:
-        return chart.missing("compared")
+    chart = Chart(account, table, ax, label, needs="compared")
     places = chart.categories(chart.ax.xaxis, _band_names(chart))
     table = table.assign(place=places[np.searchsorted(GAP_EDGES, (table.gap_from * MINUTE).round())])
     for (lifetime, bands), (style, colour) in zip(table.groupby(table.lifetime_minutes.fillna(0)), LINES, strict=False):

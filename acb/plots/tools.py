@@ -9,7 +9,7 @@ from matplotlib.patches import Rectangle
 from matplotlib.transforms import Bbox
 
 from acb.account import Account
-from acb.plots.chart import COLOURS, Chart, cut
+from acb.plots.chart import COLOURS, Chart, cut, or_why_not
 from acb.plots.findings import mark_published
 from acb.plots.fonts import mend_text
 from acb.stats.anatomy import slow_start, tool_costs, ui_dumps, unused_tools
@@ -28,37 +28,36 @@ ANCHOR_FONT = 7  # points
 COLUMN, LINE = 0.7 * ANCHOR_FONT, 1.5 * ANCHOR_FONT  # the room that text takes, with some to spare
 
 
+@or_why_not
 def plot_tool_costs(account: Account, *, ax: Axes | None = None, label: str | None = None) -> Axes:
     """The top of `tool_costs`, by cost or, unless every tool has one, by carried tokens."""
     table, currency = tool_costs(account).dropna(subset="carried_tokens"), account.settings.currency
-    chart, top = Chart(account, table, ax, label), table.head(TOP)
-    if table.empty:
-        return chart.missing("tools")
+    chart, top = Chart(account, table, ax, label, needs="tools"), table.head(TOP)
     values = {"tool": cut(top.index[0]), "currency": currency}
     if table.attrs["order"] == "cost":
         chart.bars(top.index, top.cost, (money(cost, currency) for cost in top.cost), COLOURS["tool_result"])
         return chart.finish("priced_tools", table.calls.sum(), **values)
     chart.bars(top.index, top.carried_tokens, map(count, top.carried_tokens), COLOURS["tool_result"])
-    chart.thousands("x")
     return chart.finish("tools", table.calls.sum(), **values)
 
 
+@or_why_not
 def plot_unused_tools(account: Account, *, ax: Axes | None = None, label: str | None = None) -> Axes:
     """The largest of `unused_tools`, in tokens a step."""
     table = unused_tools(account)
-    chart, top = Chart(account, table, ax, label), table.sort_values("tokens_per_step", ascending=False).head(TOP)
-    if table.empty:
-        return chart.missing("offered")
+    chart, top = (
+        Chart(account, table, ax, label, needs="offered"),
+        table.sort_values("tokens_per_step", ascending=False).head(TOP),
+    )
     chart.bars(top.index, top.tokens_per_step, map(count, top.tokens_per_step), COLOURS["prefix"])
     return chart.finish("unused", len(table), tools=len(table), tokens=count(table.tokens_per_step.sum()))
 
 
+@or_why_not
 def plot_slow_start(account: Account, *, ax: Axes | None = None, label: str | None = None) -> Axes:
-    """`slow_start`: each model's mean steps of looking before it writes."""
+    """`slow_start`: each model's mean steps of looking before it writes. Looking through a shell is not seen."""
     table = slow_start(account).sort_values("mean_looks", ascending=False)
-    chart, top = Chart(account, table, ax, label), table.head(TOP)
-    if not table.most_looks.any():  # as for an agent that looks through its shell
-        return chart.missing("writes")
+    chart, top = Chart(account, table, ax, label, needs="writes", has=table.most_looks.any()), table.head(TOP)
     texts = (chart.label("slow_start", looks=row.mean_looks, turns=row.turns) for row in top.itertuples())
     chart.bars(top.index, top.mean_looks, texts, COLOURS["tool_call"])
     return chart.finish("slow_start", table.turns.sum(), model=cut(top.index[0]), looks=top.mean_looks.iloc[0])
@@ -90,14 +89,13 @@ def plot_pruning(
     return _finish(chart, "pruning", len(table), screens, saving=percent(table.saving.median()))
 
 
+@or_why_not
 def plot_dump_bytes(
     account: Account, screens: Screens = None, *, ax: Axes | None = None, label: str | None = None
 ) -> Axes:
     """`dump_bytes`: what share of the dumps' bytes is text, and what the rest is."""
     table = _measured(dump_bytes, account, screens)
-    chart = Chart(account, table, ax, label)
-    if table.empty:
-        return chart.missing("xml")
+    chart = Chart(account, table, ax, label, needs="xml")
     colours = [COLOURS["tool_result" if kind == "text" else "cold"] for kind in table.index]
     chart.bars(map(chart.label, table.index), table.share, map(percent, table.share), colours)
     chart.percents("x", whole=False)
@@ -126,12 +124,11 @@ def _label_anchors(ax: Axes, table: pd.DataFrame) -> None:
                 break
 
 
+@or_why_not
 def plot_anchors(account: Account, screens: Screens = None, *, ax: Axes | None = None) -> Axes:
     """`anchors`: the largest screen as the model gets it. This shows the screen's text."""
     table = _measured(anchors, account, screens)
-    chart = Chart(account, table, ax)
-    if table.empty:
-        return chart.missing("anchors")
+    chart = Chart(account, table, ax, needs="anchors")
     chart.resize(SCREEN_HEIGHT, SCREEN_WIDTH)
     is_control = table["flags"].map(lambda flags: not CONTROL.isdisjoint(flags))
     styles: dict[str, dict[str, Any]] = {
@@ -152,14 +149,12 @@ def plot_anchors(account: Account, screens: Screens = None, *, ax: Axes | None =
     return chart.ax
 
 
+@or_why_not
 def plot_ui_dumps(account: Account, *, ax: Axes | None = None, label: str | None = None) -> Axes:
     """`ui_dumps`: the estimated tokens of the UI dumps in this history, as sent and pruned."""
     table = ui_dumps(account)
-    chart = Chart(account, table, ax, label)
-    if table.empty:
-        return chart.missing("dumps")
+    chart = Chart(account, table, ax, label, needs="dumps")
     sent, pruned = sizes = table.result_tokens.sum(), table.pruned_tokens.sum()
     chart.bars(map(chart.label, ("as_sent", "pruned")), sizes, map(count, sizes), COLOURS["tool_result"])
-    chart.thousands("x")
     share, saving = percent(table.share_of_prompts.sum(min_count=1)), percent(1 - pruned / sent)
     return chart.finish("ui_dumps" if share else "ui_dumps_alone", table.dumps.sum(), share=share, saving=saving)

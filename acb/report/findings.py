@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from acb.account import Account
-from acb.diagnosis.prices import price_names
+from acb.report.notes import changed_settings
 from acb.settings import Settings
 from acb.stats.findings import INTERVAL_ROOM, PUBLISHED, findings_table, pruning_table
 from acb.stats.screens import Screens, pruning, screen_evidence
@@ -86,9 +86,7 @@ class Findings:
 
 def settings_behind(account: Account) -> str:
     """The changed settings that can move a finding or the verdict, with no price that this history does not use."""
-    changed = account.settings.changed()
-    changed["prices"] = {name: changed["prices"][name] for name in price_names(account)[0]}
-    shown = {name: value for name, value in changed.items() if name in BEHIND and value != {}}
+    shown = {name: value for name, value in changed_settings(account).items() if name in BEHIND}
     return settings_line(shown, account.settings.lang) if shown else ""
 
 
