@@ -13,6 +13,7 @@ from matplotlib.figure import Figure as Canvas
 
 from acb.account import Account, local, once
 from acb.answer import answer
+from acb.answer.losses import leading_miss
 from acb.export.figures import DPI, FORMS, write_csv, write_figure
 from acb.export.ownership import ISSUE, PAGE, clear_drafts, digest, earlier_report, signed
 from acb.folder import drafted
@@ -41,6 +42,8 @@ def _plots(account: Account, titles: bool, dumps: str | Path | None) -> dict[str
     """Each figure's name. Those of sample data are for the sample's report alone."""
     ranked, has_dumps = answer(account).conversations.index, bool(dumps) or account.simulated
     number = next(iter(ranked[ranked.isin(account.conversations.number)]), None)  # the costliest
+    miss = leading_miss(account)
+    elsewhere = None if miss is None or miss.number == number else miss.number
     is_dated = account.settings.since or account.settings.until  # a hand-off score is of a chat as it stands today
     return {
         "before_after": overview.plot_before_after,
@@ -49,6 +52,7 @@ def _plots(account: Account, titles: bool, dumps: str | Path | None) -> dict[str
         "bill": overview.plot_bill,
         "conversation": partial(overview.plot_conversation, number=number, titles=titles),
         "causes": overview.plot_causes,
+        "miss": partial(overview.plot_conversation, number=elsewhere, titles=titles) if elsewhere else None,
         "summary": findings.plot_summary,
         "triggers": overview.plot_triggers,
         "cache_decay": overview.plot_cache_decay,
@@ -119,6 +123,8 @@ def _write(
                 figures[ON_PAGE[name]] = Figure(name, chart.title, png.getvalue())
     if not page:
         write_csv(_conversations(account, titles), draft / f"{_free_name(CONVERSATIONS, taken)}.csv")
+    if "miss" in pictures:  # the bug report is about the conversation of its miss
+        pictures["conversation"] = pictures["miss"]
     (draft / ISSUE).write_text(issue := issue_text(account, pictures, titles), encoding="utf-8")
     record = {file.name: digest(file.read_bytes()) for file in sorted(draft.iterdir())}
     # What the button copies goes straight to strangers, so it never holds a title.

@@ -131,7 +131,7 @@ class Chart(Artist):
         account: Account,
         numbers: pd.DataFrame,
         ax: Axes | None,
-        name: str | None,
+        name: str | None = None,
         needs: str = "",
         has: Any = None,
     ) -> None:

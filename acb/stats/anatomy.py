@@ -100,13 +100,13 @@ def tool_costs(account: Account) -> pd.DataFrame:
 def ui_dumps(account: Account) -> pd.DataFrame:
     """Per `tool`, the results that are UI `dumps`: their `result_tokens`, `carried_tokens` and `cost` as in
     `tool_costs`, the `pruned_tokens` that they would take, and their `share_of_prompts` from 0 to 1. Where no single
-    request shows a dump's size, it is estimated from its text."""
+    request shows any dump, as in turn sums, their sizes are estimated from their text."""
     found = _calls(account).dropna(subset="result_tokens").astype({"result_tokens": float, "pruned_tokens": float})
     found["of_tool"] = found.result_tokens / found.groupby(["row", "tool"]).result_tokens.transform("sum")
     found = found.dropna(subset="pruned_tokens").merge(
         _of_tools(carried(once(account))), on=["row", "tool"], how="left"
     )
-    scale = (found.added * found.of_tool / found.result_tokens).fillna(1)
+    scale = (found.added * found.of_tool / found.result_tokens).fillna(0 if found.added.count() else 1)
     sizes, paid = found[["result_tokens", "pruned_tokens"]], found[["carried_tokens", "cost"]]
     table = sizes.mul(scale, axis=0).join(paid.mul(found.of_tool, axis=0)).groupby(found.tool).sum(min_count=1)
     table.insert(0, "dumps", found.tool.value_counts())

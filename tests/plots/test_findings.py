@@ -118,7 +118,8 @@ def test_context_costs():
     history = account(chat((1000, 0), (3000, 1000), output_tokens=[500, 0]))
     drawn = bars(acb.plot_context_costs(history))
     assert (
-        list(drawn.values()) == pytest.approx([1500e-6, 1100e-6, 500e-6]) and list(drawn)[2] == "the model's own output"
+        list(drawn.values()) == pytest.approx([1500e-6, 1100e-6, 500e-6])
+        and list(drawn)[2] == "re-reading the model's own replies"
     )
     assert list(bars(acb.plot_context_costs(history.tweak(prices={}))).values()) == [
         2000 / 4000,

@@ -39,12 +39,12 @@ def test_a_report_is_private_unless_asked_and_replaces_an_earlier_one(private, t
     screens.mkdir()
     (screens / "SECRETNAME.xml").write_text(node("Button", (0, 0, 9, 9), text="SECRETSCREEN"), encoding="utf-8")
     run("report", private, "--out", out, "--screens", screens, "--titles")
-    assert r"| 1 | `` =SECRET\|$x^$ `a` <b>@me `` | 3 |" in (out / "issue.md").read_text(encoding="utf-8")
+    assert r" 2026-12-01 00:00 `` =SECRET\|$x^$ `a` <b>@me `` | 3 |" in (out / "issue.md").read_text(encoding="utf-8")
     assert read_csv(out / "conversations.csv")[0]["title"] == "'" + TITLE
     assert b"SECRETSCREEN" in everything(out)
 
     (out / "mine.png").write_bytes(b"kept")
-    assert f"conversation 1: {TITLE}" in run("report", private, "--out", out, "--screens", screens)
+    assert f"2026-12-01 00:00 {TITLE}" in run("report", private, "--out", out, "--screens", screens)
     assert b"SECRET" not in everything(out) and (out / "mine.png").read_bytes() == b"kept"
     drawn = {file.stem for file in out.glob("*.svg")}
     assert {"summary", "causes", "conversation"} <= drawn and "summary_dip" not in drawn
@@ -56,7 +56,7 @@ def test_the_issue(tmp_path):
     acb.write_report(account(rows, prices={"m": {"input": 1000, "cached": 100}}), tmp_path / "out")
     text = (tmp_path / "out/issue.md").read_text(encoding="utf-8")
     # 11,968 of 26,000 were cached; 6,000 were lost, at $0.0009 extra.
-    assert "Hit rate 46.0%" in text and r"| unexplained | 1 | 6,000 | \$5.40 |" in text
+    assert "hit rate is 46.0%" in text and r"| unexplained | 1 | 6,000 | \$5.40 |" in text
     assert "| **3** | 10 s | 7,000 | 0 | 6,000 | 8 | 2026-12-01 00:00:20 | `m` |" in text
     assert "| Hit rate of first requests | 0% | 0.0% |  | 1 first request | too little data |" in text
     assert "- Agent and full version:" in text and "`conversation.png`, `causes.png`" in text and "`prices = " in text
@@ -99,8 +99,12 @@ def test_the_report_follows_the_verdict_and_fills_in_the_versions(tmp_path):
     broken = growing(3, {2: 0}, name="c", model=CLAUDE, start=9, events=["", "", "tool_search"])
     acb.write_report(account(*map(claude_code, (healthy, paused, broken))), tmp_path)
     text = (tmp_path / "issue.md").read_text(encoding="utf-8")
-    assert "## Prefix changed: conversation 3, request 3" in text and "Claude Code `2.1.9` to `2.1.250`" in text
+    assert (
+        re.search("## Prefix changed: conversation #3 .*, request 3", text)
+        and "Claude Code `2.1.9` to `2.1.250`" in text
+    )
     assert {row["number"] for row in read_csv(tmp_path / "conversation.csv")} == {"2"}  # the costliest
+    assert {row["number"] for row in read_csv(tmp_path / "miss.csv")} == {"3"} and "`miss.png`" in text
     of_samples = {"ui_pruning", "dump_bytes", "anchors", "prefix_experiments"}
     assert of_samples.isdisjoint(file.stem for file in tmp_path.iterdir())
 
@@ -109,7 +113,7 @@ def test_projects_paths_and_account_numbers_do_not_get_through(tmp_path):
     models = ["/home/SECRET/q.gguf"] * 2 + ["arn:aws:bedrock:us-east-1:123456789012:inference-profile/x"] * 2
     rows = growing(4, {1: 0}, model=models, project="SECRET", stated_change="C:\\Users\\SECRET\\notes.md")
     text = issue(account(rows, prices={models[0]: {"input": 1000}}).where(project="SECRET"), tmp_path)
-    assert not re.search(b"SECRET|123456789012", everything(tmp_path)) and r"Cost \$41.00" in text
+    assert not re.search(b"SECRET|123456789012", everything(tmp_path)) and r"Cost: \$41.00" in text
 
 
 def test_a_report_keeps_every_file_that_it_did_not_write(tmp_path):

@@ -9,7 +9,7 @@ import acb
 from acb.export.report import NARROW
 from tests.helpers import Phone
 
-TITLE = "<img src=x onerror=alert(1)>"
+TITLE = "<img src onerror=f()>"
 
 
 @pytest.fixture(scope="module")
