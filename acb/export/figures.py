@@ -59,7 +59,7 @@ def _read(mark: Artist | BarContainer, ax: Axes) -> dict[str, Any]:
             y, x = np.indices(cells.shape).reshape(2, -1)
             return {"x": x, "y": y, "value": np.ma.filled(cells.astype(float), np.nan).ravel()}
         case FillBetweenPolyCollection() if paths := mark.get_paths():
-            along, across = ("x", "y") if mark.t_direction == "x" else ("y", "x")
+            along, across = ("x", "y") if getattr(mark, "t_direction", "x") == "x" else ("y", "x")
             outline = pd.DataFrame(_points(np.concatenate([np.asarray(path.vertices) for path in paths])))
             return dict(outline.groupby(along, as_index=False).agg(low=(across, "min"), high=(across, "max")))
         case Collection() if not isinstance(mark, QuadMesh) and (paths := mark.get_paths()):
@@ -88,7 +88,10 @@ def _as_shown(places: pd.Series, axis: Axis) -> pd.Series:
 def _drawn_by_hand(ax: Axes) -> Iterator[pd.DataFrame]:
     known = {mark for plot in charts(ax) for mark in plot.drawn}
     bars = [bars for bars in ax.containers if isinstance(bars, BarContainer) and bars and bars[0].axes]
-    own = [*(mark for mark in marks(ax) if mark not in known), *(group for group in bars if group[0] not in known)]
+    own: list[Any] = [
+        *(mark for mark in marks(ax) if mark not in known),
+        *(group for group in bars if group[0] not in known),
+    ]
     tables, unnamed = [(mark, pd.DataFrame(_read(mark, ax))) for mark in own], count(1)
     for mark, table in (pair for pair in tables if len(pair[1])):
         for name, axis in ("x", ax.xaxis), ("y", ax.yaxis):

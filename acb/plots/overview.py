@@ -150,7 +150,7 @@ def _stack(chart: Chart, layers: pd.DataFrame) -> None:
     """A step-shaped layer for each column that holds anything. Unlike bars, this is fast for thousands of requests."""
     layers = layers.astype(float).fillna(0).loc[:, lambda table: table.sum() > 0]
     edges, heights = [*(layers.index - 0.5), layers.index[-1] + 0.5], pd.concat([layers, layers.tail(1)]).T.to_numpy()
-    labels, colours = map(chart.label, layers.columns), [COLOURS.get(name, COLOURS["cold"]) for name in layers]
+    labels, colours = map(chart.label, layers.columns), [COLOURS.get(name, COLOURS["cold"]) for name in layers.columns]
     chart.ax.stackplot(edges, heights, step="post", labels=labels, colors=colours, linewidth=0)
     chart.whole_numbers()
 

@@ -51,7 +51,7 @@ def _divided(output: pd.Series, chat: pd.Series, parts: pd.DataFrame) -> pd.Data
     stored["thinking"] *= pd.isna(chat.resends_thinking) or chat.resends_thinking
     stored["reply"] = stored.reply.mask(stored.sum(axis=1) == 0, 1)
     added = stored.mul(output.diff().fillna(output).clip(lower=0) / stored.sum(axis=1), axis=0)
-    so_far = added.groupby((output == 0).cumsum()).cumsum()
+    so_far: pd.DataFrame = added.groupby((output == 0).cumsum()).cumsum()
     return so_far.mul(output / so_far.sum(axis=1), axis=0).fillna(0)
 
 

@@ -78,7 +78,7 @@ def _additions(whole: Account) -> pd.DataFrame:
     """What was added `at` each step: its `kind` and `name`, the tokens `added`, and their `share` of the step."""
     steps = whole.remember(_steps)
     # The last reply comes first. The stored lengths only divide the rest.
-    output = np.minimum(steps.added, steps.output_tokens.astype(float).shift().fillna(0)).where(steps.follows, 0)
+    output = steps.output_tokens.astype(float).shift().fillna(0).clip(upper=steps.added).where(steps.follows, 0)
     summary = steps.added.where(steps.condensed, 0)
     rest = steps.added - output - summary
     results, user = _results(steps), steps.user_size.astype(float).fillna(0).where(steps.follows, 0)
@@ -97,14 +97,14 @@ def _changes(whole: Account) -> pd.DataFrame:
     A small fall comes off the latest additions.
     """
     steps = whole.remember(_steps)
-    left, taken = steps.added.tolist(), []
-    for at, fall in steps.growth[steps.growth < 0].abs().to_dict().items():
-        origin = at
+    left, growth, taken = steps.added.tolist(), steps.growth.tolist(), []
+    for at in np.flatnonzero(steps.growth < 0).tolist():
+        origin, fall = at, -growth[at]
         while fall:
             origin -= 1
             if tokens := min(fall, left[origin]):
                 left[origin] -= tokens
-                fall -= tokens  # noqa: PLW2901
+                fall -= tokens
                 taken.append((at, origin, -tokens))
     entering = pd.DataFrame({"at": steps.index, "from": steps.index, "tokens": steps.added})
     return pd.concat([entering, pd.DataFrame(taken, columns=entering.columns).astype(entering.dtypes)])
@@ -131,7 +131,12 @@ def carried(account: Account) -> pd.DataFrame:
     counts = steps.row.isin(account.requests.index).astype(float)
     each = pd.DataFrame({"tokens": 1, "cost": steps.earlier_price, "priced": steps.input_cost.notna()})
     to_come = each.mul(counts, axis=0)[::-1].groupby(steps.stretch).cumsum()[::-1]
-    sums = to_come.take(changes["at"]).mul(changes.tokens.to_numpy(), axis=0).groupby(changes["from"].to_numpy()).sum()
+    sums = (
+        to_come.take(changes["at"].to_numpy())
+        .mul(changes.tokens.to_numpy(), axis=0)
+        .groupby(changes["from"].to_numpy())
+        .sum()
+    )
     when_new = counts * (steps.added_cost - steps.added * steps.earlier_price)  # it has a price of its own then
     sums = steps[["row", "session"]].assign(tokens=sums.tokens, cost=(sums.cost + when_new).where(sums.priced > 0))
     found = additions.join(sums, on="at")

@@ -197,7 +197,7 @@ def pruning(place: Screens = None) -> pd.DataFrame:
     `.attrs["errors"]` says why. `.attrs["passed_over"]` names the folder's other files.
     """
     dumps = read_dumps(place)
-    rows = {dump.file: _measure(dump) for dump in dumps.read} | {file: {} for file in dumps.errors}
+    rows = {dump.file: _measure(dump) for dump in dumps.read} | dict.fromkeys(dumps.errors, dict[str, Any]())
     stems = Counter(file.stem for file in rows)
     names = [file.stem if stems[file.stem] == 1 else file.name for file in rows]
     table = pd.DataFrame(
