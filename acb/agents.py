@@ -102,6 +102,7 @@ class Agent(Struct, frozen=True):
     summary_tokens: int | None = None
     summary_output: int | None = None
     summary_reads_cache: bool = False
+    relatives: dict[str, dict[str, Any]] = {}  # programs that log as it does, by their `version`, and how they differ
 
 
 def _is_quorx_home(folder: "Head") -> bool:
@@ -194,8 +195,7 @@ def _is_table(file: "Head") -> bool:
 CLAUDE_RESERVE = 33_000  # Claude Code summarises this far short of autoCompactWindow, which starts at 100,000
 CLAUDE_REPLY_ROOM = 20_000  # its older setting is a percentage of the model's window less this
 CLAUDE_IDLE_LEAST = 100_000  # it summarises no smaller window while idle, and only with the 1-hour cache
-OPENCODE_REPLY_ROOM = 32_000  # opencode summarises this far short of the window that it takes the model to have
-PI_LEAST = 40_000  # pi keeps the latest 20,000 tokens beside a summary
+OPENCODE_REPLY_ROOM, OPENCODE_RESERVE = 32_000, 20_000  # opencode summarises this far short of a context or input limit
 GEMINI_WINDOW = 1_048_576  # Gemini CLI summarises at a share of this
 OPERIT_UNIT, OPERIT_SHARE = 1024, 0.7  # Operit summarises at this share of Context Length, which counts in such units
 
@@ -223,14 +223,22 @@ def _claude_percentage(tokens: int, in_use: InUse) -> dict[str, Any]:
 
 
 def _opencode_window(tokens: int, in_use: InUse) -> dict[str, Any]:
-    limit = {"context": tokens + OPENCODE_REPLY_ROOM, "output": OPENCODE_REPLY_ROOM}
+    """A model that has an input limit goes by that, and any other by its context."""
+    limit = {"context": tokens + OPENCODE_REPLY_ROOM, "input": tokens + OPENCODE_RESERVE, "output": OPENCODE_REPLY_ROOM}
     return {"provider": {in_use.provider: {"models": {in_use.model: {"limit": limit}}}}}
 
 
 def _pi_reserve(tokens: int, in_use: InUse) -> dict[str, Any]:
-    """For this model alone: in a smaller window the same reserve would leave no room at all."""
-    reserve = {"reserveTokens": in_use.window - tokens}
-    return {"compaction": {"modelOverrides": {f"{in_use.provider}/{in_use.model}": reserve}}}
+    """Too large a reserve would summarise at every request. So it is for one model, and only for Claude: pi takes
+    others to hold less than they do, such as 272,000 tokens for GPT-5.5."""
+    overrides = {f"{in_use.provider}/{in_use.model}": {"reserveTokens": in_use.window - tokens}}
+    return {"compaction": {"modelOverrides": overrides}} if in_use.model.startswith("claude") else {}
+
+
+def _kimi_reserve(tokens: int, in_use: InUse) -> dict[str, Any]:
+    """Any other model's window is whatever the user wrote into the settings."""
+    keys = {"loop_control": {"reserved_context_size": in_use.window - tokens}}
+    return keys if in_use.model.startswith("kimi-k") and in_use.window > InUse().window else {}
 
 
 def _operit_context(tokens: float) -> dict[str, Any]:
@@ -311,6 +319,8 @@ RECORDS = (
         remedies={"summary_at": Setting(_opencode_window), "summary_before_pause": BY_HAND},
         summary_command="/compact",
         new_chat_command="/new",
+        summary_tokens=10_000,  # it keeps the last steps
+        summary_output=2_000,
     ),
     Agent(
         "pi",
@@ -329,7 +339,7 @@ RECORDS = (
         builds_prompt=True,
         settings_file="~/.pi/agent/settings.json",
         remedies={
-            "summary_at": Setting(_pi_reserve, least=PI_LEAST),
+            "summary_at": Setting(_pi_reserve),
             "summary_before_pause": BY_HAND,
             "lifetime_minutes": Setting(
                 lambda minutes, _: {"PI_CACHE_RETENTION": "long" if minutes >= 60 else "short"}, "environment"
@@ -338,6 +348,20 @@ RECORDS = (
         lifetime_for_claude_only=True,
         summary_command="/compact",
         new_chat_command="/new",
+        summary_tokens=20_000,  # it keeps that much of the latest messages
+        summary_output=2_000,  # assumed, as are the sizes for opencode and Gemini CLI
+        relatives={
+            OH_MY_PI: {
+                "name": "oh-my-pi",
+                "settings_file": "~/.omp/agent/config.yml",
+                "remedies": {
+                    "summary_at": Setting(lambda tokens, _: {"compaction": {"thresholdTokens": tokens}}),
+                    "lifetime_minutes": Setting(
+                        lambda minutes, _: {"providers": {"cacheRetention": "long" if minutes >= 60 else "short"}}
+                    ),
+                },
+            }
+        },
     ),
     Agent(
         "gemini",
@@ -360,6 +384,8 @@ RECORDS = (
         summary_command="/compress",
         new_chat_command="/clear",
         keeps_logs=(30, "general.sessionRetention.maxAge"),
+        summary_tokens=20_000,  # it keeps the last 30% of the history
+        summary_output=4_000,  # it writes each summary twice
     ),
     Agent(
         "kimi",
@@ -373,15 +399,11 @@ RECORDS = (
         zero_is_ambiguous=True,
         builds_prompt=True,
         settings_file="~/.kimi-code/config.toml",
-        remedies={
-            "summary_at": Setting(
-                lambda tokens, in_use: {"loop_control": {"reserved_context_size": in_use.window - tokens}}
-            ),
-            "summary_before_pause": BY_HAND,
-        },
+        remedies={"summary_at": Setting(_kimi_reserve), "summary_before_pause": BY_HAND},
         summary_command="/compact",
         new_chat_command="/new",
         summary_reads_cache=True,
+        relatives={KIMI_CLI: {"name": "Kimi CLI", "settings_file": "~/.kimi/config.toml"}},
     ),
     Agent(
         "codex",
@@ -453,6 +475,11 @@ READERS = sorted((reader for agent in RECORDS for reader in agent.readers), key=
 def agent_of(source: str) -> Agent:
     """An agent that only a usage table names gets a usage table's record."""
     return AGENTS.get(source) or replace(AGENTS["table"], source=source, name=literal(source, LONGEST_NAME))
+
+
+def as_run(agent: Agent, version: str) -> Agent:
+    """The record of the program that logged this version."""
+    return replace(agent, **agent.relatives.get(version, {}))
 
 
 def agent_name(source: str, lang: str) -> str:

@@ -7,7 +7,7 @@ import pytest
 
 import acb
 from acb.places import SAMPLE_SCREENS
-from acb.readers import own_data
+from acb.readers import no_data, own_data
 from acb.settings import read_settings
 from tests.conftest import ROOT
 from tests.helpers import ACB, Phone, chat, process, run_json, write_json
@@ -97,6 +97,14 @@ def test_an_upload_that_cannot_be_read_is_an_error_and_never_the_sample(kit, mon
     (kit / file).write_text("day,weather\n1,fine\n", encoding="utf-8")
     with pytest.raises(acb.InputError, match=message):
         acb.load()
+
+
+@pytest.mark.parametrize("name", ["usage.csv", "usage.jsonl", "usage.xls"])
+def test_an_unknown_table_beside_the_notebooks_is_named_before_the_sample_is_shown(kit, monkeypatch, capsys, name):
+    monkeypatch.chdir(kit)
+    (kit / "my_notebooks" / name).write_text("会话,输入,命中\n1,900,0\n", encoding="utf-8")
+    assert acb.load(usage_only=True).simulated and name in capsys.readouterr().out
+    assert name in str(no_data())
 
 
 def test_a_saved_date_range_that_leaves_nothing_is_named_and_can_be_overridden(kit, monkeypatch):

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from acb.account import Account
-from acb.agents import BY_HAND, Agent, InUse, Setting, version_number
+from acb.agents import BY_HAND, Agent, InUse, Setting, as_run, version_number
 from acb.diagnosis.blame import newest_version
 from acb.diagnosis.frame import diagnosed
 from acb.diagnosis.prices import context_window
@@ -46,6 +46,7 @@ class Advice:
         rows, requests = self.account.whole().requests, replay.requests
         self.version = newest_version(rows, replay.source)
         last = np.where(requests.is_chat & ~requests.subagent, requests.seq, -1).argmax()
+        self.agent = as_run(self.agent, rows.version.iloc[requests.position[last]])
         model, provider = map(str, rows[["model", "provider"]].fillna("PROVIDER").iloc[requests.position[last]])
         window = context_window(model) if self.agent.settings_file else None
         largest = requests.prompt.max()
@@ -136,7 +137,7 @@ def _file_beside_logs(account: Account, agent: Agent) -> Path | None:
     logs = account.files.path[(account.files["source"] == agent.source) & (account.files.passed_over == "")]
     folders = Path(logs.iloc[-1]).absolute().parents if len(logs) and agent.settings_file else ()
     files = (folder.with_name(Path(agent.settings_file).name) for folder in folders if folder.name in LOG_FOLDERS)
-    return next(filter(Path.is_file, files), None)
+    return next((file for file in files if file.is_file() and file.suffix != ".yml"), None)
 
 
 def _parsed(file: Path) -> Any:

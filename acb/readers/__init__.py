@@ -8,7 +8,6 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from datetime import datetime, time
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -112,11 +111,12 @@ def no_data() -> InputError:
 def _read(places: Sequence[Path], settings: "Settings", text: bool, usage_only: bool, period_only: bool) -> "Account":
     from dataclasses import replace
 
+    from acb.period import period
     from acb.readers.gather import Gatherer
     from acb.readers.history import History
     from acb.readers.survey import Survey
 
-    start = datetime.combine(settings.since, time()).astimezone() if period_only and settings.since else None
+    start = period(settings)[0] if period_only and settings.since else None
     history = History("", text=text, usage_only=usage_only)
     with Survey() as survey:
         found = survey.add(places, start)

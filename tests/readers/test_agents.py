@@ -319,6 +319,53 @@ def test_opensquillas_ledger_gives_requests_and_its_export_adds_nothing(tmp_path
     assert (sizes(account), account.skipped) == ([["a", 400, 0], ["a", 500, 100]], {"calls_without_usage": 1})
 
 
+def test_opensquillas_summary_calls_shortened_turns_resets_and_costs(tmp_path):
+    calls = [  # session, turn, millisecond, prompt, read
+        *(("old", "t1", 1, 20_000, 0), ("old", "t1", 2, 18_000, 15_000), ("old", "t1", 3, 18_200, 15_500)),
+        *(("old", "t2", 4, 3000, 0), ("old", "t2", 6, 17_000, 15_000), ("child", "t3", 8, 900, 0)),
+        *(("new", "t4", 9, 16_000, 15_000), ("new", "t4", 10, 16_500, 16_000)),
+    ]
+    segments = json.dumps(
+        [{"type": "tool_use", "name": "exec"}, {"type": "tool_result", "name": "exec", "result": "123"}]
+    )
+    with closing(sqlite3.connect(tmp_path / "sessions.db")) as database:
+        database.executescript(f"""
+            CREATE TABLE sessions (session_key, session_id, created_at, epoch, parent_session_key);
+            INSERT INTO sessions VALUES ('k', 'new', {T}, 1, NULL), ('subagent:x', 'child', {T + 7}, 0, 'k');
+            CREATE TABLE session_summaries (session_id, trigger_reason, created_at);
+            INSERT INTO session_summaries VALUES ('old', 'preflight', {T + 5});
+            CREATE TABLE transcript_entries (session_id, role, turn_context, created_at, tool_calls);
+            INSERT INTO transcript_entries VALUES ('new', 'assistant', '{{"turn_id": "t4"}}', {T + 11}, '{segments}');
+            CREATE TABLE usage_events (
+                session_id, turn_id, started_at_ms, input_tokens, cache_read_tokens, status, cost_nanos);""")
+        database.executemany(f"INSERT INTO usage_events VALUES (?, ?, {T} + ?, ?, ?, 'finalized', 2000000)", calls)
+        database.commit()
+    rows = acb.misses(acb.load(tmp_path, usage_only=True))
+    assert list(rows.purpose) == ["chat"] * 3 + ["summary"] + ["chat"] * 4
+    assert list(rows.cause[1:5]) == ["history_rewritten", "history_rewritten", "side_request", "summary"]
+    assert (rows.session_id[5], set(rows.recorded_cost), rows.can_act.any()) == ("old", {0.002}, False)
+    assert (rows.tools[7], rows.tool_sizes[7]) == ("exec", "3")
+
+
+def test_quorx_records_costs_and_is_not_blamed_for_dropping_its_tool_history(tmp_path):
+    def step(calls, prompt, read, *tools):
+        totals = spend(calls, prompt, read)
+        totals["main"]["cost"] = calls / 4
+        return [{"t": "spend", "at": calls, "byModel": totals}, {"t": "llm_done", "toolCalls": tools}]
+
+    helper = {"t": "spend", "at": 3, "byModel": step(3, 20_000, 8960)[0]["byModel"]}
+    first = [*step(1, 9000, 0, "read_file"), *step(2, 19_000, 8960), helper]
+    replies = [{"role": "assistant", "at": T, "trace": first}, {"role": "user", "content": "go on"}]
+    replies.append({"role": "assistant", "at": T + 9000, "trace": step(1, 9500, 2000)})
+    write_json(tmp_path / "data/chats/c.json", {"id": "c", "created": T, "agent": {"messages": replies}})
+    rows = acb.misses(acb.load(tmp_path, usage_only=True))
+    assert (list(rows.tools), list(rows.user_size)) == (["", "read_file", "", ""], [0, 0, 0, 5])
+    assert (set(rows.recorded_cost), rows.cause[3], rows.can_act[3]) == ({0.25}, "prefix_changed", False)
+    first.append({"t": "compacted_run", "at": 4})  # which, unlike `compacted`, follows no call of its own
+    write_json(tmp_path / "data/chats/c.json", {"id": "c", "created": T, "agent": {"messages": replies}})
+    assert list(acb.load(tmp_path).requests.purpose) == ["chat", "chat", "other", "chat"]
+
+
 def quorx_home(folder, *prompts):
     replies = [
         {"role": "assistant", "runId": f"r{turn}", "at": T + turn, "stats": {"byModel": spend(1, prompt, 100)}}

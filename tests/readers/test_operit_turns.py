@@ -5,6 +5,7 @@ import random
 import pytest
 
 import acb
+from acb.places import SAMPLE_SCREENS
 from acb.report.notes import notes
 from tests.helpers import Phone, T
 
@@ -199,3 +200,20 @@ def test_the_statistics_screen_is_explained(tmp_path):
     assert list(account.token_usage_records.kind) == ["live", "copied", "copied", "lifetime"]
     assert acb.check(account).hit_rate == 0.25
     assert "would show 20.0%: it counts 2 rows copied" in "".join(notes(account))
+
+
+def test_what_requests_carry_and_the_ui_dumps_are_the_same_however_a_backup_is_loaded(tmp_path):
+    dump = (SAMPLE_SCREENS / "shop.xml").read_text(encoding="utf-8")
+    results = [
+        f'<tool_result name="{name}"><content>{text}</content></tool_result>'
+        for name, text in (("ls", "a"), ("ui", dump))
+    ]
+    content = f'<tool name="ls"></tool>{results[0]}<tool name="ui"></tool>{results[1]}Done.'
+    phone = Phone().chat("a").turn("a", 10, (1000, 0), (1100, 960), (9000, 1088), asked="12345", content=content)
+    quick, full = (phone.load(tmp_path, usage_only=usage_only) for usage_only in (True, False))
+    for account in quick, full:
+        carried = account.requests[["tools", "tool_sizes", "user_size"]].values.tolist()
+        assert carried == [["", "", 5], ["ls", str(len(results[0])), 0], ["ui", str(len(results[1])), 0]]
+    assert (quick.messages.empty, list(quick.tool_calls.tool), list(quick.tool_calls.step)) == (True, ["ui"], [2])
+    assert quick.tool_calls.values.tolist() == full.tool_calls.dropna(subset="pruned_tokens").values.tolist()
+    assert acb.whatif(quick, prune_ui=True).saving == acb.whatif(full, prune_ui=True).saving > 0

@@ -1,6 +1,7 @@
 """Several histories, zips and links, and all else that people keep in a folder."""
 
 import json
+import os
 import random
 import shutil
 import sys
@@ -14,8 +15,9 @@ import zstandard
 
 import acb
 from acb.readers import find_histories
+from acb.readers.survey import may_be_history
 from acb.report.notes import file_notes
-from tests.helpers import Phone, T, process, write_json, write_lines
+from tests.helpers import Phone, T, process, run_json, write_json, write_lines
 from tests.readers.logs import Session, Thread, column, usage
 
 TABLE = "conversation_id,time,prompt_tokens,cached_tokens\ns,2026-12-01 00:30,100,0\ns,2026-12-01 00:31,200,100\n"
@@ -227,3 +229,28 @@ def test_file_names_and_copies_change_nothing(tmp_path, seed):
     assert accounts[0].requests.prompt_tokens.sum() == paid
     for name in "requests", "conversations", "messages":
         pd.testing.assert_frame_equal(*(getattr(account, name) for account in accounts))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems take no such name")
+def test_a_name_in_gbk_is_shown_as_it_was_typed(tmp_path):
+    name = os.fsdecode("用量.csv".encode("gbk"))
+    table(tmp_path / name), table(tmp_path / f"2{name}", TABLE.replace("200", "many"))
+    account = acb.load([tmp_path / name, tmp_path / f"2{name}"])
+    assert [Path(path).name for path in account.files.path] == ["用量.csv", "2用量.csv"]
+    assert "2用量.csv" in account.files.problem[1] and set(account.requests.history) == {str(tmp_path / "用量.csv")}
+    assert run_json("check", tmp_path, "--details")["prompt_tokens"] == 300
+
+
+@pytest.mark.parametrize("encoding", ["gbk", "utf-8"])
+def test_a_zip_that_does_not_say_how_its_names_are_encoded(tmp_path, encoding):
+    stored = "用量".encode(encoding)
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.writestr("x" * len(stored) + ".csv", TABLE)
+    (tmp_path / "a.zip").write_bytes((tmp_path / "a.zip").read_bytes().replace(b"x" * len(stored), stored))
+    assert reasons(acb.load(tmp_path / "a.zip")) == {"用量.csv": ""}
+
+
+def test_claude_codes_side_calls_are_unpacked_with_its_logs():
+    assert may_be_history(Path("s/subagents/model-calls/calls.jsonl.record")) and may_be_history(
+        Path("agent-a.meta.json")
+    )

@@ -151,3 +151,15 @@ def test_errors_are_in_the_saved_language(tmp_path, frame, said):
     (tmp_path / "acb.toml").write_text('lang = "zh"', encoding="utf-8")
     with pytest.raises(acb.InputError, match=said):
         acb.from_frame(frame)
+
+
+def test_what_a_request_carried_passes_through_and_a_namesake_column_stops_nothing():
+    own = {"tools": ["", "Read Bash"], "tool_sizes": ["", "900 40"], "user_size": [7, 0], "polling": [False, True]}
+    own |= {"gateway": [True, True], "recorded_cost": [0.5, 0.25], "subagent_type": ["Plan"] * 2, "history": ["a"] * 2}
+    rows = chat((1000, 0), (2000, 960))
+    assert acb.from_frame(rows.assign(**own)).requests[list(own)].to_dict("list") == own
+    loose = acb.from_frame(rows.assign(gateway="openrouter", tools=["ls", "ls cat"], source="Gemini CLI")).requests
+    assert loose[["gateway", "tool_sizes", "source"]].values.tolist() == [
+        [False, "1", "gemini"],
+        [False, "1 1", "gemini"],
+    ]
