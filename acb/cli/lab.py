@@ -27,7 +27,7 @@ def whatif(as_json: bool, **given: Any) -> None:
 
     policy = {name: given.pop(name) for name in (*REMEDIES, "agent")}
     wants_plan = all(value is None or value is False for name, value in policy.items() if name != "agent")
-    account = load_account(usage_only=not policy["prune_ui"], **given)
+    account = load_account(usage_only=True, **given)
     if wants_plan and policy["agent"]:
         account = account.where(source=policy["agent"])
     result = whatif(account, **policy)

@@ -27,8 +27,10 @@ def cost_sentence(account: Account) -> str:
         return account.say("cost.none")
     share = percent(account.requests.prompt_tokens[left_out].sum() / max(found.totals.prompt_tokens, 1))
     unpriced = account.say("cost.unpriced", rows=left_out.sum(), share=share) if left_out.any() else ""
-    key = "cost.own_prices" if account.app_prices or found.used_prices else "cost.list_prices"
-    return sentences(account, account.say(key, cost=amount(account, found.totals.cost)), unpriced)
+    prices = "own_prices" if account.app_prices or found.used_prices else "list_prices"
+    cost = in_its_words(account, "cost", [prices], account.source, cost=amount(account, found.totals.cost))
+    recorded = found.rows.price_recorded.sum()
+    return sentences(account, cost, recorded and account.say("cost.recorded", rows=recorded), unpriced)
 
 
 def spending_table(account: Account, top: int) -> list[Table]:

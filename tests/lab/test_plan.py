@@ -196,8 +196,9 @@ def test_a_summary_is_limited_by_requests_and_a_hand_off_by_turns(by_hand, turns
     assert not pace.is_too_often(by_hand, acb.Settings(summary_requests_apart=59, handoff_turns_apart=7))
 
 
-def test_a_policy_that_summarises_every_few_turns_is_not_the_cheapest():
-    table = acb.summary_policies(from_agent("codex", *long_chats(step=15_000, requests=60)), [100_000, 200_000], [])
+def test_a_policy_that_summarises_too_often_is_not_the_cheapest():
+    # From 30,000 tokens, 3,000 a request reach 100,000 in 24 requests, and 250,000 in 74.
+    table = acb.summary_policies(from_agent("codex", *long_chats(step=3000, requests=200)), [100_000, 250_000], [])
     assert table.cost.idxmin() == ("tokens", 100_000)
     assert list(table.too_often) == [True, False, False, False] and list(table.cheapest) == [False, True, False, False]
 

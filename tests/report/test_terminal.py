@@ -7,7 +7,6 @@ import pytest
 
 import acb
 from acb import readers
-from acb.cli import shared
 from acb.diagnosis import frame
 from acb.report.terminal import wrap
 from acb.words import catalogue, literal, say
@@ -23,27 +22,22 @@ def test_one_screen(tmp_path):
     path = table_file(tmp_path, chat(*FLOOR))
     lines = [" ".join(line.split()) for line in run("check", path).splitlines()]
     # Lost: 500 + 1500 + 2500 at $0.0009 extra. Input cost: 8500 at $0.001, and 1500 at $0.0001.
-    assert lines[0].startswith("Fixable: your hit rate is 15.0%, and losses that you can act on are 46.8%")
-    assert lines[1] == "Hit rate 15.0%; ceiling 60.0% (with nothing lost). 10,000 prompt tokens. Cost $8.65."
-    assert lines[2] == "Usage table (measured): 1 conversation, 4 requests, 2026-12-01 to 2026-12-01"
-    in_order = [
-        "What to change first (simulated)",
-        "The whole bill: $8.65",
-        "lost tokens $4.50 52.0%",
-        "prefix changed 3 4,500 $4.05",
-        "m 4 10,000 15.0%",
-        f"acb why {path}",
-    ]
-    assert [line for line in lines if line in in_order] == in_order
-    assert lines[5].startswith("1. Keep the prefix stable: saves $")
+    assert lines[0].startswith("Fixable: your hit rate is 15.0% and could be 60.0%. Misses that you can mend are 46.8%")
+    assert lines[2].startswith("Cost: $8.65, an estimate at your own prices")
+    assert lines[3] == "Usage table (measured): 1 conversation, 4 requests, 2026-12-01 to 2026-12-01"
+    assert lines[5].startswith("Best change (simulated). Keep the prefix stable: saves $")
+    whole = [" ".join(line.split()) for line in run("check", path, "--details").splitlines()]
+    in_order = ["What to change first (simulated)", "Where the money went", "sent again after a miss $4.50 52.0%"]
+    in_order += [f"{say('cause.prefix_changed', 'en')} 3 4,500 $4.05", "m 4 10,000 15.0%"]
+    assert [line for line in whole if line in in_order] == in_order
 
 
 @pytest.mark.parametrize("lang", ["en", "zh"])
-@pytest.mark.parametrize("command", ["check", "why", "check --by conversation"])
+@pytest.mark.parametrize("command", ["check", "check --details", "why", "check --by conversation"])
 def test_a_narrow_screen_loses_no_figure(command, lang, monkeypatch):
     def shown(columns):
         monkeypatch.setenv("COLUMNS", str(columns))
-        return run(*command.split(), acb.FAULTY_SAMPLE, "--lang", lang).partition("acb why")[0]
+        return run(*command.split(), acb.FAULTY_SAMPLE, "--lang", lang)
 
     narrow, wide = shown(40), shown(80)
     assert max(map(width, narrow.splitlines())) <= 40 and max(map(width, wide.splitlines())) <= 80
@@ -71,10 +65,9 @@ def test_each_command_can_be_narrowed(tmp_path):
     assert run_json("why", path, "--project", "site")["misses"] == []
 
 
-def test_check_weighs_pruning_in_a_small_backup_and_says_when_it_has_not(monkeypatch):
-    assert "not examined" not in run("check", "--sample")
-    monkeypatch.setattr(shared, "SMALL_BACKUP_BYTES", 0)
-    assert "UI dumps were not examined" in run("check", "--sample")
+def test_check_and_python_give_the_same_plan(sample):
+    printed = [(step["action"], step["saving"]) for step in run_json("check", "--sample")["plan"]]
+    assert printed and printed == list(acb.plan(sample)[["action", "saving"]].itertuples(index=False, name=None))
 
 
 def test_json_has_the_promised_keys_and_null_for_missing(tmp_path):
@@ -88,13 +81,13 @@ def test_json_has_the_promised_keys_and_null_for_missing(tmp_path):
 def test_a_share_is_green_from_half_and_blank_when_unreported(tmp_path):
     rows = [chat((1000, cached), name=name, model=name) for name, cached in (("hi", 500), ("lo", 499), ("mute", None))]
     env = {"FORCE_COLOR": "1", "TERM": "xterm", "ACB_HOME": str(tmp_path)}
-    lines = process(ACB, "check", table_file(tmp_path, *rows), env=env).stdout.splitlines()
+    lines = process(ACB, "check", table_file(tmp_path, *rows), "--details", env=env).stdout.splitlines()
     high, low, mute = (next(line for line in lines if re.match(rf"(.\[32m)?{n} ", line)) for n in ("hi", "lo", "mute"))
     assert ("\x1b[32m" in high, "\x1b[32m" in low, "%" in mute) == (True, False, False)
 
 
 def test_a_models_name_is_neither_markup_nor_a_control_code(tmp_path):
-    shown = run("check", table_file(tmp_path, chat((1000, 0), model="[/red]:smile:\x1b[2J")))
+    shown = run("check", table_file(tmp_path, chat((1000, 0), model="[/red]:smile:\x1b[2J")), "--details")
     assert "[/red]:smile:" in shown and "\x1b" not in shown
 
 
@@ -113,16 +106,20 @@ def test_dates_limit_the_answer(tmp_path):
 
 
 def test_where_the_history_is_looked_for(tmp_path):
-    (tmp_path / ".codex").mkdir()
     env = {"ACB_HOME": str(tmp_path), "HOME": str(tmp_path)}
     nothing = process(ACB, "check", env=env)
-    assert nothing.returncode == 1 and f'Codex: acb check "{tmp_path / ".codex"}"' in nothing.stderr
-    assert "Claude" not in nothing.stderr
+    assert nothing.returncode == 1 and "--sample" in nothing.stderr
+    (tmp_path / ".claude").mkdir()  # installed, and never used
+    (tmp_path / ".codex").mkdir()
+    table_file(tmp_path / ".codex", chat(*FLOOR))
+    usual = process(ACB, "check", "--json", env=env)
+    assert '"requests": 4' in usual.stdout and "~/.codex (Codex)" in usual.stderr
+    assert str(tmp_path) not in process(ACB, "check", "--details", env=env).stderr
     (tmp_path / "my_data").mkdir()
     shutil.copy(acb.FAULTY_SAMPLE, tmp_path / "my_data")
     dropped = process(ACB, "check", env=env | {"OPERIT_BACKUP_DIR": str(acb.SAMPLE)})
     assert dropped.stdout.startswith("Fixable") and "my_data/" in dropped.stderr
-    assert process(ACB, "check", env=env | {"ACB_DATA": str(acb.SAMPLE)}).stdout.startswith("Fine")
+    assert process(ACB, "check", env=env | {"ACB_DATA": str(acb.SAMPLE)}).stdout.startswith("Cost: ")
 
 
 def test_help_does_without_pandas():

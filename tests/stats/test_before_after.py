@@ -64,7 +64,8 @@ def test_a_real_fix_shows_though_chats_got_shorter():
     # Before, 2,048 of 11,000 were read; after, all.
     row = acb.before_after(mine).loc["hit_rate"]
     assert [row.before, row.after] == pytest.approx([16 / 29 * 2048 / 11_000, 16 / 29])
-    assert fix_sentence(mine).startswith("It worked: from 2026-12-04 on") and "Warning" not in fix_sentence(mine)
+    # The old way would have lost 8,952 in 11,000 of the 15,000 tokens that could be read since, at 0.9 extra.
+    assert fix_sentence(mine).startswith("It worked: it has saved $0.0110") and "Warning" not in fix_sentence(mine)
     assert fix_table(mine)[1][:4] == ["hit rate", "10.3%", "55.2%", "+44.9 points"]
 
 
@@ -99,7 +100,7 @@ def test_a_change_of_price_is_warned_of():
     ]
     sentence = fix_sentence(account(*chats, fix_date="2026-12-03"))
     assert "prices changed too" in sentence and "models" not in sentence
-    assert "needs 3 conversations on each side, and has 2 before and 2 after" in sentence
+    assert "needs 3 conversations on each side of 2026-12-03, and has 2 before and 2 after" in sentence
 
 
 def test_a_date_outside_the_history(faulty):

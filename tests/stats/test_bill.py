@@ -44,8 +44,10 @@ def test_a_breakdown(small, by, names):
 
 def test_a_bill_says_how_much_it_leaves_out(tmp_path):
     priced, unpriced = growing(2, model="claude-sonnet-4-5"), growing(3, name="b")
-    assert "a price or a cache figure: 3 of 5 rows." in run("check", table_file(tmp_path, priced, unpriced))
-    assert "Not in this bill" not in run("check", table_file(tmp_path, priced))
+    assert "It leaves out 3 unpriced requests, with 60.6% of the tokens." in run(
+        "check", table_file(tmp_path, priced, unpriced)
+    )
+    assert "leaves out" not in run("check", table_file(tmp_path, priced))
 
 
 def test_a_figure_names_projects_only_when_asked(small):

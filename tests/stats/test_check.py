@@ -3,7 +3,7 @@ import math
 import pytest
 
 import acb
-from tests.helpers import account, chat
+from tests.helpers import account, chat, growing
 
 MILLION = 1_000_000
 
@@ -24,9 +24,12 @@ def test_a_low_rate_with_nothing_lost_is_fine():
     assert "fewer than 3 requests" in result.sentence
 
 
-def test_a_providers_miss_is_real_but_not_yours():
+def test_a_large_loss_is_never_fine():
+    # 5,100 lost at 0.9 extra, of 10,400 uncached and 10,200 cached at 0.1: 40% of input cost.
     result = acb.check(account(chat((5000, 0), (5100, 5000), (5200, 0), (5300, 5200))))
-    assert result.verdict == "fine" and "not yours to fix, but worth a report" in result.sentence
+    assert result.verdict == "unknown" and "whose cause the log does not show are 40.2%" in result.sentence
+    # The same miss among 40 hits is a small loss.
+    assert acb.check(account(growing(40, {20: 0}))).verdict == "fine"
 
 
 def test_missing_is_never_zero():
