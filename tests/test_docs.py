@@ -33,6 +33,7 @@ def commands(pages=PAGES):
 @pytest.mark.parametrize("command", sorted(set(commands())), ids=" ".join)
 def test_each_command_runs(command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    (tmp_path / "data_samples").symlink_to(ROOT / "data_samples")
     for name in "before", "after":
         write_json(tmp_path / f"{name}.json", {"messages": [{"role": "user", "content": name}]})
     (tmp_path / "prompt.md").write_text("It is 09:30.\n", encoding="utf-8")
@@ -96,7 +97,7 @@ def test_the_rules_are_documented_in_their_order():
 
 def test_the_readmes_show_what_the_command_prints():
     for name, lang in ("README.md", "en"), ("README.zh-CN.md", "zh"):
-        shown, printed = blocks("console", [name])[0], "".join(run("check", acb.FAULTY_SAMPLE, "--lang", lang).split())
+        shown, printed = blocks("console", [name])[0], "".join(run("check", "--sample", "--lang", lang).split())
         assert [part for part in shown.partition("\n")[2].split("…") if "".join(part.split()) not in printed] == []
 
 

@@ -123,7 +123,7 @@ def test_a_step_says_whether_it_is_set_and_what_would_override_it(tmp_path):
 
     fresh = step({})
     assert not fresh.already_set and "raise cleanupPeriodDays" in fresh.text and "--fix-date" in fresh.text
-    assert str(tmp_path / "claude" / "settings.json") in run("check", tmp_path / "claude")
+    assert str(tmp_path / "claude" / "settings.json") in run("whatif", tmp_path / "claude")
     window = {"autoCompactWindow": fresh.value + 33_000, "cleanupPeriodDays": 365}
     assert step(window).already_set and "cleanupPeriodDays" not in step(window).text
     assert "The logs do not show it yet" in run("check", tmp_path / "claude")

@@ -3,7 +3,6 @@
 import re
 
 import numpy as np
-import pandas as pd
 import pytest
 
 import acb
@@ -46,7 +45,7 @@ def test_a_saving_is_a_share_of_a_bill_that_holds_the_modelled_calls():
 
 
 def test_a_narrowed_step_counts_the_restarts_that_came_before_the_dates():
-    history = from_agent("codex", perfect(growing(20_000, 1000, 300), gap=600), since="2026-12-03")
+    history = account(perfect(growing(20_000, 1000, 300), gap=600), since="2026-12-03")
     steps = acb.plan(history)
     assert len(steps) and (steps.restarts > 0).all() and steps.requests_between.notna().all()
     assert not re.search(r"\bnan\b|\b0 (hand-off|summar)", " ".join(steps.text))
@@ -109,8 +108,7 @@ def test_each_remedy_has_its_option_and_its_sentences():
 
 
 def test_the_replay_worked_by_hand_in_the_docs():
-    rows = pd.DataFrame({"prompt_tokens": [10_000, 50_000, 90_000, 91_000, 92_000]})
-    history = account(perfect(list(rows.prompt_tokens)), block_tokens=1)
+    history = account(perfect([10_000, 50_000, 90_000, 91_000, 92_000]), block_tokens=1)
     table = acb.whatif(history, handoff_at=80_000).table
     assert list(table.cost[["measured", "what_if"]] * 1e6) == pytest.approx([116_100, 115_300])
 
