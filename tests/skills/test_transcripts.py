@@ -85,6 +85,13 @@ def test_codexs_folder(gauge, tmp_path):
     assert "No Claude Code or Codex chat" in gauge(sessions / "rollout-sub.jsonl").stderr
 
 
+def test_a_damaged_line_is_counted_but_not_one_that_is_being_written(gauge, tmp_path):
+    path = shop().write(tmp_path).rename(tmp_path / "S.JSONL")
+    path.write_bytes(b'{"torn\n\n' + path.read_bytes() + b'{"type": "us')
+    assert "Lines that could not be read: 1." in gauge(path).stdout
+    assert run_json("gauge", path)["left_out"] == {"packed": 0, "unread": 1}
+
+
 def test_what_the_log_withholds_is_missing_and_not_zero(tmp_path):
     def reading(log):
         return run_json("gauge", log.write(tmp_path))["conversations"][0]

@@ -56,13 +56,16 @@ class LoggedChats:
     kind, overall_words = "transcripts", "overall_main"
 
     def __init__(self, place: Path, files: list[Path], limits: Thresholds) -> None:
-        self.packed = sum(file.suffix == ".zst" for file in files)
+        plain = [file for file in files if file.suffix.lower() == ".jsonl"]
+        self.left_out = {"packed": len(files) - len(plain), "unread": 0}
         self.files: dict[str, Path] = {}
         self.times: dict[str, float] = {}
         readings, paid, titles = {}, {}, _codex_titles(files)
         # Of two copies of one chat, the longer is read last, and stands.
-        for file in sorted((file for file in files if file.suffix == ".jsonl"), key=lambda file: file.stat().st_size):
-            if (chat := read_transcript(file)).requests and not chat.is_subagent:
+        for file in sorted(plain, key=lambda file: file.stat().st_size):
+            chat = read_transcript(file)
+            self.left_out["unread"] += chat.unread
+            if chat.requests and not chat.is_subagent:
                 signals = chat.signals()
                 rated = chat.requests if chat.reports_cache else {}
                 requests = [(prompt, cached) for prompt, cached, _ in rated.values()]
@@ -82,7 +85,7 @@ class LoggedChats:
 
     def source_line(self, lang: str) -> str:
         line = source_line(Source(Path(), self.kind, self.time), lang)
-        return "\n".join([line, *[say("packed", lang, self.packed)] * bool(self.packed)])
+        return "\n".join([line, *(say(what, lang, count) for what, count in self.left_out.items() if count)])
 
     def active_since(self, start: float) -> set[str]:
         return {chat for chat, time in self.times.items() if time >= start}

@@ -137,11 +137,12 @@ def _measure(options: argparse.Namespace, limits: Thresholds) -> tuple[Any, str]
     ]
     parts = wrapped(chats.source_line(lang), columns), table(shown, lang, columns), wrapped("\n".join(below), columns)
     result = {"snapshot": chats.time.isoformat(), "source": chats.kind, "hit_rate": chats.overall}
+    result |= {"left_out": chats.left_out} if isinstance(chats, LoggedChats) else {}
     return result | {"total": len(readings), "flagged": flagged, "conversations": shown}, "\n".join(parts)
 
 
 def _is_one_log(options: argparse.Namespace) -> bool:
-    return bool(options.zip) and options.zip.suffix == ".jsonl"
+    return bool(options.zip) and options.zip.suffix.lower() == ".jsonl"
 
 
 def _as_json(result: Any) -> str:

@@ -54,6 +54,7 @@ class Transcript:
         self.window = 0
         self.requests: dict[object, tuple[int, int, int]] = {}  # prompt tokens, cached tokens, turn
         self.turn = 0
+        self.unread = 0  # lines that are damaged, or in a shape that is not known
         self.reports_cache = False
         self.messages: list[list[tuple[str, str]]] = []  # each one's pieces, as kind and text
         self.live_from = 0  # the first message that is still sent
@@ -68,8 +69,8 @@ class Transcript:
         for row in rows:
             try:
                 self._read_codex(row, row["payload"]) if is_codex(row) else self._read_claude_code(row)
-            except (KeyError, TypeError, AttributeError):  # a shape that is not known says nothing of the chat
-                continue
+            except (KeyError, TypeError, ValueError, AttributeError):
+                self.unread += 1
 
     def _add(self, kind: str, text: str, same_message: bool) -> None:
         if not same_message or not self.messages:
@@ -231,7 +232,8 @@ class Transcript:
 
 
 def _counts(usage: Row) -> tuple[int, int, int]:
-    return usage.get("input_tokens") or 0, usage.get("cached_input_tokens") or 0, usage.get("output_tokens") or 0
+    prompt, cached, output = (int(usage.get(f"{kind}_tokens") or 0) for kind in ("input", "cached_input", "output"))
+    return prompt, cached, output
 
 
 def _as_dict(arguments: Any) -> Row:
@@ -243,7 +245,9 @@ def _as_dict(arguments: Any) -> Row:
 
 def read_transcript(path: str | os.PathLike[str]) -> Transcript:
     with open(path, "rb") as file:
-        return Transcript(os.fspath(path), parsed(file))
+        # A damaged line becomes an empty row, which is counted. One with no line break is still being written.
+        rows = ((next(parsed([line]), {}), line.endswith(b"\n")) for line in file if line.strip())
+        return Transcript(os.fspath(path), (row for row, whole in rows if row or whole))
 
 
 def read_both_ends(path: str, size: int) -> Transcript:
