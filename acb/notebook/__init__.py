@@ -14,6 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from acb.account import Account, once
+from acb.diagnosis.frame import diagnosed
 from acb.notebook import display, dropped, figures
 from acb.notebook.display import is_missing, sentence
 from acb.places import SAMPLE
@@ -22,10 +23,14 @@ from acb.readers import load
 from acb.report.before_after import fix_sentence, fix_table
 from acb.report.findings import Findings, rule_sentence
 from acb.report.html import as_html
+from acb.report.money import conversation_reason
+from acb.report.names import conversation_label
 from acb.report.notes import file_notes
+from acb.report.plan import best_step_blocks
+from acb.report.terminal import as_text
 from acb.report.verdict import Sentence
 from acb.settings import Settings, read_settings
-from acb.words import catalogue, money, problem
+from acb.words import catalogue, money, plain, problem
 from acb_gauge.errors import InputError, errors_in
 
 __all__ = ["Notebook", "saved_settings"]
@@ -102,6 +107,18 @@ class Notebook:
         header, *rows = fix_table(account) or [[]]
         self.show(pd.DataFrame(rows, columns=header))
         display.display(sentence(fix_sentence(account), quiet=not rows))
+
+    def explain(self, number: int) -> Account:
+        """Say why this main conversation cost what it did, and return the account of it and its subagents."""
+        account = once(self.account)
+        label, reason = conversation_label(account, number, private=True), conversation_reason(account, number)
+        self.say("money.reason", label=plain(label), reason=plain(reason))
+        return self.account.where(conversation=set(diagnosed(account).query("session == @number").number))
+
+    def show_first_step(self) -> None:
+        """The change that saves most, and how to make it."""
+        blocks = best_step_blocks(once(self.account), private=True)
+        self.show(display.Shown(as_html(blocks), as_text(blocks)))
 
     def say(self, key: str, /, **given: Any) -> None:
         """The sentence `key` of acb/words/notebook_sentences.toml, or one of your own, with these values in it.

@@ -111,9 +111,8 @@ def test_an_uploaded_backup_gets_its_own_verdict(tmp_path):
     with make_lab(kit, height=720) as page:
         upload(page, BACKUP)
         menu(page, "Run", "Run All Cells")
-        expect(
-            page.locator(".jp-CodeCell", has_text="start.verdict").locator(".jp-OutputArea-output")
-        ).to_be_in_viewport(ratio=1)
+        expect(outputs(page).last).to_contain_text("Fixable")
+        expect(outputs(page).last).to_be_in_viewport(timeout=PATIENCE / 10)
         page.set_viewport_size({"width": 1280, "height": 9000})
         expect(outputs(page).locator(".fine, .fixable, .unknown").first).to_contain_text("Fixable")
         expect(outputs(page).filter(has_text=BACKUP).first).to_be_visible()

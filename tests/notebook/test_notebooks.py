@@ -126,6 +126,18 @@ def test_withheld_thinking_is_no_zero(data, monkeypatch):
     assert "Think share" in table and ">–<" in table and ">0.0%<" not in table
 
 
+def test_the_costliest_conversation_is_explained_and_the_first_step_comes_last():
+    model = {"model": "claude-opus-4-6"}
+    many = chat(*[(1000, 0)] * 3, **model).assign(conversation_id="many", project="small")
+    large = chat((100_000, 0), (300_000, 100_000), **model).assign(conversation_id="large", project="large")
+    pd.concat([many, large]).to_csv("mine.csv", index=False)
+    said = run_notebook("09").text
+    assert re.search(r"Conversation #\d c\w+ .* large: 2 requests of 200,000 tokens on average", said)
+    assert "your other 1 conversation is 3 requests, and 1,000 tokens a request" in said
+    last = run_notebook("09", edits=[("Notebook(\n", "Notebook(acb.FAULTY_SAMPLE,")]).shown[-1]
+    assert "keep the prefix stable" in repr(last).lower()
+
+
 def test_a_day_with_two_models_is_one_day_and_an_untitled_chat_has_its_project():
     table = chat((1000, 0), (3000, 1000), model=["deepseek-flash", "deepseek-v4-pro"], project="garden")
     table.to_csv("mine.csv", index=False)
@@ -157,7 +169,7 @@ def test_the_least_and_the_most_that_its_settings_allow(number):
     names = re.findall(r"(\w+)=saved\.", code_cells(number)[0])[:-1]
     for edge in 0, 1:
         edits = [(f"=saved.{name},", f"={EDGES[name][edge]!r},") for name in names]
-        run = run_notebook(number, edits=edits, cells=slice(-1))
+        run = run_notebook(number, edits=edits)
         assert not RAW.search(run.text.replace("write_tools = []", "")) and not DIFFERS.search(run.text)
 
 
