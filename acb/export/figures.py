@@ -29,7 +29,11 @@ FORMS = ("png", "svg", "csv")
 DPI, LEAST_DPI, MOST_DPI = 150, 20, 1200
 FORMULA = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 MAKER = "Agent Cache Boost, with Matplotlib"
-METADATA: dict[str, dict[str, Any]] = {"svg": {"Date": None}, "pdf": {"CreationDate": None, "Creator": MAKER}}
+OPTIONS: dict[str, dict[str, Any]] = {
+    "png": {"pil_kwargs": {"compress_level": 3}},  # much faster, and little larger
+    "svg": {"metadata": {"Date": None}},
+    "pdf": {"metadata": {"CreationDate": None, "Creator": MAKER}},
+}
 AS_DRAWN = "as drawn"  # the evidence of numbers that were read off a figure
 EVIDENCE = (b",measured", b",simulated", b"," + AS_DRAWN.encode())
 LONGEST_LINE = 1 << 16
@@ -161,7 +165,7 @@ def write_figure(
             file = folder / f"{name}.{form}"
             if form != "csv":
                 # A figure that has no layout would lose a title or legend that lies outside it.
-                figure.savefig(file, dpi=dpi, metadata=METADATA.get(form), bbox_inches=None if layout else "tight")
+                figure.savefig(file, dpi=dpi, bbox_inches=None if layout else "tight", **OPTIONS[form])
                 files.append(file)
             elif len(numbers := figure_numbers(figure.axes)):
                 write_csv(numbers, file)

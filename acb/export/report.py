@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from functools import partial
-from io import BytesIO
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure as Canvas
 
 from acb.account import Account, local, once
@@ -112,15 +112,16 @@ def _write(
         size, dpi = (NARROW, PAGE_DPI) if name in ON_PAGE else (SIZE, DPI)
         if not plot or page and name not in ON_PAGE:
             continue
-        canvas = Canvas(size, layout="constrained", gid=OURS)
+        # With its own canvas and the file's dpi, each text is measured once for both the layout and the PNG.
+        canvas = FigureCanvasAgg(Canvas(size, dpi, layout="constrained", gid=OURS)).figure
         for chart in charts(plot(account, ax=canvas.subplots())):  # none where the history lacks the data
-            if not page:
-                pictures[name] = write_figure(canvas, draft, _free_name(name, taken), dpi=dpi)[0].name
+            file = write_figure(canvas, draft, _free_name(name, taken), ["png"] if page else FORMS, dpi)[0]
             if name in ON_PAGE and min(len(chart.numbers), len(chart.ax.get_yticks())) > 1:  # one bar says nothing new
-                png = BytesIO(b"" if page else (draft / pictures[name]).read_bytes())
-                if page:
-                    canvas.savefig(png, format="png", dpi=dpi)
-                figures[ON_PAGE[name]] = Figure(name, chart.title, png.getvalue())
+                figures[ON_PAGE[name]] = Figure(name, chart.title, file.read_bytes())
+            if page:
+                file.unlink()
+            else:
+                pictures[name] = file.name
     if not page:
         write_csv(_conversations(account, titles), draft / f"{_free_name(CONVERSATIONS, taken)}.csv")
     if "miss" in pictures:  # the bug report is about the conversation of its miss

@@ -49,6 +49,7 @@ NOTE = "#555555"
 OURS = "acb"  # the id of a figure that was made for one plot, and may be resized to fit it
 SHARED = "shared"  # the id of a mark that belongs to no account. So does whatever is black
 CAPTION, MISSING = "caption", "missing"  # the ids of texts that a later plot on the same Axes replaces
+TITLE_AT: dict[str, Any] = {"loc": "left", "x": 0.012, "y": 1}  # a given y spares a search at each drawing
 NAME_COLUMNS = 44  # of a bar's name
 Arguments = ParamSpec("Arguments")
 WORD = re.compile(r"（?(?:[\u4e00-\u9fff]|[^\s\u4e00-\u9fff（]+)[，。：；、）]*\s*|.")
@@ -280,11 +281,11 @@ class Chart(Artist):
             captions += wrap(caption, self._columns(9)).split("\n")
         edge = blended_transform_factory(ax.transAxes if ax.figure.axes[1:] else ax.figure.transSubfigure, ax.transAxes)
         pad = 10 + 12 * len(captions)
-        heading = ax.set_title("\n".join(titles), loc="left", x=0.012, fontsize=size, fontfamily=fonts(), pad=pad)
+        heading = ax.set_title("\n".join(titles), fontsize=size, fontfamily=fonts(), pad=pad, **TITLE_AT)
         heading.set_transform(edge + ScaledTranslation(0, pad / 72, ax.figure.dpi_scale_trans))
         self._remove(CAPTION)
         look: dict[str, Any] = {"fontsize": 9, "color": NOTE, "gid": CAPTION, "in_layout": False}
-        ax.annotate("\n".join(captions), (0.012, 1), (0, 7), edge, "offset points", **look)
+        ax.annotate("\n".join(captions), (TITLE_AT["x"], 1), (0, 7), edge, "offset points", **look)
 
     def attach(self, evidence: str) -> None:
         """Leave the numbers with the Axes, for `save_figure`."""

@@ -125,7 +125,7 @@ def plot_summary_cost(account: Account, *, ax: Axes | None = None, label: str | 
     texts = (percent(share) or chart.label("not_logged") for share in shares)
     chart.bars(map(chart.label, table.index), shares.fillna(0), texts, [COLOURS["summary"], COLOURS["cold"]])
     mark_published(chart, "dip_cost", PUBLISHED["dip_cost"][:2], [-0.62, -0.62])
-    chart.ax.set_ylim(1.5, -0.85)
+    chart.ax.set(ylim=(1.5, -0.85), xlim=(0, max(chart.ax.get_xlim()[1], 1.1 * PUBLISHED["dip_cost"].high)))
     chart.percents("x", whole=False)
     if np.isnan(shares.dip):
         return chart.finish("call_cost", table["count"].summarising_calls, share=percent(shares.summarising_calls))

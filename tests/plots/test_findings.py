@@ -1,8 +1,8 @@
 import pytest
 
 import acb
-from tests.helpers import ROUND, Phone, account, chat
-from tests.plots.drawn import bars, line, words
+from tests.helpers import ROUND, Phone, account, chat, claude_code, growing
+from tests.plots.drawn import bars, legend, line, words
 from tests.stats.test_anatomy import tool
 
 OWN = "this account"
@@ -61,6 +61,11 @@ def test_turn_sums_are_drawn_where_the_tables_show_them(tmp_path):
 def test_summarising_calls_are_drawn_without_a_dip():
     ax = acb.plot_summary_cost(account(chat((3000, 0), (1000, 0), purpose=["chat", "summary"])))
     assert bars(ax)["summarising calls"] == pytest.approx(0.25) and "not logged" in words(ax)
+
+
+def test_the_published_cost_stays_in_view_beside_a_small_one():
+    ax = acb.plot_summary_cost(account(chat((999_000, 0), (1000, 0), purpose=["chat", "summary"])))
+    assert bars(ax)["summarising calls"] == pytest.approx(0.001) and ax.get_xlim()[1] > 0.05
 
 
 def test_thinking(tmp_path):
@@ -126,6 +131,28 @@ def test_context_costs():
         1500 / 4000,
         500 / 4000,
     ]
+
+
+def test_the_plan_shows_each_range_and_marks_alternatives():
+    history = account(
+        claude_code(
+            growing(
+                400,
+                start_tokens=30_000,
+                step=1500,
+                model="claude-sonnet-4-5",
+                turn_id=[f"t{n // 4}" for n in range(400)],
+            )
+        )
+    )
+    steps, ax = acb.plan(history), acb.plot_plan(history)
+    assert not steps.combined.all() and "an alternative" in legend(ax)
+    assert list(bars(ax).values())[: len(steps)] == pytest.approx(list(steps.share))
+    colours = [bar.get_facecolor() for bar in ax.containers[0]]
+    assert [colour == colours[0] for colour in colours[: len(steps)]] == list(steps.combined)
+    best = steps.iloc[0]
+    ends = ax.collections[0].get_segments()[0][:, 0] * best.saving / best.share
+    assert list(ends) == pytest.approx([best.low, best.high])
 
 
 def test_slow_start(tools):

@@ -100,8 +100,7 @@ def test_the_report_follows_the_verdict_and_fills_in_the_versions(tmp_path):
     acb.write_report(account(*map(claude_code, (healthy, paused, broken))), tmp_path)
     text = (tmp_path / "issue.md").read_text(encoding="utf-8")
     assert (
-        re.search("## .* changed: conversation #3 .*, request 3", text)
-        and "Claude Code `2.1.9` to `2.1.250`" in text
+        re.search("## .* changed: conversation #3 .*, request 3", text) and "Claude Code `2.1.9` to `2.1.250`" in text
     )
     assert {row["number"] for row in read_csv(tmp_path / "conversation.csv")} == {"2"}  # the costliest
     assert {row["number"] for row in read_csv(tmp_path / "miss.csv")} == {"3"} and "`miss.png`" in text
