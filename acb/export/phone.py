@@ -40,7 +40,8 @@ def fitted(groups: Groups, ending: str, columns: int) -> str:
 
 def _card(card: str, lang: str) -> Groups:
     """Each find within its own words, since the app's editor shows no line numbers."""
-    from acb.prefix.lint import lint, read_prompt
+    from acb.prefix.files import read_prompt
+    from acb.prefix.lint import lint
 
     finds, lines, shown = lint(text := read_prompt(card), lang=lang), text.split("\n"), dict[str, str]()
     for find in finds:
@@ -75,9 +76,10 @@ def _whole(account: "Account") -> Groups:
 
     fix = [Text(before_after.fix_sentence(account))] if account.settings.fix_date else []
     first = [*fix, *answer.headline(account, private=True), *notes.warning_blocks(account, True)]
-    tables = *money.conversation_table(account, 1, True), *money.spending_table(account, 3)
     step = plan.best_step_blocks(account, private=True)
-    return [*([first, step] if fix else [first + step]), *([table] for table in tables)]
+    # After a change, its result matters more than the next step.
+    groups: Groups = [first, step] if fix else [first + step]
+    return [*groups, [*money.conversation_table(account, 1, True)], [*money.spending_table(account, 3)]]
 
 
 def answer(
