@@ -111,7 +111,7 @@ class Advice:
         for remedy in self.agent.remedies:
             if (value := self.set_value(remedy)) and not REMEDIES[remedy].by_hand:  # no log would show those
                 since = shown_since(self.replay, remedy, value)
-                yield InForce(remedy, value, since, since and fix_since(self.account, since))
+                yield InForce(remedy, value, since, fix_since(self.account, since) if since else None)
 
     def keeps_logs_for(self) -> int | None:
         """The days after which the agent deletes a log, if it does."""

@@ -101,7 +101,8 @@ def _as_handed_off(account: Account, start: datetime) -> Account | None:
     rows = account.whole().requests.copy()
     main = rows[(rows.purpose == "chat") & ~rows.subagent & (rows.time >= start)].fillna({"project": ""})
     chats, joined = main.groupby("conversation_id"), dict[str, str]()
-    ends = chats.tail(1)[lambda last: last.prompt_tokens >= NEAR * main.prompt_tokens.max()]
+    last = chats.tail(1)
+    ends: pd.DataFrame = last[last.prompt_tokens >= NEAR * main.prompt_tokens.max()]
     opening = main[main["first"]].reset_index(names="row").sort_values("time")
     pairs = pd.merge_asof(
         ends.sort_values("time"),

@@ -60,7 +60,8 @@ class Replay:
 
     def __init__(self, source: str, positions: Ints, account: Account) -> None:
         self.source, self.agent, self.account = source, agent_of(source), account
-        self.requests = requests = Requests(positions, account)
+        requests = Requests(positions, account)
+        self.requests: Requests = requests
         self.summaries = learn_summaries(requests, self.agent, account.settings)
         self.chats = Conversations(requests, self.summaries)
         self.rates = ReadRates(requests, teaches=np.ones(len(positions), bool))
@@ -70,7 +71,8 @@ class Replay:
 
         # The faults that the user can mend
         mendable = requests.rows.cause.where(requests.rows.own_doing)
-        self.unstable, self.uncached = (mendable.isin([name]).to_numpy() for name in ("prefix_changed", "caching_off"))
+        self.unstable: Flags = mendable.isin(["prefix_changed"]).to_numpy()
+        self.uncached: Flags = mendable.isin(["caching_off"]).to_numpy()
         self.may_choose_lifetime: Flags = (requests.longer_lifetime > 0) & (
             requests.is_claude | (not self.agent.lifetime_for_claude_only)
         )

@@ -1,5 +1,6 @@
 """The answer, arranged: as a first screen, as the sections of the whole, and as JSON."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -106,8 +107,13 @@ def first_screen(account: Account, private: bool = True, footer: str = "") -> li
     in_brief: list[Block] = [Text(account.say("check.left_out", count=len(left_out)), "note")] if left_out else []
     for layout in LAYOUTS:
         said = [start, *asides] if layout.in_full else asides
-        spent = [*money.spending_table(account, layout.parts), *map(Text, filter(None, said))]
-        middle = [cost, step, spent, money.conversation_table(account, layout.conversations, private)]
+        spent: list[Block] = [*money.spending_table(account, layout.parts), *map(Text, filter(None, said))]
+        middle: list[Sequence[Block]] = [
+            cost,
+            step,
+            spent,
+            money.conversation_table(account, layout.conversations, private),
+        ]
         groups = [fix, *middle, cache] if found.totals.verdict == "fine" else [fix, cache, *middle]
         groups.append([*(left_out if layout.in_full else in_brief), Text(footer, "note")])
         gap = Text("", "gap" if layout.gaps else "")

@@ -56,7 +56,9 @@ def conversation_label(account: Account, number: int, private: bool) -> str:
     """All that finds a conversation again: its number, its short id, its start and, if `private`, its own name."""
     chat = account.remember(_chats).loc[number]
     return " ".join(
-        filter(None, [f"#{number}", str(chat.short_id), clock(chat.started), private and own_name(account, number)])
+        filter(
+            None, [f"#{number}", str(chat.short_id), clock(chat.started), own_name(account, number) if private else ""]
+        )
     )
 
 

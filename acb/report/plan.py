@@ -278,7 +278,8 @@ def plan_blocks(account: Account, private: bool = False) -> list[Block]:
         Text(together or ""),
         *map(Text, dict.fromkeys(later.values())),
         *_under_the_plan(account, found.steps),
-        *([Text(account.say("plan.not_advised")), Bullets(rejected)] if rejected else []),
+        Text(account.say("plan.not_advised") if rejected else ""),
+        Bullets(rejected),
     ]
 
 
