@@ -6,7 +6,7 @@ from pathlib import Path
 
 from acb.readers.files import first_line, json_lines
 from acb.readers.history import Compaction, History, Request, Usage
-from acb.readers.sessions import Row, Session, as_text
+from acb.readers.sessions import Row, Session, as_text, with_cached
 from acb.readers.texts import text_of
 
 NAME = re.compile(r"session(?:\.v(\d+))?\.jsonl(?:\.zstd)?")
@@ -15,8 +15,7 @@ Answers = dict[tuple[str | None, int], Request | None]  # by the session, and th
 
 
 def _usage(usage: Row) -> Usage:
-    read, write = usage.get("cacheReadTokens"), usage.get("cacheWriteTokens")
-    return Usage(usage["inputTokens"] + (read or 0) + (write or 0), read, usage.get("outputTokens"), write)
+    return with_cached(usage["inputTokens"], *map(usage.get, ("cacheReadTokens", "outputTokens", "cacheWriteTokens")))
 
 
 def _read_setup(session: Session, kind: str, data: Row, step: Row) -> None:
@@ -101,7 +100,7 @@ def _read_session(path: Path, header: Row, history: History, answers: Answers) -
         _read_setup(session, event["type"], data, step)
         if event["seq"] >= own_from:
             _read_usage(session, event, data, step, attempts)
-            _read_text(session, event, data.get("message", data))
+            _read_text(session, event, data.get("message") or data)
         elif event["type"] == "assistant/message":
             session.chat.continues(answers.get((parent, event["seq"])), "fork")
         answers[header["id"], event["seq"]] = session.chat.previous

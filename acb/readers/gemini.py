@@ -1,12 +1,12 @@
 """Gemini CLI's chats: one JSON object, or JSON Lines in which a message is written again whenever it changes."""
 
-from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from acb.readers.files import json_lines, read_json
 from acb.readers.head import Head
 from acb.readers.history import History, Usage
-from acb.readers.sessions import Paid, Place, Row, Session, as_text, milliseconds
+from acb.readers.sessions import Paid, Place, Row, Session, as_text, milliseconds, read_in_order
 from acb.readers.texts import text_of
 from acb.text import read_text, readable
 
@@ -28,7 +28,7 @@ def _stored(path: Path, history: History) -> tuple[Row, list[Row]]:
         for message in [row] if "id" in row else row.get("messages", unseen):
             given = {name: value for name, value in message.items() if value is not None}
             messages[message["id"]] = messages.get(message["id"], {}) | given
-            replies |= {message["id"]} if message["type"] == "gemini" else set()
+            replies |= {message["id"]} if message.get("type") == "gemini" else set()
         if "$rewindTo" in row:
             messages[number] = {"type": "rewind", "to": row["$rewindTo"]}
         elif whole is not None or "$patch" in row:
@@ -50,9 +50,8 @@ def _result(call: Row) -> str:
 def _read_reply(session: Session, message: Row, was_trimmed: bool) -> None:
     chat, calls = session.chat, message.get("toolCalls") or []
     if tokens := message.get("tokens"):
-        usage = Usage(
-            tokens["input"], tokens.get("cached"), (tokens.get("output") or 0) + (tokens.get("thoughts") or 0)
-        )
+        output = int(tokens.get("output") or 0) + int(tokens.get("thoughts") or 0)
+        usage = Usage(int(tokens["input"]), int(tokens.get("cached") or 0), output)
         before = chat.previous.prompt_tokens if chat.previous and (message["id"], usage) not in session.paid else 0
         if was_trimmed and usage.prompt < before:
             chat.events.add("microcompact")
@@ -81,29 +80,25 @@ def _read_chat(path: Path, history: History, paid: Paid) -> None:
     rewrites: list[bool] = []  # since the last request. One that keeps every reply only masks old tool results
     for message in messages:
         places[message.get("id", "")] = session.place()
-        if message["type"] == "rewind":
-            session.goes_back(places.get(message["to"], session.place()))
-        elif message["type"] == "rewrite":
-            rewrites.append(message["keeps_replies"])
-        elif message["type"] == "user":
-            session.time = milliseconds(message["timestamp"])
-            if text := text_of(message):  # else it repeats the tools' results
-                session.asks(text)
-        elif message["type"] == "gemini":
-            # A reply is logged as it ends. Its request was sent after the question, or the tool results, before it.
-            session.time = session.time or milliseconds(message["timestamp"])
-            _read_reply(session, message, was_trimmed=bool(rewrites) and all(rewrites))
-            rewrites = [] if message.get("tokens") else rewrites
+        with history.reading(path):  # one odd message blocks no other
+            if message.get("tokens") or message["type"] == "gemini":
+                # A reply is logged as it ends. Its request was sent after the question or the tool results before it.
+                session.time = session.time or milliseconds(message["timestamp"])
+                _read_reply(session, message, was_trimmed=bool(rewrites) and all(rewrites))
+                rewrites = [] if message.get("tokens") else rewrites
+            elif message["type"] == "user":
+                session.time = milliseconds(message["timestamp"])
+                if text := text_of(message):  # else it repeats the tools' results
+                    session.asks(text)
+            elif message["type"] == "rewind":
+                session.goes_back(places.get(message["to"], session.place()))
+            elif message["type"] == "rewrite":
+                rewrites.append(message["keeps_replies"])
 
 
-def _order(path: Path) -> tuple[str, bool, int]:
-    """By their start. Of twins the .jsonl comes first, since it went on from the other, and of copies the fullest."""
-    started = Head(path).text.partition('"startTime"')[2].lstrip(': "')[:19]
-    return started or "?", path.suffix != ".jsonl", -path.stat().st_size
+def _order(path: Path) -> tuple[str, bool]:
+    """By their start. Of twins the .jsonl comes first, since it went on from the other."""
+    return Head(path).text.partition('"startTime"')[2].lstrip(': "')[:19] or "?", path.suffix != ".jsonl"
 
 
-def read(files: Sequence[Path], history: History) -> None:
-    paid = Paid()
-    for path in sorted(files, key=_order):
-        with history.reading(path):
-            _read_chat(path, history, paid)
+read = partial(read_in_order, order=_order, read=_read_chat)

@@ -1,14 +1,16 @@
 """The wire.jsonl of Kimi Code, and of Kimi CLI before it. Each agent of a session, main or not, has one."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from functools import partial
 from hashlib import md5
 from pathlib import Path
 
+from msgspec import Struct
+
 from acb.agents import KIMI_CLI, version_number
 from acb.readers.files import json_lines
-from acb.readers.history import History, Usage
-from acb.readers.sessions import Paid, Place, Row, Session, as_text, side_file
+from acb.readers.history import History
+from acb.readers.sessions import Paid, Place, Row, Session, as_text, read_in_order, side_file, with_cached
 from acb.readers.texts import text_of
 from acb.text import readable
 from acb.words import problem
@@ -29,9 +31,17 @@ RENAMED = {  # Kimi CLI's names, and Kimi Code's
 COUNTS = {
     "input_other": "inputOther",
     "input_cache_read": "inputCacheRead",
-    "input_cache_creation": "inputCacheCreation",
     "output": "output",
+    "input_cache_creation": "inputCacheCreation",
 }
+
+
+class Known(Struct):
+    """What a log's earlier lines said."""
+
+    toolsets: dict[str, dict[str, str]] = {}  # by their hash
+    turns: list[Place] = []  # where each began
+    trigger: str | None = None  # of the summary under way
 
 
 def _from_kimi_cli(message: Row, time: float, agent: str | None) -> Row:
@@ -82,11 +92,10 @@ def _lines(path: Path, own_agent: str | None, history: History) -> dict[str | No
 
 
 def _request(session: Session, began: Row, record: Row) -> None:
-    fresh, read, write, output = map(record["usage"].get, COUNTS.values())
     purpose = "other" if record.get("usageScope") == "session" else "chat"
     session.request(
         began.get("model") or record.get("model"),  # a record has only the user's alias for it
-        Usage(fresh + (read or 0) + (write or 0), read, output, write),
+        with_cached(*map(record["usage"].get, COUNTS.values())),
         "summary" if began.get("kind") == "compaction" else purpose,
         key=record.get("key"),
         effort=began.get("thinkingEffort"),
@@ -94,48 +103,45 @@ def _request(session: Session, began: Row, record: Row) -> None:
     )
 
 
-def _read_lines(session: Session, lines: list[Row]) -> None:
-    chat, trigger = session.chat, None
-    toolsets: dict[str, dict[str, str]] = {}  # by their hash
-    turns: list[Place] = []
-    for line in lines:
-        kind, session.time = line.get("type"), line.get("time") or session.time
-        if kind == "llm.request" and line.get("kind") != "compaction":
-            system, toolset = line.get("systemPromptHash", ""), line.get("toolsHash", "")
-            session.prompt = session.prompt._replace(system=system, tools=toolsets.get(toolset, {}), toolset=toolset)
-        if "record" in line:
-            _request(session, line, line["record"])
-        elif kind == "llm.tools_snapshot" and isinstance(line["tools"], list):
-            toolsets[line["hash"]] = {tool["name"]: as_text(tool) for tool in line["tools"]}
-        elif kind == "context.append_message" and line["message"].get("role", "user") == "user":
-            is_typed = (line["message"].get("origin") or {}).get("kind", "user") == "user"
-            turns += [session.place()] * is_typed
-            session.asks(text_of(line["message"]), opens_turn=is_typed or not chat.turn_id)
-        elif kind == "content.part":
-            thought = line["part"].get("think")
-            session.says("thinking" if thought else "reply", thought or text_of(line["part"]))
-        elif kind == "tool.call":
-            session.calls(line["toolCallId"], line["name"], line.get("args"))
-        elif kind == "tool.result":
-            result = line["result"]
-            failed = bool(result.get("isError") or result.get("is_error"))
-            session.gets(line["toolCallId"], text_of(result.get("output")), failed)
-        elif kind == "full_compaction.begin":
-            trigger = line.get("source")
-        elif kind == "context.apply_compaction":
-            session.summarised(text_of(line.get("summary")), trigger, line.get("tokensBefore"))
-        elif kind == "context.undo" and (undone := turns[-line.get("count", 1) :]):
-            session.goes_back(undone[0])
-            del turns[-len(undone) :]
-        elif kind == "context.clear":
-            chat.previous, chat.opened = None, False
-        elif kind in EVENTS:
-            chat.events.add(EVENTS[kind])
-        elif kind in ("config.update", "profile.bind"):
-            chat.facts["folder"] = chat.facts["folder"] or (line.get("environmentDisclosure") or line).get("cwd")
-            chat.facts |= (
-                {"subagent_type": line["profileName"]} if chat.facts["subagent"] and line.get("profileName") else {}
-            )
+def _read_line(session: Session, line: Row, known: Known) -> None:
+    chat = session.chat
+    kind, session.time = line.get("type"), line.get("time") or session.time
+    if kind == "llm.request" and line.get("kind") != "compaction":
+        system, toolset = line.get("systemPromptHash", ""), line.get("toolsHash", "")
+        session.prompt = session.prompt._replace(system=system, tools=known.toolsets.get(toolset, {}), toolset=toolset)
+    if "record" in line:
+        _request(session, line, line["record"])
+    elif kind == "llm.tools_snapshot" and isinstance(line["tools"], list):
+        known.toolsets[line["hash"]] = {tool["name"]: as_text(tool) for tool in line["tools"]}
+    elif kind == "context.append_message" and line["message"].get("role", "user") == "user":
+        is_typed = (line["message"].get("origin") or {}).get("kind", "user") == "user"
+        known.turns += [session.place()] * is_typed
+        session.asks(text_of(line["message"]), opens_turn=is_typed or not chat.turn_id)
+    elif kind == "content.part":
+        thought = line["part"].get("think")
+        session.says("thinking" if thought else "reply", thought or text_of(line["part"]))
+    elif kind == "tool.call":
+        session.calls(line["toolCallId"], line["name"], line.get("args"))
+    elif kind == "tool.result":
+        result = line["result"]
+        failed = bool(result.get("isError") or result.get("is_error"))
+        session.gets(line["toolCallId"], text_of(result.get("output")), failed)
+    elif kind == "full_compaction.begin":
+        known.trigger = line.get("source")
+    elif kind == "context.apply_compaction":
+        session.summarised(text_of(line.get("summary")), known.trigger, line.get("tokensBefore"))
+    elif kind == "context.undo" and (undone := known.turns[-line.get("count", 1) :]):
+        session.goes_back(undone[0])
+        del known.turns[-len(undone) :]
+    elif kind == "context.clear":
+        chat.previous, chat.opened = None, False
+    elif kind in EVENTS:
+        chat.events.add(EVENTS[kind])
+    elif kind in ("config.update", "profile.bind"):
+        chat.facts["folder"] = chat.facts["folder"] or (line.get("environmentDisclosure") or line).get("cwd")
+        chat.facts |= (
+            {"subagent_type": line["profileName"]} if chat.facts["subagent"] and line.get("profileName") else {}
+        )
 
 
 def _read_log(path: Path, history: History, paid: Paid) -> None:
@@ -145,8 +151,8 @@ def _read_log(path: Path, history: History, paid: Paid) -> None:
     folder = above.parent.parent if is_nested else above if path.name == "wire.jsonl" else above / path.stem
     name, state = readable(folder.name), side_file(folder / "state.json")
     # Kimi CLI keeps a project's sessions under the hash of its folder.
-    known = (row["path"] for row in side_file(folder.parent.parent.parent / "kimi.json").get("work_dirs", []))
-    by_hash = {md5(place.encode(), usedforsecurity=False).hexdigest(): place for place in known}
+    listed = (row["path"] for row in side_file(folder.parent.parent.parent / "kimi.json").get("work_dirs", []))
+    by_hash = {md5(place.encode(), usedforsecurity=False).hexdigest(): place for place in listed}
     facts = {"folder": state.get("cwd") or state.get("workDir") or by_hash.get(folder.parent.name), "session_id": name}
     for agent, lines in _lines(path, above.name if is_nested and above.name != "main" else None, history).items():
         own = (
@@ -154,12 +160,11 @@ def _read_log(path: Path, history: History, paid: Paid) -> None:
             if agent
             else {"subagent": False, "title": state.get("custom_title") or state.get("title")}
         )
-        _read_lines(Session(history, paid, f"{name}/{agent}" if agent else name, log=path, **facts, **own), lines)
+        session, known = Session(history, paid, f"{name}/{agent}" if agent else name, log=path, **facts, **own), Known()
+        for line in lines:
+            with history.reading(path):  # one odd line blocks no other
+                _read_line(session, line, known)
 
 
-def read(files: Sequence[Path], history: History) -> None:
-    paid = Paid()
-    # A session comes before its forks, each of which adds such a line, and the fullest of its copies first.
-    for path in sorted(files, key=lambda path: (path.read_bytes().count(b'"forked"'), -path.stat().st_size)):
-        with history.reading(path):
-            _read_log(path, history, paid)
+# Each fork adds such a line to those that it copies.
+read = partial(read_in_order, order=lambda path: path.read_bytes().count(b'"forked"'), read=_read_log)

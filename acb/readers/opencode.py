@@ -2,14 +2,16 @@
 
 import re
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 from acb.agents import version_number
 from acb.readers.files import decoded, read_json
 from acb.readers.head import Head
 from acb.readers.history import History, Usage
-from acb.readers.sessions import Paid, Row, Session
+from acb.readers.sessions import Paid, Row, Session, read_in_order, with_cached
 from acb.readers.texts import text_of
 from acb.words import problem
 from acb_gauge.backup import open_database
@@ -76,30 +78,24 @@ def _in_storage(storage: Path, history: History) -> Stored:
         yield info, sorted(messages, key=lambda message: message["info"]["time"]["created"])
 
 
-def _stored(path: Path, history: History) -> Stored:
-    if path.is_dir():
-        return _in_storage(path, history)
-    if Head(path).is_database:
-        return _in_database(path, history)
+def _in_export(path: Path, history: History) -> Stored:
     export = read_json(path)
-    return iter([(export["info"], export["messages"])])
+    yield export["info"], export["messages"]
 
 
 def _usage(tokens: Row, version: str | None) -> Usage:
-    cache, output, reasoning = tokens.get("cache") or {}, tokens["output"], tokens.get("reasoning") or 0
-    prompt = tokens["input"] + (cache.get("read") or 0) + (cache.get("write") or 0)
+    cache, reasoning = tokens.get("cache") or {}, int(tokens.get("reasoning") or 0)
+    usage = with_cached(tokens["input"], cache.get("read"), output := int(tokens["output"]), cache.get("write"))
     is_old = () < version_number(version or "") < REASONING_APART_SINCE and reasoning <= output
-    holds_reasoning = tokens["total"] == prompt + output if tokens.get("total") else is_old
-    return Usage(prompt, cache.get("read"), output + (0 if holds_reasoning else reasoning), cache.get("write"))
+    holds_reasoning = int(tokens["total"]) == usage.prompt + output if tokens.get("total") else is_old
+    return usage if holds_reasoning else usage._replace(output=output + reasoning)
 
 
-def _steps(info: Row, parts: list[Row]) -> Iterator[tuple[Row, list[Row]]]:
+def _steps(info: Row, parts: list[Row]) -> list[tuple[Row, list[Row]]]:
     """Each request of a message, with the parts that it brought. Mostly there is one."""
     ends = [at + 1 for at, part in enumerate(parts) if part["type"] == "step-finish" and part.get("tokens")]
-    if len(ends) <= 1:
-        yield info, parts
-    for start, end in zip([0, *ends], ends if len(ends) > 1 else (), strict=False):
-        yield parts[end - 1], parts[start:end]
+    steps = [(parts[end - 1], parts[start:end]) for start, end in pairwise([0, *ends])]
+    return steps if len(steps) > 1 else [(info, parts)]
 
 
 def _read_reply(session: Session, info: Row, parts: list[Row], version: str | None, trigger: str | None) -> None:
@@ -138,35 +134,35 @@ def _read_session(path: Path, about: Row, messages: list[Row], history: History,
     owner = parent.facts["session_id"] if parent else about.get("parentID")
     facts = {"title": about.get("title"), "folder": about.get("directory"), "session_id": owner or about["id"]}
     session, trigger = Session(history, paid, about["id"], subagent=bool(owner), log=path, **facts), None
-    states = (part.get("state", {}) for message in messages for part in message["parts"] if part["type"] == "tool")
-    pruned_at, before = {state.get("time", {}).get("compacted") or 0 for state in states}, 0
-    for info, parts in ((message["info"], message["parts"]) for message in messages):
-        session.time = info["time"]["created"]
-        if any(before < time <= session.time for time in pruned_at):
-            session.chat.events.add("microcompact")
-        before = session.time
-        if info["role"] == "assistant":
-            session.chat.facts["subagent_type"] = owner and (info.get("agent") or info.get("mode"))
-            _read_reply(session, info, parts, about.get("version"), info.get("reason") or trigger)
-        elif asked := next((part for part in parts if part["type"] == "compaction"), None):
-            trigger = "auto" if asked.get("auto") else "manual"
-        else:
-            session.asks(text_of(parts))
+    states = (part.get("state") for message in messages for part in message.get("parts", []))
+    pruned_at = {state.get("time", {}).get("compacted") or 0 for state in states if isinstance(state, dict)}
+    for message in messages:
+        with history.reading(path):  # one odd message blocks no other
+            info, parts = message["info"], message.get("parts", [])
+            session.time, last = info["time"]["created"], session.chat.previous
+            if last and any(last.time < time <= session.time for time in pruned_at):
+                session.chat.events.add("microcompact")
+            if "tokens" in info or info["role"] == "assistant":
+                session.chat.facts["subagent_type"] = owner and (info.get("agent") or info.get("mode"))
+                _read_reply(session, info, parts, about.get("version"), info.get("reason") or trigger)
+            elif asked := next((part for part in parts if part["type"] == "compaction"), None):
+                trigger = "auto" if asked.get("auto") else "manual"
+            else:
+                session.asks(text_of(parts))
 
 
-def _order(path: Path) -> tuple[int, int, int]:
-    """The database, then the folder that it was made from, then the exports: a session before its forks."""
-    if path.is_dir():
-        return 1, 0, 0
-    head = Head(path)
-    created = re.search(r'"created":\s*(\d+)', head.text)
-    return 0 if head.is_database else 2, int(created[1]) if created else 0, -path.stat().st_size
+def _order(path: Path) -> tuple[int, int]:
+    """The database, then the folder that it was made from, then the exports by their start."""
+    if path.is_dir() or Head(path).is_database:
+        return path.is_dir(), 0
+    created = re.search(r'"created":\s*(\d+)', Head(path).text)
+    return 2, int(created[1]) if created else 0
 
 
-def read(files: Sequence[Path], history: History) -> None:
-    paid = Paid()
-    for path in sorted(files, key=_order):
-        with history.reading(path):
-            for about, messages in _stored(path, history):
-                with history.reading(path):  # one bad session blocks no other
-                    _read_session(path, about, messages, history, paid)
+def _read_file(path: Path, history: History, paid: Paid) -> None:
+    stored = _in_storage if path.is_dir() else _in_database if Head(path).is_database else _in_export
+    for about, messages in stored(path, history):
+        _read_session(path, about, messages, history, paid)
+
+
+read = partial(read_in_order, order=_order, read=_read_file)

@@ -1,13 +1,13 @@
 """Sessions of pi and oh-my-pi, formats 1 to 3. The entries form a tree, and each branch of it was paid for."""
 
-from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from acb.agents import OH_MY_PI
 from acb.readers.files import json_lines
 from acb.readers.head import Head
-from acb.readers.history import History, Usage
-from acb.readers.sessions import START, Paid, Place, Row, Session, as_text, milliseconds
+from acb.readers.history import History
+from acb.readers.sessions import START, Paid, Place, Row, Session, as_text, milliseconds, read_in_order, with_cached
 from acb.readers.texts import text_of
 from acb.text import readable
 from acb.words import problem
@@ -21,11 +21,10 @@ SIDE_CALLS = {"compaction": "summary", "title": "title"}
 def _request(session: Session, call: Row, purpose: str, setup: Row) -> None:
     """A summary names no model, and is written by the chat's."""
     used = call["usage"]
-    read, write = used.get("cacheRead"), used.get("cacheWrite")
     for_an_hour = used.get("cacheWrite1h") or (used.get("cttl") or {}).get("ephemeral1h")
     session.request(
         call.get("model") or setup.get("model"),
-        Usage(used["input"] + (read or 0) + (write or 0), read, used["output"], write, for_an_hour),
+        with_cached(used["input"], used.get("cacheRead"), used["output"], used.get("cacheWrite"), for_an_hour),
         purpose,
         provider=call.get("provider") or setup.get("provider"),
         effort=call.get("thinkingLevel") or setup.get("thinkingLevel"),
@@ -73,7 +72,7 @@ def _read_entry(session: Session, entry: Row, setup: Row) -> None:
     # A reply's own time is that of its request, where its entry is written as it ends.
     session.time = (is_reply and call.get("timestamp")) or milliseconds(entry["timestamp"])
     if call.get("usage"):
-        _request(session, call, "chat" if is_reply else SIDE_CALLS.get(call.get("purpose", kind), "other"), setup)
+        _request(session, call, "chat" if is_reply else SIDE_CALLS.get(call.get("purpose") or kind, "other"), setup)
     if kind == "message":
         _read_message(session, call, setup)
     elif kind == "compaction":
@@ -94,12 +93,12 @@ def _header(path: Path) -> Row:
     return {name: value for row in reversed(rows) for name, value in row.items()}
 
 
-def _read_log(path: Path, headers: dict[Path, Row], history: History, paid: Paid) -> None:
-    header = headers[path]
-    if (header.get("version") or 1) > NEWEST_FORMAT:
+def _read_log(path: Path, history: History, paid: Paid) -> None:
+    header = _header(path)
+    if int(header.get("version") or 1) > NEWEST_FORMAT:
         raise problem("newer_format", name=path.name, agent="pi", version=header["version"])
     # oh-my-pi keeps a subagent's log in a folder that is named after the session's.
-    above = (headers.get(Path(f"{folder}.jsonl"), {}).get("id") for folder in reversed(path.parents))
+    above = (_header(log).get("id") for folder in reversed(path.parents) if (log := Path(f"{folder}.jsonl")).is_file())
     owner, name = next(filter(None, above), None), header.get("id") or readable(path.stem)
     facts = {"title": header.get("title"), "folder": header.get("cwd"), "session_id": owner or name}
     session = Session(history, paid, name, subagent=bool(owner), log=path, **facts)
@@ -113,13 +112,9 @@ def _read_log(path: Path, headers: dict[Path, Row], history: History, paid: Paid
         place = places.get(entry.get("parentId", ""), session.place())
         if entry["type"] in IN_THE_PROMPT:
             session.goes_back(place)
-        _read_entry(session, entry, setup)
+        with history.reading(path):  # one odd entry blocks no other
+            _read_entry(session, entry, setup)
         places[entry.get("id", "?")] = session.place() if entry["type"] in IN_THE_PROMPT else place
 
 
-def read(files: Sequence[Path], history: History) -> None:
-    headers, paid = {path: _header(path) for path in files}, Paid()
-    # A session comes before its forks, and the fullest of its copies first.
-    for path in sorted(files, key=lambda path: (str(headers[path].get("timestamp", "?")), -path.stat().st_size)):
-        with history.reading(path):
-            _read_log(path, headers, history, paid)
+read = partial(read_in_order, order=lambda path: str(_header(path).get("timestamp", "?")), read=_read_log)

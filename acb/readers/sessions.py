@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -39,6 +39,22 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
+def with_cached(fresh: Any, read: Any, output: Any, write: Any, write_1h: Any = None) -> Usage:
+    """For a log whose input count leaves out what was read from the cache, and written to it."""
+    rest = [None if count is None else int(count) for count in (read, output, write, write_1h)]
+    return Usage(int(fresh) + int(read or 0) + int(write or 0), *rest)
+
+
+def read_in_order(
+    files: Sequence[Path], history: History, order: Callable[[Path], Any], read: Callable[[Path, History, Paid], None]
+) -> None:
+    """`order` puts a session before its forks. Of copies of one log, the fullest comes first."""
+    paid = Paid()
+    for path in sorted(files, key=lambda path: (order(path), -path.stat().st_size)):
+        with history.reading(path):
+            read(path, history, paid)
+
+
 def side_file(path: Path) -> Row:
     """A JSON file that only adds names to a log, and so may be absent."""
     with suppress(InputError, TypeError, ValueError):
@@ -70,9 +86,8 @@ class Session:
     """
 
     def __init__(self, history: History, paid: Paid, name: str, **facts: Any) -> None:
-        self.chat, self.paid = history.conversation(name), paid
+        self.chat, self.paid, self.time = history.conversation(name), paid, 0.0
         self.chat.facts = {"session_id": name} | facts | self.chat.facts
-        self.time = 0.0
         self.prompt = Prompt()
         self.sent: Prompt | None = None  # with the request before
         self.repeating = False
@@ -89,21 +104,16 @@ class Session:
         if not any(usage):  # it failed, or was stopped before any count came
             return
         self.repeating = identity in self.paid
-        if self.repeating:
-            self._repeats(self.paid[identity])
+        if first_seen := self.paid.get(identity):
+            for rows, length in self.lengths_before:
+                del rows[length:]
+            is_fork = first_seen.conversation_id != self.chat.id
+            self.chat.continues(first_seen if purpose == "chat" else self.chat.previous, *["fork"] * is_fork)
         else:
             stated = self._compared() if purpose == "chat" else {}
             self.paid[identity] = self.chat.request(self.time, model, usage, purpose, **stated | columns)
             self.lengths_before = [(rows, len(rows)) for rows, _ in self.lengths_before]
         self.sent = self.prompt if purpose == "chat" else self.sent
-
-    def _repeats(self, request: Request) -> None:
-        for rows, length in self.lengths_before:
-            del rows[length:]
-        if request.conversation_id == self.chat.id:
-            self.chat.continues(self.chat.previous)
-        elif request.purpose == "chat":
-            self.chat.continues(request, "fork")
 
     def _compared(self) -> Row:
         """The stated cause of the next request. Its tools are listed if they are new."""

@@ -449,3 +449,15 @@ def test_a_reserve_is_printed_only_where_the_agents_window_is_known():
     assert pi(60_000, InUse("claude-haiku-4-5", "anthropic", 200_000)) == {"compaction": {"modelOverrides": reserve}}
     assert kimi(60_000, InUse("kimi-k2.5", "moonshot", 262_144)) == {"loop_control": {"reserved_context_size": 202_144}}
     assert pi(60_000, InUse("gpt-5.5", "openai", 1_000_000)) == kimi(60_000, InUse("unknown")) == {}
+
+
+def test_one_odd_record_costs_no_other_and_counts_may_be_text(tmp_path):
+    pi = Pi().answer(1, "100", "20").says(2, "system", toolsAdded="?").answer(3, 200)
+    odd = wire(5, "context.append_loop_event", event={"type": "tool.call"})
+    write_lines(tmp_path / "pi.jsonl", pi.lines)
+    write_lines(tmp_path / "kimi.jsonl", [KIMI, odd, *kimi_step(6, "300", "0")])
+    write_lines(tmp_path / "gemini.jsonl", [GEMINI, said(8, "gemini", "many"), said(9, "gemini", 400, type="model")])
+    as_exports(tmp_path, [session("a", {"info": {}}, reply(11, 500))])
+    account = acb.load(tmp_path)
+    assert column(account, "prompt_tokens") == [120, 200, 300, 400, 500]
+    assert set(account.files.passed_over) == {"passed.unreadable"}

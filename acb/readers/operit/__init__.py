@@ -6,6 +6,7 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from acb.readers.history import LEDGER, Compaction, Conversation, History, Request, Usage
 from acb.readers.operit.turns import Ledger, LiveRow, Turn, Turns, mark_turns, move_to_regenerations
@@ -83,7 +84,7 @@ def _add_turn(chat: Conversation, turn: Turn, ledger_began: float) -> list[Reque
     chat.facts["resends_thinking"] = RESENDS_THINKING.get(provider)
     if not turn.rows:
         estimated = ended_at(stored) >= ledger_began or provider in NOT_ASKED
-        summed = {"provider": provider, "grain": "turn", "calls": turn.calls, "estimated": estimated}
+        summed: dict[str, Any] = {"provider": provider, "grain": "turn", "calls": turn.calls, "estimated": estimated}
         return [chat.request(turn.start, stored.model, Usage(stored.prompt, stored.cached, stored.output), **summed)]
     requests, waiting = [], deque(sorted(turn.carried, key=lambda result: result[0]))
     for step, row in enumerate([*turn.rows, None]):  # what the turn's own requests leave, the next turn carries
