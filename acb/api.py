@@ -45,8 +45,7 @@ from acb.plots.tools import (
     plot_unused_tools,
 )
 from acb.prefix.diff import diff
-from acb.prefix.lint import changed_lines, lint, stable_first
-from acb.prefix.unused import unused_tools_in
+from acb.prefix.lint import changed_lines, lint, stable_first, unused_tools_in
 from acb.readers import load
 from acb.readers.table import from_frame
 from acb.report.answer import check

@@ -75,10 +75,10 @@ def _cost_blocks(account: Account, private: bool) -> list[Block]:
 
 
 def _cache_blocks(account: Account) -> list[Block]:
-    """The verdict, and the remedy for the worst loss unless the best step is that remedy."""
+    """The verdict, and the remedy for the user's own worst loss unless the best step is that remedy."""
     found, step = answer(account), best_step(account)
-    lost = found.losses[found.losses.cause != "expired"]
-    needs_remedy = found.totals.verdict != "fine" and not found.why_unknown and len(lost)
+    lost = found.losses[found.losses.own_doing]
+    needs_remedy = found.totals.verdict == "fixable" and len(lost)
     advice = needs_remedy and not (step and REMEDIES[step.action].repairs) and remedy(account, typical(lost))
     return [Text(verdict_sentence(account), found.totals.verdict), Text(advice or "")]
 

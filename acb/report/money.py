@@ -108,7 +108,9 @@ def conversation_reason(account: Account, number: int) -> str:
     size = account.say("chat.size", requests=chat.requests, tokens=round(chat.prompt_tokens / chat.requests, -2))
     filled = missed = ""
     if not is_missing(chat.kind) and chat.kind != "other":
-        part = account.say(f"held.{chat.kind}", name=literal(chat.tool, LONGEST_NAME))
+        part = account.say(
+            "chat.start" if chat.kind == "start" else f"held.{chat.kind}", name=literal(chat.tool, LONGEST_NAME)
+        )
         filled = account.say("chat.filled", share=chat.part_share, part=part)
     if chat.lost_cost > WORTH_NAMING * chat.cost:
         missed = account.say("chat.missed", cost=amount(account, chat.lost_cost))

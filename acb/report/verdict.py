@@ -67,11 +67,12 @@ def verdict_sentence(account: Account) -> str:
     leading = lost[lost.can_act] if result.verdict == "fixable" else lost
     cause = shares(leading, "cause").index[0] if len(leading) else "none"
     worst = cause_name(account, typical(leading[leading.cause == cause])) if len(leading) else ""
+    is_told = worst != account.say("cause.unexplained")
     extra = amount(account, lost.lost_cost.sum()) if lost.lost_cost.sum() > 0 and result.verdict == "fine" else ""
     return sentences(
         account,
         account.say(f"verdict.is_{result.verdict}", cause=worst, ceiling=percent(result.ceiling), **values),
-        extra and in_its_words(account, "verdict", ["extra"], cause, cost=extra, cause=worst),
+        extra and account.say("verdict.extra" if is_told else "verdict.extra_untold", cost=extra, cause=worst),
         *_not_yours(account, rows),
         *_limits(account, rows, result.verdict),
     )

@@ -1,1 +1,0 @@
-from acb.prefix.lint import unused_tools_in as unused_tools_in
