@@ -211,7 +211,7 @@ class Chart(Artist):
         places = self.categories(self.ax.yaxis, names, shared=shared)
         count = len(self.ax.get_yticks())
         self.ax.set_ylim(max(count, 2) - 0.5, -0.5)  # so that one bar does not fill the figure
-        self.resize(AROUND_BARS + BAR_ROW * max(count, 3))
+        self.resize(AROUND_BARS + BAR_ROW * max(count, 3) * (1 + len(self.earlier) / 2))
         return places
 
     def bars(

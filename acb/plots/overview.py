@@ -38,6 +38,7 @@ CONCEPTS = {
 }
 LINES = ("o-", "cached"), ("s--", "lost"), ("^:", "tool_result"), ("v-.", "summary")
 TOP_ROWS, TOP_MODELS = 10, 5
+TOOL_COLUMNS = 24
 SHIFT = 0.15  # of a row, between one account's marks and the next's
 
 
@@ -68,7 +69,7 @@ def _plot_parts(name: str, account: Account, table: pd.DataFrame, ax: Axes | Non
     """The largest rows of `context_costs` or of the whole spending, by cost or, without a price, by tokens."""
     chart = Chart(account, table, ax, label, needs="growth", has=table.tokens[table.kind != "other"].sum())
     top = table.dropna(subset="cost").head(TOP_ROWS) if table.cost.sum() else table.nlargest(TOP_ROWS, "tokens")
-    names = [chart.account.say(f"spent.{kind}", tool=tool) for kind, tool in zip(top.kind, top.name, strict=True)]
+    names = [chart.account.say(f"spent.{row.kind}", tool=cut(str(row.name), TOOL_COLUMNS)) for row in top.itertuples()]
     note = chart.label("largest", shown=len(top), n=len(table)) if len(top) < len(table) else ""
     requests = len(account.requests) if name == "spending" else account.requests.purpose.eq("chat").sum()
     if whole := table.cost.sum():
@@ -195,7 +196,7 @@ def plot_prompt_parts(
 ) -> Axes:
     """`prompt_parts` as layers, in tokens. `titles` shows the conversation's title in place of its number."""
     table = prompt_parts(account, number)
-    chart = Chart(account, table, ax, label, needs="growth", has=table.prefix.count())
+    chart = Chart(account, table, ax, label, needs="growth", has=table.prefix.count() and table.any(axis=None))
     layers = table if table.thinking.count() else table.rename(columns={"reply": "output"})
     _stack(chart, layers)
     shares = layers.sum() / layers.sum().sum()

@@ -85,13 +85,16 @@ def _of_tools(table: pd.DataFrame) -> pd.DataFrame:
 
 def tool_costs(account: Account) -> pd.DataFrame:
     """Per `tool`: its `calls`, the `result_tokens` by which its results grew the prompts, and their `carried_tokens`
-    and `cost` as in `context_costs`. These three are missing where no single request shows them, as in turn sums.
-    Costliest first or, where a cost is unknown, by carried tokens."""
+    and `cost` as in `context_costs`. These are missing where no single request shows them; if none does, as in turn
+    sums, `result_tokens` is estimated from the text. Costliest first or, where a cost is unknown, by carried tokens."""
     account = once(account)
     results, table = _of_tools(account.remember(carried)), _of_tools(context_costs(account)).set_index("tool")
     added = results.added.where(results.row.isin(account.requests.index), 0).groupby(results.tool).sum().round()
     table = table.assign(result_tokens=added)[["result_tokens", "carried_tokens", "cost"]].astype(float)
-    table = _calls(account).groupby("tool").size().astype("Int64").to_frame("calls").join(table, how="outer")
+    stored = _calls(account).groupby("tool").result_tokens
+    if table.empty:
+        table = table.assign(result_tokens=stored.sum(min_count=1).astype(float))
+    table = stored.size().astype("Int64").to_frame("calls").join(table, how="outer")
     is_priced = table.cost.count() == table.carried_tokens.count() and table.cost.any()
     table.attrs["order"] = "cost" if is_priced else "carried_tokens"
     return table.sort_values(table.attrs["order"], ascending=False)

@@ -167,6 +167,10 @@ def test_prompt_parts(tools):
     )
 
 
+def test_empty_prompts_have_no_parts_to_draw():
+    assert not acb.plot_prompt_parts(account(chat((0, 0), (0, 0), output_tokens=5))).axison
+
+
 def test_unused_tools(tools):
     for row, offered in enumerate([("a", 0, "idle", 300), ("a", 0, "read_cheap", 50), ("b", 0, "small", 250)]):
         tools.tools_offered.loc[row] = offered

@@ -49,7 +49,7 @@ def test_all_give_one_size_for_the_same_results(sample):
 def test_a_result_that_a_summary_removed_is_not_charged(tmp_path):
     phone = Phone().chat("a").turn("a", 10, (5000, 0), content=tool("read_file", 40_000)).say("a", "summary", 10.006)
     history = phone.turn("a", 30, *((5200 + n, 5000) for n in range(10))).load(tmp_path)
-    assert acb.tool_costs(history).loc["read_file"].dropna().to_dict() == {"calls": 1}
+    assert acb.tool_costs(history).loc["read_file"].dropna().to_dict() == {"calls": 1, "result_tokens": 40_000}
 
 
 def test_no_part_shrinks_while_the_prompt_grows(tmp_path):
@@ -68,6 +68,16 @@ def test_a_summary_whose_text_is_not_stored_leaves_the_prefix_as_it_was(history)
 def test_a_turns_sum_gives_only_its_mean_prompt():
     parts = acb.prompt_parts(account(chat((9000, 0), (12_000, 8000), grain="turn", calls=3)))
     assert parts.dropna(axis=1).to_dict("list") == {"other": [3000, 4000]}
+
+
+def test_turn_sums_give_a_results_estimated_size_and_no_cost(tmp_path):
+    phone = (
+        Phone().chat("a").turn("a", 10, (5000, 0), (8000, 0), ledger=False, content=tool("read_file", 2000) + "done")
+    )
+    assert acb.tool_costs(phone.load(tmp_path)).loc["read_file"].dropna().to_dict() == {
+        "calls": 1,
+        "result_tokens": 2000,
+    }
 
 
 def test_withheld_thinking_is_missing(sample):
