@@ -160,27 +160,25 @@ class Replay:
 
     def costs(self, cache: Cache, at: Rows, sizes: Floats, cached: Floats, output: Floats) -> Floats:
         """What such requests cost at the prices of the rows `at`. A prompt that changes its tier is repriced."""
-        miss, hit, written_out = cache.miss_price[at], self.price.cached[at], self.price.output[at]
-        if self._tiers is not None:
-            period, by_tier = self._tiers
-            now, was = (by_tier[period[at], np.searchsorted(TIERS, size)] for size in (sizes, self.requests.prompt[at]))
-            miss, hit, written_out = np.divide(now, was, out=np.ones_like(now), where=was > 0).T * [
-                miss,
-                hit,
-                written_out,
-            ]
-        costs: Floats = input_cost(sizes, cached, miss, hit) + output * written_out + self.price.per_request[at]
+        paid = cache.miss_price[at], self.price.cached[at], self.price.output[at]
+        costs: Floats = input_cost(sizes, cached, *paid[:2]) + output * paid[2] + self.price.per_request[at]
+        (period, by_tier, first_tier), logged = self._tiers, self.requests.prompt[at]
+        moved = np.flatnonzero((np.maximum(sizes, logged) > first_tier[at]) & (sizes != logged))
+        now, was = (by_tier[period[at][moved], np.searchsorted(TIERS, size[moved])] for size in (sizes, logged))
+        rise = (np.divide(now, was, out=np.ones_like(now), where=was > 0).T - 1) * [price[moved] for price in paid]
+        costs[moved] += input_cost(sizes[moved], cached[moved], *rise[:2]) + output[moved] * rise[2]
         return costs
 
     @cached_property
-    def _tiers(self) -> tuple[Ints, Floats] | None:
-        """Each request's model and month, and for those the input, read and output prices by tier. None if flat."""
+    def _tiers(self) -> tuple[Ints, Floats, Floats]:
+        """A number for each request's model and month; for those, the input, read and output prices by tier; and for
+        each request, the size past which its price rises."""
         period, sizes = codes(self.requests.route, self.requests.seconds // MONTH), np.array([0, *TIERS]) + 1
         examples = self.requests.position[np.unique(period, return_index=True)[1]]
         probes = self.account.whole().requests.take(examples.repeat(len(sizes))).reset_index(drop=True)
         table = prices(probes.assign(prompt_tokens=np.tile(sizes, len(examples)), recorded_cost=np.nan), self.account)
         by_tier = table[["input", "cached", "output"]].fillna(0).to_numpy(float).reshape(len(examples), len(sizes), -1)
-        return (period, by_tier) if np.diff(by_tier, axis=1).any() else None
+        return period, by_tier, np.where(np.diff(by_tier[:, :, 0]) != 0, TIERS, np.inf).min(axis=1)[period]
 
     def cache(self, policy: Policy) -> Cache:
         choice = policy.main_lifetime, policy.subagent_lifetime, policy.stable_prefix, policy.caching_on
