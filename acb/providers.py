@@ -24,8 +24,14 @@ MINIMUM_TOKENS = {
     r"gemini": 4096,
     "|".join(MAKERS[name] for name in ("anthropic", "openai", "alibaba")): 1024,
 }
-# The step in which reads move, as measured on public Codex logs.
-READ_STEPS = {r"gpt-5\.6-sol": 1024, r"gpt-5\.5|gpt-5\.6-terra": 512, r"gpt-5\.4": 128}
+# The step in which reads move, as measured on public Codex, opencode and Gemini CLI logs.
+READ_STEPS = {
+    r"gpt-5\.6-sol": 1024,
+    r"gpt-5\.5|gpt-5\.6-terra": 512,
+    r"gpt-5\.4": 128,
+    r"gemini-3.*pro": 8192,
+    r"gemini-3": 4096,
+}
 # In Claude Code, from Opus 5.5, Sonnet 5.5 and Fable 5.1 on. It does not hold under a cloud's name for the model.
 EFFORT_KEEPS_CACHE = r"claude-((opus|sonnet)-5-[5-9]|fable-5-[1-9])(-\d{8})?$"
 

@@ -8,11 +8,14 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from random import Random
+from typing import NamedTuple
 
 import pandas as pd
 
 import acb
+from acb.account import once
 from acb.diagnosis.chain import STATED
+from acb.diagnosis.frame import diagnosed
 from benchmarks.planted import FAULTS, SIZES, accounts, requests
 from benchmarks.real import real_accounts
 
@@ -20,14 +23,25 @@ Diagnosis = Callable[[pd.DataFrame], pd.Series]
 BLAMES = [fault for fault in FAULTS if fault != "tail_rewritten"]
 CHANGES = ["prefix_changed", "history_rewritten"]
 LEAST_RECALL, MOST_BLAMED = 0.95, 0.005
-FLAKY_MODELS, FLAKY_RATES = ("deepseek-flash", "claude-sonnet-4-5"), (0.02, 0.1, 0.2)
+FLAKY_SOURCES = ("deepseek-flash", True), ("deepseek-flash", False), ("claude-sonnet-4-5", True)  # model, turns known
+FLAKY_RATES = 0.02, 0.1, 0.2
 FLAKY_ACCOUNTS, MOST_FIXABLE = 20, 1
 EXPIRY = "previous_message_not_found"
-EXPIRIES = 48 / 52  # what the first release named on the ten public accounts
+
+
+class Measure(NamedTuple):
+    """A target is what the diagnosis aims at. A regression check only records an earlier result on the ten accounts."""
+
+    name: str
+    result: str
+    target: str = ""
+    met: bool = True
+    regression_check: str = ""
+    holds: bool = True
 
 
 def ours(table: pd.DataFrame) -> pd.Series:
-    return acb.misses(acb.from_frame(table)).cause
+    return diagnosed(acb.from_frame(table)).cause
 
 
 DIAGNOSES: dict[str, Diagnosis] = {
@@ -52,22 +66,23 @@ def score(diagnose: Diagnosis, planted: list[tuple[str, pd.DataFrame]]) -> tuple
     return table, blamed, bool(lowest_recall(table) >= LEAST_RECALL and blamed < MOST_BLAMED)
 
 
-def healthy_verdicts(model: str, misses: float) -> list[str]:
-    """The verdict's sentence for accounts whose only trouble is the provider's."""
-    random = Random(0)
+def healthy_verdicts(model: str, has_turns: bool, misses: float) -> tuple[int, int]:
+    """Of accounts whose only trouble is the provider's: how many are called Fixable, and how many name the provider."""
+    random, hidden = Random(0), ["label"] if has_turns else ["label", "turn_id"]
     tables = (pd.DataFrame(requests(random, misses=misses, usual_model=model)) for _ in range(FLAKY_ACCOUNTS))
-    return [acb.check(acb.from_frame(table.drop(columns="label"))).sentence for table in tables]
+    found = [once(acb.from_frame(table.drop(columns=hidden))) for table in tables]
+    fixable = sum(acb.check(account).verdict == "fixable" for account in found)
+    return fixable, sum(bool(diagnosed(account).at_random.any()) for account in found)
 
 
 def blind(account: acb.Account) -> pd.DataFrame:
     """The misses, diagnosed without the provider's labels, which are then put beside them."""
     labels = account.requests.stated_cause
     hidden = account.requests.assign(stated_cause=labels.mask(labels.notna()))
-    return acb.misses(replace(account, requests=hidden)).assign(label=labels)
+    return diagnosed(replace(account, requests=hidden)).assign(label=labels)
 
 
-def against_labels(rows: pd.DataFrame) -> list[tuple[str, str, str, bool]]:
-    """Each measure, its result, its target, and whether that is met."""
+def against_labels(rows: pd.DataFrame) -> list[Measure]:
     changes = rows[rows.label.map(STATED).isin(CHANGES)]
     expiries = rows[(rows.label == EXPIRY) & (rows.lost_tokens > 0)]
     claude, codex = (rows[(rows.source == name) & (rows.lost_tokens > 0)] for name in ("claude_code", "codex"))
@@ -81,12 +96,48 @@ def against_labels(rows: pd.DataFrame) -> list[tuple[str, str, str, bool]]:
         return f"{right.mean():.1%} ({right.sum()} of {len(right)})"
 
     return [
-        ("Labelled prompt changes named as a change", of(named), "90%", named.mean() >= 0.9),
-        ("In the right place, prefix or history", of(placed), "70%", placed.mean() >= 0.7),
-        ("Labelled expiries that lost tokens, called `expired`", of(expired), "no worse", expired.mean() >= EXPIRIES),
-        ("Claude Code's lost tokens left `unexplained`", f"{unexplained:.1%}", "5%", unexplained <= 0.05),
-        ("Codex losses blamed on edits or the prefix, with none in the log", str(blamed), "0", blamed == 0),
-        ("Codex requests said to lose something", f"{losing:.1%}", "about 20%", 0.15 <= losing <= 0.25),
+        Measure(
+            "Labelled prompt changes named as a change",
+            of(named),
+            "95%",
+            named.mean() >= 0.95,
+            "37 of 40",
+            named.mean() >= 37 / 40,
+        ),
+        Measure(
+            "In the right place, prefix or history",
+            of(placed),
+            "75%",
+            placed.mean() >= 0.75,
+            "37 of 40",
+            placed.mean() >= 37 / 40,
+        ),
+        Measure(
+            "Claude Code's lost tokens left `unexplained`",
+            f"{unexplained:.2%}",
+            "3%",
+            unexplained <= 0.03,
+            "1%",
+            unexplained <= 0.01,
+        ),
+        Measure(
+            "Labelled expiries that lost tokens, called `expired`",
+            of(expired),
+            regression_check="48 of 52",
+            holds=expired.mean() >= 48 / 52,
+        ),
+        Measure(
+            "Codex losses blamed on edits or the prefix, with none in the log",
+            str(blamed),
+            regression_check="0",
+            holds=blamed == 0,
+        ),
+        Measure(
+            "Codex requests said to lose something",
+            f"{losing:.1%}",
+            regression_check="15-25%",
+            holds=0.15 <= losing <= 0.25,
+        ),
     ]
 
 
@@ -107,15 +158,13 @@ def print_planted() -> bool:
 
 def print_flaky() -> bool:
     print(f"\nSimulated: {FLAKY_ACCOUNTS} healthy accounts in each row.\n")
-    print(
-        "| Model | The provider's random misses | Called Fixable | The provider or relay is named |\n|---|---|---|---|"
-    )
+    print("| Model | Turns known | The provider's random misses | Called Fixable | The provider is named |")
+    print("|---|---|---|---|---|")
     worst = 0
-    for model in FLAKY_MODELS:
+    for model, has_turns in FLAKY_SOURCES:
         for misses in FLAKY_RATES:
-            said = healthy_verdicts(model, misses)
-            fixable, named = (sum(word in sentence for sentence in said) for word in ("Fixable", "relay"))
-            print(f"| {model} | {misses:.0%} | {fixable} | {named} |")
+            fixable, named = healthy_verdicts(model, has_turns, misses)
+            print(f"| {model} | {'yes' if has_turns else 'no'} | {misses:.0%} | {fixable} | {named} |")
             worst = max(worst, fixable)
     return worst <= MOST_FIXABLE
 
@@ -124,10 +173,10 @@ def print_real(folder: Path) -> bool:
     found = [blind(account) for account in real_accounts(folder).values()]
     measures = against_labels(pd.concat(found, ignore_index=True))
     print(f"\nMeasured: {len(found)} real accounts, {sum(map(len, found)):,} requests.\n")
-    print("| Measure | Result | Target | |\n|---|---|---|---|")
-    for name, result, target, met in measures:
-        print(f"| {name} | {result} | {target} | {'met' if met else 'missed'} |")
-    return all(met for *_, met in measures)
+    print("| Measure | Result | Target | Regression check |\n|---|---|---|---|")
+    for name, result, target, met, check, holds in measures:
+        print(f"| {name} | {result} | {target}{'' if met else ', missed'} | {check}{'' if holds else ', failed'} |")
+    return all(measure.holds for measure in measures)
 
 
 if __name__ == "__main__":

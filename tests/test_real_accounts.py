@@ -52,9 +52,9 @@ def test_a_replay_gives_each_planned_saving(accounts, name):
     assert savings == pytest.approx(list(steps.saving))
 
 
-def test_the_diagnosis_meets_its_targets_without_the_providers_labels(accounts):
+def test_the_diagnosis_is_no_worse_without_the_providers_labels(accounts):
     measures = diagnosis.against_labels(pd.concat(map(diagnosis.blind, accounts.values()), ignore_index=True))
-    assert [name for name, *_, met in measures if not met] == []
+    assert [measure.name for measure in measures if not measure.holds] == []
 
 
 def test_all_of_them_at_once(real_logs, expected):

@@ -39,11 +39,13 @@ def known_bugs(rows: pd.DataFrame) -> pd.DataFrame:
 
 def mends(rows: pd.DataFrame) -> pd.Series:
     """What mends a loss, where the remedy for its cause does not. Each name has a sentence. The first one wins."""
-    gateway = rows.rule.isin(["gateway"]) | (rows.rule.isin(["split_cache"]) & rows.gateway)
+    is_past = (rows.bug != "") & ~rows.bug_open  # the user has upgraded since
+    gateway = (rows.rule.isin(["gateway"]) & ~is_past) | (rows.rule.isin(["split_cache"]) & rows.gateway)
     reads_nothing = (gateway | (rows.rule.isin(["never_cached"]) & rows.translated)) & (rows.read == 0)
     found = {
         "billing_header": reads_nothing & rows.bug.isin(["base_url"]) & rows.bug_open,
         "gateway_upgrade": rows.rule.isin(["gateway"]) & rows.bug_open,
+        "unseen_gateway": gateway & ~rows.gateway,
         "gateway": gateway,
         "key_pool": rows.rule.isin(["split_cache"]),
         # Of the known bugs, only this one leaves a trace that is its own.

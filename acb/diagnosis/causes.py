@@ -73,7 +73,7 @@ RULES = [
     Rule("too_soon", "tail_rewritten", lambda s: s.too_soon & ~s.shrank & ~s.at_floor),
     Rule("changed_early", "prefix_changed", lambda s: _claude_changed(s) & s.in_prefix & ~s.past_system),
     Rule("changed_late", "history_rewritten", _claude_changed),
-    Rule("moving_tail", "tail_rewritten", lambda s: s.moving_tail),
+    Rule("moving_tail", "tail_rewritten", lambda s: s.moving_tail | (s.moves_context & s.opens_turn & (s.read > 0))),
     Rule("agent_trimmed", "tail_rewritten", lambda s: s.self_built & s.shrank),
     Rule("repeats_early", "prefix_changed", lambda s: _agent_repeats(s) & s.in_prefix),
     Rule("repeats_late", "history_rewritten", _agent_repeats),
@@ -206,14 +206,15 @@ def _by_chance(chain: pd.DataFrame) -> tuple[int, int, pd.Index]:
     """For one cache: how many undisturbed requests missed, how many there are, and the big losses that look random.
 
     A provider's own misses know nothing of events, of the pause before, or of the last miss. Where the losses go with
-    one of these, only the requests without it are left to show the provider's rate.
+    one of these, only the requests without it are left to show the provider's rate. Events have losses of their own,
+    but misses that go with the pause or with each other show that none of them is plain luck.
     """
     missed, gap, follows_loss = (chain[name].to_numpy() for name in ("big_loss", "gap", "follows_loss"))
     disturbed = ((chain.opens_turn & chain.has_turns) | chain.named_event | chain.shrank).to_numpy()
     left = ~disturbed if _goes_with(missed, disturbed) else np.ones(len(chain), bool)
-    if _goes_with(missed[left], gap[left]):
+    if with_gap := _goes_with(missed[left], gap[left]):
         left &= gap <= np.median(gap[left & ~missed])
-    if _goes_with(missed[left], follows_loss[left]):
+    if in_bursts := _goes_with(missed[left], follows_loss[left]):
         left &= ~follows_loss
     if not chain.has_turns.all():
         # Turn openings that the source does not mark show as misses that keep apart, or mostly share a floor above 0.
@@ -225,7 +226,7 @@ def _by_chance(chain: pd.DataFrame) -> tuple[int, int, pd.Index]:
     # A short run at one floor can be the provider's luck only if it also misses outside such runs.
     if missed[outside := quiet & ~chain.in_run.to_numpy()].sum() < PATTERN:
         quiet = outside
-    return missed[quiet].sum(), quiet.sum(), chain.index[missed & left]
+    return missed[quiet].sum(), quiet.sum(), chain.index[missed & left & (not with_gap and not in_bursts)]
 
 
 def _needed(rate: float, tries: int) -> int:

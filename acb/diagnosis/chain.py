@@ -29,6 +29,7 @@ USUAL_SPEEDS = ("standard", "default", "auto")
 ANTHROPIC_NAME = r"claude-[a-z0-9-]+"  # clouds and routers add a prefix or a suffix
 NEAR_TOKENS = 256  # a read this close to a place stops there
 FURTHEST_BACK = 6  # requests, when we look for the earlier prompt that a read stops at
+COARSE_STEP = 1024  # tokens. Reads in larger steps would fit some earlier prompt by chance
 STORING_SECONDS = 10  # on the public accounts, a write is hardly ever missed once it is this old
 
 
@@ -85,6 +86,7 @@ def _roles(rows: pd.DataFrame) -> pd.DataFrame:
             "new_summary": rows.after_summary,
             "self_built": self_built,
             "claude_code": claude_code,
+            "moves_context": rows["source"].isin(["opensquilla"]),  # each turn, to just before the user's newest words
             "is_claude": is_claude,
             "translated": translated,
             "gateway": rows.gateway | translated,
@@ -152,7 +154,7 @@ def _between(rows: pd.DataFrame, found: pd.DataFrame) -> pd.DataFrame:
 def _requests_back(rows: pd.DataFrame, found: pd.DataFrame) -> Any:
     """For a loss that reads just what an earlier request sent, how many requests ago that was. Else 0."""
     places, read = rows.previous_place.to_numpy(), found.read.to_numpy()
-    least = (rows.prompt_tokens - found.rounding).to_numpy(float)
+    least = (rows.prompt_tokens - found.rounding.clip(upper=COARSE_STEP)).to_numpy(float)
     most = (rows.prompt_tokens + rows.output_tokens.fillna(0)).to_numpy(float)  # some providers store the reply too
     back, earlier = np.zeros(len(rows), int), places
     for count in range(2, FURTHEST_BACK + 1):

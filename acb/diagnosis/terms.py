@@ -77,7 +77,8 @@ def rounding(rows: pd.DataFrame, account: Account) -> pd.Series:
     for model, moves in moved.groupby(rows.model):
         step = read_step(str(model)) or _seen_step(moves[moves.read > 0])
         found[model] = step + _seen_lag(moves.shortfall) if step else 0
-    return for_each(rows.model, lambda model: max(found.get(model, read_step(model)), settings.rounding_tokens))
+    steps = for_each(rows.model, lambda model: max(found.get(model, read_step(model)), settings.rounding_tokens))
+    return steps.mask(read == 0, settings.rounding_tokens)  # a step larger than the prompt must not hide a full miss
 
 
 def gap_bands(gaps: pd.Series) -> pd.Series:

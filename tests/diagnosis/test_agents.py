@@ -1,5 +1,6 @@
 """The rules that real Claude Code and Codex logs call for."""
 
+import pandas as pd
 import pytest
 
 import acb
@@ -10,6 +11,7 @@ from acb.words import catalogue
 from tests.helpers import START, account, causes, chat, claude_code, growing
 
 CLAUDE, DAY = "claude-sonnet-4-5", 86_400
+MENDS = "billing_header", "gateway_upgrade", "unseen_gateway", "gateway", "key_pool", "upgrade"
 
 
 def last(rows, **settings):
@@ -149,7 +151,7 @@ def test_a_request_can_come_before_the_last_one_is_stored(gap, rule):
     [
         (CLAUDE, 0, "2.1.180", "billing_header"),
         (CLAUDE, 0, "2.1.181", "gateway_upgrade"),
-        (CLAUDE, 0, "2.1.237", "gateway"),
+        (CLAUDE, 0, "2.1.237", "unseen_gateway"),
         ("deepseek-flash", 5120, "2.1.100", "gateway_upgrade"),
         ("deepseek-flash", 5120, "2.1.272", "gateway"),
     ],
@@ -210,5 +212,22 @@ def test_an_agent_that_loses_as_every_turn_opens_changes_its_own_prompt():
 
 def test_each_rule_trigger_and_mend_has_its_sentence():
     wanted = [*(f"rule.{rule.name}" for rule in RULES), *(f"trigger.{name}" for name in TRIGGERS)]
-    wanted += [f"mend.{name}" for name in ("billing_header", "gateway_upgrade", "gateway", "key_pool", "upgrade")]
+    wanted += [f"mend.{name}" for name in MENDS]
     assert [key for key in wanted if key not in catalogue()] == []
+
+
+def test_a_gateway_bug_that_an_upgrade_has_ended_needs_nothing_more():
+    old = claude_code(growing(8, dict.fromkeys(range(1, 8), 0), model=CLAUDE), "2.1.100")
+    new = claude_code(growing(3, name="b", start=DAY, model=CLAUDE), "2.1.200")
+    assert losses(pd.concat([old, new])) == [("gateway", False, "")] * 7
+
+
+def test_opensquilla_moves_its_context_message_at_every_turn():
+    rows = growing(4, {3: 15_000}, turn_id=list("tttu"), source="opensquilla")
+    assert losses(rows) == [("moving_tail", False, "")]
+
+
+def test_geminis_coarse_steps_are_no_loss_but_reading_nothing_is():
+    rows = growing(8, dict.fromkeys(range(1, 8), 18_500), model="gemini-3.1-pro-preview")
+    assert losses(rows) == []  # the last could have read 26,000, which is 7,500 more
+    assert len(losses(chat((5000, 4500), (6000, 0), model="gemini-3.1-pro-preview"))) == 1

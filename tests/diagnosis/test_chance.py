@@ -69,3 +69,8 @@ def test_the_real_runs_with_an_unstable_prefix_never_blame_the_provider(data):
         found = diagnosed(acb.from_frame(rows)).query("lost > 0")
         assert not found.at_random.any()
         assert len(found) < 3 or (found.cause == "prefix_changed").mean() > 0.9
+
+
+def test_misses_that_come_in_bursts_are_not_called_random():
+    chats = [growing(24, {10: 2000, 11: 6000, 12: 10_000}, name=n, start=10**7 * n) for n in range(3)]
+    assert list(losses(*chats).rule) == ["no_sign"] * 9
