@@ -59,13 +59,13 @@ def read_step(model: str) -> int:
 
 
 @cache
-def cache_rules(model: str, writes: bool = False) -> CacheRules:
-    """`writes`: the model reports cache writes, which is how Qwen's explicit cache differs from its automatic one."""
+def cache_rules(model: str, explicit: bool = False) -> CacheRules:
+    """Qwen has an `explicit` cache besides its automatic one, and each has its own rules."""
     minimum = _first_fitting(MINIMUM_TOKENS, model)
     match maker(model):
         case "anthropic" | "moonshot":
             return CacheRules(5 * MINUTE, HOUR, minimum, fades=False)
-        case "alibaba" if writes:
+        case "alibaba" if explicit:
             return CacheRules(5 * MINUTE, HOUR if "qwen4" in model.lower() else 0, minimum, fades=False)
         case "openai":
             return CacheRules(30 * MINUTE, 12 * HOUR if re.search(r"gpt-(5\.[6-9]|[6-9])", model) else 0, minimum)

@@ -116,21 +116,18 @@ NEEDED = [
 ]
 
 
-def _spread(values: pd.Series, groups: pd.Series) -> tuple[pd.Series, pd.Series, pd.Series]:
-    """Each value's group median, its distance from that, and the group's median distance."""
-    middle = values.groupby(groups).transform("median")
-    distance = (values - middle).abs()
-    return middle, distance, distance.groupby(groups).transform("median")
+def _steady_setback(starts: pd.DataFrame, groups: pd.Series) -> pd.Series:
+    """Most turns of the group are set back alike, and that varies less than the place where their reads stop.
 
-
-def _steady_setback(starts: pd.DataFrame, setback: pd.Series, groups: pd.Series) -> pd.Series:
-    """Most turns of the group are set back alike, and that varies less than the place where their reads stop."""
-    losing = starts.lost > 0
-    _, _, read_spread = _spread(starts.read.where(losing), groups)
-    usual, distance, spread = _spread(setback.where(losing), groups)
-    alike = (distance <= (ALIKE_SHARE * usual).clip(lower=NEAR_TOKENS)) & (spread < read_spread)
+    The setback is measured both as the tokens lost, and from the start of the turn before.
+    """
+    values = starts[["read", "lost", "behind_turn"]].where(starts.lost > 0, axis=0)
+    usual = values.groupby(groups).transform("median")
+    distance = (values - usual).abs()
+    spread = distance.groupby(groups).transform("median")
+    alike = (distance <= np.maximum(ALIKE_SHARE * usual, NEAR_TOKENS)) & spread.lt(spread.read, axis=0)
     counted = alike.groupby(groups)
-    return alike & (counted.transform("sum") >= PATTERN) & (counted.transform("mean") > 1 / 2)
+    return (alike & (counted.transform("sum") >= PATTERN) & (counted.transform("mean") > 1 / 2)).any(axis=1)
 
 
 def _moving_tail(starts: pd.DataFrame) -> pd.Series:
@@ -139,12 +136,10 @@ def _moving_tail(starts: pd.DataFrame) -> pd.Series:
     if losing.sum() < PATTERN:
         return losing & False
     # Agents that drop a finished turn's thinking read up to that turn's start, however little else they lose.
-    behind_turn = starts.last_turn_prompt - starts.read
-    found = losing & (behind_turn.abs() <= NEAR_TOKENS) & (starts.read > starts.first_prompt + NEAR_TOKENS)
+    starts = starts.assign(behind_turn=starts.last_turn_prompt - starts.read)
+    found = losing & (starts.behind_turn.abs() <= NEAR_TOKENS) & (starts.read > starts.first_prompt + NEAR_TOKENS)
     found &= found.sum() >= PATTERN
-    for groups in starts.chat, pd.Series(0, index=starts.index):
-        found |= _steady_setback(starts, starts.lost, groups) | _steady_setback(starts, behind_turn, groups)
-    return found
+    return found | _steady_setback(starts, starts.chat) | _steady_setback(starts, starts.chat * 0)  # or across chats
 
 
 def _floors(losses: pd.DataFrame) -> pd.Series:
@@ -155,8 +150,8 @@ def _floors(losses: pd.DataFrame) -> pd.Series:
 
 def _most(fits: pd.Series, groups: pd.Series, least: int) -> pd.Series:
     """The rows that fit, in the groups where nearly all do, and at least so many."""
-    counted = fits.groupby(groups)
-    return fits & (counted.transform("sum") >= least) & (counted.transform("mean") >= NEARLY_ALL)
+    count, size = (np.bincount(groups, weights)[groups] for weights in (fits, None))
+    return fits & (count >= least) & (count >= NEARLY_ALL * size)
 
 
 def _split_cache(chain: pd.DataFrame) -> pd.Series:
@@ -164,26 +159,30 @@ def _split_cache(chain: pd.DataFrame) -> pd.Series:
     behind = (chain.requests_back > 0) & (chain.read_moved > 0) & ~chain.unstored_tail
     if behind.sum() < LONG_RUN:
         return behind & False
-    behind = _most(behind[chain.read > 0], chain.cache, LONG_RUN).reindex(chain.index, fill_value=False)
+    behind = _most(behind[chain.read > 0], chain.cache[chain.read > 0], LONG_RUN).reindex(chain.index, fill_value=False)
     # An agent that rebuilds the end of its prompt looks the same, but only as turns open, and by a steady amount.
     telling = behind & (~chain.opens_turn | (chain.lost.where(behind).diff().abs() > NEAR_TOKENS))
     return (telling.groupby(chain.cache).transform("sum") >= PATTERN) & ~chain.shrank
 
 
 def _runs(chain: pd.DataFrame) -> pd.DataFrame:
-    """Big losses in a row: `in_run` for a few at one floor, and `unbroken` for a long run or a whole conversation."""
-    by_chat = chain.chat
-    follows_loss = chain.big_loss.groupby(by_chat).shift(fill_value=False)
+    """In order of chat, with the big losses in a row marked.
 
-    def length(continues: pd.Series) -> pd.Series:
-        run = (~(chain.big_loss & continues)).groupby(by_chat).cumsum()
-        return chain.big_loss.groupby([by_chat, run]).transform("sum") * chain.big_loss
+    `in_run` for a few at one floor, and `unbroken` for a long run or a whole conversation.
+    """
+    chain = chain.sort_values("chat", kind="stable")
+    chat, missed = chain.chat.to_numpy(), chain.big_loss.to_numpy()
+    follows_loss = np.roll(missed, 1) & (np.diff(chat, prepend=-2) == 0)
+
+    def length(continues: Any) -> Any:
+        run = np.cumsum(~(missed & continues))
+        return np.bincount(run)[run] * missed
 
     anywhere = length(follows_loss)
-    whole_chat = (anywhere == by_chat.groupby(by_chat).transform("size")) & (anywhere >= PATTERN)
+    whole_chat = (anywhere == np.bincount(chat + 1)[chat + 1]) & (anywhere >= PATTERN)
     return chain.assign(
         follows_loss=follows_loss,
-        in_run=length(follows_loss & (chain.read_moved.abs() <= FLOOR_TOKENS)) >= PATTERN,
+        in_run=length(follows_loss & (np.abs(chain.read_moved.to_numpy()) <= FLOOR_TOKENS)) >= PATTERN,
         unbroken=(anywhere >= LONG_RUN) | whole_chat,
     )
 
@@ -251,7 +250,7 @@ def _at_floor(chain: pd.DataFrame, suspect: pd.Series, chance: pd.Series) -> pd.
         return found
     floors = _floors(chain[suspect])
     for cache, rows in chain[suspect.groupby(chain.cache).transform("sum") >= PATTERN].groupby("cache"):
-        rows, rate = rows.sort_values("chat", kind="stable"), chance.get(cache, 0)
+        rate = chance.get(cache, 0)
         found[_recurring(rows, floors, WITHIN_REQUESTS, rate)] = True
         found[_recurring(rows[rows.opens_turn], floors, WITHIN_TURNS, rate)] = True
     # A sound provider's miss may read nothing, but seldom stops at the very floor that this conversation has shown.
@@ -263,13 +262,11 @@ def _at_floor(chain: pd.DataFrame, suspect: pd.Series, chance: pd.Series) -> pd.
 def patterns(signs: pd.DataFrame) -> pd.DataFrame:
     """The signs that take several requests to see. They are sought among those that nothing plainer explains."""
     explained = (signs.lost > 0) & ((signs.stated != "") | signs.switched | signs.outlived | signs.never_cached)
-    chain = signs.loc[signs.compared & ~explained, NEEDED]
+    chain = _runs(signs.loc[signs.compared & ~explained, NEEDED])
     starts = chain[chain.opens_turn]
     tail = _moving_tail(starts).reindex(chain.index, fill_value=False)
-    chain = _runs(chain)
     open_cases = chain[~(tail | chain.unstored_tail | chain.too_soon)]
-    losing = open_cases[open_cases.cache.isin(open_cases.cache[open_cases.big_loss])]
-    tested = {cache: _by_chance(rows) for cache, rows in losing.groupby("cache")}
+    tested = {cache: _by_chance(rows) for cache, rows in open_cases.groupby("cache") if rows.big_loss.any()}
     misses, tries = (pd.Series({cache: test[n] for cache, test in tested.items()}, dtype=float) for n in (0, 1))
     rate = (misses / tries).fillna(0)
     flaky = rate.index[(rate >= FLAKY_RATE) & (misses >= PATTERN)]
@@ -279,12 +276,12 @@ def patterns(signs: pd.DataFrame) -> pd.DataFrame:
     suspect = chain.big_loss & ~tail & ~chain.dropped_reasoning & (chain.unbroken | ~chain.index.isin(random))
     floor = _at_floor(chain, suspect, sure_rate)
     shrinking = chain.shrank[floor].groupby(chain.chat)
-    turn_losses = (starts.big_loss & ~starts.dropped_reasoning)[starts.has_turns]
+    turns = starts[starts.has_turns]
     found = {
         "moving_tail": tail,
         "at_floor": floor,
         "every_request": floor & chain.unbroken,
-        "every_turn": _most(turn_losses, starts.cache, LONG_RUN),
+        "every_turn": _most(turns.big_loss & ~turns.dropped_reasoning, turns.cache, LONG_RUN),
         "sliding_window": (shrinking.transform("sum") >= PATTERN) & (shrinking.transform("mean") >= SLIDING_SHARE),
         "split_cache": _split_cache(chain),
     }

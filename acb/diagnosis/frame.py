@@ -3,11 +3,13 @@
 import pandas as pd
 
 from acb.account import Account, previous_places
-from acb.diagnosis.blame import known_bugs, mends, own_doing
+from acb.diagnosis.blame import NOBODYS, blame
 from acb.diagnosis.causes import first_rules, patterns
 from acb.diagnosis.chain import signs
 from acb.diagnosis.prices import assumed_prices, costs, prices
 from acb.diagnosis.terms import cache_terms, expiry, rounding
+
+OFTEN_READ = "source", "model", "provider", "conversation_id"
 
 
 def _conversations(rows: pd.DataFrame, chats: pd.DataFrame) -> pd.DataFrame:
@@ -34,7 +36,10 @@ def _conversations(rows: pd.DataFrame, chats: pd.DataFrame) -> pd.DataFrame:
 
 def _evidence(account: Account) -> pd.DataFrame:
     """All that the rules read: the cache's terms, each request's signs, and the patterns across requests."""
-    rows = account.requests.assign(previous_place=previous_places(account.requests))  # looked up once, used often
+    rows = account.requests
+    # These are looked up once and used often. Categories are far quicker to compare and to group by than text.
+    labels = {name: pd.Categorical.from_codes(*pd.factorize(rows[name])) for name in OFTEN_READ}
+    rows = rows.assign(previous_place=previous_places(rows), **labels)
     terms = cache_terms(rows, account).assign(rounding=rounding(rows, account))
     found = signs(rows, terms, account.settings.big_loss)
     found = pd.concat([found, expiry(rows, found, account)], axis=1)
@@ -78,13 +83,9 @@ def _diagnose(account: Account) -> pd.DataFrame:
     ]
     own = requests.drop(columns=[name for frame in added for name in frame.columns], errors="ignore")
     rows = pd.concat([own, *added], axis=1)
-    rows = rows.assign(**known_bugs(rows).to_dict("series"))
-    rows = rows.assign(
+    rows = pd.concat([rows.drop(columns=list(NOBODYS), errors="ignore"), blame(rows)], axis=1).assign(
         trigger=rows.event.where(rows.compared & (rows.lost > 0), ""),
         cause_stated=rows.cause == rows.stated,
-        own_doing=own_doing(rows, mend := mends(rows)),
-        mend=mend,
-        at_random=rows.rule.isin(["flaky", "prompt_kept"]),
         gap_seconds=rows.gap,
     )
     return rows.copy()  # columns of one type then lie together, and every later filter is faster

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from acb.account import Account
-from acb.diagnosis.terms import writing_models
+from acb.diagnosis.terms import has_explicit_cache
 from acb.privacy import public_name
 from acb.providers import maker
 from acb.settings import Price, Settings
@@ -193,7 +193,7 @@ def _list_prices(model: str, provider: str, times: pd.Series, prompts: Any, acco
     if host and (listing := _listing(model, host)):
         return _as_listed(listing, times, prompts) * per_usd
     if maker(model) == "alibaba":
-        prices = _qwen(model, model in account.remember(writing_models), times, prompts)
+        prices = _qwen(model, has_explicit_cache(model, account), times, prompts)
     else:
         prices = _common(model, times, prompts)
     if prices is not None:

@@ -5,7 +5,7 @@ import pandas as pd
 
 from acb.account import Account
 from acb.diagnosis.chain import codes, for_each, previous
-from acb.providers import HOUR, MINUTE, cache_rules, read_step
+from acb.providers import HOUR, MINUTE, cache_rules, maker, read_step
 
 STEPS = (4096, 2048, 1024, 512, 256)
 MOVES_NEEDED, ON_STEP_SHARE = 6, 0.8  # the reads that show a step, and how many of them must keep to it
@@ -15,10 +15,12 @@ BAND_REQUESTS = 5  # fewer say nothing about a gap
 CLEAR_Z = 3  # standard errors between two rates that chance does not explain
 
 
-def writing_models(account: Account) -> set[str]:
-    """The models that report a cache write anywhere in the history."""
+def has_explicit_cache(model: str, account: Account) -> bool:
+    """Whether this is a Qwen model that reports cache writes, which its automatic cache never does."""
+    if maker(model) != "alibaba":
+        return False
     rows = account.whole().requests
-    return set(rows.model[rows.cache_write_tokens.fillna(0) > 0].unique())
+    return bool(rows.cache_write_tokens[rows.model == model].sum())
 
 
 def cache_terms(rows: pd.DataFrame, account: Account) -> pd.DataFrame:
@@ -28,9 +30,10 @@ def cache_terms(rows: pd.DataFrame, account: Account) -> pd.DataFrame:
     `usual_lifetime` and `longer_lifetime` are the model's own. The replay reads these columns too.
     """
     models, names = pd.factorize(rows.model)
-    writing = account.remember(writing_models)
-    by_model = np.array([cache_rules(model, model in writing) for model in names], float).reshape(-1, 4)
-    usual, longer, minimum, fades = (pd.Series(column, rows.index) for column in by_model[models].T)
+    by_model = np.array([cache_rules(model, has_explicit_cache(model, account)) for model in names], float).reshape(
+        -1, 4
+    )
+    usual, longer, minimum, fades = (pd.Series(column, rows.index, float) for column in by_model[models].T)
     written, for_long = rows.cache_write_tokens.astype(float), rows.cache_write_1h_tokens.astype(float).fillna(0)
     long_share = (for_long / written.where(written > for_long, for_long)).where(rows.purpose == "chat")
     by_chat = long_share.groupby(codes(rows.conversation_id))
@@ -121,7 +124,7 @@ def expiry(rows: pd.DataFrame, found: pd.DataFrame, account: Account) -> pd.Data
     if account.settings.cache_lifetime_minutes is None:
         if (late := plain & (found.gap > held_for)).sum() >= BAND_REQUESTS:
             kept = _survives(found[late]).reindex(rows.index, fill_value=False)
-        for _, chain in found[plain & found.fades].groupby(rows.provider.fillna("")) if found.fades.any() else ():
+        for _, chain in found[plain & found.fades].groupby(codes(rows.provider)) if found.fades.any() else ():
             held_for[chain.index] = chain.held_for.clip(upper=_fading_begins(chain))
     overdue = found.gap > held_for
     written = rows.cache_write_tokens.astype(float)
