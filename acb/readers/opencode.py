@@ -68,8 +68,9 @@ def _in_storage(storage: Path, history: History) -> Stored:
     def stored(folder: Path, pattern: str = "*.json") -> Iterator[tuple[str, Row]]:
         for path in sorted(folder.glob(pattern)):
             with history.reading(path):
-                yield path.stem, dict(read_json(path))
+                yield path.stem, decode(path.read_bytes()) or dict(read_json(path))  # the latter names a fault
 
+    decode = decoded(Row, History(""))
     for name, info in sorted(stored(storage / "session", "*/*.json"), key=lambda found: found[1]["time"]["created"]):
         messages = [
             {"info": message, "parts": [part for _, part in stored(storage / "part" / key)]}

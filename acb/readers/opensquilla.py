@@ -45,9 +45,8 @@ def _rows(database: sqlite3.Connection, table: str) -> list[Row]:
     return [dict(zip(names, row, strict=True)) for row in rows]
 
 
-def _turn_id(entry: Row) -> str | None:
-    turn: str | None = _json(entry.get("turn_context")).get("turn_id")
-    return turn
+def _turn_id(entry: Row) -> Any:
+    return _json(entry.get("turn_context")).get("turn_id")
 
 
 def _turn_events(entries: Iterable[Row]) -> list[Row]:
@@ -211,11 +210,10 @@ def _read_database(database: sqlite3.Connection, history: History) -> None:
 
 
 def read(files: Sequence[Path], history: History) -> None:
-    for path in files:
-        with open_database(path) as database:
-            if "session_key" not in columns(database, "sessions"):
-                raise problem("no_sessions_table", name=path.name)
-            _read_database(database, history)
+    with open_database(files[0]) as database:
+        if "session_key" not in columns(database, "sessions"):
+            raise problem("no_sessions_table", name=files[0].name)
+        _read_database(database, history)
 
 
 def read_exports(files: Sequence[Path], history: History) -> None:
@@ -229,14 +227,13 @@ def read_exports(files: Sequence[Path], history: History) -> None:
     history.superseded |= set(files) - {path for path, _ in newest.values()}
     for name, (path, export) in newest.items():
         with history.reading(path):
-            _read_export(name, export, history)
-            history.conversation(name).facts["log"] = path
+            _read_export(name, path, export, history)
 
 
-def _read_export(name: str, export: Row, history: History) -> None:
+def _read_export(name: str, path: Path, export: Row, history: History) -> None:
     chat = history.conversation(name)
-    chat.facts["session_id"] = name
-    chat.facts["title"] = next((p.get("title") for p in (export.get("preview") or {}).get("previews", [])), None)
+    previews = (export.get("preview") or {}).get("previews") or [{}]
+    chat.facts |= {"session_id": name, "title": previews[0].get("title"), "log": path}
     entries = [
         message
         | {"created_at": message["timestamp"], "content": message.get("text"), "turn_usage": message.get("usage")}

@@ -41,7 +41,8 @@ WORTH_PASSING_OVER = 20 << 20  # bytes of logs from before a period. Fewer are r
 CLOCK_ERROR = 3600  # seconds
 FIRST_LOGS = 1_700_000_000  # no agent wrote a log before 2023, so an earlier time was set by an archive or a tool
 TAIL_BYTES = 1 << 13
-SESSION_ID = re.compile(r"-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}")  # a UUID, but for its first part
+# A UUID. Looking for its first dash, and only then behind it, is many times faster.
+SESSION_ID = re.compile(r"-(?<=([0-9a-f]{8})-)([0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12})")
 
 
 class Found(Struct):

@@ -11,7 +11,7 @@ from tests.helpers import START, run_json
 from tests.readers.logs import Session, Thread, column, usage
 
 SINCE = "2026-12-01 00:30"
-OLD, PARENT, FORK, SPANNING = (f"0000000{n}-0000-4000-8000-00000000000{n}" for n in range(4))
+OLD, PARENT, FORK, SPANNING = (f"0000000{n}-0000-4000-8000-000000000000" for n in range(4))
 
 
 def written(path, second):

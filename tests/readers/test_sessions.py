@@ -424,6 +424,13 @@ def test_a_log_with_a_torn_first_line_counts_once_beside_its_copy(tmp_path):
     assert column(acb.load(tmp_path), "prompt_tokens") == [100, 200, 300]
 
 
+def test_a_damaged_file_in_opencodes_storage_is_named(tmp_path):
+    as_storage(tmp_path, [session("a", reply(1, 100), reply(2, 200))])
+    (tmp_path / "storage/message/a/am001.json").write_text('{"role": "assi', encoding="utf-8")
+    account = acb.load(tmp_path)
+    assert column(account, "prompt_tokens") == [200] and "am001.json is cut off" in account.files.problem[1]
+
+
 def test_a_zip_of_opencodes_home(tmp_path):
     as_storage(tmp_path / "opencode", opencode_sessions()[:1])
     with closing(as_database(tmp_path / "opencode", opencode_sessions()[1:2])):

@@ -165,8 +165,12 @@ def read_database(database: sqlite3.Connection, history: History) -> None:
     rates, attempts, summarised_at = hit_rates(database, paid), {}, set()
     for chat in chats:
         conversation = history.conversation(chat.id)
-        conversation.facts = {"title": chat.title, "parent_id": chat.parent, "window_tokens": chat.window_tokens}
-        conversation.facts["session_id"] = chat.id
+        conversation.facts = {
+            "title": chat.title,
+            "parent_id": chat.parent,
+            "window_tokens": chat.window_tokens,
+            "session_id": chat.id,
+        }
         conversation.facts |= dict(zip(("hit_rate", "turns"), rates.get(chat.id, ()), strict=False))
         triggers = mark_turns(chat, by_chat[chat.id], turns)
         for row in by_chat[chat.id]:

@@ -252,14 +252,12 @@ def _read(name: str | InputError, table: Sequence[tuple[Place, Row]], history: H
 
 
 def read_table(files: Sequence[Path], history: History) -> None:
-    (path,) = files
-    rows = read_workbook(path) if path.suffix.lower() == ".xlsx" else read_csv(path)
-    _read(path.name, list(rows), history)
+    read = read_workbook if files[0].suffix.lower() == ".xlsx" else read_csv
+    _read(files[0].name, list(read(files[0])), history)
 
 
 def read_usage_rows(files: Sequence[Path], history: History) -> None:
-    (path,) = files
-    _read(path.name, list(read_records(path, history)), history)
+    _read(files[0].name, list(read_records(files[0], history)), history)
 
 
 def _frame_rows(frame: pd.DataFrame) -> list[tuple[Place, Row]]:

@@ -71,9 +71,6 @@ class Place(NamedTuple):
     number: int
     sheet: str = ""
 
-    def __str__(self) -> str:
-        return str(self.worded())
-
     def worded(self) -> InputError:
         """In both languages, as a part of an error."""
         return problem(f"at_{self.unit}", number=self.number, sheet=self.sheet)
