@@ -133,6 +133,11 @@ def test_one_message_for_each_crossing_of_the_hand_off_size(send):
     assert "已有 250,000 token" in send(chat(250_000), "00:01:00", "--lang", "zh", session_id="z")["systemMessage"]
 
 
+def test_codex_is_told_the_skills_full_name(send):
+    said = send(Thread("t").count(0, 210_000, 200_000), "00:01:00")["systemMessage"]
+    assert "$conversation-handoff:conversation_handoff " in said
+
+
 def test_any_fault_is_silent(run_guard, send, tmp_path, home):
     (junk := tmp_path / "junk.jsonl").write_bytes(b'\xff\x00[1]\n{"type": "assistant"}\n{"cut')
     paths = None, 5, str(tmp_path), str(tmp_path / "none"), str(junk)

@@ -93,7 +93,8 @@ def respond(event: Row, now: float, lang: str) -> Row:
     elif state["long"] and not before.get("long"):
         from acb_gauge.words import say
 
-        skill = "$conversation_handoff" if cache.agent == "codex" else "/conversation_handoff"
+        # Codex knows a plugin's Skill only by its full name.
+        skill = "$conversation-handoff:conversation_handoff" if cache.agent == "codex" else "/conversation_handoff"
         answer = {"systemMessage": say("long_chat", lang, cache.tokens, limits["handoff_window"], skill)}
     if any(state.values()) or before:
         write_state(chat, state)  # before the answer: a hold that could not be noted would come back for ever
