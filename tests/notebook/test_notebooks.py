@@ -2,6 +2,7 @@
 
 import json
 import re
+import tarfile
 import zipfile
 from unittest.mock import patch
 
@@ -14,7 +15,8 @@ import acb
 from acb.notebook.display import Shown
 from acb.notebook.workspace import WIDGET
 from acb.places import SAMPLE_SCREENS
-from acb.settings import read_settings
+from acb.settings import TYPES, read_settings
+from acb.words import catalogue
 from acb_gauge.words import LANGUAGES
 from tests.helpers import Phone, chat, write_json
 from tests.notebook.running import NOTEBOOKS, code_cells, run_notebook
@@ -67,6 +69,18 @@ def test_on_the_sample_in_chinese():
 def test_on_public_data(data, monkeypatch, name, lang):
     monkeypatch.setenv("ACB_DATA", str(data / name))
     run_all(lang, PUBLIC[name])
+
+
+@pytest.mark.parametrize(("name", "lang"), [("kimi-agent-sessions", "zh"), ("gemini-session-bridge", "en")])
+def test_on_other_agents(data, tmp_path, monkeypatch, name, lang):
+    with tarfile.open(data / "accounts" / f"{name}.tar.xz") as archive:
+        archive.extractall(tmp_path / "logs", filter="data")
+    monkeypatch.setenv("ACB_DATA", str(tmp_path / "logs"))
+    run_all(lang, {"08": "acb agrees with the split"})
+
+
+def test_each_setting_has_its_words():
+    assert [name for name in TYPES if f"nb_setting.{name}" not in catalogue()] == []
 
 
 @pytest.mark.parametrize("lang", LANGUAGES)
@@ -133,7 +147,7 @@ def test_the_costliest_conversation_is_explained_and_the_first_step_comes_last()
     pd.concat([many, large]).to_csv("mine.csv", index=False)
     said = run_notebook("09").text
     assert re.search(r"Conversation #\d c\w+ .* large: 2 requests of 200,000 tokens on average", said)
-    assert "your other 1 conversation is 3 requests, and 1,000 tokens a request" in said
+    assert "Your other conversation has 3 requests, and 1,000 tokens a request" in said
     last = run_notebook("09", edits=[("Notebook(\n", "Notebook(acb.FAULTY_SAMPLE,")]).shown[-1]
     assert "keep the prefix stable" in repr(last).lower()
 
@@ -141,7 +155,7 @@ def test_the_costliest_conversation_is_explained_and_the_first_step_comes_last()
 def test_a_day_with_two_models_is_one_day_and_an_untitled_chat_has_its_project():
     table = chat((1000, 0), (3000, 1000), model=["deepseek-flash", "deepseek-v4-pro"], project="garden")
     table.to_csv("mine.csv", index=False)
-    assert "On the one day with a cache figure, the rate was 25.0%" in run_notebook("08").text
+    assert "On the one day with a cache figure, the chats hit 25.0%" in run_notebook("08").text
     assert re.search(r"^1 · garden · \d\d-\d\d \d\d:\d\d \| 2 ", run_notebook("00").text, re.M)
 
 
