@@ -28,7 +28,7 @@ MONEY = re.compile(r"cost$|^cost_|_per_turn$")
 # Where each column's values are put into words. Any other text, such as a model or a tool, is the user's own.
 VOCABULARIES = {
     "band": "band", "cause": "cause", "changing": "label", "content": "held", "layer": "label", "part": "bill",
-    "trigger": "trigger", "if": "nb_heading", "setting": "nb_setting", "origin": "nb_value",
+    "trigger": "trigger", "if": "nb_heading", "setting": "nb_setting", "origin": "nb_value", "subagent": "nb_value",
     "kind": "nb_value", "purpose": "nb_value", "sender": "nb_value", "state": "nb_value", "moves": "nb_value",
 }  # fmt: skip
 LAYOUT: Any = (
