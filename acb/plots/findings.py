@@ -200,7 +200,10 @@ def _draw_around(chart: Chart, parts: list[_Summary]) -> None:
 
     def named(texts: list[str], columns: int) -> str:
         pairs = zip(chart.names(), texts, strict=True)
-        said = (chart.label("of", name=name, text=text) if parts[1:] else text for name, text in pairs)
+        said = (
+            chart.label("of", name=name, text=text) if parts[1:] and not text.startswith(name) else text
+            for name, text in pairs
+        )
         return "\n".join(wrap(text, columns) for text in said)
 
     verdicts = named([part.title for part in parts], 100)
