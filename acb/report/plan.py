@@ -49,7 +49,7 @@ def gain(account: Account, saving: float, whole: float | None = None) -> dict[st
 
 def action_name(account: Account, step: Step) -> str:
     """What to do, in a few words."""
-    name = account.say(f"action.{step.action}", value=step.value)
+    name = in_its_words(account, "action", [f"mend_{_mend(step)}", step.action], "", value=step.value)
     if len(answer(account).plan.errors) > 1:
         return account.say("plan.in_agent", agent=source_name(account, step.replay.source), action=name)
     return name
@@ -57,6 +57,8 @@ def action_name(account: Account, step: Step) -> str:
 
 def _mend(step: Step) -> str:
     """What the diagnosis says mends most of the losses that this step repairs, if it names anything."""
+    if not REMEDIES[step.action].repairs:
+        return ""
     replay, policy = step.replay, policy_of({step.action: step.value})
     repaired = (replay.unstable & policy.stable_prefix) | (replay.uncached & policy.caching_on)
     mends = diagnosed(replay.account.whole()).mend.take(replay.requests.position[repaired & replay.requests.counted])
@@ -130,8 +132,8 @@ def _catch(account: Account, step: Step) -> str:
         return account.say("catch.longer" if MINUTE * lifetime >= HOUR else "catch.shorter")
     if policy.moves_restarts and not pace.restarts:
         return account.say("catch.larger_window")
-    key = "mend" if _mend(step) else step.action
-    return account.say(f"catch.{key}", times=pace.restarts, requests=pace.requests, apart=pace.requests_between)
+    names = [f"mend_{mend}", "mend"] if (mend := _mend(step)) else [step.action]
+    return in_its_words(account, "catch", names, "", times=pace.restarts, requests=pace.requests)
 
 
 def _check_later(account: Account, advice: Advice) -> str:
