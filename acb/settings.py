@@ -66,13 +66,13 @@ class Settings(Thresholds):
     block_tokens: int = 64
     cache_replies: bool = False
     summary_tokens: int = 2_000
-    summary_requests_apart: int = 60
-    handoff_turns_apart: int = 8
     look_tools: tuple[str, ...] = (
         *("read*", "list*", "*search*", "find*", "grep*", "glob", "ls", "look", "view*"),
         *("*fetch*", "visit_web", "file_info", "file_exists", "get_page_info"),
     )
     write_tools: tuple[str, ...] = ("write*", "edit*", "multiedit", "notebookedit", "apply_*", "append*", "create_file")
+    summary_requests_apart: int = 60
+    handoff_turns_apart: int = 8
     # Where the values came from: the file that was read, what it held, and each tweak since (None for a reset).
     _file: str = field(default="", compare=False, kw_only=True)
     _read: dict[str, Any] = field(default_factory=dict, compare=False, kw_only=True)

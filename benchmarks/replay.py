@@ -25,7 +25,7 @@ from acb.lab.remedies import Policy, policy_of
 from acb.lab.replay import Replay, replays
 from acb.lab.summaries import REREAD_REQUESTS, learn_summaries
 from acb.lab.whatif import conversation_errors
-from acb.report.markdown import markdown_table
+from acb.report.markup import markdown_table
 from benchmarks.real import unpacked
 
 Accounts = dict[str, acb.Account]

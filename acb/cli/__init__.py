@@ -6,11 +6,11 @@ import sys
 
 import click
 
-from acb.cli import history, lab, notebooks, phone, prefix
+from acb.cli import history, notebooks, phone, prefix
 from acb_gauge.errors import CLOSED_PIPE, InputError, prepare_console
 
 COMMANDS = (
-    *(history.check, history.why, history.report, lab.whatif, lab.breakeven, prefix.diff, prefix.lint),
+    *(history.check, history.why, history.report, history.whatif, prefix.breakeven, prefix.diff, prefix.lint),
     *(phone.skills, phone.gauge, phone.prune, notebooks.notebooks, notebooks.lab),
 )
 

@@ -1,11 +1,10 @@
 """The commands that try a change."""
 
-from pathlib import Path
 from typing import Any
 
 import click
 
-from acb.cli.shared import chosen_settings, history, load_account, options, output, print_json, show
+from acb.cli.shared import history, load_account, options, print_json
 from acb.lab.remedies import REMEDIES, Remedy
 from acb_gauge.errors import InputError
 
@@ -45,26 +44,3 @@ def whatif(as_json: bool, **given: Any) -> None:
     about |= {name: getattr(result, name) for name in ("saving", "share", "low", "high")}
     about |= {"plan": plan_json(account)} if wants_plan else {}
     return print_json(result.table.to_dict("index") | about)
-
-
-@click.command()
-@click.option("--drop", "dropped", type=click.IntRange(1), required=True, help="Tokens to drop.")
-@click.option("--steps", type=click.IntRange(0), required=True, help="Requests still to come.")
-@click.option("--after", type=click.IntRange(0), required=True, help="Cached tokens behind the cut.")
-@click.option(
-    "--cached-ratio", type=click.FloatRange(0, 1), default=0.02, show_default=True, help="Cached over input price."
-)
-@click.option("--write-ratio", type=click.FloatRange(1), default=1.0, show_default=True, help="Write over input price.")
-@output
-def breakeven(as_json: bool, lang: str | None, settings_file: Path | None, **sizes: Any) -> None:
-    """Does dropping tokens early in the prompt pay for the miss?"""
-    from acb.lab.experiments import break_even
-    from acb.words import say
-
-    result = break_even(**sizes)._asdict()
-    sentence = say(
-        "break_even.pays" if result["pays"] else "break_even.loses",
-        chosen_settings(settings_file, lang=lang).lang,
-        **result,
-    )
-    show(as_json, result, sentence)

@@ -1,4 +1,4 @@
-"""The commands that inspect prompts and request bodies."""
+"""The commands about a prompt's prefix: where it breaks, and when breaking it pays."""
 
 import sys
 from dataclasses import replace
@@ -124,3 +124,26 @@ def lint(files: tuple[Path, ...], reorder: bool, strict: bool, as_json: bool, **
     if faults:
         sys.exit("\n".join(f"Error: {fault.messages[lang]}" for fault in faults))
     sys.exit(1 if strict and found else 0)
+
+
+@click.command()
+@click.option("--drop", "dropped", type=click.IntRange(1), required=True, help="Tokens to drop.")
+@click.option("--steps", type=click.IntRange(0), required=True, help="Requests still to come.")
+@click.option("--after", type=click.IntRange(0), required=True, help="Cached tokens behind the cut.")
+@click.option(
+    "--cached-ratio", type=click.FloatRange(0, 1), default=0.02, show_default=True, help="Cached over input price."
+)
+@click.option("--write-ratio", type=click.FloatRange(1), default=1.0, show_default=True, help="Write over input price.")
+@output
+def breakeven(as_json: bool, lang: str | None, settings_file: Path | None, **sizes: Any) -> None:
+    """Does dropping tokens early in the prompt pay for the miss?"""
+    from acb.lab.experiments import break_even
+    from acb.words import say
+
+    result = break_even(**sizes)._asdict()
+    sentence = say(
+        "break_even.pays" if result["pays"] else "break_even.loses",
+        chosen_settings(settings_file, lang=lang).lang,
+        **result,
+    )
+    show(as_json, result, sentence)

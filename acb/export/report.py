@@ -21,8 +21,8 @@ from acb.plots import findings, lab, overview, tools
 from acb.plots.chart import OURS, SIZE, charts
 from acb.report.answer import sections
 from acb.report.blocks import Figure
-from acb.report.html import as_html
 from acb.report.issue import evidence_blocks, finding_blocks, issue_text, made, title_blocks
+from acb.report.markup import as_html
 from acb.stats.rates import rates_by
 from acb.words import problem
 from acb_gauge.errors import errors_in

@@ -22,7 +22,7 @@ from acb.plots.fonts import for_drawing
 from acb.readers import load
 from acb.report.before_after import fix_sentence, fix_table
 from acb.report.findings import Findings, rule_sentence
-from acb.report.html import as_html
+from acb.report.markup import as_html
 from acb.report.money import conversation_reason
 from acb.report.names import conversation_label
 from acb.report.notes import file_notes

@@ -14,8 +14,8 @@ from acb.lab.remedies import REMEDIES
 from acb.report import money
 from acb.report.before_after import fix_blocks, fix_json, fix_sentence
 from acb.report.blocks import Block, Bullets, Heading, Table, Text
-from acb.report.html import as_html
 from acb.report.losses import loss_blocks, remedy, waits_sentence
+from acb.report.markup import as_html
 from acb.report.names import in_its_words, sentences
 from acb.report.notes import changed_settings, file_notes, narrowed_sentence, notes, settings_note, warning_blocks
 from acb.report.plan import best_step, best_step_blocks, plan_blocks, plan_json, plan_notes, plan_sentence

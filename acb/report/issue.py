@@ -14,7 +14,7 @@ from acb.privacy import public_name
 from acb.report.answer import note_blocks, sections
 from acb.report.blocks import Block, Bullets, Heading, Table, Text
 from acb.report.findings import findings, rule_sentence
-from acb.report.markdown import as_markdown
+from acb.report.markup import as_markdown
 from acb.report.names import conversation_label, source_name
 from acb.report.why import miss_blocks
 from acb.stats.triggers import triggers

@@ -9,7 +9,7 @@ import pytest
 
 import acb
 from acb.plots.fonts import fonts
-from acb.report.markdown import code, markdown_table
+from acb.report.markup import code, markdown_table
 from simulator.screens import node
 from tests.helpers import START, Phone, account, chat, claude_code, growing, run, run_json
 from tests.plots.drawn import bars

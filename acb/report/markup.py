@@ -1,11 +1,17 @@
-"""Blocks as Markdown, for an issue tracker."""
+"""Blocks as Markdown, for an issue tracker, and as HTML, for a notebook or the page. Users' text stays text in both."""
 
 import re
+from base64 import b64encode
 from collections.abc import Iterable
+from functools import cache
+from typing import TYPE_CHECKING, Any
 
 from acb.report.blocks import Block, Bullets, Heading, Table, Text
 from acb.words import LONGEST_LITERAL, pieces
 from acb_gauge.table import one_line
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
 
 
 def code(text: str) -> str:
@@ -55,3 +61,20 @@ def _block(block: Block) -> str:
 
 def as_markdown(blocks: Iterable[Block]) -> str:
     return "\n\n".join(filter(None, map(_block, blocks))) + "\n"
+
+
+@cache
+def _templates() -> "Environment":
+    from jinja2 import Environment, PackageLoader  # a command that only prints does without it
+
+    templates = Environment(loader=PackageLoader("acb.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    templates.filters |= {
+        "pieces": pieces,
+        "kind": lambda block: type(block).__name__,
+        "base64": lambda data: b64encode(data).decode(),
+    }
+    return templates
+
+
+def as_html(blocks: Iterable[Block], template: str = "blocks.html", **values: Any) -> str:
+    return _templates().get_template(template).render(blocks=blocks, **values)
