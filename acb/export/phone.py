@@ -96,11 +96,14 @@ def answer(
     """The text to show. The whole answer also writes the page and the picture. `given` are settings."""
     if card is not None:
         return fitted(_card(card, lang), "", columns)
+    from matplotlib.figure import Figure
+
     from acb.account import once
     from acb.export.figures import made_by, write_figure
     from acb.export.ownership import ISSUE, PAGE
-    from acb.export.report import write_report
+    from acb.export.report import NARROW, PAGE_DPI, write_report
     from acb.folder import drafted
+    from acb.plots.chart import OURS
     from acb.plots.overview import plot_causes
     from acb.readers import load
     from acb.settings import read_settings
@@ -118,8 +121,9 @@ def answer(
     if (picture := folder / PICTURE).exists() and not made_by(picture, "Matplotlib"):
         raise problem("figure_name_taken", place=picture)
     write_report(account, folder, page=True)
+    plot_causes(account, ax=(figure := Figure(NARROW, layout="constrained", gid=OURS)).subplots())
     with drafted(folder) as draft:
-        write_figure(plot_causes(account), draft, picture.stem, ["png"])
+        write_figure(figure, draft, picture.stem, ["png"], dpi=PAGE_DPI)
     files = {"picture": PICTURE, "page": PAGE, "issue": ISSUE}
     # A path stays whole on its line, since the model passes it on.
     ending = "\n".join(f"{say(f'phone.{what}', lang)}\n{folder / name}" for what, name in files.items())
