@@ -81,7 +81,7 @@ class Notebook:
         `names` adds each column's name in the code.
         """
         if type(result) in (pd.DataFrame, pd.Series):  # a comparison is a frame with a display of its own
-            shown = [] if result.empty else [display.table(result, self.account, names=names)]
+            shown: list[Any] = [] if result.empty else [display.table(result, self.account, names=names)]
         elif isinstance(result, Findings):
             shown = display.findings(result, self.account)
         elif isinstance(result, Axes):

@@ -21,7 +21,7 @@ from acb_gauge.words import LANGUAGES
 from tests.helpers import Phone, chat, write_json
 from tests.notebook.running import NOTEBOOKS, code_cells, run_notebook
 
-RAW = re.compile(r"\bnan\b|<NA>|NaT|PosixPath|\{\w+[:}]|\[\]|dtype|np\.\w+\(", re.I)
+RAW = re.compile(r"\bnan\b|<NA>|\bNaT\b|PosixPath|\{\w+[:}]|\[\]|dtype|np\.\w+\(", re.I)
 DIFFERS = re.compile("cells and acb differ|与 acb 的结果不同")
 CHINESE = re.compile("[一-鿿]")
 BUTTON = '<android.widget.Button class="android.widget.Button" text="Go" clickable="true" bounds="[0,0][90,90]"/>'
@@ -110,6 +110,7 @@ def test_turn_sums_get_what_they_can_answer(tmp_path):
     assert "The 1 turn after a summary hit 60.0%, against 80.0%" in said  # 3,000 of 5,000, and 10,400 of 13,000
     assert "completed | – | – | – | – | – | " in said
     assert "Whether a summary paid back is not known" in said and "came too early is not known" in said
+    assert "what it started with is 0.0%" not in run_notebook("08", cells=slice(2)).text
     said = run_notebook("09").text
     assert "the parts add up to" in said and "What lost tokens cost is not known" in said
 
