@@ -6,12 +6,12 @@ import sys
 
 import click
 
-from acb.cli import history, notebooks, phone, prefix
+from acb.cli import history, kit, prefix
 from acb_gauge.errors import CLOSED_PIPE, InputError, prepare_console
 
 COMMANDS = (
     *(history.check, history.why, history.report, history.whatif, prefix.breakeven, prefix.diff, prefix.lint),
-    *(phone.skills, phone.gauge, phone.prune, notebooks.notebooks, notebooks.lab),
+    *(kit.skills, kit.gauge, kit.prune, kit.notebooks, kit.lab),
 )
 
 

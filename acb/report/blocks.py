@@ -11,7 +11,7 @@ class Heading(Struct, frozen=True):
 
 
 class Text(Struct, frozen=True):
-    """`style` is a verdict (fine, fixable, unknown), `heading`, `note` for small print, `hint` for a phone alone,
+    """`style` is a verdict (fine, fixable, unknown), `heading`, `note` for small print,
     `gap` for an empty line on a terminal, or blank."""
 
     text: str
@@ -43,4 +43,4 @@ class Figure(Struct, frozen=True):
     png: bytes
 
 
-Block = Heading | Text | Bullets | Table | Figure
+Block = Heading | Text | Bullets | Table

@@ -1,15 +1,16 @@
-"""The commands that copy the notebooks out, and open them."""
+"""The commands that hand out, or start, the kit's other parts: the Skills and the notebooks."""
 
 import os
+import sys
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from acb.cli.shared import PATH, chosen_settings, show
+from acb.cli.shared import PASS_THROUGH, PATH, chosen_place, chosen_settings, output, show
 from acb.places import NOTEBOOKS, home
-from acb.words import problem, say
+from acb.words import problem, say, settings_line
 from acb_gauge.errors import errors_in
 
 if TYPE_CHECKING:
@@ -71,3 +72,48 @@ def lab(data: Path | None, lang: str | None, jupyter_options: tuple[str, ...]) -
         os.environ["ACB_DATA"] = str(data)
     click.echo(_told(copies, root / NOTEBOOKS, lang))
     serve(root, copies.files[0], jupyter_options)
+
+
+@click.command()
+@click.option("--out", type=PATH, default="skill_zips", show_default=True, help="The folder to write.")
+@output
+def skills(out: Path, as_json: bool, **given: Any) -> None:
+    """Write the Skills as zips for Operit, and the plugin for Claude Code and Codex."""
+    from acb.packing import PLUGIN, write_skills
+    from acb_gauge.thresholds import GUARD, NAMES
+
+    settings = chosen_settings(**given)
+    files, plugin = list(map(str, write_skills(out, settings))), str(out.expanduser().absolute() / PLUGIN)
+    changed = {name: value for name, value in settings.changed().items() if name in NAMES + GUARD}
+    lines = [*files, say("install.plugin", settings.lang, folder=plugin), settings_line(changed, settings.lang)]
+    show(as_json, {"files": files, "plugin": plugin, "settings": changed}, "\n".join(lines))
+
+
+@click.command(context_settings=PASS_THROUGH)
+@click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
+def gauge(arguments: tuple[str, ...]) -> None:
+    """Score the chats of Operit, Claude Code or Codex for hand-off, as the Skill does."""
+    from acb_gauge.cli import parser, run
+
+    arguments_parser = parser()
+    arguments_parser.prog = "acb gauge"
+    arguments_parser.add_argument("--sample", action="store_true", help="use the simulated sample")
+    arguments_parser.add_argument("--settings", type=Path, help="read this file in place of acb.toml")
+    arguments_parser.set_defaults(lang=None)
+    chosen = arguments_parser.parse_args(arguments)
+    settings = chosen_settings(chosen.settings, lang=chosen.lang)
+    chosen.lang = settings.lang
+    if not (chosen.verify or chosen.current):
+        chosen.zip = chosen_place(chosen.zip or chosen.path, chosen.sample, settings.lang)
+    sys.exit(run(chosen, settings))
+
+
+@click.command(context_settings=PASS_THROUGH)
+@click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
+def prune(arguments: tuple[str, ...]) -> None:
+    """Prune a UI dump, as the phone's Skill does. Also takes --sample."""
+    from acb.places import SAMPLE_SCREENS
+    from acb_prune.cli import main
+
+    words = [str(SAMPLE_SCREENS / "shop.xml") if word == "--sample" else word for word in arguments]
+    sys.exit(main(words, chosen_settings().lang))
