@@ -90,7 +90,8 @@ class Requests:
         self.cached = numbers(rows.cached_tokens)  # measured: only to learn from, and to compare with
         self.counted = rows.index.isin(account.requests.index)  # within the dates, and whatever else narrowed it
 
-        self.subagent, self.is_claude = rows.subagent.to_numpy(bool), rows.is_claude.to_numpy(bool)
+        self.subagent: Flags = rows.subagent.to_numpy(bool)
+        self.is_claude = rows.is_claude.to_numpy(bool)
         prefix = numbers(account.remember(fixed_prefixes).reindex(self.conversation))
         self._link()
         self.prefix = np.minimum(prefix, self.prompt) * (self.is_chat | self.follows)

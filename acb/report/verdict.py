@@ -28,7 +28,13 @@ def _not_yours(account: Account, rows: pd.DataFrame) -> list[str]:
     """Costly losses that the user cannot mend, each with what the log shows of whose they are."""
     lost = answer(account).losses
     lost = lost[~lost.can_act & (lost.cause != "summary")]
-    kinds = {"pauses": lost.cause == "expired", "flaky": lost.at_random, "untold": lost.cause == "unexplained"}
+    kinds = {
+        "pauses": lost.cause == "expired",
+        "prompt_kept": lost.rule == "prompt_kept",
+        "too_soon": lost.rule == "too_soon",
+        "flaky": lost.at_random,
+        "untold": lost.cause == "unexplained",
+    }
     kind = pd.Series("by_agent", lost.index).case_when([(fits, name) for name, fits in kinds.items()])
     weights = (lost.lost_weight.groupby(kind).sum() / rows.input_weight.sum()).sort_values(ascending=False)
     is_named = weights >= account.settings.fixable_share
