@@ -24,7 +24,7 @@ from benchmarks.real_agents.programs import CLAUDE_CODE, CODEX, PI, PROGRAMS, Pr
 
 Check = Callable[[Bench], Iterator[Result]]
 CHECKS: dict[Check, list[Program]] = {
-    checks.threshold: list(PROGRAMS.values()),
+    checks.threshold: list(PROGRAMS),
     checks.lifetimes: [CLAUDE_CODE, PI],
     checks.breaks: [CLAUDE_CODE],
     checks.saving: [CLAUDE_CODE, CODEX],
@@ -78,15 +78,16 @@ def _run_sealed(runs: list[tuple[Check, Program]], downloads: Path) -> int:
 
 
 def main() -> int:
+    agents = {program.name: program for program in PROGRAMS}
     names = {check.__name__: check for check in CHECKS}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("only", nargs="*", help=f"any of: {', '.join([*PROGRAMS, *names])}")
+    parser.add_argument("only", nargs="*", help=f"any of: {', '.join([*agents, *names])}")
     parser.add_argument("--downloads", type=Path, default=Path(".venv/real_agents"), help="where the agents are kept")
     parser.add_argument("--sealed", action="store_true", help=argparse.SUPPRESS)
     given = parser.parse_args()
-    if unknown := set(given.only) - {*PROGRAMS, *names}:
+    if unknown := set(given.only) - {*agents, *names}:
         parser.error(f"no such agent or check: {', '.join(sorted(unknown))}")
-    programs = [program for name, program in PROGRAMS.items() if name in given.only] or PROGRAMS.values()
+    programs = [program for name, program in agents.items() if name in given.only] or PROGRAMS
     chosen = [check for name, check in names.items() if name in given.only] or USUAL
     runs = [(check, program) for program in programs for check in chosen if program in CHECKS[check]]
     downloads = given.downloads.absolute()

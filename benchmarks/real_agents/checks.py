@@ -1,8 +1,10 @@
 """What acb reads and advises, against what the stand-in saw."""
 
 import json
+import math
 from collections import Counter
 from collections.abc import Iterator
+from itertools import groupby
 from typing import NamedTuple
 
 import acb
@@ -11,13 +13,14 @@ from acb.answer.advice import to_paste
 from benchmarks.real_agents.job import Bench, Job, Stuck
 from benchmarks.real_agents.programs import CLAUDE_CODE
 from benchmarks.real_agents.protocols import Reply
-from benchmarks.real_agents.stand_in import DONE
+from benchmarks.real_agents.stand_in import DONE, SUMMARY, Request
 
 COST_ERROR, THRESHOLD_ERROR, SAVING_ERROR = 0.01, 0.05, 0.10  # the most that passes
 THRESHOLD = 70_000  # Gemini CLI starts to drop old tool output a little above this
 COUNTS = ["prompt_tokens", "cached_tokens", "cache_write_tokens", "cache_write_1h_tokens", "output_tokens"]
 TASK = {"description": "Look", "prompt": "Look around.", "subagent_type": "general-purpose", "run_in_background": False}
 SUBAGENT = Reply(tool="Agent", arguments=TASK)
+NOTE = SUMMARY  # a hand-off note is as long as a summary
 
 
 class Result(NamedTuple):
@@ -46,15 +49,22 @@ def _cost(job: Job) -> float:
     return float(acb.misses(job.account()).cost.sum())
 
 
+def _as_logged(requests: list[Request], sums_summaries: bool) -> Iterator[tuple[int, ...]]:
+    for purpose, run in groupby(requests, lambda request: request.purpose):
+        counts = [tuple(getattr(request, column) for column in COUNTS) for request in run]
+        yield from [tuple(map(sum, zip(*counts, strict=True)))] if sums_summaries and purpose == "summary" else counts
+
+
 def totals(job: Job, name: str) -> Iterator[Result]:
     """Each request must be read once, with the stand-in's five counts."""
     logged = [request for request in job.record if request.purpose not in job.program.unlogged]
-    sent = Counter(tuple(getattr(request, column) for column in COUNTS) for request in logged)
+    sent = Counter(_as_logged(logged, job.program.sums_summaries))
     read = Counter(map(tuple, job.account().requests[COUNTS].fillna(0).to_numpy().tolist()))
-    seen = f"{(read & sent).total()} of {len(logged)} requests exact, {(read - sent).total()} others"
-    if unlogged := len(job.record) - len(logged):
-        share = 1 - sum(row.prompt_tokens for row in logged) / sum(row.prompt_tokens for row in job.record)
-        seen += f"; the agent does not log {unlogged} more ({share:.1%} of prompt tokens)"
+    seen = f"{(read & sent).total()} of {sent.total()} requests exact, {(read - sent).total()} others"
+    if sent.total() < len(logged):
+        seen += f"; the agent logs {len(logged)} calls as these {sent.total()}"
+    if unlogged := [request.prompt_tokens for request in job.record if request not in logged]:
+        seen += f"; the agent does not log {len(unlogged)} more, of {sum(unlogged):,} prompt tokens"
     yield Result(f"Totals, {name}", read == sent, seen)
     if job.program == CLAUDE_CODE:
         ours, own = _cost(job), _own_cost(job)
@@ -133,25 +143,33 @@ def breaks(bench: Bench) -> Iterator[Result]:
     yield from totals(job, "with breaks")
 
 
-def _long_job(bench: Bench, setting: str = "") -> Job:
+def _long_job(bench: Bench, setting: str = "", handoff_at: float = math.inf) -> Job:
     """Long enough for the agent to summarise once by itself."""
     with bench.job() as job:
         if setting:
             job.paste(setting)
         for _ in range(32):
-            job.turn(job.steps(6, 2300))
+            hands_off = bool(job.record) and job.record[-1].prompt_tokens > handoff_at
+            if hands_off:
+                job.turn([], last=NOTE)
+            job.turn(job.steps(6, 2300), note=NOTE.text if hands_off else "")
     return job
 
 
 def saving(bench: Bench) -> Iterator[Result]:
+    """The plan's first step and, if that is a hand-off, also the first that is a setting."""
     before = _long_job(bench)
     yield from totals(before, "long job")
-    steps = acb.plan(before.account())
-    if steps.empty or steps.action[0] != "summary_at":
-        raise Stuck(f"the plan's first step is not a setting to paste: {list(steps.action)}")
-    after = _long_job(bench, steps.setting[0])
-    yield from totals(after, "long job with the plan's first step")
     cost = _own_cost if bench.program == CLAUDE_CODE else _cost  # Codex keeps no cost, so its exact totals are priced
-    foreseen, saved = steps.saving[0], cost(before) - cost(after)
-    seen = f"foresaw ${foreseen:.2f}, saved ${saved:.2f} of ${cost(before):.2f} ({saved / foreseen - 1:+.1%})"
-    yield Result(f"Saving: `{steps.setting[0]}`", abs(saved / foreseen - 1) <= SAVING_ERROR, seen)
+    steps = acb.plan(before.account()).to_dict("records")
+    if not steps:
+        raise Stuck("the plan has no step")
+    for number, step in enumerate(steps, 1):
+        by_hand = step["action"] == "handoff_at"
+        after = _long_job(bench, handoff_at=step["value"]) if by_hand else _long_job(bench, step["setting"])
+        yield from totals(after, f"long job with step {number}")
+        foreseen, saved = step["saving"], cost(before) - cost(after)
+        seen = f"foresaw ${foreseen:.2f}, saved ${saved:.2f} of ${cost(before):.2f} ({saved / foreseen - 1:+.1%})"
+        yield Result(f"Saving of step {number}: `{step['setting']}`", abs(saved / foreseen - 1) <= SAVING_ERROR, seen)
+        if not by_hand:
+            return

@@ -71,11 +71,11 @@ class Job:
         commands = (f"yes '{next(self._steps)} {LINE}' | head -c {BYTES_PER_TOKEN * tokens}" for _ in range(number))
         return [Reply(tool=tool, arguments={argument: command}) for command in commands]
 
-    def turn(self, replies: Sequence[Reply], *options: str) -> None:
-        """Send one message, to which the model answers with these replies and a last word."""
-        self.stand_in.script.extend([*replies, DONE])
-        chat = self.program.resuming if self.record else self.program.opening
-        self.run(self.executable, *options, *self.program.turn.split(), *chat.split(), "Go on with the work.")
+    def turn(self, replies: Sequence[Reply], *options: str, last: Reply = DONE, note: str = "") -> None:
+        """Send one message, which the model answers with these replies. A hand-off note opens a new chat."""
+        self.stand_in.script.extend([*replies, last])
+        chat = self.program.resuming if self.record and not note else self.program.opening
+        self.run(self.executable, *options, *self.program.turn.split(), *chat.split(), f"Go on with the work.{note}")
         if self.stand_in.script:
             raise Stuck(f"it stopped {len(self.stand_in.script)} replies before the script's end")
 
@@ -90,7 +90,7 @@ class Bench(NamedTuple):
 
     @contextmanager
     def job(self) -> Iterator[Job]:
-        executable = self.downloads / self.program.name / "node_modules" / self.program.executable
+        executable = self.program.modules(self.downloads) / self.program.executable
         home, stand_in = Path(tempfile.mkdtemp(prefix=f"{self.program.name}-", dir=self.scratch)), StandIn()
         with serving(stand_in) as address:
             yield Job(self.program, executable, home, stand_in, address)

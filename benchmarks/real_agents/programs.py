@@ -1,6 +1,5 @@
 """The pinned agents: where each comes from, how to point it at the stand-in, and how to give it one turn."""
 
-import json
 import subprocess
 from pathlib import Path
 from typing import NamedTuple
@@ -28,13 +27,18 @@ class Program(NamedTuple):
     files: dict[str, Json] = {}  # under HOME
     node: tuple[int, ...] = ()  # the oldest Node.js that runs it, if it is a script
     unlogged: tuple[str, ...] = ()  # the purposes of calls that it makes, and writes no usage for
+    sums_summaries: bool = False  # it may make one summary with two calls, and logs their sum
 
-    def install(self, folder: Path) -> None:
+    def modules(self, downloads: Path) -> Path:
+        return downloads / f"{self.source}-{self.version}" / "node_modules"
+
+    def install(self, downloads: Path) -> None:
         """Download it, unless this version is there already."""
-        manifest = folder / self.name / "node_modules" / self.package / "package.json"
-        if not manifest.exists() or json.loads(manifest.read_bytes())["version"] != self.version:
+        if not (self.modules(downloads) / self.executable).exists():
             npm = ["npm", "install", "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error"]
-            subprocess.run([*npm, "--prefix", folder / self.name, f"{self.package}@{self.version}"], check=True)
+            subprocess.run(
+                [*npm, "--prefix", self.modules(downloads).parent, f"{self.package}@{self.version}"], check=True
+            )
 
 
 CLAUDE_CODE = Program(
@@ -103,6 +107,12 @@ OPENCODE = Program(
     },
     unlogged=("other",),  # the call that names the chat
 )
+# Its GPT models have an input limit of their own, which decides when it summarises.
+OPENCODE_GPT = OPENCODE._replace(
+    name="opencode-gpt",
+    turn="run --model openai/gpt-5.5",
+    environment=OPENCODE.environment | {"OPENAI_BASE_URL": f"{ADDRESS}/v1", "OPENAI_API_KEY": KEY},
+)
 PI = Program(
     "pi",
     "pi",
@@ -117,6 +127,7 @@ PI = Program(
     environment={"ANTHROPIC_API_KEY": KEY, "PI_OFFLINE": "1"},
     files={".pi/agent/models.json": {"providers": {"anthropic": {"baseUrl": ADDRESS}}}},
     node=(22, 19),
+    sums_summaries=True,
 )
 GEMINI = Program(
     "gemini",
@@ -160,4 +171,4 @@ KIMI = Program(
     },
     node=(22, 19),
 )
-PROGRAMS = {program.name: program for program in (CLAUDE_CODE, OLD_CLAUDE_CODE, CODEX, OPENCODE, PI, GEMINI, KIMI)}
+PROGRAMS = (CLAUDE_CODE, OLD_CLAUDE_CODE, CODEX, OPENCODE, OPENCODE_GPT, PI, GEMINI, KIMI)

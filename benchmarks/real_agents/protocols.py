@@ -92,9 +92,13 @@ def _openai_events(name: str, model: str, reply: Reply, usage: Usage) -> Iterato
         "output_tokens_details": {"reasoning_tokens": 0},
         "total_tokens": usage.prompt + reply.tokens,
     }
-    response = {"id": f"resp_{name}", "model": model}
+    item |= {"id": f"{'fc' if reply.tool else 'msg'}_{name}", "status": "completed"}
+    response = {"id": f"resp_{name}", "model": model, "created_at": 0}
     yield {"type": "response.created", "response": response}
-    yield {"type": "response.output_item.done", "item": item}
+    yield {"type": "response.output_item.added", "output_index": 0, "item": item}
+    if reply.text:
+        yield {"type": "response.output_text.delta", "item_id": item["id"], "delta": reply.text}
+    yield {"type": "response.output_item.done", "output_index": 0, "item": item}
     yield {"type": "response.completed", "response": response | {"usage": counts}}
 
 

@@ -50,7 +50,7 @@ class StandIn:
     def _reply(self, body: Json, blocks: list[Block]) -> tuple[str, Reply]:
         if any(ASKS_FOR_SUMMARY.search(block.text) for block in (blocks[0], *blocks[-2:])):
             return "summary", SUMMARY
-        if not body.get("tools") and "input" not in body:  # Codex has its tools in `input`
+        if not body.get("tools") and "additional_tools" not in "".join(block.text for block in blocks[:2]):
             return "other", DONE
         self.last_prompt = "".join(block.text for block in blocks)
         return "chat", self.script.popleft() if self.script else DONE

@@ -76,6 +76,9 @@ def guard(bench: Bench) -> Iterator[Result]:
         acb.write_skills(job.home / "skills", settings=acb.Settings())
         job.run(job.executable, "plugin", "marketplace", "add", job.home / "skills" / "acb_plugin")
         job.run(job.executable, "plugin", "install" if is_claude else "add", PLUGIN)
+        if is_claude:
+            script = job.home / "skills/acb_plugin/skills/conversation_handoff/scripts/cache_guard.py"
+            job.paste(f'"statusLine": {{"type": "command", "command": "python3 -S {script} --status"}}')
         job.turn(job.steps(15, 7000))
         yield Result(
             "Plugin: its Skill is offered", "conversation-handoff:" in job.stand_in.last_prompt, "in the prompt"
@@ -87,6 +90,10 @@ def guard(bench: Bench) -> Iterator[Result]:
                 screen.wait_for("Trust all and continue")
                 screen.press("2", "Enter")
             screen.wait_for("Done.")
+            if is_claude:
+                size = f"{job.record[-1].prompt_tokens:,} tokens"
+                shown = screen.wait(lambda: screen.shows(size), seconds=30)
+                yield Result("Plugin: the status line", shown, f"{size} {'on' if shown else 'not on'} screen")
             screen.press(MESSAGE, "Enter")
             screen.wait(lambda: screen.shows("Message held") or len(job.record) > sent)
             time.sleep(5)  # time for a request to arrive, if one were on its way
