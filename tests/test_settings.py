@@ -25,7 +25,7 @@ def test_a_saved_tweak_reaches_the_commands_and_keeps_the_comments(tmp_path):
     )
     assert read_settings(settings.save()) == settings
     assert (tmp_path / "acb.toml").read_text(encoding="utf-8").startswith("# mine")
-    assert "long_requests = 50" in run("check", "--sample")
+    assert "long_requests = 50" in run("check", "--sample", "--details")
     assert run_json("check", "--sample", "--lang", "en")["sentence"].startswith("Fine")
 
 

@@ -87,7 +87,7 @@ def test_a_pruned_dump_shrinks_every_later_prompt(tmp_path):
         .turn("a", 30, (12_100, 11_968))
         .load(tmp_path)
     )
-    (dumps,) = acb.ui_dumps(history).itertuples()
+    (dumps,) = history.tool_calls.itertuples()
     assert dumps.pruned_tokens < dumps.result_tokens / 10
     assert what_if(history, prune_ui=True)[0] == 25_100 - 2 * (dumps.result_tokens - dumps.pruned_tokens)
 
