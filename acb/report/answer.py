@@ -142,14 +142,15 @@ def sections(account: Account, titles: bool = False) -> dict[str, list[Block]]:
     """The whole answer, to share, in the first screen's order. `titles` adds projects and titles, and never a path."""
     account = once(account)
     chats = money.conversation_table(account, CONVERSATIONS, titles)
+    is_fine, losses = answer(account).totals.verdict == "fine", loss_blocks(account)
     return {
-        "headline": headline(account, titles),
+        "headline": _cost_blocks(account, titles) if is_fine else headline(account, titles),
         "fix": fix_blocks(account),
         "plan": plan_blocks(account),
         "context": money.context_blocks(account),
         "conversations": money.under_heading(account, chats, "chat"),
         "bill": money.bill_blocks(account),
-        "causes": loss_blocks(account),
+        "causes": [*losses[:1], *_cache_blocks(account), *losses[1:]] if is_fine else losses,
         "notes": [*note_blocks(account), Bullets(plan_notes(account))],
     }
 

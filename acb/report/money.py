@@ -172,7 +172,9 @@ def _group_name(account: Account, by: str, name: Any, private: bool) -> str:
 
 def _limit_cell(account: Account, row: dict[Any, Any]) -> str:
     full = account.say("by.full", requests=row["at_limit"]) if row["at_limit"] else ""
-    return sentences(account, "" if full and not row["weekly_limit"] > 0 else percent(row["weekly_limit"]), full)
+    if row["weekly_limit"] > 0:
+        return sentences(account, percent(row["weekly_limit"]), full)
+    return full or ("<1%" if row["weekly_limit"] == 0 else "")  # the meter moves in whole points
 
 
 def breakdown_blocks(account: Account, by: str, private: bool) -> list[Block]:

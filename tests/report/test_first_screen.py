@@ -155,3 +155,13 @@ def test_json_carries_a_cut_emoji(capsys):
 def test_a_full_standard_output_gets_a_message():
     done = process("sh", "-c", '"$0" breakeven --drop 1 --steps 1 --after 1 >/dev/full', ACB)
     assert done.returncode == 1 and "No space left" in done.stderr and "Traceback" not in done.stderr
+
+
+def test_the_whole_answer_gives_a_healthy_cache_after_the_money():
+    shown = run("check", "--sample", "--details")
+    assert (
+        shown.index("Cost: ")
+        < shown.index("What to change first")
+        < shown.index("Where the money")
+        < shown.index("Fine")
+    )
