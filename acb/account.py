@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import pandas as pd
 
@@ -17,6 +17,8 @@ from acb_gauge.errors import errors_in
 
 Result = TypeVar("Result")
 LABELS = ("source", "project", "version", "session_id", "model")  # the columns that `where` takes
+DATED = ("messages", "token_usage_records", "compactions")
+UNDATED = ("conversations", "parts", "tool_calls", "tools_offered")  # these go with their conversation
 OFFERED = 12  # values that an error lists
 FILE_COLUMNS = ["path", "source", "passed_over", "problem"]
 LIMITS = {"source": "str", "window": "Int64", "reached": "datetime64[ms, UTC]", "resets": "datetime64[ms, UTC]"}
@@ -88,7 +90,7 @@ class Account:
             known = _labels(self.whole(), self.whole().requests, name)
             if unmatched := [str(value) for value in values if pd.notna(value) and not known.isin([value]).any()]:
                 warnings.warn(self.say("unmatched", name=name, wanted=", ".join(unmatched)), stacklevel=2)
-        return narrowed if self._memory is None else narrowed._remembering()
+        return narrowed if self._memory is None else once(narrowed)
 
     def whole(self) -> "Account":
         """The whole history, whatever `since`, `until` and `where` say."""
@@ -100,25 +102,15 @@ class Account:
         others = self._whole.requests.drop(self.requests.index, errors="ignore")
         return replace(self._whole, requests=pd.concat([others, self.requests]).sort_index(), settings=self.settings)
 
-    def undated(self) -> "Account":
-        """The same as `whole`."""
-        return self.whole()
+    undated = whole  # its name in an earlier release
 
     def remember(self, compute: Callable[["Account"], Result]) -> Result:
         """`compute(account)`, worked out once however often one command or call asks for it."""
-        account = self._remembering()
-        memory = account._memory if account._memory is not None else {}
-        if compute not in memory:
-            memory[compute] = compute(account)
-        result: Result = memory[compute]
-        return result
-
-    def _remembering(self) -> "Account":
-        if self._memory is not None:
-            return self
-        copy = replace(self, _whole=self.whole()._remembering() if self._whole else None)
-        object.__setattr__(copy, "_memory", {})
-        return copy
+        if self._memory is None:
+            return once(self).remember(compute)
+        if compute not in self._memory:
+            self._memory[compute] = compute(self)
+        return cast(Result, self._memory[compute])
 
 
 def description(account: Account) -> str:
@@ -144,7 +136,11 @@ def once(account: Account) -> Account:
 
     The user's own account keeps nothing, since its frames may be edited in place between two calls.
     """
-    return account._remembering()
+    if account._memory is not None:
+        return account
+    copy = replace(account, _whole=once(account.whole()) if account._whole else None)
+    object.__setattr__(copy, "_memory", {})
+    return copy
 
 
 def conversation_numbers(account: Account) -> pd.Series:
@@ -166,8 +162,7 @@ def previous_places(rows: pd.DataFrame) -> Any:
 
 
 def local(times: pd.Series) -> pd.Series:
-    here: pd.Series = times.dt.tz_convert(zone())
-    return here
+    return cast(pd.Series, times.dt.tz_convert(zone()))
 
 
 def _in_dates(frame: pd.DataFrame, settings: Settings) -> pd.DataFrame:
@@ -203,21 +198,17 @@ def _narrowed(whole: Account, where: tuple[tuple[str, tuple[Any, ...]], ...]) ->
             raise settings.blaming_the_file(error, "since", "until")
         for name, values in where:
             requests = _matching(whole, requests, name, values)
-    frames: dict[str, Any] = {"requests": requests}
-    for name in "messages", "token_usage_records", "compactions":
-        frames[name] = _in_dates(getattr(whole, name), settings)
-    by_conversation = ["conversations", "parts", "tool_calls", "tools_offered"]
-    if where:
-        by_conversation += ["messages", "compactions"]
-        frames["token_usage_records"] = whole.token_usage_records.iloc[:0]  # the ledger names no conversation
-    for name in by_conversation:
+    frames: dict[str, Any] = {name: _in_dates(getattr(whole, name), settings) for name in DATED}
+    for name in (*UNDATED, "messages", "compactions") if where else UNDATED:
         frame = frames.get(name, getattr(whole, name))
         frames[name] = frame[frame.conversation_id.isin(requests.conversation_id)]
+    if where:
+        frames["token_usage_records"] = whole.token_usage_records.iloc[:0]  # the ledger names no conversation
     sources = list(requests["source"].unique()) if "source" in requests else []
     # A limit stays if it was in force in the period. It is logged when the request that reached it has ended.
     limits, period_end = whole.limits, requests.time.max() + timedelta(minutes=10)
     in_force = (limits.reached <= period_end) & (limits.resets.fillna(limits.reached) >= requests.time.min())
-    frames["limits"] = limits[in_force & limits["source"].isin(sources)]
+    frames |= {"requests": requests, "limits": limits[in_force & limits["source"].isin(sources)]}
     return replace(
         whole, **frames, source=sources[0] if len(sources) == 1 else whole.source, _whole=whole, _where=where
     )

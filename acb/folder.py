@@ -1,6 +1,5 @@
 """Write a set of files whole, or not at all."""
 
-import errno
 import os
 import tempfile
 from collections.abc import Iterator
@@ -8,9 +7,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from acb.words import problem
+from acb_gauge.errors import is_full
 
 DRAFT = ".draft-"
-NO_SPACE = errno.ENOSPC, errno.EDQUOT
 
 
 @contextmanager
@@ -25,7 +24,7 @@ def drafted(folder: Path) -> Iterator[Path]:
             for file in sorted(Path(draft).iterdir()):
                 file.replace(folder / file.name)
     except OSError as error:
-        raise problem("disk_full" if error.errno in NO_SPACE else "cannot_write", folder=folder, why=error) from None
+        raise problem("disk_full" if is_full(error) else "cannot_write", folder=folder, why=error) from None
     finally:
         for place in created:
             with suppress(OSError):  # only an empty folder goes

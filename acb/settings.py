@@ -1,6 +1,5 @@
 """Each setting's one name and one default, and the acb.toml file that overrides them."""
 
-import difflib
 import math
 from dataclasses import dataclass, field, fields, replace
 from datetime import date
@@ -15,6 +14,7 @@ from acb.places import settings_files
 from acb.words import problem, say
 from acb_gauge.errors import InputError, errors_in
 from acb_gauge.thresholds import Thresholds
+from acb_gauge.words import LANGUAGES
 
 Currency = Literal["USD", "CNY"]
 SHARES = ("cached_price_ratio", "big_loss", "fixable_share", "tolerance", "ratio_tolerance")
@@ -97,7 +97,8 @@ class Settings(Thresholds):
 
     def tweak(self, **changes: Any) -> Self:
         """A copy with other values, each checked. A date may have a time of day, or be "5h", "7d" or "2w" ago."""
-        with errors_in(_language(changes, self.lang)):
+        lang = str(changes.get("lang")).strip().lower()  # of an error in the other changes
+        with errors_in(lang if lang in LANGUAGES else self.lang):
             values = {name: _checked(name, value) for name, value in changes.items()}
             # "7d" is saved as it was typed, so that it moves with the calendar.
             moving = {name: changes[name] for name in DATES if moves(changes.get(name))}
@@ -105,8 +106,7 @@ class Settings(Thresholds):
 
     def reset(self, *names: str) -> Self:
         """A copy with these settings at their defaults. `save` then takes them out of acb.toml."""
-        defaults = vars(Settings())
-        copy = self.tweak(**{name: defaults.get(name) for name in names})
+        copy = self.tweak(**{name: DEFAULTS.get(name) for name in names})
         return replace(copy, _tweaks=copy._tweaks | dict.fromkeys(names))
 
     def pick(self, *names: str) -> dict[str, Any]:
@@ -115,8 +115,7 @@ class Settings(Thresholds):
 
     def changed(self) -> dict[str, Any]:
         """Whatever is not at its default."""
-        defaults = Settings()
-        return self.pick(*(name for name in TYPES if getattr(self, name) != getattr(defaults, name)))
+        return self.pick(*(name for name in TYPES if getattr(self, name) != DEFAULTS[name]))
 
     def is_set(self, name: str) -> bool:
         """Did the user give this setting, in acb.toml or by `tweak`, even at its default value?"""
@@ -177,6 +176,7 @@ class Settings(Thresholds):
 
 
 TYPES = {setting.name: setting.type for setting in fields(Settings) if not setting.name.startswith("_")}
+DEFAULTS = vars(Settings())
 
 
 def _merged_prices(stored: dict[str, Any], before: dict[str, Any], now: dict[str, Any]) -> dict[str, Any]:
@@ -185,15 +185,11 @@ def _merged_prices(stored: dict[str, Any], before: dict[str, Any], now: dict[str
     return kept | {model: price for model, price in now.items() if price != before.get(model)}
 
 
-def _language(values: dict[str, Any], otherwise: str) -> str:
-    """The language for an error in these values, which may themselves choose it."""
-    lang = str(values.get("lang")).strip().lower()
-    return lang if lang in ("en", "zh") else otherwise
-
-
 def _checked(name: str, value: Any) -> Any:
     if name not in TYPES:
-        close = difflib.get_close_matches(name, TYPES, n=1)
+        from difflib import get_close_matches
+
+        close = get_close_matches(name, TYPES, n=1)
         raise problem("setting_name_close" if close else "setting_name", name=name, close="".join(close))
     if isinstance(value, str):
         value = value.strip().upper() if name == "currency" else value.strip().lower()
@@ -208,7 +204,7 @@ def _checked(name: str, value: Any) -> Any:
         return msgspec.convert(value.item() if hasattr(value, "item") else value, TYPES[name], strict=False)
     except ValueError:
         kind = "date" if name in DATES else name if name in ("lang", "currency", "prices") else "value"
-        default = Settings().pick(name)[name]
+        default = DEFAULTS[name]
         example = msgspec.json.encode(default[:2] if isinstance(default, tuple) else 60 if default is None else default)
         parts = ", ".join(Price.__struct_fields__[:-1])
         raise problem(f"setting_{kind}", name=name, value=value, example=example.decode(), parts=parts) from None
@@ -219,9 +215,9 @@ def read_settings(path: str | Path | None = None) -> Settings:
     wanted = [Path(path).expanduser()] if path else settings_files()
     files = [file for file in wanted if path or file.exists()]
     values = settings_file.read(files)
-    with errors_in(_language(values, "en")):
-        try:
-            settings = Settings().tweak(**values)
-        except InputError as error:
+    try:
+        settings = Settings().tweak(**values)
+    except InputError as error:
+        with errors_in(error.lang):
             raise problem("settings_in", file=settings_file.names(files), error=error) from None
     return replace(settings, _file=str(wanted[-1].resolve()), _read=settings.pick(*values), _tweaks={})

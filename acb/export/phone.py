@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from acb.places import FAULTY_SAMPLE
-from acb.report.blocks import Block, Bullets, Text
+from acb.report import Block, Bullets, Text
 from acb.report.terminal import as_text
 from acb.words import literal, problem, say
 from acb_gauge.errors import InputError, prepare_console, unreadable

@@ -19,8 +19,8 @@ from acb.export.ownership import ISSUE, PAGE, clear_drafts, digest, earlier_repo
 from acb.folder import drafted
 from acb.plots import findings, lab, overview, tools
 from acb.plots.chart import OURS, SIZE, charts
+from acb.report import Figure
 from acb.report.answer import sections
-from acb.report.blocks import Figure
 from acb.report.issue import evidence_blocks, finding_blocks, issue_text, made, title_blocks
 from acb.report.markup import as_html
 from acb.stats.rates import rates_by

@@ -30,7 +30,7 @@ from acb.report.plan import best_step_blocks
 from acb.report.terminal import as_text
 from acb.report.verdict import Sentence
 from acb.settings import Settings, read_settings
-from acb.words import catalogue, money, plain, problem
+from acb.words import has_sentence, money, plain, problem
 from acb_gauge.errors import InputError, errors_in
 
 __all__ = ["Notebook", "saved_settings"]
@@ -134,7 +134,7 @@ class Notebook:
             keys = [f"nb_{key}_sample"] * self.account.simulated + [f"nb_{key}"]
             currency = self.account.settings.currency
             values |= {name: money(value, currency) for name, value in values.items() if name.endswith("cost")}
-        known = next(filter(catalogue().__contains__, keys), None)
+        known = next(filter(has_sentence, keys), None)
         text = self.account.say(known, **values) if known else key.format(**values)
         self._said[key] = text
         display.display(sentence(text, quiet=lacking))

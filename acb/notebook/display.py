@@ -17,7 +17,7 @@ from acb.agents import agent_name
 from acb.report.findings import Findings
 from acb.stats.findings import PUBLISHED
 from acb.stats.intervals import Estimate
-from acb.words import catalogue, count, money, percent, say
+from acb.words import count, has_sentence, money, percent, say
 from acb_gauge import words as gauge_words
 from acb_gauge.table import one_line
 
@@ -74,7 +74,7 @@ def is_missing(value: Any) -> bool:
 
 
 def _worded(key: str, lang: str, otherwise: str) -> str:
-    return say(key, lang) if key in catalogue() else otherwise
+    return say(key, lang) if has_sentence(key) else otherwise
 
 
 def _number(column: str, value: float, account: Account) -> str:

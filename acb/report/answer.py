@@ -11,9 +11,8 @@ from acb.answer import answer
 from acb.answer.losses import typical
 from acb.answer.verdict import Totals
 from acb.lab.remedies import REMEDIES
-from acb.report import money
+from acb.report import Block, Bullets, Heading, Table, Text, money
 from acb.report.before_after import fix_blocks, fix_json, fix_sentence
-from acb.report.blocks import Block, Bullets, Heading, Table, Text
 from acb.report.losses import loss_blocks, remedy, waits_sentence
 from acb.report.markup import as_html
 from acb.report.names import in_its_words, sentences

@@ -9,7 +9,7 @@ from acb.answer import answer
 from acb.answer.advice import InForce
 from acb.lab.fix import Change, Fix
 from acb.period import shown
-from acb.report.blocks import Block, Heading, Table, Text
+from acb.report import Block, Heading, Table, Text
 from acb.report.names import amount, clock, measure_name, sentences, source_name, with_range
 from acb.stats.before_after import also_changed
 from acb.words import is_missing, money, percent, plain

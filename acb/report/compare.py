@@ -6,7 +6,7 @@ import pandas as pd
 
 from acb.account import Account, once
 from acb.diagnosis.frame import diagnosed
-from acb.report.blocks import Block, Table, Text
+from acb.report import Block, Table, Text
 from acb.report.markup import as_html
 from acb.report.terminal import as_text
 from acb.stats.before_after import side_by_side, what_differs

@@ -11,8 +11,8 @@ from acb.agents import version_number
 from acb.answer import answer
 from acb.answer.losses import leading_miss
 from acb.privacy import public_name
+from acb.report import Block, Bullets, Heading, Table, Text
 from acb.report.answer import note_blocks, sections
-from acb.report.blocks import Block, Bullets, Heading, Table, Text
 from acb.report.findings import findings, rule_sentence
 from acb.report.markup import as_markdown
 from acb.report.names import conversation_label, source_name

@@ -11,7 +11,7 @@ from acb.answer.losses import WORTH_EXPLAINING, by_cause, shares, typical
 from acb.lab.plan import Step
 from acb.lab.remedies import policy_of
 from acb.providers import MINUTE
-from acb.report.blocks import Block, Heading, Table, Text
+from acb.report import Block, Heading, Table, Text
 from acb.report.names import amount, in_its_words, listed, sentences
 from acb.report.plan import how_to
 from acb.words import count, literal

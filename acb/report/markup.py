@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from acb.report.blocks import Block, Bullets, Heading, Table, Text
+from acb.report import Block, Bullets, Heading, Table, Text
 from acb.words import LONGEST_LITERAL, pieces
 from acb_gauge.table import one_line
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from acb.account import Account
 from acb.answer import answer
-from acb.report.blocks import Block, Heading, Table, Text
+from acb.report import Block, Heading, Table, Text
 from acb.report.names import amount, clock, conversation_label, in_its_words, listed, sentences, source_name
 from acb.stats.bill import breakdown
 from acb.stats.context import PREFIX_UNIT

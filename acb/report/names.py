@@ -7,7 +7,7 @@ import pandas as pd
 from acb.account import Account, local
 from acb.agents import agent_name
 from acb.providers import HOUR, MINUTE
-from acb.words import catalogue, literal, money
+from acb.words import has_sentence, literal, money
 
 TITLE = 24  # characters
 DAY = 24 * HOUR
@@ -25,7 +25,7 @@ def listed(account: Account, names: Any) -> str:
 def in_its_words(account: Account, table: str, names: list[str], source: str, /, **values: object) -> str:
     """The first of these entries that there is. One named <name>_<source> replaces the general one."""
     keys = [f"{table}.{name}{own}" for name in names for own in (f"_{source}", "")]
-    return account.say(next(key for key in keys if key in catalogue()), **values)
+    return account.say(next(key for key in keys if has_sentence(key)), **values)
 
 
 def amount(account: Account, value: Any) -> str:

@@ -10,7 +10,7 @@ from acb.answer import answer
 from acb.answer.verdict import Totals
 from acb.period import shown
 from acb.privacy import public_name
-from acb.report.blocks import Block, Bullets, Heading, Text
+from acb.report import Block, Bullets, Heading, Text
 from acb.report.names import listed, source_name
 from acb.stats.bill import statistics_screen
 from acb.stats.length import length_mix

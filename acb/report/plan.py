@@ -17,8 +17,8 @@ from acb.lab.replay import Replay
 from acb.lab.summaries import DOUBT, REREAD_REQUESTS
 from acb.lab.whatif import GOOD_COST, conversation_errors
 from acb.providers import HOUR, MINUTE
+from acb.report import Block, Bullets, Heading, Text
 from acb.report.before_after import in_force_sentence
-from acb.report.blocks import Block, Bullets, Heading, Text
 from acb.report.names import amount, in_its_words, sentences, source_name, with_range
 from acb.words import is_missing, literal, percent, plain
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from acb.report.blocks import Block, Bullets, Heading, Table, Text
+from acb.report import Block, Bullets, Heading, Table, Text
 from acb.words import pieces, plain
 from acb_gauge.table import width
 

@@ -12,7 +12,7 @@ from acb.diagnosis.frame import diagnosed
 from acb.lab.remedies import Policy, checked, policy_of
 from acb.lab.requests import can_replay
 from acb.lab.whatif import Comparison, compare_policy, frequency, is_followed, whole_cost
-from acb.report.blocks import Block, Table, Text
+from acb.report import Block, Table, Text
 from acb.report.names import with_range
 from acb.report.plan import gain, plan_blocks, plan_notes, restart_notes
 from acb.report.terminal import as_text

@@ -6,7 +6,7 @@ import pandas as pd
 
 from acb.account import Account, description, local, once
 from acb.answer.losses import around, evidence, losses
-from acb.report.blocks import Block, Bullets, Heading, Table, Text
+from acb.report import Block, Bullets, Heading, Table, Text
 from acb.report.losses import cause_name, remedy
 from acb.report.names import conversation_name, duration, in_its_words, sentences
 from acb.report.verdict import unstable_prefix

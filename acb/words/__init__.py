@@ -3,13 +3,12 @@
 import re
 import string
 import tomllib
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from acb.privacy import public_settings
+from acb.privacy import public_name
 from acb_gauge.errors import InputError, reason
 from acb_gauge.table import one_line
 from acb_gauge.words import LANGUAGES
@@ -17,37 +16,36 @@ from acb_gauge.words import LANGUAGES
 OPEN, CLOSE = "\x02", "\x03"  # control characters, which `literal` clears from users' text
 LONGEST_LITERAL = 400
 SIGNS = {"USD": "$", "CNY": "¥"}
-TABLE_HEADER = re.compile(r"\n\[(\w+)\]\n")
+TABLE_HEADER, ENTRY_NAME = r"\n\[(\w+)\](?=\n)", r"\n(\w+) = (?=\[)"
 
 
-class _Catalogue(Mapping[str, list[str]]):
-    """Each pair by `table.name`. A table is parsed on first use, since parsing all would slow every command's start."""
-
-    def __init__(self) -> None:
-        self.texts: dict[str, str] = defaultdict(str)
-        self.tables: dict[str, dict[str, list[str]]] = {}
-        for file in Path(__file__).parent.glob("*.toml"):
-            parts = ["", *TABLE_HEADER.split("\n" + file.read_text(encoding="utf-8"))]
-            for table, text in zip(parts[::2], parts[1::2], strict=True):
-                self.texts[table] += f"{text}\n"
-
-    def table(self, name: str) -> dict[str, list[str]]:
-        if name not in self.tables:
-            self.tables[name] = tomllib.loads(self.texts.get(name, ""))
-        return self.tables[name]
-
-    def __getitem__(self, key: str) -> list[str]:
-        table, name = key.split(".", 1) if "." in key else ("", key)
-        return self.table(table)[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return (f"{table}.{name}" if table else name for table in self.texts for name in self.table(table))
-
-    def __len__(self) -> int:
-        return sum(len(self.table(name)) for name in self.texts)
+def _under(heading: str, text: str) -> Iterator[tuple[str, str]]:
+    """Each name that `heading` finds, with the text up to the next one."""
+    parts = re.split(heading, text)
+    return zip(parts[1::2], parts[2::2], strict=True)
 
 
-catalogue = cache(_Catalogue)
+@cache
+def _entries() -> dict[str, str]:
+    """Each pair's TOML by `table.name`. Parsing only those that are said keeps every command's start quick."""
+    texts = (file.read_text(encoding="utf-8") for file in Path(__file__).parent.glob("*.toml"))
+    tables = _under(TABLE_HEADER, "".join(f"\n[_]\n{text}" for text in texts))  # for what stands above any table
+    return {
+        f"{table}.{name}".removeprefix("_."): pair for table, text in tables for name, pair in _under(ENTRY_NAME, text)
+    }
+
+
+@cache
+def _pair(key: str) -> Any:
+    return tomllib.loads(f"pair = {_entries()[key]}")["pair"]
+
+
+def has_sentence(key: str) -> bool:
+    return key in _entries()
+
+
+def catalogue() -> dict[str, list[str]]:
+    return {key: _pair(key) for key in _entries()}
 
 
 class _WithPlurals(string.Formatter):
@@ -58,7 +56,7 @@ class _WithPlurals(string.Formatter):
 
 
 def say(key: str, lang: str, /, **values: Any) -> str:
-    return _WithPlurals().format(catalogue()[key][LANGUAGES.index(lang)], **values)
+    return _WithPlurals().format(_pair(key)[LANGUAGES.index(lang)], **values)
 
 
 def problem(key: str, /, **values: Any) -> InputError:
@@ -92,7 +90,7 @@ def pieces(text: str) -> Iterator[tuple[str, bool]]:
 
 
 def is_missing(value: Any) -> bool:
-    return value is None or str(value) in ("nan", "<NA>")
+    return value is None or str(value) in ("nan", "<NA>", "NaT")
 
 
 def percent(share: Any) -> str:
@@ -111,5 +109,7 @@ def money(amount: Any, currency: str) -> str:
 
 
 def settings_line(changed: dict[str, Any], lang: str, quote: Callable[[str], str] = str) -> str:
-    listed = ", ".join(quote(f"{name} = {value}") for name, value in public_settings(changed).items())
+    if "prices" in changed:  # a price can be filed under a local model's path
+        changed = changed | {"prices": {public_name(name): price for name, price in changed["prices"].items()}}
+    listed = ", ".join(quote(f"{name} = {value}") for name, value in changed.items())
     return say("check.changed", lang, settings=listed) if changed else say("issue.defaults", lang)

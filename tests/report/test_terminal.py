@@ -2,15 +2,18 @@ import re
 import shutil
 import string
 import sys
+import tomllib
 
 import pytest
 
 import acb
 from acb import readers
+from acb.answer.advice import flattened
 from acb.diagnosis import frame
 from acb.report.terminal import wrap
 from acb.words import catalogue, literal, say
 from acb_gauge.table import width
+from tests.conftest import ROOT
 from tests.helpers import ACB, Phone, chat, process, run, run_json, table_file
 
 FLOOR = (1000, 0), (2000, 500), (3000, 500), (4000, 500)
@@ -140,3 +143,9 @@ def test_both_languages_fill_the_same_blanks():
         english, chinese = ({field for _, field, *_ in string.Formatter().parse(text) if field} for text in pair)
         assert english == chinese and pair[0].count("|") == pair[1].count("|"), key
     assert [say("check.estimated", "en", rows=n)[:10] for n in (1, 2)] == ["1 row is e", "2 rows are"]
+
+
+def test_each_sentence_reads_alone_as_it_does_in_its_file():
+    files = (ROOT / "acb/words").glob("*.toml")
+    pairs = [pair for file in files for pair in flattened(tomllib.loads(file.read_text(encoding="utf-8")))]
+    assert sorted(pairs) == sorted(catalogue().items())

@@ -14,7 +14,7 @@ import pytest
 
 import acb
 from acb.export import phone
-from acb.report.blocks import Bullets, Text
+from acb.report import Bullets, Text
 from acb_gauge.table import width
 from tests.helpers import process
 

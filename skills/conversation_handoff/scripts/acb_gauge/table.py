@@ -5,9 +5,12 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from acb_gauge.gauge import Reading
 from acb_gauge.words import say
+
+if TYPE_CHECKING:  # acb takes `width` from here, and has no need of the gauge
+    from acb_gauge.gauge import Reading
 
 WIDE = 80
 LEAST_TITLE = 12  # columns; with less room, a title gets a line of its own
