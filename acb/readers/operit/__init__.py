@@ -4,12 +4,14 @@ import sqlite3
 import zipfile
 from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from acb.readers.history import LEDGER, Compaction, Conversation, History, Request, Usage
-from acb.readers.operit.turns import Ledger, LiveRow, Turn, Turns, mark_turns, move_to_regenerations
+from acb.readers.operit.turns import Carried, Ledger, LiveRow, Turn, Turns, mark_turns, move_to_regenerations
 from acb.settings import Price
 from acb_gauge.backup import open_database, snapshot_time
 from acb_gauge.database import Message, check_schema, columns, read_chats, read_messages
@@ -19,6 +21,14 @@ from acb_gauge.turns import NOT_ASKED, ON_PHONE, ended_at, hit_rates, paid_turns
 SIMULATED = b"Simulated by Agent Cache Boost"  # the samples' zip comment, so that a copy keeps its label
 RESENDS_THINKING = dict.fromkeys(("deepseek", "moonshot", "mimo"), True)
 RESENDS_THINKING |= dict.fromkeys(("openai", "anthropic", "anthropic_generic", *NOT_ASKED), False)
+
+
+class Scanned(NamedTuple):
+    """A row, and what its text shows."""
+
+    row: Message
+    carried: list[Carried]
+    calls: int
 
 
 def _read_ledger(database: sqlite3.Connection, history: History) -> Ledger:
@@ -53,29 +63,36 @@ def _read_prices(database: sqlite3.Connection, history: History) -> None:
         history.app_prices[configuration, provider_type(provider), model] = price
 
 
-def _scan_turns(database: sqlite3.Connection, turns: Turns, rows: Sequence[Message]) -> set[str]:
-    """Note what each turn's requests carried, and return the chats in which a tool may have returned a UI dump.
-
-    A turn without ledger rows shows its requests only in its text. Split replies keep no such trace.
-    """
-    stored_as = Counter((row.chat, row.sent_at) for row in rows if row.sender == "ai")
+def _scan(database: sqlite3.Connection) -> tuple[list[Scanned], set[str]]:
+    """Every row, and the chats in which a tool may have returned a UI dump. The text is read once, and let go."""
+    scanned, with_dumps = [], set()
     asked: dict[str, int] = {}  # the length of each chat's unanswered question
-    with_dumps = set()
     for row, text in chain(read_messages(database), read_messages(database, variants=True)):
+        carried: list[Carried] = []
+        step = 0
         if row.sender == "user":
             asked[row.chat] = len(text)
         elif row.sender == "ai":
-            found: list[tuple[int, str | None, int]] = [(0, None, asked.pop(row.chat))] if row.chat in asked else []
-            step = 0
+            if row.chat in asked:
+                carried.append((0, None, asked.pop(row.chat)))
             for step, kind, piece, attributes in steps(text):
                 if kind == "tool_result":
-                    found.append((step + 1, attribute(attributes, "name"), len(piece)))
-                    with_dumps |= {row.chat} if "UI Elements:" in piece or "bounds=" in piece else set()
-            if (turn := turns.get(turn_key(row))) and turn.stored.chat == row.chat:
-                turn.carried += found
-                if not turn.rows and turn.stored.id == row.id and stored_as[row.chat, row.sent_at] <= 1:
-                    turn.calls = step + 1
-    return with_dumps
+                    carried.append((step + 1, attribute(attributes, "name"), len(piece)))
+                    if "UI Elements:" in piece or "bounds=" in piece:
+                        with_dumps.add(row.chat)
+        scanned.append(Scanned(row, carried, step + 1))
+    return scanned, with_dumps
+
+
+def _note_answers(turns: Turns, scanned: Sequence[Scanned]) -> None:
+    """A turn without ledger rows shows its requests only in its text. Split replies keep no such trace."""
+    answers = [found for found in scanned if found.row.sender == "ai"]
+    stored_as = Counter((row.chat, row.sent_at) for row, _, _ in answers if not row.variant)
+    for row, carried, calls in answers:
+        if (turn := turns.get(turn_key(row))) and turn.stored.chat == row.chat:
+            turn.carried += carried
+            if not turn.rows and turn.stored.id == row.id and stored_as[row.chat, row.sent_at] <= 1:
+                turn.calls = calls
 
 
 def _add_turn(chat: Conversation, turn: Turn, ledger_began: float) -> list[Request]:
@@ -156,8 +173,9 @@ def _add_messages(
 def read_database(database: sqlite3.Connection, history: History) -> None:
     check_schema(database)
     chats, ledger = read_chats(database), _read_ledger(database, history)
-    rows = sorted((row for row, _ in read_messages(database, text=False)), key=lambda row: (row.timestamp, row.id))
-    paid = paid_turns(chats, rows + [row for row, _ in read_messages(database, variants=True, text=False)])
+    scanned, with_dumps = _scan(database)
+    rows = sorted((row for row, _, _ in scanned if not row.variant), key=lambda row: (row.timestamp, row.id))
+    paid = paid_turns(chats, rows + [row for row, _, _ in scanned if row.variant])
     turns = {turn_key(stored): Turn(stored) for stored in paid}
     by_chat = defaultdict(list)
     for row in rows:
@@ -180,7 +198,7 @@ def read_database(database: sqlite3.Connection, history: History) -> None:
         conversation.summary = None
     ordered = list(turns.values())
     ledger.link(ordered)
-    with_dumps = _scan_turns(database, turns, rows)
+    _note_answers(turns, scanned)
     move_to_regenerations(ordered)
     _add_requests(history, turns, ledger, by_chat, attempts)
     _add_messages(database, history, by_chat, turns, with_dumps if history.usage_only else {chat.id for chat in chats})
@@ -202,8 +220,10 @@ def read_database(database: sqlite3.Connection, history: History) -> None:
 
 def read(backups: Sequence[Path], history: History) -> None:
     (path,) = backups
-    with open_database(path) as database:
-        read_database(database, history)
+    with ThreadPoolExecutor(1) as beside:
+        beside.submit(import_module, "acb.readers.frames")  # pandas loads while the backup inflates
+        with open_database(path) as database:
+            read_database(database, history)
     history.snapshot = snapshot_time(path)
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:

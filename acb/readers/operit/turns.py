@@ -24,6 +24,7 @@ MAX_SUMS = 20_000  # the search for intruders gives up past this many partial su
 TITLE_TOKENS = 1500
 BACKGROUND_TURNS = 2  # a summary started on sending arrives within this many turns
 SUMMARISED_SHARE = 0.95  # a regeneration that sends less than this of the original's prompt holds the summary
+Carried = tuple[int, str | None, int]  # by which of a turn's requests, the tool (None for the user), the length
 
 
 class LiveRow(NamedTuple):
@@ -44,7 +45,7 @@ class Turn:
     rows: list[LiveRow] = field(default_factory=list)
     exact: bool = False  # the rows add up to the stored totals
     calls: int | None = None
-    carried: list[tuple[int, str | None, int]] = field(default_factory=list)  # by which request, the tool, the length
+    carried: list[Carried] = field(default_factory=list)
     first: bool = False
     summary: Message | None = None  # the summary that it is the first to carry
     triggers_summary: bool = False
