@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 OPENING = re.compile(
     r"<((think|thinking|operit_thinking)|(tool_result(?:_\w+)?)|(tool(?:_\w+)?)|(status)|(search)"
@@ -44,9 +45,10 @@ def blocks(text: str, position: int = 0) -> Iterator[Block]:
         if kind == "think" and attributes and (token := TOKEN.search(attributes)):
             name += token[0]
         name = name.lower()
-        closing = (
-            CLOSING.search(text, position) if last_closed is None or last_closed.get(name, -1) >= position else None
-        )
+        closing = None
+        if last_closed is None or last_closed.get(name, -1) >= position:
+            # A search for one character skips the text far faster than a pattern does.
+            closing = CLOSING.search(text, max(position, text.find("<", position)))
         while closing and closing[1].lower() != name:
             closing = CLOSING.search(text, closing.end())
         if closing or kind in ("think", "search"):
@@ -93,6 +95,7 @@ def measure(text: str) -> tuple[int, bool]:
     return think, tools
 
 
+@lru_cache(maxsize=256)  # the same few tools are named again and again
 def attribute(attributes: str, name: str) -> str:
     found = re.search(rf'\b{name}="([^"]*)"', attributes)
     return found[1] if found else ""
