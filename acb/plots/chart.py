@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable, Iterable
 from functools import wraps
-from typing import Any, ParamSpec, cast
+from itertools import cycle
+from typing import Any, Literal, ParamSpec, cast
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,7 @@ from matplotlib.colors import same_color
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
-from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter, ScalarFormatter, StrMethodFormatter
+from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter, ScalarFormatter
 from matplotlib.transforms import Bbox, ScaledTranslation, blended_transform_factory
 from numpy.typing import NDArray
 
@@ -49,9 +50,11 @@ NOTE = "#555555"
 OURS = "acb"  # the id of a figure that was made for one plot, and may be resized to fit it
 SHARED = "shared"  # the id of a mark that belongs to no account. So does whatever is black
 CAPTION, MISSING = "caption", "missing"  # the ids of texts that a later plot on the same Axes replaces
-TITLE_AT: dict[str, Any] = {"loc": "left", "x": 0.012, "y": 1}  # a given y spares a search at each drawing
+EDGE = 0.012  # of the figure's width, to the left of its heading
 NAME_COLUMNS = 44  # of a bar's name
 Arguments = ParamSpec("Arguments")
+# What an axis shows. A `share` is in per cent, and a `rate` is one with the whole range in view. A `count` is whole.
+Scale = Literal["number", "share", "rate", "count", "log"]
 WORD = re.compile(r"（?(?:[\u4e00-\u9fff]|[^\s\u4e00-\u9fff（]+)[，。：；、）]*\s*|.")
 
 
@@ -107,17 +110,6 @@ def or_why_not(plot: Callable[Arguments, Axes]) -> Callable[Arguments, Axes]:
             return cast(Axes, lacking.args[0])
 
     return drawn
-
-
-def _recolour(mark: Any, colour: str) -> None:
-    """What is hollow stays hollow, since shape and fill still tell one account's marks apart."""
-    if isinstance(mark, Line2D):
-        face = mark.get_markerfacecolor()
-        mark.set(color=colour, markeredgecolor=colour, markerfacecolor=face if face in ("none", "white") else colour)
-    elif isinstance(mark, Patch) and same_color(mark.get_facecolor(), "white"):
-        mark.set_edgecolor(colour)
-    else:
-        mark.set_color(colour)
 
 
 class Chart(Artist):
@@ -179,21 +171,6 @@ class Chart(Artist):
         mend_text(self.ax, plain=True)
         return self.ax
 
-    def percents(self, axis: str = "y", whole: bool = True) -> None:
-        getattr(self.ax, f"{axis}axis").set_major_formatter(PercentFormatter(1))
-        if whole:
-            self.ax.set(**{"ylim": (-0.03, 1.03)} if axis == "y" else {"xticks": np.linspace(0, 1, 6)})
-
-    def whole_numbers(self) -> None:
-        self.ax.xaxis.set_major_locator(MaxNLocator(int(self._columns(10)) // 7, integer=True, min_n_ticks=1))
-
-    def log_x(self, largest: float) -> None:
-        self.ax.set_xscale("log")
-        largest = max(largest, self.ax.dataLim.x1)
-        ticks = [step * 10**power for power in range(7) for step in (1, 3) if step * 10**power <= 1.5 * largest]
-        self.ax.set_xticks(ticks, [f"{tick:,}" for tick in ticks])
-        self.ax.xaxis.set_minor_locator(NullLocator())
-
     def categories(self, axis: Axis, names: Iterable[str], *, shared: bool = True) -> NDArray[np.int_]:
         """The place of each name, after those of earlier plots. A `shared` name keeps the place that it has."""
         known, places = [tick.get_text() for tick in axis.get_ticklabels()] if self.earlier else [], list[int]()
@@ -220,8 +197,10 @@ class Chart(Artist):
         """Horizontal bars, each with its text beyond its end, or beyond its `reach`. Accounts share a name's row."""
         ax, places, lengths = self.ax, self.rows_for(names), np.array(list(values), float)
         ends = lengths if reach is None else np.fmax(lengths, np.asarray(reach))
-        beside: dict[str, Any] = {"textcoords": "offset points", "va": "center", "fontsize": 9}
-        said = [ax.annotate(text, (end, 0), (4, 0), **beside) for text, end in zip(texts, ends, strict=True)]
+        said = [
+            ax.annotate(text, (end, 0), (4, 0), textcoords="offset points", va="center", fontsize=9)
+            for text, end in zip(texts, ends, strict=True)
+        ]
         self.rows = list(zip(places, ax.barh(places, lengths, color=colours), said, strict=True))
         sets = [chart.rows for chart in (*self.earlier, self) if chart.rows]
         height = min(0.65, 0.85 / len(sets))
@@ -243,9 +222,19 @@ class Chart(Artist):
             across = 0.75 * self._columns(9) // (max(map(width, entries)) + 5)
             drop = 0.5 + 0.17 * self.ax.get_xlabel().count("\n")
             below = self.ax.transAxes + ScaledTranslation(0, -drop, self.ax.figure.dpi_scale_trans)
-            look: dict[str, Any] = {"frameon": False, "fontsize": 9, "handlelength": 1.5, "columnspacing": 1.2}
-            where: dict[str, Any] = {"loc": "upper right", "bbox_to_anchor": (1, 0), "bbox_transform": below}
-            self.ax.legend(entries.values(), entries, ncols=max(int(across), 1), borderaxespad=0, **where, **look)
+            self.ax.legend(
+                entries.values(),
+                entries,
+                ncols=max(int(across), 1),
+                loc="upper right",
+                bbox_to_anchor=(1, 0),
+                bbox_transform=below,
+                borderaxespad=0,
+                frameon=False,
+                fontsize=9,
+                handlelength=1.5,
+                columnspacing=1.2,
+            )
 
     def names(self) -> list[str]:
         """What each account on this Axes is called: its label if that can be drawn, else its place."""
@@ -256,7 +245,7 @@ class Chart(Artist):
 
     def _tell_apart(self) -> None:
         """Each account gets its name and, beside others, one colour. Alone, its colours stand for concepts."""
-        for place, (chart, name) in enumerate(zip([*self.earlier, self], self.names(), strict=True)):
+        for chart, name, colour in zip([*self.earlier, self], self.names(), cycle(ACCOUNT_COLOURS), strict=False):
             for mark, label in chart.drawn.items():
                 if mark.get_gid() == SHARED or isinstance(mark, Line2D) and same_color(mark.get_color(), "black"):
                     continue
@@ -265,8 +254,9 @@ class Chart(Artist):
                 elif self.earlier and label and not label.startswith("_"):
                     is_key_to_colour = chart.rows and isinstance(mark, Line2D) and not np.size(mark.get_xdata())
                     mark.set_label("" if is_key_to_colour else self.label("of", name=name, text=label))
-                if self.earlier:
-                    _recolour(mark, ACCOUNT_COLOURS[place % len(ACCOUNT_COLOURS)])
+                if self.earlier:  # a hollow bar stays hollow, so that fill still tells one account's bars apart
+                    is_hollow = isinstance(mark, Patch) and same_color(mark.get_facecolor(), "white")
+                    mark.set(**{"edgecolor" if is_hollow else "color": colour})
             layers = [mark for mark in chart.drawn if isinstance(mark, Area) and not mark.get_gid()]
             for layer, alpha in zip(layers if self.earlier else [], np.linspace(0.6, 0.15, len(layers)), strict=False):
                 layer.set_alpha(alpha)
@@ -281,38 +271,75 @@ class Chart(Artist):
             captions += wrap(caption, self._columns(9)).split("\n")
         edge = blended_transform_factory(ax.transAxes if ax.figure.axes[1:] else ax.figure.transSubfigure, ax.transAxes)
         pad = 10 + 12 * len(captions)
-        heading = ax.set_title("\n".join(titles), fontsize=size, fontfamily=fonts(), pad=pad, **TITLE_AT)
+        # A given y spares a search at each drawing.
+        heading = ax.set_title("\n".join(titles), fontsize=size, fontfamily=fonts(), pad=pad, loc="left", x=EDGE, y=1)
         heading.set_transform(edge + ScaledTranslation(0, pad / 72, ax.figure.dpi_scale_trans))
         self._remove(CAPTION)
-        look: dict[str, Any] = {"fontsize": 9, "color": NOTE, "gid": CAPTION, "in_layout": False}
-        ax.annotate("\n".join(captions), (TITLE_AT["x"], 1), (0, 7), edge, "offset points", **look)
+        ax.annotate(
+            "\n".join(captions),
+            (EDGE, 1),
+            (0, 7),
+            edge,
+            "offset points",
+            size=9,
+            color=NOTE,
+            gid=CAPTION,
+            in_layout=False,
+        )
 
-    def attach(self, evidence: str) -> None:
-        """Leave the numbers with the Axes, for `save_figure`."""
-        self.numbers = self.numbers.assign(evidence=evidence)
-        self.drawn = {mark: str(mark.get_label()) for mark in marks(self.ax) if mark not in self._marks_before}
-        self.ax.add_artist(self)
-
-    def finish(self, name: str, n: int, /, *, label: str | None = None, note: str = "", **values: Any) -> Axes:
-        """Add the title, axis labels, count, kind of figure (`label`, else the account's) and legend."""
-        ax, account, evidence = self.ax, self.account, label or self.account.evidence
-        plain = {key: value.replace("|", "¦") if isinstance(value, str) else value for key, value in values.items()}
-        self.title, x, y, unit = account.say(f"figure.{name}", **plain).split("|")
-        self.caption = account.say("caption", label=account.say(evidence), n=int(n), unit=unit) + note
-        self.attach(evidence)
-        if self._remove(MISSING):
-            ax.set_axis_on()
-            self.resize(SIZE[1])
+    def _scale(self, x: Scale, y: Scale) -> None:
+        ax = self.ax
+        if x == "count":
+            ax.xaxis.set_major_locator(MaxNLocator(int(self._columns(10)) // 7, integer=True, min_n_ticks=1))
+        elif x == "log":
+            ax.set_xscale("log")
+            ticks = [n * 10**power for power in range(7) for n in (1, 3) if n * 10**power <= 1.5 * ax.dataLim.x1]
+            ax.set_xticks(ticks, [f"{tick:,}" for tick in ticks])
+            ax.xaxis.set_minor_locator(NullLocator())
+        elif x == "rate":
+            ax.set_xticks(np.linspace(0, 1, 6))
+        if y == "rate":
+            ax.set_ylim(-0.03, 1.03)
         if self.earlier:  # this plot may have set the limits for itself alone
             both = Bbox.union([self._view_before, ax.viewLim])
             ax.set(xbound=tuple(both.intervalx), ybound=tuple(both.intervaly))
-        for axis in ax.xaxis, ax.yaxis:
-            if isinstance(axis.get_major_formatter(), ScalarFormatter):
-                axis.set_major_formatter(StrMethodFormatter("{x:z,.10g}"))  # with thousands marked, and never as 1e6
+        for axis, scale in (ax.xaxis, x), (ax.yaxis, y):
+            if scale in ("share", "rate"):
+                axis.set_major_formatter(PercentFormatter(1))
+            elif isinstance(axis.get_major_formatter(), ScalarFormatter):
+                axis.set_major_formatter("{x:z,.10g}")  # with thousands marked, and never as 1e6
+
+    def finish(
+        self,
+        name: str,
+        n: int,
+        /,
+        *,
+        x: Scale = "number",
+        y: Scale = "number",
+        evidence: str | None = None,
+        note: str = "",
+        **values: Any,
+    ) -> Axes:
+        """Scale the axes, and add the words of `figure.name`, the count `n`, the `evidence` and the legend.
+
+        The numbers stay with the Axes, for `save_figure`.
+        """
+        ax, account, evidence = self.ax, self.account, evidence or self.account.evidence
+        plain = {key: value.replace("|", "¦") if isinstance(value, str) else value for key, value in values.items()}
+        self.title, x_label, y_label, unit = account.say(f"figure.{name}", **plain).split("|")
+        self.caption = account.say("caption", label=account.say(evidence), n=int(n), unit=unit) + note
+        self.numbers = self.numbers.assign(evidence=evidence)
+        self.drawn = {mark: str(mark.get_label()) for mark in marks(ax) if mark not in self._marks_before}
+        ax.add_artist(self)
+        if self._remove(MISSING):
+            ax.set_axis_on()
+            self.resize(SIZE[1])
+        self._scale(x, y)
         self._tell_apart()
         self._heading()
-        ax.set_xlabel(wrap(x, 0.6 * self._columns(10)), fontfamily=fonts())  # the reader may reword these in Chinese
-        ax.set_ylabel(wrap(y, 32), fontfamily=fonts())
+        ax.set_xlabel(wrap(x_label, 0.6 * self._columns(10)), fontfamily=fonts())  # for a reader's Chinese rewording
+        ax.set_ylabel(wrap(y_label, 32), fontfamily=fonts())
         ax.spines[["top", "right"]].set_visible(False)
         self._legend()
         mend_text(ax, plain=True)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
 
 from acb.account import Account, once
 from acb.plots.chart import ACCOUNT_COLOURS, COLOURS, NOTE, SHARED, Chart, marks, or_why_not, wrap
@@ -42,12 +43,12 @@ def plot_hit_by_position(account: Account, *, ax: Axes | None = None, label: str
     chart = Chart(account, table, ax, label, needs="first")
     chart.ax.plot(table.index, table.hit_rate, "o-", color=COLOURS["cached"], label=chart.label("account"))
     mark_published(chart, "first_request", 1)
-    chart.whole_numbers()
-    chart.percents()
     if 1 not in table.index:  # the conversations began before the dates
-        return chart.finish("later_positions", table.requests.sum(), rate=percent(hit_rate(table)))
+        return chart.finish("later_positions", table.requests.sum(), x="count", y="rate", rate=percent(hit_rate(table)))
     later = chart.label("later", rate=percent(hit_rate(table.iloc[1:]))) if len(table) > 1 else ""
-    return chart.finish("position", table.requests[1], first=percent(table.hit_rate[1]), later=later)
+    return chart.finish(
+        "position", table.requests[1], x="count", y="rate", first=percent(table.hit_rate[1]), later=later
+    )
 
 
 def _band_name(chart: Chart, band: object, figure: str) -> str:
@@ -67,12 +68,11 @@ def plot_hit_by_length(account: Account, *, ax: Axes | None = None, label: str |
         name = chart.label("published", value=_band_name(chart, band, published.text))
         area.set(color=COLOURS["published"], alpha=0.15, label=name)
     chart.ax.plot(table.requests, table.arithmetic, "--", color=COLOURS["model"], label=chart.label("arithmetic"))
-    own = chart.label("account")
-    chart.ax.plot(table.requests, table.hit_rate, "o", color=COLOURS["cached"], alpha=0.75, label=own)
-    chart.log_x(longest)
-    chart.percents()
+    chart.ax.plot(
+        table.requests, table.hit_rate, "o", color=COLOURS["cached"], alpha=0.75, label=chart.label("account")
+    )
     bands = (_band_name(chart, band, percent(rate)) for band, rate in length_mix(account).hit_rate.items())
-    return chart.finish("length", len(table), bands=chart.label("separator").join(bands))
+    return chart.finish("length", len(table), x="log", y="rate", bands=chart.label("separator").join(bands))
 
 
 @or_why_not
@@ -82,10 +82,10 @@ def plot_length_cuts(account: Account, *, ax: Axes | None = None, label: str | N
     chart = Chart(account, table, ax, label, needs="lengths")
     chart.ax.plot(table.index, table.long, "o-", color=COLOURS["cached"], label=chart.label("above_cut"))
     chart.ax.plot(table.index, table.short, "o--", color=COLOURS["cached"], mfc="white", label=chart.label("up_to_cut"))
-    chart.log_x(table.index.max())
-    chart.percents(whole=False)
     conversations = length_mix(account).conversations.sum()
-    return chart.finish("cuts", conversations, ahead=(table.long > table.short).sum(), cuts=len(table))
+    return chart.finish(
+        "cuts", conversations, x="log", y="share", ahead=(table.long > table.short).sum(), cuts=len(table)
+    )
 
 
 @or_why_not
@@ -95,9 +95,8 @@ def _plot_turns_after_summaries(account: Account, ax: Axes | None, label: str | 
     chart = Chart(account, table, ax, label, needs="after", has="after_summary" in turns.index)
     colours = [COLOURS["summary" if kind == "after_summary" else "cached"] for kind in turns.index]
     chart.bars(map(chart.label, turns.index), turns.hit_rate, map(percent, turns.hit_rate), colours)
-    chart.percents("x")
     rate, regular = (percent(turns.hit_rate.get(kind)) or "?" for kind in ("after_summary", "regular"))
-    return chart.finish("dip_turns", turns["count"].after_summary, rate=rate, regular=regular)
+    return chart.finish("dip_turns", turns["count"].after_summary, x="rate", rate=rate, regular=regular)
 
 
 def plot_around_summaries(account: Account, *, ax: Axes | None = None, label: str | None = None) -> Axes:
@@ -111,10 +110,8 @@ def plot_around_summaries(account: Account, *, ax: Axes | None = None, label: st
     mark_published(chart, "after_summary", 0)
     usual = chart.label("published", value=PUBLISHED["regular"].text)
     chart.ax.axhline(PUBLISHED["regular"].low, color=COLOURS["published"], ls=":", lw=1, label=usual)
-    chart.whole_numbers()
-    chart.percents()
     regular = percent(summary_dip(account).hit_rate.get(("request", "regular"))) or "?"
-    return chart.finish("dip", table.requests[0], rate=percent(table.hit_rate[0]), regular=regular)
+    return chart.finish("dip", table.requests[0], x="count", y="rate", rate=percent(table.hit_rate[0]), regular=regular)
 
 
 @or_why_not
@@ -126,10 +123,8 @@ def plot_summary_cost(account: Account, *, ax: Axes | None = None, label: str | 
     chart.bars(map(chart.label, table.index), shares.fillna(0), texts, [COLOURS["summary"], COLOURS["cold"]])
     mark_published(chart, "dip_cost", PUBLISHED["dip_cost"][:2], [-0.62, -0.62])
     chart.ax.set(ylim=(1.5, -0.85), xlim=(0, max(chart.ax.get_xlim()[1], 1.1 * PUBLISHED["dip_cost"].high)))
-    chart.percents("x", whole=False)
-    if np.isnan(shares.dip):
-        return chart.finish("call_cost", table["count"].summarising_calls, share=percent(shares.summarising_calls))
-    return chart.finish("summary_cost", table["count"].dip, share=percent(shares.dip))
+    name, part = ("call_cost", "summarising_calls") if np.isnan(shares.dip) else ("summary_cost", "dip")
+    return chart.finish(name, table["count"][part], x="share", share=percent(shares[part]))
 
 
 @or_why_not
@@ -142,10 +137,10 @@ def plot_think_by_position(account: Account, *, ax: Axes | None = None, label: s
     name = chart.label("published", value=", ".join(PUBLISHED[third].text for third in THIRDS))
     heights = [PUBLISHED[third].low for third in THIRDS]
     chart.ax.plot(list(THIRDS.values()), heights, ls="", ms=9, label=name, **DIAMOND)
-    chart.percents()
-    chart.percents("x", whole=False)
     chart.ax.set_xlim(0, 1)
-    return chart.finish("think", table.messages.sum(), first=percent(shares.iloc[0]), last=percent(shares.iloc[-1]))
+    return chart.finish(
+        "think", table.messages.sum(), x="share", y="rate", first=percent(shares.iloc[0]), last=percent(shares.iloc[-1])
+    )
 
 
 @or_why_not
@@ -160,9 +155,8 @@ def plot_think_shares(account: Account, *, ax: Axes | None = None, label: str | 
     places = chart.categories(chart.ax.xaxis, map(str, top.index), shared=False)
     for name, shift, face in ("stored", -0.2, "white"), ("window", 0.2, colour):
         chart.ax.bar(places + shift, top[name], 0.4, color=face, edgecolor=colour)[0].set_label(chart.label(name))
-    chart.percents(whole=False)
     medians = {name: percent(table[name].median()) or "?" for name in ("stored", "window")}
-    return chart.finish("think_shares", len(table), **medians)
+    return chart.finish("think_shares", len(table), y="share", **medians)
 
 
 class _Summary(Chart):
@@ -231,8 +225,10 @@ def plot_summary(account: Account, *, ax: Axes | None = None, label: str | None 
         part.drawn = dict.fromkeys(marks(ax), "")
         ax.add_artist(part)
     ax.set_yticks(range(len(words)), [wrap(finding, 28) for finding in words.finding], fontsize=9)
-    ax.set(xlim=(-0.03, 1.03), ylim=(len(words) - 0.5, -0.5), xlabel=chart.label("share_axis"))
-    chart.percents("x")
+    ax.set(
+        xlim=(-0.03, 1.03), xticks=np.linspace(0, 1, 6), ylim=(len(words) - 0.5, -0.5), xlabel=chart.label("share_axis")
+    )
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
     ax.spines[["top", "right", "left"]].set_visible(False)
     ax.tick_params(left=False)
     ax.legend(frameon=False, fontsize=9, ncols=lines, loc="lower left", bbox_to_anchor=(0, 1)).set_in_layout(False)

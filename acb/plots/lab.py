@@ -31,9 +31,8 @@ def plot_prefix_experiments(account: Account, *, ax: Axes | None = None) -> Axes
     chart, rates = Chart(account, table, ax), table.hit_rate
     colours = [COLOURS["can_act" if rate < rates.nothing - MARKED_DROP else "cached"] for rate in rates]
     chart.bars(map(chart.label, table.index), rates, map(percent, rates), colours)
-    chart.percents("x")
     top, tail = percent(rates.clock_at_top), percent(rates.clock_at_tail)
-    return chart.finish("experiments", table.requests.iloc[0], label="simulated", top=top, tail=tail)
+    return chart.finish("experiments", table.requests.iloc[0], x="rate", evidence="simulated", top=top, tail=tail)
 
 
 @or_why_not
@@ -90,7 +89,7 @@ def plot_summary_policies(account: Account, policies: pd.DataFrame | None = None
     chart.ax.locator_params(axis="x", nbins=6)
     policy, currency = chart.label(trigger, at=at), account.settings.currency
     return chart.finish(
-        "policies", can_replay(account.requests).sum(), label="simulated", policy=policy, currency=currency
+        "policies", can_replay(account.requests).sum(), evidence="simulated", policy=policy, currency=currency
     )
 
 
@@ -118,6 +117,5 @@ def plot_plan(account: Account, *, ax: Axes | None = None) -> Axes:
         rows = [chart.rows[place][0] for place in moved.index]
         chart.ax.hlines(rows, moved.low, moved.high, color="black", lw=1.5, label=chart.label("range"))
         chart.ax.set_xlim(left=min(0, moved.low.min()))
-    chart.percents("x", whole=False)
     replayed = can_replay(account.requests).sum()
-    return chart.finish("plan", replayed, label="simulated", saving=money(found.together, currency))
+    return chart.finish("plan", replayed, x="share", evidence="simulated", saving=money(found.together, currency))

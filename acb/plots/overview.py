@@ -22,8 +22,8 @@ from acb.providers import MINUTE
 from acb.report.compare import compare
 from acb.report.names import conversation_label, duration, measure_name
 from acb.stats.anatomy import choose_conversation, conversation, prompt_parts, share_by_day
-from acb.stats.before_after import before_after, drop_began
-from acb.stats.bill import bill, breakdown
+from acb.stats.before_after import drop_began
+from acb.stats.bill import breakdown
 from acb.stats.context import context_costs
 from acb.stats.groups import PRIVATE
 from acb.stats.rates import hit_rate
@@ -57,7 +57,7 @@ def _cost_bars(chart: Chart, names: list[str], costs: pd.Series, whole: float, c
 @or_why_not
 def plot_bill(account: Account, *, ax: Axes | None = None, label: str | None = None) -> Axes:
     """`bill`: the cost of each part in the chosen currency, the largest first."""
-    parts = bill(account).loc[lambda cost: cost > 0].sort_values(ascending=False)
+    parts = answer(account).bill.loc[lambda cost: cost > 0].sort_values(ascending=False)
     chart = Chart(account, parts.to_frame(), ax, label, needs="priced")
     names = [chart.account.say(f"bill.{name}") for name in parts.index]
     largest = _cost_bars(chart, names, parts, parts.sum(), _colours(parts.index))
@@ -76,8 +76,9 @@ def _plot_parts(name: str, account: Account, table: pd.DataFrame, ax: Axes | Non
         return chart.finish(name, requests, note=note, **_cost_bars(chart, names, top.cost, whole, _colours(top.kind)))
     shares = top.tokens / table.tokens.sum()
     chart.bars(names, shares, map(percent, shares), _colours(top.kind))
-    chart.percents("x", whole=False)
-    return chart.finish("context_tokens", requests, note=note, name=cut(names[0]), share=percent(shares.iloc[0]))
+    return chart.finish(
+        "context_tokens", requests, x="share", note=note, name=cut(names[0]), share=percent(shares.iloc[0])
+    )
 
 
 def plot_context_costs(account: Account, *, ax: Axes | None = None, label: str | None = None) -> Axes:
@@ -127,10 +128,9 @@ def plot_compare(accounts: Mapping[str, Account], *, ax: Axes | None = None) -> 
     places = chart.rows_for(map(str, table.index), shared=False)
     chart.ax.hlines(places, table.low, table.high, color=COLOURS["cached"], lw=2)
     chart.ax.plot(table.hit_rate, places, "o", color=COLOURS["cached"])
-    chart.percents("x", whole=False)
     kind = "simulated" if (table.evidence == "simulated").any() else "measured"
     name, rate = cut(str(table.hit_rate.idxmax())), percent(table.hit_rate.max())
-    return chart.finish("compare", table.conversations.sum(), label=kind, name=name, rate=rate)
+    return chart.finish("compare", table.conversations.sum(), x="share", evidence=kind, name=name, rate=rate)
 
 
 @or_why_not
@@ -153,7 +153,6 @@ def _stack(chart: Chart, layers: pd.DataFrame) -> None:
     edges, heights = [*(layers.index - 0.5), layers.index[-1] + 0.5], pd.concat([layers, layers.tail(1)]).T.to_numpy()
     labels, colours = map(chart.label, layers.columns), [COLOURS.get(name, COLOURS["cold"]) for name in layers.columns]
     chart.ax.stackplot(edges, heights, step="post", labels=labels, colors=colours, linewidth=0)
-    chart.whole_numbers()
 
 
 def _naming(chart: Chart, number: int | None, titles: bool) -> dict[str, Any]:
@@ -182,7 +181,7 @@ def plot_conversation(
         if len(above := table.prompt_tokens[marked] + lift * table.prompt_tokens.max()):
             chart.ax.plot(above, shape, color=COLOURS.get(name, COLOURS["model"]), ms=8, label=chart.label(name))
     kind = "conversation_turns" if (table.grain == "turn").any() else "conversation"
-    return chart.finish(kind, len(table), rate=percent(hit_rate(table)), **_naming(chart, number, titles))
+    return chart.finish(kind, len(table), x="count", rate=percent(hit_rate(table)), **_naming(chart, number, titles))
 
 
 @or_why_not
@@ -201,7 +200,7 @@ def plot_prompt_parts(
     _stack(chart, layers)
     shares = layers.sum() / layers.sum().sum()
     kind, share = chart.label(str(shares.idxmax())), percent(shares.max())
-    return chart.finish("parts", len(table), kind=kind, share=share, **_naming(chart, number, titles))
+    return chart.finish("parts", len(table), x="count", kind=kind, share=share, **_naming(chart, number, titles))
 
 
 @or_why_not
@@ -211,7 +210,7 @@ def plot_share_by_day(account: Account, *, ax: Axes | None = None, label: str | 
     chart = Chart(account, table, ax, label, needs="rates")
     models = table.groupby("model").prompt_tokens.sum().nlargest(TOP_MODELS).index
     for model, style in zip(models, ["o-", "s--", "^:", "v-.", "P-"], strict=False):
-        rates, face = table.hit_rate.xs(model, level="model"), COLOURS["cached"] if style == "o-" else "none"
+        rates, face = table.hit_rate.xs(model, level="model"), "auto" if style == "o-" else "none"
         chart.ax.plot(rates.index, rates, style, lw=1, color=COLOURS["cached"], mfc=face, label=cut(model, 28))
     if len(days := table.index[table.switches > 0].get_level_values("day")):
         chart.ax.plot(days, [0.02] * len(days), "X", color=COLOURS["model"], markersize=9, label=chart.label("switch"))
@@ -222,15 +221,14 @@ def plot_share_by_day(account: Account, *, ax: Axes | None = None, label: str | 
     chart.ax.set_xlim(first - margin, last + margin)
     locator = DayLocator(interval=(last - first).days // 3 + 1)
     chart.ax.xaxis.set(major_locator=locator, major_formatter=DateFormatter("%Y-%m-%d"))
-    chart.percents()
     found = chart.label("drop" if began else "no_drop" if last > first else "one_day", day=began)
-    return chart.finish("days", table.requests.sum(), found=found)
+    return chart.finish("days", table.requests.sum(), y="rate", found=found)
 
 
 @or_why_not
 def plot_before_after(account: Account, *, ax: Axes | None = None, label: str | None = None) -> Axes:
     """`before_after`: the change in the hit rate and in each loss, in percentage points, with its 95% interval."""
-    table = before_after(account)
+    table = answer(account).before_after
     shares = table.drop("cost_per_request", errors="ignore").dropna(subset="change")
     chart = Chart(account, table, ax, label, needs="date", has=len(shares))
     places = chart.rows_for(measure_name(chart.account, name) for name in shares.index) + SHIFT * len(chart.earlier)
@@ -253,8 +251,9 @@ def plot_triggers(account: Account, *, ax: Axes | None = None, label: str | None
     chart.bars(names, table.loss_rate, texts, COLOURS["lost"])
     if pd.notna(base := table.base_rate.iloc[0]):
         chart.ax.axvline(base, color=COLOURS["model"], ls="--", lw=1, label=chart.label("no_event", rate=percent(base)))
-    chart.percents("x")
-    return chart.finish("triggers", table.requests.sum(), trigger=names[0], rate=percent(table.loss_rate.iloc[0]))
+    return chart.finish(
+        "triggers", table.requests.sum(), x="rate", trigger=names[0], rate=percent(table.loss_rate.iloc[0])
+    )
 
 
 def _band_names(chart: Chart) -> list[str]:
@@ -289,5 +288,4 @@ def plot_cache_decay(account: Account, *, ax: Axes | None = None, label: str | N
         chart.ax.plot([], [], "o", color=COLOURS["published"], mfc="white", label=hollow)
     chart.ax.tick_params("x", labelsize=8)
     chart.ax.set_xlim(-0.5, len(places) - 0.5)
-    chart.percents()
-    return chart.finish("decay", table.requests.sum(), found=_headline(chart, table))
+    return chart.finish("decay", table.requests.sum(), y="rate", found=_headline(chart, table))

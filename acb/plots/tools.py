@@ -33,12 +33,12 @@ def plot_tool_costs(account: Account, *, ax: Axes | None = None, label: str | No
     """The top of `tool_costs`, by cost or, unless every tool has one, by carried tokens."""
     table, currency = tool_costs(account).dropna(subset="carried_tokens"), account.settings.currency
     chart, top = Chart(account, table, ax, label, needs="tools"), table.head(TOP)
-    values = {"tool": cut(top.index[0]), "currency": currency}
-    if table.attrs["order"] == "cost":
-        chart.bars(top.index, top.cost, (money(cost, currency) for cost in top.cost), COLOURS["tool_result"])
-        return chart.finish("priced_tools", table.calls.sum(), **values)
-    chart.bars(top.index, top.carried_tokens, map(count, top.carried_tokens), COLOURS["tool_result"])
-    return chart.finish("tools", table.calls.sum(), **values)
+    by_cost, values = table.attrs["order"] == "cost", top[table.attrs["order"]]
+    texts = (money(value, currency) if by_cost else count(value) for value in values)
+    chart.bars(top.index, values, texts, COLOURS["tool_result"])
+    return chart.finish(
+        "priced_tools" if by_cost else "tools", table.calls.sum(), tool=cut(top.index[0]), currency=currency
+    )
 
 
 @or_why_not
@@ -72,7 +72,7 @@ def _finish(chart: Chart, name: str, n: int, screens: Screens, **values: Any) ->
     """The figure counts the dumps that could not be read. Their names, like all file names, are not for sharing."""
     unread = len(chart.numbers.attrs["errors"])
     note = chart.label("left_out", n=unread) if unread else ""
-    return chart.finish(name, n, label=screen_evidence(screens), note=note, **values)
+    return chart.finish(name, n, evidence=screen_evidence(screens), note=note, **values)
 
 
 def plot_pruning(
@@ -85,8 +85,7 @@ def plot_pruning(
     theirs = chart.label("published_rule")
     chart.ax.plot(size, table.published_rule_saving, "o", color=COLOURS["model"], mfc="none", label=theirs)
     mark_published(chart, "pruning", PRUNED_SCREEN_BYTES / KB)
-    chart.percents(whole=False)
-    return _finish(chart, "pruning", len(table), screens, saving=percent(table.saving.median()))
+    return _finish(chart, "pruning", len(table), screens, y="share", saving=percent(table.saving.median()))
 
 
 @or_why_not
@@ -98,8 +97,9 @@ def plot_dump_bytes(
     chart = Chart(account, table, ax, label, needs="xml")
     colours = [COLOURS["tool_result" if kind == "text" else "cold"] for kind in table.index]
     chart.bars(map(chart.label, table.index), table.share, map(percent, table.share), colours)
-    chart.percents("x", whole=False)
-    return _finish(chart, "dump_bytes", table.attrs["screens"], screens, share=percent(table.share.get("text", 0)))
+    return _finish(
+        chart, "dump_bytes", table.attrs["screens"], screens, x="share", share=percent(table.share.get("text", 0))
+    )
 
 
 def _label_anchors(ax: Axes, table: pd.DataFrame) -> None:
