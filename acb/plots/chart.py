@@ -80,7 +80,7 @@ def conversation_name(account: Account, number: int, titles: bool) -> str:
     return for_drawing(account).say("label.conversation", number=number)
 
 
-def new_axes() -> Axes:
+def _new_axes() -> Axes:
     import matplotlib.pyplot as plt
 
     return plt.subplots(figsize=SIZE, layout="constrained", gid=OURS)[1]
@@ -130,7 +130,7 @@ class Chart(Artist):
     ) -> None:
         super().__init__()
         self.set_in_layout(False)
-        self.ax, self.account, self.numbers, self.name = ax or new_axes(), for_drawing(account), numbers, name
+        self.ax, self.account, self.numbers, self.name = ax or _new_axes(), for_drawing(account), numbers, name
         self.earlier, self.title, self.caption = charts(self.ax), "", ""
         self.drawn: dict[Artist, str] = {}  # each mark, with its own label
         self.rows: list[tuple[int, Any, Any]] = []  # each bar's row, the bar and its text
@@ -170,6 +170,11 @@ class Chart(Artist):
             self.resize(0.8)
         mend_text(self.ax, plain=True)
         return self.ax
+
+    def line(self, points: pd.Series, style: str, colour: str, label: str = "", **look: Any) -> None:
+        """The values against their index, in a concept's colour. With none, the legend gets no entry either."""
+        if len(points):
+            self.ax.plot(points.index, points, style, color=COLOURS[colour], label=label, **look)
 
     def categories(self, axis: Axis, names: Iterable[str], *, shared: bool = True) -> NDArray[np.int_]:
         """The place of each name, after those of earlier plots. A `shared` name keeps the place that it has."""

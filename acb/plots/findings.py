@@ -22,7 +22,6 @@ from acb.words import percent
 
 TOP_THINKERS = 12
 STRETCHES = 6
-THIRDS = {"think_early": 1 / 6, "think_middle": 1 / 2, "think_late": 5 / 6}  # the middle of each
 SUMMARY_SIZE, ROW_INCHES = (10, 7.5), 0.35
 TEXT_AT = 1.06  # to the right of 100%
 ROW = 0.84  # the part of a row that its lines share
@@ -30,10 +29,14 @@ OUTSIDE: dict[str, Any] = {"xycoords": ("figure fraction", "axes fraction"), "te
 DIAMOND: dict[str, Any] = {"marker": "D", "color": COLOURS["published"], "mfc": "none", "lw": 1, "zorder": 5}
 
 
-def mark_published(chart: Chart, name: str, x: Any, y: Any = None) -> None:
-    """At its own height, unless `y` is given."""
-    label = chart.label("published", value=PUBLISHED[name].text)
-    chart.ax.plot(x, PUBLISHED[name].low if y is None else y, ms=9, label=label, **DIAMOND)
+def _published(chart: Chart, *names: str) -> str:
+    return chart.label("published", value=", ".join(PUBLISHED[name].text for name in names))
+
+
+def mark_published(chart: Chart, places: dict[str, float], **look: Any) -> None:
+    """A diamond for each named figure: at its place along x, and at its own height."""
+    heights = [PUBLISHED[name].low for name in places]
+    chart.ax.plot(list(places.values()), heights, ms=9, label=_published(chart, *places), **DIAMOND, **look)
 
 
 @or_why_not
@@ -41,8 +44,8 @@ def plot_hit_by_position(account: Account, *, ax: Axes | None = None, label: str
     """`hit_by_position`: the hit rate of each conversation's first, second, ... request."""
     table = hit_by_position(account)
     chart = Chart(account, table, ax, label, needs="first")
-    chart.ax.plot(table.index, table.hit_rate, "o-", color=COLOURS["cached"], label=chart.label("account"))
-    mark_published(chart, "first_request", 1)
+    chart.line(table.hit_rate, "o-", "cached", chart.label("account"))
+    mark_published(chart, {"first_request": 1})
     if 1 not in table.index:  # the conversations began before the dates
         return chart.finish("later_positions", table.requests.sum(), x="count", y="rate", rate=percent(hit_rate(table)))
     later = chart.label("later", rate=percent(hit_rate(table.iloc[1:]))) if len(table) > 1 else ""
@@ -80,8 +83,8 @@ def plot_length_cuts(account: Account, *, ax: Axes | None = None, label: str | N
     """`length_cuts`: whether longer conversations hit more, wherever the line between them is drawn."""
     table = length_cuts(account)
     chart = Chart(account, table, ax, label, needs="lengths")
-    chart.ax.plot(table.index, table.long, "o-", color=COLOURS["cached"], label=chart.label("above_cut"))
-    chart.ax.plot(table.index, table.short, "o--", color=COLOURS["cached"], mfc="white", label=chart.label("up_to_cut"))
+    chart.line(table.long, "o-", "cached", chart.label("above_cut"))
+    chart.line(table.short, "o--", "cached", chart.label("up_to_cut"), mfc="white")
     conversations = length_mix(account).conversations.sum()
     return chart.finish(
         "cuts", conversations, x="log", y="share", ahead=(table.long > table.short).sum(), cuts=len(table)
@@ -105,11 +108,12 @@ def plot_around_summaries(account: Account, *, ax: Axes | None = None, label: st
     if table.empty:
         return _plot_turns_after_summaries(account, ax, label)
     chart = Chart(account, table, ax, label)
-    chart.ax.plot(table.index, table.hit_rate, "o-", color=COLOURS["cached"], label=chart.label("account"))
+    chart.line(table.hit_rate, "o-", "cached", chart.label("account"))
     chart.ax.axvspan(-0.3, 0.3, color=COLOURS["summary"], alpha=0.25, lw=0, label=chart.label("summary"), gid=SHARED)
-    mark_published(chart, "after_summary", 0)
-    usual = chart.label("published", value=PUBLISHED["regular"].text)
-    chart.ax.axhline(PUBLISHED["regular"].low, color=COLOURS["published"], ls=":", lw=1, label=usual)
+    mark_published(chart, {"after_summary": 0})
+    chart.ax.axhline(
+        PUBLISHED["regular"].low, color=COLOURS["published"], ls=":", lw=1, label=_published(chart, "regular")
+    )
     regular = percent(summary_dip(account).hit_rate.get(("request", "regular"))) or "?"
     return chart.finish("dip", table.requests[0], x="count", y="rate", rate=percent(table.hit_rate[0]), regular=regular)
 
@@ -121,7 +125,7 @@ def plot_summary_cost(account: Account, *, ax: Axes | None = None, label: str | 
     chart, shares = Chart(account, table, ax, label, needs="dip", has=table.share_of_cost.count()), table.share_of_cost
     texts = (percent(share) or chart.label("not_logged") for share in shares)
     chart.bars(map(chart.label, table.index), shares.fillna(0), texts, [COLOURS["summary"], COLOURS["cold"]])
-    mark_published(chart, "dip_cost", PUBLISHED["dip_cost"][:2], [-0.62, -0.62])
+    chart.ax.plot(PUBLISHED["dip_cost"][:2], [-0.62, -0.62], ms=9, label=_published(chart, "dip_cost"), **DIAMOND)
     chart.ax.set(ylim=(1.5, -0.85), xlim=(0, max(chart.ax.get_xlim()[1], 1.1 * PUBLISHED["dip_cost"].high)))
     name, part = ("call_cost", "summarising_calls") if np.isnan(shares.dip) else ("summary_cost", "dip")
     return chart.finish(name, table["count"][part], x="share", share=percent(shares[part]))
@@ -132,11 +136,9 @@ def plot_think_by_position(account: Account, *, ax: Axes | None = None, label: s
     """`think_by_position`: thinking's share of the stored text as a conversation goes on."""
     table = think_by_position(account, STRETCHES)
     chart, shares = Chart(account, table, ax, label, needs="think"), table.think_share
-    middles = (table.index - 0.5) / STRETCHES
-    chart.ax.plot(middles, shares, "o-", color=COLOURS["thinking"], label=chart.label("account"))
-    name = chart.label("published", value=", ".join(PUBLISHED[third].text for third in THIRDS))
-    heights = [PUBLISHED[third].low for third in THIRDS]
-    chart.ax.plot(list(THIRDS.values()), heights, ls="", ms=9, label=name, **DIAMOND)
+    chart.line(shares.set_axis((table.index - 0.5) / STRETCHES), "o-", "thinking", chart.label("account"))
+    # Each published figure stands in the middle of its third.
+    mark_published(chart, {"think_early": 1 / 6, "think_middle": 1 / 2, "think_late": 5 / 6}, ls="")
     chart.ax.set_xlim(0, 1)
     return chart.finish(
         "think", table.messages.sum(), x="share", y="rate", first=percent(shares.iloc[0]), last=percent(shares.iloc[-1])
@@ -146,17 +148,13 @@ def plot_think_by_position(account: Account, *, ax: Axes | None = None, label: s
 @or_why_not
 def plot_think_shares(account: Account, *, ax: Axes | None = None, label: str | None = None) -> Axes:
     """The top of `think_shares`: thinking's share as stored, and in the live window. The medians are of all."""
-    table = think_shares(account)
-    chart, colour, top = (
-        Chart(account, table, ax, label, needs="any_think"),
-        COLOURS["thinking"],
-        table.head(TOP_THINKERS),
-    )
+    table, colour = think_shares(account), COLOURS["thinking"]
+    chart, top = Chart(account, table, ax, label, needs="any_think"), table.head(TOP_THINKERS)
     places = chart.categories(chart.ax.xaxis, map(str, top.index), shared=False)
     for name, shift, face in ("stored", -0.2, "white"), ("window", 0.2, colour):
         chart.ax.bar(places + shift, top[name], 0.4, color=face, edgecolor=colour)[0].set_label(chart.label(name))
-    medians = {name: percent(table[name].median()) or "?" for name in ("stored", "window")}
-    return chart.finish("think_shares", len(table), y="share", **medians)
+    stored, window = (percent(table[name].median()) or "?" for name in ("stored", "window"))
+    return chart.finish("think_shares", len(table), y="share", stored=stored, window=window)
 
 
 class _Summary(Chart):

@@ -71,9 +71,8 @@ def plot_summary_policies(account: Account, policies: pd.DataFrame | None = None
         (flags.followed & flags.too_often, "+", "too_often"),
         (~flags.followed, "x", "not_followed"),
     ):
-        part = table[rows & (triggers == "tokens")].droplevel("trigger").sort_index()
-        if len(part):
-            chart.ax.plot(part.index, part.cost, style, color=COLOURS["summary"], label=chart.label(label))
+        costs = table.cost[rows & (triggers == "tokens")].droplevel("trigger").sort_index()
+        chart.line(costs, style, "summary", chart.label(label))
     # Where policies tie, name the one that asks least of the user.
     trigger, at = max(table.index[flags.cheapest], key=lambda policy: (policy[0] == "as_now", policy[0] == "never"))
     counted = table.cost[(triggers == "messages") & (flags.cheapest if trigger == "messages" else workable)]

@@ -46,12 +46,16 @@ def _colours(names: Iterable[str], otherwise: str = "cold") -> list[str]:
     return [COLOURS[CONCEPTS.get(name, otherwise)] for name in names]
 
 
-def _cost_bars(chart: Chart, names: list[str], costs: pd.Series, whole: float, colours: Any) -> dict[str, str]:
+def _cost_bars(chart: Chart, names: list[str], costs: pd.Series, whole: float, colours: Any) -> dict[str, Any]:
     """Each cost with its share of the whole. Returns what the title says of the first."""
     currency = chart.account.settings.currency
     chart.bars(names, costs, (f"{money(cost, currency)}  {percent(cost / whole)}" for cost in costs), colours)
-    first = {"name": cut(names[0]), "share": percent(costs.iloc[0] / whole)}
-    return first | {"cost": money(whole, currency), "currency": currency}
+    return {
+        "name": cut(names[0]),
+        "share": percent(costs.iloc[0] / whole),
+        "cost": money(whole, currency),
+        "currency": currency,
+    }
 
 
 @or_why_not
@@ -177,9 +181,9 @@ def plot_conversation(
     layers = pd.DataFrame({name: table[f"{name}_tokens"] for name in ("cached", "new", "cold", "lost")})
     _stack(chart, layers.assign(uncached=table.prompt_tokens - layers.sum(axis=1)))
     switched = (table.model != table.model.shift().fillna(table.model)) | (table.cause == "model_switch")
-    for name, marked, shape, lift in ("summary", table.after_summary, "v", 0.04), ("switch", switched, "X", 0.1):
-        if len(above := table.prompt_tokens[marked] + lift * table.prompt_tokens.max()):
-            chart.ax.plot(above, shape, color=COLOURS.get(name, COLOURS["model"]), ms=8, label=chart.label(name))
+    tops, highest = table.prompt_tokens, table.prompt_tokens.max()
+    chart.line(tops[table.after_summary] + 0.04 * highest, "v", "summary", chart.label("summary"), ms=8)
+    chart.line(tops[switched] + 0.1 * highest, "X", "model", chart.label("switch"), ms=8)
     kind = "conversation_turns" if (table.grain == "turn").any() else "conversation"
     return chart.finish(kind, len(table), x="count", rate=percent(hit_rate(table)), **_naming(chart, number, titles))
 
@@ -210,10 +214,10 @@ def plot_share_by_day(account: Account, *, ax: Axes | None = None, label: str | 
     chart = Chart(account, table, ax, label, needs="rates")
     models = table.groupby("model").prompt_tokens.sum().nlargest(TOP_MODELS).index
     for model, style in zip(models, ["o-", "s--", "^:", "v-.", "P-"], strict=False):
-        rates, face = table.hit_rate.xs(model, level="model"), "auto" if style == "o-" else "none"
-        chart.ax.plot(rates.index, rates, style, lw=1, color=COLOURS["cached"], mfc=face, label=cut(model, 28))
-    if len(days := table.index[table.switches > 0].get_level_values("day")):
-        chart.ax.plot(days, [0.02] * len(days), "X", color=COLOURS["model"], markersize=9, label=chart.label("switch"))
+        face = "auto" if style == "o-" else "none"
+        chart.line(table.hit_rate.xs(model, level="model"), style, "cached", cut(model, 28), lw=1, mfc=face)
+    switches = table.index[table.switches > 0].get_level_values("day")
+    chart.line(pd.Series(0.02, switches), "X", "model", chart.label("switch"), markersize=9)
     if began := drop_began(account):
         chart.ax.axvline(date2num(began), color=COLOURS["can_act"], label=chart.label("drop_began"))
     first, last = table.index[0][0], table.index[-1][0]
@@ -276,13 +280,12 @@ def plot_cache_decay(account: Account, *, ax: Axes | None = None, label: str | N
     table = cache_decay(account)
     chart = Chart(account, table, ax, label, needs="compared")
     places = chart.categories(chart.ax.xaxis, _band_names(chart))
-    table = table.assign(place=places[np.searchsorted(GAP_EDGES, (table.gap_from * MINUTE).round())])
+    table = table.set_axis(places[np.searchsorted(GAP_EDGES, (table.gap_from * MINUTE).round())])
     for (lifetime, bands), (style, colour) in zip(table.groupby(table.lifetime_minutes.fillna(0)), LINES, strict=False):
         lasts = duration(chart.account, float(str(lifetime)) * MINUTE)
         name = chart.label("lasts", lifetime=lasts) if lifetime else chart.label("fades")
-        few = bands[bands.requests < BAND_REQUESTS]
-        chart.ax.plot(bands.place, bands.loss_rate, style, color=COLOURS[colour], label=name)
-        chart.ax.plot(few.place, few.loss_rate, style[0], color=COLOURS[colour], mfc="white")
+        chart.line(bands.loss_rate, style, colour, name)
+        chart.line(bands.loss_rate[bands.requests < BAND_REQUESTS], style[0], colour, mfc="white")
     if (table.requests < BAND_REQUESTS).any():
         hollow = chart.label("few_requests", least=BAND_REQUESTS)
         chart.ax.plot([], [], "o", color=COLOURS["published"], mfc="white", label=hollow)

@@ -45,11 +45,8 @@ def plot_tool_costs(account: Account, *, ax: Axes | None = None, label: str | No
 def plot_unused_tools(account: Account, *, ax: Axes | None = None, label: str | None = None) -> Axes:
     """The largest of `unused_tools`, in tokens a step."""
     table = unused_tools(account)
-    chart, top = (
-        Chart(account, table, ax, label, needs="offered"),
-        table.sort_values("tokens_per_step", ascending=False).head(TOP),
-    )
-    chart.bars(top.index, top.tokens_per_step, map(count, top.tokens_per_step), COLOURS["prefix"])
+    chart, top = Chart(account, table, ax, label, needs="offered"), table.tokens_per_step.nlargest(TOP)
+    chart.bars(top.index, top, map(count, top), COLOURS["prefix"])
     return chart.finish("unused", len(table), tools=len(table), tokens=count(table.tokens_per_step.sum()))
 
 
@@ -80,11 +77,10 @@ def plot_pruning(
 ) -> Axes:
     """`pruning`: the share of bytes saved against each dump's size, by our pruner and by the published rule."""
     table = _measured(pruning, account, screens).dropna(subset="bytes").reset_index(drop=True)
-    chart, size = Chart(account, table, ax, label), table.bytes.astype(float) / KB
-    chart.ax.plot(size, table.saving, "o", color=COLOURS["tool_result"], label=chart.label("ours"))
-    theirs = chart.label("published_rule")
-    chart.ax.plot(size, table.published_rule_saving, "o", color=COLOURS["model"], mfc="none", label=theirs)
-    mark_published(chart, "pruning", PRUNED_SCREEN_BYTES / KB)
+    chart, by_size = Chart(account, table, ax, label), table.set_axis(table.bytes.astype(float) / KB)
+    chart.line(by_size.saving, "o", "tool_result", chart.label("ours"))
+    chart.line(by_size.published_rule_saving, "o", "model", chart.label("published_rule"), mfc="none")
+    mark_published(chart, {"pruning": PRUNED_SCREEN_BYTES / KB})
     return _finish(chart, "pruning", len(table), screens, y="share", saving=percent(table.saving.median()))
 
 

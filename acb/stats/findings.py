@@ -51,45 +51,35 @@ PUBLISHED = {
 PRUNED_SCREEN_BYTES = 40_501
 
 
-class Measured(NamedTuple):
-    """A figure, and what its `rows` count."""
-
-    figure: Estimate
-    unit: str
+Measured = tuple[Estimate, str]  # a figure, and what its `rows` count
 
 
-def _chat(account: Account, which: str) -> pd.DataFrame:
-    return chat_requests(account.requests).query(which)
+def _chat(account: Account) -> pd.DataFrame:
+    return chat_requests(account.requests)
 
 
-def _hit_rate(which: str, unit: str, account: Account) -> Measured:
-    return Measured(hit_interval(_chat(account, which)), unit)
+def _hit_rate(rows: Callable[[Account], pd.DataFrame], which: str, unit: str, account: Account) -> Measured:
+    return hit_interval(account.remember(rows).query(which)), unit
 
 
 def _band(band: str, account: Account) -> Measured:
-    rows = with_length(account.requests, account)
-    rows = rows[rows.band == band]
+    rows = account.remember(with_length).query("band == @band")
     is_turn = rows.grain == "turn"
-    unit = "requests" if not is_turn.any() else "turns" if is_turn.all() else "requests_and_turns"
-    return Measured(hit_interval(rows), unit)
+    return hit_interval(rows), "requests" if not is_turn.any() else "turns" if is_turn.all() else "requests_and_turns"
 
 
 def _short_vs_long(account: Account) -> Measured:
     """It rests on no more than the rarer kind of conversation."""
-    short, long = _band("short", account).figure, _band("long", account).figure
+    (short, _), (long, _) = _band("short", account), _band("long", account)
     both, rarer = short.conversations + long.conversations, min(short.conversations, long.conversations)
-    return Measured(difference(long, short)._replace(rows=both, conversations=rarer), "conversations")
-
-
-def _after_summary_turn(account: Account) -> Measured:
-    return Measured(hit_interval(per_turn(account).query(DIPS)), "turns")
+    return difference(long, short)._replace(rows=both, conversations=rarer), "conversations"
 
 
 def _on_summaries(account: Account, value: float, low: float, high: float) -> Measured:
     """A figure over all requests still rests on the few that carry a summary."""
-    owners = _chat(account, DIPS).conversation_id
+    owners = account.remember(_chat).query(DIPS).conversation_id
     spread = (low, high) if owners.nunique() > 1 else (math.nan, math.nan)
-    return Measured(Estimate(value if len(owners) else math.nan, *spread, len(owners), owners.nunique()), "summaries")
+    return Estimate(value if len(owners) else math.nan, *spread, len(owners), owners.nunique()), "summaries"
 
 
 def _uncached_ratio(account: Account) -> Measured:
@@ -98,7 +88,7 @@ def _uncached_ratio(account: Account) -> Measured:
     def ratio_of_means(totals: Sums) -> Numbers:
         return (totals["dip_tokens"] / totals["dips"]) / (totals["regular_tokens"] / totals["regulars"])
 
-    rows = _chat(account, "not first")
+    rows = account.remember(_chat).query("not first")
     uncached, is_dip = rows.prompt_tokens - rows.cached_tokens, rows.after_summary
     sums = by_conversation(
         rows, dips=is_dip, dip_tokens=uncached * is_dip, regulars=~is_dip, regular_tokens=uncached * ~is_dip
@@ -114,20 +104,20 @@ def _dip_cost(account: Account) -> Measured:
 
 
 def _think_share(third: int, account: Account) -> Measured:
-    messages = in_stretches(account, 3)
-    return Measured(interval(messages[messages.stretch == third], "think_chars", "chars"), "messages")
+    messages = account.remember(in_stretches)
+    return interval(messages[messages.stretch == third], "think_chars", "chars"), "messages"
 
 
 MEASURES: dict[str, Callable[[Account], Measured]] = {
-    "first_request": partial(_hit_rate, "first", "first_requests"),
+    "first_request": partial(_hit_rate, _chat, "first", "first_requests"),
     "short": partial(_band, "short"),
     "long": partial(_band, "long"),
     "short_vs_long": _short_vs_long,
-    "after_summary": partial(_hit_rate, DIPS, "summaries"),
-    "regular": partial(_hit_rate, "not after_summary and not first", "requests"),
+    "after_summary": partial(_hit_rate, _chat, DIPS, "summaries"),
+    "regular": partial(_hit_rate, _chat, "not after_summary and not first", "requests"),
     "uncached_ratio": _uncached_ratio,
     "dip_cost": _dip_cost,
-    "after_summary_turn": _after_summary_turn,
+    "after_summary_turn": partial(_hit_rate, per_turn, DIPS, "turns"),
     "think_early": partial(_think_share, 1),
     "think_middle": partial(_think_share, 2),
     "think_late": partial(_think_share, 3),
@@ -182,4 +172,4 @@ def findings_table(account: Account, *names: str) -> pd.DataFrame:
 def pruning_table(screens: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     """The row for the published pruning rule, from the result of `pruning`. Each screen counts as a conversation."""
     screens = screens.assign(saved=screens.published_rule_saving * screens.bytes, conversation_id=screens.index)
-    return _table({"pruning": Measured(interval(screens, "saved", "bytes"), "screens")}, settings)
+    return _table({"pruning": (interval(screens, "saved", "bytes"), "screens")}, settings)

@@ -8,7 +8,7 @@ from acb.diagnosis.terms import cache_terms
 from acb.stats.rates import chat_requests, rated, rates_by
 
 BANDS = ["short", "medium", "long"]
-COUNTED = ["conversation_id", "purpose", "calls", "estimated", "prompt_tokens", "cached_tokens"]
+COUNTED = ["conversation_id", "grain", "calls", "estimated", "prompt_tokens", "cached_tokens"]
 
 
 def hit_by_position(account: Account, last: int = 15) -> pd.DataFrame:
@@ -32,9 +32,9 @@ def first_requests(account: Account) -> pd.DataFrame:
     return rates_by(firsts, start, recent[firsts.index].rename("model_recently_used"))
 
 
-def with_length(rows: pd.DataFrame, account: Account) -> pd.DataFrame:
-    """Rated chat rows, with their conversation's `length` in requests and its `band`."""
-    rows = rated(rows[rows.purpose == "chat"])
+def with_length(account: Account) -> pd.DataFrame:
+    """The counts of the rated chat rows, with their conversation's `length` in requests and its `band`."""
+    rows = rated(account.requests.loc[account.requests.purpose == "chat", COUNTED])
     chats, settings = account.conversations, account.settings
     length = chats.requests.to_numpy()[pd.Index(chats.conversation_id).get_indexer(rows.conversation_id)]
     band = np.digitize(length, [settings.short_requests + 1, settings.long_requests])
@@ -51,7 +51,7 @@ def arithmetic_rate(requests: int | pd.Series, first_prompt: float, growth: floa
 def hit_by_length(account: Account) -> pd.DataFrame:
     """Each conversation by `number`, shortest first: its `requests`, `prompt_tokens`, `cached_tokens` and `hit_rate`,
     and the rate that `arithmetic` predicts from this account's usual first prompt and growth."""
-    rows = with_length(account.requests, account)
+    rows = with_length(account)
     table = rates_by(rows, "conversation_id").drop(columns="requests")
     table = account.conversations.set_index("conversation_id")[["number", "requests"]].join(table, how="inner")
     # A turn's sum gives only its mean prompt, which is near enough for a curve.
@@ -67,7 +67,7 @@ def length_mix(account: Account) -> pd.DataFrame:
     The overall rate is the sum of `contribution`, which is rate times share. `pulls_down_by` is how much higher it
     would be if this band hit as the longest does. All but the first are shares from 0 to 1.
     """
-    rows = with_length(account.requests[COUNTED], account)
+    rows = with_length(account)
     table = rates_by(rows, "band")[["hit_rate", "prompt_tokens"]].reindex(BANDS).dropna()
     table.insert(0, "conversations", rows.groupby("band").conversation_id.nunique())
     share = table.prompt_tokens / table.pop("prompt_tokens").sum()
@@ -79,8 +79,7 @@ def length_mix(account: Account) -> pd.DataFrame:
 
 def length_cuts(account: Account) -> pd.DataFrame:
     """For each possible `cut` in requests: the hit rate of conversations up to it (`short`) and above it (`long`)."""
-    rows = with_length(account.requests, account)
-    sums = rows.groupby("length")[["cached_tokens", "prompt_tokens"]].sum().astype(float)
+    sums = with_length(account).groupby("length")[["cached_tokens", "prompt_tokens"]].sum().astype(float)
     short, long = sums.cumsum(), sums.sum() - sums.cumsum()
     rates = {"short": short.cached_tokens / short.prompt_tokens, "long": long.cached_tokens / long.prompt_tokens}
     return pd.DataFrame(rates).iloc[:-1].rename_axis("cut")

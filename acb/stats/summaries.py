@@ -11,11 +11,6 @@ from acb.stats.rates import chat_requests, rated, rates_by
 PLACE = ["conversation_id", "step"]
 
 
-def between_summaries(chain: pd.DataFrame) -> list[pd.Series]:
-    """Keys that group chat rows by conversation, and anew from each request that carries a summary."""
-    return [chain.conversation_id, chain.after_summary.groupby(chain.conversation_id).cumsum()]
-
-
 def per_turn(account: Account) -> pd.DataFrame:
     """Turn sums, as the published investigation read them."""
     rows = rated(account.requests).query("purpose == 'chat'")
@@ -29,13 +24,11 @@ def summary_dip(account: Account) -> pd.DataFrame:
 
     By `per` (request or turn) and `kind`: their `count`, `hit_rate`, and the `mean_uncached` tokens of one.
     """
-    tables = {}
-    for grain, rows in ("request", chat_requests(account.requests)), ("turn", per_turn(account)):
-        rows = rows[~rows["first"]]
-        table = rates_by(rows, rows.after_summary.map({True: "after_summary", False: "regular"}).rename("kind"))
-        tables[grain] = table.assign(mean_uncached=(table.prompt_tokens - table.cached_tokens) / table.requests)
-    table = pd.concat(tables, names=["per"]).rename(columns={"requests": "count"})
-    return table[["count", "hit_rate", "mean_uncached"]]
+    both = {"request": chat_requests(account.requests), "turn": per_turn(account)}
+    rows = pd.concat(both, names=["per"]).reset_index().query("not first")
+    table = rates_by(rows, "per", rows.after_summary.map({True: "after_summary", False: "regular"}).rename("kind"))
+    uncached = (table.prompt_tokens - table.cached_tokens) / table.requests
+    return pd.DataFrame({"count": table.requests, "hit_rate": table.hit_rate, "mean_uncached": uncached})
 
 
 def around_summaries(account: Account, reach: int = 5) -> pd.DataFrame:
@@ -83,8 +76,10 @@ def compactions(account: Account) -> pd.DataFrame:
     single = rows.prompt_tokens.where(rows.grain == "request")
     chain = rows.assign(prompt_before=previous(rows, single), prompt_after=single, dip_cost=rows.lost_cost)
     chain = chain[chain.purpose == "chat"]
-    stretch = chain.calls.astype(float).groupby(between_summaries(chain))
-    chain = chain.assign(requests_after=stretch.transform("sum", skipna=False))
+    stretch = chain.after_summary.groupby(chain.conversation_id).cumsum()
+    chain["requests_after"] = (
+        chain.calls.astype(float).groupby([chain.conversation_id, stretch]).transform("sum", skipna=False)
+    )
     carriers = chain.loc[
         chain.after_summary, [*PLACE, "prompt_before", "prompt_after", "dip_cost", "read_price", "requests_after"]
     ]
@@ -92,9 +87,11 @@ def compactions(account: Account) -> pd.DataFrame:
     table = account.compactions.merge(carriers, on=PLACE, how="left")
     table["call_cost"] = _call_costs(table, rows)
     saved = ((table.prompt_before - table.prompt_after) * table.pop("read_price")).clip(lower=0)
-    table["payback_requests"] = np.ceil((table.call_cost.fillna(0) + table.dip_cost) / saved)
-    table["paid_back"] = table.payback_requests.astype("Float64") <= table.requests_after.astype("Float64")
-    table["too_early"] = table.prompt_before.astype("Float64") < settings.early_summary_tokens
-    table["loop"] = table.pop("requests_since_last").astype("Float64") <= settings.loop_requests
+    payback = np.ceil((table.call_cost.fillna(0) + table.dip_cost) / saved)
     table.insert(0, "number", table.conversation_id.map(conversation_numbers(account)))
-    return table
+    return table.drop(columns="requests_since_last").assign(
+        payback_requests=payback,
+        paid_back=payback.astype("Float64") <= table.requests_after.astype("Float64"),
+        too_early=table.prompt_before.astype("Float64") < settings.early_summary_tokens,
+        loop=table.requests_since_last.astype("Float64") <= settings.loop_requests,
+    )

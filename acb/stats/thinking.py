@@ -17,7 +17,7 @@ def _own_messages(account: Account) -> pd.DataFrame:
     return messages.assign(**{name: messages[name].where(is_stored) for name in ("think_chars", "think_blocks")})
 
 
-def in_stretches(account: Account, stretches: int) -> pd.DataFrame:
+def in_stretches(account: Account, stretches: int = 3) -> pd.DataFrame:
     """The messages of conversations that are long enough and show thinking, by `stretch` from 1."""
     messages = _own_messages(account)[["conversation_id", "sender", "chars", "think_chars"]]
     conversation = pd.factorize(messages.conversation_id)[0]
