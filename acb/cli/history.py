@@ -22,8 +22,6 @@ def check(as_json: bool, by: str | None, details: bool, **given: Any) -> None:
     """Give the cost, the best change, what the money went on, and the cache's health."""
     account = load_account(usage_only=True, private=not details, **given)
     from acb.report import answer, notes
-    from acb.report.before_after import fix_blocks
-    from acb.report.money import breakdown_blocks
     from acb.report.terminal import print_blocks
 
     if as_json:
@@ -31,12 +29,7 @@ def check(as_json: bool, by: str | None, details: bool, **given: Any) -> None:
             answer.as_json(account, by, not details) | ({"details": notes.details(account)} if details else {})
         )
     if by:
-        blocks = [
-            *answer.headline(account, not details),
-            *fix_blocks(account),
-            *breakdown_blocks(account, by, not details),
-        ]
-        blocks += notes.warning_blocks(account, not details)
+        blocks = answer.split_by(account, by, not details)
     elif details:
         blocks = [block for section in answer.sections(account).values() for block in section]
     else:
@@ -54,8 +47,7 @@ def why(as_json: bool, top: int, **given: Any) -> None:
     from acb.report.why import why_blocks, why_json
 
     if as_json:
-        about = {"currency": account.settings.currency, "evidence": account.evidence}
-        print_json({"misses": why_json(account, top)} | about)
+        print_json(why_json(account, top))
     else:
         print_blocks(why_blocks(account, top))
 
@@ -107,12 +99,13 @@ def whatif(as_json: bool, **given: Any) -> None:
     if not as_json:
         return print_blocks(result.blocks)
     backtest = {"hit_rate_error": result.hit_rate_error, "cost_error": result.cost_error, "good": result.backtest_good}
-    about: dict[str, Any] = {
-        "backtest": backtest,
-        "policy": policy,
-        "currency": account.settings.currency,
-        "text": result.text,
-    }
-    about |= {name: getattr(result, name) for name in ("saving", "share", "low", "high")}
-    about |= {"plan": plan_json(account)} if wants_plan else {}
-    return print_json(result.table.to_dict("index") | about)
+    return print_json(
+        {
+            **result.table.to_dict("index"),
+            "backtest": backtest,
+            "policy": policy,
+            "currency": account.settings.currency,
+            **{name: getattr(result, name) for name in ("text", "saving", "share", "low", "high")},
+            **({"plan": plan_json(account)} if wants_plan else {}),
+        }
+    )

@@ -8,15 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from acb.cli.shared import PASS_THROUGH, PATH, chosen_place, chosen_settings, output, show
+from acb.cli.shared import JSON, LANG, PASS_THROUGH, PATH, chosen_place, chosen_settings, output, show
 from acb.places import NOTEBOOKS, home
 from acb.words import problem, say, settings_line
 from acb_gauge.errors import errors_in
 
 if TYPE_CHECKING:
     from acb.notebook.workspace import Copies
-
-LANG = click.option("--lang", metavar="en|zh", help="The language.")
 
 
 def _language(folder: Path, given: str | None) -> str:
@@ -27,15 +25,14 @@ def _language(folder: Path, given: str | None) -> str:
 
 
 def _told(copies: "Copies", folder: Path, lang: str) -> str:
-    lines = [say("lab_command.copied", lang, new=len(copies.new), folder=folder)]
-    if copies.outdated:
-        lines.append(say("lab_command.outdated", lang, names=", ".join(file.name for file in copies.outdated)))
-    return "\n".join(lines)
+    said = say("lab_command.copied", lang, new=len(copies.new), folder=folder)
+    outdated = ", ".join(file.name for file in copies.outdated)
+    return f"{said}\n{say('lab_command.outdated', lang, names=outdated)}" if outdated else said
 
 
 @click.command()
 @click.option("--out", type=PATH, default=NOTEBOOKS, show_default=True, help="The folder to write.")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@JSON
 @LANG
 def notebooks(out: Path, as_json: bool, lang: str | None) -> None:
     """Copy the notebooks out to work in. None is overwritten."""

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from acb.cli.shared import PATH, chosen_settings, output, show
-from acb_gauge.errors import InputError, errors_in
+from acb.words import problem, say
+from acb_gauge.errors import InputError
 
 if TYPE_CHECKING:
     from acb.prefix.diff import Diff
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
 def _bodies_in(place: Path, lang: str) -> tuple[list[Path], list[str]]:
     """The bodies in a folder, and a sentence on each .json file that is none."""
     from acb.prefix.files import as_path, sort_folder
-    from acb.words import problem, say
 
     files, others = ([place], []) if as_path(place).is_file() else sort_folder(place)
     passed_over = [say("diff.passed_over", lang, why=why.messages[lang]) for why in others]
@@ -35,7 +35,6 @@ def _recorded_pairs(transcript: Path, lang: str) -> list[tuple[str, str, "Diff"]
     from acb.prefix.diff import Break
     from acb.readers.claude_code.lines import follow
     from acb.readers.history import History
-    from acb.words import problem, say
 
     history = History("claude_code", usage_only=True)
     reader = follow(transcript, history)
@@ -65,16 +64,14 @@ def diff(bodies: tuple[Path, ...], as_json: bool, **given: Any) -> None:
     """Find where request bodies first differ: two files, a folder, or a Claude Code transcript."""
     from acb.prefix.diff import diff
     from acb.prefix.files import as_path
-    from acb.words import say
 
     lang = chosen_settings(**given).lang
     is_transcript, passed_over = len(bodies) == 1 and as_path(bodies[0]).suffix.lower() == ".jsonl", list[str]()
-    with errors_in(lang):
-        if is_transcript:
-            pairs = _recorded_pairs(as_path(bodies[0]), lang)
-        else:
-            files, passed_over = _bodies_in(bodies[0], lang) if len(bodies) == 1 else (list(bodies), [])
-            pairs = [(first.name, second.name, diff(first, second, lang=lang)) for first, second in pairwise(files)]
+    if is_transcript:
+        pairs = _recorded_pairs(as_path(bodies[0]), lang)
+    else:
+        files, passed_over = _bodies_in(bodies[0], lang) if len(bodies) == 1 else (list(bodies), [])
+        pairs = [(first.name, second.name, diff(first, second, lang=lang)) for first, second in pairwise(files)]
     rows = [{"first": first, "second": second, **vars(found)} for first, second, found in pairs]
     warnings = list(dict.fromkeys(warning for *_, found in pairs for warning in found.warnings))
     first_break = min(rows, key=lambda row: (row["cause"] == "none", row["cause"] == "unknown_field"))
@@ -95,32 +92,30 @@ def lint(files: tuple[Path, ...], reorder: bool, strict: bool, as_json: bool, **
     """Find times, dates and ids that will break a prompt's prefix."""
     from acb.prefix.files import read_prompt
     from acb.prefix.lint import Finds, changed_lines, lint, stable_first
-    from acb.words import problem, say
 
     lang = chosen_settings(**given).lang
-    with errors_in(lang):
-        texts, faults = {}, []
-        for file in files:
-            try:
-                texts[str(file)] = read_prompt(file)
-            except InputError as fault:  # the other files are still reported
-                faults.append(fault)
-        if faults and (reorder or not texts):
-            raise faults[0]
-        found = [(name, find) for name, text in texts.items() for find in lint(text, lang=lang)]
-        rows = [{"file": name, **find._asdict()} for name, find in found]
-        if reorder:
-            if len(texts) > 1:
-                raise problem("reorder_one")
-            reordered = stable_first(text := texts[str(files[0])], lang=lang)
-            if changed := changed_lines(text, reordered, lang=lang):
-                raise problem("reorder_changes", count=len(changed))
-            show(as_json, {"findings": rows, "reordered": str(reordered), "changed_lines": []}, reordered, end="")
-            click.echo(say("lint.proof", lang, lines=len(text.splitlines())), err=True)
-        else:
-            finds = Finds((find for _, find in found), lang)
-            lines = [f"{name}:{find.line}:{find.column}: {finds.kind(find)}: {find.text}" for name, find in found]
-            show(as_json, {"findings": rows}, "\n".join(lines + finds.advice()))
+    texts, faults = {}, []
+    for file in files:
+        try:
+            texts[str(file)] = read_prompt(file)
+        except InputError as fault:  # the other files are still reported
+            faults.append(fault)
+    if faults and (reorder or not texts):
+        raise faults[0]
+    found = [(name, find) for name, text in texts.items() for find in lint(text, lang=lang)]
+    rows = [{"file": name, **find._asdict()} for name, find in found]
+    if reorder:
+        if len(texts) > 1:
+            raise problem("reorder_one")
+        reordered = stable_first(text := texts[str(files[0])], lang=lang)
+        if changed := changed_lines(text, reordered, lang=lang):
+            raise problem("reorder_changes", count=len(changed))
+        show(as_json, {"findings": rows, "reordered": str(reordered), "changed_lines": []}, reordered, end="")
+        click.echo(say("lint.proof", lang, lines=len(text.splitlines())), err=True)
+    else:
+        finds = Finds((find for _, find in found), lang)
+        lines = [f"{name}:{find.line}:{find.column}: {finds.kind(find)}: {find.text}" for name, find in found]
+        show(as_json, {"findings": rows}, "\n".join(lines + finds.advice()))
     if faults:
         sys.exit("\n".join(f"Error: {fault.messages[lang]}" for fault in faults))
     sys.exit(1 if strict and found else 0)
@@ -138,12 +133,6 @@ def lint(files: tuple[Path, ...], reorder: bool, strict: bool, as_json: bool, **
 def breakeven(as_json: bool, lang: str | None, settings_file: Path | None, **sizes: Any) -> None:
     """Does dropping tokens early in the prompt pay for the miss?"""
     from acb.lab.experiments import break_even
-    from acb.words import say
 
-    result = break_even(**sizes)._asdict()
-    sentence = say(
-        "break_even.pays" if result["pays"] else "break_even.loses",
-        chosen_settings(settings_file, lang=lang).lang,
-        **result,
-    )
-    show(as_json, result, sentence)
+    lang, result = chosen_settings(settings_file, lang=lang).lang, break_even(**sizes)._asdict()
+    show(as_json, result, say("break_even.pays" if result["pays"] else "break_even.loses", lang, **result))

@@ -1,5 +1,6 @@
 """The options that commands share, and how they load and print."""
 
+import json
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
@@ -7,11 +8,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+import msgspec
 
 from acb.agents import usual_folders
 from acb.places import SAMPLE
 from acb.readers import no_data, own_data
-from acb.words import problem, say
+from acb.words import is_missing, problem, say
 from acb_gauge.errors import errors_in
 from acb_gauge.words import LANGUAGES
 
@@ -33,11 +35,10 @@ def options(*decorators: Callable[[Command], Command]) -> Callable[[Command], Co
     return apply
 
 
-SETTINGS_FILE = click.option("--settings", "settings_file", type=PATH, help="Read this file in place of acb.toml.")
+JSON = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+LANG = click.option("--lang", metavar="en|zh", help="The language.")
 output = options(
-    click.option("--json", "as_json", is_flag=True, help="Print JSON."),
-    click.option("--lang", metavar="en|zh", help="The language."),
-    SETTINGS_FILE,
+    JSON, LANG, click.option("--settings", "settings_file", type=PATH, help="Read this file in place of acb.toml.")
 )
 history = options(
     click.argument("paths", nargs=-1, type=PATH, metavar="[PATH]..."),
@@ -70,8 +71,8 @@ def chosen_places(
         raise problem("path_and_sample")
     if sample or paths:
         return list(paths) or [SAMPLE]
-    if found := own_data():
-        places, named = found[0], "$ACB_DATA" if "$ACB_DATA" in found[1] and not private else found[1]
+    if found := own_data(private):
+        places, named = found
     elif folders := usual and {agent: folder for agent, folder in usual_folders().items() if folder.exists()}:
         places = list(folders.values())
         named = ", ".join(f"{_from_home(folder)} ({agent})" if private else agent for agent, folder in folders.items())
@@ -130,14 +131,17 @@ def load_account(
     return _narrowed(once(account), project, conversation)
 
 
+def _as_builtin(own: Any) -> Any:
+    """For a frame, a time or a number of pandas."""
+    if hasattr(own, "columns"):
+        return own.to_dict("records")
+    return None if is_missing(own) else own.isoformat() if hasattr(own, "tz") else own.item()
+
+
 def print_json(value: Any) -> None:
     """NaN becomes null, and the output is ASCII so that any console can carry it."""
-    import json
-
-    import msgspec
-
-    plain = msgspec.to_builtins(value, enc_hook=lambda own: own.isoformat() if hasattr(own, "tz") else own.item())
-    print(json.dumps(json.loads(json.dumps(plain), parse_constant=lambda _: None), indent=1))
+    with_nan = json.dumps(msgspec.to_builtins(value, enc_hook=_as_builtin))
+    print(json.dumps(json.loads(with_nan, parse_constant=lambda _: None), indent=1))
 
 
 def show(as_json: bool, value: Any, text: str, end: str = "\n") -> None:

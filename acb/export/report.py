@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.figure import Figure as Canvas
+from matplotlib.figure import Figure
 
 from acb.account import Account, local, once
 from acb.answer import answer
@@ -19,7 +19,6 @@ from acb.export.ownership import ISSUE, PAGE, clear_drafts, digest, earlier_repo
 from acb.folder import drafted
 from acb.plots import findings, lab, overview, tools
 from acb.plots.chart import OURS, SIZE, charts
-from acb.report import Figure
 from acb.report.answer import sections
 from acb.report.issue import evidence_blocks, finding_blocks, issue_text, made, title_blocks
 from acb.report.markup import as_html
@@ -113,11 +112,11 @@ def _write(
         if not plot or page and name not in ON_PAGE:
             continue
         # With its own canvas and the file's dpi, each text is measured once for both the layout and the PNG.
-        canvas = FigureCanvasAgg(Canvas(size, dpi, layout="constrained", gid=OURS)).figure
+        canvas = FigureCanvasAgg(Figure(size, dpi, layout="constrained", gid=OURS)).figure
         for chart in charts(plot(account, ax=canvas.subplots())):  # none where the history lacks the data
             file = write_figure(canvas, draft, _free_name(name, taken), ["png"] if page else FORMS, dpi)[0]
             if name in ON_PAGE and min(len(chart.numbers), len(chart.ax.get_yticks())) > 1:  # one bar says nothing new
-                figures[ON_PAGE[name]] = Figure(name, chart.title, file.read_bytes())
+                figures[ON_PAGE[name]] = {"name": name, "title": chart.title, "png": file.read_bytes()}
             if page:
                 file.unlink()
             else:

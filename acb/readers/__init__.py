@@ -86,11 +86,11 @@ def _passed_over() -> list[InputError]:
     return [file.error for folder in drop_folders() for file in _glance(folder) if file.error]
 
 
-def own_data() -> tuple[list[Path], str] | None:
-    """Where the user's history is, and the name by which they know that place."""
-    if os.environ.get("ACB_DATA"):
+def own_data(private: bool = True) -> tuple[list[Path], str] | None:
+    """Where the user's history is, and the name by which they know that place. Only a `private` name has a path."""
+    if given := os.environ.get("ACB_DATA"):
         # `acb lab --data` sets it too, for someone who has never heard of it.
-        return [Path(os.environ["ACB_DATA"])], f"{readable(os.environ['ACB_DATA'])} ($ACB_DATA)"
+        return [Path(given)], f"{readable(given)} ($ACB_DATA)" if private else "$ACB_DATA"
     if dropped := list(filter(find_histories, drop_folders())) or list(filter(_holds_failed_upload, drop_folders())):
         return dropped, " + ".join(f"{folder.name}/" for folder in dropped)
     if os.environ.get("OPERIT_BACKUP_DIR"):

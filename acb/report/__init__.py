@@ -24,6 +24,10 @@ class Bullets(Struct, frozen=True):
     items: Sequence[str]
     numbered: bool = False
 
+    def marked(self) -> list[tuple[str, str]]:
+        """Each item, after its number or dash."""
+        return [(f"{place}. " if self.numbered else "- ", item) for place, item in enumerate(self.items, 1)]
+
 
 class Table(Struct, frozen=True):
     """Short cells. Sentences about a row go in `notes`, one entry per row. `styles` are per row: good, act or blank."""
@@ -35,12 +39,6 @@ class Table(Struct, frozen=True):
 
     def is_numeric(self, column: int) -> bool:
         return column > 0 and all(re.match(r"$|[-+<$¥\d]", row[column]) for row in self.rows)
-
-
-class Figure(Struct, frozen=True):
-    name: str
-    title: str
-    png: bytes
 
 
 Block = Heading | Text | Bullets | Table

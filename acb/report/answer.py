@@ -2,42 +2,39 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
-
-import pandas as pd
+from typing import Any
 
 from acb.account import Account, description, once
 from acb.answer import answer
 from acb.answer.losses import typical
 from acb.answer.verdict import Totals
 from acb.lab.remedies import REMEDIES
-from acb.report import Block, Bullets, Heading, Table, Text, money
+from acb.report import Block, Bullets, Heading, Text, money
 from acb.report.before_after import fix_blocks, fix_json, fix_sentence
 from acb.report.losses import loss_blocks, remedy, waits_sentence
 from acb.report.markup import as_html
-from acb.report.names import in_its_words, sentences
-from acb.report.notes import changed_settings, file_notes, narrowed_sentence, notes, settings_note, warning_blocks
+from acb.report.names import if_any, in_its_words, sentences, tabulate
+from acb.report.notes import changed_settings, file_notes, narrowed_sentence, notes, settings_notes, warning_blocks
 from acb.report.plan import best_step, best_step_blocks, plan_blocks, plan_json, plan_notes, plan_sentence
 from acb.report.terminal import as_text
 from acb.report.verdict import Sentence, verdict_sentence
 from acb.stats.bill import statistics_screen
-from acb.words import count, literal, percent, plain
+from acb.words import literal, plain
 
 GOOD_SHARE = 0.5
 SCREEN_LINES, SCREEN_COLUMNS = 30, 100
 CONVERSATIONS = 10  # in the whole answer
-
-
-class Layout(NamedTuple):
-    parts: int  # of the cost
-    conversations: int
-    in_full: bool = True  # the notes
-    gaps: bool = True
-
-
 # Ways to fit the first screen, the fullest first.
-LAYOUTS = [Layout(6, 3), Layout(5, 3), Layout(5, 2), Layout(4, 2), Layout(4, 2, False), Layout(4, 2, False, False)]
-LAYOUTS += [Layout(3, 1, False, False)]
+LAYOUTS = (
+    # Parts of the cost, conversations, the notes in full, gaps.
+    (6, 3, True, True),
+    (5, 3, True, True),
+    (5, 2, True, True),
+    (4, 2, True, True),
+    (4, 2, False, True),
+    (4, 2, False, False),
+    (3, 1, False, False),
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -91,7 +88,7 @@ def headline(account: Account, private: bool = False) -> list[Block]:
 def _asides(account: Account) -> list[str]:
     """What else the money went on, where it is much."""
     found = answer(account)
-    waited = found.tool_waits.lost_cost.sum() >= money.WORTH_NAMING * found.totals.cost
+    waited = found.losses.lost_cost[found.losses.waited_for != ""].sum() >= money.WORTH_NAMING * found.totals.cost
     polled = money.polling_sentence(account, money.WORTH_NAMING)
     return [polled, money.limit_sentence(account, 1), waits_sentence(account) if waited else ""]
 
@@ -103,38 +100,35 @@ def first_screen(account: Account, private: bool = True, footer: str = "") -> li
     fix: list[Block] = [Text(fix_sentence(account), "heading")] if found.fix else []
     cost, step, cache = _cost_blocks(account, private), best_step_blocks(account, private), _cache_blocks(account)
     start = money.start_sentence(account) if found.spending.kind.head(1).eq("start").any() else ""
-    in_brief: list[Block] = [Text(account.say("check.left_out", count=len(left_out)), "note")] if left_out else []
-    for layout in LAYOUTS:
-        said = [start, *asides] if layout.in_full else asides
-        spent: list[Block] = [*money.spending_table(account, layout.parts), *map(Text, filter(None, said))]
-        middle: list[Sequence[Block]] = [
-            cost,
-            step,
-            spent,
-            money.conversation_table(account, layout.conversations, private),
-        ]
+    in_brief = [Text(if_any(account, "check.left_out", count=len(left_out)), "note")]
+    for parts, conversations, in_full, gaps in LAYOUTS:
+        said = [start, *asides] if in_full else asides
+        spent: list[Block] = [*money.spending_table(account, parts), *map(Text, filter(None, said))]
+        middle: list[Sequence[Block]] = [cost, step, spent, money.conversation_table(account, conversations, private)]
         groups = [fix, *middle, cache] if found.totals.verdict == "fine" else [fix, cache, *middle]
-        groups.append([*(left_out if layout.in_full else in_brief), Text(footer, "note")])
-        gap = Text("", "gap" if layout.gaps else "")
+        groups.append([*(left_out if in_full else in_brief), Text(footer, "note")])
+        gap = Text("", "gap" if gaps else "")
         blocks = [block for group in groups if group for block in (gap, *group)][1:]
         if as_text(blocks, SCREEN_COLUMNS).count("\n") < SCREEN_LINES:
             break
     return blocks
 
 
-def _model_table(account: Account) -> Table:
-    shares = answer(account).models
-    rows = [
-        [literal(row.Index), count(row.requests), count(row.prompt_tokens), percent(row.hit_rate)]
-        for row in shares.itertuples()
-    ]
-    styles = ["good" if rate >= GOOD_SHARE else "" for rate in shares.hit_rate]
-    return Table(account.say("check.model_columns").split("|"), rows, styles=styles)
-
-
 def note_blocks(account: Account) -> list[Block]:
-    said = [*notes(account), *file_notes(account, private=False), settings_note(account)]
-    return [Heading(account.say("check.notes")), _model_table(account), Bullets(list(filter(None, said)))]
+    models = answer(account).models
+    columns = map(literal, models.index), models.requests, models.prompt_tokens, models.hit_rate
+    styles = ("good" if rate >= GOOD_SHARE else "" for rate in models.hit_rate)
+    return [
+        Heading(account.say("check.notes")),
+        *tabulate(account, "check.model_columns", *columns, styles=styles),
+        Bullets([*notes(account), *file_notes(account, private=False), *settings_notes(account)]),
+    ]
+
+
+def split_by(account: Account, by: str, private: bool) -> list[Block]:
+    """The answer with the bill split by day, project or the like."""
+    table = money.breakdown_blocks(account, by, private)
+    return [*headline(account, private), *fix_blocks(account), *table, *warning_blocks(account, private)]
 
 
 def sections(account: Account, titles: bool = False) -> dict[str, list[Block]]:
@@ -154,18 +148,12 @@ def sections(account: Account, titles: bool = False) -> dict[str, list[Block]]:
     }
 
 
-def records(table: pd.DataFrame) -> dict[Any, dict[Any, Any]]:
-    """By index, with missing values as None."""
-    return table.astype(object).where(table.notna(), None).to_dict("index")
-
-
-def _remedy(account: Account, cause: str) -> str:
+def _remedy(account: Account, cause: Any) -> str:
     lost = answer(account).losses
     if (lost.cause == cause).any():
         return plain(remedy(account, typical(lost[lost.cause == cause])))
-    if cause == "side_request" and (share := money.summarising_share(account)) >= money.WORTH_NAMING:
-        return account.say("bill.summarising", share=percent(share))
-    return in_its_words(account, "remedy", [cause], account.source)
+    summarising = money.summarising_sentence(account) if cause == "side_request" else ""
+    return summarising or in_its_words(account, "remedy", [cause], account.source)
 
 
 def as_json(account: Account, by: str | None = None, private: bool = True) -> dict[str, Any]:
@@ -174,19 +162,20 @@ def as_json(account: Account, by: str | None = None, private: bool = True) -> di
     found = answer(account)
     costliest = found.conversations.head(CONVERSATIONS)[["short_id", "started", "requests", "prompt_tokens", "cost"]]
     costliest["reason"] = [plain(money.conversation_reason(account, number)) for number in costliest.index]
-    tables = {"context": found.context, "costliest": costliest.reset_index(), "limits": found.limits}
-    tables["tool_waits"] = found.tool_waits.reset_index()
-    tables |= {"breakdown": money.named_breakdown(account, by, private)} if by else {}
-    causes = records(found.totals.causes)
+    causes = found.totals.causes.to_dict("index")
     return vars(found.totals) | {
         "sentence": _sentence(account),
         "causes": {name: row | {"remedy": _remedy(account, name)} for name, row in causes.items()},
         "bill": found.bill.to_dict(),
         "plan": plan_json(account, private),
-        "models": records(found.models),
+        "models": found.models.to_dict("index"),
         "polling": found.polling,
-        **{name: list(records(table).values()) for name, table in tables.items()},
-        **({"fix": fix_json(account, found.fix) | {"measures": records(found.before_after)}} if found.fix else {}),
+        "context": found.context,
+        "costliest": costliest.reset_index(),
+        "limits": found.limits,
+        "tool_waits": found.tool_waits.reset_index(),
+        **({"breakdown": money.named_breakdown(account, by, private)} if by else {}),
+        **({"fix": fix_json(account, found.fix)} if found.fix else {}),
         "source": account.source,
         "snapshot": account.snapshot,
         "statistics_screen": statistics_screen(account),

@@ -12,7 +12,7 @@ from acb.period import shown
 from acb.report import Block, Heading, Table, Text
 from acb.report.names import amount, clock, measure_name, sentences, source_name, with_range
 from acb.stats.before_after import also_changed
-from acb.words import is_missing, money, percent, plain
+from acb.words import is_missing, percent, plain
 
 COST = "cost_per_request"
 LEAST_POINTS = 0.0005  # a change in the hit rate that would print as 0.0 points
@@ -20,13 +20,13 @@ LEAST_COST_SHARE = 0.005
 
 
 def _level(account: Account, name: str, value: float) -> str:
-    return money(value, account.settings.currency) if name == COST else percent(value)
+    return amount(account, value) if name == COST else percent(value)
 
 
 def _change(account: Account, name: str, value: float) -> str:
     if name != COST:
         return account.say("points", points=100 * value)
-    return ("+" if value > 0 else "") + money(value, account.settings.currency)
+    return ("+" if value > 0 else "") + amount(account, value)
 
 
 def _worded(account: Account, name: str, row: pd.Series) -> dict[str, str]:
@@ -60,8 +60,7 @@ def _trend(table: pd.DataFrame, least_conversations: int) -> str:
     """How the hit rate and the cost of a request moved, like against like."""
     if table.empty or pd.isna(table.change["hit_rate"]):
         return "one_side" if table.empty else "unlike"
-    hits, cost = table.loc["hit_rate"], table.loc[COST]
-    assert isinstance(hits, pd.Series) and isinstance(cost, pd.Series)
+    hits, cost = table.T["hit_rate"], table.T[COST]
     if min(hits.conversations_before, hits.conversations_after) < least_conversations or pd.isna(hits.low):
         return "too_few"
     gains = {_direction(hits, LEAST_POINTS), -_direction(cost, LEAST_COST_SHARE * cost.before)} - {0}
@@ -88,9 +87,8 @@ def _mechanism(account: Account, change: Change) -> str:
 
 
 def _money(account: Account, fix: Fix) -> dict[str, str]:
-    ends = (fix.low, fix.high) if fix.saving > 0 else (-fix.high, -fix.low)
     amounts = {"saving": abs(fix.saving), "cost": fix.cost, "old": fix.cost + fix.saving}
-    return {name: amount(account, value) for name, value in amounts.items()} | {"range": with_range(account, *ends)}
+    return {name: amount(account, value) for name, value in amounts.items()} | {"range": with_range(account, fix)}
 
 
 def fix_sentence(account: Account) -> str:
@@ -145,6 +143,11 @@ def fix_blocks(account: Account) -> list[Block]:
 
 
 def fix_json(account: Account, fix: Fix) -> dict[str, Any]:
-    amounts = {name: getattr(fix, name) if fix.is_plain else None for name in ("saving", "low", "high")}
-    about = {"changes": [change.name for change in fix.changes], "evidence": "simulated"}
-    return {"worked": _outcome(account, fix)[1], "sentence": fix_sentence(account)} | amounts | about
+    return {
+        "worked": _outcome(account, fix)[1],
+        "sentence": fix_sentence(account),
+        **{name: getattr(fix, name) if fix.is_plain else None for name in ("saving", "low", "high")},
+        "changes": [change.name for change in fix.changes],
+        "evidence": "simulated",
+        "measures": answer(account).before_after.to_dict("index"),
+    }

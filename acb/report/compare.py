@@ -8,9 +8,10 @@ from acb.account import Account, once
 from acb.diagnosis.frame import diagnosed
 from acb.report import Block, Table, Text
 from acb.report.markup import as_html
+from acb.report.names import sentences, tabulate
 from acb.report.terminal import as_text
 from acb.stats.before_after import side_by_side, what_differs
-from acb.words import count, literal, money, percent, plain, problem
+from acb.words import literal, percent, plain, problem
 from acb_gauge.errors import errors_in
 
 UNLIKE_LENGTHS = 2  # times as many requests to a conversation
@@ -39,29 +40,28 @@ def _answer(row: pd.Series, base: pd.Series, least_conversations: int) -> str:
 
 
 def _sentence(first: Account, other: Account, base: pd.Series, row: pd.Series) -> str:
-    def points(share: float) -> str:
-        return first.say("points", points=100 * share)
-
-    values = {"name": literal(row.name), "base": literal(base.name), "points": points(row.difference)}
-    bounds = {"low": f"{100 * row.difference_low:+.1f}", "high": f"{100 * row.difference_high:+.1f}"}
     speaker = other.tweak(lang=first.settings.lang) if other.simulated else first  # for the kind of figure
-    said = [speaker.say(f"compare.{_answer(row, base, first.settings.min_conversations)}", **values, **bounds)]
-    warnings = what_differs(diagnosed(first), diagnosed(other))._asdict()
-    shorter, longer = sorted(side.requests / max(side.conversations, 1) for side in (base, row))
-    warnings["lengths"] = longer >= UNLIKE_LENGTHS * shorter
-    return first.say("space").join(
-        [*said, *(first.say(f"compare.{name}") for name, differs in warnings.items() if differs)]
+    lead = speaker.say(
+        f"compare.{_answer(row, base, first.settings.min_conversations)}",
+        name=literal(row.name),
+        base=literal(base.name),
+        points=first.say("points", points=100 * row.difference),
+        low=f"{100 * row.difference_low:+.1f}",
+        high=f"{100 * row.difference_high:+.1f}",
     )
+    shorter, longer = sorted(side.requests / max(side.conversations, 1) for side in (base, row))
+    unlike = what_differs(diagnosed(first), diagnosed(other))._asdict()
+    unlike["lengths"] = longer >= UNLIKE_LENGTHS * shorter
+    return sentences(first, lead, *(first.say(f"compare.{name}") for name, differs in unlike.items() if differs))
 
 
-def _table(account: Account, table: pd.DataFrame) -> Table:
-    rows = [
-        [literal(label, 40), count(row.requests), percent(row.hit_rate)]
-        + ["" if pd.isna(row.low) else f"{percent(row.low)} - {percent(row.high)}"]
-        + [money(row.cost_per_request, account.settings.currency), percent(row.lost_share)]
-        for label, row in table.iterrows()
-    ]
-    return Table(account.say("compare.columns").split("|"), rows)
+def _table(account: Account, table: pd.DataFrame) -> list[Table]:
+    labels = (literal(label, 40) for label in table.index)
+    between = (
+        "" if pd.isna(low) else f"{percent(low)} - {percent(high)}" for low, high in table[["low", "high"]].values
+    )
+    columns = labels, table.requests, table.hit_rate, between, table.cost_per_request, table.lost_share
+    return tabulate(account, "compare.columns", *columns)
 
 
 def compare(accounts: Mapping[str, Account]) -> Comparison:
@@ -82,5 +82,5 @@ def compare(accounts: Mapping[str, Account]) -> Comparison:
     table = side_by_side(dict(zip(accounts, given, strict=True)))
     said = [_sentence(first, other, table.iloc[0], table.iloc[place]) for place, other in enumerate(others, 1)]
     result = Comparison(table)
-    result.sentence, result._blocks = plain(first.say("space").join(said)), [*map(Text, said), _table(first, table)]
+    result.sentence, result._blocks = plain(sentences(first, *said)), [*map(Text, said), *_table(first, table)]
     return result

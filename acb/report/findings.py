@@ -2,19 +2,18 @@
 
 import textwrap
 from dataclasses import dataclass, field
-from typing import Any
 
 import pandas as pd
 
 from acb.account import Account
 from acb.report.notes import changed_settings
+from acb.report.terminal import WIDEST
 from acb.settings import Settings
 from acb.stats.findings import INTERVAL_ROOM, PUBLISHED, findings_table, pruning_table
 from acb.stats.screens import Screens, pruning, screen_evidence
 from acb.words import percent, say, settings_line
 from acb_gauge.errors import errors_in
 
-LINE = 110  # columns
 # The key in [needs] for a figure that is missing altogether. The rest go by the first word of their name.
 NEEDS = {"short_vs_long": "both_lengths"}
 BEHIND = (
@@ -43,13 +42,14 @@ class Findings:
             return ""
         if row.lacks == "data":
             return say(f"needs.{NEEDS.get(name, name.partition('_')[0])}", self.lang)
-        values: dict[str, Any] = {
-            "wanted": say(f"unit.{row.unit}", self.lang, n=self.settings.min_count),
-            "least": self.settings.min_conversations,
-            "have": row.conversations,
-        }
         special = {"short_vs_long": "of_each", "pruning": "screens"}.get(name) if row.lacks == "conversations" else None
-        return say(f"lacks.{special or row.lacks}", self.lang, **values)
+        return say(
+            f"lacks.{special or row.lacks}",
+            self.lang,
+            wanted=say(f"unit.{row.unit}", self.lang, n=self.settings.min_count),
+            least=self.settings.min_conversations,
+            have=row.conversations,
+        )
 
     def _words(self, name: str, row: pd.Series) -> dict[str, str]:
         status = "simulated_to_match" if row.matched and row.status == "holds" else row.status.replace(" ", "_")
@@ -81,7 +81,7 @@ class Findings:
         return [*lines, *self.notes]
 
     def __repr__(self) -> str:
-        return "\n".join(textwrap.fill(line, LINE, subsequent_indent="    ") for line in self.lines())
+        return "\n".join(textwrap.fill(line, WIDEST, subsequent_indent="    ") for line in self.lines())
 
 
 def settings_behind(account: Account) -> str:

@@ -11,14 +11,14 @@ from acb.agents import version_number
 from acb.answer import answer
 from acb.answer.losses import leading_miss
 from acb.privacy import public_name
-from acb.report import Block, Bullets, Heading, Table, Text
+from acb.report import Block, Bullets, Heading, Text
 from acb.report.answer import note_blocks, sections
 from acb.report.findings import findings, rule_sentence
 from acb.report.markup import as_markdown
-from acb.report.names import conversation_label, source_name
+from acb.report.names import conversation_label, if_any, listed, section, source_name, tabulate
 from acb.report.why import miss_blocks
 from acb.stats.triggers import triggers
-from acb.words import count, literal, money, percent
+from acb.words import literal, percent
 
 MAIN_IMAGES = ("conversation", "causes", "triggers", "before_after")
 NAMED, LONGEST_PATH = 3, 4000
@@ -30,29 +30,19 @@ def _versions(account: Account) -> str:
     for source, logged in account.requests.dropna(subset="version").groupby("source").version:
         names = [literal(public_name(name), 40) for name in sorted(logged.unique(), key=version_number)]
         agent = source_name(account, str(source))
-        one = f"{agent} {names[0]}"
-        said.append(
-            account.say("issue.version_range", agent=agent, first=names[0], last=names[-1]) if names[1:] else one
-        )
-    return account.say("comma").join(said)
+        several = account.say("issue.version_range", agent=agent, first=names[0], last=names[-1])
+        said.append(several if len(names) > 1 else f"{agent} {names[0]}")
+    return listed(account, said)
 
 
 def _triggers(account: Account) -> list[Block]:
-    table = triggers(account)
-    table = table[table.losses > 0]
-    if table.empty:
-        return []
-    rows = [
-        [account.say(f"trigger.{name}"), count(row.requests), percent(row.loss_rate)]
-        + [money(row.lost_cost, account.settings.currency)]
-        for name, row in table.iterrows()
-    ]
-    base = percent(table.base_rate.iloc[0])
-    return [
-        Heading(account.say("issue.triggers")),
-        Table(account.say("issue.trigger_columns").split("|"), rows),
-        Text(base and account.say("issue.base_rate", rate=base), "note"),
-    ]
+    found = triggers(account).query("losses > 0")
+    events = (account.say(f"trigger.{name}") for name in found.index)
+    return section(
+        account.say("issue.triggers"),
+        tabulate(account, "issue.trigger_columns", events, found.requests, found.loss_rate, found.lost_cost),
+        Text(if_any(account, "issue.base_rate", rate=percent(found.base_rate.max())), "note"),  # each row has the same
+    )
 
 
 def evidence_blocks(account: Account, wide: bool) -> list[Block]:
@@ -66,26 +56,21 @@ def evidence_blocks(account: Account, wide: bool) -> list[Block]:
 def finding_blocks(account: Account, wide: bool) -> list[Block]:
     """The published claims on which this history has a figure."""
     words = account.remember(findings).words()
-    rows = words[words.value != ""][["finding", "published", "value", "interval", "count", "status"]]
-    if rows.empty:
-        return []
-    header, cells = account.say("finding.columns").split("|"), rows.to_numpy().tolist()
-    notes = [
+    words = words[words.value != ""]
+    names = ["finding", "published", "value", *(["interval", "count", "status"] if wide else [])]
+    notes = (
         account.say("issue.finding" if interval else "issue.finding_alone", interval=interval, n=n, status=status)
-        for *_, interval, n, status in cells
-    ]
-    table = Table(header, cells) if wide else Table(header[:3], [row[:3] for row in cells], notes)
-    return [Heading(account.say("issue.findings")), table, Text(rule_sentence(account), "note")]
+        for interval, n, status in words[["interval", "count", "status"]].values
+    )
+    table = tabulate(account, "finding.columns", *words[names].values.T, notes=() if wide else notes)
+    return section(account.say("issue.findings"), table, Text(rule_sentence(account), "note"))
 
 
 def title_blocks(account: Account) -> list[Block]:
-    chats = answer(account).conversations
-    rows = [
-        [conversation_label(account, number, private=True), count(requests), percent(rate)]
-        for number, requests, rate in chats[["requests", "hit_rate"]].sort_index().itertuples()
-    ]
-    header = account.say("issue.conversation_columns").split("|")
-    return [Heading(account.say("issue.conversations")), Table(header, rows)]
+    chats = answer(account).conversations.sort_index()
+    labels = (conversation_label(account, number, private=True) for number in chats.index)
+    table = tabulate(account, "issue.conversation_columns", labels, chats.requests, chats.hit_rate)
+    return section(account.say("issue.conversations"), table)
 
 
 def made(account: Account) -> Text:

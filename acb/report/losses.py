@@ -1,7 +1,5 @@
 """The losses by cause, and what to do about each, in the words of the agent that it happened in."""
 
-from typing import Any
-
 import pandas as pd
 
 from acb.account import Account
@@ -11,8 +9,8 @@ from acb.answer.losses import WORTH_EXPLAINING, by_cause, shares, typical
 from acb.lab.plan import Step
 from acb.lab.remedies import policy_of
 from acb.providers import MINUTE
-from acb.report import Block, Heading, Table, Text
-from acb.report.names import amount, in_its_words, listed, sentences
+from acb.report import Block, Text
+from acb.report.names import amount, if_any, in_its_words, listed, section, sentences, tabulate
 from acb.report.plan import how_to
 from acb.words import count, literal
 
@@ -68,35 +66,34 @@ def remedy(account: Account, loss: pd.Series) -> str:
     return sentences(account, advice, _for_bug(account, loss))
 
 
-def _largest(rows: pd.DataFrame, column: str) -> pd.Series:
+def _largest(account: Account, key: str, rows: pd.DataFrame, column: str) -> str:
+    """The triggers or the sessions that hold most of these losses, as the sentence `key`."""
     found = shares(rows, column).drop("", errors="ignore").head(NAMED)
-    return found[found >= WORTH_NAMING]
+    items = (
+        account.say(
+            "losses.share", name=account.say(f"trigger.{name}") if column == "trigger" else f"#{name}", share=share
+        )
+        for name, share in found[found >= WORTH_NAMING].items()
+    )
+    return if_any(account, key, items=listed(account, items))
 
 
 def waits_sentence(account: Account) -> str:
     waits = answer(account).tool_waits
     tools = listed(account, (literal(names.replace(" ", " + ")) for names in waits.index[:NAMED]))
-    cost = amount(account, waits.lost_cost.sum(min_count=1))
-    about = {"times": waits.requests.sum(), "tools": tools, "cost": cost and account.say("name.extra", cost=cost)}
-    return account.say("losses.waits", **about) if len(waits) else ""
+    cost = if_any(account, "name.extra", cost=amount(account, waits.lost_cost.sum(min_count=1)))
+    return if_any(account, "losses.waits", times=waits.requests.sum(), tools=tools, cost=cost)
 
 
 def _explained(account: Account, rows: pd.DataFrame) -> str:
     """One piece of advice for the cause. Where it is for a part of the losses alone, it says for how much."""
-
-    def named(key: str, names: dict[Any, float]) -> str:
-        items = (account.say("losses.share", name=name, share=share) for name, share in names.items())
-        return account.say(key, items=listed(account, items)) if names else ""
-
     miss = typical(rows)
     is_expiry = miss.cause == "expired"  # after a long pause, whatever else happened is beside the point
-    triggers = {} if is_expiry else _largest(rows, "trigger").to_dict()
-    chats = _largest(rows, "session").to_dict() if len(account.conversations) > 1 else {}
     alike = (rows.can_act == miss.can_act) & (rows.coverable == miss.coverable) & (rows.at_random == miss.at_random)
     return sentences(
         account,
-        named("losses.after", {account.say(f"trigger.{name}"): share for name, share in triggers.items()}),
-        named("losses.within", {f"#{number}": share for number, share in chats.items()}),
+        not is_expiry and _largest(account, "losses.after", rows, "trigger"),
+        len(account.conversations) > 1 and _largest(account, "losses.within", rows, "session"),
         is_expiry and waits_sentence(account),
         not alike.all() and account.say("losses.part", times=alike.sum(), total=len(rows)),
         remedy(account, miss),
@@ -106,19 +103,20 @@ def _explained(account: Account, rows: pd.DataFrame) -> str:
 def loss_blocks(account: Account) -> list[Block]:
     """A row for each cause, with the amounts of `acb.causes`."""
     found = answer(account)
-    if found.losses.empty:
-        return []
-    rows, notes, styles = [], [], []
-    for lost in by_cause(found.losses):
-        name = lost.cause.iloc[0]
-        cause: Any = found.totals.causes.loc[name]
-        rows.append([account.say(f"cause.{name}"), count(len(lost)), count(cause.tokens), amount(account, cause.cost)])
-        matters = cause.can_act or lost.weight.sum() >= WORTH_EXPLAINING * found.losses.weight.sum()
-        notes.append(_explained(account, lost) if matters else "")
-        styles.append("act" if cause.can_act else "")
-    extra = amount(account, found.losses.lost_cost.sum(min_count=1))
-    return [
-        Heading(account.say("losses.heading")),
-        Table(account.say("losses.columns").split("|"), rows, notes, styles),
-        Text(extra and account.say("losses.cost_note", cost=extra), "note"),
-    ]
+    groups = {lost.cause.iloc[0]: lost for lost in by_cause(found.losses)}
+    causes, least = found.totals.causes.loc[list(groups)], WORTH_EXPLAINING * found.losses.weight.sum()
+    table = tabulate(
+        account,
+        "losses.columns",
+        (account.say(f"cause.{name}") for name in groups),
+        (count(len(lost)) for lost in groups.values()),
+        causes.tokens,
+        causes.cost,
+        notes=(
+            _explained(account, lost) if causes.can_act[name] or lost.weight.sum() >= least else ""
+            for name, lost in groups.items()
+        ),
+        styles=("act" if can_act else "" for can_act in causes.can_act),
+    )
+    extra = if_any(account, "losses.cost_note", cost=amount(account, found.losses.lost_cost.sum(min_count=1)))
+    return section(account.say("losses.heading"), table, Text(extra, "note"))

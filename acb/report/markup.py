@@ -49,14 +49,10 @@ def _block(block: Block) -> str:
             return f"## {_inline(text)}"
         case Text(text, style):
             return _inline(text) if style in ("", "note") else f"**{_inline(text)}**"
-        case Bullets(items, numbered):
-            marks = (f"{place}." if numbered else "-" for place in range(1, len(items) + 1))
-            return "\n".join(
-                f"{mark} {_inline(item)}".replace("\n", "<br>") for mark, item in zip(marks, items, strict=True)
-            )
+        case Bullets():
+            return "\n".join(mark + _inline(item).replace("\n", "<br>") for mark, item in block.marked())
         case Table():
             return _table(block)
-    return ""  # a picture cannot be pasted as text
 
 
 def as_markdown(blocks: Iterable[Block]) -> str:

@@ -7,11 +7,23 @@ from msgspec.structs import replace
 
 from acb.account import Account
 from acb.answer import answer
-from acb.report import Block, Heading, Table, Text
-from acb.report.names import amount, clock, conversation_label, in_its_words, listed, sentences, source_name
+from acb.report import Block, Table, Text
+from acb.report.names import (
+    amount,
+    clock,
+    conversation_label,
+    if_any,
+    in_its_words,
+    listed,
+    section,
+    sentences,
+    source_name,
+    tabulate,
+)
 from acb.stats.bill import breakdown
 from acb.stats.context import PREFIX_UNIT
 from acb.stats.groups import PRIVATE
+from acb.stats.rates import ratio
 from acb.words import count, is_missing, literal, percent
 
 WORTH_NAMING = 0.05  # of the bill, or of one conversation's
@@ -26,11 +38,13 @@ def cost_sentence(account: Account) -> str:
     if left_out.all():
         return account.say("cost.none")
     share = percent(account.requests.prompt_tokens[left_out].sum() / max(found.totals.prompt_tokens, 1))
-    unpriced = account.say("cost.unpriced", rows=left_out.sum(), share=share) if left_out.any() else ""
     prices = "own_prices" if account.app_prices or found.used_prices else "list_prices"
-    cost = in_its_words(account, "cost", [prices], account.source, cost=amount(account, found.totals.cost))
-    recorded = found.rows.price_recorded.sum()
-    return sentences(account, cost, recorded and account.say("cost.recorded", rows=recorded), unpriced)
+    return sentences(
+        account,
+        in_its_words(account, "cost", [prices], account.source, cost=amount(account, found.totals.cost)),
+        if_any(account, "cost.recorded", rows=found.rows.price_recorded.sum()),
+        if_any(account, "cost.unpriced", rows=left_out.sum(), share=share),
+    )
 
 
 def spending_table(account: Account, top: int) -> list[Table]:
@@ -46,16 +60,16 @@ def spending_table(account: Account, top: int) -> list[Table]:
     parts = [(name, size) for name, size in zip(names, sizes, strict=True) if size > 0]
     if len(parts) > top:
         parts[top - 1 :] = [(account.say("spent.rest"), sum(size for _, size in parts[top - 1 :]))]
-    rows = [
-        [name, amount(account, size) if is_priced else count(size), percent(size / sizes.sum())] for name, size in parts
+    cells = [
+        (name, amount(account, size) if is_priced else count(size), percent(size / sizes.sum())) for name, size in parts
     ]
-    return [Table(account.say("spent.columns" if is_priced else "spent.token_columns").split("|"), rows)]
+    return tabulate(account, "spent.columns" if is_priced else "spent.token_columns", *zip(*cells, strict=True))
 
 
 def under_heading(account: Account, tables: list[Table], words: str) -> list[Block]:
     """On the first screen, a table's first header is its heading. Here it gets a heading of its own."""
     plain_first = [replace(table, header=[account.say(f"{words}.first"), *table.header[1:]]) for table in tables]
-    return [Heading(account.say(f"{words}.heading")), *plain_first] if tables else []
+    return section(account.say(f"{words}.heading"), plain_first)
 
 
 def start_sentence(account: Account) -> str:
@@ -72,20 +86,20 @@ def polling_sentence(account: Account, least_share: float = 0) -> str:
     found = answer(account)
     if found.polling["prompt_tokens"] <= least_share * found.totals.prompt_tokens:
         return ""
-    cost = amount(account, found.polling["cost"])
-    return account.say("spent.polling", **found.polling | {"cost": cost and account.say("name.costing", cost=cost)})
+    cost = if_any(account, "name.costing", cost=amount(account, found.polling["cost"]))
+    return account.say("spent.polling", **found.polling | {"cost": cost})
 
 
 def _limit_sentence(account: Account, limit: dict[Any, Any]) -> str:
-    minutes, resets = limit["window"], clock(limit["resets"])
+    minutes = limit["window"]
     chats = listed(account, (f"#{number}" for number in limit["conversations"][:NAMED]))
     return account.say(
         "limit.reached",
         agent=source_name(account, limit["source"]),
         window="" if pd.isna(minutes) else in_its_words(account, "limit", ["minutes"], str(minutes), minutes=minutes),
         reached=clock(limit["reached"]),
-        resets=resets and account.say("limit.resets", time=resets),
-        used=chats and account.say("limit.used", chats=chats),
+        resets=if_any(account, "limit.resets", time=clock(limit["resets"])),
+        used=if_any(account, "limit.used", chats=chats),
     )
 
 
@@ -121,34 +135,34 @@ def conversation_table(account: Account, top: int, private: bool) -> list[Table]
     """The costliest conversations, each with its reason."""
     found = answer(account)
     shown, whole = found.conversations.head(top), found.totals.cost
-    rows = [
-        [conversation_label(account, number, private), amount(account, cost), percent(cost / whole if whole else None)]
-        for number, cost in zip(shown.index, shown.cost, strict=True)
-    ]
-    header = account.say("chat.columns" if whole > 0 else "chat.unpriced_columns").split("|")
-    reasons = [conversation_reason(account, number) for number in shown.index]
-    return [Table(header, [row[: len(header)] for row in rows], reasons)] if rows else []
+    return tabulate(
+        account,
+        "chat.columns" if whole > 0 else "chat.unpriced_columns",
+        (conversation_label(account, number, private) for number in shown.index),
+        shown.cost,
+        map(percent, shown.cost / whole),
+        notes=(conversation_reason(account, number) for number in shown.index),
+    )
 
 
-def summarising_share(account: Account) -> float:
+def summarising_sentence(account: Account) -> str:
+    """Blank unless the summarising calls are much of the bill."""
     rows = answer(account).rows
-    return float(rows.cost[rows.purpose == "summary"].sum() / whole) if (whole := rows.cost.sum()) else 0.0
+    share = ratio(rows.cost[rows.purpose == "summary"].sum(), rows.cost.sum())
+    return account.say("bill.summarising", share=percent(share)) if share >= WORTH_NAMING else ""
 
 
 def bill_blocks(account: Account) -> list[Block]:
     found = answer(account)
     parts, whole = found.bill[found.bill > 0].sort_values(ascending=False), found.totals.cost
-    if parts.empty:
-        return []
-    rows = [[account.say(f"bill.{name}"), amount(account, cost), percent(cost / whole)] for name, cost in parts.items()]
-    summarising, extra = summarising_share(account), found.losses.lost_cost.sum()
+    names, extra = (account.say(f"bill.{name}") for name in parts.index), found.losses.lost_cost.sum()
     split = {"extra": amount(account, extra), "anyway": amount(account, found.bill.lost_tokens - extra)}
-    return [
-        Heading(account.say("bill.heading", cost=amount(account, whole))),
-        Table(account.say("bill.columns").split("|"), rows),
+    return section(
+        account.say("bill.heading", cost=amount(account, whole)),
+        tabulate(account, "bill.columns", names, parts.rename("cost"), map(percent, parts / whole)),
         Text(account.say("bill.sent_again", **split) if extra > 0 else "", "note"),
-        Text(account.say("bill.summarising", share=percent(summarising)) if summarising >= WORTH_NAMING else ""),
-    ]
+        Text(summarising_sentence(account)),
+    )
 
 
 def named_breakdown(account: Account, by: str, private: bool) -> pd.DataFrame:
@@ -170,34 +184,27 @@ def _group_name(account: Account, by: str, name: Any, private: bool) -> str:
     return source_name(account, name) if by == "source" else literal(name, LONGEST_NAME * (1 + 2 * (by in PRIVATE)))
 
 
-def _limit_cell(account: Account, row: dict[Any, Any]) -> str:
-    full = account.say("by.full", requests=row["at_limit"]) if row["at_limit"] else ""
-    if row["weekly_limit"] > 0:
-        return sentences(account, percent(row["weekly_limit"]), full)
-    return full or ("<1%" if row["weekly_limit"] == 0 else "")  # the meter moves in whole points
+def _limit_cell(account: Account, used: float, at_limit: int) -> str:
+    full = if_any(account, "by.full", requests=at_limit)
+    if used > 0:
+        return sentences(account, percent(used), full)
+    return full or ("<1%" if used == 0 else "")  # the meter moves in whole points
 
 
 def breakdown_blocks(account: Account, by: str, private: bool) -> list[Block]:
     table = named_breakdown(account, by, private)
     shown = table.tail(ROWS) if by in ("day", "week") else table.head(ROWS)
-    header = [account.say(f"by.{by}"), *account.say("by.columns").split("|")]
-    rows = [
-        [_group_name(account, by, row["name"], private), count(row["requests"]), percent(row["hit_rate"])]
-        + [amount(account, row["cost"]), amount(account, row["lost_cost"])]
-        + ([_limit_cell(account, row)] if "weekly_limit" in row else [])
-        for row in shown.to_dict("records")
-    ]
-    rest = table.drop(shown.index)
-    more = {
-        "rows": len(rest),
-        "requests": rest.requests.sum(),
-        "cost": amount(account, rest.cost.sum(min_count=1)) or "-",
-    }
-    return [
-        Heading(account.say("by.heading", by=account.say(f"by.{by}").lower())),
-        Table(header[: len(rows[0])], rows),
-        Text(account.say("by.more", **more) if len(rest) else ""),
+    rest, name = table.drop(shown.index), account.say(f"by.{by}")
+    groups = (_group_name(account, by, group, private) for group in shown.name)
+    columns = [groups, shown.requests, shown.hit_rate, shown.cost, shown.lost_cost]
+    if "weekly_limit" in table:
+        columns.append(_limit_cell(account, *row) for row in zip(shown.weekly_limit, shown.at_limit, strict=True))
+    rest_cost = amount(account, rest.cost.sum(min_count=1)) or "-"
+    return section(
+        account.say("by.heading", by=name.lower()),
+        tabulate(account, "by.columns", *columns, by=name),
+        Text(if_any(account, "by.more", rows=len(rest), requests=rest.requests.sum(), cost=rest_cost)),
         Text(account.say("by.note"), "note"),
         Text(account.say("by.limit_note") if "weekly_limit" in table else "", "note"),
         Text(limit_sentence(account, 1)),
-    ]
+    )

@@ -1,13 +1,17 @@
-"""How conversations, agents, amounts and lengths of time are named in an answer."""
+"""What every part of an answer is put together with: clauses, names, amounts, times and tables."""
 
+from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any
 
 import pandas as pd
 
-from acb.account import Account, local
+from acb.account import Account
 from acb.agents import agent_name
+from acb.period import zone
 from acb.providers import HOUR, MINUTE
-from acb.words import has_sentence, literal, money
+from acb.report import Block, Heading, Table
+from acb.words import count, has_sentence, literal, money, percent
 
 TITLE = 24  # characters
 DAY = 24 * HOUR
@@ -22,6 +26,11 @@ def listed(account: Account, names: Any) -> str:
     return account.say("comma").join(names)
 
 
+def if_any(account: Account, key: str, /, **values: object) -> str:
+    """The sentence or clause, unless the first of its values is blank or zero."""
+    return account.say(key, **values) if next(iter(values.values())) else ""
+
+
 def in_its_words(account: Account, table: str, names: list[str], source: str, /, **values: object) -> str:
     """The first of these entries that there is. One named <name>_<source> replaces the general one."""
     keys = [f"{table}.{name}{own}" for name in names for own in (f"_{source}", "")]
@@ -32,39 +41,26 @@ def amount(account: Account, value: Any) -> str:
     return money(value, account.settings.currency)
 
 
-def with_range(account: Account, low: float, high: float) -> str:
-    """A clause to follow a saving. Blank where no assumption moves it."""
-    ends = {"low": amount(account, low), "high": amount(account, high)}
-    return account.say("name.range", **ends) if ends["low"] != ends["high"] else ""
+def with_range(account: Account, found: Any) -> str:
+    """A clause to follow the `saving` of a step, a replay or a fix. Blank where no assumption moves it."""
+    ends = (found.low, found.high) if found.saving > 0 else (-found.high, -found.low)  # a loss is said without its sign
+    low, high = (amount(account, end) for end in ends)
+    return account.say("name.range", low=low, high=high) if low != high else ""
 
 
 def clock(time: Any) -> str:
-    return "" if pd.isna(time) else f"{local(pd.Series([pd.Timestamp(time)])).iloc[0]:%Y-%m-%d %H:%M}"
+    return "" if pd.isna(time) else f"{pd.Timestamp(time).tz_convert(zone()):%Y-%m-%d %H:%M}"
 
 
 def _chats(account: Account) -> pd.DataFrame:
     return account.whole().conversations.set_index("number")[["title", "project", "short_id", "started"]]
 
 
-def own_name(account: Account, number: int) -> str:
-    """A conversation's project and title. Both are private."""
-    chat = account.remember(_chats).loc[number]
-    return " ".join(literal(name, TITLE) for name in chat[["project", "title"]].dropna() if name)
-
-
 def conversation_label(account: Account, number: int, private: bool) -> str:
-    """All that finds a conversation again: its number, its short id, its start and, if `private`, its own name."""
+    """All that finds a conversation again: its number, short id and start and, if `private`, its project and title."""
     chat = account.remember(_chats).loc[number]
-    return " ".join(
-        filter(
-            None, [f"#{number}", str(chat.short_id), clock(chat.started), own_name(account, number) if private else ""]
-        )
-    )
-
-
-def conversation_name(account: Account, number: int, private: bool) -> str:
-    """For use within a sentence."""
-    return account.say("name.conversation", label=conversation_label(account, number, private))
+    own_names = [literal(name, TITLE) for name in chat[["project", "title"]].dropna()] if private else []
+    return " ".join(filter(None, [f"#{number}", str(chat.short_id), clock(chat.started), *own_names]))
 
 
 def duration(account: Account, seconds: float) -> str:
@@ -84,3 +80,30 @@ def measure_name(account: Account, name: str) -> str:
 
 def source_name(account: Account, source: str) -> str:
     return agent_name(source, account.settings.lang)
+
+
+def _cells(account: Account, column: Iterable[Any]) -> Iterable[str]:
+    """A series holds figures, and its name says of what kind. Any other column is text already."""
+    if not isinstance(column, pd.Series):
+        return column
+    kinds = set(str(column.name).split("_"))
+    return map(partial(amount, account) if "cost" in kinds else percent if kinds & {"rate", "share"} else count, column)
+
+
+def tabulate(
+    account: Account,
+    header: str,
+    *columns: Iterable[Any],
+    notes: Iterable[str] = (),
+    styles: Iterable[str] = (),
+    **values: object,
+) -> list[Table]:
+    """The table of as many columns as the sentence `header` names, or none if it would have no row."""
+    names = account.say(header, **values).split("|")[: len(columns)]
+    rows = list(zip(*(_cells(account, column) for column in columns[: len(names)]), strict=True))
+    return [Table(names, rows, list(notes), list(styles))] if rows else []
+
+
+def section(heading: str, tables: Sequence[Table], *under: Block) -> list[Block]:
+    """Nothing without a table."""
+    return [Heading(heading), *tables, *under] if tables else []

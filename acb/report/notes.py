@@ -11,7 +11,7 @@ from acb.answer.verdict import Totals
 from acb.period import shown
 from acb.privacy import public_name
 from acb.report import Block, Bullets, Heading, Text
-from acb.report.names import listed, source_name
+from acb.report.names import if_any, listed, source_name
 from acb.stats.bill import statistics_screen
 from acb.stats.length import length_mix
 from acb.words import is_missing, literal, percent, settings_line
@@ -20,34 +20,30 @@ from acb_gauge.table import one_line
 NAMED = 3  # files that a sentence names
 NAME_WIDTH, PROBLEM_WIDTH = 80, 400
 UNREMARKABLE = "passed.own_output"
-IN_ZIP = re.compile(r"\.zip[/\\]", re.I)
 STATED_CHANGES = 3
 
 
 def _zips(paths: Iterable[str]) -> list[str]:
     """The zips that hold these files: what the user uploaded, and knows by name."""
-    return sorted({path[: found.end() - 1] for path in paths if (found := IN_ZIP.search(path))})
+    return sorted({path[: found.end() - 1] for path in paths if (found := re.search(r"\.zip[/\\]", path, re.I))})
+
+
+def _names(account: Account, paths: Iterable[str], private: bool) -> str:
+    names = [one_line(PurePath(path).name, NAME_WIDTH) for path in paths] if private else []
+    key = "files.names" if len(names) <= NAMED else "files.first_names"
+    return if_any(account, key, names=account.say("files.comma").join(names[:NAMED]))
 
 
 def file_notes(account: Account, private: bool, with_read: bool = True) -> list[str]:
     """Short sentences on `account.files`. They give counts alone, unless `private` allows the files' names."""
-
-    def names(paths: Iterable[str]) -> str:
-        listed = [one_line(PurePath(path).name, NAME_WIDTH) for path in paths]
-        shown = account.say("files.comma").join(listed[:NAMED])
-        return (
-            account.say("files.names" if len(listed) <= NAMED else "files.first_names", names=shown) if private else ""
-        )
-
     files = account.files
     notes = []
     for source, paths in files[(files.passed_over == "") & with_read].groupby("source").path:
-        label = source_name(account, str(source))
-        named = list(paths) if len(paths) <= NAMED else _zips(paths)
-        notes.append(account.say("files.read", count=len(paths), source=label, names=names(named) if named else ""))
+        names = _names(account, paths if len(paths) <= NAMED else _zips(paths), private)
+        notes.append(account.say("files.read", count=len(paths), source=source_name(account, str(source)), names=names))
     for why, rows in files[~files.passed_over.isin(["", UNREMARKABLE])].groupby("passed_over"):
         agents = account.say("files.comma").join(sorted(rows.source.dropna().unique()))
-        notes.append(account.say(str(why), count=len(rows), names=names(rows.path), agents=agents))
+        notes.append(account.say(str(why), count=len(rows), names=_names(account, rows.path, private), agents=agents))
         if private and why == "passed.unreadable":
             notes += [one_line(problem, PROBLEM_WIDTH) for problem in rows.problem.head(NAMED)]
     return notes
@@ -59,15 +55,10 @@ def narrowed_sentence(account: Account, private: bool) -> str:
     parts = [account.say(f"only.{name}", when=shown(when)) for name, when in dates.items() if when]
     for name, values in narrowing(account).items():
         values = tuple(answer(account).conversations.index) if name == "conversation" else values
-        if private or name not in ("project", "session_id"):
-            parts.append(
-                account.say(
-                    "only.named", name=account.say(f"by.{name}").lower(), values=listed(account, map(literal, values))
-                )
-            )
-        else:
-            parts.append(account.say("only.unnamed", name=account.say(f"by.{name}").lower(), count=len(values)))
-    return account.say("only.sentence", parts=listed(account, parts)) if parts else ""
+        key = "only.named" if private or name not in ("project", "session_id") else "only.unnamed"
+        about = {"values": listed(account, map(literal, values)), "count": len(values)}
+        parts.append(account.say(key, name=account.say(f"by.{name}").lower(), **about))
+    return if_any(account, "only.sentence", parts=listed(account, parts))
 
 
 def warnings(account: Account, private: bool) -> list[str]:
@@ -80,9 +71,12 @@ def warnings(account: Account, private: bool) -> list[str]:
 
 def _by_length(account: Account) -> str:
     mix = length_mix(account).dropna(subset="hit_rate")
-    bands = account.say("comma").join(
-        account.say("check.band", band=account.say(f"band.{band}"), rate=percent(rate), conversations=chats)
-        for band, chats, rate in mix[["conversations", "hit_rate"]].itertuples()
+    bands = listed(
+        account,
+        (
+            account.say("check.band", band=account.say(f"band.{band}"), rate=percent(rate), conversations=chats)
+            for band, chats, rate in mix[["conversations", "hit_rate"]].itertuples()
+        ),
     )
     lower = len(mix) > 1 and mix.index[0] == "short" and mix.hit_rate.iloc[0] < mix.hit_rate.iloc[-1]
     return bands and account.say("check.lengths", bands=bands) + (account.say("check.arithmetic") if lower else "")
@@ -96,28 +90,22 @@ def _app_screen(account: Account, result: Totals) -> str:
     return account.say(f"check.screen_{why}", rate=percent(screen["hit_rate"]), **screen)
 
 
-def notes(account: Account, private: bool = False) -> list[str]:
+def notes(account: Account) -> list[str]:
     """What qualifies the figures."""
     rows, settings, result = account.requests, account.settings, answer(account).totals
-    counts = {
-        "turn_rows": (rows.grain.eq("turn") & ~rows.estimated).sum(),
-        "estimated": rows.estimated.sum(),
-        "unreported": (rows.cached_tokens.isna() & ~rows.estimated).sum(),
-    }
     unpriced = [
         literal(model) if model != "unknown" else account.say("check.unnamed") for model in result.unpriced_models
     ]
-    flat_rate = ", ".join(map(literal, result.flat_rate_models))
-    changes = ", ".join(map(literal, rows.stated_change.value_counts().index[:STATED_CHANGES]))
+    changes = rows.stated_change.value_counts().index[:STATED_CHANGES]
     said = [
         _by_length(account),
-        changes and account.say("check.stated", changes=changes),
-        *(account.say(f"check.{name}", rows=number) for name, number in counts.items() if number),
-        account.say("check.unpriced", models=", ".join(unpriced), ratio=settings.cached_price_ratio)
-        if unpriced
-        else "",
-        *warnings(account, private),
-        flat_rate and account.say("check.flat_rate", models=flat_rate),
+        if_any(account, "check.stated", changes=", ".join(map(literal, changes))),
+        if_any(account, "check.turn_rows", rows=(rows.grain.eq("turn") & ~rows.estimated).sum()),
+        if_any(account, "check.estimated", rows=rows.estimated.sum()),
+        if_any(account, "check.unreported", rows=(rows.cached_tokens.isna() & ~rows.estimated).sum()),
+        if_any(account, "check.unpriced", models=", ".join(unpriced), ratio=settings.cached_price_ratio),
+        *warnings(account, private=False),
+        if_any(account, "check.flat_rate", models=", ".join(map(literal, result.flat_rate_models))),
         _app_screen(account, result),
     ]
     return list(filter(None, said))
@@ -134,9 +122,9 @@ def changed_settings(account: Account) -> dict[str, Any]:
     return changed | ({"prices": prices} if prices else {})
 
 
-def settings_note(account: Account) -> str:
+def settings_notes(account: Account) -> list[str]:
     changed = {name: value for name, value in changed_settings(account).items() if name != "lang"}
-    return settings_line(changed, account.settings.lang, literal) if changed else ""
+    return [settings_line(changed, account.settings.lang, literal)] if changed else []
 
 
 def details(account: Account) -> dict[str, Any]:

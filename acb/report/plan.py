@@ -19,7 +19,7 @@ from acb.lab.whatif import GOOD_COST, conversation_errors
 from acb.providers import HOUR, MINUTE
 from acb.report import Block, Bullets, Heading, Text
 from acb.report.before_after import in_force_sentence
-from acb.report.names import amount, in_its_words, sentences, source_name, with_range
+from acb.report.names import amount, if_any, in_its_words, sentences, source_name, with_range
 from acb.words import is_missing, literal, percent, plain
 
 STOPPED = 0.001  # of a repair's saving. With no more in the later half, the fault has not come back
@@ -88,9 +88,8 @@ def _instruction(account: Account, advice: Advice, step: Step, setting: Setting,
         return account.say("how.plainly", setting=text)
     file = literal(advice.file if private and advice.file else advice.agent.settings_file)
     lines = text.split("\n")
-    at_top = advice.agent.settings_file.endswith(".toml") and not text.startswith(
-        "["
-    )  # further down, it would fall into a table
+    # Further down in a TOML file, a bare key would fall into a table.
+    at_top = advice.agent.settings_file.endswith(".toml") and not text.startswith("[")
     key = "variable" if setting.goes_in == "environment" else "at_top" if at_top else "lines" if lines[1:] else "file"
     return account.say(f"how.{key}", file=file, setting="\n".join(map(literal, lines)))
 
@@ -103,8 +102,7 @@ def how_to(account: Account, step: Step, private: bool = False) -> str:
         return sentences(account, account.say("how.already_set"), *said)
     if (now := advice.set_value(step.action)) and now != step.value:
         said.append(account.say("how.set_otherwise", action=account.say(f"action.{step.action}", value=now)))
-    if overriding := advice.overridden_by(step):
-        said.append(account.say("how.overridden", keys=", ".join(map(literal, overriding))))
+    said.append(if_any(account, "how.overridden", keys=", ".join(map(literal, advice.overridden_by(step)))))
     if _needs_upgrade(advice, step) and not _mend(step):
         said.append(upgrade_sentence(account, advice, "step"))
         if setting.older and advice.lacks(setting) and not advice.lacks(setting.older):
@@ -122,8 +120,8 @@ def _needs_upgrade(advice: Advice, step: Step) -> bool:
 
 
 def upgrade_sentence(account: Account, advice: Advice, form: str) -> str:
-    about = {"agent": advice.agent.name, "version": ".".join(map(str, advice.version)), "to": advice.upgrade()}
-    return account.say(f"upgrade.{form}", **about)
+    version = ".".join(map(str, advice.version))
+    return account.say(f"upgrade.{form}", agent=advice.agent.name, version=version, to=advice.upgrade())
 
 
 def _catch(account: Account, step: Step) -> str:
@@ -147,7 +145,7 @@ def _check_later(account: Account, advice: Advice) -> str:
 def step_lines(account: Account, step: Step, private: bool = False) -> list[str]:
     """What it saves, how to take it, what it costs besides, and how to check it later."""
     key = "plan.step" if step.combined else "plan.alternative"
-    spread = with_range(account, step.low, step.high)
+    spread = with_range(account, step)
     stopped = account.say("plan.stopped") if step.later <= STOPPED * step.saving else ""
     return [
         account.say(key, action=action_name(account, step), range=spread, **gain(account, step.saving)),
@@ -201,15 +199,17 @@ def restart_notes(account: Account, replay: Replay) -> Iterator[str]:
     yield account.say("plan.quality")
 
 
+def _error_note(account: Account, source: str, error: float) -> str:
+    key = "plan.error" if abs(error) <= GOOD_COST else "plan.large_error"
+    ours, trivial = conversation_errors(answer(account).advice[source].replay)
+    each = "" if is_missing(ours) else account.say("plan.each_error", ours=ours, trivial=trivial)
+    return sentences(account, account.say(key, agent=source_name(account, source), error=error), each)
+
+
 def plan_notes(account: Account) -> list[str]:
     """The small print."""
-    found, notes = answer(account).plan, []
-    for source, error in found.errors.items():
-        if not is_missing(error):
-            key = "plan.error" if abs(error) <= GOOD_COST else "plan.large_error"
-            notes.append(account.say(key, agent=source_name(account, source), error=error))
-            if not is_missing((each := conversation_errors(answer(account).advice[source].replay))[0]):
-                notes[-1] = sentences(account, notes[-1], account.say("plan.each_error", ours=each[0], trivial=each[1]))
+    found = answer(account).plan
+    notes = [_error_note(account, source, error) for source, error in found.errors.items() if not is_missing(error)]
     for step in found.steps:
         notes += restart_notes(account, step.replay) if policy_of({step.action: step.value}).moves_restarts else []
     notes += [account.say("plan.checked"), account.say("whatif.assumption")] if found.steps else []
@@ -218,13 +218,13 @@ def plan_notes(account: Account) -> list[str]:
 
 def _under_the_plan(account: Account, shown: list[Step]) -> Iterator[Text]:
     """What is set already, and an upgrade that none of the `shown` steps asks for."""
+    lost = answer(account).losses
     for advice in answer(account).advice.values():
         yield from (Text(in_force_sentence(account, found)) for found in advice.in_force())
         if advice.is_unreadable:
             yield Text(account.say("plan.settings_unreadable", file=literal(advice.agent.settings_file)))
         asked = any(_needs_upgrade(advice, step) for step in shown if step.replay is advice.replay)
-        bugs = answer(account).losses.query("bug_open")["source"].eq(advice.agent.source).any()
-        if bugs and not asked:
+        if not asked and (lost.bug_open & (lost["source"] == advice.agent.source)).any():
             yield Text(upgrade_sentence(account, advice, "note"))
 
 
@@ -251,11 +251,10 @@ def best_step_blocks(account: Account, private: bool = False) -> list[Block]:
         return [*([] if found.steps else [_no_steps(account)]), *tried, *_under_the_plan(account, [])]
     lead, *lines = step_lines(account, best._replace(combined=True), private)
     key = "plan.more" if sum(step.combined for step in found.steps) > 1 else "plan.more_alternatives"
-    more = account.say(key, steps=len(found.steps) - 1, saving=amount(account, found.together))
-    items = [*lines, more] if len(found.steps) > 1 else lines
+    more = if_any(account, key, steps=len(found.steps) - 1, saving=amount(account, found.together))
     return [
         Text(account.say("plan.best_heading", step=lead), "heading"),
-        Bullets(items),
+        Bullets([*lines, more] if more else lines),
         *_under_the_plan(account, [best]),
     ]
 

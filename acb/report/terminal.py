@@ -4,7 +4,8 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import zip_longest
 from typing import Any
 
 import click
@@ -28,7 +29,7 @@ STYLES: dict[str, dict[str, Any]] = {
 # A line may break at a space or between Chinese characters, but not on the wrong side of their punctuation.
 WORD = re.compile(r"[（“]*(?:[!-\x7f\xa1-\u052f]+|\S)[，。：；、）”？]*\s*")
 KEPT_SPACE = "\x7f"  # stands for a space within a setting or a command, at which no line breaks
-Line = tuple[str, str]  # its text and its style
+Paragraph = tuple[list[str], str]  # its lines and its style
 
 
 def wrap(text: str, columns: int, first: str = "", later: str = "") -> list[str]:
@@ -52,12 +53,14 @@ def wrap(text: str, columns: int, first: str = "", later: str = "") -> list[str]
 
 def _grid(table: Table, rows: Sequence[Sequence[str]]) -> list[str]:
     """The rows as aligned columns."""
-    columns = []
-    for number, cells in enumerate(zip(*rows, strict=True)):
-        room = max(map(width, cells))
-        padded = ((cell, " " * (room - width(cell))) for cell in cells)
-        columns.append([pad + cell if table.is_numeric(number) else cell + pad for cell, pad in padded])
-    return [GAP.join(cells).rstrip() for cells in zip(*columns, strict=True)]
+    rooms = [max(map(width, cells)) for cells in zip(*rows, strict=True)]
+    aligns = [str.rjust if table.is_numeric(number) else str.ljust for number in range(len(rooms))]
+    # Python pads by characters, and a Chinese one is two columns wide.
+    padded = (
+        [align(cell, room - width(cell) + len(cell)) for cell, room, align in zip(row, rooms, aligns, strict=True)]
+        for row in rows
+    )
+    return [GAP.join(cells).rstrip() for cells in padded]
 
 
 def _stacked(header: Sequence[str], row: Sequence[str], columns: int) -> list[str]:
@@ -71,46 +74,40 @@ def _stacked(header: Sequence[str], row: Sequence[str], columns: int) -> list[st
     return [*wrap(row[0], columns), *fitted]
 
 
-def _table(table: Table, columns: int) -> Iterator[Line]:
+def _table(table: Table, columns: int) -> Iterator[Paragraph]:
     header, *rows = ([plain(cell) for cell in row] for row in (table.header, *table.rows))
-    grid = _grid(table, [header, *rows])
-    fits = max(map(width, grid)) <= columns
-    yield from [(grid[0], "heading")] if fits else [(line, "heading") for line in wrap(header[0], columns) if line]
-    for number, row in enumerate(rows):
-        style = table.styles[number] if table.styles else ""
-        yield from ((line, style) for line in ([grid[number + 1]] if fits else _stacked(header, row, columns)))
-        if table.notes and table.notes[number]:
-            yield from ((line, "") for line in wrap(table.notes[number], columns, INDENT, INDENT))
+    top, *grid = _grid(table, [header, *rows])
+    fits = max(map(width, [top, *grid])) <= columns
+    yield [top] if fits else list(filter(None, wrap(header[0], columns))), "heading"
+    for row, line, style, note in zip_longest(rows, grid, table.styles, table.notes, fillvalue=""):
+        yield [line] if fits else _stacked(header, row, columns), style
+        yield wrap(note, columns, INDENT, INDENT) if note else [], ""
 
 
-def _lines(blocks: Iterable[Block], columns: int) -> Iterator[Line]:
+def _paragraphs(blocks: Iterable[Block], columns: int) -> Iterator[Paragraph]:
     for number, block in enumerate(blocks):
         match block:
             case Heading(text):
-                yield from [("", "")] if number else []
-                yield from ((line, "heading") for line in wrap(text, columns))
+                yield [""] if number else [], ""
+                yield wrap(text, columns), "heading"
             case Text(text, style) if text or style == "gap":
-                yield from ((line, style) for line in wrap(text, columns))
-            case Bullets(items, numbered):
-                for place, item in enumerate(items, 1):
-                    mark = f"{place}. " if numbered else "- "
-                    yield from ((line, "") for line in wrap(item, columns, mark, " " * len(mark)))
+                yield wrap(text, columns), style
+            case Bullets():
+                yield from ((wrap(item, columns, mark, " " * len(mark)), "") for mark, item in block.marked())
             case Table():
                 yield from _table(block, columns)
 
 
-def as_text(blocks: Iterable[Block], columns: int = WIDEST) -> str:
-    return "\n".join(line for line, _ in _lines(blocks, columns))
-
-
-def screen_columns() -> int:
-    """The terminal's width, or $COLUMNS."""
-    known = sys.stdout.isatty() or "COLUMNS" in os.environ
-    return min(shutil.get_terminal_size().columns, WIDEST) if known else UNLIMITED
+def as_text(blocks: Iterable[Block], columns: int = WIDEST, styles: Mapping[str, Any] = {}) -> str:
+    return "\n".join(
+        click.style(line, **styles[style]) if style in styles else line
+        for lines, style in _paragraphs(blocks, columns)
+        for line in lines
+    )
 
 
 def print_blocks(blocks: Iterable[Block]) -> None:
-    columns = screen_columns()
+    has_width = sys.stdout.isatty() or "COLUMNS" in os.environ
+    columns = min(shutil.get_terminal_size().columns, WIDEST) if has_width else UNLIMITED
     colour = False if os.environ.get("NO_COLOR") else True if os.environ.get("FORCE_COLOR") else None
-    lines = (click.style(line, **STYLES[style]) if style in STYLES else line for line, style in _lines(blocks, columns))
-    click.echo("\n".join(lines), color=colour)
+    click.echo(as_text(blocks, columns, STYLES), color=colour)

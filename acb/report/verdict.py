@@ -2,6 +2,7 @@
 
 import textwrap
 
+import numpy as np
 import pandas as pd
 
 from acb.account import Account, once
@@ -10,7 +11,7 @@ from acb.answer.losses import shares, typical
 from acb.answer.verdict import dropped_rows
 from acb.diagnosis.frame import diagnosed
 from acb.report.losses import cause_name
-from acb.report.names import amount, in_its_words, sentences
+from acb.report.names import amount, if_any, in_its_words, sentences
 from acb.words import percent
 
 FEW = 3  # requests
@@ -35,7 +36,7 @@ def _not_yours(account: Account, rows: pd.DataFrame) -> list[str]:
         "flaky": lost.at_random,
         "untold": lost.cause == "unexplained",
     }
-    kind = pd.Series("by_agent", lost.index).case_when([(fits, name) for name, fits in kinds.items()])
+    kind = np.select(list(kinds.values()), list(kinds), "by_agent")
     weights = (lost.lost_weight.groupby(kind).sum() / rows.input_weight.sum()).sort_values(ascending=False)
     is_named = weights >= account.settings.fixable_share
     if answer(account).totals.verdict == "unknown":  # this verdict needs its reason, whatever the setting
@@ -48,16 +49,11 @@ def _not_yours(account: Account, rows: pd.DataFrame) -> list[str]:
 
 def _limits(account: Account, rows: pd.DataFrame, verdict: str) -> list[str]:
     """What could not be examined."""
-    said = []
-    if rows.prompt_tokens[rows.cause == "side_request"].sum() > rows.prompt_tokens.sum() / 2:
-        said.append(account.say("verdict.mostly_outside"))
-    elif rows.cause.isin(["cold_start", "side_request", "unknown"]).all():
-        said.append(account.say("verdict.only_firsts"))
-    if (
-        basis := int((answer(account).losses.can_act if verdict == "fixable" else rows.cause != "unknown").sum())
-    ) < FEW:
-        said.append(account.say("verdict.few", requests=basis))
-    return said
+    mostly_outside = rows.prompt_tokens[rows.cause == "side_request"].sum() > rows.prompt_tokens.sum() / 2
+    only_firsts = rows.cause.isin(["cold_start", "side_request", "unknown"]).all()
+    basis = (answer(account).losses.can_act if verdict == "fixable" else rows.cause != "unknown").sum()
+    limits = {"mostly_outside": mostly_outside, "only_firsts": only_firsts and not mostly_outside, "few": basis < FEW}
+    return [account.say(f"verdict.{name}", requests=basis) for name, applies in limits.items() if applies]
 
 
 def verdict_sentence(account: Account) -> str:
@@ -68,17 +64,17 @@ def verdict_sentence(account: Account) -> str:
     label = account.say(f"verdict.{result.verdict}") + (account.say("verdict.sample") if account.simulated else "")
     values = {"label": label, "rate": percent(result.hit_rate), "fixable": percent(result.fixable_share)}
     if why := found.why_unknown:
-        kept = len(account.whole().requests)
-        return account.say(f"verdict.{why}", dropped=dropped_rows(account), rows=dropped_rows(account) + kept, **values)
+        dropped = dropped_rows(account)
+        return account.say(f"verdict.{why}", dropped=dropped, rows=dropped + len(account.whole().requests), **values)
     leading = lost[lost.can_act] if result.verdict == "fixable" else lost
     cause = shares(leading, "cause").index[0] if len(leading) else "none"
     worst = cause_name(account, typical(leading[leading.cause == cause])) if len(leading) else ""
-    is_told = worst != account.say("cause.unexplained")
+    extra_key = "verdict.extra_untold" if worst == account.say("cause.unexplained") else "verdict.extra"
     extra = amount(account, lost.lost_cost.sum()) if lost.lost_cost.sum() > 0 and result.verdict == "fine" else ""
     return sentences(
         account,
         account.say(f"verdict.is_{result.verdict}", cause=worst, ceiling=percent(result.ceiling), **values),
-        extra and account.say("verdict.extra" if is_told else "verdict.extra_untold", cost=extra, cause=worst),
+        if_any(account, extra_key, cost=extra, cause=worst),
         *_not_yours(account, rows),
         *_limits(account, rows, result.verdict),
     )
@@ -91,6 +87,13 @@ def unstable_prefix(account: Account) -> Sentence:
     broken = rows[rows.cause == "prefix_changed"]
     if broken.empty:
         return Sentence(account.say("prefix.stable" if len(rows) else "prefix.unknown", requests=len(rows)))
-    found = {"floor": broken.cached_tokens.median(), "lost": broken.lost_tokens.sum(), "broken": len(broken)}
-    look = in_its_words(account, "look", ["prefix"], broken["source"].mode().iloc[0])
-    return Sentence(sentences(account, account.say("prefix.unstable", requests=len(rows), **found), look))
+    said = account.say(
+        "prefix.unstable",
+        requests=len(rows),
+        broken=len(broken),
+        floor=broken.cached_tokens.median(),
+        lost=broken.lost_tokens.sum(),
+    )
+    return Sentence(
+        sentences(account, said, in_its_words(account, "look", ["prefix"], broken["source"].mode().iloc[0]))
+    )

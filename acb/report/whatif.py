@@ -13,10 +13,10 @@ from acb.lab.remedies import Policy, checked, policy_of
 from acb.lab.requests import can_replay
 from acb.lab.whatif import Comparison, compare_policy, frequency, is_followed, whole_cost
 from acb.report import Block, Table, Text
-from acb.report.names import with_range
+from acb.report.names import tabulate, with_range
 from acb.report.plan import gain, plan_blocks, plan_notes, restart_notes
 from acb.report.terminal import as_text
-from acb.words import count, money, percent
+from acb.words import percent
 from acb_gauge.errors import errors_in
 
 NO_CHANGE = 0.0005  # a share of the bill that prints as 0.0%
@@ -47,23 +47,18 @@ def _lead(account: Account, found: Comparison) -> str:
     rates = found.table.hit_rate
     key = "same" if abs(found.share) < NO_CHANGE else "dearer" if found.saving < 0 else "cheaper"
     key = "unpriced" if math.isnan(found.share) else key
-    ends = (found.low, found.high) if found.saving > 0 else (-found.high, -found.low)
     return account.say(
         f"whatif.{key}",
         **({} if key == "unpriced" else gain(account, found.saving, whole_cost(account))),
-        range=with_range(account, *ends),
+        range=with_range(account, found),
         before=percent(rates["baseline"]),
         after=percent(rates["what_if"]),
     )
 
 
-def _table(account: Account, table: pd.DataFrame) -> Table:
-    shown = table[["cost", "hit_rate", "prompt_tokens", "largest_window"]]
-    rows = [
-        [account.say(f"whatif.{name}"), money(cost, account.settings.currency), percent(rate), count(sent), count(size)]
-        for name, cost, rate, sent, size in shown.itertuples()
-    ]
-    return Table(["", *account.say("whatif.columns").split("|")], rows)
+def _table(account: Account, runs: pd.DataFrame) -> list[Table]:
+    names = (account.say(f"whatif.{name}") for name in runs.index)
+    return tabulate(account, "whatif.columns", names, runs.cost, runs.hit_rate, runs.prompt_tokens, runs.largest_window)
 
 
 def _backtest(account: Account, found: Comparison) -> str:
@@ -113,9 +108,9 @@ def _blocks(account: Account, policy: Policy, agent: str | None, found: Comparis
     backtest = Text(_backtest(account, found), "note")
     if policy == Policy():
         small_print = (Text(note, "note") for note in plan_notes(account))
-        return [*plan_blocks(account, private=True), *small_print, _table(account, table.iloc[:2]), backtest]
+        return [*plan_blocks(account, private=True), *small_print, *_table(account, table.iloc[:2]), backtest]
     notes = (Text(note, "note") for note in dict.fromkeys(_caveats(account, policy, agent, found)))
-    return [Text(_lead(account, found)), _table(account, table), backtest, *notes]
+    return [Text(_lead(account, found)), *_table(account, table), backtest, *notes]
 
 
 def whatif(account: Account, **policy: Any) -> WhatIf:

@@ -8,9 +8,9 @@ from acb.account import Account, description, local, once
 from acb.answer.losses import around, evidence, losses
 from acb.report import Block, Bullets, Heading, Table, Text
 from acb.report.losses import cause_name, remedy
-from acb.report.names import conversation_name, duration, in_its_words, sentences
+from acb.report.names import amount, clock, conversation_label, duration, if_any, in_its_words, sentences, tabulate
 from acb.report.verdict import unstable_prefix
-from acb.words import count, literal, money, plain
+from acb.words import literal, plain
 
 TOP = 5
 LONGEST_CHANGE = 500  # characters
@@ -25,48 +25,46 @@ def _where_it_stopped(account: Account, miss: pd.Series) -> str:
 
 def _facts(account: Account, miss: pd.Series, private: bool = True) -> list[str]:
     timing = {"gap": duration(account, miss.gap), "lifetime": duration(account, miss.held_for)}
-    trigger = account.say(f"trigger.{miss.trigger}") if miss.trigger else ""
     change = miss.stated_detail if private and pd.notna(miss.stated_detail) else miss.stated_change
     said = [
         account.say("why.gap_fading" if miss.fades else "why.gap_kept" if miss.kept else "why.gap", **timing),
         _where_it_stopped(account, miss),
-        account.say("why.trigger", trigger=trigger) if trigger else "",
-        miss.waited_for and account.say("why.waited", tools=literal(miss.waited_for)),
+        miss.trigger and account.say("why.trigger", trigger=account.say(f"trigger.{miss.trigger}")),
+        if_any(account, "why.waited", tools=literal(miss.waited_for)),
         account.say("why.stated", change=literal(change, LONGEST_CHANGE)) if pd.notna(change) else "",
         account.say("why.rule", rule=literal(miss.rule), text=account.say(f"rule.{miss.rule}")),
     ]
     return list(filter(None, said))
 
 
-def _around_table(account: Account, miss: pd.Series, reach: int, full: bool) -> Table:
-    near, rows = around(account, miss, reach), []
-    for time, (_, row) in zip(local(near.time), near.iterrows(), strict=True):
-        own = str(row.step + 1) if row.chat == miss.chat else f"{row.number}/{row.step + 1}"
-        cells = [own, duration(account, row.gap), *map(count, (row.prompt_tokens, row.cached_tokens, row.lost_tokens))]
-        more = [count(row.cache_write_tokens), f"{time:%Y-%m-%d %H:%M:%S}", literal(row.model)]
-        rows.append(cells + more * full)
-    header = account.say("why.columns").split("|")[: len(rows[0])]
-    return Table(header, rows, styles=["act" if seq == miss.seq else "" for seq in near.seq])
+def _around_table(account: Account, miss: pd.Series, reach: int, full: bool) -> list[Table]:
+    near = around(account, miss, reach)
+    places = (
+        f"{row.step + 1}" if row.chat == miss.chat else f"{row.number}/{row.step + 1}" for _, row in near.iterrows()
+    )
+    gaps, times = (duration(account, gap) for gap in near.gap), local(near.time).dt.strftime("%Y-%m-%d %H:%M:%S")
+    columns = [places, gaps, near.prompt_tokens, near.cached_tokens, near.lost_tokens]
+    columns += [near.cache_write_tokens, list(times), map(literal, near.model)] if full else []
+    return tabulate(account, "why.columns", *columns, styles=("act" if seq == miss.seq else "" for seq in near.seq))
 
 
 def miss_blocks(account: Account, miss: pd.Series, private: bool, reach: int = 1, full: bool = False) -> list[Block]:
     """One miss with the requests on either side. `full` adds what a bug report needs."""
-    name = conversation_name(account, miss.session, private)
+    name = account.say("name.conversation", label=conversation_label(account, miss.session, private))
     if miss.number != miss.session:
         name = account.say("why.subagent", name=name, number=miss.number)
-    cost = money(miss.lost_cost, account.settings.currency)
     lead = account.say(
         "why.lead",
-        time=local(pd.Series([miss.time])).iloc[0],
+        time=clock(miss.time),
         tokens=miss.lost_tokens,
-        cost=account.say("why.cost", cost=cost) if cost else "",
+        cost=if_any(account, "why.cost", cost=amount(account, miss.lost_cost)),
         version=account.say("why.version", version=literal(miss.version)) if pd.notna(miss.version) else "",
     )
     heading = account.say("why.heading", cause=cause_name(account, miss), name=name, request=miss.step + 1)
     return [
         Heading(heading[0].upper() + heading[1:]),
         Text(lead),
-        _around_table(account, miss, reach, full),
+        *_around_table(account, miss, reach, full),
         Bullets(_facts(account, miss, private)),
     ]
 
@@ -104,10 +102,9 @@ def why(account: Account, conversation: int | str | None = None, top: int | None
     return evidence(shown).join(pd.DataFrame(words, shown.index, ["evidence", "remedy"]))
 
 
-def why_json(account: Account, top: int) -> list[dict[Any, Any]]:
-    def rows(table: pd.DataFrame) -> list[dict[Any, Any]]:
-        table = table.assign(time=table.time.map(pd.Timestamp.isoformat))
-        return table.astype(object).where(table.notna(), None).to_dict("records")
-
-    near = (evidence(around(account, miss, 1), AROUND) for _, miss in losses(account).head(top).iterrows())
-    return [miss | {"around": rows(table)} for miss, table in zip(rows(why(account, top=top)), near, strict=True)]
+def why_json(account: Account, top: int) -> dict[str, Any]:
+    near = [evidence(around(account, miss, 1), AROUND) for _, miss in losses(account).head(top).iterrows()]
+    misses = [
+        miss | {"around": rows} for miss, rows in zip(why(account, top=top).to_dict("records"), near, strict=True)
+    ]
+    return {"misses": misses, "currency": account.settings.currency, "evidence": account.evidence}
