@@ -66,7 +66,7 @@ def after_each_summary(replay: Replay) -> Iterator[tuple[float, ...]]:
         for pace in learned.after_summary, 1:
             sizes = requests.prompt.copy()
             sizes[rows] = start + pace * learned.settled_growth * np.arange(len(rows))
-            foreseen.append(replay.send(cache, sizes, requests.after_summary)[1][rows].sum())
+            foreseen.append(cache.send(sizes, requests.after_summary)[1][rows].sum())
         trivial = len(rows) * measured[others & requests.is_chat].mean()
         yield requests.conversation[row], measured[rows].sum(), *foreseen, trivial
 
@@ -94,7 +94,7 @@ def holdout(accounts: Accounts) -> str:
     for name, account in accounts.items():
         half = len(account.requests) // 2
         (replay,) = account.remember(replays)
-        later = replay.requests.position >= half
+        later = replay.requests.place >= half
         for _, step in acb.plan(replace(account, requests=account.requests.iloc[:half])).iterrows():
             saved = replay.baseline.cost - replay.run(policy_of({step.action: step.value})).cost
             shares.append(saved[later].sum() / replay.measured.cost[later].sum())

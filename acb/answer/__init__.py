@@ -1,18 +1,19 @@
 """Every number that is shown, computed once. The text, the tables, the figures and the JSON all read it from here."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
 import pandas as pd
 
-from acb.account import Account, once
+from acb.account import Account, Result, once
 from acb.answer.advice import Advice
 from acb.answer.losses import losses
-from acb.answer.verdict import Totals, totals, why_unknown
+from acb.answer.verdict import totals, why_unknown
 from acb.diagnosis.frame import reported
 from acb.diagnosis.prices import price_names
 from acb.lab.fix import Fix, fix_since
-from acb.lab.plan import Plan, plan
+from acb.lab.plan import plan
 from acb.lab.replay import replays
 from acb.period import start_of
 from acb.stats.before_after import before_after
@@ -22,40 +23,32 @@ from acb.stats.context import context_by_session, context_costs, prefix_cost
 USUAL_WINDOW = 300  # minutes, for a limit whose window is not logged
 
 
+def _part(compute: Callable[[Account], Result]) -> "cached_property[Result]":
+    return cached_property(lambda answer: answer.account.remember(compute))
+
+
 class Answer:
     """Each part is worked out when it is first asked for. Money is in the chosen currency."""
 
-    def __init__(self, account: Account) -> None:
-        self.account, self.rows = account, reported(account)
-        self.totals: Totals = totals(account)
-        self.why_unknown = account.remember(why_unknown)
-        self.losses = losses(account)
-        self.used_prices, self.unmatched_prices = price_names(account)  # names in acb.toml
+    rows = _part(reported)
+    totals = _part(totals)
+    why_unknown = _part(why_unknown)
+    losses = _part(losses)
+    plan = _part(plan)
+    bill = _part(bill)
+    models = _part(cache_share)
+    context = _part(context_costs)
+    prefix_cost = _part(prefix_cost)
+    before_after = _part(before_after)
 
-    @cached_property
-    def plan(self) -> Plan:
-        return plan(self.account)
+    def __init__(self, account: Account) -> None:
+        self.account = account
+        self.used_prices, self.unmatched_prices = price_names(account)  # names in acb.toml
 
     @cached_property
     def advice(self) -> dict[str, Advice]:
         """By source."""
         return {replay.source: Advice(replay) for replay in self.account.remember(replays)}
-
-    @cached_property
-    def bill(self) -> pd.Series:
-        return bill(self.account)
-
-    @cached_property
-    def models(self) -> pd.DataFrame:
-        return cache_share(self.account)
-
-    @cached_property
-    def context(self) -> pd.DataFrame:
-        return context_costs(self.account)
-
-    @cached_property
-    def prefix_cost(self) -> float:
-        return prefix_cost(self.account)
 
     @cached_property
     def spending(self) -> pd.DataFrame:
@@ -92,8 +85,12 @@ class Answer:
     @cached_property
     def tool_waits(self) -> pd.DataFrame:
         """By `tool`, the expiries that came while it was running: `requests`, `lost_tokens` and `lost_cost`."""
-        waits = self.losses[self.losses.waited_for != ""].assign(requests=1).rename(columns={"waited_for": "tool"})
-        table = waits.groupby("tool")[["requests", "lost_tokens", "lost_cost"]].sum(min_count=1)
+        waits = self.losses[["waited_for", "lost_tokens", "lost_cost"]][self.losses.waited_for != ""]
+        table = (
+            waits.assign(requests=1, tool=waits.waited_for)
+            .groupby("tool")[["requests", "lost_tokens", "lost_cost"]]
+            .sum(min_count=1)
+        )
         return table.sort_values(["lost_cost", "lost_tokens"], ascending=False)
 
     @cached_property
@@ -106,10 +103,6 @@ class Answer:
             within = rows[(rows["source"] == limit["source"]) & rows.time.between(min(start, limit["reached"]), end)]
             used.append(within.input_weight.groupby(within.session).sum().sort_values(ascending=False).index.tolist())
         return self.account.limits.assign(conversations=pd.Series(used, self.account.limits.index, object))
-
-    @cached_property
-    def before_after(self) -> pd.DataFrame:
-        return before_after(self.account)
 
     @cached_property
     def fix(self) -> Fix | None:

@@ -6,16 +6,18 @@ import tomllib
 from collections.abc import Iterator
 from datetime import datetime
 from fnmatch import fnmatch
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from acb.account import Account
-from acb.agents import BY_HAND, Agent, InUse, Setting, as_run, version_number
+from acb.agents import BY_HAND, Agent, Bug, InUse, Setting, as_run, version_number
+from acb.diagnosis.arrays import for_each
 from acb.diagnosis.blame import newest_version
-from acb.diagnosis.frame import diagnosed
-from acb.diagnosis.prices import context_window
+from acb.diagnosis.frame import diagnosed_arrays
+from acb.diagnosis.list_prices import context_window
 from acb.lab.fix import Fix, fix_since, shown_since
 from acb.lab.plan import Step, plan
 from acb.lab.remedies import REMEDIES
@@ -42,21 +44,24 @@ class Advice:
     """For one agent. Of its settings file, only the keys of its remedies and of its log keeping are looked at."""
 
     def __init__(self, replay: Replay) -> None:
-        self.replay, self.agent, self.account = replay, replay.agent, replay.account
-        rows, requests = self.account.whole().requests, replay.requests
-        self.version = newest_version(rows, replay.source)
-        last = np.where(requests.is_chat & ~requests.subagent, requests.seq, -1).argmax()
-        self.agent = as_run(self.agent, rows.version.iloc[requests.position[last]])
-        model, provider = map(str, rows[["model", "provider"]].fillna("PROVIDER").iloc[requests.position[last]])
-        window = context_window(model) if self.agent.settings_file else None
-        largest = requests.prompt.max()
-        self.in_use = InUse(model, provider, int(max(window or InUse().window, largest)), largest)
-        self.in_use = self.in_use._replace(long_cache=bool(requests.long_share[last]))
+        self.replay, self.account, requests = replay, replay.account, replay.requests
+        self.version = newest_version(diagnosed_arrays(self.account.whole()), replay.source)
+        self._last = np.where(requests.is_chat & ~requests.subagent, requests.seq, -1).argmax()
+        self.agent = as_run(replay.agent, requests.version[self._last])
         self.file, self.is_unreadable = _file_beside_logs(self.account, self.agent), False
         try:
             self._stored = dict(flattened(_parsed(self.file))) if self.file else {}
         except (InputError, ValueError, RecursionError, AttributeError):
             self._stored, self.is_unreadable = {}, True
+
+    @cached_property
+    def in_use(self) -> InUse:
+        """The main chats' latest model. Its window can be slow to look up, and only a setting's value needs it."""
+        requests, last = self.replay.requests, self._last
+        model, provider = (for_each(names, str)[last] or "PROVIDER" for names in (requests.model, requests.provider))
+        window, largest = context_window(model) if self.agent.settings_file else None, requests.prompt.max()
+        holds = int(max(window or InUse().window, largest))
+        return InUse(model, provider, holds, largest, long_cache=bool(requests.long_share[last]))
 
     def keys(self, step: Step, setting: Setting | None = None) -> dict[str, Any]:
         chosen = setting or self.setting(step.action)
@@ -73,11 +78,12 @@ class Advice:
         """The one version that has every advised setting, and none of the bugs that the losses look like. Or ""."""
         own = (step for step in plan(self.account).steps if step.replay is self.replay and self.keys(step))
         needed = [self.setting(step.action).since for step in own if self.lacks(self.setting(step.action))]
-        rows = diagnosed(self.account)
-        seen = set(rows.bug[rows.bug_open & (rows["source"] == self.agent.source)])
-        return max(
-            [*needed, *(bug.fixed for bug in self.agent.bugs if bug.name in seen)], key=version_number, default=""
-        )
+        return max([*needed, *(bug.fixed for bug in self.open_bugs())], key=version_number, default="")
+
+    def open_bugs(self) -> list[Bug]:
+        """Those that the losses look like, and that the newest logged version still has."""
+        s = diagnosed_arrays(self.account)
+        return [bug for bug in self.agent.bugs if (s.bug_open & (s.bug == bug.name)).any()]
 
     def overridden_by(self, step: Step) -> list[str]:
         """The keys in the file that would win over this step's setting."""

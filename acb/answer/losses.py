@@ -1,10 +1,12 @@
 """The losses: by cause, and one by one."""
 
+import numpy as np
 import pandas as pd
 
 from acb.account import Account
 from acb.answer.verdict import settled
-from acb.diagnosis.frame import diagnosed
+from acb.diagnosis.arrays import Arrays, codes, or_zero, total
+from acb.diagnosis.frame import diagnosed, diagnosed_arrays
 
 ALIKE = ["source", "subagent", "rule", "coverable", "can_act", "bug", "mend"]  # such losses have one remedy
 WORTH_EXPLAINING = 0.05  # of all losses
@@ -15,11 +17,12 @@ WHY = [
 
 
 def _losses(account: Account) -> pd.DataFrame:
-    rows = settled(account)
-    rows = rows[rows.lost_tokens.fillna(0) > 0]
-    weight = rows.lost_weight if rows.lost_weight.sum() > 0 else rows.lost_tokens.astype(float)  # a miss can be free
-    rows = rows.assign(weight=weight, waited_for=rows.tools.where((rows.cause == "expired") & ~rows.opens_turn, ""))
-    return rows.sort_values(["weight", "lost_tokens"], ascending=False, kind="stable")
+    s = diagnosed_arrays(account)
+    at = np.flatnonzero(s.lost_tokens > 0)
+    weights = s.lost_weight if np.nansum(s.lost_weight[at]) > 0 else s.lost_tokens  # a miss can be free
+    at = at[np.lexsort((-s.lost_tokens[at], -weights[at]))]
+    rows, waited = settled(account).take(at), (s.cause == "expired") & ~s.opens_turn
+    return rows.assign(weight=weights[at], waited_for=rows.tools.where(waited[at], ""))
 
 
 def losses(account: Account) -> pd.DataFrame:
@@ -44,9 +47,9 @@ def shares(rows: pd.DataFrame, column: str) -> pd.Series:
 
 def typical(rows: pd.DataFrame) -> pd.Series:
     """The costliest loss of the sort that weighs most, among those that the user can act on if there are any."""
-    rows = rows[rows.can_act] if rows.can_act.any() else rows
-    sorts = rows.groupby(ALIKE, dropna=False).weight.transform("sum")
-    return rows.iloc[int(sorts.argmax())]
+    s = Arrays(rows)
+    weights = total(or_zero(s.weight), codes(*(getattr(s, name) for name in ALIKE)))
+    return rows.iloc[int(np.lexsort((-weights, ~s.can_act))[0])]
 
 
 def leading_miss(account: Account) -> pd.Series | None:

@@ -7,19 +7,17 @@ import numpy as np
 import pandas as pd
 
 from acb.account import Account, once
+from acb.diagnosis.arrays import Arrays
 from acb.diagnosis.causes import LOSSES
-from acb.diagnosis.frame import diagnosed, reported
+from acb.diagnosis.frame import diagnosed, diagnosed_arrays
 from acb.lab.plan import plan
-from acb.lab.remedies import policy_of
-from acb.providers import MINUTE
-from acb.stats.rates import hit_rate, rated, ratio
+from acb.stats.rates import ratio
 
 PUBLIC = [
     *("cause", "trigger", "rule", "cause_stated", "can_act", "lost_tokens", "new_tokens", "cold_tokens", "gap_seconds"),
     *("lost_cost", "input_cost", "cost", "miss_price", "read_price", "output_price"),
 ]
 LARGE_LOSS = 1 / 3  # of input cost, leaving out pauses and the dips after summaries. It is never fine
-TOKENS = ["prompt_tokens", "cached_tokens", "lost_tokens"]
 
 
 @dataclass(frozen=True, repr=False)
@@ -42,20 +40,16 @@ class Totals:
     flat_rate_models: list[str]
 
 
-def _settled(account: Account) -> pd.DataFrame:
-    rows = diagnosed(account)
-    coverable = (rows.cause == "expired") & (rows.gap <= rows.longer) & ~rows.switched
-    advised = pd.Series(False, rows.index)
-    for step in plan(account).steps if coverable.any() else ():
-        policy = policy_of({step.action: step.value})
-        lifetime = MINUTE * np.where(rows.subagent, policy.subagent_lifetime, policy.main_lifetime)
-        advised |= (rows["source"] == step.replay.source) & (rows.longer == lifetime)
-    return rows.assign(coverable=coverable, can_act=rows.own_doing | (coverable & advised))
+def _settled(account: Account) -> Arrays:
+    s = diagnosed_arrays(account)
+    coverable = (s.cause == "expired") & (s.gap <= s.longer) & ~s.switched
+    advised = np.any([step.covers(s) for step in plan(account).steps] if coverable.any() else [], axis=0)
+    return s[:].add(coverable=coverable, can_act=s.own_doing | (coverable & advised))
 
 
 def settled(account: Account) -> pd.DataFrame:
     """The diagnosed requests with `can_act`, and `coverable` for the expiries that a longer lifetime would prevent."""
-    return account.remember(_settled).copy(deep=False)
+    return diagnosed(account).assign(**account.remember(_settled).added)
 
 
 def misses(account: Account) -> pd.DataFrame:
@@ -73,18 +67,15 @@ def misses(account: Account) -> pd.DataFrame:
 
 def _by_cause(account: Account) -> pd.DataFrame:
     """Every request once, and every uncached token. New content goes under `none`, whichever request brought it."""
-    rows = settled(account)
-    uncached = (rows.prompt_tokens - rows.cached_tokens).astype(float).mask(rows.estimated)
-    whole = rows.cause.isin(["cold_start", "side_request", "unknown"])
-    tokens = rows.lost_tokens.astype(float).mask(whole, uncached)
-    own = {
-        "tokens": tokens,
-        "cost": rows.lost_cost.mask(whole, uncached * rows.miss_price),
-        "can_act": rows.can_act * tokens,
-    }
-    table = pd.DataFrame({"requests": 1, **own}).groupby(rows.cause).sum(min_count=1)
-    if (new := rows.new_tokens.astype(float)).sum() or "none" in table.index:
-        table.loc["none"] = [(rows.cause == "none").sum(), new.sum(), (new * rows.miss_price).sum(min_count=1), 0]
+    s = account.remember(_settled)
+    uncached = np.where(s.estimated, np.nan, s.prompt_tokens - s.read)
+    whole = s.cause.isin(["cold_start", "side_request", "unknown"])
+    tokens, cost = np.where(whole, [uncached, uncached * s.miss_price], [s.lost_tokens, s.lost_cost])
+    rows = pd.DataFrame({"requests": 1, "tokens": tokens, "cost": cost, "can_act": s.can_act * tokens})
+    table = rows.groupby(s.cause).sum(min_count=1).rename_axis("cause")
+    table = table.set_axis(table.index.astype("str")).sort_index()
+    if (new := pd.Series(s.new_tokens)).sum() or "none" in table.index:
+        table.loc["none"] = [(s.cause == "none").sum(), new.sum(), (new * s.miss_price).sum(min_count=1), 0]
     table["can_act"] = table.can_act.astype(float) > 0
     order = ["cost", "tokens"] if table.cost.count() == table.tokens.count() else ["tokens"]
     return table.astype({"requests": "int64", "tokens": "Int64"}).sort_values(order, ascending=False)
@@ -98,22 +89,28 @@ def causes(account: Account) -> pd.DataFrame:
     return account.remember(_by_cause).copy()
 
 
+def _reported(account: Account) -> Arrays:
+    s = account.remember(_settled)
+    return s[~s.estimated]
+
+
 def why_unknown(account: Account) -> str | None:
     """Why the history cannot be judged at all, if it cannot."""
-    rows = reported(account)
-    if dropped_rows(account) > len(account.whole().requests):
-        return "mostly_dropped"
-    if rows.empty:
-        return "unreported"
-    if not rows.prompt_tokens.any():
-        return "no_prompts"
-    if rows.side_call.all() and not rows.unmeasured.any():
-        return "all_outside"
-    if rows.prompt_tokens[rows.cause == "unknown"].sum() <= rows.prompt_tokens.sum() / 2:
-        return None
-    unknown = rows[rows.cause == "unknown"]
-    why = np.select([unknown.cached_tokens.isna(), unknown.grain == "turn"], ["unreported", "turn_sums"], "no_previous")
-    return str(unknown.prompt_tokens.groupby(why).sum().idxmax())
+    s = account.remember(_reported)
+    unknown = s[s.cause == "unknown"]
+    unknown_tokens = {  # by why their cause is not known
+        "no_previous": unknown.prompt_tokens[~unknown.unmeasured].sum(),
+        "turn_sums": unknown.prompt_tokens[unknown.unmeasured & ~np.isnan(unknown.read)].sum(),
+        "unreported": unknown.prompt_tokens[np.isnan(unknown.read)].sum(),
+    }
+    reasons = [
+        ("mostly_dropped", dropped_rows(account) > len(account.whole().requests)),
+        ("unreported", not len(s.cause)),
+        ("no_prompts", not s.prompt_tokens.any()),
+        ("all_outside", s.side_call.all() and not s.unmeasured.any()),
+        (max(unknown_tokens, key=unknown_tokens.__getitem__), unknown.prompt_tokens.sum() > s.prompt_tokens.sum() / 2),
+    ]
+    return next((why for why, holds in reasons if holds), None)
 
 
 def dropped_rows(account: Account) -> int:
@@ -121,32 +118,30 @@ def dropped_rows(account: Account) -> int:
 
 
 def totals(account: Account) -> Totals:
-    everything, rows = account.requests, reported(account)
-    known, input_cost = rated(rows[TOKENS]), rows.input_weight.sum() or math.inf
-    can_act = settled(account).can_act[rows.index]
-    is_loss = rows.cause.isin(LOSSES)
-    fixable, other = (ratio(rows.lost_weight[whose].sum(), input_cost) for whose in (can_act, is_loss & ~can_act))
-    is_large = rows.lost_weight[is_loss & (rows.cause != "expired")].sum() > LARGE_LOSS * input_cost
+    everything, s = account.requests, account.remember(_reported)
+    known, input_cost, is_loss = s[~np.isnan(s.read)], np.nansum(s.input_weight) or math.inf, s.cause.isin(LOSSES)
+    fixable, other = (ratio(np.nansum(s.lost_weight[whose]), input_cost) for whose in (s.can_act, is_loss & ~s.can_act))
+    is_large = np.nansum(s.lost_weight[is_loss & (s.cause != "expired")]) > LARGE_LOSS * input_cost
     if account.remember(why_unknown):
         verdict, fixable, other = "unknown", math.nan, math.nan
     elif fixable > 0 and (fixable >= account.settings.fixable_share or (is_large and fixable > other)):
         verdict = "fixable"
     else:
         verdict = "unknown" if is_large else "fine"
-    ceiling = ratio(known.cached_tokens.sum() + known.lost_tokens.sum(), known.prompt_tokens.sum())
+    ceiling = ratio(known.read.sum() + np.nansum(known.lost_tokens), known.prompt_tokens.sum())
     return Totals(
         verdict=verdict,
-        hit_rate=hit_rate(rows),
-        ceiling=ceiling if known.lost_tokens.count() else math.nan,
+        hit_rate=ratio(known.read.sum(), known.prompt_tokens.sum()),
+        ceiling=math.nan if np.isnan(known.lost_tokens).all() else ceiling,
         requests=len(everything),
         prompt_tokens=int(everything.prompt_tokens.sum()),
         cached_tokens=int(everything.cached_tokens.sum()) if everything.cached_tokens.count() else math.nan,
-        cost=float(rows.cost.sum(min_count=1)),
+        cost=float(pd.Series(s.cost).sum(min_count=1)),
         currency=account.settings.currency,
         evidence=account.evidence,
         fixable_share=fixable,
         other_share=other,
         causes=causes(account),
-        unpriced_models=sorted(rows.model[rows.unpriced & rows.cached_tokens.notna()].unique()),
-        flat_rate_models=sorted(rows.model[rows.by_request].unique()),
+        unpriced_models=sorted(known.model[known.unpriced].unique()),
+        flat_rate_models=sorted(s.model[s.by_request].unique()),
     )

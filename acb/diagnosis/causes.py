@@ -5,29 +5,28 @@ docs/diagnosis.md states them.
 
 from collections.abc import Callable
 from math import comb
-from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from acb.diagnosis.arrays import Arrays, Columns, Ints, codes, first_of, for_each, total, within
 from acb.diagnosis.chain import NEAR_TOKENS
-
-Signs = SimpleNamespace  # each column of the evidence, as an array
+from acb.diagnosis.terms import CLEAR_Z
 
 
 class Rule(NamedTuple):
     name: str
     cause: str
-    fits: Callable[[Signs], Any]
+    fits: Callable[[Arrays], Any]
 
 
-def _stated(s: Signs, cause: str) -> Any:
+def _stated(s: Arrays, cause: str) -> Any:
     """The log names a change. After a pause that no cache on offer outlasts, that change cost nothing."""
     return (s.stated == cause) & ~(s.outlived & (s.gap > s.longer))
 
 
-def _gateways_fault(s: Signs) -> Any:
+def _gateways_fault(s: Arrays) -> Any:
     """Steady losses behind a gateway, of a kind that the agent does not make by itself."""
     steady = s.at_floor | s.every_turn | s.moving_tail
     not_the_agent = s.prefix_kept | (s.translated & s.at_floor & ~s.named_event) | (s.every_request & s.in_prefix)
@@ -35,13 +34,13 @@ def _gateways_fault(s: Signs) -> Any:
     return (s.gateway & steady & not_the_agent) | (s.claude_code & s.every_request & (s.read == 0))
 
 
-def _claude_changed(s: Signs) -> Any:
+def _claude_changed(s: Arrays) -> Any:
     """Claude's cache hardly ever misses by chance, so these losses mean that the prompt changed."""
     telling = s.opens_turn | s.shrank | s.at_floor | (s.at_anthropic & (s.big_loss | s.in_prefix))
     return s.is_claude & (s.named_event | (s.self_built & ~s.flaky & telling))
 
 
-def _agent_repeats(s: Signs) -> Any:
+def _agent_repeats(s: Arrays) -> Any:
     """An agent that builds its own prompt loses the same way request after request, or turn after turn."""
     return s.self_built & (s.every_request | s.every_turn)
 
@@ -49,8 +48,8 @@ def _agent_repeats(s: Signs) -> Any:
 RULES = [
     Rule("unmeasured", "unknown", lambda s: s.unmeasured),
     Rule("side_call", "side_request", lambda s: s.side_call),
-    Rule("opens_chat", "cold_start", lambda s: s.opens_chat),
-    Rule("new_summary", "summary", lambda s: s.new_summary),
+    Rule("opens_chat", "cold_start", lambda s: s.first),
+    Rule("new_summary", "summary", lambda s: s.after_summary),
     Rule("nothing_before", "unknown", lambda s: np.isnan(s.lost)),
     Rule("nothing_lost", "none", lambda s: s.lost == 0),
     Rule("stated_prefix", "prefix_changed", lambda s: _stated(s, "prefix_changed")),
@@ -89,12 +88,10 @@ LOSSES = (
 )
 
 
-def first_rules(signs: pd.DataFrame) -> pd.DataFrame:
+def first_rules(s: Arrays) -> Columns:
     """The `rule` that fits each row first, and its `cause`."""
-    arrays = Signs(**{str(name): np.asarray(column) for name, column in signs.items()})
-    first = np.argmax([rule.fits(arrays) for rule in RULES], axis=0)
-    table = pd.DataFrame([(rule.name, rule.cause) for rule in RULES], columns=["rule", "cause"])
-    return table.take(first).set_axis(signs.index)
+    first, causes = first_of({rule.name: rule.fits(s) for rule in RULES}), {rule.name: rule.cause for rule in RULES}
+    return {"rule": first, "cause": for_each(first, lambda name: causes.get(name, "unknown"))}
 
 
 # The patterns. A floor is a number of cached tokens at which several reads stop.
@@ -108,83 +105,70 @@ SLIDING_SHARE = 0.3  # a sliding window's prompt levels off, so it shrinks about
 LONG_RUN = 5  # so many losses in a row are not the provider's luck
 NEARLY_ALL = 0.8
 FLAKY_RATE, FLAKY_SAMPLE = 0.05, 20  # a flaky provider misses this share of undisturbed requests, of at least so many
-CLEAR_Z = 3  # standard errors that chance does not explain
-NEEDED = [
-    *("chat", "cache", "days", "gap", "opens_turn", "has_turns", "named_event", "read", "read_moved", "lost"),
-    *("big_loss", "shrank", "first_prompt", "last_turn_prompt", "unstored_tail", "dropped_reasoning", "too_soon"),
-    "requests_back",
-]
 
 
-def _steady_setback(starts: pd.DataFrame, groups: pd.Series) -> pd.Series:
+def _steady_setback(starts: Arrays, group: Ints) -> Any:
     """Most turns of the group are set back alike, and that varies less than the place where their reads stop.
 
     The setback is measured both as the tokens lost, and from the start of the turn before.
     """
-    values = starts[["read", "lost", "behind_turn"]].where(starts.lost > 0, axis=0)
-    usual = values.groupby(groups).transform("median")
-    distance = (values - usual).abs()
-    spread = distance.groupby(groups).transform("median")
-    alike = (distance <= np.maximum(ALIKE_SHARE * usual, NEAR_TOKENS)) & spread.lt(spread.read, axis=0)
-    counted = alike.groupby(groups)
-    return (alike & (counted.transform("sum") >= PATTERN) & (counted.transform("mean") > 1 / 2)).any(axis=1)
+    values = np.where(starts.lost > 0, [starts.read, starts.lost, starts.behind_turn], np.nan).T
+    usual = within(group, "median", values)
+    distance = np.abs(values - usual)
+    spread = within(group, "median", distance)
+    alike = (distance <= np.maximum(ALIKE_SHARE * usual, NEAR_TOKENS)) & (spread < spread[:, :1])
+    least = np.maximum(PATTERN, total(None, group) // 2 + 1)
+    return np.any([fits & (total(fits, group) >= least) for fits in alike.T], axis=0)
 
 
-def _moving_tail(starts: pd.DataFrame) -> pd.Series:
+def _moving_tail(starts: Arrays) -> Any:
     """Turn openings that lose the end of the prompt, while what they read moves on with the conversation."""
-    losing = starts.lost > 0
-    if losing.sum() < PATTERN:
-        return losing & False
     # Agents that drop a finished turn's thinking read up to that turn's start, however little else they lose.
-    starts = starts.assign(behind_turn=starts.last_turn_prompt - starts.read)
-    found = losing & (starts.behind_turn.abs() <= NEAR_TOKENS) & (starts.read > starts.first_prompt + NEAR_TOKENS)
+    starts.add(behind_turn=starts.last_turn_prompt - starts.read)
+    at_turn = (starts.lost > 0) & (np.abs(starts.behind_turn) <= NEAR_TOKENS)
+    found = at_turn & (starts.read > starts.first_prompt + NEAR_TOKENS)
     found &= found.sum() >= PATTERN
     return found | _steady_setback(starts, starts.chat) | _steady_setback(starts, starts.chat * 0)  # or across chats
 
 
-def _floors(losses: pd.DataFrame) -> pd.Series:
-    """A number for each place at which the reads of one cache stop."""
-    ordered = losses[["cache", "read"]].sort_values(["cache", "read"])
-    return ((ordered.read.diff() > FLOOR_TOKENS) | (ordered.cache.diff() != 0)).cumsum().reindex(losses.index)
+def _floors(chain: Arrays, among: Any) -> Ints:
+    """A number from 1 for each place at which the reads `among` those of one cache stop. The others have 0."""
+    order = np.flatnonzero(among)[np.lexsort((chain.read[among], chain.cache[among]))]
+    is_next = (np.diff(chain.read[order], prepend=0) > FLOOR_TOKENS) | (np.diff(chain.cache[order], prepend=-1) != 0)
+    floors = np.zeros(len(among), np.int64)
+    floors[order] = is_next.cumsum()
+    return floors
 
 
-def _most(fits: pd.Series, groups: pd.Series, least: int) -> pd.Series:
-    """The rows that fit, in the groups where nearly all do, and at least so many."""
-    count, size = (np.bincount(groups, weights)[groups] for weights in (fits, None))
-    return fits & (count >= least) & (count >= NEARLY_ALL * size)
+def _most(fits: Any, among: Any, cache: Ints) -> Any:
+    """The rows `among` that fit, in the caches where nearly all of them do, and a long run's worth."""
+    count = total(fits & among, cache)
+    return fits & among & (count >= LONG_RUN) & (count >= NEARLY_ALL * total(among, cache))
 
 
-def _split_cache(chain: pd.DataFrame) -> pd.Series:
+def _split_cache(chain: Arrays) -> Any:
     """Keys or accounts that take turns have a cache each, so a request reads what was sent a few requests ago."""
-    behind = (chain.requests_back > 0) & (chain.read_moved > 0) & ~chain.unstored_tail
-    if behind.sum() < LONG_RUN:
-        return behind & False
-    behind = _most(behind[chain.read > 0], chain.cache[chain.read > 0], LONG_RUN).reindex(chain.index, fill_value=False)
+    went_back = (chain.requests_back > 0) & (chain.read_moved > 0) & ~chain.unstored_tail
+    behind = _most(went_back, chain.read > 0, chain.cache)
     # An agent that rebuilds the end of its prompt looks the same, but only as turns open, and by a steady amount.
-    telling = behind & (~chain.opens_turn | (chain.lost.where(behind).diff().abs() > NEAR_TOKENS))
-    return (telling.groupby(chain.cache).transform("sum") >= PATTERN) & ~chain.shrank
+    unsteady = np.abs(np.diff(np.where(behind, chain.lost, np.nan), prepend=np.nan)) > NEAR_TOKENS
+    return (total(behind & (~chain.opens_turn | unsteady), chain.cache) >= PATTERN) & ~chain.shrank
 
 
-def _runs(chain: pd.DataFrame) -> pd.DataFrame:
-    """In order of chat, with the big losses in a row marked.
-
-    `in_run` for a few at one floor, and `unbroken` for a long run or a whole conversation.
-    """
-    chain = chain.sort_values("chat", kind="stable")
-    chat, missed = chain.chat.to_numpy(), chain.big_loss.to_numpy()
-    follows_loss = np.roll(missed, 1) & (np.diff(chat, prepend=-2) == 0)
+def _runs(chain: Arrays) -> Columns:
+    """The big losses in a row: `in_run` for a few at one floor, and `unbroken` for a long run or a whole chat."""
+    follows_loss = np.roll(chain.big_loss, 1) & (np.diff(chain.chat, prepend=-1) == 0)
 
     def length(continues: Any) -> Any:
-        run = np.cumsum(~(missed & continues))
-        return np.bincount(run)[run] * missed
+        return total(None, np.cumsum(~(chain.big_loss & continues))) * chain.big_loss
 
     anywhere = length(follows_loss)
-    whole_chat = (anywhere == np.bincount(chat + 1)[chat + 1]) & (anywhere >= PATTERN)
-    return chain.assign(
-        follows_loss=follows_loss,
-        in_run=length(follows_loss & (np.abs(chain.read_moved.to_numpy()) <= FLOOR_TOKENS)) >= PATTERN,
-        unbroken=(anywhere >= LONG_RUN) | whole_chat,
-    )
+    whole_chat = (anywhere == total(None, chain.chat)) & (anywhere >= PATTERN)
+    return {
+        "follows_loss": follows_loss,
+        "in_run": length(follows_loss & (np.abs(chain.read_moved) <= FLOOR_TOKENS)) >= PATTERN,
+        "unbroken": (anywhere >= LONG_RUN) | whole_chat,
+    }
 
 
 def _goes_with(missed: Any, values: Any) -> bool:
@@ -201,16 +185,16 @@ def _goes_with(missed: Any, values: Any) -> bool:
     return bool(higher > NEARLY_ALL or higher - 1 / 2 > CLEAR_Z * error)
 
 
-def _by_chance(chain: pd.DataFrame) -> tuple[int, int, pd.Index]:
+def _by_chance(chain: Arrays) -> tuple[int, int, Ints]:
     """For one cache: how many undisturbed requests missed, how many there are, and the big losses that look random.
 
     A provider's own misses know nothing of events, of the pause before, or of the last miss. Where the losses go with
     one of these, only the requests without it are left to show the provider's rate. Events have losses of their own,
     but misses that go with the pause or with each other show that none of them is plain luck.
     """
-    missed, gap, follows_loss = (chain[name].to_numpy() for name in ("big_loss", "gap", "follows_loss"))
-    disturbed = ((chain.opens_turn & chain.has_turns) | chain.named_event | chain.shrank).to_numpy()
-    left = ~disturbed if _goes_with(missed, disturbed) else np.ones(len(chain), bool)
+    missed, gap, follows_loss = chain.big_loss, chain.gap, chain.follows_loss
+    disturbed = (chain.opens_turn & chain.has_turns) | chain.named_event | chain.shrank
+    left = ~disturbed if _goes_with(missed, disturbed) else np.ones_like(missed)
     if with_gap := _goes_with(missed[left], gap[left]):
         left &= gap <= np.median(gap[left & ~missed])
     if in_bursts := _goes_with(missed[left], follows_loss[left]):
@@ -219,13 +203,26 @@ def _by_chance(chain: pd.DataFrame) -> tuple[int, int, pd.Index]:
         # Turn openings that the source does not mark show as misses that keep apart, or mostly share a floor above 0.
         if _goes_with(missed[left], ~follows_loss[left]):
             left &= follows_loss
-        floors = _floors(chain[chain.big_loss & ~chain.has_turns & (chain.read > 0)])
-        left &= ~chain.index.isin(floors.index[floors.map(floors.value_counts()) > missed.sum() / 2])
-    quiet = left & ~disturbed & ~chain.unbroken.to_numpy()
+        floors = _floors(chain, missed & ~chain.has_turns & (chain.read > 0))
+        left &= total(floors > 0, floors) <= missed.sum() / 2
+    quiet = left & ~disturbed & ~chain.unbroken
     # A short run at one floor can be the provider's luck only if it also misses outside such runs.
-    if missed[outside := quiet & ~chain.in_run.to_numpy()].sum() < PATTERN:
+    if missed[outside := quiet & ~chain.in_run].sum() < PATTERN:
         quiet = outside
-    return missed[quiet].sum(), quiet.sum(), chain.index[missed & left & (not with_gap and not in_bursts)]
+    return missed[quiet].sum(), quiet.sum(), chain.place[missed & left & (not with_gap and not in_bursts)]
+
+
+def _chance(s: Arrays, open_cases: Arrays) -> Columns:
+    """How often each request's provider misses by chance, whether it is `flaky`, and the losses that look random."""
+    misses, tries, random = np.zeros((3, len(s.cache)))
+    for cache in np.unique(open_cases.cache[open_cases.big_loss]):
+        misses[cache], tries[cache], places = _by_chance(open_cases[open_cases.cache == cache])
+        random[places] = tries[cache] >= FLAKY_SAMPLE
+    misses, rate = misses[s.cache], (misses / tries.clip(min=1))[s.cache]
+    flaky = (rate >= FLAKY_RATE) & (misses >= PATTERN)
+    # A few losses give a shaky rate, so it is taken one standard error lower.
+    sure_rate = rate * (1 - 1 / np.sqrt(misses.clip(min=1)))
+    return {"chance_rate": rate, "sure_rate": sure_rate, "flaky": flaky, "looks_random": flaky & (random > 0)}
 
 
 def _needed(rate: float, tries: int) -> int:
@@ -234,59 +231,46 @@ def _needed(rate: float, tries: int) -> int:
     return next(losses for losses in range(PATTERN, tries + 2) if sum(chances[losses:]) < BY_CHANCE)
 
 
-def _recurring(chain: pd.DataFrame, floors: pd.Series, reach: int, chance: float) -> pd.Index:
-    """The losses of one cache that come back to one floor too often, within `reach` rows of this chain."""
-    places = pd.DataFrame({"floor": floors, "place": np.arange(len(chain)), "days": chain.days}, chain.index).dropna()
-    places, needed = places.sort_values(["floor", "place"]), _needed(chance, reach)
-    span = places.shift(1 - needed) - places
-    starts = np.flatnonzero((span.floor == 0) & (span.place < reach) & (span.days.abs() <= WITHIN_DAYS))
-    return places.index[np.unique(starts[:, None] + np.arange(needed))]
+def _recurring(chain: Arrays, reach: int, chance: float) -> Any:
+    """The places of one cache's losses that come back to one floor too often, within `reach` rows of this chain."""
+    losses, needed = np.flatnonzero(chain.floor), _needed(chance, reach)
+    losses = losses[np.argsort(chain.floor[losses], kind="stable")]
+    first, last = losses[: 1 - needed], losses[needed - 1 :]
+    is_close = (last - first < reach) & (np.abs(chain.days[last] - chain.days[first]) <= WITHIN_DAYS)
+    starts = np.flatnonzero((chain.floor[first] == chain.floor[last]) & is_close)
+    return chain.place[losses[starts[:, None] + np.arange(needed)]]
 
 
-def _at_floor(chain: pd.DataFrame, suspect: pd.Series, chance: pd.Series) -> pd.Series:
+def _at_floor(chain: Arrays, suspect: Any) -> Any:
     """Suspect losses that keep reading the same amount."""
-    found = pd.Series(False, chain.index)
-    if suspect.sum() < PATTERN:
-        return found
-    floors = _floors(chain[suspect])
-    for cache, rows in chain[suspect.groupby(chain.cache).transform("sum") >= PATTERN].groupby("cache"):
-        rate = chance.get(cache, 0)
-        found[_recurring(rows, floors, WITHIN_REQUESTS, rate)] = True
-        found[_recurring(rows[rows.opens_turn], floors, WITHIN_TURNS, rate)] = True
+    chain.add(floor=_floors(chain, suspect))
+    found = np.zeros_like(suspect)
+    for cache in np.flatnonzero(np.bincount(chain.cache, suspect) >= PATTERN):
+        own = chain[chain.cache == cache]
+        for rows, reach in (own, WITHIN_REQUESTS), (own[own.opens_turn], WITHIN_TURNS):
+            found |= np.isin(chain.place, _recurring(rows, reach, own.sure_rate[0]), kind="table")
     # A sound provider's miss may read nothing, but seldom stops at the very floor that this conversation has shown.
-    shown = found[suspect].groupby([chain.chat[suspect], floors]).transform("any")
-    is_sound = chain.cache.map(chance).fillna(0) < FLAKY_RATE
-    return found | (shown.reindex(chain.index, fill_value=False) & (chain.read > 0) & is_sound)
+    shown = total(found, codes(chain.chat, chain.floor)) > 0
+    return found | (shown & (chain.read > 0) & (chain.sure_rate < FLAKY_RATE))
 
 
-def patterns(signs: pd.DataFrame) -> pd.DataFrame:
+def add_patterns(s: Arrays) -> None:
     """The signs that take several requests to see. They are sought among those that nothing plainer explains."""
-    explained = (signs.lost > 0) & ((signs.stated != "") | signs.switched | signs.outlived | signs.never_cached)
-    chain = _runs(signs.loc[signs.compared & ~explained, NEEDED])
-    starts = chain[chain.opens_turn]
-    tail = _moving_tail(starts).reindex(chain.index, fill_value=False)
-    open_cases = chain[~(tail | chain.unstored_tail | chain.too_soon)]
-    tested = {cache: _by_chance(rows) for cache, rows in open_cases.groupby("cache") if rows.big_loss.any()}
-    misses, tries = (pd.Series({cache: test[n] for cache, test in tested.items()}, dtype=float) for n in (0, 1))
-    rate = (misses / tries).fillna(0)
-    flaky = rate.index[(rate >= FLAKY_RATE) & (misses >= PATTERN)]
-    # A few losses give a shaky rate, so it is taken one standard error lower.
-    sure_rate = rate * (1 - misses.clip(lower=1) ** -0.5)
-    random = [row for cache in flaky if tries[cache] >= FLAKY_SAMPLE for row in tested[cache][2]]
-    suspect = chain.big_loss & ~tail & ~chain.dropped_reasoning & (chain.unbroken | ~chain.index.isin(random))
-    floor = _at_floor(chain, suspect, sure_rate)
-    shrinking = chain.shrank[floor].groupby(chain.chat)
-    turns = starts[starts.has_turns]
+    explained = (s.lost > 0) & ((s.stated != "") | s.switched | s.outlived | s.never_cached)
+    left = np.flatnonzero(s.compared & ~explained)
+    chain = s[left[np.argsort(s.chat[left], kind="stable")]]
+    tail = np.zeros(len(left), bool)
+    tail[chain.opens_turn] = _moving_tail(chain[chain.opens_turn])
+    chain.add(**_runs(chain))
+    s.add(**_chance(s, chain[~(tail | chain.unstored_tail | chain.too_soon)]))
+    floor = _at_floor(chain, chain.big_loss & ~tail & ~chain.dropped_reasoning & (chain.unbroken | ~chain.looks_random))
+    shrinking = total(floor & chain.shrank, chain.chat)
     found = {
         "moving_tail": tail,
         "at_floor": floor,
         "every_request": floor & chain.unbroken,
-        "every_turn": _most(turns.big_loss & ~turns.dropped_reasoning, turns.cache, LONG_RUN),
-        "sliding_window": (shrinking.transform("sum") >= PATTERN) & (shrinking.transform("mean") >= SLIDING_SHARE),
+        "every_turn": _most(chain.big_loss & ~chain.dropped_reasoning, chain.opens_turn & chain.has_turns, chain.cache),
+        "sliding_window": floor & (shrinking >= PATTERN) & (shrinking / total(floor, chain.chat) >= SLIDING_SHARE),
         "split_cache": _split_cache(chain),
     }
-    return pd.DataFrame({name: fits.reindex(signs.index, fill_value=False) for name, fits in found.items()}).assign(
-        chance_rate=signs.cache.map(rate).fillna(0),
-        flaky=signs.cache.isin(flaky),
-        looks_random=signs.index.isin(random),
-    )
+    s.add(**{name: np.isin(s.place, chain.place[fits], kind="table") for name, fits in found.items()})

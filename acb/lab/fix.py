@@ -13,11 +13,11 @@ import numpy as np
 import pandas as pd
 
 from acb.account import Account, once
+from acb.diagnosis.arrays import Flags
 from acb.diagnosis.causes import LOSSES
 from acb.diagnosis.frame import reported
 from acb.lab.remedies import policy_of
 from acb.lab.replay import Replay, replays
-from acb.lab.requests import Flags
 from acb.lab.whatif import STRAY
 from acb.providers import HOUR, MINUTE
 from acb.stats.intervals import interval
@@ -91,7 +91,8 @@ def _replayed(replay: Replay, counted: Flags, start: float, restart: str) -> Ite
     for name, (remedy, values) in found.items():
         if values:
             old_way[remedy] = values[0]
-            saved = -np.array([amounts[after].sum() for amounts in replay.savings(policy_of(old_way))])
+            policy = policy_of(old_way)
+            saved = -np.array([each.saved(policy)[after].sum() for each in (replay, *replay.variants(policy))])
             yield Change(name, replay.source, values[0], values[1], list(saved - so_far))
             so_far = saved
 
@@ -148,7 +149,7 @@ def fix_since(account: Account, start: datetime) -> Fix:
     def replayed(history: Account, restart: str) -> Iterator[Change]:
         in_view = history.whole().requests.index.isin(account.requests.index)
         for replay in history.remember(replays):
-            for change in _replayed(replay, in_view[replay.requests.position], seconds, restart):
+            for change in _replayed(replay, in_view[replay.requests.place], seconds, restart):
                 yield change if replay.priced.any() else change._replace(savings=[math.nan])
 
     changes = list(replayed(account, "threshold"))
@@ -166,8 +167,8 @@ def fix_since(account: Account, start: datetime) -> Fix:
 def shown_since(replay: Replay, remedy: str, value: float) -> datetime | None:
     """The time after the last request that went against this threshold or lifetime. None if none did."""
     requests, policy = replay.requests, policy_of({remedy: value})
-    wanted = MINUTE * np.where(requests.subagent, policy.subagent_lifetime, policy.main_lifetime)
+    wanted = policy.lifetime(requests.subagent)
     other_lifetime = replay.may_choose_lifetime & (wanted > 0) & (requests.lifetime != wanted)
     too_large = ~requests.subagent & (requests.prompt > OVER * policy.summary_at)
-    against = requests.rows.time[requests.is_chat & requests.counted & (other_lifetime | too_large)]
+    against = requests.time[requests.is_chat & requests.counted & (other_lifetime | too_large)]
     return (against.max() + pd.Timedelta(seconds=1)).to_pydatetime() if len(against) else None

@@ -2,12 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from statistics import multimode
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from acb.account import Account
-from acb.lab.remedies import REMEDIES, Remedy, policy_of
+from acb.lab.remedies import REMEDIES, Policy, Remedy, policy_of
 from acb.lab.replay import Replay, replays
 from acb.lab.whatif import Frequency, frequency, is_followed, whole_cost
 from acb.stats.rates import ratio
@@ -15,7 +18,8 @@ from acb.stats.rates import ratio
 LEAST_SAVING = 0.01  # of an agent's cost. A backtest can come closer than this by luck
 
 
-class Step(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Step:
     """One value of one remedy, replayed. Money is in the chosen currency."""
 
     replay: Replay
@@ -26,13 +30,39 @@ class Step(NamedTuple):
     frequency: Frequency
     largest_prompt: float
     objection: str  # why it is not advised, if it is not
-    low: float = 0  # the saving under the least and the most favourable assumptions
-    high: float = 0
     combined: bool = False  # it is worth taking beside the better steps. Else it is an alternative to them
 
     @property
     def saving(self) -> float:
         return self.earlier + self.later
+
+    @property
+    def policy(self) -> Policy:
+        return policy_of({self.action: self.value})
+
+    @cached_property
+    def _savings(self) -> list[float]:
+        return [self.saving, *(other.total(other.saved(self.policy)) for other in self.replay.variants(self.policy))]
+
+    @property
+    def low(self) -> float:
+        """The saving under the least favourable assumptions."""
+        return min(self._savings)
+
+    @property
+    def high(self) -> float:
+        return max(self._savings)
+
+    @cached_property
+    def mend(self) -> str:
+        """What the diagnosis says mends most of the losses that this step repairs, if it names anything."""
+        replay = self.replay
+        repaired = (replay.unstable & self.policy.stable_prefix) | (replay.uncached & self.policy.caching_on)
+        return min(multimode(replay.requests.mend[repaired & replay.requests.counted]), default="")
+
+    def covers(self, losses: Any) -> Any:
+        """Whether it buys the longer lifetime for a diagnosed request, or for each of several."""
+        return (losses.source == self.replay.source) & (self.policy.lifetime(losses.subagent) == losses.longer)
 
 
 class Plan(NamedTuple):
@@ -91,7 +121,7 @@ class Planner:
             return trials[0] if trials else None
         enough = max(trial.earlier for trial in sound) - LEAST_SAVING * self.cost / 2
         chosen = next(trial for trial in sound if trial.earlier >= enough)
-        return chosen._replace(objection=self.objection(chosen))
+        return replace(chosen, objection=self.objection(chosen))
 
     def objection(self, step: Step) -> str:
         remedy, later_cost = REMEDIES[step.action], self.replay.measured.cost.sum(where=self.is_later)
@@ -118,8 +148,7 @@ class Planner:
                 both = self.attempt(taken | own) if taken else step
                 if adds := not both.objection and both.saving > together + LEAST_SAVING * self.cost:
                     taken, together = taken | own, both.saving
-                spread = [step.saving, *map(self.replay.total, self.replay.savings(policy_of(own))[1:])]
-                step = step._replace(low=min(spread), high=max(spread), combined=adds)
+                step = replace(step, combined=adds)
             steps.append(step)
         return steps, together
 

@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from acb.providers import MINUTE
 from acb.words import problem
 
 if TYPE_CHECKING:
@@ -40,6 +41,10 @@ class Policy(NamedTuple):
     def moves_restarts(self) -> bool:
         return not self.own_summaries or min(self.handoff_at, self.before_pause) < math.inf
 
+    def lifetime(self, subagent: Any) -> Any:
+        """The seconds that it gives a request, or 0 if it leaves that alone. `subagent` is one flag, or an array."""
+        return MINUTE * (subagent * self.subagent_lifetime + (1 - subagent) * self.main_lifetime)
+
 
 class Remedy(NamedTuple):
     name: str
@@ -56,6 +61,10 @@ class Remedy(NamedTuple):
     @property
     def flag(self) -> str:
         return "--" + self.name.removesuffix("_minutes").replace("_", "-")
+
+    @property
+    def sets_lifetime(self) -> bool:
+        return self.unit == "MINUTES"
 
 
 def _pause_sizes(replay: "Replay") -> list[int]:

@@ -5,15 +5,15 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from acb.account import Account
 from acb.agents import agent_of
-from acb.diagnosis.frame import diagnosed
-from acb.diagnosis.prices import COLUMNS, input_cost, miss_price, prices
-from acb.lab.reads import Rates, ReadRates, State, read, states
+from acb.diagnosis.arrays import ALL, Arrays, Flags, Floats, Ints, codes, groups, or_zero
+from acb.diagnosis.frame import diagnosed_arrays
+from acb.diagnosis.prices import PRICES, input_cost, miss_price, prices
+from acb.lab.reads import ReadRates, State, reusable, states
 from acb.lab.remedies import Policy
-from acb.lab.requests import ALL, Flags, Floats, Ints, Requests, Rows, can_replay, codes, numbers
+from acb.lab.requests import Requests, Rows, can_replay
 from acb.lab.summaries import DOUBT, Summaries, learn_summaries
 from acb.lab.windows import ROOM, Conversations, Restart, Windows
 from acb.providers import HOUR, MINUTE
@@ -35,44 +35,71 @@ class Run(NamedTuple):
     restarts: tuple[Restart, ...] = ()
 
 
-class Price(NamedTuple):
-    """The diagnosis's prices of each request, as arrays. They are 0 where none is known."""
-
-    input: Floats
-    cached: Floats
-    cache_write: Floats
-    cache_write_1h: Floats
-    output: Floats
-    per_request: Floats
-
-
-class Cache(NamedTuple):
+class Cache:
     """The cache under one choice of lifetimes and repairs. It does not depend on sizes, so many runs share it."""
 
-    miss_price: Floats
-    going_on: Rates
-    restarted: Rates  # for the first request after a summary or a hand-off
-    at_once: Rates  # for a call made right after the request before, ahead of a pause
+    def __init__(self, replay: "Replay", lifetime: Floats, miss: Floats, learned: Floats, faulty: Flags) -> None:
+        """The `faulty` requests read no more than they really did."""
+        self.replay, self.requests, self.miss_price, self.learned = replay, replay.requests, miss, learned
+        self.going_on, self.restarted = states(self.requests, lifetime)
+        self.has_faults, self.most = faulty.any(), np.where(faulty, self.requests.cached, np.inf)
+        self.as_logged = self._send(ALL, self.requests.prompt, self.requests.after_summary)
+
+    def send(self, sizes: Floats, restarted: Flags) -> tuple[Floats, Floats]:
+        """The cached tokens and the cost of the logged requests, at these sizes. Most are the same as logged."""
+        requests, (cached, cost) = self.requests, map(np.copy, self.as_logged)
+        resized = sizes != requests.prompt
+        at = np.flatnonzero(resized | resized[requests.previous] | (restarted != requests.after_summary))
+        cached[at], cost[at] = self._send(at, sizes, restarted[at])
+        return cached, cost
+
+    def _send(self, at: Rows, sizes: Floats, restarted: Flags) -> tuple[Floats, Floats]:
+        state = np.where(restarted, self.restarted[at], self.going_on[at])
+        cached = self.read(at, state, np.where(restarted, sizes[at], self.requests.sent_before(at, sizes)), sizes[at])
+        return cached, self.costs(at, sizes[at], cached, self.requests.output[at])
+
+    def read(self, at: Rows, state: Any, tokens: Floats, sizes: Floats) -> Any:
+        """What prompts of these `sizes` read in place of the rows `at`, when they could reuse that many `tokens`."""
+        rates, (prefix, history) = self.replay.rates, reusable(self.requests, at, tokens)
+        shares = self.learned.take(slots := rates.slots(at, state), axis=1)
+        if self.has_faults:
+            # Where the policy changes a request's state, nobody saw whether a fault would have struck it.
+            shares = np.where(state == rates.state[at], shares, self.replay.learned.take(slots, axis=1))
+        expected = prefix * shares[0] + history * shares[1] - shares[2]
+        return np.minimum(np.maximum(expected, 0), np.minimum(sizes, self.most[at]))
+
+    def costs(self, at: Rows, sizes: Floats, cached: Floats, output: Floats) -> Floats:
+        """What such requests cost at the prices of the rows `at`. A prompt that changes its tier is repriced."""
+        price = self.replay.price
+        paid = self.miss_price[at], price.price_cached[at], price.price_output[at]
+        costs: Floats = input_cost(sizes, cached, *paid[:2]) + output * paid[2] + price.price_per_request[at]
+        (period, by_tier, first_tier), logged = self.replay.tiers, self.requests.prompt[at]
+        moved = np.flatnonzero((np.maximum(sizes, logged) > first_tier[at]) & (sizes != logged))
+        now, was = (by_tier[:, period[at][moved], np.searchsorted(TIERS, size[moved])] for size in (sizes, logged))
+        rise = (np.divide(now, was, out=np.ones_like(now), where=was > 0) - 1) * [each[moved] for each in paid]
+        costs[moved] += input_cost(sizes[moved], cached[moved], *rise[:2]) + output[moved] * rise[2]
+        return costs
 
 
 class Replay:
     """All that is estimated once about one agent's requests. `run` then tries a policy."""
 
-    def __init__(self, source: str, positions: Ints, account: Account) -> None:
-        self.source, self.agent, self.account = source, agent_of(source), account
-        requests = Requests(positions, account)
-        self.requests: Requests = requests
+    def __init__(self, rows: Arrays, account: Account) -> None:
+        self.requests: Requests = Requests(rows, account)
+        requests, self.account, self.source = self.requests, account, str(rows.source[0])
+        self.agent, self.rates = agent_of(self.source), ReadRates(requests)
         self.summaries = learn_summaries(requests, self.agent, account.settings)
         self.chats = Conversations(requests, self.summaries)
-        self.rates = ReadRates(requests, teaches=np.ones(len(positions), bool))
-        self.priced: Flags = requests.rows.cost.notna().to_numpy()
-        self.price = Price(*(numbers(requests.rows[f"price_{part}"]) * self.priced for part in COLUMNS))
+        self.priced: Flags = ~np.isnan(requests.cost)
+        self.price = requests[:].add(**{name: or_zero(getattr(requests, name)) * self.priced for name in PRICES})
         self._caches: dict[tuple[Any, ...], Cache] = {}
 
         # The faults that the user can mend
-        mendable = requests.rows.cause.where(requests.rows.own_doing)
-        self.unstable: Flags = mendable.isin(["prefix_changed"]).to_numpy()
-        self.uncached: Flags = mendable.isin(["caching_off"]).to_numpy()
+        self.unstable: Flags = requests.own_doing & (requests.cause == "prefix_changed")
+        self.uncached: Flags = requests.own_doing & (requests.cause == "caching_off")
+        self.learned = self.rates.learn(np.ones_like(self.priced))
+        faults = self.unstable | self.uncached
+        self.faultless = self.rates.learn(~faults) if faults.any() else self.learned
         self.may_choose_lifetime: Flags = (requests.longer_lifetime > 0) & (
             requests.is_claude | (not self.agent.lifetime_for_claude_only)
         )
@@ -84,20 +111,21 @@ class Replay:
 
     @cached_property
     def measured(self) -> Run:
-        return self._as_logged(self.requests.cached, numbers(self.requests.rows.cost))
+        return self._as_logged(self.requests.cached, or_zero(self.requests.cost))
 
     @cached_property
     def backtest(self) -> Run:
         """The requests as logged. What each one reads is foreseen from the other conversations."""
         requests = self.requests
         miss = miss_price(self.price, requests.pays_to_write, requests.long_share)
-        cache = Cache(miss, *map(self.rates.rates, self._states(requests.lifetime)))
-        return self._as_logged(*self.send(cache, requests.prompt, requests.after_summary))
+        return self._as_logged(
+            *Cache(self, requests.lifetime, miss, self.learned, np.zeros_like(self.priced)).as_logged
+        )
 
     @cached_property
     def with_faults(self) -> Run:
         """The backtest, with the faults that the user can mend placed where they were measured."""
-        return self._as_logged(*self.send(self.cache(Policy()), self.requests.prompt, self.requests.after_summary))
+        return self._as_logged(*self.cache(Policy()).as_logged)
 
     @cached_property
     def baseline(self) -> Run:
@@ -115,15 +143,18 @@ class Replay:
         other.baseline = other.run(Policy())
         return other
 
-    def savings(self, policy: Policy) -> list[Floats]:
-        """What each request saves: under our assumptions, and then under the extreme ones, if they matter."""
-        variants = [self, *(self._extremes if policy.moves_restarts else ())]
-        return [replay.baseline.cost - replay.run(policy).cost for replay in variants]
+    def variants(self, policy: Policy) -> list["Replay"]:
+        """Under the extreme assumptions, if they matter to this policy."""
+        return self._extremes if policy.moves_restarts else []
+
+    def saved(self, policy: Policy) -> Floats:
+        """What each request saves."""
+        return self.baseline.cost - self.run(policy).cost
 
     def run(self, policy: Policy) -> Run:
         requests, cache = self.requests, self.cache(policy)
         windows = Windows(self.chats, policy, self.prunable if policy.prune_ui else None)
-        cached, cost = self.send(cache, windows.sizes, windows.restarted())
+        cached, cost = cache.send(windows.sizes, windows.restarted())
         sizes, summarising = windows.sizes.copy(), requests.is_summarising.astype(float)
         run = Run(sizes * requests.is_chat, sizes, cached, cost, summarising, tuple(windows.restarts))
         dropped = windows.dropped_calls()
@@ -132,13 +163,6 @@ class Replay:
         if calls := windows.added_calls():
             self._add_calls(run, calls, cache)
         return run
-
-    def send(self, cache: Cache, sizes: Floats, restarted: Flags) -> tuple[Floats, Floats]:
-        """The cached tokens and the cost of the logged requests, at these sizes."""
-        requests, at = self.requests, np.flatnonzero(restarted)
-        cached = read(requests, ALL, cache.going_on, sizes, requests.sent_before(sizes))
-        cached[at] = read(requests, at, cache.restarted, sizes[at], sizes[at])
-        return cached, self.costs(cache, ALL, sizes, cached, requests.output)
 
     def _as_logged(self, cached: Floats, cost: Floats) -> Run:
         logged = self.requests
@@ -150,35 +174,24 @@ class Replay:
         resends = is_handoff | summaries.call_is_cached
         sizes = np.where(resends, window, np.round((window - requests.prefix[at]).clip(min=0) * summaries.call_share))
         # A call that sends the conversation reads what the next request would have, unless it beats the pause.
-        late = read(requests, at, cache.going_on, window, window)
-        cached = np.where(before_pause, read(requests, requests.previous[at], cache.at_once, window, window), late)
+        late = cache.read(at, cache.going_on[at], window, window)
+        cached = np.where(before_pause, cache.read(requests.previous[at], State.KEPT, window, window), late)
         output = np.where(is_handoff, summaries.handoff_tokens, summaries.call_output)
         np.add.at(run.prompt_tokens, at, sizes)
         np.add.at(run.cached_tokens, at, cached * resends)
-        np.add.at(run.cost, at, self.costs(cache, at, sizes, cached * resends, output))
+        np.add.at(run.cost, at, cache.costs(at, sizes, cached * resends, output))
         np.add.at(run.summarising_calls, at, ~is_handoff)
 
-    def costs(self, cache: Cache, at: Rows, sizes: Floats, cached: Floats, output: Floats) -> Floats:
-        """What such requests cost at the prices of the rows `at`. A prompt that changes its tier is repriced."""
-        paid = cache.miss_price[at], self.price.cached[at], self.price.output[at]
-        costs: Floats = input_cost(sizes, cached, *paid[:2]) + output * paid[2] + self.price.per_request[at]
-        (period, by_tier, first_tier), logged = self._tiers, self.requests.prompt[at]
-        moved = np.flatnonzero((np.maximum(sizes, logged) > first_tier[at]) & (sizes != logged))
-        now, was = (by_tier[period[at][moved], np.searchsorted(TIERS, size[moved])] for size in (sizes, logged))
-        rise = (np.divide(now, was, out=np.ones_like(now), where=was > 0).T - 1) * [price[moved] for price in paid]
-        costs[moved] += input_cost(sizes[moved], cached[moved], *rise[:2]) + output[moved] * rise[2]
-        return costs
-
     @cached_property
-    def _tiers(self) -> tuple[Ints, Floats, Floats]:
-        """A number for each request's model and month; for those, the input, read and output prices by tier; and for
+    def tiers(self) -> tuple[Ints, Floats, Floats]:
+        """A number for each request's model and month; the input, read and output prices of those by tier; and for
         each request, the size past which its price rises."""
         period, sizes = codes(self.requests.route, self.requests.seconds // MONTH), np.array([0, *TIERS]) + 1
-        examples = self.requests.position[np.unique(period, return_index=True)[1]]
-        probes = self.account.whole().requests.take(examples.repeat(len(sizes))).reset_index(drop=True)
-        table = prices(probes.assign(prompt_tokens=np.tile(sizes, len(examples)), recorded_cost=np.nan), self.account)
-        by_tier = table[["input", "cached", "output"]].fillna(0).to_numpy(float).reshape(len(examples), len(sizes), -1)
-        return period, by_tier, np.where(np.diff(by_tier[:, :, 0]) != 0, TIERS, np.inf).min(axis=1)[period]
+        examples = np.unique(period, return_index=True)[1]
+        probes = self.requests[examples.repeat(len(sizes))].add(prompt_tokens=np.tile(sizes, len(examples)))
+        table = prices(probes, self.account)
+        by_tier = or_zero([table[f"price_{part}"].reshape(-1, len(sizes)) for part in ("input", "cached", "output")])
+        return period, by_tier, np.where(np.diff(by_tier[0]) != 0, TIERS, np.inf).min(axis=1)[period]
 
     def cache(self, policy: Policy) -> Cache:
         choice = policy.main_lifetime, policy.subagent_lifetime, policy.stable_prefix, policy.caching_on
@@ -186,14 +199,9 @@ class Replay:
             requests, (lifetime, long_share) = self.requests, self._lifetimes(policy)
             faulty = (self.unstable & (not policy.stable_prefix)) | (self.uncached & (not policy.caching_on))
             writes = requests.pays_to_write | np.isin(requests.route, requests.route[self.uncached & ~faulty])
-            rates = (self._rates(faulty, state) for state in self._states(lifetime))
-            self._caches[choice] = Cache(miss_price(self.price, writes, long_share), *rates)
+            miss = miss_price(self.price, writes, long_share)
+            self._caches[choice] = Cache(self, lifetime, miss, self.faultless, faulty)
         return self._caches[choice]
-
-    def _states(self, lifetime: Floats) -> list[Ints]:
-        """In the order of Cache's rates."""
-        at_once = np.full(len(lifetime), State.KEPT)
-        return [*(states(self.requests, lifetime, restarted) for restarted in (False, True)), at_once]
 
     def _lifetimes(self, policy: Policy) -> tuple[Floats, Floats]:
         """How long what each request stores lasts, and the share of its writes at the long-lived price."""
@@ -206,20 +214,6 @@ class Replay:
                 long = np.where(changed, MINUTE * minutes > requests.usual_lifetime, long)
         return lifetime, long
 
-    @cached_property
-    def _faultless(self) -> ReadRates:
-        return ReadRates(self.requests, teaches=~(self.unstable | self.uncached))
-
-    def _rates(self, faulty: Flags, state: Ints) -> Rates:
-        """The `faulty` requests read no more than they really did, and the others are spared those faults."""
-        if not (self.unstable.any() or self.uncached.any()):
-            return self.rates.rates(state)
-        rates = self._faultless.rates(state)
-        if faulty.any():
-            # Where the policy changes a request's state, nobody saw whether a fault would have struck it.
-            rates = Rates(*np.where(state == self.rates.state, rates, self.rates.rates(state)))
-        return rates._replace(most=np.where(faulty, self.requests.cached, np.inf))
-
     # What the remedies can try on these requests
 
     @cached_property
@@ -230,7 +224,7 @@ class Replay:
             return np.zeros(len(requests.seq))
         calls, keys = whole.tool_calls.dropna(subset="pruned_tokens"), ["conversation_id", "step"]
         saved = calls.assign(saved=calls.result_tokens - calls.pruned_tokens).groupby(keys).saved.sum()
-        saved_here = numbers(whole.requests[keys].take(requests.position).join(saved, on=keys).saved)
+        saved_here = whole.requests[keys].take(requests.place).join(saved, on=keys).saved.to_numpy(float, na_value=0)
         adds = requests.is_chat & ~requests.after_summary
         return np.where(adds, np.minimum(saved_here, requests.growth).clip(min=0), 0)
 
@@ -270,8 +264,6 @@ class Replay:
 
 def replays(account: Account) -> list[Replay]:
     """One for each agent with requests to replay. A narrowed account is replayed whole, and totalled in part."""
-    rows = diagnosed(account.whole())
-    source, names = pd.factorize(rows["source"])
-    usable = can_replay(rows).to_numpy(bool)
-    wanted = np.unique(source[usable & rows.index.isin(account.requests.index)])
-    return [Replay(names[number], np.flatnonzero(usable & (source == number)), account) for number in wanted]
+    usable = diagnosed_arrays(account.whole())[can_replay(account.whole().requests).to_numpy(bool)]
+    agents = (usable[at] for at in groups(usable.source))
+    return [Replay(rows, account) for rows in agents if np.isin(rows.place, diagnosed_arrays(account).place).any()]

@@ -4,45 +4,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from acb.account import Account, previous_places
-from acb.diagnosis.frame import diagnosed
+from acb.account import Account
+from acb.diagnosis.arrays import ALL, Arrays, Flags, Floats, Ints, codes, or_zero, total, within
+from acb.diagnosis.frame import diagnosed_arrays
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
-Flags = NDArray[np.bool_]
 Rows = Ints | slice
-ALL = slice(None)
 REWRITE = 0.9  # a prompt that shrinks below this share, with no summary, had its history rewritten
 NEXT_TURN = 1.5  # rows of no conversation that grow by less than this are taken as the turns of one deleted chat
-MOSTLY = 0.5
-COLUMNS = [
-    *("seq", "previous_seq", "time", "purpose", "effort", "cache", "is_claude", "subagent", "switched", "cause"),
-    *("after_summary", "opens_turn", "named_event", "own_doing", "cost", "prompt_tokens", "cached_tokens"),
-    *("output_tokens", "cache_write_tokens", "lifetime", "usual_lifetime", "longer_lifetime", "long_share", "minimum"),
-    *("held_for", "kept", "price_input", "price_cached", "price_cache_write", "price_cache_write_1h", "price_output"),
-    "price_per_request",
-]
 
 
 def can_replay(rows: pd.DataFrame) -> pd.Series:
     """Single requests that sent something, and whose cached count the provider reported."""
     return rows.grain.isin(["request"]) & rows.cached_tokens.notna() & ~rows.estimated & (rows.prompt_tokens > 0)
-
-
-def numbers(column: pd.Series) -> Floats:
-    """Missing counts as 0."""
-    return column.to_numpy(float, na_value=0)
-
-
-def codes(*columns: Any) -> Ints:
-    """A number from 0 for each distinct combination of values."""
-    combined = np.zeros(len(columns[0]), np.int64)
-    for column in columns:
-        code = column if column.dtype == bool else pd.factorize(column)[0] + 1
-        combined = combined * (code.max(initial=0) + 1) + code
-    return pd.factorize(combined)[0]
 
 
 def latest(holds: Flags) -> Ints:
@@ -56,43 +30,34 @@ def fixed_prefixes(account: Account) -> pd.Series:
     We take the conversation's smallest prompt, capped at the median for its model over all requests. That cap keeps a
     branch, or a chat that opens with a large paste, from counting its history as prefix.
     """
-    rows = diagnosed(account.whole())
-    size = rows.prompt_tokens.to_numpy(float) / rows.calls.to_numpy(float, na_value=np.nan)
-    known = ~rows.side_call.to_numpy(bool) & np.isfinite(size)
-    number = rows.number.to_numpy("int64", na_value=0)[known]
-    smallest = pd.Series(size[known]).groupby(number).transform("min")
-    is_branch = np.bincount(number, rows["first"].to_numpy()[known])[number] == 0
-    kind = codes(rows.cache.to_numpy()[known], rows.subagent.to_numpy()[known] & ~is_branch)
-    usual = smallest.mask(is_branch).groupby(kind).transform("median")
-    return smallest.clip(upper=usual).groupby(number).first().round()
+    whole = diagnosed_arrays(account.whole())
+    s = whole[~whole.side_call & (whole.calls > 0)]
+    number = or_zero(s.number).astype(np.int64)
+    smallest, is_branch = within(number, "min", s.prompt_tokens / s.calls), total(s.first, number) == 0
+    usual = within(codes(s.cache, s.subagent & ~is_branch), "median", np.where(is_branch, np.nan, smallest))
+    return pd.Series(np.fmin(smallest, usual)).groupby(number).first().round()
 
 
-class Requests:
-    """Each attribute has one entry per request. A conversation's requests stand together, and side calls come last.
+class Requests(Arrays):
+    """The diagnosis's columns, and the replay's own. A conversation's requests stand together, and side calls last.
 
     A chain is a run of rows in which each follows the one above it. A branch starts a new chain.
     """
 
-    def __init__(self, positions: Ints, account: Account) -> None:
-        """`positions` are those of the requests to replay, among all of the whole history."""
-        self.settings, whole = account.settings, diagnosed(account.whole())
-        is_chat = ~whole.side_call.to_numpy(bool)[positions]
-        number = whole.number.to_numpy("int64", na_value=-1)[positions]
-        order = np.lexsort((whole.seq.to_numpy()[positions], number, ~is_chat))
-        self.position, self.is_chat, self.conversation = positions[order], is_chat[order], number[order]
-        self.rows = rows = whole[COLUMNS].take(self.position)
-        self.is_summarising = rows.purpose.isin(["summary"]).to_numpy()
-        self.after_summary: Flags = rows.after_summary.to_numpy(bool) & self.is_chat
-        self.opens_turn = rows.opens_turn.to_numpy(bool) & self.is_chat
-        self.after_event = rows.named_event.to_numpy(bool)  # such as a resume, or a change of tools
-        self.seq, self.seconds = rows.seq.to_numpy(), rows.time.dt.as_unit("ms").astype("int64").to_numpy() / 1000
-        self.prompt, self.output = numbers(rows.prompt_tokens), numbers(rows.output_tokens)
-        self.cached = numbers(rows.cached_tokens)  # measured: only to learn from, and to compare with
-        self.counted = rows.index.isin(account.requests.index)  # within the dates, and whatever else narrowed it
+    def __init__(self, rows: Arrays, account: Account) -> None:
+        """`rows` are the requests to replay, out of the whole history."""
+        super().__init__(rows, np.lexsort((rows.seq, or_zero(rows.number + 1), rows.side_call)))
+        self.settings, self.is_chat = account.settings, ~self.side_call
+        self.conversation = or_zero(self.number + 1).astype(np.int64) - 1
+        self.is_summarising: Flags = self.purpose == "summary"
+        self.after_summary: Flags = self.after_summary & self.is_chat
+        self.opens_turn: Flags = self.opens_turn & self.is_chat
+        self.seconds: Floats = self.time.as_unit("ms").asi8 / 1000
+        self.prompt: Floats = self.prompt_tokens.astype(float)
+        self.output, self.cached = or_zero(self.output_tokens), self.read  # measured: to learn from and compare with
+        self.counted = np.isin(self.place, diagnosed_arrays(account).place)  # within whatever narrowed the account
 
-        self.subagent: Flags = rows.subagent.to_numpy(bool)
-        self.is_claude = rows.is_claude.to_numpy(bool)
-        prefix = numbers(account.remember(fixed_prefixes).reindex(self.conversation))
+        prefix = account.remember(fixed_prefixes).reindex(self.conversation, fill_value=0).to_numpy()
         self._link()
         self.prefix = np.minimum(prefix, self.prompt) * (self.is_chat | self.follows)
         self._read_cache_terms()
@@ -103,16 +68,15 @@ class Requests:
         block = self.settings.block_tokens
         return np.where(tokens >= self.minimum[at], np.floor(tokens / block) * block, 0)
 
-    def sent_before(self, sizes: Floats) -> Floats:
-        """How much of each prompt the request before had sent. With none before it, any of it may be cached."""
-        stored = sizes + self.output if self.settings.cache_replies else sizes
-        return np.minimum(sizes, stored[self.previous])
+    def sent_before(self, at: Rows, sizes: Floats) -> Any:
+        """How much of these prompts the request before had sent. With none before it, any of it may be cached."""
+        before = self.previous[at]
+        return np.minimum(sizes[at], sizes[before] + self.output[before] * self.settings.cache_replies)
 
     def _link(self) -> None:
         """Find the row whose prompt each one could reuse, and what changed since."""
         here = np.arange(len(self.seq))
-        previous = previous_places(self.rows)
-        previous[~self.is_chat] = -1
+        previous = np.where(self.is_chat, pd.Index(self.place).get_indexer(self.previous_place), -1)
 
         # Sorted by conversation and then order, the side calls fall between the chat requests.
         served = np.lexsort((self.seq, self.conversation))
@@ -142,19 +106,14 @@ class Requests:
 
     def _read_cache_terms(self) -> None:
         """Take the diagnosis's own terms, so that both agree on what had expired."""
-        rows = self.rows
-        self.route = codes(rows.cache)  # a model at a provider
-        self.lifetime, self.minimum = numbers(rows.lifetime), numbers(rows.minimum)
-        self.usual_lifetime, self.longer_lifetime = numbers(rows.usual_lifetime), numbers(rows.longer_lifetime)
-        self.long_share = numbers(rows.long_share)  # of its writes, at the long-lived price
-        held_for = np.where(rows.held_for.isna(), self.lifetime[self.previous], rows.held_for)
-        self.held_for: Floats = np.where(rows.kept, np.inf, held_for)  # how long the request before stayed cached
-        writes = np.bincount(self.route, numbers(rows.cache_write_tokens)) > 0
-        self.pays_to_write = writes[self.route] & (self.prompt >= self.minimum)
+        self.route = codes(self.cache)  # a model at a provider
+        held_for = np.where(np.isnan(self.held_for), self.lifetime[self.previous], self.held_for)
+        self.held_for: Floats = np.where(self.kept, np.inf, held_for)  # how long the request before stayed cached
+        self.pays_to_write = (total(self.cache_write_tokens > 0, self.route) > 0) & (self.prompt >= self.minimum)
 
-        self.switched = rows.switched.to_numpy(bool) | (self.route != self.route[self.previous])
+        self.switched: Flags = self.switched | (self.route != self.route[self.previous])
         # Conversations on one route, at one effort, keep each other's fixed prefix warm.
-        sharers = codes(self.route, rows.effort, self.subagent, self.is_chat)
+        sharers = codes(self.route, self.effort, self.subagent, self.is_chat)
         order = np.lexsort((self.seq, sharers))
         self.last_sharer = np.empty_like(order)
         self.last_sharer[order] = np.roll(order, 1)

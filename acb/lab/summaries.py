@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from acb.agents import Agent
-from acb.lab.requests import MOSTLY, Flags, Floats, Requests
+from acb.diagnosis.arrays import Flags, Floats
+from acb.lab.requests import Requests
 from acb.settings import Settings
 
 REREAD_REQUESTS = 20  # prompts grow faster for this many requests after a summary
@@ -79,17 +80,13 @@ def learn_summaries(requests: Requests, agent: Agent, settings: Settings, among:
 
     history = (requests.prompt - requests.prefix)[requests.last_chat]
     calls = (requests.summary_written >= 0) & (history > 0) & among
-    is_cached = (
-        (requests.cached > MOSTLY * requests.prompt)[calls].mean() >= MOSTLY
-        if calls.any()
-        else agent.summary_reads_cache
-    )
+    mostly_read = (requests.cached > requests.prompt / 2)[calls]
     return Summaries(
         growth=growth,
         settled_growth=float(settled.mean()) if len(settled) else growth,
         summary_tokens=size,
         handoff_tokens=settings.handoff_tokens,
-        call_is_cached=bool(is_cached),
+        call_is_cached=bool(mostly_read.mean() >= 1 / 2) if calls.any() else agent.summary_reads_cache,
         call_share=_median(requests.prompt[calls] / history[calls], 1),
         call_output=_median(
             requests.output[calls & (requests.output >= LEAST_SUMMARY)], min(agent.summary_output or size, size)

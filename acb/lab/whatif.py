@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from acb.account import Account, once
+from acb.diagnosis.arrays import ALL, Floats
 from acb.diagnosis.frame import reported
 from acb.lab.remedies import MESSAGE_COUNTS, Policy, checked, policy_of
 from acb.lab.replay import Replay, Run, replays
-from acb.lab.requests import ALL, Floats
 from acb.settings import Settings
 from acb.stats.rates import ratio
 from acb.words import problem
@@ -79,7 +79,7 @@ def conversation_errors(replay: Replay) -> tuple[float, float]:
     if len(sent) < 2 or not cost.any():
         return math.nan, math.nan
     rate = ((read.sum() - read) / (sent.sum() - sent))[requests.conversation]
-    trivial = replay.costs(replay.cache(Policy()), ALL, requests.prompt, rate * requests.prompt, requests.output)
+    trivial = replay.cache(Policy()).costs(ALL, requests.prompt, rate * requests.prompt, requests.output)
     foreseen = (np.bincount(requests.conversation, each * requests.counted) for each in (replay.backtest.cost, trivial))
     ours, theirs = (float(np.median(np.abs(each[cost > 0] / cost[cost > 0] - 1))) for each in foreseen)
     return ours, theirs
@@ -126,8 +126,8 @@ def compare_policy(account: Account, policy: Policy, agent: str | None = None) -
     error = ratio(table.cost["replayed"], table.cost["measured"]) - 1
     good = bool(abs(points) <= GOOD_POINTS and not abs(error) > GOOD_COST)
     saving = float(table.cost["baseline"] - table.cost["what_if"])
-    spread = np.sum([list(map(replay.total, replay.savings(policy))) for replay in changed], axis=0)
-    low, high = (saving + spread - spread[0]).min(), (saving + spread - spread[0]).max()
+    extremes = np.sum([[each.total(each.saved(policy)) for each in own.variants(policy)] for own in changed], axis=0)
+    low, high = min([saving, *extremes]), max([saving, *extremes])
     return Comparison(table, runs, points, error, good, saving, ratio(saving, whole_cost(account)), low, high)
 
 

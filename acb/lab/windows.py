@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from acb.diagnosis.arrays import Flags, Floats, Ints
 from acb.lab.remedies import Policy
-from acb.lab.requests import Flags, Floats, Ints, Requests
+from acb.lab.requests import Requests
 from acb.lab.summaries import REREAD_REQUESTS, Summaries, rereading
 from acb.providers import HOUR
 

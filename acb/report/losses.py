@@ -6,9 +6,7 @@ from acb.account import Account
 from acb.agents import agent_of
 from acb.answer import answer
 from acb.answer.losses import WORTH_EXPLAINING, by_cause, shares, typical
-from acb.lab.plan import Step
-from acb.lab.remedies import policy_of
-from acb.providers import MINUTE
+from acb.lab.remedies import REMEDIES
 from acb.report import Block, Text
 from acb.report.names import amount, if_any, in_its_words, listed, section, sentences, tabulate
 from acb.report.plan import how_to
@@ -24,22 +22,16 @@ def cause_name(account: Account, loss: pd.Series) -> str:
     return in_its_words(account, "cause", [loss.rule, loss.cause], "")
 
 
-def _covers(step: Step, loss: pd.Series) -> bool:
-    policy = policy_of({step.action: step.value})
-    lifetime = policy.subagent_lifetime if loss.subagent else policy.main_lifetime
-    return bool(step.replay.source == loss.source and MINUTE * lifetime == loss.longer)
-
-
 def _for_expiry(account: Account, loss: pd.Series) -> str:
     """A longer lifetime is advised only where the plan advises it."""
     found = answer(account).plan
-    for step in (step for step in [*found.steps, *found.rejected] if loss.coverable and _covers(step, loss)):
+    for step in (step for step in [*found.steps, *found.rejected] if loss.coverable and step.covers(loss)):
         if step.objection:
             return account.say("remedy.expired_dearer" if step.saving <= 0 else "remedy.expired_unsure")
         return account.say("remedy.expired", how=how_to(account, step))
     if loss.switched:
         return account.say("remedy.expired_switched")
-    has_setting = any("lifetime" in name for name in agent_of(loss.source).remedies)
+    has_setting = any(REMEDIES[name].sets_lifetime for name in agent_of(loss.source).remedies)
     key = "fixed" if not has_setting else "untried" if loss.coverable else "anyway"
     return account.say(f"remedy.expired_{key}")
 

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -12,7 +13,7 @@ from acb.answer import answer
 from acb.answer.advice import Advice, to_paste
 from acb.diagnosis.frame import diagnosed, reported
 from acb.lab.plan import Step
-from acb.lab.remedies import REMEDIES, policy_of
+from acb.lab.remedies import REMEDIES
 from acb.lab.replay import Replay
 from acb.lab.summaries import DOUBT, REREAD_REQUESTS
 from acb.lab.whatif import GOOD_COST, conversation_errors
@@ -49,20 +50,10 @@ def gain(account: Account, saving: float, whole: float | None = None) -> dict[st
 
 def action_name(account: Account, step: Step) -> str:
     """What to do, in a few words."""
-    name = in_its_words(account, "action", [f"mend_{_mend(step)}", step.action], "", value=step.value)
+    name = in_its_words(account, "action", [f"mend_{step.mend}", step.action], "", value=step.value)
     if len(answer(account).plan.errors) > 1:
         return account.say("plan.in_agent", agent=source_name(account, step.replay.source), action=name)
     return name
-
-
-def _mend(step: Step) -> str:
-    """What the diagnosis says mends most of the losses that this step repairs, if it names anything."""
-    if not REMEDIES[step.action].repairs:
-        return ""
-    replay, policy = step.replay, policy_of({step.action: step.value})
-    repaired = (replay.unstable & policy.stable_prefix) | (replay.uncached & policy.caching_on)
-    mends = diagnosed(replay.account.whole()).mend.take(replay.requests.position[repaired & replay.requests.counted])
-    return str(mends.mode().iloc[0]) if len(mends) else ""
 
 
 def setting_text(account: Account, step: Step, setting: Setting | None = None) -> tuple[str, bool]:
@@ -72,10 +63,10 @@ def setting_text(account: Account, step: Step, setting: Setting | None = None) -
     keys = advice.keys(step, setting)
     if keys and setting.goes_in != "sentence":
         return to_paste(agent, setting, keys), True
-    if (mend := _mend(step)) == "upgrade":
+    if step.mend == "upgrade":
         return account.say("upgrade.setting", agent=agent.name, to=advice.upgrade()), False
-    if mend:
-        return account.say(f"mend.{mend}").rstrip(".。"), False
+    if step.mend:
+        return account.say(f"mend.{step.mend}").rstrip(".。"), False
     commands = {"summarise": agent.summary_command, "new_chat": agent.new_chat_command}
     variants = {"_off": keys.get("on") is False, "_typed": all(commands.values()), "": True}
     ways = [step.action + ending for ending, fits in variants.items() if fits]
@@ -103,7 +94,7 @@ def how_to(account: Account, step: Step, private: bool = False) -> str:
     if (now := advice.set_value(step.action)) and now != step.value:
         said.append(account.say("how.set_otherwise", action=account.say(f"action.{step.action}", value=now)))
     said.append(if_any(account, "how.overridden", keys=", ".join(map(literal, advice.overridden_by(step)))))
-    if _needs_upgrade(advice, step) and not _mend(step):
+    if _needs_upgrade(advice, step) and not step.mend:
         said.append(upgrade_sentence(account, advice, "step"))
         if setting.older and advice.lacks(setting) and not advice.lacks(setting.older):
             text, is_pasted = setting_text(account, step, setting.older)
@@ -116,7 +107,7 @@ def how_to(account: Account, step: Step, private: bool = False) -> str:
 
 
 def _needs_upgrade(advice: Advice, step: Step) -> bool:
-    return (advice.lacks(advice.setting(step.action)) and bool(advice.keys(step))) or _mend(step) == "upgrade"
+    return (advice.lacks(advice.setting(step.action)) and bool(advice.keys(step))) or step.mend == "upgrade"
 
 
 def upgrade_sentence(account: Account, advice: Advice, form: str) -> str:
@@ -125,12 +116,12 @@ def upgrade_sentence(account: Account, advice: Advice, form: str) -> str:
 
 
 def _catch(account: Account, step: Step) -> str:
-    pace, policy = step.frequency, policy_of({step.action: step.value})
+    pace, policy = step.frequency, step.policy
     if lifetime := policy.main_lifetime or policy.subagent_lifetime:
         return account.say("catch.longer" if MINUTE * lifetime >= HOUR else "catch.shorter")
     if policy.moves_restarts and not pace.restarts:
         return account.say("catch.larger_window")
-    names = [f"mend_{mend}", "mend"] if (mend := _mend(step)) else [step.action]
+    names = [f"mend_{step.mend}", "mend"] if step.mend else [step.action]
     return in_its_words(account, "catch", names, "", times=pace.restarts, requests=pace.requests)
 
 
@@ -211,20 +202,19 @@ def plan_notes(account: Account) -> list[str]:
     found = answer(account).plan
     notes = [_error_note(account, source, error) for source, error in found.errors.items() if not is_missing(error)]
     for step in found.steps:
-        notes += restart_notes(account, step.replay) if policy_of({step.action: step.value}).moves_restarts else []
+        notes += restart_notes(account, step.replay) if step.policy.moves_restarts else []
     notes += [account.say("plan.checked"), account.say("whatif.assumption")] if found.steps else []
     return list(dict.fromkeys(notes))
 
 
 def _under_the_plan(account: Account, shown: list[Step]) -> Iterator[Text]:
     """What is set already, and an upgrade that none of the `shown` steps asks for."""
-    lost = answer(account).losses
     for advice in answer(account).advice.values():
         yield from (Text(in_force_sentence(account, found)) for found in advice.in_force())
         if advice.is_unreadable:
             yield Text(account.say("plan.settings_unreadable", file=literal(advice.agent.settings_file)))
         asked = any(_needs_upgrade(advice, step) for step in shown if step.replay is advice.replay)
-        if not asked and (lost.bug_open & (lost["source"] == advice.agent.source)).any():
+        if not asked and advice.open_bugs():
             yield Text(upgrade_sentence(account, advice, "note"))
 
 
@@ -249,7 +239,7 @@ def best_step_blocks(account: Account, private: bool = False) -> list[Block]:
         near_miss = [step for step in found.rejected[:1] if step.saving >= WORTH_A_WORD * found.bill]
         tried = [Text(account.say("plan.tried", step=_rejection(account, step))) for step in near_miss]
         return [*([] if found.steps else [_no_steps(account)]), *tried, *_under_the_plan(account, [])]
-    lead, *lines = step_lines(account, best._replace(combined=True), private)
+    lead, *lines = step_lines(account, replace(best, combined=True), private)
     key = "plan.more" if sum(step.combined for step in found.steps) > 1 else "plan.more_alternatives"
     more = if_any(account, key, steps=len(found.steps) - 1, saving=amount(account, found.together))
     return [
@@ -295,10 +285,12 @@ def plan_sentence(account: Account) -> str:
 def plan_json(account: Account, private: bool = True) -> list[dict[str, Any]]:
     found = answer(account)
     rows = [
-        step._asdict()
+        vars(step)
         | step.frequency._asdict()
         | {
             "saving": step.saving,
+            "low": step.low,
+            "high": step.high,
             "share": step.saving / found.plan.bill,
             "setting": plain(setting_text(account, step)[0]),
             "whatif": whatif_arguments(account, step, private),

@@ -2,20 +2,17 @@
 
 import math
 
+import numpy as np
 import pandas as pd
 
 from acb.account import Account
-from acb.diagnosis.frame import diagnosed, reported
+from acb.diagnosis.frame import diagnosed, diagnosed_arrays
 from acb.stats.groups import BY, IN_ORDER, SIZE_BANDS
 from acb.stats.rates import rates_by, ratio
 from acb.words import problem
 from acb_gauge.errors import errors_in
 
 PARTS = ["cache_reads", "new_content", "cold_starts", "lost_tokens", "side_calls", "output"]
-BILLED = [
-    *("side_call", "by_request", "cause", "prompt_tokens", "read", "new_tokens", "cold_tokens", "lost_tokens"),
-    *("miss_price", "read_price", "input_cost", "cost"),
-]
 SAME_WEEK = pd.Timedelta(hours=1)  # the logged end of one weekly window wavers
 
 
@@ -26,21 +23,23 @@ def bill(account: Account) -> pd.Series:
     output) and `output`. Only where there are any: `unsplit_input`, uncached tokens of unknown cause, and
     `by_request`, for models that are billed so. All are NaN if nothing has a price.
     """
-    rows = reported(account)[BILLED].dropna(subset="cost")
+    s = diagnosed_arrays(account)
+    rows = s[~s.estimated & ~np.isnan(s.cost)]
     chat = rows[~rows.side_call & ~rows.by_request]
-    uncached = chat[["new_tokens", "cold_tokens", "lost_tokens"]].astype(float).mul(chat.miss_price, axis=0).sum()
     parts = {
-        "cache_reads": (chat.read * chat.read_price).sum(),
-        "new_content": uncached.new_tokens,
-        "cold_starts": uncached.cold_tokens,
-        "lost_tokens": uncached.lost_tokens,
-        "side_calls": rows.cost[rows.side_call].sum(),
-        "output": (chat.cost - chat.input_cost).sum(),
-        "unsplit_input": ((chat.prompt_tokens - chat.read) * chat.miss_price)[chat.cause == "unknown"].sum(),
-        "by_request": rows.cost[rows.by_request & ~rows.side_call].sum(),
+        "cache_reads": chat.read * chat.read_price,
+        "new_content": chat.new_tokens * chat.miss_price,
+        "cold_starts": chat.cold_tokens * chat.miss_price,
+        "lost_tokens": chat.lost_tokens * chat.miss_price,
+        "side_calls": rows.cost[rows.side_call],
+        "output": chat.cost - chat.input_cost,
+        "unsplit_input": ((chat.prompt_tokens - chat.read) * chat.miss_price)[chat.cause == "unknown"],
+        "by_request": rows.cost[rows.by_request & ~rows.side_call],
     }
-    table = pd.Series({name: cost for name, cost in parts.items() if cost or name in PARTS}, dtype=float, name="cost")
-    return (table if len(rows) else table * float("nan")).rename_axis("part")
+    sums = {name: np.nansum(costs) if len(rows.cost) else math.nan for name, costs in parts.items()}
+    return pd.Series({name: cost for name, cost in sums.items() if cost > 0 or name in PARTS}, name="cost").rename_axis(
+        "part"
+    )
 
 
 def weekly_limit_shares(account: Account) -> pd.Series:

@@ -4,121 +4,146 @@ A prompt has three layers: the chat's `start`, what earlier requests added, and 
 from the front, so each layer has its own price at each request.
 """
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from acb.account import Account
-from acb.diagnosis.frame import diagnosed
+from acb.diagnosis.arrays import Arrays, codes, for_each, labels, or_zero, within
+from acb.diagnosis.frame import diagnosed_arrays
 
 KINDS = ["start", "summary", "output", "tool", "user", "other"]
 NEW_START = 0.9  # a prompt that falls below this share of the one before was rebuilt
 PREFIX_UNIT = 10_000  # tokens
-NEEDED = [
-    *("conversation_id", "step", "session", "after_summary", "tools", "tool_sizes", "user_size"),
-    *("prompt_tokens", "cached_tokens", "output_tokens", "input_cost", "read_price", "miss_price"),
-]
 
 
-def _is_single(rows: pd.DataFrame) -> pd.Series:
+def _is_single(s: Arrays) -> Any:
     """One chat request of a known conversation, whose size the provider reported."""
-    return (rows.purpose == "chat") & rows.calls.eq(1).fillna(False) & ~rows.estimated & rows.step.notna()
+    return ~s.side_call & (s.calls == 1) & ~s.estimated & ~np.isnan(s.step)
 
 
-def _cost_of_first(tokens: pd.Series, rows: pd.DataFrame) -> pd.Series:
+def _before(values: Any) -> Any:
+    return np.append(np.nan, values)[:-1]
+
+
+def _cost_of_first(tokens: Any, s: Arrays) -> Any:
     """What the first so many tokens of each prompt cost. 0 where it has no price."""
-    read = np.minimum(tokens, rows.cached_tokens.astype(float).fillna(0))
-    cost: pd.Series = read * rows.read_price.fillna(0) + (tokens - read) * rows.miss_price
-    return cost.where(rows.input_cost.notna(), 0)
+    read = np.minimum(tokens, or_zero(s.read))
+    return np.where(np.isnan(s.input_cost), 0, read * or_zero(s.read_price) + (tokens - read) * s.miss_price)
 
 
-def _steps(whole: Account) -> pd.DataFrame:
-    """The single requests, chat by chat, with the size and price of each layer. `row` is the label in `requests`.
+def _steps(whole: Account) -> Arrays:
+    """The single requests, chat by chat, with the size and price of each layer.
 
     A `stretch` runs until the prompt is rebuilt. `growth` is negative where it fell a little.
     """
-    rows = diagnosed(whole)
-    rows = rows.loc[_is_single(rows), NEEDED]
-    rows["chat"] = pd.factorize(rows.conversation_id)[0]
-    rows = rows.sort_values("chat", kind="stable").reset_index(names="row")
-    prompt, step, opens = rows.prompt_tokens.astype(float), rows.step.astype(float), rows.chat.diff() != 0
-    rebuilt = opens | rows.after_summary | (prompt < NEW_START * prompt.shift())
+    rows = diagnosed_arrays(whole)
+    single = np.flatnonzero(_is_single(rows))
+    s = rows[single[np.argsort(codes(rows.chat[single]), kind="stable")]]
+    prompt, opens = s.prompt_tokens.astype(float), s.chat != _before(s.chat)
+    rebuilt = opens | s.after_summary | (prompt < NEW_START * _before(prompt))
     # The start is the first prompt, or as much of it as can be left. It is unknown if the chat began as turn sums.
-    start = prompt.mask(opens & (step > 0), 0).groupby(rows.chat).cummin()
-    growth = (prompt - start).diff().mask(rebuilt, prompt - start)
-    added = growth.clip(lower=0)
-    start_cost, old_cost = _cost_of_first(start, rows), _cost_of_first(prompt - added, rows)
-    return rows.assign(
+    start = within(s.chat, "cummin", np.where(opens & (s.step > 0), 0, prompt))
+    growth = prompt - start - np.where(rebuilt, 0, _before(prompt - start))
+    added = growth.clip(min=0)
+    start_cost, old_cost = _cost_of_first(start, s), _cost_of_first(prompt - added, s)
+    return s.add(
         stretch=rebuilt.cumsum(),
-        condensed=rows.after_summary | (rebuilt & ~opens),
-        follows=~rebuilt & (step.diff() == 1),
+        condensed=s.after_summary | (rebuilt & ~opens),
+        follows=~rebuilt & (s.step == _before(s.step) + 1),
         start=start,
         growth=growth,
-        added=added,
+        new=added,
         start_cost=start_cost,
-        earlier_price=((old_cost - start_cost) / (prompt - added - start)).fillna(0),
-        added_cost=rows.input_cost.fillna(0) - old_cost,
+        earlier_price=_per(old_cost - start_cost, prompt - added - start),
+        new_cost=or_zero(s.input_cost) - old_cost,
     )
 
 
-def _words(cells: list[str]) -> pd.Series:
-    """The words of all cells, indexed by their cell's position. One split is much faster than one for each."""
-    positions = np.repeat(np.arange(len(cells)), [cell.count(" ") + 1 for cell in cells])
-    return pd.Series(" ".join(cells).split(" ")[: len(positions)], positions, dtype=object)
+def _per(amounts: Any, tokens: Any) -> Any:
+    return np.divide(amounts, tokens, out=np.zeros(len(tokens)), where=tokens != 0)
 
 
-def _results(steps: pd.DataFrame) -> pd.DataFrame:
-    """The stored `size` of each tool's results at each step. Where a table gives no sizes, the tools count alike."""
-    steps = steps.loc[steps.follows & (steps.tools.fillna("") != ""), ["tools", "tool_sizes"]]
-    names, sizes = _words(steps.tools.tolist()), _words(list(map(str, steps.tool_sizes.tolist())))
-    size = pd.to_numeric(sizes, errors="coerce").fillna(1).clip(lower=1) if sizes.index.equals(names.index) else 1
-    return pd.DataFrame({"at": steps.index[names.index], "name": names, "size": size})
+def _words(cells: Any) -> tuple[Any, Any]:
+    """The words of all cells, and how many each has. One split is much faster than one for each."""
+    counts = np.array([cell.count(" ") + 1 for cell in cells], int)
+    return labels(" ".join(cells).split(" ")[: counts.sum()]), counts
 
 
-def _additions(whole: Account) -> pd.DataFrame:
-    """What was added `at` each step: its `kind` and `name`, the tokens `added`, and their `share` of the step."""
+def _results(steps: Arrays, whole: Account) -> tuple[Any, Any, Any]:
+    """The step, tool and stored size of each result. Where a table gives no sizes, the tools count alike."""
+    at = np.flatnonzero(steps.follows & for_each(steps.tools, bool))
+    names, counts = _words(steps.tools[at].tolist())
+    sizes, size_counts = _words(list(map(str, whole.requests.tool_sizes.take(steps.place[at]).tolist())))
+    size = np.fmax(pd.to_numeric(sizes.categories, errors="coerce").to_numpy(float), 1)[sizes.codes]
+    return at.repeat(counts), names, size if np.array_equal(counts, size_counts) else np.ones(len(names))
+
+
+def _additions(whole: Account) -> Arrays:
+    """What was added `at` each step: its `kind` and `name`, its size (`new`), and its `share` of the step."""
     steps = whole.remember(_steps)
     # The last reply comes first. The stored lengths only divide the rest.
-    output = steps.output_tokens.astype(float).shift().fillna(0).clip(upper=steps.added).where(steps.follows, 0)
-    summary = steps.added.where(steps.condensed, 0)
-    rest = steps.added - output - summary
-    results, user = _results(steps), steps.user_size.astype(float).fillna(0).where(steps.follows, 0)
-    stored = user + np.bincount(results["at"], results["size"], len(steps))
-    rate = (rest / stored).where(stored > 0, 0)
-    added = {"summary": summary, "output": output, "user": user * rate, "other": rest.where(stored == 0, 0)}
-    tables = [pd.DataFrame({"at": steps.index, "kind": kind, "name": "", "added": added[kind]}) for kind in added]
-    results = results.assign(kind="tool", added=results.pop("size") * rate.to_numpy()[results["at"]])
-    found = pd.concat([table[table.added > 0] for table in (*tables, results)], ignore_index=True)
-    return found.assign(share=found.added / steps.added.to_numpy()[found["at"]])
+    output = np.minimum(or_zero(_before(steps.output_tokens)), steps.new) * steps.follows
+    summary = steps.new * steps.condensed
+    rest = steps.new - output - summary
+    (tool_at, tools, sizes), user = _results(steps, whole), or_zero(steps.user_size) * steps.follows
+    stored = user + np.bincount(tool_at, sizes, len(rest))
+    rate = _per(rest, stored)
+    added = {"summary": summary, "output": output, "user": user * rate, "other": rest * (stored == 0)}
+    at = np.append(np.tile(np.arange(len(rest)), len(added)), tool_at)
+    new = np.concatenate([*added.values(), sizes * rate[tool_at]])
+    kind = np.repeat([KINDS.index(kind) for kind in (*added, "tool")], [*[len(rest)] * len(added), len(tool_at)])
+    name = labels(["", *tools.categories])[np.append(np.zeros(len(at) - len(tool_at), int), tools.codes + 1)]
+    return steps[at].add(at=at, kind=kind, name=name, new=new, share=_per(new, steps.new[at]))[new > 0]
 
 
-def _changes(whole: Account) -> pd.DataFrame:
-    """`tokens` that enter the prompt `at` a step or, if negative, leave it, and the step that they came `from`.
+def _falls(whole: Account) -> Any:
+    """The steps at which tokens leave the prompt, the steps that had added them, and how many they are.
 
     A small fall comes off the latest additions.
     """
     steps = whole.remember(_steps)
-    left, growth, taken = steps.added.tolist(), steps.growth.tolist(), []
+    left, taken = steps.new.copy(), []
     for at in np.flatnonzero(steps.growth < 0).tolist():
-        origin, fall = at, -growth[at]
+        origin, fall = at, -steps.growth[at]
         while fall:
             origin -= 1
             if tokens := min(fall, left[origin]):
                 left[origin] -= tokens
                 fall -= tokens
-                taken.append((at, origin, -tokens))
-    entering = pd.DataFrame({"at": steps.index, "from": steps.index, "tokens": steps.added})
-    return pd.concat([entering, pd.DataFrame(taken, columns=entering.columns).astype(entering.dtypes)])
+                taken.append((at, origin, tokens))
+    return np.array(taken, np.int64).reshape(-1, 3).T
 
 
 def held(account: Account, conversation_id: str) -> pd.DataFrame:
     """The tokens of each kind in each prompt of one conversation, by `step`."""
     whole = account.whole()
-    steps, changes, additions = whole.remember(_steps), whole.remember(_changes), whole.remember(_additions)
-    steps = steps[steps.conversation_id == conversation_id]
-    moves = changes[changes["at"].isin(steps.index)].merge(additions.rename(columns={"at": "from"}), on="from")
-    moved = (moves.tokens * moves.share).groupby([moves["at"], moves.kind]).sum().unstack()
-    table = moved.reindex(index=steps.index, columns=KINDS).astype(float).fillna(0).groupby(steps.stretch).cumsum()
-    return table.assign(start=steps.start).round(6).set_axis(steps.step.astype("int64"))
+    steps, additions, (at, origin, fallen) = whole.remember(_steps), whole.remember(_additions), whole.remember(_falls)
+    shares = np.zeros((len(steps.new), len(KINDS)))
+    np.add.at(shares, (additions.at, additions.kind), additions.share)
+    moved, own = shares * steps.new[:, None], steps.conversation_id == conversation_id
+    np.subtract.at(moved, at, shares[origin] * fallen[:, None])
+    table = pd.DataFrame(moved[own], columns=KINDS).groupby(steps.stretch[own]).cumsum()
+    return table.assign(start=steps.start[own]).round(6).set_axis(pd.Index(steps.step[own].astype(int), name="step"))
+
+
+def _counted(account: Account) -> Any:
+    """The steps that the account is narrowed to."""
+    return np.isin(account.whole().remember(_steps).place, diagnosed_arrays(account).place)
+
+
+def _carried(account: Account) -> Arrays:
+    whole, counted = account.whole(), _counted(account)
+    steps, found, (at, origin, fallen) = whole.remember(_steps), whole.remember(_additions), whole.remember(_falls)
+    each = np.column_stack([counted, counted * steps.earlier_price, counted & ~np.isnan(steps.input_cost)])
+    to_come = within(steps.stretch[::-1], "cumsum", each[::-1])[::-1]
+    sums = to_come * steps.new[:, None]
+    np.subtract.at(sums, origin, to_come[at] * fallen[:, None])
+    tokens, cost, priced = sums.T
+    when_new = counted * (steps.new_cost - steps.new * steps.earlier_price)  # it has a price of its own then
+    cost = np.where(priced > 0, cost + when_new, np.nan)
+    return found[:].add(tokens=tokens[found.at] * found.share, cost=cost[found.at] * found.share)
 
 
 def carried(account: Account) -> pd.DataFrame:
@@ -126,41 +151,36 @@ def carried(account: Account) -> pd.DataFrame:
 
     It has a `kind`, `name` and size (`added`), and the `row` of `requests` that is the first to carry it.
     """
-    whole = account.whole()
-    steps, changes, additions = whole.remember(_steps), whole.remember(_changes), whole.remember(_additions)
-    counts = steps.row.isin(account.requests.index).astype(float)
-    each = pd.DataFrame({"tokens": 1, "cost": steps.earlier_price, "priced": steps.input_cost.notna()})
-    to_come = each.mul(counts, axis=0)[::-1].groupby(steps.stretch).cumsum()[::-1]
-    sums = (
-        to_come.take(changes["at"].to_numpy())
-        .mul(changes.tokens.to_numpy(), axis=0)
-        .groupby(changes["from"].to_numpy())
-        .sum()
-    )
-    when_new = counts * (steps.added_cost - steps.added * steps.earlier_price)  # it has a price of its own then
-    sums = steps[["row", "session"]].assign(tokens=sums.tokens, cost=(sums.cost + when_new).where(sums.priced > 0))
-    found = additions.join(sums, on="at")
-    return found.assign(tokens=found.tokens * found.share, cost=found.cost * found.share)
+    found = account.remember(_carried)
+    about = {"kind": np.take(KINDS, found.kind), "name": found.name.astype("str"), "added": found.new}
+    return pd.DataFrame(about | found.added | {"row": account.whole().requests.index[found.place]})
 
 
 def _entries(account: Account) -> pd.DataFrame:
     """All the chat prompts' tokens: each request's start, the additions, and the requests that cannot be split."""
-    steps, rows = account.whole().remember(_steps), diagnosed(account)
-    steps = steps[steps.row.isin(rows.index)]
-    starts = steps.assign(kind="start", tokens=steps.start, cost=steps.start_cost.where(steps.input_cost.notna()))
-    rows = rows[(rows.purpose == "chat") & ~_is_single(rows)]
-    unsplit = rows.assign(kind="other", tokens=rows.prompt_tokens, cost=rows.input_cost.mask(rows.estimated))
-    keys, tables = ["session", "kind", "name"], (starts, account.remember(carried), unsplit)
-    entries = pd.concat([table.reindex(columns=[*keys, "tokens", "cost"], fill_value="") for table in tables])
-    return entries[entries.tokens > 0].groupby(keys, dropna=False).sum(min_count=1).reset_index()
+    steps, s = account.whole().remember(_steps)[_counted(account)], diagnosed_arrays(account)
+    found, unsplit = account.remember(_carried), s[~s.side_call & ~_is_single(s)]
+    start_cost = np.where(np.isnan(steps.input_cost), np.nan, steps.start_cost)
+    unsplit_cost = np.where(unsplit.estimated, np.nan, unsplit.input_cost)
+    tables = [
+        (steps.session, KINDS.index("start"), 0, steps.start, start_cost),
+        (found.session, found.kind, found.name.codes, found.tokens, found.cost),
+        (unsplit.session, KINDS.index("other"), 0, unsplit.prompt_tokens, unsplit_cost),
+    ]
+    keys = ["session", "kind", "name"]
+    entries = pd.DataFrame(
+        np.hstack([np.broadcast_arrays(*table) for table in tables]).T, columns=[*keys, "tokens", "cost"]
+    )
+    table = entries[entries.tokens > 0].groupby(keys, dropna=False).sum(min_count=1).reset_index()
+    kinds, names = np.take(KINDS, table.kind.astype(int)), np.take(found.name.categories, table.name.astype(int))
+    return table.assign(session=table.session.astype("Int64"), kind=kinds, name=names).sort_values(keys)
 
 
 def _in_whole_tokens(table: pd.DataFrame) -> pd.DataFrame:
     """Costliest first, and rounded so that the tokens still add up."""
     table = table.sort_values(["cost", "tokens"], ascending=False, ignore_index=True)
-    running = table.tokens.astype(float).cumsum().round().astype("int64")
-    table = table.assign(tokens=running - running.shift(fill_value=0))
-    return table.astype({"kind": "str", "name": "str", "cost": float})
+    running = table.tokens.to_numpy().cumsum().round().astype("int64")
+    return table.assign(tokens=np.diff(running, prepend=0))
 
 
 def context_costs(account: Account) -> pd.DataFrame:
@@ -183,5 +203,5 @@ def context_by_session(account: Account) -> pd.DataFrame:
 def prefix_cost(account: Account) -> float:
     """What each 10,000 tokens at the start of every prompt cost, at the price that the starts were really paid."""
     steps = account.whole().remember(_steps)
-    steps = steps.loc[steps.row.isin(account.requests.index) & steps.input_cost.notna(), ["start", "start_cost"]]
-    return PREFIX_UNIT * float((steps.start_cost / steps.start).sum(min_count=1))
+    steps = steps[_counted(account) & ~np.isnan(steps.input_cost) & (steps.start > 0)]
+    return PREFIX_UNIT * float(pd.Series(steps.start_cost / steps.start).sum(min_count=1))

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from acb.account import Account
+from acb.diagnosis.arrays import Arrays
 from acb.diagnosis.terms import cache_terms
 from acb.stats.rates import chat_requests, rated, rates_by
 
@@ -26,7 +27,7 @@ def first_requests(account: Account) -> pd.DataFrame:
     model within the cache's lifetime. The columns are `requests`, `prompt_tokens`, `cached_tokens` and `hit_rate`."""
     rows = chat_requests(account.whole().requests)
     idle = rows.time.groupby(rows.model).diff().dt.total_seconds()
-    recent = idle <= cache_terms(rows, account).lifetime
+    recent = idle <= cache_terms(Arrays(rows), account)["lifetime"]
     firsts = chat_requests(account.requests).query("first")
     start = pd.Series(np.where(firsts.cached_tokens > 0, "warm", "at 0%"), firsts.index, name="start")
     return rates_by(firsts, start, recent[firsts.index].rename("model_recently_used"))

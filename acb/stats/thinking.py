@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from acb.account import Account, conversation_numbers
-from acb.diagnosis.chain import opens_turn
+from acb.diagnosis.chain import linked, opens_turn
 
 LARGEST_ERROR = 0.25  # of `carried`, for it to tell 0 from 1
 LEAST_TURNS = 3  # two weights are fitted
@@ -85,7 +85,7 @@ def thinking_resent(account: Account) -> pd.DataFrame:
     about 0 if not, and missing where the fit cannot tell.
     """
     rows = account.requests[(account.requests.purpose == "chat") & ~account.requests.estimated]
-    starts = rows[opens_turn(rows)].astype({"step": "int64"})
+    starts = rows[opens_turn(linked(rows))].astype({"step": "int64"})
     parts = account.parts.assign(kind=account.parts.kind.where(account.parts.kind == "thinking", "other"))
     pairs = starts.assign(
         growth=starts.prompt_tokens.where(starts.grain == "request").groupby(starts.conversation_id).diff()

@@ -39,7 +39,7 @@ def cache_decay(account: Account) -> pd.DataFrame:
     rows = diagnosed(account)
     rows = rows[rows.compared & ~rows.never_cached & (~rows.named_event | (rows.overdue & ~rows.switched))]
     lifetime = (rows.held_for / MINUTE).mask(rows.fades, 0).rename("lifetime_minutes")
-    table = _losses_by(rows, lifetime, gap_bands(rows.gap).rename("band")).reset_index()
+    table = _losses_by(rows, lifetime, pd.Series(gap_bands(rows.gap), rows.index, name="band")).reset_index()
     edges, band = pd.Series(GAP_EDGES) / MINUTE, table.pop("band")
     table.insert(1, "gap_from", band.map(edges))
     table.insert(2, "gap_to", (band + 1).map(edges))

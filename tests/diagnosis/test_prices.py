@@ -3,8 +3,9 @@ import pandas as pd
 import pytest
 
 import acb
-from acb.diagnosis import prices
+from acb.diagnosis import list_prices
 from acb.diagnosis.frame import diagnosed
+from acb.diagnosis.prices import price_names
 from tests.helpers import Phone, account, chat
 
 MILLION = 1_000_000
@@ -105,21 +106,21 @@ def test_an_input_price_alone_leaves_cached_tokens_cheaper():
     assert result.verdict == "fixable" and result.cost * MILLION == pytest.approx(8500 + 150)
 
 
-@pytest.mark.parametrize("model", sorted({row["model"] for row in prices.common_rows()}))
+@pytest.mark.parametrize("model", sorted({row["model"] for row in list_prices.common_rows()}))
 def test_the_common_prices_are_those_of_genai_prices(model):
-    days = pd.date_range("2025-06-01", prices.COMMON_AS_OF.date(), inclusive="left", tz="UTC")
+    days = pd.date_range("2025-06-01", list_prices.COMMON_AS_OF.date(), inclusive="left", tz="UTC")
     sizes = [1, 100_000, 100_001, 200_000, 200_001, 272_000, 272_001]
-    times, prompts = pd.Series(days.repeat(len(sizes))), np.tile(sizes, len(days))
-    listed = prices._as_listed(prices._listing(model, None), times, prompts)
-    np.testing.assert_allclose(prices._common(model, times, prompts), listed)
-    assert prices.context_window(model) == prices._listing(model, None).context_window
+    times, prompts = days.repeat(len(sizes)), np.tile(sizes, len(days))
+    listed = list_prices._as_listed(list_prices._listing(model, None), times, prompts)
+    np.testing.assert_allclose(list_prices._common(model, times, prompts), listed)
+    assert list_prices.context_window(model) == list_prices._listing(model, None).context_window
 
 
 def test_a_newer_price_list_is_asked_about_later_requests(monkeypatch):
-    monkeypatch.setattr(prices, "COMMON_VERSION", "older than the installed one")
-    earlier, later = (pd.Series([prices.COMMON_AS_OF + pd.Timedelta(days=days)]) for days in (-1, 1))
-    assert prices._common("gpt-5", earlier, np.ones(1))[0, 0] == 1.25
-    assert prices._common("gpt-5", later, np.ones(1)) is None
+    monkeypatch.setattr(list_prices, "COMMON_VERSION", "older than the installed one")
+    earlier, later = (pd.DatetimeIndex([list_prices.COMMON_AS_OF + pd.Timedelta(days=days)]) for days in (-1, 1))
+    assert list_prices._common("gpt-5", earlier, np.ones(1))[0, 0] == 1.25
+    assert list_prices._common("gpt-5", later, np.ones(1)) is None
 
 
 def test_qwens_explicit_cache_has_its_own_prices_and_lifetime():
@@ -150,9 +151,9 @@ def test_one_recorded_cost_is_kept_in_any_currency_and_a_recorded_zero_is_no_pri
 def test_the_names_of_own_prices_that_are_used_and_that_match_nothing():
     own = dict.fromkeys(["M", "other", "typo"], {"input": 1})
     both = account(chat((1000, 0)), chat((1000, 0), name="b", model="other"), prices=own)
-    assert prices.price_names(both.where(model="m")) == (["M"], ["typo"])
+    assert price_names(both.where(model="m")) == (["M"], ["typo"])
 
 
 def test_context_windows():
     models = ["claude-sonnet-4-5-20250929", "openai/gpt-5", "kimi-k2.5", "house-model"]
-    assert list(map(prices.context_window, models)) == [200_000, 400_000, 262_144, None]
+    assert list(map(list_prices.context_window, models)) == [200_000, 400_000, 262_144, None]

@@ -53,8 +53,8 @@ def test_a_setting_stays_on_one_line():
 
 def test_a_command_diagnoses_once(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
-    calls, signs = [], frame.signs
-    monkeypatch.setattr(frame, "signs", lambda *given: calls.append(1) or signs(*given))
+    calls, roles = [], frame.roles
+    monkeypatch.setattr(frame, "roles", lambda *given: calls.append(1) or roles(*given))
     path = table_file(tmp_path, chat(*FLOOR), chat(*FLOOR, name="b", start=86_400))
     for command in "check --conversation 2", "why --since 2026-12-02", "whatif", "report --fix-date 2026-12-02":
         run(*command.split(), path)
