@@ -88,10 +88,10 @@ def backup(folder: Path, given: Namespace) -> Iterator[Row]:
     yield f"{name}: check, peak MB", check.megabytes, 400, ""
 
 
-def _claude_logs(home: Path, given: Namespace, gigabytes: int) -> Path:
+def _claude_logs(home: Path, given: Namespace, gigabytes: int, records: bool = False) -> Path:
     with unpacked(given.accounts) as places:
         accounts = (place for name, place in places.items() if name.startswith("claude"))
-        return repeated_logs(accounts, home, COPIES_PER_GB * gigabytes)
+        return repeated_logs(accounts, home, COPIES_PER_GB * gigabytes, records)
 
 
 def claude(folder: Path, given: Namespace) -> Iterator[Row]:
@@ -112,6 +112,15 @@ def claude(folder: Path, given: Namespace) -> Iterator[Row]:
     yield against(f"{name}: report / check", report, check, 6)
     yield f"{name}: check, peak MB", check.megabytes, 500, ""
     yield f"{name}: tokens apart", prompts_apart + abs(totals["cacheReadTokens"] - result["cached_tokens"]), 0, ""
+
+
+def records(folder: Path, given: Namespace) -> Iterator[Row]:
+    home = _claude_logs(folder / "claude", given, 1, records=True)
+    commands = ["claude-cache-audit", "--all", "--config-dir", home], [ACB, "check", home, "--json"]
+    audit, check = race(*commands, repeats=5, HOME=str(folder))
+    name = "1 GB of Claude Code logs with request records added"
+    yield against(f"{name}: check / claude-cache-audit", check, audit, 1.0)
+    yield f"{name}: check, peak MB", check.megabytes, 500, ""
 
 
 def tenfold(folder: Path, given: Namespace) -> Iterator[Row]:
@@ -193,15 +202,17 @@ def slider(folder: Path, given: Namespace) -> Iterator[Row]:
 
 def _lacks(part: str, given: Namespace) -> list[str]:
     needs = {
-        "--accounts": given.accounts or part not in ("claude", "tenfold", "period", "startup"),
+        "--accounts": given.accounts or part not in ("claude", "records", "tenfold", "period", "startup"),
         "--release": given.release or part != "startup",
-        **{f"{peer} on PATH": shutil.which(peer) or part != "claude" for peer in ("ccusage", "claude-cache-audit")},
+        "ccusage on PATH": shutil.which("ccusage") or part != "claude",
+        "claude-cache-audit on PATH": shutil.which("claude-cache-audit") or part not in ("claude", "records"),
     }
     return [need for need, is_met in needs.items() if not is_met]
 
 
 def main() -> int:
-    parts = {part.__name__: part for part in (backup, claude, tenfold, period, startup, screen, scaling, slider)}
+    every = backup, claude, records, tenfold, period, startup, screen, scaling, slider
+    parts = {part.__name__: part for part in every}
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), metavar="PART", help=", ".join(parts))
     parser.add_argument("--accounts", type=Path, help="the folder of the public accounts' archives")
