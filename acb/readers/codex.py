@@ -389,7 +389,7 @@ def _start(path: Path) -> Start:
 
 def _holds(path: Path, line: bytes) -> bool:
     with suppress(ValueError, OSError):
-        return any(line in chunk for chunk in chunks(path, History("")))
+        return any(line in bytes(chunk) for chunk in chunks(path, History("")))
     return False
 
 

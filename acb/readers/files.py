@@ -58,7 +58,7 @@ class Unpacked(io.RawIOBase):
         return size
 
 
-def chunks(path: Path, history: History, chunk_bytes: int = CHUNK_BYTES) -> Iterator[bytes]:
+def chunks(path: Path, history: History, chunk_bytes: int = CHUNK_BYTES) -> Iterator[memoryview]:
     """Stream a plain or zstd file in whole lines. A packed one is read up to any damage, which is counted."""
     size = path.stat().st_size
     room = max(MAX_LINE, MAX_EXPANSION * size)
@@ -76,7 +76,8 @@ def chunks(path: Path, history: History, chunk_bytes: int = CHUNK_BYTES) -> Iter
             room -= len(chunk) + len(rest_of_line) + (LINE_OVERHEAD * chunk.count(b"\n") if unpacked else 0)
             if room < 0 or len(rest_of_line) == MAX_LINE:
                 raise problem("log_past_limits", name=path.name, line_mb=MAX_LINE >> 20, times=MAX_EXPANSION)
-            yield chunk + rest_of_line
+            cut = chunk.rfind(b"\n") + 1  # so that only the last line is copied
+            yield from (memoryview(chunk)[:cut], memoryview(chunk[cut:] + rest_of_line))
     if unpacked and unpacked.damaged:
         history.skipped["damaged_files"] += 1
         history.faults[path] = problem("packed_log_damaged", name=path.name)
@@ -102,8 +103,8 @@ def decoded(shape: type[T], history: History) -> Callable[[bytes], T | None]:
     return decode
 
 
-def _each_line(chunk: bytes, decode: Callable[[bytes], T | None]) -> Iterator[tuple[T, bytes]]:
-    lines = (line.strip(b"\0") for line in chunk.splitlines())  # a crash can leave zero bytes in a log
+def _each_line(chunk: memoryview, decode: Callable[[bytes], T | None]) -> Iterator[tuple[T, bytes]]:
+    lines = (line.strip(b"\0") for line in bytes(chunk).splitlines())  # a crash can leave zero bytes in a log
     return ((row, line) for line in lines if line and (row := decode(line)) is not None)
 
 

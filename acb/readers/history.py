@@ -5,6 +5,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -39,6 +40,11 @@ class Usage(NamedTuple):
     @property
     def total(self) -> int:
         return self.prompt + (self.output or 0)
+
+
+@cache
+def _one_word(tool: str | None) -> str:
+    return "_".join((tool or "").split()) or "unknown"
 
 
 class Request(Struct, gc=False, omit_defaults=True):
@@ -101,11 +107,8 @@ class Request(Struct, gc=False, omit_defaults=True):
 
     def set_carried(self, sizes: dict[str | None, int]) -> None:
         """What it is the first to carry: the stored length of each tool's results, and under None the user's words."""
-        tools = lengths = ""
-        for tool, size in sizes.items():
-            if tool is not None:
-                tools, lengths = f"{tools} {'_'.join(tool.split()) or 'unknown'}", f"{lengths} {size}"
-        self.tools, self.tool_sizes, self.user_size = tools[1:], lengths[1:], sizes.get(None, 0)
+        self.user_size = sizes.pop(None, 0)
+        self.tools, self.tool_sizes = " ".join(map(_one_word, sizes)), " ".join(map(str, sizes.values()))
 
     def set_usage(self, usage: Usage) -> None:
         self.prompt_tokens, self.cached_tokens, self.output_tokens = usage.prompt, usage.cached, usage.output

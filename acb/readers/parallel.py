@@ -6,12 +6,14 @@ never runs the user's script or notebook again.
 
 import gc
 import os
+import pickle
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Generic, TypeVar
+from typing import TypeVar
 
 from msgspec import Struct, msgpack
 
@@ -19,7 +21,6 @@ from acb.readers.history import History
 
 T = TypeVar("T")
 FROM_BYTES = 64 << 20  # below this, starting workers costs more than it saves
-BATCH_BYTES = 256 << 20
 MAX_WORKERS = 8
 
 
@@ -30,67 +31,61 @@ class Job(Struct):
     usage_only: bool
 
 
-class Result(Struct, Generic[T]):
-    """One value for each file. A file with a fault has none: the parent reads it again, to say what is wrong."""
-
-    values: list[T | None]
-    skipped: list[dict[str, int]]
-
-
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _run_worker(job: Job) -> bytes | None:
-    """None if no worker can be run here."""
-    import subprocess
-
-    command = [sys.executable, "-P", "-c", f"from {__name__} import work; work()"]
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
-    try:
-        return subprocess.run(
-            command, input=msgpack.encode(job), capture_output=True, check=True, env=environment
-        ).stdout
-    except (OSError, subprocess.CalledProcessError):
-        return None
-
-
 def work() -> None:
+    """Answer for each file with its value and what was skipped in it, or with None if it has a fault."""
     gc.disable()
-    job = msgpack.decode(sys.stdin.buffer.read(), type=Job)
-    result: Result[object] = Result([], [])
+    job = pickle.load(sys.stdin.buffer)
     for name in job.files:
         history = History("", text=job.text, usage_only=job.usage_only)
         value = resolve_name(job.function)(Path(os.fsdecode(name)), history)
-        result.values.append(None if history.faults else value)
-        result.skipped.append({} if history.faults else history.skipped)
-    sys.stdout.buffer.write(msgpack.encode(result))
+        # msgpack is the faster for the rows, and pickle marks where each answer ends.
+        pickle.dump(None if history.faults else (msgpack.encode(value), history.skipped), sys.stdout.buffer)
+
+
+def _answers(job: Job) -> Iterator[tuple[bytes, dict[str, int]] | None]:
+    """They stop early if the worker fails, or if none can be run here."""
+    from subprocess import DEVNULL, PIPE, Popen
+
+    command = [sys.executable, "-P", "-c", f"from {__name__} import work; work()"]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
+    with (
+        suppress(OSError, EOFError, pickle.UnpicklingError),
+        Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, env=environment) as worker,
+    ):
+        assert worker.stdin and worker.stdout
+        with worker.stdin:
+            pickle.dump(job, worker.stdin)
+        for _ in job.files:
+            yield pickle.load(worker.stdout)
 
 
 def read_each(read: Callable[[Path, History], T], kind: type[T], files: Sequence[Path], history: History) -> list[T]:
-    """What `read` gives for each file, in no particular order."""
+    """What `read` gives for each file. One that no worker could read is read here, to say what is wrong."""
     sizes = {path: path.stat().st_size if path.exists() else 0 for path in files}
-    total, workers = sum(sizes.values()), min(_cores(), len(files), MAX_WORKERS)
-    if workers < 2 or total < FROM_BYTES or not sys.executable or getattr(sys, "frozen", False):
-        return [read(path, history) for path in files]
-    from concurrent.futures import ThreadPoolExecutor
+    workers, decode = min(_cores(), len(files), MAX_WORKERS), msgpack.Decoder(kind).decode
+    done: dict[Path, T] = {}
+    skipped = []
 
-    count = workers * (1 + total // (workers * BATCH_BYTES))
-    by_size = sorted(files, key=sizes.__getitem__, reverse=True)
-    batches = [by_size[start::count] for start in range(count)]
-    function = f"{read.__module__}:{read.__name__}"
-    jobs = [Job(function, list(map(os.fsencode, batch)), history.text, history.usage_only) for batch in batches]
-    found, pool = [], ThreadPoolExecutor(workers)
-    try:
-        outputs = pool.map(_run_worker, jobs)
-        import_module("acb.readers.frames")  # pandas loads while the workers read
-        for batch, output in zip(batches, outputs, strict=True):
-            failed: Result[T] = Result([None] * len(batch), [{}] * len(batch))
-            result = msgpack.decode(output, type=Result[kind]) if output else failed  # type: ignore[valid-type]
-            for path, value, skipped in zip(batch, result.values, result.skipped, strict=True):
-                history.skipped.update(skipped)
-                history.advance(0 if value is None else sizes[path])
-                found.append(read(path, history) if value is None else value)
-    finally:
-        pool.shutdown(cancel_futures=True)
-    return found
+    def hand_out(share: list[Path]) -> None:
+        job = Job(f"{read.__module__}:{read.__name__}", list(map(os.fsencode, share)), history.text, history.usage_only)
+        for answer, path in zip(_answers(job), share, strict=False):
+            if answer:
+                done[path] = decode(answer[0])
+                skipped.append(answer[1])
+                history.advance(sizes[path])
+
+    if workers > 1 and sum(sizes.values()) >= FROM_BYTES and sys.executable and not getattr(sys, "frozen", False):
+        from concurrent.futures import ThreadPoolExecutor
+
+        by_size = sorted(files, key=sizes.__getitem__, reverse=True)
+        with ThreadPoolExecutor(workers) as pool:
+            shares = pool.map(hand_out, [by_size[start::workers] for start in range(workers)])
+            import_module("acb.readers.frames")  # pandas loads while the workers read
+            list(shares)
+    for counts in skipped:
+        history.skipped.update(counts)
+    return [done[path] if path in done else read(path, history) for path in files]

@@ -175,14 +175,14 @@ def many_logs(folder):
 def test_workers_give_the_same_frames(tmp_path, monkeypatch, workers_fail):
     many_logs(tmp_path)
     (tmp_path / "bad.jsonl").write_text((tmp_path / "s0.jsonl").read_text(encoding="utf-8"), encoding="utf-16")
-    alone, outputs, run = acb.load(tmp_path, text=True), [], parallel._run_worker
+    alone, answers, run = acb.load(tmp_path, text=True), [], parallel._answers
     monkeypatch.setattr(parallel, "FROM_BYTES", 0)
     monkeypatch.setattr(parallel, "_cores", lambda: 2)
-    monkeypatch.setattr(parallel, "_run_worker", lambda job: outputs.append(output := run(job)) or output)
+    monkeypatch.setattr(parallel, "_answers", lambda job: answers.append(given := list(run(job))) or given)
     if workers_fail:
         monkeypatch.setattr(sys, "executable", str(tmp_path / "no-python"))
     together = acb.load(tmp_path, text=True)
-    assert [output is None for output in outputs] == [workers_fail] * 2
+    assert [any(given) for given in answers] == [not workers_fail] * 2
     for name in "requests", "messages", "parts", "tool_calls", "files":
         pd.testing.assert_frame_equal(getattr(together, name), getattr(alone, name))
 
@@ -194,9 +194,9 @@ import multiprocessing, os
 multiprocessing.set_start_method("spawn")
 del os.fork
 from acb.readers import load, parallel
-parallel.FROM_BYTES, parallel._cores, run, outputs = 0, lambda: 2, parallel._run_worker, []
-parallel._run_worker = lambda job: outputs.append(output := run(job)) or output
-print(load({str(tmp_path / "logs")!r}).requests.prompt_tokens.sum(), sum(map(bool, outputs)))
+parallel.FROM_BYTES, parallel._cores, run, outputs = 0, lambda: 2, parallel._answers, []
+parallel._answers = lambda job: outputs.append(output := list(run(job))) or output
+print(load({str(tmp_path / "logs")!r}).requests.prompt_tokens.sum(), sum(map(any, outputs)))
 """
     (tmp_path / "mine.py").write_text(script if hasattr(os, "fork") else script.replace("del os.fork", ""), "utf-8")
     assert process(sys.executable, tmp_path / "mine.py").stdout == "6000 2\n"

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 STATED = {"model": "model_changed", "system": "system_changed", "tools": "tools_changed"}
 SHOWN = 100  # characters on each side of a change
-NOT_AS_KNOWN = (LookupError, TypeError, ValueError, AttributeError, RecursionError)  # the format is undocumented
+NOT_AS_KNOWN = suppress(LookupError, TypeError, ValueError, AttributeError, RecursionError)  # no doc gives the format
 
 
 class Shape(msgspec.Struct):
@@ -104,15 +104,12 @@ class Records:
     def difference(self, first: Sent, second: Sent, with_messages: bool) -> "Break | None":
         """None if the second only adds messages."""
         old, new = first.record, second.record
-        was, now = [], []
+        was, now, at = [], [], None
         if with_messages and (new.base != old.id or new.keep != old.keep + len(old.tail)):
             was, now = self.hashes(old), self.hashes(new)
-        at = next((at for at, (a, b) in enumerate(zip(was, now, strict=False)) if a != b), None)
-        if (
-            at is None
-            and first.request.model == second.request.model
-            and (old.shape_hash, old.params) == (new.shape_hash, new.params)
-        ):
+            at = next((at for at, (a, b) in enumerate(zip(was, now, strict=False)) if a != b), None)
+        same_frame = old.shape_hash == new.shape_hash and old.params == new.params
+        if at is None and same_frame and first.request.model == second.request.model:
             return None
         from acb.prefix.diff import first_difference
 
@@ -129,8 +126,8 @@ class Records:
     def explain(self, before: Sent, sent: Sent, after_summary: bool) -> None:
         """State what changed since the request before. A summary is meant to replace the messages."""
         request = sent.request
-        with suppress(*NOT_AS_KNOWN):
-            found = self.difference(before, sent, with_messages=not after_summary)
+        with NOT_AS_KNOWN:
+            found = self.difference(before, sent, not after_summary)
             request.prefix_kept = found is None and not after_summary
             if found and found.cause != "unknown_field":
                 part = str(found.where).partition("[")[0]
@@ -142,7 +139,7 @@ class Records:
 
     def tools_offered(self, record: Line) -> dict[str, int]:
         """The estimated tokens of each tool that the prompt holds."""
-        with suppress(*NOT_AS_KNOWN):
+        with NOT_AS_KNOWN:
             tools = (
                 tool for tool in json.loads(self.shapes[record.shape_hash])["tools"] if not tool.get("defer_loading")
             )

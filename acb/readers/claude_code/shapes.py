@@ -81,31 +81,33 @@ class Detail(Struct, gc=False, rename="camel"):
 
 
 class Line(Struct, gc=False, rename="camel"):
-    type: str = ""
-    subtype: str | None = None
-    uuid: str | None = None
+    """The commonest fields come first, in the order of the logs, which is the fastest to decode."""
+
     parent_uuid: str | None = None
-    timestamp: datetime | None = None
-    session_id: str | None = None
-    agent_id: str | None = None
-    request_id: str | None = None
-    cwd: str | None = None
-    version: str | None = None
-    effort: str | int | None = None
-    forked_from: Any = None
     is_sidechain: bool | None = None
+    cwd: str | None = None
+    session_id: str | None = None
+    version: str | None = None
+    agent_id: str | None = None
+    message: Body | str | None = None
+    request_id: str | None = None
+    request_ref: Any = None
+    type: str = ""
+    data: Detail | str | None = None
+    uuid: str | None = None
+    timestamp: datetime | None = None
+    tool_use_result: Raw = ABSENT
+    effort: str | int | None = None
+    subtype: str | None = None
+    forked_from: Any = None
     is_meta: bool | None = None
     is_compact_summary: bool | None = None
     is_api_error_message: bool | None = None
     compact_metadata: dict[str, Any] | None = None
     custom_title: str | None = None
     ai_title: str | None = None
-    message: Body | str | None = None
     content: Raw = ABSENT
     attachment: Detail | None = None
-    data: Detail | str | None = None
-    tool_use_result: Raw = ABSENT
-    request_ref: Any = None
     # The rest belong to lines outside the chat: the request records, the route and the running total.
     id: Any = None
     hash: Any = None
