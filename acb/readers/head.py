@@ -7,7 +7,7 @@ import re
 import zipfile
 from contextlib import suppress
 from functools import cache, cached_property, lru_cache
-from itertools import islice
+from itertools import filterfalse, islice
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +31,7 @@ class Head:
     """Signs go by the names of keys and columns, so that a word in a title or a message decides nothing."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self.suffix = path, path.suffix.lower()
+        self.path, self.name, self.suffix = path, path.name, path.suffix.lower()
 
     @cached_property
     def start(self) -> bytes:
@@ -108,7 +108,7 @@ class Head:
         return None
 
     def named(self, pattern: str) -> bool:
-        return bool(re.fullmatch(pattern, self.path.name, re.I))
+        return bool(re.fullmatch(f"(?i){pattern}", self.name))
 
     def has_keys(self, *wanted: str) -> bool:
         """Whether one record has all of these. `a|b` stands for either."""
@@ -119,10 +119,11 @@ class Head:
 
 
 @cache
-def _choices(wanted: tuple[str, ...]) -> list[set[str]]:
-    return [set(map(_plain, either.split("|"))) for either in wanted]
+def _choices(either: str) -> set[str]:
+    return set(map(_plain, either.split("|")))
 
 
 def _one_has_all(groups: list[set[str]], wanted: tuple[str, ...]) -> bool:
-    choices = _choices(wanted)
-    return any(not any(map(names.isdisjoint, choices)) for names in groups)
+    for choices in map(_choices, wanted):
+        groups = list(filterfalse(choices.isdisjoint, groups))
+    return bool(groups)

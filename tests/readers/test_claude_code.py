@@ -187,6 +187,18 @@ def test_workers_give_the_same_frames(tmp_path, monkeypatch, workers_fail):
         pd.testing.assert_frame_equal(getattr(together, name), getattr(alone, name))
 
 
+def test_what_a_worker_leaves_unread_is_read_all_the_same(tmp_path, monkeypatch):
+    many_logs(tmp_path)
+    for log in tmp_path.glob("*.jsonl"):
+        log.write_bytes(log.read_bytes() + b'{"torn')
+    run = parallel._answers
+    monkeypatch.setattr(parallel, "FROM_BYTES", 0)
+    monkeypatch.setattr(parallel, "_cores", lambda: 2)
+    monkeypatch.setattr(parallel, "_answers", lambda job: list(run(job))[:1])
+    account = acb.load(tmp_path)
+    assert (account.requests.prompt_tokens.sum(), account.skipped) == (6 * 1000, {"unreadable_lines": 6})
+
+
 def test_a_script_without_a_main_guard_runs_once_under_spawn(tmp_path):
     many_logs(tmp_path / "logs")
     script = f"""

@@ -56,7 +56,11 @@ class Merger:
             for response in _responses(chain):
                 response.request.gateway = True
         if chain.agent and chain.agent.startswith((SUMMARISER, SIDE_CALLS)):
-            return self.add_side_calls(log, chain)
+            self.add_side_calls(log, chain)
+        else:
+            self.add_chat(log, chain)
+
+    def add_chat(self, log: Log, chain: Chain) -> None:
         chat = self.conversation(log, chain.agent)
         for entry in chain.entries:
             if type(entry) is Response:
@@ -69,14 +73,12 @@ class Merger:
                 chat.compaction(entry.time, trigger=entry.trigger, tokens_before=entry.tokens_before)
             elif type(entry) is Summary:
                 chat.summary = chat.summary or Compaction(chat.id, entry.time, "completed")
-        return None
 
     def conversation(self, log: Log, agent: str | None) -> Conversation:
         chat = self.history.conversation(agent or log.session)
         folder = self.folders.setdefault(log.session, log.folder)
         chat.facts |= {"subagent": bool(agent), "session_id": log.session, "folder": folder}
-        if "log" not in chat.facts:
-            chat.facts["log"] = Path(os.fsdecode(log.path))
+        chat.facts.setdefault("log", Path(os.fsdecode(log.path)))
         if agent:
             chat.facts["subagent_type"] = self.types.get(agent)
         elif title := log.custom_title or log.ai_title:
@@ -94,19 +96,18 @@ class Merger:
     def add_response(self, chat: Conversation, response: Response, log: Log, chain: Chain) -> None:
         key = self.key(response)
         if known := self.requests.get(key):
-            return self.repeat(chat, response, known, forked=log.forked or bool(chain.agent))
+            self.repeat(chat, response, known, forked=log.forked or bool(chain.agent))
+            return
         if response.rewound_to is not None:
             # Back at the start, the first request is the one with nearly the same prompt.
             earlier = (e for e in chain.entries[max(response.rewound_to, START + 1) :] if type(e) is Response)
             chat.rolls_back(self.requests.get(self.key(next(earlier))))
-        if response.events:
-            chat.events.update(response.events)
+        chat.events.update(response.events)
         if response.tools_offered:
             self.history.tools_offered += [
                 ToolOffered(chat.id, chat.step, *tool) for tool in response.tools_offered.items()
             ]
         self.requests[key] = _add(chat, response)
-        return None
 
     def repeat(self, chat: Conversation, response: Response, known: Request, forked: bool) -> None:
         """A response that another log has counted. That one may have been copied before the response was whole."""
@@ -249,10 +250,8 @@ def _correct_double_counts(history: History) -> None:
 
     Each session's model is judged by itself. One that is too short to tell follows another with the same model.
     """
-    groups, sessions = (
-        defaultdict(list),
-        {name: chat.facts["session_id"] for name, chat in history.conversations.items()},
-    )
+    sessions = {name: chat.facts["session_id"] for name, chat in history.conversations.items()}
+    groups = defaultdict(list)
     for row in history.requests:
         groups[row.model, sessions[row.conversation_id or ""]].append(row)
     votes = {
