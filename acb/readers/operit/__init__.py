@@ -8,27 +8,20 @@ from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from acb.readers.history import LEDGER, Compaction, Conversation, History, Request, Usage
-from acb.readers.operit.turns import Carried, Ledger, LiveRow, Turn, Turns, mark_turns, move_to_regenerations
+from acb.readers.operit.turns import Carried, Ledger, Turn, Turns, mark_turns, move_to_regenerations
 from acb.settings import Price
 from acb_gauge.backup import open_database, snapshot_time
 from acb_gauge.database import Message, check_schema, columns, read_chats, read_messages
 from acb_gauge.markup import attribute, pieces, steps, tool_name
-from acb_gauge.turns import NOT_ASKED, ON_PHONE, ended_at, hit_rates, paid_turns, provider_type, turn_key
+from acb_gauge.turns import NOT_ASKED, ON_PHONE, ended_at, hit_rates, paid_turns, provider_type, started_at, turn_key
 
 SIMULATED = b"Simulated by Agent Cache Boost"  # the samples' zip comment, so that a copy keeps its label
 RESENDS_THINKING = dict.fromkeys(("deepseek", "moonshot", "mimo"), True)
 RESENDS_THINKING |= dict.fromkeys(("openai", "anthropic", "anthropic_generic", *NOT_ASKED), False)
-
-
-class Scanned(NamedTuple):
-    """A row, and what its text shows."""
-
-    row: Message
-    carried: list[Carried]
-    calls: int
+Scanned = tuple[Message, list[Carried], int]  # a row, what its text added to the prompts, and its number of requests
 
 
 def _read_ledger(database: sqlite3.Connection, history: History) -> Ledger:
@@ -39,8 +32,10 @@ def _read_ledger(database: sqlite3.Connection, history: History) -> Ledger:
         if configuration and time is not None:
             prompt = (fresh or 0) + (cached or 0) + (write or 0) if total is None else total
             kind = provider_type(provider)
-            cached = None if kind in ON_PHONE else cached
-            rows.append(LiveRow(number, time, configuration, kind, model, prompt, cached, output, write))
+            usage = Usage(prompt, None if kind in ON_PHONE else cached, output, write)
+            rows.append(
+                Request(time, model, *usage, number, purpose="other", provider=kind, configuration=configuration)
+            )
     return Ledger(rows)
 
 
@@ -80,16 +75,15 @@ def _scan(database: sqlite3.Connection) -> tuple[list[Scanned], set[str]]:
                     carried.append((step + 1, attribute(attributes, "name"), len(piece)))
                     if "UI Elements:" in piece or "bounds=" in piece:
                         with_dumps.add(row.chat)
-        scanned.append(Scanned(row, carried, step + 1))
+        scanned.append((row, carried, step + 1))
     return scanned, with_dumps
 
 
 def _note_answers(turns: Turns, scanned: Sequence[Scanned]) -> None:
     """A turn without ledger rows shows its requests only in its text. Split replies keep no such trace."""
-    answers = [found for found in scanned if found.row.sender == "ai"]
-    stored_as = Counter((row.chat, row.sent_at) for row, _, _ in answers if not row.variant)
-    for row, carried, calls in answers:
-        if (turn := turns.get(turn_key(row))) and turn.stored.chat == row.chat:
+    stored_as = Counter((row.chat, row.sent_at) for row, _, _ in scanned if row.sender == "ai" and not row.variant)
+    for row, carried, calls in scanned:
+        if row.sender == "ai" and (turn := turns.get(turn_key(row))) and turn.stored.chat == row.chat:
             turn.carried += carried
             if not turn.rows and turn.stored.id == row.id and stored_as[row.chat, row.sent_at] <= 1:
                 turn.calls = calls
@@ -103,14 +97,13 @@ def _add_turn(chat: Conversation, turn: Turn, ledger_began: float) -> list[Reque
         estimated = ended_at(stored) >= ledger_began or provider in NOT_ASKED
         summed: dict[str, Any] = {"provider": provider, "grain": "turn", "calls": turn.calls, "estimated": estimated}
         return [chat.request(turn.start, stored.model, Usage(stored.prompt, stored.cached, stored.output), **summed)]
-    requests, waiting = [], deque(sorted(turn.carried, key=lambda result: result[0]))
+    waiting = deque(sorted(turn.carried, key=lambda result: result[0]))
     for step, row in enumerate([*turn.rows, None]):  # what the turn's own requests leave, the next turn carries
         while waiting and (row is None or waiting[0][0] <= step):
             chat.carries(*waiting.popleft()[1:])
         if row:
-            known = {"provider": provider, "configuration": row.configuration}
-            requests.append(chat.request(row.time, row.model, Usage(*row[5:]), **known))
-    return requests
+            chat.add(row)
+    return turn.rows
 
 
 def _add_requests(
@@ -130,13 +123,12 @@ def _add_requests(
         answer = chat.id, turn.stored.timestamp
         if turn.stored.variant and "fork" not in chat.events:  # a regeneration sends its original's first prompt again
             chat.rolls_back(first_request.get(answer))
-        requests = _add_turn(chat, turn, ledger.times[0] if ledger.times else float("inf"))
+        requests = _add_turn(chat, turn, ledger.began)
         first_request[answer], last_request[turn] = requests[0], requests[-1]
     for row in ledger.rows:
-        if row.id not in ledger.claimed:
-            purpose, served = ledger.side_calls.get(row.id, ("other", None))
-            known = {"provider": row.provider, "configuration": row.configuration, "for_conversation": served}
-            history.request(row.time, row.model, Usage(*row[5:]), purpose=purpose, **known)
+        if row.purpose != "chat":
+            row.seq = len(history.requests)
+            history.requests.append(row)
 
 
 def _add_message(chat: Conversation, row: Message, text: str, turn: Turn | None, copied: bool) -> None:
@@ -176,7 +168,7 @@ def read_database(database: sqlite3.Connection, history: History) -> None:
     scanned, with_dumps = _scan(database)
     rows = sorted((row for row, _, _ in scanned if not row.variant), key=lambda row: (row.timestamp, row.id))
     paid = paid_turns(chats, rows + [row for row, _, _ in scanned if row.variant])
-    turns = {turn_key(stored): Turn(stored) for stored in paid}
+    turns = {turn_key(stored): Turn(stored, started_at(stored)) for stored in paid}
     by_chat = defaultdict(list)
     for row in rows:
         by_chat[row.chat].append(row)
@@ -196,17 +188,16 @@ def read_database(database: sqlite3.Connection, history: History) -> None:
                 attempts[row.id] = conversation.compaction(row.timestamp, trigger=triggers[row.id])
                 summarised_at.add(row.timestamp)
         conversation.summary = None
-    ordered = list(turns.values())
-    ledger.link(ordered)
+    ledger.link(turns.values())
     _note_answers(turns, scanned)
-    move_to_regenerations(ordered)
+    move_to_regenerations(turns.values())
     _add_requests(history, turns, ledger, by_chat, attempts)
     _add_messages(database, history, by_chat, turns, with_dumps if history.usage_only else {chat.id for chat in chats})
     if history.usage_only:  # pruning UI dumps is a step of the plan, however the backup is loaded
         history.messages, history.parts = [], []
         history.tool_calls = [call for call in history.tool_calls if call.pruned_tokens is not None]
     _read_prices(database, history)
-    since_ledger = [turn for turn in ordered if ledger.times and ended_at(turn.stored) >= ledger.times[0]]
+    since_ledger = [turn for turn in turns.values() if ended_at(turn.stored) >= ledger.began]
     history.details |= {
         "schema": database.execute("PRAGMA user_version").fetchone()[0] or None,
         "storage": "sections" if "sections" in columns(database, "messages") else "content",
@@ -214,7 +205,7 @@ def read_database(database: sqlite3.Connection, history: History) -> None:
         "turns": len(turns),
         "turns_since_ledger": len(since_ledger),
         "turns_linked_share": sum(turn.exact for turn in since_ledger) / len(since_ledger) if since_ledger else None,
-        "turns_partly_linked": sum(bool(turn.rows) and not turn.exact for turn in ordered),
+        "turns_partly_linked": sum(bool(turn.rows) and not turn.exact for turn in turns.values()),
     }
 
 

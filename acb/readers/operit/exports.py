@@ -31,10 +31,31 @@ ANSWER = {  # the database's names, and the CSV's
     "completedAt": "completed_at",
 }
 TABLES = {
-    "chats": ("id", "title", "createdAt", "currentWindowSize", "parentChatId"),
-    "messages": ("chatId", "sender", "timestamp", "orderIndex", "selectedVariantIndex", *ANSWER),
-    "message_variants": ("chatId", "messageTimestamp", "variantIndex", *ANSWER),
+    "chats": {
+        "id": "chat_id",
+        "title": "title",
+        "createdAt": "created_at",
+        "currentWindowSize": "current_window_size",
+        "parentChatId": "parent_chat_id",
+    },
+    "messages": {
+        **ANSWER,
+        "chatId": "chat_id",
+        "sender": "sender",
+        "timestamp": "message_timestamp",
+        "content": "message_content",
+        "orderIndex": "message_order_index",
+        "selectedVariantIndex": "selected_variant_index",
+    },
+    "message_variants": {
+        **{column: f"variant_{name}" for column, name in ANSWER.items()},
+        "chatId": "chat_id",
+        "messageTimestamp": "message_timestamp",
+        "variantIndex": "variant_index",
+    },
 }
+RECORD_TYPES = {"chat": "chats", "message": "messages", "variant": "message_variants"}
+NEEDED = ("sender", "variant_index")  # any other column of a CSV may be absent
 TEXT = ("id", "title", "parentChatId", "chatId", "sender", "content", "provider", "modelName")
 TIMES = ("createdAt", "timestamp", "messageTimestamp", "sentAt", "completedAt")
 
@@ -57,34 +78,9 @@ def _json_rows(path: Path, history: History) -> Iterator[tuple[str, Place, Row]]
 
 def _csv_rows(path: Path, history: History) -> Iterator[tuple[str, Place, Row]]:
     for where, cells in read_csv(path, ("record_type", "chat_id")):
-        kind, chat, time = cells["record_type"].lower(), cells["chat_id"], cells.get("message_timestamp")
-        if kind == "chat":
-            names = ("chat_id", "title", "created_at", "current_window_size", "parent_chat_id")
-            yield (
-                "chats",
-                where,
-                {column: cells.get(name) for column, name in zip(TABLES["chats"], names, strict=True)},
-            )
-        elif kind == "message":
-            row = {column: cells.get(name) for column, name in ANSWER.items()} | {
-                "content": cells.get("message_content")
-            }
-            order = {
-                "orderIndex": cells.get("message_order_index"),
-                "selectedVariantIndex": cells.get("selected_variant_index"),
-            }
-            yield (
-                "messages",
-                where,
-                row | order | {"chatId": chat, "timestamp": time, "sender": cells["sender"].lower()},
-            )
-        elif kind == "variant":
-            row = {column: cells.get(f"variant_{name}") for column, name in ANSWER.items()}
-            yield (
-                "message_variants",
-                where,
-                row | {"chatId": chat, "messageTimestamp": time, "variantIndex": cells["variant_index"]},
-            )
+        if table := RECORD_TYPES.get(cells["record_type"].lower()):
+            names = TABLES[table].items()
+            yield table, where, {key: cells[name].lower() if name in NEEDED else cells.get(name) for key, name in names}
         else:
             history.skipped["unreadable_lines"] += 1
 

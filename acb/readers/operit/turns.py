@@ -13,12 +13,13 @@ Only the order in which rows were inserted tells which turn was the first to be 
 
 import math
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from acb.readers.history import Request
 from acb_gauge.database import Chat, Message
-from acb_gauge.turns import TOGETHER_MS, ended_at, provider_type, started_at, turn_key
+from acb_gauge.turns import TOGETHER_MS, ended_at, provider_type, turn_key
 
 MAX_SUMS = 20_000  # the search for intruders gives up past this many partial sums
 TITLE_TOKENS = 1500
@@ -27,22 +28,11 @@ SUMMARISED_SHARE = 0.95  # a regeneration that sends less than this of the origi
 Carried = tuple[int, str | None, int]  # by which of a turn's requests, the tool (None for the user), the length
 
 
-class LiveRow(NamedTuple):
-    id: int
-    time: int
-    configuration: str
-    provider: str
-    model: str
-    prompt: int
-    cached: int | None
-    output: int | None
-    write: int | None
-
-
 @dataclass(eq=False)
 class Turn:
     stored: Message
-    rows: list[LiveRow] = field(default_factory=list)
+    start: int
+    rows: list[Request] = field(default_factory=list)  # of the ledger
     exact: bool = False  # the rows add up to the stored totals
     calls: int | None = None
     carried: list[Carried] = field(default_factory=list)
@@ -51,20 +41,24 @@ class Turn:
     triggers_summary: bool = False
     continues_from: int | None = None  # when the turn that a summary cut short ended
 
-    @property
-    def start(self) -> int:
-        return started_at(self.stored)
+    def claim(self, rows: list[Request]) -> None:
+        self.rows = rows
+        for row in rows:
+            row.purpose = "chat"
+
+    def caused(self, row: Request, purpose: str) -> None:
+        row.purpose, row.for_conversation = purpose, self.stored.chat
 
 
 Turns = dict[tuple[int, int, int], Turn]
 
 
-def _chains(rows: Sequence[LiveRow]) -> list[list[LiveRow]]:
+def _chains(rows: Sequence[Request]) -> list[list[Request]]:
     """Group rows where each reads about what the one before sent, as a tool loop does."""
-    chains: list[list[LiveRow]] = []
+    chains: list[list[Request]] = []
     for row in rows:
-        for chain in chains[-8:] if row.cached else ():
-            if -128 <= (row.cached or 0) - chain[-1].prompt <= (chain[-1].output or 0):
+        for chain in chains[-8:] if row.cached_tokens else ():
+            if -128 <= (row.cached_tokens or 0) - chain[-1].prompt_tokens <= (chain[-1].output_tokens or 0):
                 chain.append(row)
                 break
         else:
@@ -72,13 +66,13 @@ def _chains(rows: Sequence[LiveRow]) -> list[list[LiveRow]]:
     return chains
 
 
-def _sums(rows: Sequence[LiveRow]) -> tuple[int, int]:
-    return sum(row.prompt for row in rows), sum(row.cached or 0 for row in rows)
+def _sums(rows: Sequence[Request]) -> tuple[int, int]:
+    return sum(row.prompt_tokens for row in rows), sum(row.cached_tokens or 0 for row in rows)
 
 
-def _intruders(groups: Sequence[Sequence[LiveRow]], excess: tuple[int, int]) -> tuple[LiveRow, ...] | None:
+def _intruders(groups: Sequence[Sequence[Request]], excess: tuple[int, int]) -> tuple[Request, ...] | None:
     """The fewest rows, in whole groups, that add up to the excess."""
-    reached: dict[tuple[int, int], tuple[LiveRow, ...]] = {(0, 0): ()}
+    reached: dict[tuple[int, int], tuple[Request, ...]] = {(0, 0): ()}
     for group in groups:
         prompt, cached = _sums(group)
         if prompt > excess[0] or cached > excess[1] or len(reached) > MAX_SUMS:
@@ -91,26 +85,21 @@ def _intruders(groups: Sequence[Sequence[LiveRow]], excess: tuple[int, int]) -> 
 
 
 class Ledger:
-    """Live rows by time. Each can be claimed once."""
+    """Live rows by time. A row's purpose is `other` until a turn is found to have sent it, or to have caused it."""
 
-    def __init__(self, rows: Sequence[LiveRow]) -> None:
-        self.rows = sorted(rows, key=lambda row: (row.time, row.id))
+    def __init__(self, rows: Sequence[Request]) -> None:
+        self.rows = sorted(rows, key=lambda row: (row.time, row.seq))
         self.times = [row.time for row in self.rows]
-        self.claimed: set[int] = set()
-        self.side_calls: dict[int, tuple[str, str]] = {}  # purpose, and the chat served
+        self.began = min(self.times, default=math.inf)
 
-    def free(self, start: int, end: int) -> list[LiveRow]:
+    def free(self, start: int, end: int) -> list[Request]:
         rows = self.rows[bisect_left(self.times, start) : bisect_right(self.times, end)]
-        return [row for row in rows if row.id not in self.claimed and row.id not in self.side_calls]
+        return [row for row in rows if row.purpose == "other"]
 
-    def candidates(self, turn: Turn, early: int = 0) -> list[LiveRow]:
+    def candidates(self, turn: Turn, early: int = 0) -> list[Request]:
         stored, provider = turn.stored, provider_type(turn.stored.provider)
         rows = self.free(turn.start - early, ended_at(stored))
         return [row for row in rows if row.model == stored.model and row.provider == provider]
-
-    def claim(self, turn: Turn, rows: Sequence[LiveRow]) -> None:
-        turn.rows = list(rows)
-        self.claimed.update(row.id for row in rows)
 
     def link_exactly(self, turn: Turn, early: int) -> None:
         rows = self.candidates(turn, early)
@@ -119,37 +108,37 @@ class Ledger:
         if min(excess) < 0:
             return
         dropped = _intruders(_chains(rows), excess) if any(excess) else ()
-        if dropped is not None or (dropped := _intruders([[row] for row in rows], excess)) is not None:
-            intruders = set(dropped)
-            self.claim(turn, [row for row in rows if row not in intruders])
+        if dropped is None:
+            dropped = _intruders([[row] for row in rows], excess)
+        if dropped is not None:
+            turn.claim([row for row in rows if row not in dropped])
             turn.exact = True
 
     def name_side_calls(self, turn: Turn) -> None:
         near = self.free(turn.start - TOGETHER_MS, turn.start + TOGETHER_MS)
         own = [] if turn.exact else self.candidates(turn)
-        if len(own_near := [row for row in own if row in near and row.prompt >= TITLE_TOKENS]) == 1:
+        if len(own_near := [row for row in own if row in near and row.prompt_tokens >= TITLE_TOKENS]) == 1:
             near.remove(own_near[0])  # an unlinked turn's own first request
         if turn.first and near:
-            title = min(near, key=lambda row: row.prompt)
-            self.side_calls[title.id] = "title", turn.stored.chat
+            title = min(near, key=lambda row: row.prompt_tokens)
+            turn.caused(title, "title")
             near.remove(title)
         if turn.triggers_summary and near:
-            summary = min(near, key=lambda row: (row.cached or 0, -row.prompt))
-            self.side_calls[summary.id] = "summary", turn.stored.chat
+            turn.caused(min(near, key=lambda row: (row.cached_tokens or 0, -row.prompt_tokens)), "summary")
         if turn.continues_from and (between := self.free(turn.continues_from - TOGETHER_MS, turn.start - 1)):
-            self.side_calls[max(between, key=lambda row: row.prompt).id] = "summary", turn.stored.chat
+            turn.caused(max(between, key=lambda row: row.prompt_tokens), "summary")
 
     def link_roughly(self, turn: Turn) -> None:
         """A cancelled turn's totals include a request that left no row. Take the growing prompts that fit."""
-        rows: list[LiveRow] = []
+        rows: list[Request] = []
         room = turn.stored.prompt
         for row in self.candidates(turn):
-            if (rows[-1].prompt if rows else 0) <= row.prompt <= room:
+            if (rows[-1].prompt_tokens if rows else 0) <= row.prompt_tokens <= room:
                 rows.append(row)
-                room -= row.prompt
-        self.claim(turn, rows)
+                room -= row.prompt_tokens
+        turn.claim(rows)
 
-    def link(self, turns: Sequence[Turn]) -> None:
+    def link(self, turns: Collection[Turn]) -> None:
         # Short turns first: what they claim no longer intrudes on the long turns that they overlap.
         for early in 0, TOGETHER_MS:  # exact sums make it safe to look a little before a turn, too
             for turn in sorted(turns, key=lambda turn: turn.stored.ended_at - turn.start):
@@ -250,11 +239,11 @@ def mark_turns(chat: Chat, rows: Sequence[Message], turns: Turns) -> dict[int, s
 
 def _opening_prompt(turn: Turn) -> float:
     if turn.rows:
-        return turn.rows[0].prompt
+        return turn.rows[0].prompt_tokens
     return turn.stored.prompt if turn.calls == 1 else math.nan
 
 
-def move_to_regenerations(turns: Sequence[Turn]) -> None:
+def move_to_regenerations(turns: Collection[Turn]) -> None:
     """Regenerating the triggering turn sends the summary one turn early. Its shorter prompt shows that."""
     originals = {(turn.stored.chat, turn.stored.timestamp): turn for turn in turns if not turn.stored.variant}
     early_carriers: dict[str, Turn] = {}  # by chat
