@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import lru_cache
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from acb.providers import maker
@@ -53,6 +54,7 @@ HARMLESS = {
 }
 MARKERS = ("cache_control", "prompt_cache_breakpoint", "cachePoint")  # they move on with every request
 AS_WRITTEN = ("input", "arguments", "args", "response", "result", "output", "json", "tools")  # key order counts
+TOOL_LIST = "additional_tools"  # the type of an item that adds tools
 TEXT_TYPES = ("text", "input_text", "output_text")
 ENCODED_FILE = re.compile(r"data:[\w/+.-]+;base64,[\w+/=]+|(?=[\w+]*/)[\w+/]{1000,}=*", re.A)
 BILLING_HEADER = re.compile(r"x-anthropic-billing-header:.*\n?")
@@ -160,16 +162,13 @@ def as_request(value: Any) -> Request | None:
     return Request(provider, model and str(model), system, tools, messages, field, fields, spelled)
 
 
-def opening(request: Request) -> tuple[list[Body], list[Body]]:
-    """The system messages and the tools among the items that come before the conversation."""
-    system: list[Body] = []
-    tools: list[Body] = []
-    for item in request.messages:
-        is_tools = item.get("type") == "additional_tools"
-        if item.get("role", "developer" if is_tools else None) not in ("system", "developer"):
-            break
-        (tools if is_tools else system).append(item)
-    return system, tools
+def _is_instruction(item: Body) -> bool:
+    return item.get("role", "developer" if item.get("type") == TOOL_LIST else None) in ("system", "developer")
+
+
+def opening(request: Request) -> list[Body]:
+    """The system messages and lists of tools that come before the conversation."""
+    return list(takewhile(_is_instruction, request.messages))
 
 
 def _tools_in(items: list[Body]) -> list[Body]:
@@ -224,7 +223,7 @@ def render(value: Any, deferred: Mapping[str, Body] = {}) -> str:
 def offered(request: Request) -> list[Body]:
     """The tools as the prompt has them. Of a deferred one OpenAI shows the name and description, the others nothing."""
     shown = []
-    for tool in request.tools + _tools_in(opening(request)[1]):
+    for tool in request.tools + _tools_in([item for item in opening(request) if item.get("type") == TOOL_LIST]):
         entry = _without(tool, "defer_loading", *MARKERS)
         if tool.get("type") == "namespace":
             entry["tools"] = [inner for inner in _tools_in([tool]) if not inner.get("defer_loading")]
@@ -269,8 +268,8 @@ def unknown_fields(request: Request) -> Body:
 def sections(request: Request, *, with_messages: bool = True) -> list[Section]:
     """Without messages also means without the system messages and tools that open the list."""
     request = request if with_messages else request._replace(messages=[])
-    system_messages, tool_items = opening(request)
-    tools = offered(request)
+    opens_with, tools = opening(request), offered(request)
+    system_messages = [item for item in opens_with if item.get("type") != TOOL_LIST]
     deferred = {tool_name(tool): _without(tool, *MARKERS) for tool in request.tools if tool.get("defer_loading")}
     ignored = ["reasoning_content"] if request.provider == "deepseek" and not tools else []  # old thinking
     system = [
@@ -286,7 +285,7 @@ def sections(request: Request, *, with_messages: bool = True) -> list[Section]:
         "MESSAGES": [
             Section("message", f"{request.messages_field}[{number}]", render(_without(message, *ignored), deferred))
             for number, message in enumerate(request.messages)
-            if number >= len(system_messages) + len(tool_items)
+            if number >= len(opens_with)
         ],
     }
     settings, laid_out = DEFAULTS[request.provider] | request.fields, []

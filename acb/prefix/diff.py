@@ -62,8 +62,10 @@ class Break(NamedTuple):
 def _kind_at(text: str, at: int) -> str | None:
     """Whether the text at this place is a timestamp or a random id."""
     text, at = text[max(at - AROUND, 0) : at + AROUND], min(at, AROUND)
-    weekdays = (("date", *found.span()) for found in re.finditer(WEEKDAY, text, re.A))
-    if kinds := {kind for kind, start, end in (*volatile(text), *weekdays) if start <= at <= end} - {"template"}:
+    weekdays = (("date", found.start(), found[0]) for found in re.finditer(WEEKDAY, text, re.A))
+    if kinds := {kind for kind, start, find in (*volatile(text), *weekdays) if 0 <= at - start <= len(find)} - {
+        "template"
+    }:
         return "timestamp" if kinds & {"date", "time"} else "random_id"
     word = next((found for found in re.finditer(r"[\w-]+", text, re.A) if found.start() <= at <= found.end()), None)
     if not word:
@@ -189,7 +191,7 @@ def first_difference(first: Request, second: Request) -> Break:
 
 
 def _warnings(first: Request, second: Request, found: Break, lang: str) -> list[str]:
-    later = second.messages[sum(map(len, bodies.opening(second))) :]
+    later = second.messages[len(bodies.opening(second)) :]
     history = [message for message in second.messages if message.get("role") != "system"]
     is_claude = second.provider == "anthropic" and second.maker in ("anthropic", None)
     needs_markers = is_claude and "cache_control" not in second.fields

@@ -95,7 +95,7 @@ def in_sent_order(bodies: dict[Path, Request]) -> list[Path]:
     order = sorted(bodies, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(24), file.name))
     if len({re.sub(r"\d+", "", file.name) for file in order}) > 1 and not all(f.name[0].isdigit() for f in order):
         order.sort(key=lambda file: (len(bodies[file].messages), bool(LATER_NAME.search(file.stem))))
-    said = {file: body.messages[len(opening(body)[0]) :] for file, body in bodies.items()}
+    said = {file: body.messages[len(opening(body)) :] for file, body in bodies.items()}
     pairs = {file: list(pairwise([0, *(hash(render(message)) for message in said[file])])) for file in order}
     held = {file: set(pairs[file]) for file in order}
     holds_end_of = {file: {other for other in order if not held[file].isdisjoint(pairs[other][-1:])} for file in order}
@@ -119,7 +119,3 @@ def sort_folder(folder: str | Path) -> tuple[list[Path], list[InputError]]:
         except InputError as why:
             passed_over.append(why)
     return in_sent_order(bodies), passed_over
-
-
-def body_files(folder: str | Path) -> list[Path]:
-    return sort_folder(folder)[0]

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from acb.prefix.bodies import as_request, cache_owner, listed, offered, parsed, snake, tool_name
-from acb.prefix.files import Prompt, body_files, read_prompt, read_request, speaking
+from acb.prefix.bodies import as_json, as_request, cache_owner, listed, offered, parsed, snake, tool_name
+from acb.prefix.files import Prompt, read_prompt, read_request, sort_folder, speaking
 from acb.words import problem, say
 from acb_gauge.tokens import estimate_tokens
 
@@ -104,12 +104,12 @@ class ChangedLines(Worded[str]):
         return "\n  ".join([heading, *self])
 
 
-def volatile(text: str) -> Iterator[tuple[str, int, int]]:
-    """Each find as (kind, start, end). Version numbers are not among them."""
+def volatile(text: str) -> Iterator[tuple[str, int, str]]:
+    """Each find as (kind, start, text). Version numbers are not among them."""
     for found in VOLATILE.finditer(text):
         kind = next(kind for kind in PATTERNS if found[kind])
         if kind != "date" or not VERSION.search(text[max(found.start() - 12, 0) : found.start()]):
-            yield kind, *found.span()
+            yield kind, found.start(), found[0]
 
 
 def _strings(value: Any, is_card: bool) -> Iterator[str]:
@@ -130,14 +130,10 @@ def _sent_first(value: Any) -> set[str]:
     return set(_strings([request.system, system, offered(request), variables, cache_owner(request)[1]], is_card=False))
 
 
-def _in_text(text: str) -> Iterator[tuple[str, int, str]]:
-    return ((kind, start, text[start:end]) for kind, start, end in volatile(text))
-
-
 def _in_json(text: str, wanted: set[str]) -> Iterator[tuple[str, int, str]]:
     for literal in STRING.finditer(text):
         if (value := json.loads(literal[0])) in wanted:
-            finds = list(_in_text(value))
+            finds = list(volatile(value))
         else:  # a capture may hold the whole body as one string
             finds = list(_in_json(value, wanted)) if as_request(parsed(value)) else []
         if finds:
@@ -154,7 +150,7 @@ def lint(text: str | Path, *, lang: str | None = None) -> Finds:
     with speaking(lang) as lang:
         prompt = read_prompt(text)
         value = parsed(prompt)
-        found = list(_in_text(prompt) if value is prompt else _in_json(prompt, _sent_first(value)))
+        found = list(volatile(prompt) if value is prompt else _in_json(prompt, _sent_first(value)))
     starts = [0, *(newline.end() for newline in re.finditer("\n", prompt))]
     placed = ((bisect_right(starts, at), at, kind, words) for kind, at, words in found)
     return Finds((Volatile(line, at - starts[line - 1] + 1, kind, words) for line, at, kind, words in placed), lang)
@@ -212,15 +208,11 @@ def unused_tools_in(folder: str | Path) -> "pd.DataFrame":
     """
     import pandas as pd  # here, since `acb lint` starts without it
 
-    steps: Counter[str] = Counter()
-    tokens: Counter[str] = Counter()
-    called: set[str] = set()
     with speaking(None):
-        for request in map(read_request, body_files(folder)):
-            for tool in offered(request):
-                steps[tool_name(tool)] += 1
-                tokens[tool_name(tool)] += estimate_tokens(json.dumps(tool, ensure_ascii=False))
-            called.update(name for message in request.messages for name in _called(message))
-    unused = ((name, total) for name, total in tokens.most_common() if name not in called)
-    rows = [(name, total / steps[name], steps[name], total) for name, total in unused]
-    return pd.DataFrame(rows, columns=["tool", "tokens_per_step", "steps", "total_tokens"]).set_index("tool")
+        requests = list(map(read_request, sort_folder(folder)[0]))
+        called = {name for request in requests for message in request.messages for name in _called(message)}
+        unused = (tool for request in requests for tool in offered(request) if tool_name(tool) not in called)
+        sizes = [(tool_name(tool), estimate_tokens(as_json(tool))) for tool in unused]
+    by_tool = pd.DataFrame(sizes, columns=["tool", "tokens"]).groupby("tool", sort=False)
+    table = by_tool.agg(tokens_per_step=("tokens", "mean"), steps=("tokens", "size"), total_tokens=("tokens", "sum"))
+    return table.sort_values("total_tokens", ascending=False, kind="stable")
