@@ -1,22 +1,22 @@
 """Unpack a zip of logs, within the stated limits."""
 
+import io
+import shutil
 import zipfile
-import zlib
 from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 
 from acb.readers.head import HEAD_BYTES
 from acb.text import readable
 from acb.words import problem
+from acb_gauge.backup import ZIP_ERRORS
 from acb_gauge.errors import InputError, is_full, reason
 
 MAX_BYTES = 8 << 30
 MAX_EXPANSION = 500
 ALWAYS_ALLOWED = 64 << 20
 MAX_MEMBERS = 500_000
-BUFFER_BYTES = 1 << 20
 NAME_IN_UTF8 = 1 << 11
-DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError)
 
 
 def room_for(path: Path) -> int:
@@ -53,18 +53,11 @@ def unpack(
                 file.parent.mkdir(parents=True, exist_ok=True)
                 file.touch()
                 if member in chosen:
-                    _write(archive, member, file, heads_only)
-            except DAMAGE:
+                    with archive.open(member) as source, file.open("wb") as copy:
+                        shutil.copyfileobj(io.BytesIO(source.read(HEAD_BYTES)) if heads_only else source, copy)
+            except ZIP_ERRORS:
                 damaged[file] = problem("zip_member_damaged", name=path.name, member=file.name)
             except OSError as error:
                 why = "no_room_to_unzip" if is_full(error) else "cannot_unzip"
                 raise problem(why, name=path.name, detail=InputError(*reason(error))) from None
     return size, damaged
-
-
-def _write(archive: zipfile.ZipFile, member: zipfile.ZipInfo, file: Path, head_only: bool) -> None:
-    with archive.open(member) as source, file.open("wb") as copy:
-        while chunk := source.read(HEAD_BYTES if head_only else BUFFER_BYTES):
-            copy.write(chunk)
-            if head_only:
-                break

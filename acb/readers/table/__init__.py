@@ -1,6 +1,7 @@
 """A plain table from any agent: CSV or a workbook with the columns of `requests`, or JSON rows with `usage`."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -43,8 +44,6 @@ AS_GIVEN = {
 OF_THE_CONVERSATION = ("title", "subagent", "source", "project", "session_id", "subagent_type")
 CHOICES = {"purpose": ("chat", "summary", "title", "other"), "grain": ("request", "turn")}
 COUNTS = ("prompt_tokens", "cached_tokens", "output_tokens", "cache_write_tokens", "cache_write_1h_tokens")
-NUMBERS = ("reasoning_tokens", "seq", "previous_seq", "step", "calls")
-FLAGS = ("estimated", "first", "after_summary", "subagent", "simulated")
 TEXTS = (
     *("conversation_id", "for_conversation", "turn_id", "title", "model", "provider", "configuration", "effort"),
     *("stated_cause", "stated_change", "project", "session_id", "version", "speed", "service_tier"),
@@ -77,8 +76,8 @@ def _if_ours(read: Callable[[Any], Any], value: Any) -> Any:
 
 READ: dict[str, Callable[[Any], Any]] = {
     "time": to_time,
-    **dict.fromkeys((*COUNTS, *NUMBERS), to_count),
-    **dict.fromkeys(FLAGS, to_flag),
+    **dict.fromkeys((*COUNTS, "reasoning_tokens", "seq", "previous_seq", "step", "calls"), to_count),
+    **dict.fromkeys(("estimated", "first", "after_summary", "subagent", "simulated"), to_flag),
     **dict.fromkeys(TEXTS, to_text),
     **{name: partial(_choice, name) for name in CHOICES},
     "source": _source,
@@ -134,8 +133,8 @@ def _with_whole_counts(row: Row, cells: Row) -> Row:
 def _typed(name: str | InputError, table: Sequence[tuple[Place, Row]], history: History) -> Iterator[Row]:
     """Each request once, with its `position` in the table. What is left out is counted."""
     named = [_named(cells) for _, cells in table]
-    readers = {column: lru_cache(read) for column, read in READ.items()}  # most columns repeat a few values
-    readers |= {"time": lru_cache(partial(to_time, orders=date_orders(row.get("time") for row in named)))}
+    of_table = READ | {"time": partial(to_time, orders=date_orders(row.get("time") for row in named))}
+    readers = {column: lru_cache(read) for column, read in of_table.items()}  # most columns repeat a few values
     seen = set()
     for position, ((place, cells), given) in enumerate(zip(table, named, strict=True)):
         time = given.get("time")
@@ -198,7 +197,8 @@ def _in_order(rows: Sequence[Row]) -> list[Row]:
     return [row for _, row in sorted(keyed, key=lambda pair: pair[0])]
 
 
-def _request(row: Row, history: History) -> Request:
+def _placed(row: Row, history: History) -> Request:
+    """A new request, at the end of its conversation if it has one."""
     usage, purpose = Usage(*(row[name] for name in COUNTS)), row.get("purpose") or "chat"
     if not row["conversation_id"]:
         return history.request(row["time"], row.get("model"), usage, purpose="other" if purpose == "chat" else purpose)
@@ -212,25 +212,21 @@ def _request(row: Row, history: History) -> Request:
     return chat.request(row["time"], row.get("model"), usage, purpose)
 
 
-def _link(rows: Sequence[Row], requests: Sequence[Request], history: History) -> None:
+def _link(numbered: Sequence[tuple[Row, Request]], history: History) -> None:
     """Follow `previous_seq` where it is given: a branch, fork or rollback does not continue the row above it."""
-    if not any("previous_seq" in row for row in rows):
-        return
-    numbered: dict[tuple[Any, Any], list[Request]] = {}
-    for row, request in zip(rows, requests, strict=True):
+    by_number = defaultdict(list)
+    for row, request in numbered:
         for conversation in {row["conversation_id"], None}:
-            numbered.setdefault((conversation, row.get("seq")), []).append(request)
-    for row, request in zip(rows, requests, strict=True):
-        if "previous_seq" not in row or row.get("seq") is None or request.purpose != "chat":
-            continue
-        wanted = row["previous_seq"]
-        found = numbered.get((row["conversation_id"], wanted)) or numbered.get((None, wanted), [])
-        if wanted is None or not found:
-            request.previous_seq = None
-        elif len(found) == 1:  # frames that were put together can repeat a number
-            request.previous_seq = found[0].seq
-            if found[0].conversation_id != request.conversation_id:
-                history.conversation(row["conversation_id"]).facts["parent_id"] = found[0].conversation_id
+            by_number[conversation, row["seq"]].append(request)
+    for row, request in numbered:
+        if "previous_seq" in row and request.purpose == "chat":
+            found = by_number[row["conversation_id"], row["previous_seq"]] or by_number[None, row["previous_seq"]]
+            if not found:
+                request.previous_seq = None
+            elif len(found) == 1:  # frames that were put together can repeat a number
+                request.previous_seq = found[0].seq
+                if found[0].conversation_id != request.conversation_id:
+                    history.conversation(row["conversation_id"]).facts["parent_id"] = found[0].conversation_id
 
 
 def _read(name: str | InputError, table: Sequence[tuple[Place, Row]], history: History) -> list[int]:
@@ -238,15 +234,15 @@ def _read(name: str | InputError, table: Sequence[tuple[Place, Row]], history: H
     rows = _in_order(list(_typed(name, table, history)))
     if rows and all((row["cached_tokens"] or 0) > row["prompt_tokens"] >= 0 for row in rows):
         raise problem("all_more_cached", name=name)
-    requests = [_request(row, history) for row in rows]
-    for row, request in zip(rows, requests, strict=True):
+    placed = [(row, _placed(row, history)) for row in rows]
+    for row, request in placed:
         for column in AS_GIVEN.intersection(row):
             if row[column] is not None:
                 setattr(request, column, row[column])
         if not re.fullmatch(r"\d+ " * len(tools := request.tools.split()), f"{request.tool_sizes} ".lstrip()):
             request.tool_sizes = " ".join("1" * len(tools))  # without a size for each, all count alike
         request.calls = row.get("calls") or (None if request.grain == "turn" else 1)
-    _link(rows, requests, history)
+    _link([(row, request) for row, request in placed if row.get("seq") is not None], history)
     history.simulated |= any(row.get("simulated") for row in rows)
     return [row["position"] for row in rows]
 
@@ -267,9 +263,7 @@ def _frame_rows(frame: pd.DataFrame) -> list[tuple[Place, Row]]:
         raise problem("column_twice", name=problem("the_frame"), columns=", ".join(twice))
     # Of `Model` and `model`, the latter is ours. It goes last, and so wins.
     frame = frame[sorted(frame.columns, key=lambda name: name == column_name(name))]
-    header = list(frame.columns)
-    records = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
-    rows = [flattened(dict(zip(header, record, strict=True))) for record in records]
+    rows = list(map(flattened, frame.astype(object).where(frame.notna(), None).to_dict("records")))
     if missing := lacking({name for row in rows for name in row} | set(map(column_name, frame.columns))):
         raise problem("frame_lacks", columns=", ".join(missing))
     return [(Place("row", number), row) for number, row in enumerate(rows)]

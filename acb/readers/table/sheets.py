@@ -6,9 +6,8 @@ import re
 import warnings
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
 from functools import lru_cache
-from itertools import islice
+from itertools import islice, starmap
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -76,18 +75,11 @@ class Place(NamedTuple):
         return problem(f"at_{self.unit}", number=self.number, sheet=self.sheet)
 
 
-def _header(cells: Iterable[Any]) -> list[str]:
-    return ["" if cell is None else column_name(cell) for cell in cells]
+Lines = Iterable[tuple[Place, Sequence[Any]]]
+Guesses = Iterable[tuple[Sequence[Any], Lines]]  # each line that may be a sheet's header, and the lines below it
 
 
-def _no_header(path: Path, headers: Iterable[list[str]], required: Sequence[str]) -> InputError:
-    closest = min((lacking(header, required) for header in headers), key=len, default=required)
-    return problem("table_lacks", name=path.name, columns=", ".join(closest))
-
-
-def _below(
-    path: Path, header: list[str], lines: Iterable[tuple[Place, Sequence[Any]]], required: Sequence[str]
-) -> Iterator[tuple[Place, Row]]:
+def _below(path: Path, header: list[str], lines: Lines, required: Sequence[str]) -> Iterator[tuple[Place, Row]]:
     """The rows below a header, but for empty ones and the header again. One that ends early is marked `torn`."""
     if twice := sorted({name for name in header if name and header.count(name) > 1} & {*required, *NAMES}):
         raise problem("column_twice", name=path.name, columns=", ".join(twice))
@@ -101,7 +93,21 @@ def _below(
             yield place, row | ({"torn": "true"} if len(cells) < needed - 1 else {})
 
 
-def _csv_lines(path: Path, file: io.StringIO, separator: str, above: int) -> Iterator[tuple[Place, list[str]]]:
+def _tables(path: Path, sheets: Iterable[Guesses], required: Sequence[str]) -> Iterator[tuple[Place, Row]]:
+    """The rows of every sheet, below the first of its lines that names the required columns."""
+    missed = []
+    for guesses in sheets:
+        for cells, lines in guesses:
+            header = ["" if cell is None else column_name(cell) for cell in cells]
+            missed.append(lacking(header, required))
+            if not missed[-1]:
+                yield from _below(path, header, lines, required)
+                break
+    if closest := min(missed, key=len, default=required):
+        raise problem("table_lacks", name=path.name, columns=", ".join(closest))
+
+
+def _csv_lines(path: Path, file: io.StringIO, separator: str, above: int) -> Lines:
     reader = csv.reader(file, delimiter=separator, skipinitialspace=True, strict=True)
     try:
         for cells in reader:
@@ -111,17 +117,16 @@ def _csv_lines(path: Path, file: io.StringIO, separator: str, above: int) -> Ite
 
 
 def read_csv(path: Path, required: Sequence[str] = REQUIRED) -> Iterator[tuple[Place, Row]]:
-    """The header is the first line that some separator splits into the required columns."""
+    """Each of the first lines is tried as the header, with each separator."""
     file = io.StringIO(read_text(path, MAX_TEXT_MB))
     csv.field_size_limit(MAX_TEXT_MB << 20)
-    tried = []
-    for above in range(1, HEADER_WITHIN):
-        line = file.readline(LONGEST_HEADER)
-        for separator in SEPARATORS:
-            tried.append(header := _header(next(csv.reader([line], delimiter=separator), [])))
-            if not lacking(header, required):
-                return _below(path, header, _csv_lines(path, file, separator, above), required)
-    raise _no_header(path, tried, required)
+    first_lines = (file.readline(LONGEST_HEADER) for _ in range(1, HEADER_WITHIN))
+    guesses = (
+        (next(csv.reader([line], delimiter=separator), []), _csv_lines(path, file, separator, above))
+        for above, line in enumerate(first_lines, 1)
+        for separator in SEPARATORS
+    )
+    return _tables(path, [guesses], required)
 
 
 def _sheets(path: Path) -> dict[str, list[tuple[Any, ...]]]:
@@ -133,35 +138,27 @@ def _sheets(path: Path) -> dict[str, list[tuple[Any, ...]]]:
         if size <= MAX_WORKBOOK_MB << 20:
             with warnings.catch_warnings(action="ignore"), path.open("rb") as file:  # of styles, which we do not read
                 book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-                with closing(book):
-                    for sheet in book.worksheets:
-                        sheet.reset_dimensions()  # some programs state a wrong size
-                    return {sheet.title: list(sheet.values) for sheet in book.worksheets}
+                for sheet in book.worksheets:
+                    sheet.reset_dimensions()  # some programs state a wrong size
+                return {sheet.title: list(sheet.values) for sheet in book.worksheets}
     except Exception as error:  # openpyxl lets through whatever the zip and XML parsers raise
         raise problem("broken_workbook", name=path.name) from error
     raise problem("file_too_large", name=path.name, limit=MAX_WORKBOOK_MB)
 
 
-def read_workbook(path: Path) -> list[tuple[Place, Row]]:
-    """Every sheet that has the required columns. A note beside the table is no part of it."""
-    tried: list[list[str]] = []
-    rows: list[tuple[Place, Row]] = []
-    for title, lines in _sheets(path).items():
-        for above, header in enumerate(map(_header, lines[:HEADER_WITHIN]), 1):
-            tried.append(header)
-            if not lacking(header):
-                below = (
-                    (Place("sheet", number, title), [*cells, *[None] * len(header)][: len(header)])
-                    for number, cells in islice(enumerate(lines, 1), above, None)
-                )
-                rows += _below(path, header, below, REQUIRED)
-                break
-    if all(map(lacking, tried)):
-        raise _no_header(path, tried, REQUIRED)
-    return rows
+def _sheet_guesses(title: str, lines: list[tuple[Any, ...]]) -> Guesses:
+    """A note beside the table is no part of it."""
+    for above, header in enumerate(lines[:HEADER_WITHIN], 1):
+        below = islice(enumerate(lines, 1), above, None)
+        width = len(header)
+        yield header, ((Place("sheet", number, title), [*cells, *[None] * width][:width]) for number, cells in below)
 
 
-def flattened(record: Row) -> Row:
+def read_workbook(path: Path) -> Iterator[tuple[Place, Row]]:
+    return _tables(path, starmap(_sheet_guesses, _sheets(path).items()), REQUIRED)
+
+
+def flattened(record: dict[Any, Any]) -> Row:
     """A provider's response and its usage as plain columns. The record's own keys win, but not over the counts."""
     row: Row = {}
     inner: Row = {}
