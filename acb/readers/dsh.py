@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from acb.readers.files import first_line, json_lines
 from acb.readers.history import Compaction, History, Request, Usage
-from acb.readers.sessions import Row, Session, as_text, with_cached
+from acb.readers.sessions import Row, Session, as_text, latest_copies, with_cached
 from acb.readers.texts import text_of
 
 NAME = re.compile(r"session(?:\.v(\d+))?\.jsonl(?:\.zstd)?")
@@ -51,13 +52,13 @@ def _read_usage(session: Session, event: Row, data: Row, step: Row, attempts: di
     elif kind in ("assistant/message", "step/end") and (usage := data.get("usage") or step.get("usage")):
         route = step.get("config", {}) | data.get("message", {}).get("source", {})
         session.time, step["usage"] = step.pop("time", event["time"]), None
-        columns = {"provider": route.get("provider"), "effort": route.get("reasoningEffort")}
         session.request(
             route.get("model"),
             _usage(usage),
             key=event["seq"],
+            provider=route.get("provider"),
+            effort=route.get("reasoningEffort"),
             reasoning_tokens=usage.get("reasoningTokens"),
-            **columns,
         )
         chat.events |= {"interrupt"} if data.get("interrupted") else set()
     elif kind == "session/title-llm-request":
@@ -92,9 +93,9 @@ def _read_session(path: Path, header: Row, history: History, answers: Answers) -
     seeds = [e["seq"] for e in events if e["type"] == "session/end-seed" and e.get("data", {}).get("inherited")]
     own_from = seeds[-1] if seeds and header.get("isSeeded") else header.get("seedLength") or 0
     parent, is_subagent = header.get("parentSession"), header.get("origin") == "subagent"
-    owner = history.conversations[parent].facts["session_id"] if parent in history.conversations else parent
-    facts = {"subagent": is_subagent, "session_id": owner if is_subagent else header["id"], "folder": header.get("cwd")}
-    session, step, attempts = Session(history, {}, header["id"], log=path, **facts), Row(), dict[str, Compaction]()
+    facts = {"subagent": is_subagent, "folder": header.get("cwd"), "log": path}
+    session = Session(history, {}, header["id"], parent if is_subagent else None, **facts)
+    step, attempts = Row(), dict[str, Compaction]()
     for event in events:
         data = event.get("data") or {}
         _read_setup(session, event["type"], data, step)
@@ -106,23 +107,18 @@ def _read_session(path: Path, header: Row, history: History, answers: Answers) -
         answers[header["id"], event["seq"]] = session.chat.previous
 
 
-def _completeness(found: tuple[Row, Path]) -> tuple[int, int]:
+def _describe(path: Path, history: History) -> tuple[str, tuple[int, int], Row]:
     """Migration leaves a session's older generations behind. Of copies of one generation, the largest is the latest."""
-    header, path = found
+    if not (header := first_line(path)):
+        next(json_lines(path, Row, history), None)  # to name the fault
     named = NAME.fullmatch(path.name)
-    return int(named[1]) if named and named[1] else header.get("version") or 0, path.stat().st_size
+    generation = int(named[1]) if named and named[1] else header.get("version") or 0
+    return header["id"], (generation, path.stat().st_size), header
 
 
 def read(files: Sequence[Path], history: History) -> None:
-    logs: dict[str, list[tuple[Row, Path]]] = {}
-    for path in files:
-        with history.reading(path):
-            if not (header := first_line(path)):
-                next(json_lines(path, Row, history), None)  # to name the fault
-            logs.setdefault(header["id"], []).append((header, path))
-    newest, answers = [max(copies, key=_completeness) for copies in logs.values()], Answers()
-    history.superseded |= {path for copies in logs.values() for _, path in copies} - {path for _, path in newest}
-    for header, path in sorted(newest, key=lambda found: (found[0].get("createdAt") or 0, found[0]["id"])):
+    logs, answers = latest_copies(files, history, partial(_describe, history=history)), Answers()
+    for path, header in sorted(logs, key=lambda log: (log[1].get("createdAt") or 0, log[1]["id"])):
         with history.reading(path):
             _read_session(path, header, history, answers)
     # One adapter leaves zeros out, so a route that ever reports the count means 0 by its absence.

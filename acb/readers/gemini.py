@@ -75,7 +75,7 @@ def _read_chat(path: Path, history: History, paid: Paid) -> None:
     owner = readable(path.parent.name) if is_subagent and path.parent.parent.name == "chats" else None
     roots = [root for folder in path.parents[:3] if (root := folder / ".project_root").is_file()]
     facts = {"title": about.get("summary"), "folder": read_text(roots[0]).strip() if roots else None}
-    session = Session(history, paid, name, subagent=is_subagent, session_id=owner or name, log=path, **facts)
+    session = Session(history, paid, name, owner, subagent=is_subagent, log=path, **facts)
     places: dict[str, Place] = {}  # as they stood before each message
     rewrites: list[bool] = []  # since the last request. One that keeps every reply only masks old tool results
     for message in messages:

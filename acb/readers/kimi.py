@@ -153,14 +153,11 @@ def _read_log(path: Path, history: History, paid: Paid) -> None:
     # Kimi CLI keeps a project's sessions under the hash of its folder.
     listed = (row["path"] for row in side_file(folder.parent.parent.parent / "kimi.json").get("work_dirs", []))
     by_hash = {md5(place.encode(), usedforsecurity=False).hexdigest(): place for place in listed}
-    facts = {"folder": state.get("cwd") or state.get("workDir") or by_hash.get(folder.parent.name), "session_id": name}
+    project = state.get("cwd") or state.get("workDir") or by_hash.get(folder.parent.name)
     for agent, lines in _lines(path, above.name if is_nested and above.name != "main" else None, history).items():
-        own = (
-            {"subagent": True}
-            if agent
-            else {"subagent": False, "title": state.get("custom_title") or state.get("title")}
-        )
-        session, known = Session(history, paid, f"{name}/{agent}" if agent else name, log=path, **facts, **own), Known()
+        title = None if agent else state.get("custom_title") or state.get("title")
+        own, owner = (f"{name}/{agent}", name) if agent else (name, None)
+        session, known = Session(history, paid, own, owner, title=title, folder=project, log=path), Known()
         for line in lines:
             with history.reading(path):  # one odd line blocks no other
                 _read_line(session, line, known)

@@ -23,9 +23,14 @@ REASONING_APART_SINCE = (1, 4)  # `output` held it in 1.2, and does not in 1.14.
 
 def _from_newer_table(kind: str, data: Row) -> Row:
     """A row of `session_message`, which holds its own parts."""
-    model, is_summary = data.get("model") or {}, kind == "compaction"
-    info = data | {"role": "user" if kind == "user" else "assistant", "summary": is_summary}
-    info |= {"modelID": model.get("id"), "providerID": model.get("providerID"), "variant": model.get("variant")}
+    model = data.get("model") or {}
+    info = data | {
+        "role": "user" if kind == "user" else "assistant",
+        "summary": kind == "compaction",
+        "modelID": model.get("id"),
+        "providerID": model.get("providerID"),
+        "variant": model.get("variant"),
+    }
     return {
         "info": info,
         "parts": data.get("content") or [{"type": "text", "text": data.get("text") or data.get("summary")}],
@@ -131,10 +136,8 @@ def _read_reply(session: Session, info: Row, parts: list[Row], version: str | No
 
 
 def _read_session(path: Path, about: Row, messages: list[Row], history: History, paid: Paid) -> None:
-    parent = history.conversations.get(about.get("parentID") or "")
-    owner = parent.facts["session_id"] if parent else about.get("parentID")
-    facts = {"title": about.get("title"), "folder": about.get("directory"), "session_id": owner or about["id"]}
-    session, trigger = Session(history, paid, about["id"], subagent=bool(owner), log=path, **facts), None
+    owner, facts = about.get("parentID"), {"title": about.get("title"), "folder": about.get("directory"), "log": path}
+    session, trigger = Session(history, paid, about["id"], owner, **facts), None
     states = (part.get("state") for message in messages for part in message.get("parts", []))
     pruned_at = {state.get("time", {}).get("compacted") or 0 for state in states if isinstance(state, dict)}
     for message in messages:

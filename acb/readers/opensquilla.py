@@ -10,7 +10,7 @@ from typing import Any
 
 from acb.readers.files import read_json
 from acb.readers.history import Conversation, History, Request, Usage
-from acb.readers.sessions import Row, as_text
+from acb.readers.sessions import Row, as_text, latest_copies
 from acb.readers.texts import text_of
 from acb.words import problem
 from acb_gauge.backup import open_database
@@ -54,11 +54,15 @@ def _turn_events(entries: Iterable[Row]) -> list[Row]:
     events, asked_at = [], None
     for entry in entries:
         if usage := _json(entry.get("turn_usage")):
-            legs = usage.get("execution_legs")
-            added = {"cache_read_tokens": usage.get("cached_tokens"), "calls": len(legs) if legs else None}
-            added["cost_nanos"] = (usage.get("cost_usd") or 0) * NANOS
-            timing = {"started_at_ms": asked_at or entry["created_at"], "turn_id": _turn_id(entry)}
-            events.append(usage | added | timing | {"origin": "backfilled_turn"})
+            added = {
+                "origin": "backfilled_turn",
+                "started_at_ms": asked_at or entry["created_at"],
+                "turn_id": _turn_id(entry),
+                "calls": len(usage.get("execution_legs") or ()) or None,
+                "cache_read_tokens": usage.get("cached_tokens"),
+                "cost_nanos": (usage.get("cost_usd") or 0) * NANOS,
+            }
+            events.append(usage | added)
         asked_at = entry["created_at"] if entry["role"] == "user" else None
     return events
 
@@ -67,9 +71,12 @@ def _attempts(outcomes: Iterable[Row], summaries: Iterable[Row]) -> list[Row]:
     entries = (entry for outcome in outcomes for entry in (outcome.get("activity_snapshot") or {}).get("entries", []))
     attempts = {entry["id"]: entry for entry in entries if entry.get("maintenance_type") == "context_compaction"}
     for row in summaries:
-        done = {"state": "completed", "ended_at": row["created_at"], "source": row.get("trigger_reason")}
-        done["tokens_before"] = row.get("tokens_before")
-        attempts[row.get("compaction_id") or row["created_at"]] = done
+        attempts[row.get("compaction_id") or row["created_at"]] = {
+            "state": "completed",
+            "ended_at": row["created_at"],
+            "source": row.get("trigger_reason"),
+            "tokens_before": row.get("tokens_before"),
+        }
     return list(attempts.values())
 
 
@@ -106,14 +113,14 @@ def _request(chat: Conversation, event: Row) -> None:
     summed = {"grain": "turn", "calls": event.get("calls")} if event.get("origin") == "backfilled_turn" else {}
     # An estimate that ignores the cache would say that caching saves nothing.
     cost = 0 if event.get("estimate_basis") == "cache_blind" else (event.get("cost_nanos") or 0) / NANOS
-    known = {"provider": event.get("provider"), "reasoning_tokens": event.get("reasoning_tokens")}
     chat.request(
         event["started_at_ms"],
         event.get("model"),
         usage,
         _purpose(event),
+        provider=event.get("provider"),
+        reasoning_tokens=event.get("reasoning_tokens"),
         recorded_cost=cost or None,
-        **known,
         **summed,
     )
 
@@ -216,24 +223,22 @@ def read(files: Sequence[Path], history: History) -> None:
         _read_database(database, history)
 
 
+def _describe(path: Path) -> tuple[str, tuple[int, int, Path], Row]:
+    export = read_json(path)
+    extent = export["resolved"].get("updated_at") or 0, len(export["history"]["messages"]), path
+    return export["resolved"]["session_id"], extent, export
+
+
 def read_exports(files: Sequence[Path], history: History) -> None:
-    exports = []
-    for path in files:
+    for path, export in latest_copies(files, history, _describe):
         with history.reading(path):
-            export = read_json(path)
-            age = export["resolved"].get("updated_at") or 0, len(export["history"]["messages"])
-            exports.append((age, export["resolved"]["session_id"], path, export))
-    newest = {name: (path, export) for _, name, path, export in sorted(exports)}
-    history.superseded |= set(files) - {path for path, _ in newest.values()}
-    for name, (path, export) in newest.items():
-        with history.reading(path):
-            _read_export(name, path, export, history)
+            _read_export(path, export, history)
 
 
-def _read_export(name: str, path: Path, export: Row, history: History) -> None:
-    chat = history.conversation(name)
+def _read_export(path: Path, export: Row, history: History) -> None:
+    chat = history.conversation(export["resolved"]["session_id"])
     previews = (export.get("preview") or {}).get("previews") or [{}]
-    chat.facts |= {"session_id": name, "title": previews[0].get("title"), "log": path}
+    chat.facts |= {"session_id": chat.id, "title": previews[0].get("title"), "log": path}
     entries = [
         message
         | {"created_at": message["timestamp"], "content": message.get("text"), "turn_usage": message.get("usage")}

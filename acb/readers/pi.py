@@ -100,8 +100,7 @@ def _read_log(path: Path, history: History, paid: Paid) -> None:
     # oh-my-pi keeps a subagent's log in a folder that is named after the session's.
     above = (_header(log).get("id") for folder in reversed(path.parents) if (log := Path(f"{folder}.jsonl")).is_file())
     owner, name = next(filter(None, above), None), header.get("id") or readable(path.stem)
-    facts = {"title": header.get("title"), "folder": header.get("cwd"), "session_id": owner or name}
-    session = Session(history, paid, name, subagent=bool(owner), log=path, **facts)
+    session = Session(history, paid, name, owner, title=header.get("title"), folder=header.get("cwd"), log=path)
     is_oh_my_pi = header.get("type") == "title" or "titleSource" in header or ".omp" in path.parts
     setup: Row = {"version": OH_MY_PI if is_oh_my_pi else None}
     places: dict[str | None, Place] = {None: START}  # as they stand after each entry

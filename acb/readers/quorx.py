@@ -6,7 +6,7 @@ from typing import Any
 
 from acb.readers.files import json_lines, read_json
 from acb.readers.history import Conversation, History, Usage
-from acb.readers.sessions import Row, milliseconds
+from acb.readers.sessions import Row, latest_copies, milliseconds
 from acb.readers.texts import text_of
 
 COUNTERS = ("calls", "tokensIn", "tokensOut", "cacheRead", "cachedIn", "cacheWrite", "cost")
@@ -125,23 +125,21 @@ def _logged_runs(home: Path, history: History) -> dict[str, Row]:
     return {row["runId"]: row for row in rows if "runId" in row and "kind" not in row}
 
 
-def _chats(homes: Sequence[Path], history: History) -> list[tuple[Path, Path, Row]]:
-    """Each chat's home, file and content, oldest first. Of copies of one chat, the largest is the latest."""
-    copies = []
-    for home in homes:
-        for path in sorted(home.glob("data/chats/*.json")):
-            with history.reading(path):
-                saved = read_json(path)
-                copies.append((saved.get("created") or 0, saved["id"], path.stat().st_size, path, home, saved))
-    return list({name: (home, path, saved) for _, name, _, path, home, saved in sorted(copies)}.values())
+def _describe(path: Path) -> tuple[str, tuple[int, Path], Row]:
+    """Of copies of one chat, the largest is the latest."""
+    saved = read_json(path)
+    return saved["id"], (path.stat().st_size, path), saved
 
 
 def read(homes: Sequence[Path], history: History) -> None:
     counted: dict[str, Any] = {}
     logged = {home: _logged_runs(home, history) for home in homes}
-    for home, path, saved in _chats(homes, history):
+    chats = latest_copies(
+        [path for home in homes for path in sorted(home.glob("data/chats/*.json"))], history, _describe
+    )
+    for path, saved in sorted(chats, key=lambda chat: (chat[1].get("created") or 0, chat[1]["id"])):
         with history.reading(path):
-            _read_chat(home, saved, history, counted, logged[home])
+            _read_chat(path.parents[2], saved, history, counted, logged[path.parents[2]])
     for home in homes:
         for run, row in logged[home].items():  # replies whose chat, or message, has been deleted
             if run not in counted:

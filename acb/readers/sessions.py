@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from datetime import datetime
@@ -55,6 +56,20 @@ def read_in_order(
             read(path, history, paid)
 
 
+def latest_copies(
+    files: Sequence[Path], history: History, describe: Callable[[Path], tuple[str, Any, Row]]
+) -> list[tuple[Path, Row]]:
+    """One file for each session, and what was read of it. `describe` gives its id, how far it goes, and that."""
+    copies = defaultdict(list)
+    for path in files:
+        with history.reading(path):
+            name, extent, content = describe(path)
+            copies[name].append((extent, path, content))
+    latest = [max(own, key=lambda copy: copy[0])[1:] for own in copies.values()]
+    history.superseded |= set(files) - {path for path, _ in latest}
+    return latest
+
+
 def side_file(path: Path) -> Row:
     """A JSON file that only adds names to a log, and so may be absent."""
     with suppress(InputError, TypeError, ValueError):
@@ -85,9 +100,11 @@ class Session:
     A fork, a resumed session or a second copy of a log repeats requests. Those, and all that led to them, are left out.
     """
 
-    def __init__(self, history: History, paid: Paid, name: str, **facts: Any) -> None:
+    def __init__(self, history: History, paid: Paid, name: str, owner: str | None = None, **facts: Any) -> None:
+        """`owner` is the session that started this one as its subagent."""
+        root = history.conversations[owner].facts["session_id"] if owner in history.conversations else owner
         self.chat, self.paid, self.time = history.conversation(name), paid, 0.0
-        self.chat.facts = {"session_id": name} | facts | self.chat.facts
+        self.chat.facts = {"session_id": root or name, "subagent": bool(owner)} | facts | self.chat.facts
         self.prompt = Prompt()
         self.sent: Prompt | None = None  # with the request before
         self.repeating = False
