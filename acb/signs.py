@@ -44,12 +44,8 @@ def is_usage_rows(file: "Head") -> bool:
     return bool(file.records) and (in_response or file.has_keys(CONVERSATION, USAGE))
 
 
-def _opens_session(file: "Head") -> bool:
-    return any(row.get("type") == "session" for row in file.records[:1])
-
-
 def is_dsh(file: "Head") -> bool:
-    has_header = file.has_keys("id", "createdAt") and _opens_session(file)
+    has_header = file.has_keys("id", "createdAt") and any(row.get("type") == "session" for row in file.records[:1])
     return has_header or file.named(r"session(\.v\d+)?\.jsonl\.zstd")
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from acb.cli.shared import JSON, LANG, PASS_THROUGH, PATH, chosen_place, chosen_settings, output, show
-from acb.places import NOTEBOOKS, home
+from acb.places import NOTEBOOKS, SAMPLE_SCREENS, home
 from acb.words import problem, say, settings_line
 from acb_gauge.errors import errors_in
 
@@ -109,7 +109,6 @@ def gauge(arguments: tuple[str, ...]) -> None:
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
 def prune(arguments: tuple[str, ...]) -> None:
     """Prune a UI dump, as the phone's Skill does. Also takes --sample."""
-    from acb.places import SAMPLE_SCREENS
     from acb_prune.cli import main
 
     words = [str(SAMPLE_SCREENS / "shop.xml") if word == "--sample" else word for word in arguments]

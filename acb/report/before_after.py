@@ -73,8 +73,10 @@ def _outcome(account: Account, fix: Fix) -> tuple[str, bool | None]:
         return ("stopped", True) if fix.changes[0].name == "fault" else ("changed", None)
     if fix.is_plain:
         return ("worked", True) if fix.saving > 0 else ("dearer", False)
+    if fix.changes and fix.changes[0].name == "handoff":
+        return "if_handed_off" if fix.saving > 0 else "unlike", None
     if fix.changes:
-        return "if_handed_off" if fix.changes[0].name == "handoff" else "too_few", None
+        return "too_few", None
     trend = _trend(answer(account).before_after, account.settings.min_conversations)
     return trend, False if trend in ("unclear", "worse") else None
 
@@ -98,8 +100,6 @@ def fix_sentence(account: Account) -> str:
     if not (found.fix and settings.fix_date):
         return account.say("fixed.no_date")
     outcome, table = _outcome(account, found.fix)[0], found.before_after
-    if outcome == "if_handed_off" and not found.fix.saving > 0:
-        outcome = "unlike"
     (before, after), least = found.fix.conversations, max(settings.min_conversations, 2)
     said = [
         account.say(
@@ -125,12 +125,11 @@ def fix_sentence(account: Account) -> str:
 def in_force_sentence(account: Account, found: InForce) -> str:
     """A remedy that is set already, with its result since the logs show it."""
     about = {"action": account.say(f"action.{found.remedy}", value=found.value), "since": clock(found.since)}
-    if not found.result:
+    if not (result := found.result):
         return account.say("in_force.always", **about)
-    if not found.result.is_plain or is_missing(found.result.saving):
-        return account.say("in_force.too_few" if found.result.conversations[1] else "in_force.not_yet", **about)
-    key = "in_force.saved" if found.result.saving > 0 else "in_force.dearer"
-    return account.say(key, **about, **_money(account, found.result))
+    if not result.is_plain or is_missing(result.saving):
+        return account.say("in_force.too_few" if result.conversations[1] else "in_force.not_yet", **about)
+    return account.say("in_force.saved" if result.saving > 0 else "in_force.dearer", **about, **_money(account, result))
 
 
 def fix_blocks(account: Account) -> list[Block]:

@@ -1,6 +1,6 @@
 """issue.md: the answer, arranged as a bug report."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import date
 from importlib.metadata import version
 from pathlib import Path
@@ -25,14 +25,10 @@ NAMED, LONGEST_PATH = 3, 4000
 REACH = 3  # requests on either side of the miss
 
 
-def _versions(account: Account) -> str:
-    said = []
-    for source, logged in account.requests.dropna(subset="version").groupby("source").version:
-        names = [literal(public_name(name), 40) for name in sorted(logged.unique(), key=version_number)]
-        agent = source_name(account, str(source))
-        several = account.say("issue.version_range", agent=agent, first=names[0], last=names[-1])
-        said.append(several if len(names) > 1 else f"{agent} {names[0]}")
-    return listed(account, said)
+def _versions(account: Account, source: str, logged: Iterable[str]) -> str:
+    first, *later = (literal(public_name(name), 40) for name in sorted(logged, key=version_number))
+    agent = source_name(account, source)
+    return account.say("issue.version_range", agent=agent, first=first, last=later[-1]) if later else f"{agent} {first}"
 
 
 def _triggers(account: Account) -> list[Block]:
@@ -79,9 +75,10 @@ def made(account: Account) -> Text:
 
 def issue_text(account: Account, pictures: dict[str, str], titles: bool) -> str:
     """`pictures` gives the file of each figure that lies beside the text."""
-    asks = [account.say("issue.agent", versions=_versions(account)).strip(), *account.say("issue.asks").split("|")]
-    images: Sequence[str] = [literal(pictures[name]) for name in MAIN_IMAGES if name in pictures]
-    drag: list[Block] = [Heading(account.say("issue.images")), Text(account.say("issue.drag", names=", ".join(images)))]
+    logged = account.requests.dropna(subset="version").groupby("source").version.unique()
+    versions = listed(account, (_versions(account, str(source), names) for source, names in logged.items()))
+    images = ", ".join(literal(pictures[name]) for name in MAIN_IMAGES if name in pictures)
+    drag: list[Block] = [Heading(account.say("issue.images")), Text(account.say("issue.drag", names=images))]
     parts = sections(account)
     blocks = [
         *parts["headline"],
@@ -94,7 +91,7 @@ def issue_text(account: Account, pictures: dict[str, str], titles: bool) -> str:
         *finding_blocks(account, wide=True),
         *(title_blocks(account) if titles else []),
         Heading(account.say("issue.blanks")),
-        Bullets(asks),
+        Bullets([account.say("issue.agent", versions=versions).strip(), *account.say("issue.asks").split("|")]),
         *(drag if images else []),
         made(account),
     ]

@@ -123,6 +123,8 @@ def test_where_the_history_is_looked_for(tmp_path):
     dropped = process(ACB, "check", env=env | {"OPERIT_BACKUP_DIR": str(acb.SAMPLE)})
     assert dropped.stdout.startswith("Fixable") and "my_data/" in dropped.stderr
     assert process(ACB, "check", env=env | {"ACB_DATA": str(acb.SAMPLE)}).stdout.startswith("Cost: ")
+    shared = process(ACB, "check", "--details", env=env | {"ACB_DATA": str(acb.SAMPLE)})
+    assert "$ACB_DATA" in shared.stderr and acb.SAMPLE.name not in shared.stderr
 
 
 def test_help_does_without_pandas():
