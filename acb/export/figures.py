@@ -150,26 +150,19 @@ def _whole_figure(drawing: Any) -> Figure:
     return figure
 
 
-def write_figure(
-    ax: Axes | Figure, folder: Path, name: str, forms: Sequence[str] = FORMS, dpi: float = DPI
-) -> list[Path]:
-    """Write `name` in each of `forms`: png, svg, pdf, and csv if the figure holds numbers."""
-    figure, files = _whole_figure(ax), []
+def write_figure(figure: Figure, folder: Path, name: str, forms: Sequence[str] = FORMS, dpi: float = DPI) -> list[Path]:
+    """Write `name` in each of `forms`: png, svg, pdf, and csv for its numbers."""
+    files = [folder / f"{name}.{form}" for form in forms]
     mend_text(figure)
-    layout = figure.get_layout_engine()
-    if layout and set(forms) != {"csv"}:
+    if layout := figure.get_layout_engine():
         layout.execute(figure)  # once for all forms: left to savefig, it also costs a trial drawing each time
     figure.set_layout_engine(None)
     try:
-        for form in forms:
-            file = folder / f"{name}.{form}"
-            if form != "csv":
-                # A figure that has no layout would lose a title or legend that lies outside it.
+        for form, file in zip(forms, files, strict=True):
+            if form == "csv":
+                write_csv(figure_numbers(figure.axes), file)
+            else:  # a figure that has no layout would lose a title or legend that lies outside it
                 figure.savefig(file, dpi=dpi, bbox_inches=None if layout else "tight", **OPTIONS[form])
-                files.append(file)
-            elif len(numbers := figure_numbers(figure.axes)):
-                write_csv(numbers, file)
-                files.append(file)
     finally:
         figure.set_layout_engine(layout)
     return files
@@ -203,21 +196,19 @@ def save_figure(ax: Axes | Figure, path: str | Path, *, dpi: float = DPI) -> lis
     """
     if not (isinstance(dpi, Real) and LEAST_DPI <= dpi <= MOST_DPI):
         raise problem("bad_dpi", dpi=dpi, least=LEAST_DPI, most=MOST_DPI)
-    place = Path(path).expanduser()
+    figure, place = _whole_figure(ax), Path(path).expanduser()
     if place.name in ("", "..") or str(path).endswith(("/", "\\")):
         raise problem("figure_needs_name", place=place.absolute(), example=place / "figure")
     suffix, folder = place.suffix[1:].lower(), place.parent
     name = place.stem if suffix in (*FORMS, "pdf") else place.name
     with drafted(folder) as draft:
         with_pdf = suffix == "pdf" or made_by(folder / f"{name}.pdf", MAKER)
-        pictures = ["png", "svg", *["pdf"] * with_pdf]
-        files = [folder / f"{name}.{form}" for form in pictures]
-        for file in files:
-            if file.exists() and not made_by(file, "Matplotlib"):
-                raise problem("figure_name_taken", place=file)
-        csv = _place_for_numbers(folder, name)
-        write_figure(ax, draft, name, pictures, dpi)
-        has_csv = bool(write_figure(ax, draft, csv.stem, ["csv"]))
-    if not has_csv:
-        csv.unlink(missing_ok=True)  # it belongs to the picture that was just replaced
-    return [*files, csv] if has_csv else files
+        pictures = write_figure(figure, draft, name, ["png", "svg", *["pdf"] * with_pdf], dpi)
+        files, csv = [folder / picture.name for picture in pictures], _place_for_numbers(folder, name)
+        if taken := [file for file in files if file.exists() and not made_by(file, "Matplotlib")]:
+            raise problem("figure_name_taken", place=taken[0])
+        if len(numbers := figure_numbers(figure.axes)):
+            write_csv(numbers, draft / csv.name)
+            return [*files, csv]
+    csv.unlink(missing_ok=True)  # it belongs to the picture that was just replaced
+    return files

@@ -18,7 +18,7 @@ from acb.diagnosis.frame import diagnosed
 from acb.notebook import display, dropped, figures
 from acb.notebook.display import is_missing, sentence
 from acb.places import SAMPLE
-from acb.plots.fonts import for_drawing
+from acb.plots.fonts import fonts, for_drawing
 from acb.readers import load
 from acb.report.before_after import fix_sentence, fix_table
 from acb.report.findings import Findings, rule_sentence
@@ -55,7 +55,7 @@ class Notebook:
         changes = {name: value for name, value in settings.items() if value != getattr(saved, name, ...)}
         chosen = _as_if_saved(saved.tweak(**changes), "lang")
         _show_errors_in(chosen.lang)
-        figures.use_the_kits_look()
+        plt.style.use({**figures.LOOK, "font.family": fonts()})
         self.account = load(path, settings=chosen)
         self._own_figures: dict[str, float] = {}
         self._said: dict[str, str] = {}

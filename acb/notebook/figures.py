@@ -20,10 +20,10 @@ from acb.export.ownership import MADE
 from acb.folder import drafted
 from acb.notebook.display import own_figures
 from acb.plots.chart import COLOURS, SIZE
-from acb.plots.fonts import fonts
 from acb.report.findings import Findings
 from acb.words import problem, settings_line
 
+# For the reader's own figures too, so that a Chinese title or a dollar sign is drawn as typed.
 LOOK = {
     "figure.figsize": SIZE,
     "figure.constrained_layout.use": True,
@@ -53,11 +53,6 @@ BEHIND = {
     r"(money|anatomy)\.\w+": PRICED,
     ".*": "*",  # the reader's own words and figures
 }
-
-
-def use_the_kits_look() -> None:
-    """For the reader's own figures too, so that a Chinese title or a dollar sign is drawn as typed."""
-    plt.style.use({**LOOK, "font.family": fonts()})
 
 
 def has_data(ax: Axes) -> bool:

@@ -20,7 +20,7 @@ from acb.places import home
 from acb.plots.chart import SIZE
 from acb.plots.lab import TOP_WINDOWS, plot_handoff_scores
 from acb_gauge.block import SHARES, number
-from acb_gauge.errors import InputError, errors_in
+from acb_gauge.errors import InputError
 from acb_gauge.thresholds import LADDERS, NAMES
 
 SLIDERS = tuple(name for name in NAMES if name != "handoff_tokens")
@@ -84,10 +84,9 @@ class HandoffSliders:
         def press(_: object) -> None:
             with redirect_stdout(io.StringIO()) as said:
                 try:
-                    with errors_in(self.account.settings.lang):
-                        action()
+                    action()
                 except InputError as error:
-                    print(error)
+                    print(error.messages[self.account.settings.lang])
             self.status.value = sentence(said.getvalue().strip())._repr_html_()
 
         button = ipywidgets.Button(description=self.account.say(f"sliders.{name}"), layout={"width": "auto"})

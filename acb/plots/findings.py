@@ -163,8 +163,8 @@ class _Summary(Chart):
     def __init__(self, account: Account, ax: Axes | None, name: str | None) -> None:
         found = account.remember(findings)
         super().__init__(account, found.table.drop(columns="matched"), ax, name)
-        self.words, self.title, self.caption = found.words(), verdict_sentence(account), repr(account)
-        self.evidence, self.settings_line = account.evidence, settings_behind(account)
+        self.words, self.evidence = found.words(), account.evidence
+        self.title, self.caption = verdict_sentence(account), f"{account!r} {settings_behind(account)}"
 
 
 def _draw_published(chart: Chart, shown: list[str], shift: float) -> None:
@@ -200,7 +200,7 @@ def _draw_around(chart: Chart, parts: list[_Summary]) -> None:
 
     verdicts = named([part.title for part in parts], 100)
     chart.ax.annotate(verdicts, (0.02, 1), (0, 32), fontsize=11.5, gid="verdicts", **OUTSIDE)
-    footer = named([f"{part.caption} {part.settings_line}" for part in parts], 140) + f"\n{date.today()}"
+    footer = named([part.caption for part in parts], 140) + f"\n{date.today()}"
     chart.ax.annotate(footer, (0.02, 0), (0, -42), fontsize=8.5, color=NOTE, va="top", **OUTSIDE)
 
 

@@ -9,6 +9,8 @@ from matplotlib.colors import to_hex
 from matplotlib.text import Text
 
 import acb
+from acb.account import once
+from acb.answer import answer
 from acb.export.figures import figure_numbers
 from acb.plots import fonts
 from tests.helpers import Phone, account, chat
@@ -117,3 +119,11 @@ def test_the_summary_lists_only_settings_that_bear_on_it():
     prices = {"m": {"input": 1}, "unused-secret": {"input": 2}}
     said = words(acb.plot_summary(account(chat((1000, 0)), prices=prices, window_low=20_000, short_requests=4)))
     assert "short_requests = 4" in said and "'m'" in said and "secret" not in said and "window_low" not in said
+
+
+def test_the_bill_and_the_change_are_the_answers_own(faulty):
+    history = once(faulty.tweak(fix_date="2026-11-07"))
+    answer(history).bill["output"] = 123
+    answer(history).before_after.loc["hit_rate", "change"] = 0.25
+    assert max(bars(acb.plot_bill(history)).values()) == 123
+    assert "+25.0 points" in words(acb.plot_before_after(history))
