@@ -4,13 +4,15 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from acb.account import Account, Result, once
 from acb.answer.advice import Advice
 from acb.answer.losses import losses
 from acb.answer.verdict import totals, why_unknown
-from acb.diagnosis.frame import reported
+from acb.diagnosis.arrays import or_zero as or_zero
+from acb.diagnosis.frame import diagnosed_arrays, reported
 from acb.diagnosis.prices import price_names
 from acb.lab.fix import Fix, fix_since
 from acb.lab.plan import plan
@@ -57,10 +59,7 @@ class Answer:
         The costs add up to the bill, the largest first. With no price, the prompts' tokens give the order.
         """
         rest = self.bill.rename({"output": "replies"}).filter(["replies", "side_calls", "by_request"])
-        rest_rows = pd.DataFrame({"kind": rest.index, "name": "", "cost": rest.to_numpy()})[
-            lambda table: table.cost > 0
-        ]
-        table = pd.concat([self.context, rest_rows])
+        table = pd.concat([self.context, rest[rest > 0].rename_axis("kind").reset_index().assign(name="")])
         return table.sort_values(["cost", "tokens"], ascending=False, kind="stable", ignore_index=True)
 
     @cached_property
@@ -85,23 +84,21 @@ class Answer:
     @cached_property
     def tool_waits(self) -> pd.DataFrame:
         """By `tool`, the expiries that came while it was running: `requests`, `lost_tokens` and `lost_cost`."""
-        waits = self.losses[["waited_for", "lost_tokens", "lost_cost"]][self.losses.waited_for != ""]
-        table = (
-            waits.assign(requests=1, tool=waits.waited_for)
-            .groupby("tool")[["requests", "lost_tokens", "lost_cost"]]
-            .sum(min_count=1)
-        )
+        waits = self.losses[["lost_tokens", "lost_cost"]].assign(requests=1, tool=self.losses.waited_for)
+        table = waits[waits.tool != ""].groupby("tool")[["requests", "lost_tokens", "lost_cost"]].sum(min_count=1)
         return table.sort_values(["lost_cost", "lost_tokens"], ascending=False)
 
     @cached_property
     def limits(self) -> pd.DataFrame:
         """`account.limits`, with the numbers of the `conversations` that ran in each window, the costliest first."""
-        rows, used = reported(self.account.whole()), []
+        s, used = diagnosed_arrays(self.account.whole()), []
         for limit in self.account.limits.to_dict("records"):
             end = limit["reached"] if pd.isna(limit["resets"]) else limit["resets"]
             start = end - pd.Timedelta(minutes=USUAL_WINDOW if pd.isna(limit["window"]) else limit["window"])
-            within = rows[(rows["source"] == limit["source"]) & rows.time.between(min(start, limit["reached"]), end)]
-            used.append(within.input_weight.groupby(within.session).sum().sort_values(ascending=False).index.tolist())
+            in_window = (s.time >= min(start, limit["reached"])) & (s.time <= end)
+            rows = s[in_window & (s.source == limit["source"]) & ~s.estimated & ~np.isnan(s.session)]
+            weights = pd.Series(rows.input_weight).groupby(rows.session.astype(int)).sum()
+            used.append(weights.sort_values(ascending=False).index.tolist())
         return self.account.limits.assign(conversations=pd.Series(used, self.account.limits.index, object))
 
     @cached_property

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from acb.account import Account, once
-from acb.diagnosis.arrays import Arrays
+from acb.diagnosis.arrays import Arrays, sum_known
 from acb.diagnosis.causes import LOSSES
 from acb.diagnosis.frame import diagnosed, diagnosed_arrays
 from acb.lab.plan import plan
@@ -71,14 +71,20 @@ def _by_cause(account: Account) -> pd.DataFrame:
     uncached = np.where(s.estimated, np.nan, s.prompt_tokens - s.read)
     whole = s.cause.isin(["cold_start", "side_request", "unknown"])
     tokens, cost = np.where(whole, [uncached, uncached * s.miss_price], [s.lost_tokens, s.lost_cost])
-    rows = pd.DataFrame({"requests": 1, "tokens": tokens, "cost": cost, "can_act": s.can_act * tokens})
-    table = rows.groupby(s.cause).sum(min_count=1).rename_axis("cause")
-    table = table.set_axis(table.index.astype("str")).sort_index()
-    if (new := pd.Series(s.new_tokens)).sum() or "none" in table.index:
-        table.loc["none"] = [(s.cause == "none").sum(), new.sum(), (new * s.miss_price).sum(min_count=1), 0]
-    table["can_act"] = table.can_act.astype(float) > 0
-    order = ["cost", "tokens"] if table.cost.count() == table.tokens.count() else ["tokens"]
-    return table.astype({"requests": "int64", "tokens": "Int64"}).sort_values(order, ascending=False)
+    table = {
+        cause: [own.sum(), sum_known(tokens[own]), sum_known(cost[own]), (tokens[own & s.can_act] > 0).any()]
+        for cause, own in ((cause, s.cause == cause) for cause in sorted(s.cause.unique()))
+    }
+    if np.nansum(s.new_tokens) or "none" in table:
+        table["none"] = [
+            (s.cause == "none").sum(),
+            np.nansum(s.new_tokens),
+            sum_known(s.new_tokens * s.miss_price),
+            False,
+        ]
+    found = pd.DataFrame(table.values(), pd.Index(table, name="cause"), ["requests", "tokens", "cost", "can_act"])
+    order = ["cost", "tokens"] if found.cost.count() == found.tokens.count() else ["tokens"]
+    return found.assign(tokens=found.tokens.astype("Int64")).sort_values(order, ascending=False)
 
 
 def causes(account: Account) -> pd.DataFrame:
@@ -128,15 +134,14 @@ def totals(account: Account) -> Totals:
         verdict = "fixable"
     else:
         verdict = "unknown" if is_large else "fine"
-    ceiling = ratio(known.read.sum() + np.nansum(known.lost_tokens), known.prompt_tokens.sum())
     return Totals(
         verdict=verdict,
         hit_rate=ratio(known.read.sum(), known.prompt_tokens.sum()),
-        ceiling=math.nan if np.isnan(known.lost_tokens).all() else ceiling,
+        ceiling=ratio(known.read.sum() + sum_known(known.lost_tokens), known.prompt_tokens.sum()),
         requests=len(everything),
         prompt_tokens=int(everything.prompt_tokens.sum()),
         cached_tokens=int(everything.cached_tokens.sum()) if everything.cached_tokens.count() else math.nan,
-        cost=float(pd.Series(s.cost).sum(min_count=1)),
+        cost=sum_known(s.cost),
         currency=account.settings.currency,
         evidence=account.evidence,
         fixable_share=fixable,

@@ -1,6 +1,7 @@
 """A frame's columns as plain arrays. The diagnosis and the replay take thousands of small steps, and pandas' own
 overhead would be most of each."""
 
+import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -22,7 +23,8 @@ class Arrays:
     """
 
     def __init__(self, source: "pd.DataFrame | Arrays", at: Any = ALL) -> None:
-        self._source, self._at, self.added = source, at, Columns()
+        is_mask = isinstance(at, np.ndarray) and at.dtype == bool  # positions are quicker to pick by, time and again
+        self._source, self._at, self.added = source, np.flatnonzero(at) if is_mask else at, Columns()
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
@@ -50,11 +52,21 @@ def _as_array(column: pd.Series) -> Any:
 
 def labels(texts: Any) -> Any:
     places, distinct = pd.factorize(np.asarray(texts, object))
-    return pd.Categorical.from_codes(places, pd.Index(distinct, dtype="str"), validate=False)
+    return pd.Categorical.from_codes(places, pd.Index(distinct, dtype=object), validate=False)
 
 
 def or_zero(values: Any) -> Any:
     return np.where(np.isnan(values), 0, values)
+
+
+def sum_known(values: Any) -> float:
+    """NaN if none is."""
+    return math.nan if np.isnan(values).all() else float(np.nansum(values))
+
+
+def as_text(texts: Any) -> Any:
+    """A Categorical as the plain text that frames hold."""
+    return pd.array(texts.categories, "str").take(texts.codes, allow_fill=True)
 
 
 def for_each(texts: Any, function: Callable[[str], Any]) -> Any:
@@ -77,6 +89,11 @@ def codes(*columns: Any) -> Ints:
     return pd.factorize(combined)[0]
 
 
+def examples(group: Ints) -> Ints:
+    """The first position of each number that `codes` gave."""
+    return np.flatnonzero(np.diff(np.maximum.accumulate(group), prepend=-1))
+
+
 def groups(*columns: Any) -> list[Ints]:
     """The positions of each distinct combination of values."""
     group = codes(*columns)
@@ -88,7 +105,14 @@ def total(values: Any, group: Ints) -> Any:
     return np.bincount(group, values)[group]
 
 
-def within(group: Ints, how: str, values: Any) -> Any:
+def extreme(which: np.ufunc, values: Floats, group: Ints) -> Floats:
+    """For each row, the least (`np.fmin`) or the largest (`np.fmax`) value of its group."""
+    found = np.full(group.max(initial=0) + 1, np.nan)
+    which.at(found, group, values)
+    return found[group]
+
+
+def within(how: str, values: Any, group: Ints) -> Any:
     """pandas' `transform`, of one column or of several side by side."""
     table: Any = pd.Series(values, copy=False) if values.ndim == 1 else pd.DataFrame(values, copy=False)
     return table.groupby(group, sort=False).transform(how).to_numpy()

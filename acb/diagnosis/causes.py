@@ -113,9 +113,9 @@ def _steady_setback(starts: Arrays, group: Ints) -> Any:
     The setback is measured both as the tokens lost, and from the start of the turn before.
     """
     values = np.where(starts.lost > 0, [starts.read, starts.lost, starts.behind_turn], np.nan).T
-    usual = within(group, "median", values)
+    usual = within("median", values, group)
     distance = np.abs(values - usual)
-    spread = within(group, "median", distance)
+    spread = within("median", distance, group)
     alike = (distance <= np.maximum(ALIKE_SHARE * usual, NEAR_TOKENS)) & (spread < spread[:, :1])
     least = np.maximum(PATTERN, total(None, group) // 2 + 1)
     return np.any([fits & (total(fits, group) >= least) for fits in alike.T], axis=0)

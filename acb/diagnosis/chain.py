@@ -8,7 +8,7 @@ import pandas as pd
 
 from acb.account import previous_places
 from acb.agents import agent_of
-from acb.diagnosis.arrays import Arrays, Columns, codes, first_of, for_each, or_zero, within
+from acb.diagnosis.arrays import Arrays, Columns, codes, extreme, first_of, for_each, or_zero, within
 from acb.providers import EFFORT_KEEPS_CACHE, maker
 
 # What a log or the provider says has changed, and the cause that this is.
@@ -114,7 +114,7 @@ def between(s: Arrays) -> Columns:
     event = first_of({name: follows & ((logged == rank) | seen.get(name, False)) for rank, name in enumerate(TRIGGERS)})
     # Claude Code keeps its cache over a change of effort on newer models, and over all but the first use of fast mode.
     any_effort = s.claude_code & for_each(s.model, lambda model: bool(re.match(EFFORT_KEEPS_CACHE, model)))
-    any_speed = s.claude_code & (previous(s, within(s.chat, "cumsum", s.speed == "fast")) > 0)
+    any_speed = s.claude_code & (previous(s, within("cumsum", s.speed == "fast", s.chat)) > 0)
     times = s.time.tz_convert(None).to_numpy()
     return {
         "switched": seen["model"] | (seen["effort"] & ~any_effort) | (seen["speed"] & ~any_speed),
@@ -139,14 +139,14 @@ def _requests_back(s: Arrays) -> Any:
 def places(s: Arrays) -> Columns:
     """Where the read stopped."""
     prompt, losing = np.where(s.side_call, np.nan, s.prompt_tokens), s.lost > 0
-    first_prompt = within(s.chat, "min", prompt)
-    shared = within(s.chat, "max", np.where(s.first & (s.read > 0), s.read, np.nan))
+    first_prompt = extreme(np.fmin, prompt, s.chat)
+    shared = extreme(np.fmax, np.where(s.first & (s.read > 0), s.read, np.nan), s.chat)
     in_prefix = s.read < first_prompt - s.rounding
-    highest_floor = within(s.chat, "max", np.where(in_prefix & losing, s.read, np.nan))
+    highest_floor = extreme(np.fmax, np.where(in_prefix & losing, s.read, np.nan), s.chat)
     at_last_marker = (s.read > shared + NEAR_TOKENS) & (s.read >= highest_floor - NEAR_TOKENS)
-    last_turn_prompt = previous(s, within(s.chat, "ffill", np.where(s.opens_turn, prompt, np.nan)))
-    turn = codes(s.chat, within(s.chat, "cumsum", s.opens_turn & ~s.side_call))
-    reasoning = previous(s, within(turn, "cumsum", s.reasoning_tokens))
+    last_turn_prompt = previous(s, within("ffill", np.where(s.opens_turn, prompt, np.nan), s.chat))
+    turn = codes(s.chat, within("cumsum", s.opens_turn & ~s.side_call, s.chat))
+    reasoning = previous(s, within("cumsum", s.reasoning_tokens, turn))
     at_last_turn = s.read >= last_turn_prompt - s.rounding - NEAR_TOKENS
     stored, back = previous(s, s.read + s.cache_write_tokens), _requests_back(s)
     return {

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from acb.account import Account
-from acb.diagnosis.arrays import Arrays, Columns, for_each, or_zero
+from acb.diagnosis.arrays import Arrays, Columns, as_text, for_each, or_zero
 from acb.diagnosis.blame import add_blame
 from acb.diagnosis.causes import add_patterns, first_rules
 from acb.diagnosis.chain import between, linked, losses, places, roles
@@ -79,7 +79,7 @@ def diagnosed_arrays(account: Account) -> Arrays:
 
 def _for_frame(name: str, column: Any) -> Any:
     if isinstance(column, pd.Categorical):
-        return column.categories.array.take(column.codes)
+        return as_text(column)
     return pd.array(column, "Int64") if name in WHOLE_NUMBERS else column
 
 

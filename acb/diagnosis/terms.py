@@ -37,7 +37,7 @@ def cache_terms(s: Arrays, account: Account) -> Columns:
     chat, for_long = codes(s.conversation_id), or_zero(s.cache_write_1h_tokens)
     written = np.fmax(s.cache_write_tokens, for_long)
     long_share = for_long / np.where((s.purpose == "chat") & (written > 0), written, np.nan)
-    long_share = or_zero(within(chat, "bfill", within(chat, "ffill", long_share)))
+    long_share = or_zero(within("bfill", within("ffill", long_share, chat), chat))
     lifetime = np.where(long_share >= 1 / 2, np.where(longer > 0, longer, HOUR), usual)
     if account.settings.cache_lifetime_minutes is not None:
         lifetime[:] = MINUTE * account.settings.cache_lifetime_minutes

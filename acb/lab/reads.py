@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from acb.diagnosis.arrays import ALL, Flags, Floats, Ints, codes, total
+from acb.diagnosis.arrays import ALL, Flags, Floats, Ints, codes, examples, total
 from acb.lab.requests import Requests, Rows
 
 GAP_BANDS = (60, 300, 600, 1800, 3600)  # seconds
@@ -25,10 +25,8 @@ class State(IntEnum):
     NEW = 5
 
 
-# What it would read of each part, by state. This stands where there is nothing to learn from.
-PERFECT_PREFIX = (1, 1, 1, 0, 1, 0)
-PERFECT_HISTORY = (1, 0, 0, 0, 0, 0)
-PERFECT_TAIL = (0, 0, 0, 0, 0, 0)
+# What it would read of the prefix and of the history, and lose at the tail, by state. Learning starts from these.
+PERFECT = (1, 1, 1, 0, 1, 0), (1, 0, 0, 0, 0, 0), (0, 0, 0, 0, 0, 0)
 
 
 def reusable(requests: Requests, at: Rows, tokens: Floats) -> tuple[Floats, Floats]:
@@ -57,14 +55,13 @@ class ReadRates:
     """
 
     def __init__(self, requests: Requests) -> None:
-        kind = codes(requests.is_chat, requests.is_summarising, requests.route)
+        kind = codes(requests.is_chat, requests.is_summarising, requests.cache)
         step = codes(
             kind, requests.opens_turn, requests.follows, requests.switched, requests.growth < 0, requests.named_event
         )
         pause = codes(step, np.searchsorted(GAP_BANDS, requests.gap))
         self.requests, self.cell = requests, codes(pause, requests.conversation)
-        example = np.empty(self.cell.max() + 1, np.int64)
-        example[self.cell] = np.arange(len(self.cell))
+        example = examples(self.cell)
         conversation = requests.conversation[example]
         self._levels = [(level[example], codes(level[example], conversation)) for level in (kind, step, pause)]
         going_on, restarted = states(requests, requests.lifetime)
@@ -84,15 +81,10 @@ class ReadRates:
         tail = lost * (kept & (np.abs(lost) <= SMALL_LOSS) & (lost <= SMALL_SHARE * tokens))
         read_prefix = np.minimum(requests.cached + tail, prefix)
         read_history = np.minimum(requests.cached + tail - read_prefix, history)
-        return np.array(
-            [
-                self._rates(read_prefix * teaches, prefix * teaches, PERFECT_PREFIX),
-                self._rates(read_history * teaches, history * teaches, PERFECT_HISTORY),
-                self._rates(tail, kept * 1.0, PERFECT_TAIL),
-            ]
-        )
+        did, could = (read_prefix * teaches, read_history * teaches, tail), (prefix * teaches, history * teaches, kept)
+        return np.array(list(map(self._rates, did, could, PERFECT)))
 
-    def _rates(self, did: Floats, could: Floats, perfect: tuple[int, ...]) -> Floats:
+    def _rates(self, did: Floats, could: Floats | Flags, perfect: tuple[int, ...]) -> Floats:
         slots, size = self.slots(ALL, self.state), len(State) * len(self._levels[0][0])
         by_state = (np.bincount(slots, values, size).reshape(len(State), -1) for values in (did, could, could > 0))
         found = []

@@ -8,13 +8,13 @@ import numpy as np
 
 from acb.account import Account
 from acb.agents import agent_of
-from acb.diagnosis.arrays import ALL, Arrays, Flags, Floats, Ints, codes, groups, or_zero
+from acb.diagnosis.arrays import ALL, Arrays, Flags, Floats, Ints, codes, examples, groups, or_zero, total
 from acb.diagnosis.frame import diagnosed_arrays
 from acb.diagnosis.prices import PRICES, input_cost, miss_price, prices
 from acb.lab.reads import ReadRates, State, reusable, states
 from acb.lab.remedies import Policy
 from acb.lab.requests import Requests, Rows, can_replay
-from acb.lab.summaries import DOUBT, Summaries, learn_summaries
+from acb.lab.summaries import DOUBT, learn_summaries
 from acb.lab.windows import ROOM, Conversations, Restart, Windows
 from acb.providers import HOUR, MINUTE
 
@@ -105,43 +105,28 @@ class Replay:
         )
         self.largest_window = max(ANY_MODEL_HOLDS, requests.prompt.max())
 
+        self.measured = self._as_logged(requests.cached, or_zero(requests.cost))
+        # What each request reads is foreseen from the other conversations.
+        miss = miss_price(self.price, requests.pays_to_write, requests.long_share)
+        foreseen = Cache(self, requests.lifetime, miss, self.learned, np.zeros_like(faults))
+        self.backtest = self._as_logged(*foreseen.as_logged)
+        # The same, with the faults that the user can mend placed where they were measured
+        self.with_faults = self._as_logged(*self.cache(Policy()).as_logged)
+        self.baseline = self.run(Policy())  # what a policy is compared with. It adds the summarising calls not logged
+
     def total(self, amounts: Floats) -> float:
         """Over the requests that the account is narrowed to."""
         return float(amounts.sum(where=self.requests.counted))
 
     @cached_property
-    def measured(self) -> Run:
-        return self._as_logged(self.requests.cached, or_zero(self.requests.cost))
-
-    @cached_property
-    def backtest(self) -> Run:
-        """The requests as logged. What each one reads is foreseen from the other conversations."""
-        requests = self.requests
-        miss = miss_price(self.price, requests.pays_to_write, requests.long_share)
-        return self._as_logged(
-            *Cache(self, requests.lifetime, miss, self.learned, np.zeros_like(self.priced)).as_logged
-        )
-
-    @cached_property
-    def with_faults(self) -> Run:
-        """The backtest, with the faults that the user can mend placed where they were measured."""
-        return self._as_logged(*self.cache(Policy()).as_logged)
-
-    @cached_property
-    def baseline(self) -> Run:
-        """What a policy is compared with: `with_faults`, plus the summarising calls that the log lacks."""
-        return self.run(Policy())
-
-    @cached_property
     def _extremes(self) -> list["Replay"]:
         """This replay with small summaries and no reading again, and with large ones and much of it."""
-        return [self._assuming(self.summaries.scaled(*factors)) for factors in ((1 / DOUBT, 0), (DOUBT, DOUBT))]
-
-    def _assuming(self, summaries: Summaries) -> "Replay":
-        other = copy(self)
-        other.summaries, other.chats = summaries, Conversations(self.requests, summaries)
-        other.baseline = other.run(Policy())
-        return other
+        others = [copy(self), copy(self)]
+        for other, factors in zip(others, ((1 / DOUBT, 0), (DOUBT, DOUBT)), strict=True):
+            other.summaries = self.summaries.scaled(*factors)
+            other.chats = Conversations(self.requests, other.summaries)
+            other.baseline = other.run(Policy())
+        return others
 
     def variants(self, policy: Policy) -> list["Replay"]:
         """Under the extreme assumptions, if they matter to this policy."""
@@ -186,9 +171,8 @@ class Replay:
     def tiers(self) -> tuple[Ints, Floats, Floats]:
         """A number for each request's model and month; the input, read and output prices of those by tier; and for
         each request, the size past which its price rises."""
-        period, sizes = codes(self.requests.route, self.requests.seconds // MONTH), np.array([0, *TIERS]) + 1
-        examples = np.unique(period, return_index=True)[1]
-        probes = self.requests[examples.repeat(len(sizes))].add(prompt_tokens=np.tile(sizes, len(examples)))
+        period, sizes = codes(self.requests.cache, self.requests.seconds // MONTH), np.array([0, *TIERS]) + 1
+        probes = self.requests[examples(period).repeat(len(sizes))].add(prompt_tokens=np.tile(sizes, period.max() + 1))
         table = prices(probes, self.account)
         by_tier = or_zero([table[f"price_{part}"].reshape(-1, len(sizes)) for part in ("input", "cached", "output")])
         return period, by_tier, np.where(np.diff(by_tier[0]) != 0, TIERS, np.inf).min(axis=1)[period]
@@ -198,7 +182,7 @@ class Replay:
         if choice not in self._caches:
             requests, (lifetime, long_share) = self.requests, self._lifetimes(policy)
             faulty = (self.unstable & (not policy.stable_prefix)) | (self.uncached & (not policy.caching_on))
-            writes = requests.pays_to_write | np.isin(requests.route, requests.route[self.uncached & ~faulty])
+            writes = requests.pays_to_write | np.isin(requests.cache, requests.cache[self.uncached & ~faulty])
             miss = miss_price(self.price, writes, long_share)
             self._caches[choice] = Cache(self, lifetime, miss, self.faultless, faulty)
         return self._caches[choice]
@@ -252,8 +236,7 @@ class Replay:
         if not (chat := requests.is_chat & requests.counted).any():
             return []
         least = np.median(requests.prefix[chat]) + ROOM * self.summaries.summary_tokens
-        summarised = np.bincount(requests.conversation, -requests.growth * requests.after_summary)
-        largest = (requests.prompt + summarised[requests.conversation])[chat].max()
+        largest = (requests.prompt - total(requests.growth * requests.after_summary, requests.conversation))[chat].max()
         return [size for size in ROUND_SIZES if least < size <= largest]
 
     @property

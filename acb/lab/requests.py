@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from acb.account import Account
-from acb.diagnosis.arrays import ALL, Arrays, Flags, Floats, Ints, codes, or_zero, total, within
+from acb.diagnosis.arrays import ALL, Arrays, Flags, Floats, Ints, codes, extreme, or_zero, total, within
 from acb.diagnosis.frame import diagnosed_arrays
 
 Rows = Ints | slice
@@ -33,8 +33,8 @@ def fixed_prefixes(account: Account) -> pd.Series:
     whole = diagnosed_arrays(account.whole())
     s = whole[~whole.side_call & (whole.calls > 0)]
     number = or_zero(s.number).astype(np.int64)
-    smallest, is_branch = within(number, "min", s.prompt_tokens / s.calls), total(s.first, number) == 0
-    usual = within(codes(s.cache, s.subagent & ~is_branch), "median", np.where(is_branch, np.nan, smallest))
+    smallest, is_branch = extreme(np.fmin, s.prompt_tokens / s.calls, number), total(s.first, number) == 0
+    usual = within("median", np.where(is_branch, np.nan, smallest), codes(s.cache, s.subagent & ~is_branch))
     return pd.Series(np.fmin(smallest, usual)).groupby(number).first().round()
 
 
@@ -106,14 +106,13 @@ class Requests(Arrays):
 
     def _read_cache_terms(self) -> None:
         """Take the diagnosis's own terms, so that both agree on what had expired."""
-        self.route = codes(self.cache)  # a model at a provider
         held_for = np.where(np.isnan(self.held_for), self.lifetime[self.previous], self.held_for)
         self.held_for: Floats = np.where(self.kept, np.inf, held_for)  # how long the request before stayed cached
-        self.pays_to_write = (total(self.cache_write_tokens > 0, self.route) > 0) & (self.prompt >= self.minimum)
+        self.pays_to_write = (total(self.cache_write_tokens > 0, self.cache) > 0) & (self.prompt >= self.minimum)
 
-        self.switched: Flags = self.switched | (self.route != self.route[self.previous])
-        # Conversations on one route, at one effort, keep each other's fixed prefix warm.
-        sharers = codes(self.route, self.effort, self.subagent, self.is_chat)
+        self.switched: Flags = self.switched | (self.cache != self.cache[self.previous])
+        # Conversations on one cache, at one effort, keep each other's fixed prefix warm.
+        sharers = codes(self.cache, self.effort, self.subagent, self.is_chat)
         order = np.lexsort((self.seq, sharers))
         self.last_sharer = np.empty_like(order)
         self.last_sharer[order] = np.roll(order, 1)

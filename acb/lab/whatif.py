@@ -48,24 +48,28 @@ class Frequency(NamedTuple):
 
 
 def frequency(runs: Runs) -> Frequency:
-    restarts = touched_requests = in_main_chats = turns = 0
+    sums = np.zeros(4)
     for replay, run in runs:
-        requests, at = replay.requests, np.array([restart.row for restart in run.restarts], np.int64)
+        (requests, turns, counted), chat = replay.chats.tallies, replay.requests.conversation
         # A restart before the chosen dates still shortens the prompts within them.
-        at = at[(np.bincount(requests.conversation, requests.counted) > 0)[requests.conversation[at]]]
-        touched = np.isin(requests.conversation, requests.conversation[at], kind="table") & requests.is_chat
-        restarts, touched_requests = restarts + len(at), touched_requests + int(touched.sum())
-        in_main_chats += int((~requests.subagent[at]).sum())
-        turns += int((touched & requests.opens_turn & ~requests.subagent).sum())
-    return Frequency(restarts, touched_requests, ratio(turns, in_main_chats), ratio(touched_requests, restarts))
+        at = np.array([restart.row for restart in run.restarts], np.int64)
+        at = at[counted[chat[at]] > 0]
+        touched = np.unique(chat[at])
+        sums += len(at), (~replay.requests.subagent[at]).sum(), requests[touched].sum(), turns[touched].sum()
+    restarts, in_main_chats, requests, turns = map(int, sums)
+    return Frequency(restarts, requests, ratio(turns, in_main_chats), ratio(requests, restarts))
 
 
 def is_followed(replay: Replay, run: Run, policy: Policy) -> bool:
     """Whether the prompts stayed under the policy's thresholds. A hand-off only acts where a turn opens."""
     requests = replay.requests
-    carried_over = (run.windows - requests.growth.clip(min=0))[replay.chats.may_stop & requests.counted]
-    limits = (run.windows[requests.is_chat & requests.counted], policy.summary_at), (carried_over, policy.handoff_at)
-    return all((sizes > limit).sum() <= STRAY * len(sizes) for sizes, limit in limits)
+    too_large = run.windows > policy.summary_at
+    not_handed_off = run.windows - np.maximum(requests.growth, 0) > policy.handoff_at
+    checks = (
+        (too_large, requests.is_chat & requests.counted),
+        (not_handed_off, replay.chats.may_stop & requests.counted),
+    )
+    return all(np.count_nonzero(over & among) <= STRAY * np.count_nonzero(among) for over, among in checks)
 
 
 def conversation_errors(replay: Replay) -> tuple[float, float]:
@@ -85,14 +89,10 @@ def conversation_errors(replay: Replay) -> tuple[float, float]:
     return ours, theirs
 
 
-def unlogged_cost(account: Account) -> float:
-    """The modelled cost of the summarising calls that the log lacks."""
-    return sum(replay.total(replay.baseline.cost - replay.with_faults.cost) for replay in account.remember(replays))
-
-
 def whole_cost(account: Account) -> float:
     """What each saving is a share of. A policy can save the calls that the log lacks, so they count here too."""
-    return float(reported(account).cost.sum()) + unlogged_cost(account)
+    unlogged = (replay.total(replay.baseline.cost - replay.with_faults.cost) for replay in account.remember(replays))
+    return float(reported(account).cost.sum()) + sum(unlogged)
 
 
 def totals(runs: Runs) -> dict[str, float]:

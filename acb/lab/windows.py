@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from acb.diagnosis.arrays import Flags, Floats, Ints
+from acb.diagnosis.arrays import Flags, Floats, Ints, extreme, total
 from acb.lab.remedies import Policy
 from acb.lab.requests import Requests
 from acb.lab.summaries import REREAD_REQUESTS, Summaries, rereading
@@ -42,11 +42,16 @@ class Conversations:
         self.last_rows = np.flatnonzero(is_last)
 
         # An agent that summarised a conversation would not have let it grow any larger than it did.
-        chat, largest = requests.conversation, np.zeros(requests.conversation.max() + 1)
-        np.maximum.at(largest, chat, requests.prompt)
-        self.own_limit: Floats = np.where(np.bincount(chat, requests.after_summary) > 0, largest + 1, np.inf)[chat]
+        chat = requests.conversation
+        was_summarised = total(requests.after_summary, chat) > 0
+        self.own_limit: Floats = np.where(was_summarised, extreme(np.fmax, requests.prompt, chat) + 1, np.inf)
         self.unlogged = requests.after_summary & requests.follows  # real summaries whose call the log lacks
         self.unlogged[requests.summary_written[requests.summary_written >= 0]] = False
+
+        # By conversation: its chat requests, its user's turns, and those that the account is narrowed to
+        self.tallies = np.array(
+            [np.bincount(chat, each) for each in (requests.is_chat, self.may_stop, requests.counted)]
+        )
 
         heads = np.flatnonzero(requests.opens_chain)
         chains = np.column_stack([heads, np.append(heads[1:], len(chat))])[requests.is_chat[heads]]
@@ -62,10 +67,14 @@ class Windows:
         self.restarts: list[Restart] = []
         if policy.moves_restarts or pruned is not None:
             self.growth = chats.growth if pruned is None else chats.growth - pruned * chats.slowed
+            self.summary_at = np.where(policy.own_summaries, chats.own_limit, policy.summary_at)
+            # For a window begun at each row, the row by which it holds too many messages
+            self.due = np.searchsorted(chats.turn, chats.turn + policy.summary_every)
             soonest = self._soonest()
             self.look_from = np.where(chats.only_adds, soonest, -np.inf)  # below this, a request just adds
             departs = (chats.peak >= soonest) | (self.growth != chats.growth)
-            self._follow_chains(departs if policy.own_summaries else departs | self.requests.after_summary)
+            is_due = self.due[self.requests.began] <= np.arange(len(departs))
+            self._follow_chains(departs if policy.own_summaries else departs | self.requests.after_summary | is_due)
             self.sizes = self.sizes.round()
 
     def restarted(self) -> Flags:
@@ -91,15 +100,8 @@ class Windows:
     def _soonest(self) -> Floats:
         """The least window at which some trigger fires before each request."""
         chats, policy = self.chats, self.policy
-        self.summary_at = (
-            chats.own_limit if policy.own_summaries else np.full(len(chats.turn), float(policy.summary_at))
-        )
-        soonest = self.summary_at.copy()
-        for rows, tokens in (chats.may_stop, policy.handoff_at), (chats.after_pause, policy.before_pause):
-            soonest[rows] = soonest[rows].clip(max=tokens)
-        if policy.summary_every < np.inf:
-            soonest[self.requests.opens_turn] = 0
-        return soonest
+        by_hand = np.where(chats.after_pause, min(policy.handoff_at, policy.before_pause), policy.handoff_at)
+        return np.minimum(self.summary_at, np.where(chats.may_stop, by_hand, np.inf))
 
     def _follow_chains(self, departs: Flags) -> None:
         """Walk each chain from where it first departs from the log. Up to there, its sizes are the real ones."""
@@ -115,23 +117,21 @@ class Windows:
                 self._walk(first, end)
 
     def _walk(self, first: int, end: int) -> None:
-        requests, summaries = self.requests, self.summaries
-        size, began = float(self.sizes[requests.previous[first]]), int(requests.began[requests.previous[first]])
-        if requests.opens_chain[first]:
-            began = first
-        pace = summaries.after_summary if requests.after_summary[began] else 1.0
+        requests, summaries, before = self.requests, self.summaries, self.requests.previous[first]
+        size, began = self.sizes.item(before), first if requests.opens_chain[first] else requests.began.item(before)
+        pace, due = summaries.after_summary if requests.after_summary[began] else 1.0, self.due.item(began)
         sizes = []
         steps = zip(range(first, end), self.growth[first:end].tolist(), self.look_from[first:end].tolist(), strict=True)
         for row, growth, look_from in steps:
             if row - began <= REREAD_REQUESTS:
                 growth *= pace
-            if size + growth < look_from:
+            if size + growth < look_from and row < due:
                 size += growth
             elif requests.after_summary[row] and self._keeps_summary(row, began):
-                size, began, pace = float(requests.prompt[row]), row, summaries.after_summary
-            elif restart := self._restart(row, size, growth, began):
+                size, began, pace = requests.prompt.item(row), row, summaries.after_summary
+            elif restart := self._restart(row, size, growth, is_due=row >= due):
                 self.restarts.append(restart)
-                size, began = self._restarted(restart) + max(float(self.growth[row]), 0), row
+                size, began, due = self._restarted(restart) + max(self.growth.item(row), 0), row, self.due.item(row)
                 pace = summaries.after_handoff if restart.is_handoff else summaries.after_summary
             else:
                 size = size + growth if growth >= 0 else self._shrunk(row, size)
@@ -154,14 +154,13 @@ class Windows:
                 return Restart(row, size, is_handoff, before_pause=True)
         return None
 
-    def _restart(self, row: int, size: float, growth: float, began: int) -> Restart | None:
+    def _restart(self, row: int, size: float, growth: float, is_due: bool) -> Restart | None:
         chats, policy = self.chats, self.policy
         if chats.after_pause[row] and (restart := self._before_pause(row, size)):
             return restart
         if size >= policy.handoff_at and chats.may_stop[row] and self._has_room(row, size, is_handoff=True):
             return Restart(row, size, is_handoff=True, before_pause=False)
-        too_many = chats.turn[row] - chats.turn[began] >= policy.summary_every
-        if too_many or (size + growth >= self.summary_at[row] and self._has_room(row, size, is_handoff=False)):
+        if is_due or (size + growth >= self.summary_at[row] and self._has_room(row, size, is_handoff=False)):
             return Restart(row, size, is_handoff=False, before_pause=False)
         return None
 

@@ -118,7 +118,7 @@ def fix_sentence(account: Account) -> str:
         said.append(account.say("fixed.figures", figures=account.say("fixed.and").join(figures)))
     if not table.empty and not found.fix.is_plain:  # a replay has the same models and prices on both of its sides
         changed = also_changed(account, settings.fix_date)
-        said += [account.say(f"fixed.{name}") for name, has_changed in changed._asdict().items() if has_changed]
+        said += [account.say(f"fixed.{name}") for name, has_changed in changed.items() if has_changed]
     return plain(sentences(account, *said))
 
 

@@ -50,7 +50,7 @@ def _sentence(first: Account, other: Account, base: pd.Series, row: pd.Series) -
         high=f"{100 * row.difference_high:+.1f}",
     )
     shorter, longer = sorted(side.requests / max(side.conversations, 1) for side in (base, row))
-    unlike = what_differs(diagnosed(first), diagnosed(other))._asdict()
+    unlike = what_differs(diagnosed(first), diagnosed(other))
     unlike["lengths"] = longer >= UNLIKE_LENGTHS * shorter
     return sentences(first, lead, *(first.say(f"compare.{name}") for name, differs in unlike.items() if differs))
 

@@ -5,7 +5,6 @@ A hit rate follows the length of conversations, even on a perfect cache. So we c
 
 from collections.abc import Mapping
 from datetime import date
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -26,26 +25,6 @@ DROP = 0.1  # a fall in what is read of what could be, that is worth a date
 DIGITS = 12  # beyond these, a change is the arithmetic's own rounding
 MODEL_SHIFT = 0.2  # the share of prompt tokens that must move to other models to be worth a warning
 PRICE_SHIFT = 0.1  # likewise, the change in a model's price
-
-
-class Ratio(NamedTuple):
-    """A measure is `part` over `whole`. Rows that agree on `like` are compared by their part per `chances`."""
-
-    part: str
-    chances: str
-    whole: str
-    like: list[str]
-    many_groups: bool = False
-
-
-HIT_RATE = Ratio("cached_tokens", "readable", "prompt_tokens", LIKE)
-LOST = Ratio("lost", "readable", "prompt_tokens", LIKE)
-COST = Ratio("cost", "requests", "requests", ["step", "of_calls"], many_groups=True)
-
-
-class AlsoChanged(NamedTuple):
-    models: bool
-    prices: bool
 
 
 def with_readable(account: Account) -> pd.DataFrame:
@@ -74,18 +53,19 @@ def _is_after(rows: pd.DataFrame, day: date) -> pd.Series:
     return rows.time >= start_of(day)
 
 
-def _adjusted(rows: pd.DataFrame, ratio_of: Ratio) -> list[Estimate]:
+def _adjusted(rows: pd.DataFrame, like: list[str], many_groups: bool) -> list[Estimate]:
     """Before and after, had both sides met the same mix of rows.
 
-    Within each group of like rows, a side keeps its own rate. A group that only one side has is left out.
+    Within each group of like rows, a side keeps its own `part` per `chances`. A group that only one side has is left
+    out.
     """
-    part, chances, whole = (rows[name].astype(float) for name in (ratio_of.part, ratio_of.chances, ratio_of.whole))
-    group = rows.groupby(ratio_of.like).ngroup()
+    part, chances, whole = (rows[name].astype(float) for name in ("part", "chances", "whole"))
+    group = rows.groupby(like).ngroup()
     before = chances.where(~rows.after, 0).groupby(group).transform("sum")
     after = chances.where(rows.after, 0).groupby(group).transform("sum")
     shared = (before > 0) & (after > 0)
     # The common mix. Where groups are many, one that either side barely has would drown the rest in its noise.
-    mix = np.minimum(before, after) if ratio_of.many_groups else before + after
+    mix = np.minimum(before, after) if many_groups else before + after
 
     in_mix = (mix / (before + after))[shared]
     level = ratio((part * in_mix).sum(), (whole * in_mix).sum())
@@ -104,28 +84,35 @@ def _adjusted(rows: pd.DataFrame, ratio_of: Ratio) -> list[Estimate]:
     return sides
 
 
-def _measure(rows: pd.DataFrame, ratio_of: Ratio) -> dict[str, float]:
-    before, after = _adjusted(rows, ratio_of)
-    change = difference(after, before)
-    found = {name: round(getattr(change, name), DIGITS) + 0.0 for name in ("value", "low", "high")}
-    found["change"] = found.pop("value")
-    for name, side, own in ("before", before, ~rows.after), ("after", after, rows.after):
-        found[name] = round(side.value, DIGITS) + 0.0
-        found[f"raw_{name}"] = ratio(rows[ratio_of.part][own].sum(), rows[ratio_of.whole][own].sum())
-        found[f"conversations_{name}"] = side.conversations
-    return found
+def _measure(rows: pd.DataFrame, like: list[str], many_groups: bool = False) -> dict[str, float]:
+    """The column `part` over the column `whole`, on each side."""
+    before, after = _adjusted(rows, like, many_groups)
+    figures = (before.value, after.value, *difference(after, before)[:3])
+    sums = rows[["part", "whole"]].groupby(rows.after).sum().reindex([False, True], fill_value=0)
+    return {
+        **{
+            name: round(value, DIGITS) + 0.0
+            for name, value in zip(("before", "after", "change", "low", "high"), figures, strict=True)
+        },
+        "raw_before": ratio(*sums.iloc[0]),
+        "raw_after": ratio(*sums.iloc[1]),
+        "conversations_before": before.conversations,
+        "conversations_after": after.conversations,
+    }
 
 
 def _priced(account: Account, day: date) -> pd.DataFrame:
     """Priced chat rows. A summarising call adds to the cost at the step where it came, and is no request of its own."""
     rows = rated(diagnosed(account))
     rows = rows[rows.purpose.isin(["chat", "summary"]) & rows.cost.notna() & rows.calls.notna()]
-    owner = rows.conversation_id.fillna(rows.for_conversation)
+    owner, requests = rows.conversation_id.fillna(rows.for_conversation), calls(rows).where(rows.purpose == "chat", 0)
     rows = rows.assign(
         conversation_id=owner,
         step=rows.step.groupby(owner).ffill(),
         of_calls=rows.calls.where(rows.purpose == "chat").groupby(owner).ffill(),
-        requests=calls(rows).where(rows.purpose == "chat", 0),
+        part=rows.cost,
+        chances=requests,
+        whole=requests,
         after=_is_after(rows, day),
     )
     return rows.dropna(subset="step")
@@ -145,20 +132,21 @@ def before_after(account: Account) -> pd.DataFrame:
         return empty
     account = once(account)
     rows = with_readable(account)
-    rows = rows.assign(after=_is_after(rows, day))
+    rows = rows.assign(after=_is_after(rows, day), chances=rows.readable, whole=rows.prompt_tokens)
     if rows.after.nunique() < 2:
         return empty
-    table = {"hit_rate": _measure(rows, HIT_RATE), "cost_per_request": _measure(_priced(account, day), COST)}
-    judged = rows[rows.kind != "undiagnosed"]
-    for cause in LOSSES:
-        if (fits := judged.cause == cause).any():
-            lost = judged.assign(lost=judged.lost_tokens.where(fits, 0))
-            table[cause] = _measure(lost, LOST)
+    judged, found = rows[rows.kind != "undiagnosed"], set(rows.cause)
+    lost = {cause: judged.lost_tokens.where(judged.cause == cause, 0) for cause in LOSSES if cause in found}
+    table = {
+        "hit_rate": _measure(rows.assign(part=rows.cached_tokens), LIKE),
+        "cost_per_request": _measure(_priced(account, day), ["step", "of_calls"], many_groups=True),
+        **{cause: _measure(judged.assign(part=tokens), LIKE) for cause, tokens in lost.items()},
+    }
     counts = {"requests_before": calls(rows)[~rows.after].sum(), "requests_after": calls(rows)[rows.after].sum()}
     return pd.DataFrame(table.values(), index=pd.Index(table, name="measure")).assign(**counts)[COLUMNS]
 
 
-def what_differs(first: pd.DataFrame, second: pd.DataFrame) -> AlsoChanged:
+def what_differs(first: pd.DataFrame, second: pd.DataFrame) -> dict[str, bool]:
     """What else differs between two sets of misses, and so may pass for the effect of a fix."""
     sides = first[first.purpose == "chat"], second[second.purpose == "chat"]
     before, after = (side.groupby("model").prompt_tokens.sum() / side.prompt_tokens.sum() for side in sides)
@@ -166,10 +154,10 @@ def what_differs(first: pd.DataFrame, second: pd.DataFrame) -> AlsoChanged:
     # A miss's price follows how much of it was written, so it is the other two that show a new price list.
     old, new = (side.groupby("model")[["read_price", "output_price"]].median() for side in sides)
     repriced = (new - old).abs() / old >= PRICE_SHIFT
-    return AlsoChanged(bool(moved >= MODEL_SHIFT), bool(repriced.any(axis=None)))
+    return {"models": bool(moved >= MODEL_SHIFT), "prices": bool(repriced.any(axis=None))}
 
 
-def also_changed(account: Account, day: date) -> AlsoChanged:
+def also_changed(account: Account, day: date) -> dict[str, bool]:
     rows = diagnosed(account)
     return what_differs(rows[~_is_after(rows, day)], rows[_is_after(rows, day)])
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from acb.account import Account
-from acb.diagnosis.arrays import Arrays, codes, for_each, labels, or_zero, within
+from acb.diagnosis.arrays import Arrays, as_text, codes, examples, for_each, labels, or_zero, sum_known, within
 from acb.diagnosis.frame import diagnosed_arrays
 
 KINDS = ["start", "summary", "output", "tool", "user", "other"]
@@ -44,7 +44,7 @@ def _steps(whole: Account) -> Arrays:
     prompt, opens = s.prompt_tokens.astype(float), s.chat != _before(s.chat)
     rebuilt = opens | s.after_summary | (prompt < NEW_START * _before(prompt))
     # The start is the first prompt, or as much of it as can be left. It is unknown if the chat began as turn sums.
-    start = within(s.chat, "cummin", np.where(opens & (s.step > 0), 0, prompt))
+    start = within("cummin", np.where(opens & (s.step > 0), 0, prompt), s.chat)
     growth = prompt - start - np.where(rebuilt, 0, _before(prompt - start))
     added = growth.clip(min=0)
     start_cost, old_cost = _cost_of_first(start, s), _cost_of_first(prompt - added, s)
@@ -55,7 +55,7 @@ def _steps(whole: Account) -> Arrays:
         start=start,
         growth=growth,
         new=added,
-        start_cost=start_cost,
+        start_cost=np.where(np.isnan(s.input_cost), np.nan, start_cost),
         earlier_price=_per(old_cost - start_cost, prompt - added - start),
         new_cost=or_zero(s.input_cost) - old_cost,
     )
@@ -137,7 +137,7 @@ def _carried(account: Account) -> Arrays:
     whole, counted = account.whole(), _counted(account)
     steps, found, (at, origin, fallen) = whole.remember(_steps), whole.remember(_additions), whole.remember(_falls)
     each = np.column_stack([counted, counted * steps.earlier_price, counted & ~np.isnan(steps.input_cost)])
-    to_come = within(steps.stretch[::-1], "cumsum", each[::-1])[::-1]
+    to_come = within("cumsum", each[::-1], steps.stretch[::-1])[::-1]
     sums = to_come * steps.new[:, None]
     np.subtract.at(sums, origin, to_come[at] * fallen[:, None])
     tokens, cost, priced = sums.T
@@ -152,7 +152,7 @@ def carried(account: Account) -> pd.DataFrame:
     It has a `kind`, `name` and size (`added`), and the `row` of `requests` that is the first to carry it.
     """
     found = account.remember(_carried)
-    about = {"kind": np.take(KINDS, found.kind), "name": found.name.astype("str"), "added": found.new}
+    about = {"kind": np.take(KINDS, found.kind), "name": as_text(found.name), "added": found.new}
     return pd.DataFrame(about | found.added | {"row": account.whole().requests.index[found.place]})
 
 
@@ -160,25 +160,31 @@ def _entries(account: Account) -> pd.DataFrame:
     """All the chat prompts' tokens: each request's start, the additions, and the requests that cannot be split."""
     steps, s = account.whole().remember(_steps)[_counted(account)], diagnosed_arrays(account)
     found, unsplit = account.remember(_carried), s[~s.side_call & ~_is_single(s)]
-    start_cost = np.where(np.isnan(steps.input_cost), np.nan, steps.start_cost)
     unsplit_cost = np.where(unsplit.estimated, np.nan, unsplit.input_cost)
     tables = [
-        (steps.session, KINDS.index("start"), 0, steps.start, start_cost),
+        (steps.session, KINDS.index("start"), 0, steps.start, steps.start_cost),
         (found.session, found.kind, found.name.codes, found.tokens, found.cost),
         (unsplit.session, KINDS.index("other"), 0, unsplit.prompt_tokens, unsplit_cost),
     ]
-    keys = ["session", "kind", "name"]
-    entries = pd.DataFrame(
-        np.hstack([np.broadcast_arrays(*table) for table in tables]).T, columns=[*keys, "tokens", "cost"]
-    )
-    table = entries[entries.tokens > 0].groupby(keys, dropna=False).sum(min_count=1).reset_index()
-    kinds, names = np.take(KINDS, table.kind.astype(int)), np.take(found.name.categories, table.name.astype(int))
-    return table.assign(session=table.session.astype("Int64"), kind=kinds, name=names).sort_values(keys)
+    entries = np.hstack([np.broadcast_arrays(*table) for table in tables])
+    session, kind, name, tokens, cost = entries.compress(entries[3] > 0, axis=1)
+    group = codes(or_zero(session), kind, name)
+    one, is_priced = examples(group), np.bincount(group, ~np.isnan(cost)) > 0
+    columns = {
+        "session": pd.array(session[one], "Int64"),
+        "kind": pd.array(KINDS, "str").take(kind[one].astype(int)),
+        "name": pd.array(found.name.categories, "str").take(name[one].astype(int)),
+        "tokens": np.bincount(group, tokens),
+        "cost": np.where(is_priced, np.bincount(group, or_zero(cost)), np.nan),
+    }
+    return pd.DataFrame(columns)
 
 
 def _in_whole_tokens(table: pd.DataFrame) -> pd.DataFrame:
     """Costliest first, and rounded so that the tokens still add up."""
-    table = table.sort_values(["cost", "tokens"], ascending=False, ignore_index=True)
+    table = table.sort_values(
+        ["cost", "tokens", "kind", "name"], ascending=[False, False, True, True], ignore_index=True
+    )
     running = table.tokens.to_numpy().cumsum().round().astype("int64")
     return table.assign(tokens=np.diff(running, prepend=0))
 
@@ -203,5 +209,5 @@ def context_by_session(account: Account) -> pd.DataFrame:
 def prefix_cost(account: Account) -> float:
     """What each 10,000 tokens at the start of every prompt cost, at the price that the starts were really paid."""
     steps = account.whole().remember(_steps)
-    steps = steps[_counted(account) & ~np.isnan(steps.input_cost) & (steps.start > 0)]
-    return PREFIX_UNIT * float(pd.Series(steps.start_cost / steps.start).sum(min_count=1))
+    steps = steps[_counted(account) & (steps.start > 0)]
+    return PREFIX_UNIT * sum_known(steps.start_cost / steps.start)
