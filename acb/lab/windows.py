@@ -34,6 +34,7 @@ class Conversations:
         self.only_adds = ~requests.after_summary & (self.growth >= 0)
         self.peak = requests.prompt - requests.growth.clip(max=0)  # the larger of its prompt and the one before
         self.turn = np.cumsum(requests.opens_turn)
+        self.turns_held = self.turn - self.turn[requests.began]  # by the logged window
 
         self.may_stop = requests.opens_turn & ~requests.subagent  # where the user has a say
         self.after_pause = self.may_stop & (requests.gap > np.maximum(LONG_PAUSE, requests.lifetime[requests.previous]))
@@ -57,6 +58,11 @@ class Conversations:
         chains = np.column_stack([heads, np.append(heads[1:], len(chat))])[requests.is_chat[heads]]
         self.heads, self.ends = chains[np.argsort(requests.seq[chains[:, 0]])].T  # a branch comes after its parent
 
+    def due(self, messages: float) -> Ints:
+        """For a window begun at each row, the row that brings so many user messages more. Else one past the last."""
+        never = np.full(len(self.turn), len(self.turn))
+        return np.searchsorted(self.turn, self.turn + messages) if messages < np.inf else never
+
 
 class Windows:
     """`sizes` has each prompt's tokens. `restarts` are the policy's, and `kept` marks the real summaries that stay."""
@@ -68,13 +74,13 @@ class Windows:
         if policy.moves_restarts or pruned is not None:
             self.growth = chats.growth if pruned is None else chats.growth - pruned * chats.slowed
             self.summary_at = np.where(policy.own_summaries, chats.own_limit, policy.summary_at)
-            # For a window begun at each row, the row by which it holds too many messages
-            self.due = np.searchsorted(chats.turn, chats.turn + policy.summary_every)
+            self.due = chats.due(policy.summary_every)
             soonest = self._soonest()
             self.look_from = np.where(chats.only_adds, soonest, -np.inf)  # below this, a request just adds
             departs = (chats.peak >= soonest) | (self.growth != chats.growth)
-            is_due = self.due[self.requests.began] <= np.arange(len(departs))
-            self._follow_chains(departs if policy.own_summaries else departs | self.requests.after_summary | is_due)
+            if not policy.own_summaries:
+                departs |= self.requests.after_summary | (chats.turns_held >= policy.summary_every)
+            self._follow_chains(departs)
             self.sizes = self.sizes.round()
 
     def restarted(self) -> Flags:
