@@ -21,7 +21,7 @@ from matplotlib.transforms import Bbox, ScaledTranslation, blended_transform_fac
 from numpy.typing import NDArray
 
 from acb.account import Account
-from acb.plots.fonts import can_draw, drawable, fonts, for_drawing, mend_text
+from acb.plots.fonts import can_draw, drawable, fonts, for_drawing, has_names, mend_text
 from acb_gauge.table import one_line, width
 
 SIZE = 8, 4.2  # inches, as are the next two
@@ -348,5 +348,8 @@ class Chart(Artist):
         ax.spines[["top", "right"]].set_visible(False)
         self._legend()
         mend_text(ax, plain=True)
+        # Several accounts make a long legend. A chart of rows has set its height already.
+        if self.earlier and (legend := ax.get_legend()) and not has_names(ax.yaxis):
+            self.resize(SIZE[1] + legend.get_window_extent().height / ax.figure.dpi)
         del self.account  # a figure may be kept or passed on, and must not hold the history
         return ax

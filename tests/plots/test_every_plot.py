@@ -70,6 +70,14 @@ def test_two_accounts_on_one_axes():
     assert figure_numbers([ax]).empty
 
 
+def test_several_accounts_words_leave_room_for_the_plot(sample):
+    ax = None
+    for name in "first account", "second account", "third account":
+        ax = acb.plot_prompt_parts(sample, ax=ax, label=name)
+    ax.figure.draw_without_rendering()
+    assert ax.bbox.height / ax.figure.dpi > 1.5
+
+
 def test_two_accounts_bars_share_their_rows():
     def summarising(tokens):
         return account(chat((1000, 0), (tokens, 0), purpose=["chat", "summary"]))
