@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import acb
-from acb_gauge.markup import blocks, measure, pieces
+from acb_gauge.markup import any_blocks, blocks, measure, pieces
 from acb_gauge.scoring import Signals, points, verdict
 from acb_gauge.table import width
 from acb_gauge.thresholds import Thresholds, read_thresholds
@@ -67,7 +67,8 @@ def test_the_quick_measure_agrees_with_the_scanner(seed):
     bits = ["<think>a</think>", '<tool_a1B2 name="x">', "</tool_a1B2>", '<tool_result_c3D4 name="x" status="error">']
     bits += ["</tool_result_c3D4>", "<think>", "</THINK>", "a < b", "中文", "<content>", "</content>"]
     for text in ("".join(draw.choices(bits, k=6)) for _ in range(200)):
-        found = list(blocks(text))
+        found = list(any_blocks(text, 0))
+        assert blocks(text) == found
         think = sum(end - start for kind, start, end, _ in found if kind == "think")
         assert measure(text) == (think, any(kind.startswith("tool") for kind, *_ in found))
 

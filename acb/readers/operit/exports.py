@@ -12,12 +12,11 @@ from acb.readers.head import Head
 from acb.readers.history import History
 from acb.readers.operit import read_database
 from acb.readers.table.cells import to_count, to_time
-from acb.readers.table.sheets import Place, read_csv
+from acb.readers.table.sheets import Place, Row, read_csv
 from acb.words import problem
 from acb_gauge.backup import snapshot_time
 from acb_gauge.sections import as_markup
 
-Row = dict[str, Any]
 ANSWER = {  # the database's names, and the CSV's
     "content": "content",
     "provider": "provider",

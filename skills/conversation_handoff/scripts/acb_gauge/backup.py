@@ -15,7 +15,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from datetime import datetime
-from functools import partial
+from operator import methodcaller
 from pathlib import Path, PurePosixPath
 
 from acb_gauge.errors import InputError, is_full, reason, unreadable
@@ -214,7 +214,7 @@ def open_database(path: Path) -> Iterator[sqlite3.Connection]:
             private = Path(folder, DATABASE)
             (copy_database if bare else _unzip)(path, private)
             with closing(sqlite3.connect(private)) as database:  # closed before deletion, as Windows needs
-                database.text_factory = partial(str, encoding="utf-8", errors="replace")  # for half an emoji
+                database.text_factory = methodcaller("decode", "utf-8", "replace")  # for half an emoji
                 database.execute("SELECT count(*) FROM sqlite_master").fetchone()
                 # Where open files can be unlinked, even a hard kill now leaves no copy behind.
                 shutil.rmtree(folder, ignore_errors=True)

@@ -16,15 +16,33 @@ KINDS = ("think", "tool_result", "tool_call", "status", "search", "meta", "attac
 CLOSING = re.compile(
     r'</((?:think|operit_|tool|status|search|meta|attach|workspace_)\w*(?: token="\w+")?)\s*>', re.I | re.A
 )
-USUAL = re.compile(r'<(think)>|<(tool_(?:result_)?[A-Za-z0-9]{4}) name="[^"]*"(?: status="[a-z]*")?>(?:<content>)?')
+USUAL = re.compile(r'<(think)>|<(tool_(result_)?[A-Za-z0-9]{4})( name="[^"]*"(?: status="[a-z]*")?)>(?:<content>)?')
 TOKEN = re.compile(r' token="\w+"')
 PARAM = re.compile(r'<param\s+name="([^"<>]*)"\s*>', re.I)
 
 Block = tuple[str, int, int, str]  # kind, start, end, attributes
 
 
-def blocks(text: str, position: int = 0) -> Iterator[Block]:
-    """The outermost blocks from `position` on, left to right, in linear time."""
+def blocks(text: str) -> list[Block]:
+    """The outermost blocks, left to right, in linear time."""
+    found: list[Block] = []
+    position = 0
+    # Blocks as the app usually writes them take half the time this way. From any other tag on, `any_blocks` decides.
+    while (start := text.find("<", position)) >= 0 and (usual := USUAL.match(text, start)):
+        think, tool, result, attributes = usual.groups("")
+        closing = f"</{think or tool}>"
+        end = text.find("<", usual.end())  # a search for one character is far the fastest
+        if tool:
+            end = text.find(closing, end)
+        if not text.startswith(closing, end):
+            break
+        position = end + len(closing)
+        found.append((think or ("tool_result" if result else "tool_call"), start, position, attributes))
+    return found if start < 0 else [*found, *any_blocks(text, position)]
+
+
+def any_blocks(text: str, position: int) -> Iterator[Block]:
+    """The blocks from `position` on, however their tags are written."""
     exact = True
     last_closed: dict[str, int] | None = None
     while opening := OPENING.search(text, position):
@@ -45,10 +63,8 @@ def blocks(text: str, position: int = 0) -> Iterator[Block]:
         if kind == "think" and attributes and (token := TOKEN.search(attributes)):
             name += token[0]
         name = name.lower()
-        closing = None
-        if last_closed is None or last_closed.get(name, -1) >= position:
-            # A search for one character skips the text far faster than a pattern does.
-            closing = CLOSING.search(text, max(position, text.find("<", position)))
+        may_close = last_closed is None or last_closed.get(name, -1) >= position
+        closing = CLOSING.search(text, position) if may_close else None
         while closing and closing[1].lower() != name:
             closing = CLOSING.search(text, closing.end())
         if closing or kind in ("think", "search"):
@@ -73,21 +89,8 @@ def pieces(text: str) -> Iterator[tuple[str, str, str]]:
 
 def measure(text: str) -> tuple[int, bool]:
     """Characters in think blocks, tags included, and whether there is a tool call or result."""
-    think, tools, position = 0, False, 0
-    # Blocks as the app usually writes them take half the time this way. From any other tag on, `blocks` decides.
-    while (start := text.find("<", position)) >= 0 and (usual := USUAL.match(text, start)):
-        closing = f"</{usual[1] or usual[2]}>"
-        next_tag = text.find("<", usual.end())  # a search for one character is far the fastest
-        if usual[1] and text.startswith(closing, next_tag):
-            position = next_tag + len(closing)
-            think += position - start
-        elif usual[2] and (end := text.find(closing, next_tag)) > 0:
-            tools, position = True, end + len(closing)
-        else:
-            break
-    if start < 0:
-        return think, tools
-    for kind, start, end, _ in blocks(text, position):
+    think, tools = 0, False
+    for kind, start, end, _ in blocks(text):
         if kind == "think":
             think += end - start
         elif kind == "tool_call" or kind == "tool_result":
