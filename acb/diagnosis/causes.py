@@ -73,7 +73,7 @@ RULES = [
     Rule("changed_early", "prefix_changed", lambda s: _claude_changed(s) & s.in_prefix & ~s.past_system),
     Rule("changed_late", "history_rewritten", _claude_changed),
     Rule("moving_tail", "tail_rewritten", lambda s: s.moving_tail | (s.moves_context & s.opens_turn & (s.read > 0))),
-    Rule("agent_trimmed", "tail_rewritten", lambda s: s.self_built & s.shrank),
+    Rule("agent_trimmed", "tail_rewritten", lambda s: s.self_built & s.shrank & (s.read > 0)),
     Rule("repeats_early", "prefix_changed", lambda s: _agent_repeats(s) & s.in_prefix),
     Rule("repeats_late", "history_rewritten", _agent_repeats),
     Rule("shrank", "history_rewritten", lambda s: ~s.self_built & ((s.big_loss & s.shrank) | s.collapsed)),
@@ -125,7 +125,8 @@ def _moving_tail(starts: Arrays) -> Any:
     """Turn openings that lose the end of the prompt, while what they read moves on with the conversation."""
     # Agents that drop a finished turn's thinking read up to that turn's start, however little else they lose.
     starts.add(behind_turn=starts.last_turn_prompt - starts.read)
-    at_turn = (starts.lost > 0) & (np.abs(starts.behind_turn) <= NEAR_TOKENS)
+    step = np.maximum(starts.rounding, NEAR_TOKENS)  # a read is rounded down
+    at_turn = (starts.lost > 0) & (starts.behind_turn >= -NEAR_TOKENS) & (starts.behind_turn <= step)
     found = at_turn & (starts.read > starts.first_prompt + NEAR_TOKENS)
     found &= found.sum() >= PATTERN
     return found | _steady_setback(starts, starts.chat) | _steady_setback(starts, starts.chat * 0)  # or across chats

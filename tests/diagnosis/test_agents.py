@@ -231,3 +231,20 @@ def test_geminis_coarse_steps_are_no_loss_but_reading_nothing_is():
     rows = growing(8, dict.fromkeys(range(1, 8), 18_500), model="gemini-3.1-pro-preview")
     assert losses(rows) == []  # the last could have read 26,000, which is 7,500 more
     assert len(losses(chat((5000, 4500), (6000, 0), model="gemini-3.1-pro-preview"))) == 1
+
+
+def test_a_turn_that_reads_up_to_the_one_before_may_fall_a_step_short_of_it():
+    # GPT-5.5 reads in steps of 512. Each opening stops 400 tokens short of the last one, and the losses are unlike.
+    turns = [(20_000, 21_000), (22_000, 30_000), (29_500, 50_000), (51_000, 53_000), (52_800, 54_000)]
+    reads = [0, *(opening - 400 for opening, _ in turns[:-1])]
+    pairs = [
+        pair for (first, second), read in zip(turns, reads, strict=True) for pair in ((first, read), (second, first))
+    ]
+    rows = chat(*pairs, model="gpt-5.5", source="pi", turn_id=list("aabbccddee"))
+    # The first of the four reads no more than the chat's start, which shows nothing.
+    assert [rule for rule, *_ in losses(rows)] == ["no_sign", "moving_tail", "moving_tail", "moving_tail"]
+
+
+@pytest.mark.parametrize(("read", "rule"), [(15_000, "agent_trimmed"), (0, "no_sign")])
+def test_a_shorter_prompt_does_not_explain_reading_nothing(read, rule):
+    assert losses(codex(chat((20_000, 0), (30_000, 20_000), (29_000, read)))) == [(rule, False, "")]
