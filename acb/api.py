@@ -62,11 +62,10 @@ from acb.stats.bill import bill, breakdown, cache_share
 from acb.stats.context import context_costs
 from acb.stats.intervals import interval
 from acb.stats.length import arithmetic_rate, first_requests, hit_by_length, hit_by_position, length_cuts, length_mix
-from acb.stats.rates import hit_rate
+from acb.stats.rates import cache_decay, hit_rate, triggers
 from acb.stats.screens import anchors, dump_bytes, pruning
 from acb.stats.summaries import around_summaries, compactions, summary_cost, summary_dip
 from acb.stats.thinking import largest_messages, think_blocks, think_by_position, think_shares, thinking_resent
-from acb.stats.triggers import cache_decay, triggers
 from acb_gauge.errors import InputError
 from acb_prune.anchors import prune
 

@@ -26,8 +26,7 @@ from acb.stats.before_after import drop_began
 from acb.stats.bill import breakdown
 from acb.stats.context import context_costs
 from acb.stats.groups import PRIVATE
-from acb.stats.rates import hit_rate
-from acb.stats.triggers import cache_decay, triggers
+from acb.stats.rates import cache_decay, hit_rate, triggers
 from acb.words import count, money, percent, plain
 
 # The colour of each part of the bill, of the prompts, and of the uncached tokens.

@@ -17,7 +17,7 @@ from acb.report.findings import findings, rule_sentence
 from acb.report.markup import as_markdown
 from acb.report.names import conversation_label, if_any, listed, section, source_name, tabulate
 from acb.report.why import miss_blocks
-from acb.stats.triggers import triggers
+from acb.stats.rates import triggers
 from acb.words import literal, percent
 
 MAIN_IMAGES = ("conversation", "causes", "triggers", "before_after")
