@@ -1,4 +1,4 @@
-"""One record for each agent: how it is read, where it lives, what its user can set, and its known bugs.
+"""One record for each agent: how it is recognised, where it lives, what its user can set, and its known bugs.
 
 The facts are as of December 2026. No reader is imported here, so a command pays only for the one that it needs.
 """
@@ -9,6 +9,7 @@ import re
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 from string import Template
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
@@ -16,7 +17,6 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from acb import signs
 from acb.words import literal, say
 
 if TYPE_CHECKING:
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 APP_DATA = {"win32": os.environ.get("APPDATA", "~/AppData/Roaming"), "darwin": "~/Library/Application Support"}
 QUORX_HOME = os.path.join(APP_DATA.get(sys.platform, "~/.config"), "QuorX", "data-home")
 OH_MY_PI, KIMI_CLI = "oh-my-pi", "kimi-cli"  # the `version` of their requests. They are read as pi and as Kimi
+CONVERSATION = "conversation_id|conversation|session_id|session|chat_id|thread_id"
+USAGE = "usage|usage_metadata|prompt_tokens|input_tokens|prompt_token_count|total_input_tokens|cached_tokens|cached"
 LONGEST_NAME = 24  # characters, of an agent that a usage table names
 
 
@@ -33,7 +35,7 @@ class Reader(Struct, frozen=True):
 
     source: str  # the value of `requests.source`
     function: str  # its `read(files, history)`, as module:name under acb.readers
-    recognises: Callable[["Head"], bool]  # one of acb.signs
+    recognises: Callable[["Head"], bool]
     one_file: bool = False  # each file is a history of its own, where an agent's logs make one together
     takes_folder: bool = False
     loose: bool = False  # its signs fit other files too, so it is asked last
@@ -103,6 +105,89 @@ class Agent(Struct, frozen=True):
     relatives: dict[str, dict[str, Any]] = {}  # programs that log as it does, by their `version`, and how they differ
 
 
+def _is_quorx_home(folder: "Head") -> bool:
+    return (folder.path / "data" / "chats").is_dir() or (folder.path / "logs" / "runs.jsonl").is_file()
+
+
+def _is_opensquilla(file: "Head") -> bool:
+    return file.named(r"sessions\.db") or (
+        not file.named(r"app_database|opencode.*\.db") and "transcript_entries" in file.tables
+    )
+
+
+def _is_operit_backup(file: "Head") -> bool:
+    """Also a zip that is damaged or from Operit2, so that the reader says what is wrong with it."""
+    if file.is_zip and file.suffix != ".xlsx":
+        return file.members is None or not {"app_database", "operit2.sqlite"}.isdisjoint(file.members)
+    return file.named("app_database") or (file.is_database and not _is_opencode(file))
+
+
+def _is_operit_export(file: "Head") -> bool:
+    if not file.is_json:
+        return file.has_columns("record_type", "chat_id", "message_timestamp")
+    is_archive = file.has_keys("archiveType") and "operit_chat_archive" in file.text
+    return is_archive or (file.has_keys("messages|chats") and '"sender"' in file.text and '"timestamp"' in file.text)
+
+
+def _is_opensquilla_export(file: "Head") -> bool:
+    return file.has_keys("resolved", "history|preview") or file.has_keys("history", "transcript_id|turn_context")
+
+
+def _is_usage_rows(file: "Head") -> bool:
+    in_response = file.has_keys(CONVERSATION, "response") and '"usage' in file.text
+    return bool(file.records) and (in_response or file.has_keys(CONVERSATION, USAGE))
+
+
+def _is_dsh(file: "Head") -> bool:
+    has_header = file.has_keys("id", "createdAt") and any(row.get("type") == "session" for row in file.records[:1])
+    return has_header or file.named(r"session(\.v\d+)?\.jsonl\.zstd")
+
+
+def _is_opencode(file: "Head") -> bool:
+    if file.is_database or file.suffix == ".db":
+        return file.named(r"opencode.*\.db") or {"session", "part"} <= file.tables
+    return file.has_keys("info", "messages|projectID") and bool(re.search('"(projectID|sessionID|parts)"', file.text))
+
+
+def _is_opencode_storage(folder: "Head") -> bool:
+    return (folder.path / "message").is_dir() and (folder.path / "session").is_dir()
+
+
+def _is_pi(file: "Head") -> bool:
+    """Also by its entries alone, for a log whose first line is torn."""
+    has_header = any(row.get("type") == "session" and "cwd" in row for row in file.records[:2])
+    is_entries = file.has_keys("type", "id", "parentId", "timestamp") and not file.has_keys("parentUuid|payload")
+    return has_header or (is_entries and file.suffix == ".jsonl")
+
+
+def _is_gemini(file: "Head") -> bool:
+    return file.has_keys("sessionId", "projectHash") or (
+        file.named(r"session-.*\.jsonl?") and "chats" in file.path.parts
+    )
+
+
+def _is_kimi(file: "Head") -> bool:
+    return file.has_keys("type", "protocol_version") or file.named(r"wire\.jsonl")
+
+
+def _is_codex(file: "Head") -> bool:
+    return file.has_keys("timestamp", "type", "payload") or file.named(r"rollout-.*\.jsonl(\.zst)?")
+
+
+def _is_claude_code(file: "Head") -> bool:
+    if file.has_keys("parentUuid|leafUuid|isSidechain|isSnapshotUpdate"):
+        return True
+    is_lines = file.suffix != ".json" and file.has_keys("type", "sessionId|message")
+    return is_lines or file.named(r"([0-9a-f-]{36}|agent-\w+)\.jsonl")
+
+
+def _is_table(file: "Head") -> bool:
+    prompts = ("prompt_tokens", "input_tokens", "total_input_tokens", "prompt_token_count")
+    flattened = "|".join(map("_".join, product(("", "response"), ("", "usage", "usage_metadata"), prompts)))
+    other = f"{CONVERSATION}|time|timestamp|model"
+    return file.suffix == ".xlsx" or file.has_columns(f"{USAGE}|prompt|{flattened}", other)
+
+
 CLAUDE_RESERVE = 33_000  # Claude Code summarises this far short of autoCompactWindow, which starts at 100,000
 CLAUDE_REPLY_ROOM = 20_000  # its older setting is a percentage of the model's window less this
 CLAUDE_IDLE_LEAST = 100_000  # it summarises no smaller window while idle, and only with the 1-hour cache
@@ -157,15 +242,15 @@ def _operit_context(tokens: float) -> dict[str, Any]:
 
 
 BY_HAND = Setting()
-OPERIT = Reader("operit", "operit:read", signs.is_operit_backup, one_file=True)
-USAGE_ROWS = Reader("table", "table:read_usage_rows", signs.is_usage_rows, one_file=True)
-TABLE = Reader("table", "table:read_table", signs.is_table, one_file=True, loose=True)
+OPERIT = Reader("operit", "operit:read", _is_operit_backup, one_file=True)
+USAGE_ROWS = Reader("table", "table:read_usage_rows", _is_usage_rows, one_file=True)
+TABLE = Reader("table", "table:read_table", _is_table, one_file=True, loose=True)
 # The first that recognises a file gets it. Usage rows can hold any other key, so they come before the agents' logs.
 RECORDS = (
     Agent(
         "quorx",
         "QuorX",
-        (Reader("quorx", "quorx:read", signs.is_quorx_home, takes_folder=True),),
+        (Reader("quorx", "quorx:read", _is_quorx_home, takes_folder=True),),
         home=Home({"QuorX": ("$OH_HOME", QUORX_HOME)}),
         builds_prompt=True,
     ),
@@ -173,8 +258,8 @@ RECORDS = (
         "opensquilla",
         "OpenSquilla",
         (
-            Reader("opensquilla", "opensquilla:read", signs.is_opensquilla, one_file=True),
-            Reader("opensquilla", "opensquilla:read_exports", signs.is_opensquilla_export, loose=True),
+            Reader("opensquilla", "opensquilla:read", _is_opensquilla, one_file=True),
+            Reader("opensquilla", "opensquilla:read_exports", _is_opensquilla_export, loose=True),
         ),
         home=Home(
             {"OpenSquilla": ("$OPENSQUILLA_STATE_DIR", "~/.opensquilla")},
@@ -187,7 +272,7 @@ RECORDS = (
     Agent(
         "operit",
         "Operit",
-        (OPERIT, Reader("operit", "operit.exports:read", signs.is_operit_export, one_file=True, loose=True)),
+        (OPERIT, Reader("operit", "operit.exports:read", _is_operit_export, one_file=True, loose=True)),
         zero_is_ambiguous=True,
         remedies={
             "summary_at": Setting(lambda tokens, _: _operit_context(tokens), "sentence"),
@@ -206,15 +291,15 @@ RECORDS = (
     Agent(
         "dsh",
         "DeepSeek Harness",
-        (Reader("dsh", "dsh:read", signs.is_dsh),),
+        (Reader("dsh", "dsh:read", _is_dsh),),
         home=Home({"DeepSeek Harness": ("$DSH_HOME", "~/.dsh")}, (".dsh",), ("sessions",)),
     ),
     Agent(
         "opencode",
         "opencode",
         (
-            Reader("opencode", "opencode:read", signs.is_opencode),
-            Reader("opencode", "opencode:read", signs.is_opencode_storage, takes_folder=True),
+            Reader("opencode", "opencode:read", _is_opencode),
+            Reader("opencode", "opencode:read", _is_opencode_storage, takes_folder=True),
         ),
         home=Home(
             {
@@ -236,7 +321,7 @@ RECORDS = (
     Agent(
         "pi",
         "pi",
-        (Reader("pi", "pi:read", signs.is_pi),),
+        (Reader("pi", "pi:read", _is_pi),),
         home=Home(
             {
                 "pi": ("$PI_CODING_AGENT_SESSION_DIR", "$PI_CODING_AGENT_DIR", "~/.pi/agent"),
@@ -277,7 +362,7 @@ RECORDS = (
     Agent(
         "gemini",
         "Gemini CLI",
-        (Reader("gemini", "gemini:read", signs.is_gemini),),
+        (Reader("gemini", "gemini:read", _is_gemini),),
         home=Home(
             {"Gemini CLI": ("$GEMINI_CLI_HOME/.gemini", "~/.gemini"), "Gemini CLI (sandbox)": ("~/.cache/.gemini",)},
             (".gemini", "projects.json", "oauth_creds.json", "installation_id"),
@@ -301,7 +386,7 @@ RECORDS = (
     Agent(
         "kimi",
         "Kimi",
-        (Reader("kimi", "kimi:read", signs.is_kimi),),
+        (Reader("kimi", "kimi:read", _is_kimi),),
         home=Home(
             {"Kimi Code": ("$KIMI_CODE_HOME", "~/.kimi-code"), "Kimi CLI": ("$KIMI_SHARE_DIR", "~/.kimi")},
             (".kimi-code", ".kimi", "kimi.json", "session_index.jsonl"),
@@ -319,7 +404,7 @@ RECORDS = (
     Agent(
         "codex",
         "Codex",
-        (Reader("codex", "codex:read", signs.is_codex),),
+        (Reader("codex", "codex:read", _is_codex),),
         home=Home(
             {"Codex": ("$CODEX_HOME", "~/.codex")},
             (".codex", "auth.json", "config.toml", "history.jsonl", "session_index.jsonl"),
@@ -341,7 +426,7 @@ RECORDS = (
     Agent(
         "claude_code",
         "Claude Code",
-        (Reader("claude_code", "claude_code:read", signs.is_claude_code),),
+        (Reader("claude_code", "claude_code:read", _is_claude_code),),
         home=Home(
             {"Claude Code": ("$CLAUDE_CONFIG_DIR", "~/.claude")},
             (".claude", ".credentials.json", "settings.json", "history.jsonl"),

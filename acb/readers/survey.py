@@ -11,11 +11,10 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from acb.agents import READERS, RECORDS, TABLE, USAGE_ROWS, Reader
+from acb.agents import READERS, RECORDS, TABLE, USAGE, USAGE_ROWS, Reader
 from acb.readers import zips
 from acb.readers.files import read_json
 from acb.readers.head import JSON_SUFFIXES, PACKED, Head
-from acb.signs import USAGE
 from acb.words import problem
 from acb_gauge.errors import InputError
 
