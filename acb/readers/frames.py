@@ -43,23 +43,10 @@ WORKTREES = (  # where agents and their wrappers put a worktree, and which part 
 )
 HOME = re.compile(r"(?:/mnt/\w|\w:)?/(?:root|(?:home|Users)/[^/]+)", re.I)
 # A session that starts in one of these does not make one project of all that lies below.
-SHELVES = {
-    *("code", "codes", "desktop", "dev", "developer", "development", "documents", "downloads", "git", "github"),
-    *(
-        "project",
-        "projects",
-        "repos",
-        "source",
-        "src",
-        "tmp",
-        "work",
-        "workspace",
-        "workspaces",
-        "桌面",
-        "文档",
-        "项目",
-    ),
-}
+SHELVES = re.compile(
+    "codes?|desktop|dev|developer|development|documents|downloads|git|github|projects?|repos|source|src|tmp|work"
+    "|workspaces?|桌面|文档|项目"
+)
 
 
 def _numbers(values: Any) -> Any:
@@ -126,7 +113,7 @@ def _checkout(folder: str) -> PurePosixPath:
 
 def _is_shelf(folder: PurePosixPath) -> bool:
     is_root = folder.parent == folder or folder.name.endswith(":")
-    return is_root or bool(HOME.fullmatch(str(folder))) or folder.name.lower() in SHELVES
+    return is_root or bool(HOME.fullmatch(str(folder)) or SHELVES.fullmatch(folder.name.lower()))
 
 
 def project_names(folders: Iterable[str]) -> dict[str, str]:
@@ -142,12 +129,11 @@ def project_names(folders: Iterable[str]) -> dict[str, str]:
 
 def _possible(rows: pd.DataFrame, history: History) -> pd.DataFrame:
     """Without the rows that hold no tokens, or that cannot be true. The latter are counted."""
-    counts = rows[COUNTS].fillna(0).astype("int64")
-    out_of_range = ((counts < 0) | (counts > MAX_TOKENS)).any(axis=1)
-    more_cached_than_sent = counts.cached_tokens + counts.cache_write_tokens > counts.prompt_tokens
-    impossible = out_of_range | more_cached_than_sent | rows.time.isna()
+    prompt, cached, written, _, output = counts = rows[COUNTS].to_numpy("int64", na_value=0).T
+    out_of_range = ((counts < 0) | (counts > MAX_TOKENS)).any(axis=0)
+    impossible = out_of_range | (cached + written > prompt) | rows.time.isna()
     history.skipped["impossible_rows"] += int(impossible.sum())
-    return rows[~impossible & (counts.prompt_tokens + counts.output_tokens > 0)]
+    return rows[~impossible & (prompt + output > 0)]
 
 
 def _with_names(rows: pd.DataFrame) -> pd.DataFrame:
@@ -168,7 +154,8 @@ def _stated_facts(history: History) -> pd.DataFrame:
     facts["project"] = facts.project.where(facts.project.notna(), named_by_folder)
     facts["source"] = [chat.history.source for chat in history.conversations.values()]
     facts["own_id"] = [chat.id for chat in history.conversations.values()]  # before a merge renamed it
-    return facts.assign(**{name: _names(list(facts[name])) for name in ["title", *ORIGIN]}).astype({"parent_id": "str"})
+    names = {name: _names(list(facts[name])) for name in ["title", *ORIGIN]}
+    return facts.assign(**names, parent_id=facts.parent_id.astype("str"))
 
 
 def _with_origin(rows: pd.DataFrame, facts: pd.DataFrame, history: History) -> pd.DataFrame:
@@ -211,7 +198,7 @@ def _requests(history: History, facts: pd.DataFrame) -> pd.DataFrame:
     return _in_order(rows[[*LEADING, *rows.columns.difference(LEADING, sort=False)]])
 
 
-def _request_totals(requests: pd.DataFrame, ids: pd.Index) -> pd.DataFrame:
+def _request_totals(requests: pd.DataFrame, ids: pd.Index) -> dict[Any, pd.Series]:
     """What each conversation's chat requests add up to."""
     chat = requests.loc[requests.purpose == "chat", ["time", "turn_id", "calls", "estimated", *COUNTS]]
     chat["position"] = ids.get_indexer(pd.Index(requests.conversation_id[chat.index]))  # numbers group faster
@@ -224,21 +211,21 @@ def _request_totals(requests: pd.DataFrame, ids: pd.Index) -> pd.DataFrame:
         "hit_rate": rated.cached_tokens.sum().astype(float) / rated.prompt_tokens.sum(),
         "window_tokens": single_calls.prompt_tokens.last(),
     }
-    return pd.DataFrame(totals).reindex(range(len(ids))).set_axis(ids).fillna({"requests": 0, "turns": 0})
+    return {name: total.reindex(range(len(ids))).set_axis(ids) for name, total in totals.items()}
 
 
 def _message_totals(messages: pd.DataFrame, requests: pd.DataFrame, ids: pd.Index) -> pd.DataFrame:
     """Missing throughout if the messages were not read."""
+    if messages.empty:
+        return pd.DataFrame(np.nan, ids, ["messages", "think_share", "tool_share"])
     stored = messages.groupby("conversation_id")
     think_chars = stored.think_chars.sum()
     # The thinking is withheld where most of its blocks are empty, or it has fewer characters than reported tokens.
     is_empty = messages[messages.think_blocks > 0].think_chars.eq(0).groupby(messages.conversation_id).mean() > 0.5
-    thought = (
-        requests[requests.purpose == "chat"].groupby("conversation_id").reasoning_tokens.sum() if len(messages) else 0
-    )
+    thought = requests[requests.purpose == "chat"].groupby("conversation_id").reasoning_tokens.sum()
     withheld = is_empty.reindex(think_chars.index, fill_value=False) | think_chars.sub(thought).lt(0).fillna(False)
     totals = {
-        "messages": stored.size().reindex(ids, fill_value=0 if len(messages) else np.nan),
+        "messages": stored.size().reindex(ids, fill_value=0),
         "think_share": (think_chars / stored.chars.sum()).mask(withheld),
         "tool_share": stored.has_tools.mean(),
     }
@@ -252,21 +239,29 @@ def _short_id(own_id: str, started: pd.Timestamp) -> str:
 
 
 def _conversations(stated: pd.DataFrame, requests: pd.DataFrame, messages: pd.DataFrame) -> pd.DataFrame:
-    ids, rows = stated.index, stated[["title", "parent_id"]]
-    rows = rows.assign(subagent=stated.subagent.eq(True), resends_thinking=stated.resends_thinking.astype("boolean"))
-    rows = rows.join(_request_totals(requests, ids)).join(_message_totals(messages, requests, ids))
+    counted = _request_totals(requests, stated.index) | dict(_message_totals(messages, requests, stated.index))
     for name in STATED_TOTALS:  # the source's own figure wins
-        rows[name] = stated[name].astype(float).fillna(rows[name].astype(float))
-    rows = rows.astype({"requests": "int64", "turns": "int64", "window_tokens": "Int64", "messages": "Int64"})
-    rows["short_id"] = pd.array(list(map(_short_id, stated.own_id, rows.started)), dtype="str")
-    rows = rows.join(stated[ORIGIN]).sort_values("started", kind="stable").reset_index()
+        counted[name] = stated[name].astype(float).fillna(counted[name].astype(float))
+    columns = {
+        "title": stated.title,
+        "parent_id": stated.parent_id,
+        "subagent": stated.subagent.eq(True),
+        "resends_thinking": stated.resends_thinking.astype("boolean"),
+        **counted,
+        **{name: counted[name].fillna(0).astype("int64") for name in ("requests", "turns")},
+        **{name: counted[name].astype("Int64") for name in ("window_tokens", "messages")},
+        "short_id": pd.array(list(map(_short_id, stated.own_id, counted["started"])), dtype="str"),
+        **{name: stated[name] for name in ORIGIN},
+    }
+    rows = pd.DataFrame(columns, copy=False).sort_values("started", kind="stable").reset_index()
     rows.insert(1, "number", rows.index + 1)
     return rows
 
 
 def _ledger(history: History) -> pd.DataFrame:
     """Operit's `token_usage_records` as stored, with each row's time and kind."""
-    rows = pd.DataFrame(history.ledger, columns=list(LEDGER)).astype(LEDGER)
+    stored = np.array(history.ledger, object).reshape(-1, len(LEDGER)).T
+    rows = pd.DataFrame({name: pd.array(cells, LEDGER[name]) for name, cells in zip(LEDGER, stored, strict=True)})
     kind = np.select([rows.configId != "", rows.importKey.isna()], ["live", "copied"], "lifetime")
     return rows.assign(time=utc_times(rows.occurredAtMs.astype(float)), kind=pd.array(kind, dtype="str"))
 
@@ -275,6 +270,8 @@ def _limits(history: History) -> pd.DataFrame:
     """The first of the lines that show each spell at a limit."""
     merged = {history, *(chat.history for chat in history.conversations.values())}
     rows = to_frame([limit for part in merged for limit in part.limits], Limit).dropna(subset="reached")
+    if rows.empty:  # as most are, and grouping takes time even then
+        return rows.reset_index(drop=True)
     rows = rows.sort_values(["resets", "reached"])
     gaps = rows.groupby(["source", "window"], dropna=False)[["reached", "resets"]].diff()
     goes_on = (gaps.resets <= SAME_RESET) | (rows.resets.isna() & (gaps.reached.abs() < SAME_SPELL))
