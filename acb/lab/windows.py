@@ -34,7 +34,7 @@ class Conversations:
         self.only_adds = ~requests.after_summary & (self.growth >= 0)
         self.peak = requests.prompt - requests.growth.clip(max=0)  # the larger of its prompt and the one before
         self.turn = np.cumsum(requests.opens_turn)
-        self.turns_held = self.turn - self.turn[requests.began]  # by the logged window
+        self.turns_held: Ints = self.turn - self.turn[requests.began]  # by the logged window
 
         self.may_stop = requests.opens_turn & ~requests.subagent  # where the user has a say
         self.after_pause = self.may_stop & (requests.gap > np.maximum(LONG_PAUSE, requests.lifetime[requests.previous]))

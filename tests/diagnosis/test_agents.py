@@ -234,15 +234,10 @@ def test_geminis_coarse_steps_are_no_loss_but_reading_nothing_is():
 
 
 def test_a_turn_that_reads_up_to_the_one_before_may_fall_a_step_short_of_it():
-    # GPT-5.5 reads in steps of 512. Each opening stops 400 tokens short of the last one, and the losses are unlike.
-    turns = [(20_000, 21_000), (22_000, 30_000), (29_500, 50_000), (51_000, 53_000), (52_800, 54_000)]
-    reads = [0, *(opening - 400 for opening, _ in turns[:-1])]
-    pairs = [
-        pair for (first, second), read in zip(turns, reads, strict=True) for pair in ((first, read), (second, first))
-    ]
-    rows = chat(*pairs, model="gpt-5.5", source="pi", turn_id=list("aabbccddee"))
-    # The first of the four reads no more than the chat's start, which shows nothing.
-    assert [rule for rule, *_ in losses(rows)] == ["no_sign", "moving_tail", "moving_tail", "moving_tail"]
+    # GPT-5.5 reads in steps of 512. Three of the seven later openings stop 400 tokens short of the one before.
+    short = {6: 24_000 - 400, 10: 28_000 - 400, 14: 32_000 - 400}
+    rows = growing(16, short, model="gpt-5.5", source="pi", turn_id=list("aabbccddeeffgghh"))
+    assert losses(rows) == [("moving_tail", False, "")] * 3
 
 
 @pytest.mark.parametrize(("read", "rule"), [(15_000, "agent_trimmed"), (0, "no_sign")])
