@@ -131,9 +131,9 @@ def _possible(rows: pd.DataFrame, history: History) -> pd.DataFrame:
     """Without the rows that hold no tokens, or that cannot be true. The latter are counted."""
     prompt, cached, written, _, output = counts = rows[COUNTS].to_numpy("int64", na_value=0).T
     out_of_range = ((counts < 0) | (counts > MAX_TOKENS)).any(axis=0)
-    impossible = out_of_range | (cached + written > prompt) | rows.time.isna()
+    impossible: pd.Series = rows.time.isna() | out_of_range | (cached + written > prompt)
     history.skipped["impossible_rows"] += int(impossible.sum())
-    return rows[~impossible & (prompt + output > 0)]
+    return rows[~impossible & pd.Series(prompt + output > 0)]
 
 
 def _with_names(rows: pd.DataFrame) -> pd.DataFrame:
@@ -261,7 +261,7 @@ def _conversations(stated: pd.DataFrame, requests: pd.DataFrame, messages: pd.Da
 def _ledger(history: History) -> pd.DataFrame:
     """Operit's `token_usage_records` as stored, with each row's time and kind."""
     stored = np.array(history.ledger, object).reshape(-1, len(LEDGER)).T
-    rows = pd.DataFrame({name: pd.array(cells, LEDGER[name]) for name, cells in zip(LEDGER, stored, strict=True)})
+    rows = pd.DataFrame({name: pd.Series(stored[at], dtype=LEDGER[name]) for at, name in enumerate(LEDGER)})
     kind = np.select([rows.configId != "", rows.importKey.isna()], ["live", "copied"], "lifetime")
     return rows.assign(time=utc_times(rows.occurredAtMs.astype(float)), kind=pd.array(kind, dtype="str"))
 
