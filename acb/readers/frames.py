@@ -131,9 +131,9 @@ def _possible(rows: pd.DataFrame, history: History) -> pd.DataFrame:
     """Without the rows that hold no tokens, or that cannot be true. The latter are counted."""
     prompt, cached, written, _, output = counts = rows[COUNTS].to_numpy("int64", na_value=0).T
     out_of_range = ((counts < 0) | (counts > MAX_TOKENS)).any(axis=0)
-    impossible: pd.Series = rows.time.isna() | out_of_range | (cached + written > prompt)
+    impossible = out_of_range | (cached + written > prompt) | rows.time.isna().to_numpy()
     history.skipped["impossible_rows"] += int(impossible.sum())
-    return rows[~impossible & pd.Series(prompt + output > 0)]
+    return rows.iloc[np.flatnonzero(~impossible & (prompt + output > 0))]
 
 
 def _with_names(rows: pd.DataFrame) -> pd.DataFrame:
