@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from acb.account import Account, once
-from acb.diagnosis import Arrays, sum_known
+from acb.diagnosis import Arrays, groups, sum_known
 from acb.diagnosis.causes import LOSSES
 from acb.diagnosis.frame import diagnosed, diagnosed_arrays
 from acb.lab.plan import plan
@@ -72,19 +72,14 @@ def _by_cause(account: Account) -> pd.DataFrame:
     whole = s.cause.isin(["cold_start", "side_request", "unknown"])
     tokens, cost = np.where(whole, [uncached, uncached * s.miss_price], [s.lost_tokens, s.lost_cost])
     table = {
-        cause: [own.sum(), sum_known(tokens[own]), sum_known(cost[own]), (tokens[own & s.can_act] > 0).any()]
-        for cause, own in ((cause, s.cause == cause) for cause in sorted(s.cause.unique()))
+        s.cause[at[0]]: [len(at), sum_known(tokens[at]), sum_known(cost[at]), s.can_act[at].any()]
+        for at in groups(s.cause)
     }
-    if np.nansum(s.new_tokens) or "none" in table:
-        table["none"] = [
-            (s.cause == "none").sum(),
-            np.nansum(s.new_tokens),
-            sum_known(s.new_tokens * s.miss_price),
-            False,
-        ]
+    if (new := np.nansum(s.new_tokens)) or "none" in table:
+        table["none"] = [(s.cause == "none").sum(), new, sum_known(s.new_tokens * s.miss_price), False]
     found = pd.DataFrame(table.values(), pd.Index(table, name="cause"), ["requests", "tokens", "cost", "can_act"])
     order = ["cost", "tokens"] if found.cost.count() == found.tokens.count() else ["tokens"]
-    return found.assign(tokens=found.tokens.astype("Int64")).sort_values(order, ascending=False)
+    return found.assign(tokens=found.tokens.astype("Int64")).sort_index().sort_values(order, ascending=False)
 
 
 def causes(account: Account) -> pd.DataFrame:

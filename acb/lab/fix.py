@@ -122,13 +122,11 @@ def _as_handed_off(account: Account, start: datetime) -> Account | None:
     return once(replace(account.whole(), requests=rows)) if len(joined) >= TWICE else None
 
 
-def _fault(rows: pd.DataFrame, after: pd.Series, account: Account) -> Iterator[Change]:
+def _fault(rows: pd.DataFrame, start: datetime, account: Account) -> Iterator[Change]:
     """A costly fault that has stopped. The old way would lose the same share of what it could read."""
     rows = rows[rows.compared & (rows.cause != "expired")]
-    is_fault, after = rows.cause.isin(LOSSES), after[rows.index]
-    readable = (rows.cached_tokens + rows.lost_tokens).astype(float)
-    rows = rows.assign(readable=readable, fault=rows.lost_tokens.where(is_fault, 0).astype(float))
-    old, new = rows[~after], rows[after]
+    rows = rows.assign(readable=rows.read + rows.lost, fault=rows.lost.where(rows.cause.isin(LOSSES), 0))
+    old, new = rows[rows.time < start], rows[rows.time >= start]
     struck = old.conversation_id[old.big_loss & (old.fault > 0)].nunique()
     was_costly = old.lost_weight[old.fault > 0].sum() >= account.settings.fixable_share * old.input_weight.sum()
     if struck < TWICE or not was_costly:
@@ -153,7 +151,7 @@ def fix_since(account: Account, start: datetime) -> Fix:
                 yield change if replay.priced.any() else change._replace(savings=[math.nan])
 
     changes = list(replayed(account, "threshold"))
-    changes += [change for _, own in rows.groupby("source") for change in _fault(own, after, account)]
+    changes += [change for _, own in rows.groupby("source") for change in _fault(own, start, account)]
     is_shown = bool(changes)
     if not is_shown and (joined := _as_handed_off(account, start)):
         changes = list(replayed(joined, "handoff"))

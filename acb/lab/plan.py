@@ -1,9 +1,9 @@
 """Replay the remedies that each agent offers, and rank those that can be trusted to save."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby
 from statistics import multimode
 from typing import Any, NamedTuple
 
@@ -138,11 +138,9 @@ class Planner:
 
         We start from the best step, and add each that still saves something beside those before it.
         """
-        groups = defaultdict(list)
-        for remedy in REMEDIES.values():
-            groups[remedy.group or remedy.name].append(remedy)
+        groups = (list(rows) for _, rows in groupby(REMEDIES.values(), lambda remedy: remedy.group or remedy.name))
         steps, taken, together = [], dict[str, Any](), 0.0
-        for step in sorted(filter(None, map(self.choose, groups.values())), key=lambda step: -step.saving):
+        for step in sorted(filter(None, map(self.choose, groups)), key=lambda step: -step.saving):
             if not step.objection:
                 own = {step.action: step.value}
                 both = self.attempt(taken | own) if taken else step

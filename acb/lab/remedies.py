@@ -52,7 +52,7 @@ class Remedy(NamedTuple):
     help: str
     sets: tuple[str, ...]  # its effect: the fields of Policy that take its value
     tries: Callable[["Replay"], list[Any]]  # the values for the plan to try, gentlest first
-    group: str = ""  # ways to do one thing, of which a plan holds one at most
+    group: str = ""  # neighbouring rows that do one thing, of which a plan holds one at most
     replaces_summaries: bool = False
     anywhere: bool = False  # it needs no setting, so every agent offers it
     by_hand: bool = False  # so its restarts are limited by the user's turns, and not by requests

@@ -61,7 +61,8 @@ class Cache:
     def read(self, at: Rows, state: Any, tokens: Floats, sizes: Floats) -> Any:
         """What prompts of these `sizes` read in place of the rows `at`, when they could reuse that many `tokens`."""
         rates, (prefix, history) = self.replay.rates, reusable(self.requests, at, tokens)
-        shares = self.learned.take(slots := rates.slots(at, state), axis=1)
+        slots = rates.slots(at, state)
+        shares = self.learned.take(slots, axis=1)
         if self.has_faults:
             # Where the policy changes a request's state, nobody saw whether a fault would have struck it.
             shares = np.where(state == rates.state[at], shares, self.replay.learned.take(slots, axis=1))
@@ -70,10 +71,10 @@ class Cache:
 
     def costs(self, at: Rows, sizes: Floats, cached: Floats, output: Floats) -> Floats:
         """What such requests cost at the prices of the rows `at`. A prompt that changes its tier is repriced."""
-        price = self.replay.price
-        paid = self.miss_price[at], price.price_cached[at], price.price_output[at]
-        costs: Floats = input_cost(sizes, cached, *paid[:2]) + output * paid[2] + price.price_per_request[at]
-        (period, by_tier, first_tier), logged = self.replay.tiers, self.requests.prompt[at]
+        requests = self.requests
+        paid = self.miss_price[at], requests.price_cached[at], requests.price_output[at]
+        costs: Floats = input_cost(sizes, cached, *paid[:2]) + output * paid[2] + requests.price_per_request[at]
+        (period, by_tier, first_tier), logged = self.replay.tiers, requests.prompt[at]
         moved = np.flatnonzero((np.maximum(sizes, logged) > first_tier[at]) & (sizes != logged))
         now, was = (by_tier[:, period[at][moved], np.searchsorted(TIERS, size[moved])] for size in (sizes, logged))
         rise = (np.divide(now, was, out=np.ones_like(now), where=was > 0) - 1) * [each[moved] for each in paid]
@@ -91,7 +92,7 @@ class Replay:
         self.summaries = learn_summaries(requests, self.agent, account.settings)
         self.chats = Conversations(requests, self.summaries)
         self.priced: Flags = ~np.isnan(requests.cost)
-        self.price = requests[:].add(**{name: or_zero(getattr(requests, name)) * self.priced for name in PRICES})
+        requests.add(**{name: or_zero(getattr(requests, name)) * self.priced for name in PRICES})  # 0 if unknown
         self._caches: dict[tuple[Any, ...], Cache] = {}
 
         # The faults that the user can mend
@@ -107,7 +108,7 @@ class Replay:
 
         self.measured = self._as_logged(requests.cached, or_zero(requests.cost))
         # What each request reads is foreseen from the other conversations.
-        miss = miss_price(self.price, requests.pays_to_write, requests.long_share)
+        miss = miss_price(requests, requests.pays_to_write, requests.long_share)
         foreseen = Cache(self, requests.lifetime, miss, self.learned, np.zeros_like(faults))
         self.backtest = self._as_logged(*foreseen.as_logged)
         # The same, with the faults that the user can mend placed where they were measured
@@ -183,7 +184,7 @@ class Replay:
             requests, (lifetime, long_share) = self.requests, self._lifetimes(policy)
             faulty = (self.unstable & (not policy.stable_prefix)) | (self.uncached & (not policy.caching_on))
             writes = requests.pays_to_write | np.isin(requests.cache, requests.cache[self.uncached & ~faulty])
-            miss = miss_price(self.price, writes, long_share)
+            miss = miss_price(requests, writes, long_share)
             self._caches[choice] = Cache(self, lifetime, miss, self.faultless, faulty)
         return self._caches[choice]
 

@@ -19,9 +19,11 @@ def can_replay(rows: pd.DataFrame) -> pd.Series:
     return rows.grain.isin(["request"]) & rows.cached_tokens.notna() & ~rows.estimated & (rows.prompt_tokens > 0)
 
 
-def latest(holds: Flags) -> Ints:
-    """For each position, the last one up to it at which `holds` is true, or else 0."""
-    return np.maximum.accumulate(np.where(holds, np.arange(len(holds)), 0))
+def latest(holds: Flags, order: Ints) -> Ints:
+    """For each row, the last one up to it, in this order, at which `holds` is true. Else the very first."""
+    found = np.empty_like(order)
+    found[order] = order[np.maximum.accumulate(np.where(holds[order], np.arange(len(order)), 0))]
+    return found
 
 
 def fixed_prefixes(account: Account) -> pd.Series:
@@ -80,13 +82,11 @@ class Requests(Arrays):
 
         # Sorted by conversation and then order, the side calls fall between the chat requests.
         served = np.lexsort((self.seq, self.conversation))
-        self.last_chat = np.empty_like(here)
-        self.last_chat[served] = served[latest(self.is_chat[served])]
+        self.last_chat = latest(self.is_chat, served)
         attends = self.is_chat[self.last_chat] & (self.conversation[self.last_chat] == self.conversation)
         resends = self.is_summarising & attends & (self.prompt >= self.prompt[self.last_chat])
         previous[resends] = self.last_chat[resends]
-        coming = np.empty_like(here)
-        coming[served[::-1]] = served[::-1][latest(self.after_summary[served[::-1]])]
+        coming = latest(self.after_summary, served[::-1])
         wrote = self.is_summarising & self.after_summary[coming] & (self.conversation[coming] == self.conversation)
         self.summary_written = np.where(wrote, coming, -1)  # for a summarising call, the row that first holds it
 
@@ -102,7 +102,7 @@ class Requests(Arrays):
         self.gap = self.seconds - self.seconds[self.previous]
         self.growth: Floats = self.prompt - self.prompt[self.previous]
         self.rewritten = (self.prompt < REWRITE * self.prompt[self.previous]) & ~self.after_summary
-        self.began = latest(self.opens_chain | self.after_summary)  # the row at which this window was started
+        self.began = latest(self.opens_chain | self.after_summary, here)  # the row that started this window
 
     def _read_cache_terms(self) -> None:
         """Take the diagnosis's own terms, so that both agree on what had expired."""
