@@ -50,7 +50,8 @@ def _recorded_pairs(transcript: Path, lang: str) -> list[tuple[str, str, "Diff"]
     )
     warnings, pairs = [say("diff.late_system", lang)] if is_at_risk else [], []
     warnings += [say(f"skipped.{name}", lang, count=count) for name, count in (+history.skipped).items()]
-    for (old, before), (new, request), found in reader.records.compared:
+    for first, second, found in reader.records.compared:
+        old, before, new, request = first.record, first.request, second.record, second.request
         lost = max(min(before.prompt_tokens, request.prompt_tokens) - (request.cached_tokens or 0), 0)
         found = found._replace(tokens_lost=lost) if found else Break("none")
         pairs.append((names.get(old.id, old.id), names.get(new.id, new.id), found.worded("anthropic", warnings, lang)))

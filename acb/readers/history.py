@@ -43,8 +43,8 @@ class Usage(NamedTuple):
 
 
 @cache
-def _one_word(tool: str | None) -> str:
-    return "_".join((tool or "").split()) or "unknown"
+def _as_words(*tools: str | None) -> str:
+    return " ".join("_".join((tool or "").split()) or "unknown" for tool in tools)
 
 
 class Request(Struct, gc=False, omit_defaults=True):
@@ -108,7 +108,7 @@ class Request(Struct, gc=False, omit_defaults=True):
     def set_carried(self, sizes: dict[str | None, int]) -> None:
         """What it is the first to carry: the stored length of each tool's results, and under None the user's words."""
         self.user_size = sizes.pop(None, 0)
-        self.tools, self.tool_sizes = " ".join(map(_one_word, sizes)), " ".join(map(str, sizes.values()))
+        self.tools, self.tool_sizes = _as_words(*sizes), " ".join(map(str, sizes.values()))
 
     def set_usage(self, usage: Usage) -> None:
         self.prompt_tokens, self.cached_tokens, self.output_tokens = usage.prompt, usage.cached, usage.output

@@ -65,19 +65,15 @@ def _per(amounts: Any, tokens: Any) -> Any:
     return np.divide(amounts, tokens, out=np.zeros(len(tokens)), where=tokens != 0)
 
 
-def _words(cells: Any) -> tuple[Any, Any]:
-    """The words of all cells, and how many each has. One split is much faster than one for each."""
-    counts = np.array([cell.count(" ") + 1 for cell in cells], int)
-    return labels(" ".join(cells).split(" ")[: counts.sum()]), counts
-
-
 def _results(steps: Arrays, whole: Account) -> tuple[Any, Any, Any]:
     """The step, tool and stored size of each result. Where a table gives no sizes, the tools count alike."""
     at = np.flatnonzero(steps.follows & for_each(steps.tools, bool))
-    names, counts = _words(steps.tools[at].tolist())
-    sizes, size_counts = _words(list(map(str, whole.requests.tool_sizes.take(steps.place[at]).tolist())))
-    size = np.fmax(pd.to_numeric(sizes.categories, errors="coerce").to_numpy(float), 1)[sizes.codes]
-    return at.repeat(counts), names, size if np.array_equal(counts, size_counts) else np.ones(len(names))
+    counts = for_each(steps.tools[at], lambda tools: len(tools.split()))
+    # One split of all the cells is much faster than one for each.
+    names = labels(" ".join(np.asarray(steps.tools[at])).split())
+    stored = np.asarray(whole.requests.tool_sizes, object)[steps.place[at]]
+    sizes = np.fmax(np.array(" ".join(map(str, stored)).split(), float), 1)
+    return at.repeat(counts), names, sizes if len(sizes) == len(names) else np.ones(len(names))
 
 
 def _additions(whole: Account) -> Arrays:

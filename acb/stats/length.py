@@ -70,7 +70,7 @@ def length_mix(account: Account) -> pd.DataFrame:
     """
     rows = with_length(account)
     table = rates_by(rows, "band")[["hit_rate", "prompt_tokens"]].reindex(BANDS).dropna()
-    table.insert(0, "conversations", rows.groupby("band").conversation_id.nunique())
+    table.insert(0, "conversations", rows.drop_duplicates("conversation_id").band.value_counts())
     share = table.prompt_tokens / table.pop("prompt_tokens").sum()
     longest = table.hit_rate.iloc[-1] if len(table) else np.nan
     return table.assign(

@@ -7,7 +7,7 @@ lists are decoded, and `acb.prefix` is imported, only for the others.
 import json
 import zlib
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 from msgspec import Raw
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 STATED = {"model": "model_changed", "system": "system_changed", "tools": "tools_changed"}
 SHOWN = 100  # characters on each side of a change
-NOT_AS_KNOWN = suppress(LookupError, TypeError, ValueError, AttributeError, RecursionError)  # no doc gives the format
+NOT_AS_KNOWN = (LookupError, TypeError, ValueError, AttributeError, RecursionError)  # the format is undocumented
 
 
 class Shape(msgspec.Struct):
@@ -30,7 +30,7 @@ class Shape(msgspec.Struct):
     tools: list[Raw] = []
 
 
-class Sent(NamedTuple):
+class Sent(msgspec.Struct, gc=False):
     record: Line
     request: Request  # its model is the one that answered, which a fallback can change
 
@@ -126,7 +126,7 @@ class Records:
     def explain(self, before: Sent, sent: Sent, after_summary: bool) -> None:
         """State what changed since the request before. A summary is meant to replace the messages."""
         request = sent.request
-        with NOT_AS_KNOWN:
+        try:
             found = self.difference(before, sent, not after_summary)
             request.prefix_kept = found is None and not after_summary
             if found and found.cause != "unknown_field":
@@ -134,12 +134,14 @@ class Records:
                 request.stated_detail = _detail(found)
                 request.stated_cause = STATED.get(part, "messages_changed" if part == "messages" else "params_changed")
                 request.stated_change = part if found.cause in ("model", "settings") else f"{part}: {found.cause}"
-            if found or not after_summary:
-                self.compared.append((before, sent, found))
+        except NOT_AS_KNOWN:
+            return
+        if found or not after_summary:
+            self.compared.append((before, sent, found))
 
     def tools_offered(self, record: Line) -> dict[str, int]:
         """The estimated tokens of each tool that the prompt holds."""
-        with NOT_AS_KNOWN:
+        with suppress(*NOT_AS_KNOWN):
             tools = (
                 tool for tool in json.loads(self.shapes[record.shape_hash])["tools"] if not tool.get("defer_loading")
             )
