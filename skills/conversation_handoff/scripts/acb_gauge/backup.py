@@ -17,6 +17,7 @@ from contextlib import closing, contextmanager, suppress
 from datetime import datetime
 from operator import methodcaller
 from pathlib import Path, PurePosixPath
+from types import ModuleType
 
 from acb_gauge.errors import InputError, is_full, reason, unreadable
 from acb_gauge.live import changed_at, copy_database
@@ -134,7 +135,7 @@ def find_backup(place: Path) -> Path:
     )
 
 
-def _extract(archive: zipfile.ZipFile, member: zipfile.ZipInfo, target: Path) -> None:
+def _extract(archive: zipfile.ZipFile, member: zipfile.ZipInfo, target: Path, inflater: ModuleType) -> None:
     """The target's name is ours, so a member's name cannot steer it."""
     if member.flag_bits & 1:
         raise InputError(
@@ -155,10 +156,12 @@ def _extract(archive: zipfile.ZipFile, member: zipfile.ZipInfo, target: Path) ->
     def keep(chunk: bytes) -> None:
         nonlocal checksum
         file.write(chunk)
-        checksum = zlib.crc32(chunk, checksum)
+        checksum = inflater.crc32(chunk, checksum)
 
     # Chunks are written and checked, in order, while the next ones inflate.
     with archive.open(unchecked) as source, target.open("wb") as file, ThreadPoolExecutor(1) as writer:
+        if member.compress_type == zipfile.ZIP_DEFLATED:  # zipfile has no argument for this
+            source._decompressor = inflater.decompressobj(-zlib.MAX_WBITS)  # type: ignore[attr-defined]
         waiting: deque[Future[None]] = deque()
         while chunk := source.read(CHUNK):
             waiting.append(writer.submit(keep, chunk))
@@ -170,14 +173,14 @@ def _extract(archive: zipfile.ZipFile, member: zipfile.ZipInfo, target: Path) ->
         raise zipfile.BadZipFile
 
 
-def _unzip(path: Path, target: Path, nested: bool = False) -> None:
+def _unzip(path: Path, target: Path, inflater: ModuleType, nested: bool = False) -> None:
     with zipfile.ZipFile(path) as archive:
         if member := _database_member(archive):
             for ending, part in _with_log(archive, member).items():
-                _extract(archive, part, Path(f"{target}{ending}"))
+                _extract(archive, part, Path(f"{target}{ending}"), inflater)
         elif not nested and (member := _inner_backup(archive)):
-            _extract(archive, member, target.with_name("inner.zip"))
-            _unzip(target.with_name("inner.zip"), target, nested=True)
+            _extract(archive, member, target.with_name("inner.zip"), inflater)
+            _unzip(target.with_name("inner.zip"), target, inflater, nested=True)
         elif any(name.endswith("operit2.sqlite") for name in archive.namelist()):
             raise InputError(
                 "This is an Operit2 snapshot. It lacks Operit's app_database and is not supported.",
@@ -193,8 +196,11 @@ def _unzip(path: Path, target: Path, nested: bool = False) -> None:
 
 
 @contextmanager
-def open_database(path: Path) -> Iterator[sqlite3.Connection]:
-    """A connection to a temporary copy of a bare or zipped database, write-ahead log included."""
+def open_database(path: Path, inflater: ModuleType = zlib) -> Iterator[sqlite3.Connection]:
+    """A connection to a temporary copy of a bare or zipped database, write-ahead log included.
+
+    `inflater` can be a faster module that works as zlib does.
+    """
     try:
         size, bare = path.stat().st_size, is_database(path)
     except OSError as error:
@@ -212,14 +218,17 @@ def open_database(path: Path) -> Iterator[sqlite3.Connection]:
     try:
         with tempfile.TemporaryDirectory(prefix="acb-") as folder:
             private = Path(folder, DATABASE)
-            (copy_database if bare else _unzip)(path, private)
+            if bare:
+                copy_database(path, private)
+            else:
+                _unzip(path, private, inflater)
             with closing(sqlite3.connect(private)) as database:  # closed before deletion, as Windows needs
                 database.text_factory = methodcaller("decode", "utf-8", "replace")  # for half an emoji
                 database.execute("SELECT count(*) FROM sqlite_master").fetchone()
                 # Where open files can be unlinked, even a hard kill now leaves no copy behind.
                 shutil.rmtree(folder, ignore_errors=True)
                 yield database
-    except ZIP_ERRORS:
+    except (*ZIP_ERRORS, inflater.error):
         raise InputError(
             f"{path.name} is not a whole zip: it is cut off, damaged or another kind of file. "
             "Copy the backup from the phone again, or pass an older one.",
