@@ -67,6 +67,15 @@ def test_zipped_again_inside_a_folder(phone, tmp_path):
     assert totals(pack(tmp_path / "b.zip", {"backup/app_database": database_bytes(phone, tmp_path)})) == TOTALS
 
 
+@pytest.mark.parametrize("at", [0, 200], ids=["a block of no known kind", "within a block"])
+def test_damage_within_the_packed_database_is_named(phone, tmp_path, at):
+    stored = bytearray(phone.write(tmp_path / "backup.zip").read_bytes())
+    stored[stored.index(b"app_database") + len(b"app_database") + at] = 0xFF
+    (tmp_path / "backup.zip").write_bytes(stored)
+    with pytest.raises(acb.InputError, match="not a whole zip"):
+        acb.load(tmp_path / "backup.zip")
+
+
 def test_a_bare_database_with_its_log_is_read_and_left_alone(phone, tmp_path, monkeypatch):
     folder, scratch = tmp_path / "a #1?", tmp_path / "scratch"
     folder.mkdir(), scratch.mkdir()
