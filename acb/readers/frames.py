@@ -72,9 +72,13 @@ def _whole_numbers(values: Sequence[Any], optional: bool) -> Any:
     return pd.arrays.IntegerArray(whole, missing) if optional else whole
 
 
+def _texts(values: Sequence[Any]) -> Any:
+    return pd.array(np.fromiter(values, object, len(values)), dtype="str", copy=False)
+
+
 def _names(values: Sequence[Any]) -> Any:
     mended = {name: printable(name) for name in set(values) if isinstance(name, str) and not name.isprintable()}
-    return pd.array([mended.get(name, name) for name in values] if mended else values, dtype="str")
+    return _texts([mended.get(name, name) for name in values] if mended else values)
 
 
 def _converted(name: str, annotation: Any, values: Sequence[Any]) -> Any:
@@ -88,7 +92,7 @@ def _converted(name: str, annotation: Any, values: Sequence[Any]) -> Any:
         return pd.array(values, dtype="boolean") if optional else np.array(values, bool)
     if kind is str and name not in AS_STORED:
         return _names(values)
-    return np.array(values, float) if kind is float else pd.array(values, dtype="str")
+    return np.array(values, float) if kind is float else _texts(values)
 
 
 def _column(name: str, annotation: Any, values: Sequence[Any]) -> Any:

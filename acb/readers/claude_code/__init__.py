@@ -166,15 +166,19 @@ def _responses(chain: Chain) -> list[Response]:
     return [entry for entry in chain.entries if type(entry) is Response]
 
 
+def _first_time(entries: Iterable[object]) -> float:
+    return next((entry.logged for entry in entries if type(entry) is Response), 0)
+
+
 def _originals_first(found: tuple[Log, Chain]) -> tuple[Any, ...]:
     """Main chats come before the side questions that replay them, and a subagent's own log before its progress lines.
 
     Of two logs that start alike, the original is the one that is not marked as a copy, or else that ends first.
     """
     log, chain = found
-    times = [response.logged for response in _responses(chain)] or [0]
+    began, ended = _first_time(chain.entries), _first_time(reversed(chain.entries))
     is_copy = log.forked or log.copied
-    return chain.in_progress_lines, bool(chain.agent), times[0], is_copy, times[-1], log.session, chain.agent or ""
+    return chain.in_progress_lines, bool(chain.agent), began, is_copy, ended, log.session, chain.agent or ""
 
 
 def _held(chain: Chain) -> set[tuple[str, float, int]]:
