@@ -158,6 +158,20 @@ def startup(folder: Path, given: Namespace) -> Iterator[Row]:
             yield against(f"{name}: check / the release's", now, before, target)
 
 
+def latest(folder: Path, given: Namespace) -> Iterator[Row]:
+    with unpacked(given.accounts) as places:
+        for name, path, repeats in (
+            ("1 GB of Claude Code logs", _claude_logs(folder / "claude", given, 1), 11),
+            ("200 MB backup", inputs.backup(folder / "large.zip", 200), 11),
+            ("25 Claude Code requests", places["claude-session-share"], 21),
+            ("617 Codex requests", places["codex-hk"], 21),
+            ("the sample", acb.SAMPLE, 21),
+        ):
+            released = [PYTHON, "-c", RELEASED, given.latest, "check", path]
+            now, before = race([ACB, "check", path], released, repeats=repeats)
+            yield against(f"{name}: check / the latest release's", now, before, 1.0)
+
+
 def screen(folder: Path, given: Namespace) -> Iterator[Row]:
     path = inputs.big_screen(folder / "screen.xml", 400_000)
     parse, prune = race([PYTHON, "-S", "-c", PARSE, path], [*PRUNE, path], repeats=41)
@@ -202,8 +216,9 @@ def slider(folder: Path, given: Namespace) -> Iterator[Row]:
 
 def _lacks(part: str, given: Namespace) -> list[str]:
     needs = {
-        "--accounts": given.accounts or part not in ("claude", "records", "tenfold", "period", "startup"),
+        "--accounts": given.accounts or part not in ("claude", "records", "tenfold", "period", "startup", "latest"),
         "--release": given.release or part != "startup",
+        "--latest": given.latest or part != "latest",
         "ccusage on PATH": shutil.which("ccusage") or part != "claude",
         "claude-cache-audit on PATH": shutil.which("claude-cache-audit") or part not in ("claude", "records"),
     }
@@ -211,12 +226,13 @@ def _lacks(part: str, given: Namespace) -> list[str]:
 
 
 def main() -> int:
-    every = backup, claude, records, tenfold, period, startup, screen, scaling, slider
+    every = backup, claude, records, tenfold, period, startup, latest, screen, scaling, slider
     parts = {part.__name__: part for part in every}
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), metavar="PART", help=", ".join(parts))
     parser.add_argument("--accounts", type=Path, help="the folder of the public accounts' archives")
     parser.add_argument("--release", type=Path, help="a release's tree, as from: git worktree add FOLDER 571efe5")
+    parser.add_argument("--latest", type=Path, help="the same for the latest release, ba6fa2a")
     given, missed = parser.parse_args(), False
     print("| Measure | Result | Target | Met | Times |\n|---|---|---|---|---|")
     for name in given.parts:

@@ -11,7 +11,6 @@ from acb.account import Account, Result, once
 from acb.answer.advice import Advice
 from acb.answer.losses import losses
 from acb.answer.verdict import totals, why_unknown
-from acb.diagnosis import or_zero as or_zero
 from acb.diagnosis.frame import diagnosed_arrays, reported
 from acb.diagnosis.prices import price_names
 from acb.lab.fix import Fix, fix_since

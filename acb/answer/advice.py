@@ -14,7 +14,7 @@ import numpy as np
 
 from acb.account import Account
 from acb.agents import BY_HAND, Agent, Bug, InUse, Setting, as_run, version_number
-from acb.diagnosis import for_each
+from acb.diagnosis.arrays import for_each
 from acb.diagnosis.blame import newest_version
 from acb.diagnosis.frame import diagnosed_arrays
 from acb.diagnosis.list_prices import context_window

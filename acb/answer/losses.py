@@ -5,7 +5,7 @@ import pandas as pd
 
 from acb.account import Account
 from acb.answer.verdict import settled
-from acb.diagnosis import Arrays, codes, or_zero, total
+from acb.diagnosis.arrays import Arrays, codes, or_zero, total
 from acb.diagnosis.frame import diagnosed, diagnosed_arrays
 
 ALIKE = ["source", "subagent", "rule", "coverable", "can_act", "bug", "mend"]  # such losses have one remedy

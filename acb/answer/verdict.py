@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from acb.account import Account, once
-from acb.diagnosis import Arrays, groups, sum_known
+from acb.diagnosis.arrays import Arrays, groups, sum_known
 from acb.diagnosis.causes import LOSSES
 from acb.diagnosis.frame import diagnosed, diagnosed_arrays
 from acb.lab.plan import plan

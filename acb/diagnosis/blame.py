@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from acb.agents import AGENTS, Bug, version_number
-from acb.diagnosis import Arrays, first_of, for_each
+from acb.diagnosis.arrays import Arrays, first_of, for_each
 from acb.providers import HOUR
 
 CHANGES = ["prefix_changed", "history_rewritten"]

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from acb.diagnosis import Arrays, Columns, Ints, codes, first_of, for_each, total, within
+from acb.diagnosis.arrays import Arrays, Columns, Ints, codes, first_of, for_each, total, within
 from acb.diagnosis.chain import NEAR_TOKENS
 from acb.diagnosis.terms import CLEAR_Z
 

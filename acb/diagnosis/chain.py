@@ -8,7 +8,7 @@ import pandas as pd
 
 from acb.account import previous_places
 from acb.agents import agent_of
-from acb.diagnosis import Arrays, Columns, codes, extreme, first_of, for_each, or_zero, within
+from acb.diagnosis.arrays import Arrays, Columns, codes, extreme, first_of, for_each, or_zero, within
 from acb.providers import EFFORT_KEEPS_CACHE, maker
 
 # What a log or the provider says has changed, and the cause that this is.

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from acb.account import Account
-from acb.diagnosis import Arrays, Columns, as_text, for_each, or_zero
+from acb.diagnosis.arrays import Arrays, Columns, as_text, for_each, or_zero
 from acb.diagnosis.blame import add_blame
 from acb.diagnosis.causes import add_patterns, first_rules
 from acb.diagnosis.chain import between, linked, losses, places, roles

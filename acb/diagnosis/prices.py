@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from acb.account import Account
-from acb.diagnosis import Arrays, Columns, for_each, groups, or_zero
+from acb.diagnosis.arrays import Arrays, Columns, for_each, groups, or_zero
 from acb.diagnosis.list_prices import CACHED, INPUT, LONG_WRITE, PARTS, WRITE, list_prices, per_dollar
 from acb.diagnosis.terms import has_explicit_cache
 from acb.privacy import public_name

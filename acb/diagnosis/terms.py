@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from acb.account import Account
-from acb.diagnosis import Arrays, Columns, codes, for_each, groups, or_zero, total, within
+from acb.diagnosis.arrays import Arrays, Columns, codes, for_each, groups, or_zero, total, within
 from acb.diagnosis.chain import previous
 from acb.providers import HOUR, MINUTE, cache_rules, maker, read_step
 from acb.settings import Settings

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from acb.account import Account, once
-from acb.diagnosis import Flags
+from acb.diagnosis.arrays import Flags
 from acb.diagnosis.causes import LOSSES
 from acb.diagnosis.frame import reported
 from acb.lab.remedies import policy_of

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from acb.diagnosis import ALL, Flags, Floats, Ints, codes, examples, total
+from acb.diagnosis.arrays import ALL, Flags, Floats, Ints, codes, examples, total
 from acb.lab.requests import Requests, Rows
 
 GAP_BANDS = (60, 300, 600, 1800, 3600)  # seconds

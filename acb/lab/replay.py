@@ -8,7 +8,7 @@ import numpy as np
 
 from acb.account import Account
 from acb.agents import agent_of
-from acb.diagnosis import ALL, Arrays, Flags, Floats, Ints, codes, examples, groups, or_zero, total
+from acb.diagnosis.arrays import ALL, Arrays, Flags, Floats, Ints, codes, examples, groups, or_zero, total
 from acb.diagnosis.frame import diagnosed_arrays
 from acb.diagnosis.prices import PRICES, input_cost, miss_price, prices
 from acb.lab.reads import ReadRates, State, reusable, states

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from acb.account import Account
-from acb.diagnosis import ALL, Arrays, Flags, Floats, Ints, codes, extreme, or_zero, total, within
+from acb.diagnosis.arrays import ALL, Arrays, Flags, Floats, Ints, codes, extreme, or_zero, total, within
 from acb.diagnosis.frame import diagnosed_arrays
 
 Rows = Ints | slice

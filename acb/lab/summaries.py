@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from acb.agents import Agent
-from acb.diagnosis import Flags, Floats
+from acb.diagnosis.arrays import Flags, Floats
 from acb.lab.requests import Requests
 from acb.settings import Settings
 

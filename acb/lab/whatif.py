@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from acb.account import Account, once
-from acb.diagnosis import ALL, Floats
+from acb.diagnosis.arrays import ALL, Floats
 from acb.diagnosis.frame import reported
 from acb.lab.remedies import MESSAGE_COUNTS, Policy, checked, policy_of
 from acb.lab.replay import Replay, Run, replays

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from acb.diagnosis import Flags, Floats, Ints, extreme, total
+from acb.diagnosis.arrays import Flags, Floats, Ints, extreme, total
 from acb.lab.remedies import Policy
 from acb.lab.requests import Requests
 from acb.lab.summaries import REREAD_REQUESTS, Summaries, rereading

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from acb.account import Account
-from acb.diagnosis import Arrays, as_text, codes, examples, for_each, labels, or_zero, sum_known, within
+from acb.diagnosis.arrays import Arrays, as_text, codes, examples, for_each, labels, or_zero, sum_known, within
 from acb.diagnosis.frame import diagnosed_arrays
 
 KINDS = ["start", "summary", "output", "tool", "user", "other"]

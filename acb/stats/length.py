@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from acb.account import Account
-from acb.diagnosis import Arrays
+from acb.diagnosis.arrays import Arrays
 from acb.diagnosis.terms import cache_terms
 from acb.stats.rates import chat_requests, rated, rates_by
 
