@@ -15,6 +15,7 @@ import acb
 from acb.notebook.display import Shown
 from acb.notebook.workspace import WIDGET
 from acb.places import SAMPLE_SCREENS
+from acb.plots.fonts import fonts
 from acb.settings import TYPES, read_settings
 from acb.words import catalogue
 from acb_gauge.words import LANGUAGES
@@ -56,7 +57,8 @@ def run_all(lang, expected=()):
             account = run.names["account"]
             own = "".join([*account.conversations.title.dropna(), *account.tool_calls.tool.dropna().unique()])
             assert [text for text in worded if not CHINESE.search(text)] == [], number
-            assert [text for text in english if text[:20] not in own and number != "05"] == [], number
+            if len(fonts()) > 1:  # with no Chinese font, figures are drawn in English
+                assert [text for text in english if text[:20] not in own and number != "05"] == [], number
 
 
 def test_on_the_sample_in_chinese():
