@@ -27,6 +27,8 @@ QUORX_HOME = os.path.join(APP_DATA.get(sys.platform, "~/.config"), "QuorX", "dat
 OH_MY_PI, KIMI_CLI = "oh-my-pi", "kimi-cli"  # the `version` of their requests. They are read as pi and as Kimi
 CONVERSATION = "conversation_id|conversation|session_id|session|chat_id|thread_id"
 USAGE = "usage|usage_metadata|prompt_tokens|input_tokens|prompt_token_count|total_input_tokens|cached_tokens|cached"
+CLAUDE_LOGS = r"/projects/[^/]+/[0-9a-f-]{36}(/subagents/agent-[\w-]+)?\.jsonl$"
+CODEX_LOGS = r"/sessions/\d{4}/\d\d/\d\d/rollout-[^/]+\.jsonl$"
 LONGEST_NAME = 24  # characters, of an agent that a usage table names
 
 
@@ -39,6 +41,7 @@ class Reader(Struct, frozen=True):
     one_file: bool = False  # each file is a history of its own, where an agent's logs make one together
     takes_folder: bool = False
     loose: bool = False  # its signs fit other files too, so it is asked last
+    own_paths: str = ""  # a pattern of where only it writes. Thousands of logs need then not be opened to tell
 
 
 class Home(NamedTuple):
@@ -404,7 +407,7 @@ RECORDS = (
     Agent(
         "codex",
         "Codex",
-        (Reader("codex", "codex:read", _is_codex),),
+        (Reader("codex", "codex:read", _is_codex, own_paths=CODEX_LOGS),),
         home=Home(
             {"Codex": ("$CODEX_HOME", "~/.codex")},
             (".codex", "auth.json", "config.toml", "history.jsonl", "session_index.jsonl"),
@@ -426,7 +429,7 @@ RECORDS = (
     Agent(
         "claude_code",
         "Claude Code",
-        (Reader("claude_code", "claude_code:read", _is_claude_code),),
+        (Reader("claude_code", "claude_code:read", _is_claude_code, own_paths=CLAUDE_LOGS),),
         home=Home(
             {"Claude Code": ("$CLAUDE_CONFIG_DIR", "~/.claude")},
             (".claude", ".credentials.json", "settings.json", "history.jsonl"),

@@ -142,6 +142,12 @@ def _reader_of(head: Head, is_folder: bool) -> Reader | None:
     return next((reader for reader in READERS if reader.takes_folder == is_folder and reader.recognises(head)), None)
 
 
+def _reader_by_place(path: Path) -> Reader | None:
+    return next(
+        (reader for reader in READERS if reader.own_paths and re.search(reader.own_paths, path.as_posix())), None
+    )
+
+
 class Survey(ExitStack):
     """`found` lists what the added paths hold. Leaving the block deletes what was unzipped."""
 
@@ -240,6 +246,8 @@ class Survey(ExitStack):
             file.passed_over = "own_output" if _has_kit_name(path) else "no_history"
         elif not path.stat().st_size:
             file.fails(problem("empty_history", name=path.name), "empty")
+        elif reader := _reader_by_place(path):
+            file.reader = reader
         elif not named and _is_kit_output(head):
             file.passed_over = "own_output"
         elif head.suffix == ".db" and not head.is_database:
