@@ -32,7 +32,7 @@ class Arrays:
         if name.startswith("_"):
             raise AttributeError(name)
         column = getattr(self._source, name) if isinstance(self._source, Arrays) else _as_array(self._source[name])
-        return vars(self).setdefault(name, column[self._at])
+        return vars(self).setdefault(name, column[self._at] if type(self._at) is slice else column.take(self._at))
 
     def __getitem__(self, at: Any) -> "Arrays":
         return Arrays(self, at)

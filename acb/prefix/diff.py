@@ -96,7 +96,7 @@ def _cause(old: Sequence[Section], new: Sequence[Section], at: int) -> str:
     was, now = old[0].text, new[0].text
     if (pieces := _keys_sorted(was)) == (new_pieces := _keys_sorted(now)):
         return "key_order"
-    changed = kind if (kind := _kind_at(was, at)) == _kind_at(now, at) else None
+    changed = kind if (kind := _kind_at(was, at)) and kind == _kind_at(now, at) else None
     if old[0].kind == "tools":
         return "tool_order" if sorted(pieces) == sorted(new_pieces) else changed or "tools_changed"
     if old[0].kind == "system":

@@ -150,8 +150,8 @@ def sections(account: Account, titles: bool = False) -> dict[str, list[Block]]:
 
 def _remedy(account: Account, cause: Any) -> str:
     lost = answer(account).losses
-    if (lost.cause == cause).any():
-        return plain(remedy(account, typical(lost[lost.cause == cause])))
+    if (of_cause := lost.cause == cause).any():
+        return plain(remedy(account, typical(lost[of_cause])))
     summarising = money.summarising_sentence(account) if cause == "side_request" else ""
     return summarising or in_its_words(account, "remedy", [cause], account.source)
 

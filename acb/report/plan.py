@@ -146,19 +146,22 @@ def step_lines(account: Account, step: Step, private: bool = False) -> list[str]
     ]
 
 
+def _short_ids(account: Account) -> pd.Series:
+    """Of its conversations, but for subagents of those: `--conversation` adds them."""
+    rows = diagnosed(account)[["number", "session"]].dropna().drop_duplicates()
+    chats = rows.number[(rows.number == rows.session) | ~rows.session.isin(rows.number)]
+    return account.whole().conversations.set_index("number").short_id[chats]
+
+
 def whatif_arguments(account: Account, step: Step, private: bool = True) -> list[str]:
     """The options with which `acb whatif` gives this step's saving. A project's name is `private`."""
     remedy, settings, where = REMEDIES[step.action], account.settings, narrowing(account)
-    rows = diagnosed(account)[["number", "session"]].dropna().drop_duplicates()
-    chats = rows.number[(rows.number == rows.session) | ~rows.session.isin(rows.number)]  # the option adds subagents
     options = {
         "--agent": [step.replay.source] if account.whole().requests["source"].nunique() > 1 else (),
         "--since": filter(None, [settings.since]),
         "--until": filter(None, [settings.until]),
         "--project": [name if private else "PROJECT" for name in where.get("project", ())],
-        "--conversation": account.whole().conversations.set_index("number").short_id[chats]
-        if "conversation" in where
-        else (),
+        "--conversation": _short_ids(account) if "conversation" in where else (),
     }
     narrowed = (word for option, values in options.items() for value in values for word in (option, str(value)))
     return [remedy.flag, str(step.value), *narrowed] if remedy.unit else [remedy.flag, *narrowed]

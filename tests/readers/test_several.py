@@ -15,6 +15,7 @@ import zstandard
 
 import acb
 from acb.readers import find_histories
+from acb.readers.head import Head
 from acb.readers.survey import may_be_history
 from acb.report.notes import file_notes
 from tests.helpers import Phone, T, process, run_json, write_json, write_lines
@@ -254,3 +255,13 @@ def test_claude_codes_side_calls_are_unpacked_with_its_logs():
     assert may_be_history(Path("s/subagents/model-calls/calls.jsonl.record")) and may_be_history(
         Path("agent-a.meta.json")
     )
+
+
+def test_only_an_agents_own_place_spares_a_look_inside(tmp_path, monkeypatch):
+    name, opened, start = "00000000-0000-4000-8000-000000000001", [], Head.start.func
+    Session().user(0).answer(5, usage(0, 9000)).write(tmp_path / "projects" / "p", name)
+    table = write_lines(tmp_path / "projects" / f"{name}.jsonl", [{"session_id": "t", "time": T, "prompt_tokens": 100}])
+    monkeypatch.setattr(Head, "start", property(lambda head: opened.append(head.path) or start(head)))
+    requests = acb.load(tmp_path).requests
+    assert dict(zip(requests.source, requests.prompt_tokens, strict=True)) == {"claude_code": 9000, "table": 100}
+    assert set(opened) == {table}
