@@ -8,7 +8,7 @@ import numpy as np
 
 from acb.account import Account
 from acb.agents import agent_of
-from acb.diagnosis.arrays import ALL, Arrays, Flags, Floats, Ints, codes, examples, groups, or_zero, total
+from acb.diagnosis.arrays import ALL, Flags, Floats, Ints, codes, examples, groups, or_zero, total
 from acb.diagnosis.frame import diagnosed_arrays
 from acb.diagnosis.prices import PRICES, input_cost, miss_price, prices
 from acb.lab.reads import ReadRates, State, reusable, states
@@ -85,9 +85,9 @@ class Cache:
 class Replay:
     """All that is estimated once about one agent's requests. `run` then tries a policy."""
 
-    def __init__(self, rows: Arrays, account: Account) -> None:
-        self.requests: Requests = Requests(rows, account)
-        requests, self.account, self.source = self.requests, account, str(rows.source[0])
+    def __init__(self, places: Ints, account: Account) -> None:
+        self.requests: Requests = Requests(places, account)
+        requests, self.account, self.source = self.requests, account, str(self.requests.source[0])
         self.agent, self.rates = agent_of(self.source), ReadRates(requests)
         self.summaries = learn_summaries(requests, self.agent, account.settings)
         self.chats = Conversations(requests, self.summaries)
@@ -249,5 +249,5 @@ class Replay:
 def replays(account: Account) -> list[Replay]:
     """One for each agent with requests to replay. A narrowed account is replayed whole, and totalled in part."""
     usable = diagnosed_arrays(account.whole())[can_replay(account.whole().requests).to_numpy(bool)]
-    agents = (usable[at] for at in groups(usable.source))
-    return [Replay(rows, account) for rows in agents if np.isin(rows.place, diagnosed_arrays(account).place).any()]
+    agents = (usable.place[at] for at in groups(usable.source))
+    return [Replay(places, account) for places in agents if np.isin(places, diagnosed_arrays(account).place).any()]

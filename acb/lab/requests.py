@@ -46,9 +46,11 @@ class Requests(Arrays):
     A chain is a run of rows in which each follows the one above it. A branch starts a new chain.
     """
 
-    def __init__(self, rows: Arrays, account: Account) -> None:
-        """`rows` are the requests to replay, out of the whole history."""
-        super().__init__(rows, np.lexsort((rows.seq, or_zero(rows.number + 1), rows.side_call)))
+    def __init__(self, places: Ints, account: Account) -> None:
+        """`places` are those of the requests to replay, in the whole history."""
+        whole = diagnosed_arrays(account.whole())
+        rows = whole[places]
+        super().__init__(whole, places[np.lexsort((rows.seq, or_zero(rows.number + 1), rows.side_call))])
         self.settings, self.is_chat = account.settings, ~self.side_call
         self.conversation = or_zero(self.number + 1).astype(np.int64) - 1
         self.is_summarising: Flags = self.purpose == "summary"

@@ -90,8 +90,10 @@ def _additions(whole: Account) -> Arrays:
     at = np.append(np.tile(np.arange(len(rest)), len(added)), tool_at)
     new = np.concatenate([*added.values(), sizes * rate[tool_at]])
     kind = np.repeat([KINDS.index(kind) for kind in (*added, "tool")], [*[len(rest)] * len(added), len(tool_at)])
-    name = labels(["", *tools.categories])[np.append(np.zeros(len(at) - len(tool_at), int), tools.codes + 1)]
-    return steps[at].add(at=at, kind=kind, name=name, new=new, share=_per(new, steps.new[at]))[new > 0]
+    tool = np.append(np.zeros(len(at) - len(tool_at), int), tools.codes + 1)
+    at, kind, tool, new = (column[new > 0] for column in (at, kind, tool, new))
+    name = labels(["", *tools.categories])[tool]
+    return steps[at].add(at=at, kind=kind, name=name, new=new, share=new / steps.new[at])
 
 
 def _falls(whole: Account) -> Any:
@@ -162,14 +164,15 @@ def _entries(account: Account) -> pd.DataFrame:
         (found.session, found.kind, found.name.codes, found.tokens, found.cost),
         (unsplit.session, KINDS.index("other"), 0, unsplit.prompt_tokens, unsplit_cost),
     ]
-    entries = np.hstack([np.broadcast_arrays(*table) for table in tables])
-    session, kind, name, tokens, cost = entries.compress(entries[3] > 0, axis=1)
+    holds_any = np.concatenate([tokens > 0 for *_, tokens, _ in tables])
+    parts = zip(*(np.broadcast_arrays(*table) for table in tables), strict=True)
+    session, kind, name, tokens, cost = (np.concatenate(column)[holds_any] for column in parts)
     group = codes(or_zero(session), kind, name)
     one, is_priced = examples(group), np.bincount(group, ~np.isnan(cost)) > 0
     columns = {
         "session": pd.array(session[one], "Int64"),
-        "kind": pd.array(KINDS, "str").take(kind[one].astype(int)),
-        "name": pd.array(found.name.categories, "str").take(name[one].astype(int)),
+        "kind": pd.array(KINDS, "str").take(kind[one]),
+        "name": pd.array(found.name.categories, "str").take(name[one]),
         "tokens": np.bincount(group, tokens),
         "cost": np.where(is_priced, np.bincount(group, or_zero(cost)), np.nan),
     }
