@@ -10,7 +10,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from zlib_ng import zlib_ng
+from isal import isal_zlib
 
 from acb.readers.history import LEDGER, Compaction, Conversation, History, Request, Usage
 from acb.readers.operit.turns import Carried, Ledger, Turn, Turns, mark_turns, move_to_regenerations
@@ -215,7 +215,7 @@ def read(backups: Sequence[Path], history: History) -> None:
     (path,) = backups
     with ThreadPoolExecutor(1) as beside:
         beside.submit(import_module, "acb.readers.frames")  # pandas loads while the backup inflates
-        with open_database(path, zlib_ng) as database:
+        with open_database(path, isal_zlib) as database:
             read_database(database, history)
     history.snapshot = snapshot_time(path)
     if zipfile.is_zipfile(path):

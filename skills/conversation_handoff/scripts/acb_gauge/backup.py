@@ -26,8 +26,8 @@ DATABASE = "app_database"
 SQLITE_MAGIC = b"SQLite format 3\0"
 MAX_BYTES = 8 << 30
 MAX_EXPANSION = 200  # real databases expand 3 to 10 times
-CHUNK = 1 << 21  # large, since inflating waits for any busy thread between chunks
-CHUNKS_AHEAD = 2  # so that inflating need not wait whenever the writing thread does
+CHUNK = 1 << 20  # large, since inflating waits for any busy thread between chunks
+CHUNKS_AHEAD = 4  # so that inflating need not wait whenever the writing thread does
 BACKUP_NAME = re.compile(r"room_db_(manual_)?backup|operit_raw_snapshot", re.I)
 STAMP = re.compile(r"(\d{4})-(\d\d)-(\d\d)(?:_(\d\d)-(\d\d)-(\d\d))?")
 COPY_NUMBER = re.compile(r" ?\((\d{1,6})\)(?=(\.\w+)?$)")  # a browser adds " (1)" to a name that is taken

@@ -93,7 +93,7 @@ def read_messages(
     ended = "sentAt + waitDurationMs + outputDurationMs"
     if "completedAt" in found:
         ended = f"coalesce(nullif(completedAt, 0), {ended})"
-    content = "'', ''" if not text else "sections, searchText" if "sections" in found else "'', content"
+    content = "NULL, NULL" if not text else "sections, searchText" if "sections" in found else "NULL, content"
     query = (
         f"SELECT rowid, chatId, {keys}, provider, modelName, inputTokens, cachedInputTokens, outputTokens, "
         f"sentAt, {ended}, {content} FROM {table}"
