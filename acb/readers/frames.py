@@ -264,10 +264,8 @@ def _conversations(stated: pd.DataFrame, requests: pd.DataFrame, messages: pd.Da
 
 def _ledger(history: History) -> pd.DataFrame:
     """Operit's `token_usage_records` as stored, with each row's time and kind."""
-    stored = dict(zip(LEDGER, np.array(history.ledger, object).reshape(-1, len(LEDGER)).T, strict=True))
-    # pandas takes floats as whole numbers far faster than it takes objects.
-    stored |= {name: stored[name].astype(float) for name in LEDGER if LEDGER[name] == "Int64"}
-    rows = pd.DataFrame({name: pd.Series(stored[name], dtype=LEDGER[name]) for name in LEDGER})
+    stored = np.array(history.ledger, object).reshape(-1, len(LEDGER)).T
+    rows = pd.DataFrame({name: pd.Series(stored[at], dtype=LEDGER[name]) for at, name in enumerate(LEDGER)})
     kind = np.select([rows.configId != "", rows.importKey.isna()], ["live", "copied"], "lifetime")
     return rows.assign(time=utc_times(rows.occurredAtMs.astype(float)), kind=pd.array(kind, dtype="str"))
 

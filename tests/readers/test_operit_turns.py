@@ -181,6 +181,13 @@ def test_a_regeneration_of_the_triggering_turn_carries_the_summary_first(tmp_pat
     ]
 
 
+@pytest.mark.parametrize("count", [2**53 + 1, 2**63 - 1])
+def test_the_ledger_keeps_a_count_too_large_for_a_float(tmp_path, count):
+    phone = Phone().chat("a").turn("a", 10, (1000, 0))
+    phone.add("token_usage_records", importKey="old", configId="", provider="x", model="x", totalInputTokens=count)
+    assert phone.load(tmp_path).token_usage_records.totalInputTokens.tolist() == [1000, count]
+
+
 def test_the_statistics_screen_is_explained(tmp_path):
     phone = Phone().chat("a").turn("a", 10, (1000, 0), ledger=False).turn("a", 20, (3000, 1000))
     for _ in range(2):  # the upgrade copies a turn once for each branch
