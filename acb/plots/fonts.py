@@ -2,8 +2,10 @@
 
 import logging
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from itertools import groupby
+from pathlib import Path
 
 from matplotlib import font_manager
 from matplotlib.artist import Artist
@@ -24,11 +26,21 @@ CJK_FONTS = (
 STAND_IN = "?"
 
 
+def _chinese_fonts() -> list[str]:
+    listed = font_manager.fontManager.ttflist
+    installed = {font.name for font in listed if font.name in CJK_FONTS and Path(font.fname).exists()}
+    return [name for name in CJK_FONTS if name in installed]
+
+
 @cache
 def fonts() -> list[str]:
     """The Latin font, and then a Chinese one if there is any."""
-    installed = {font.name for font in font_manager.fontManager.ttflist}
-    return [LATIN_FONT, *[name for name in CJK_FONTS if name in installed][:1]]
+    if not _chinese_fonts():  # matplotlib lists the fonts on its first run, and never sees those installed later
+        listed = {font.fname for font in font_manager.fontManager.ttflist}
+        for path in set(font_manager.findSystemFonts()) - listed:
+            with suppress(Exception):  # it too passes over any file that it cannot read as a font
+                font_manager.fontManager.addfont(path)
+    return [LATIN_FONT, *_chinese_fonts()[:1]]
 
 
 def can_draw(text: str, families: list[str] | None = None) -> bool:

@@ -15,6 +15,7 @@ import pytest
 
 import acb
 from acb.notebook.workspace import WIDGET
+from acb.plots.fonts import fonts
 from tests.conftest import ROOT
 from tests.helpers import ACB, process
 
@@ -155,7 +156,8 @@ def test_the_chinese_path_saves_from_the_sliders_and_reopens_without_an_error(tm
             "window_high": 350_000,
         }
         expect(outputs(page).last).to_contain_text("fix_date")
-        assert outputs(page).and_(page.locator("[data-mime-type$='jupyter.stderr']")).all_inner_texts() == []
+        warned = outputs(page).and_(page.locator("[data-mime-type$='jupyter.stderr']")).all_inner_texts()
+        assert [text.split("，")[0] for text in warned] == ([] if len(fonts()) > 1 else ["没有找到中文字体"])
 
         with page.expect_response(lambda answer: answer.request.method == "PUT" and "contents/" in answer.url):
             menu(page, "File", "Save Notebook")
