@@ -6,6 +6,8 @@ import json
 import pytest
 
 import acb
+from acb.prefix.files import sort_folder
+from tests.helpers import write_json
 
 RULES = "Answer briefly, and ask when unsure. " * 20
 ARGUMENTS = {"city": "Oslo", "days": 2}
@@ -130,6 +132,13 @@ def test_no_edit_to_the_prompt_is_called_no_break(shape):
 def test_an_unused_tool_in_each_shape(shape, tmp_path):
     (tmp_path / "1.json").write_text(json.dumps(shape()), encoding="utf-8")
     assert list(acb.unused_tools_in(tmp_path).index) == ["b"]
+
+
+def test_bodies_are_put_in_order_past_an_opening_list_of_tools(tmp_path):
+    earlier, later = leading_tools(tools="a"), leading_tools(tools="ab")
+    earlier["input"] = earlier["input"][:2]
+    files = [write_json(tmp_path / "2.json", earlier), write_json(tmp_path / "1.json", later)]
+    assert sort_folder(tmp_path) == (files, [])
 
 
 def test_an_unknown_field_is_named_also_beside_a_break():

@@ -291,6 +291,11 @@ def test_dsh_events_and_a_subagents_session(tmp_path):
     assert (rows.project.iloc[0], set(rows.reasoning_tokens)) == ("shop", {4})
 
 
+def test_a_dsh_subagent_that_names_no_parent_is_its_own_session(tmp_path):
+    dsh_session(tmp_path, "two", dsh_events(("a", "x", {"inputTokens": 50})), origin="subagent")
+    assert acb.load(tmp_path).requests[["session_id", "subagent"]].values.tolist() == [["two", True]]
+
+
 def opensquilla_export(path, *prompts):
     messages = [
         {"role": "assistant", "timestamp": T + turn, "turn_context": {"turn_id": f"t{turn}"}}
@@ -372,6 +377,12 @@ def quorx_home(folder, *prompts):
         for turn, prompt in enumerate(prompts)
     ]
     write_json(folder / f"data/chats/{folder.name}.json", {"id": "a", "created": T, "agent": {"messages": replies}})
+
+
+def test_of_two_copies_of_a_quorx_chat_the_fuller_counts_whatever_their_dates(tmp_path):
+    quorx_home(tmp_path / "full", 1000, 2000)
+    write_json(tmp_path / "bare/data/chats/bare.json", {"id": "a", "created": T + 5, "agent": {"messages": []}})
+    assert sizes(acb.load(tmp_path)) == [["a", 1000, 100], ["a", 2000, 100]]
 
 
 def opensquilla_folder(folder, *prompts):
