@@ -161,8 +161,8 @@ def startup(folder: Path, given: Namespace) -> Iterator[Row]:
 def latest(folder: Path, given: Namespace) -> Iterator[Row]:
     with unpacked(given.accounts) as places:
         for name, path, repeats in (
-            ("1 GB of Claude Code logs", _claude_logs(folder / "claude", given, 1), 11),
-            ("200 MB backup", inputs.backup(folder / "large.zip", 200), 11),
+            ("1 GB of Claude Code logs", _claude_logs(folder / "claude", given, 1), 41),
+            ("200 MB backup", inputs.backup(folder / "large.zip", 200), 41),
             ("25 Claude Code requests", places["claude-session-share"], 21),
             ("617 Codex requests", places["codex-hk"], 21),
             ("the sample", acb.SAMPLE, 21),
