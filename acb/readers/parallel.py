@@ -22,11 +22,11 @@ from acb.readers.history import History
 T = TypeVar("T")
 FROM_BYTES = 64 << 20  # below this, starting workers costs more than it saves
 MAX_WORKERS = 8
+READY = "acb worker ready"  # what a Python prints before this, as it starts, is no answer
 
 
 class Job(Struct):
     function: str
-    files: list[bytes]
     text: bool
     usage_only: bool
 
@@ -38,16 +38,18 @@ def _cores() -> int:
 def work() -> None:
     """Answer for each file with its value and what was skipped in it, or with None if it has a fault."""
     gc.disable()
+    print(READY, flush=True)
     job = pickle.load(sys.stdin.buffer)
-    for name in job.files:
+    while name := pickle.load(sys.stdin.buffer):
         history = History("", text=job.text, usage_only=job.usage_only)
         value = resolve_name(job.function)(Path(os.fsdecode(name)), history)
         # msgpack is the faster for the rows, and pickle marks where each answer ends.
         pickle.dump(None if history.faults else (msgpack.encode(value), history.skipped), sys.stdout.buffer)
+        sys.stdout.flush()
 
 
-def _answers(job: Job) -> Iterator[tuple[bytes, dict[str, int]] | None]:
-    """They stop early if the worker fails, or if none can be run here."""
+def _answers(job: Job, waiting: Iterator[Path]) -> Iterator[tuple[Path, bytes, dict[str, int]]]:
+    """One worker's answers, until no file waits. They stop early if it fails, or if none can be run here."""
     from subprocess import DEVNULL, PIPE, Popen
 
     command = [sys.executable, "-P", "-c", f"from {__name__} import work; work()"]
@@ -57,10 +59,15 @@ def _answers(job: Job) -> Iterator[tuple[bytes, dict[str, int]] | None]:
         Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, env=environment) as worker,
     ):
         assert worker.stdin and worker.stdout
-        with worker.stdin:
-            pickle.dump(job, worker.stdin)
-        for _ in job.files:
-            yield pickle.load(worker.stdout)
+        if not any(READY.encode() in line for line in worker.stdout):
+            return
+        pickle.dump(job, worker.stdin)
+        for path in waiting:
+            pickle.dump(os.fsencode(path), worker.stdin)
+            worker.stdin.flush()
+            if answer := pickle.load(worker.stdout):
+                yield path, answer[0], answer[1]
+        pickle.dump(None, worker.stdin)
 
 
 def read_each(read: Callable[[Path, History], T], kind: type[T], files: Sequence[Path], history: History) -> list[T]:
@@ -70,20 +77,20 @@ def read_each(read: Callable[[Path, History], T], kind: type[T], files: Sequence
     done: dict[Path, T] = {}
     skipped = []
 
-    def hand_out(share: list[Path]) -> None:
-        job = Job(f"{read.__module__}:{read.__name__}", list(map(os.fsencode, share)), history.text, history.usage_only)
-        for answer, path in zip(_answers(job), share, strict=False):
-            if answer:
-                done[path] = decode(answer[0])
-                skipped.append(answer[1])
-                history.advance(sizes[path])
+    def hand_out(waiting: Iterator[Path]) -> None:
+        job = Job(f"{read.__module__}:{read.__name__}", history.text, history.usage_only)
+        for path, value, counts in _answers(job, waiting):
+            done[path] = decode(value)
+            skipped.append(counts)
+            history.advance(sizes[path])
 
     if workers > 1 and sum(sizes.values()) >= FROM_BYTES and sys.executable and not getattr(sys, "frozen", False):
         from concurrent.futures import ThreadPoolExecutor
 
-        by_size = sorted(files, key=sizes.__getitem__, reverse=True)
+        # Whichever worker is free takes the largest file left, so that all finish together.
+        by_size = iter(sorted(files, key=sizes.__getitem__, reverse=True))
         with ThreadPoolExecutor(workers) as pool:
-            shares = pool.map(hand_out, [by_size[start::workers] for start in range(workers)])
+            shares = pool.map(hand_out, [by_size] * workers)
             import_module("acb.readers.frames")  # pandas loads while the workers read
             list(shares)
     for counts in skipped:

@@ -178,11 +178,11 @@ def test_workers_give_the_same_frames(tmp_path, monkeypatch, workers_fail):
     alone, answers, run = acb.load(tmp_path, text=True), [], parallel._answers
     monkeypatch.setattr(parallel, "FROM_BYTES", 0)
     monkeypatch.setattr(parallel, "_cores", lambda: 2)
-    monkeypatch.setattr(parallel, "_answers", lambda job: answers.append(given := list(run(job))) or given)
+    monkeypatch.setattr(parallel, "_answers", lambda *job: answers.extend(given := list(run(*job))) or given)
     if workers_fail:
         monkeypatch.setattr(sys, "executable", str(tmp_path / "no-python"))
     together = acb.load(tmp_path, text=True)
-    assert [any(given) for given in answers] == [not workers_fail] * 2
+    assert len(answers) == (0 if workers_fail else 6)
     for name in "requests", "messages", "parts", "tool_calls", "files":
         pd.testing.assert_frame_equal(getattr(together, name), getattr(alone, name))
 
@@ -194,9 +194,28 @@ def test_what_a_worker_leaves_unread_is_read_all_the_same(tmp_path, monkeypatch)
     run = parallel._answers
     monkeypatch.setattr(parallel, "FROM_BYTES", 0)
     monkeypatch.setattr(parallel, "_cores", lambda: 2)
-    monkeypatch.setattr(parallel, "_answers", lambda job: list(run(job))[:1])
+    monkeypatch.setattr(parallel, "_answers", lambda *job: list(run(*job))[:1])
     account = acb.load(tmp_path)
     assert (account.requests.prompt_tokens.sum(), account.skipped) == (6 * 1000, {"unreadable_lines": 6})
+
+
+def test_one_worker_takes_the_files_that_another_does_not_get_to(tmp_path, monkeypatch):
+    many_logs(tmp_path)
+    answers, workers = [], iter([lambda *job: (), parallel._answers])
+    monkeypatch.setattr(parallel, "FROM_BYTES", 0)
+    monkeypatch.setattr(parallel, "_cores", lambda: 2)
+    monkeypatch.setattr(parallel, "_answers", lambda *job: answers.extend(given := list(next(workers)(*job))) or given)
+    acb.load(tmp_path)
+    assert sorted(path.name for path, *_ in answers) == [f"s{number}.jsonl" for number in range(6)]
+
+
+@pytest.mark.parametrize("banner", ["Loading the proxy's settings\n", "Trace on"])
+def test_a_python_that_prints_as_it_starts_can_be_a_worker(tmp_path, monkeypatch, banner):
+    many_logs(tmp_path / "logs")
+    (tmp_path / "sitecustomize.py").write_text(f"print({banner!r}, end='', flush=True)", "utf-8")
+    monkeypatch.syspath_prepend(tmp_path)
+    job = parallel.Job("acb.readers.claude_code.lines:read_log", text=False, usage_only=True)
+    assert len(list(parallel._answers(job, (tmp_path / "logs").glob("*.jsonl")))) == 6
 
 
 def test_a_script_without_a_main_guard_runs_once_under_spawn(tmp_path):
@@ -207,8 +226,8 @@ multiprocessing.set_start_method("spawn")
 del os.fork
 from acb.readers import load, parallel
 parallel.FROM_BYTES, parallel._cores, run, outputs = 0, lambda: 2, parallel._answers, []
-parallel._answers = lambda job: outputs.append(output := list(run(job))) or output
-print(load({str(tmp_path / "logs")!r}).requests.prompt_tokens.sum(), sum(map(any, outputs)))
+parallel._answers = lambda *job: outputs.extend(output := list(run(*job))) or output
+print(load({str(tmp_path / "logs")!r}).requests.prompt_tokens.sum(), len(outputs))
 """
     (tmp_path / "mine.py").write_text(script if hasattr(os, "fork") else script.replace("del os.fork", ""), "utf-8")
-    assert process(sys.executable, tmp_path / "mine.py").stdout == "6000 2\n"
+    assert process(sys.executable, tmp_path / "mine.py").stdout == "6000 6\n"
