@@ -264,8 +264,7 @@ def _conversations(stated: pd.DataFrame, requests: pd.DataFrame, messages: pd.Da
 
 def _ledger(history: History) -> pd.DataFrame:
     """Operit's `token_usage_records` as stored, with each row's time and kind."""
-    stored = np.array(history.ledger, object).reshape(-1, len(LEDGER)).T
-    rows = pd.DataFrame({name: pd.Series(stored[at], dtype=LEDGER[name]) for at, name in enumerate(LEDGER)})
+    rows = pd.DataFrame(history.ledger, columns=list(LEDGER), dtype=object).astype(LEDGER)
     kind = np.select([rows.configId != "", rows.importKey.isna()], ["live", "copied"], "lifetime")
     return rows.assign(time=utc_times(rows.occurredAtMs.astype(float)), kind=pd.array(kind, dtype="str"))
 

@@ -1,15 +1,18 @@
-"""Unpack a zip of logs, within the stated limits."""
+"""Unpack a zip, within the stated limits."""
 
 import io
 import shutil
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from copy import copy
 from pathlib import Path, PurePosixPath
+
+from isal.igzip_lib import IgzipDecompressor, IsalError
 
 from acb.readers.head import HEAD_BYTES
 from acb.text import readable
 from acb.words import problem
-from acb_gauge.backup import ZIP_ERRORS
+from acb_gauge.backup import ZIP_ERRORS, chunks
 from acb_gauge.errors import InputError, is_full, reason
 
 MAX_BYTES = 8 << 30
@@ -17,6 +20,7 @@ MAX_EXPANSION = 500
 ALWAYS_ALLOWED = 64 << 20
 MAX_MEMBERS = 500_000
 NAME_IN_UTF8 = 1 << 11
+INFLATE_BYTES = 4 << 20
 
 
 def room_for(path: Path) -> int:
@@ -31,6 +35,22 @@ def _inside(member: zipfile.ZipInfo) -> Path:
         name = readable(name.encode("cp437", "replace").decode(errors="surrogateescape"))
     parts = PurePosixPath(name.replace("\\", "/").replace(":", "_")).parts
     return Path(*(part for part in parts if part.strip("./ ")))
+
+
+def inflated(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Iterator[bytes]:
+    """A member's bytes up to its stated size, for the caller to check. Faster than zipfile beside a busy thread."""
+    if member.compress_type != zipfile.ZIP_DEFLATED:
+        yield from chunks(archive, member)
+        return
+    packed, inflater, room = copy(member), IgzipDecompressor(), member.file_size
+    packed.compress_type, packed.file_size = zipfile.ZIP_STORED, member.compress_size
+    try:
+        for data in chunks(archive, packed):
+            while room and not inflater.eof and (chunk := inflater.decompress(data, min(room, INFLATE_BYTES))):
+                data, room = b"", room - len(chunk)
+                yield chunk
+    except IsalError:  # type: ignore[misc]
+        raise zipfile.BadZipFile from None
 
 
 def unpack(
@@ -53,8 +73,8 @@ def unpack(
                 file.parent.mkdir(parents=True, exist_ok=True)
                 file.touch()
                 if member in chosen:
-                    with archive.open(member) as source, file.open("wb") as copy:
-                        shutil.copyfileobj(io.BytesIO(source.read(HEAD_BYTES)) if heads_only else source, copy)
+                    with archive.open(member) as source, file.open("wb") as saved:
+                        shutil.copyfileobj(io.BytesIO(source.read(HEAD_BYTES)) if heads_only else source, saved)
             except ZIP_ERRORS:
                 damaged[file] = problem("zip_member_damaged", name=path.name, member=file.name)
             except OSError as error:

@@ -10,10 +10,9 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from isal import isal_zlib
-
 from acb.readers.history import LEDGER, Compaction, Conversation, History, Request, Usage
 from acb.readers.operit.turns import Carried, Ledger, Turn, Turns, mark_turns, move_to_regenerations
+from acb.readers.zips import inflated
 from acb.settings import Price
 from acb_gauge.backup import open_database, snapshot_time
 from acb_gauge.database import Message, check_schema, columns, read_chats, read_messages
@@ -215,7 +214,7 @@ def read(backups: Sequence[Path], history: History) -> None:
     (path,) = backups
     with ThreadPoolExecutor(1) as beside:
         beside.submit(import_module, "acb.readers.frames")  # pandas loads while the backup inflates
-        with open_database(path, isal_zlib) as database:
+        with open_database(path, inflated) as database:
             read_database(database, history)
     history.snapshot = snapshot_time(path)
     if zipfile.is_zipfile(path):

@@ -11,13 +11,12 @@ import tempfile
 import zipfile
 import zlib
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from datetime import datetime
 from operator import methodcaller
 from pathlib import Path, PurePosixPath
-from types import ModuleType
 
 from acb_gauge.errors import InputError, is_full, reason, unreadable
 from acb_gauge.live import changed_at, copy_database
@@ -32,6 +31,7 @@ BACKUP_NAME = re.compile(r"room_db_(manual_)?backup|operit_raw_snapshot", re.I)
 STAMP = re.compile(r"(\d{4})-(\d\d)-(\d\d)(?:_(\d\d)-(\d\d)-(\d\d))?")
 COPY_NUMBER = re.compile(r" ?\((\d{1,6})\)(?=(\.\w+)?$)")  # a browser adds " (1)" to a name that is taken
 ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError)
+Unpack = Callable[[zipfile.ZipFile, zipfile.ZipInfo], Iterator[bytes]]
 
 
 def is_database(path: Path) -> bool:
@@ -135,7 +135,13 @@ def find_backup(place: Path) -> Path:
     )
 
 
-def _extract(archive: zipfile.ZipFile, member: zipfile.ZipInfo, target: Path, inflater: ModuleType) -> None:
+def chunks(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Iterator[bytes]:
+    with archive.open(member) as source:
+        while chunk := source.read(CHUNK):
+            yield chunk
+
+
+def _extract(archive: zipfile.ZipFile, member: zipfile.ZipInfo, target: Path, unpack: Unpack) -> None:
     """The target's name is ours, so a member's name cannot steer it."""
     if member.flag_bits & 1:
         raise InputError(
@@ -149,6 +155,8 @@ def _extract(archive: zipfile.ZipFile, member: zipfile.ZipInfo, target: Path, in
             f"这个 zip 解压后有 {member.file_size >> 20:,} MB，超过了上限（{MAX_BYTES >> 30} GB，"
             f"或自身大小的 {MAX_EXPANSION} 倍）。请使用 Operit 原样生成的备份。",
         )
+    if member.header_offset < 0:  # bytes are missing before the zip's index
+        raise zipfile.BadZipFile
     unchecked = copy.copy(member)
     del unchecked.CRC  # or zipfile would add up the checksum on the core that inflates
     checksum = 0
@@ -156,14 +164,12 @@ def _extract(archive: zipfile.ZipFile, member: zipfile.ZipInfo, target: Path, in
     def keep(chunk: bytes) -> None:
         nonlocal checksum
         file.write(chunk)
-        checksum = inflater.crc32(chunk, checksum)
+        checksum = zlib.crc32(chunk, checksum)
 
     # Chunks are written and checked, in order, while the next ones inflate.
-    with archive.open(unchecked) as source, target.open("wb") as file, ThreadPoolExecutor(1) as writer:
-        if member.compress_type == zipfile.ZIP_DEFLATED:  # zipfile has no argument for this
-            source._decompressor = inflater.decompressobj(-zlib.MAX_WBITS)  # type: ignore[attr-defined]
+    with target.open("wb") as file, ThreadPoolExecutor(1) as writer:
         waiting: deque[Future[None]] = deque()
-        while chunk := source.read(CHUNK):
+        for chunk in unpack(archive, unchecked):
             waiting.append(writer.submit(keep, chunk))
             if len(waiting) > CHUNKS_AHEAD:
                 waiting.popleft().result()
@@ -173,14 +179,14 @@ def _extract(archive: zipfile.ZipFile, member: zipfile.ZipInfo, target: Path, in
         raise zipfile.BadZipFile
 
 
-def _unzip(path: Path, target: Path, inflater: ModuleType, nested: bool = False) -> None:
+def _unzip(path: Path, target: Path, unpack: Unpack, nested: bool = False) -> None:
     with zipfile.ZipFile(path) as archive:
         if member := _database_member(archive):
             for ending, part in _with_log(archive, member).items():
-                _extract(archive, part, Path(f"{target}{ending}"), inflater)
+                _extract(archive, part, Path(f"{target}{ending}"), unpack)
         elif not nested and (member := _inner_backup(archive)):
-            _extract(archive, member, target.with_name("inner.zip"), inflater)
-            _unzip(target.with_name("inner.zip"), target, inflater, nested=True)
+            _extract(archive, member, target.with_name("inner.zip"), unpack)
+            _unzip(target.with_name("inner.zip"), target, unpack, nested=True)
         elif any(name.endswith("operit2.sqlite") for name in archive.namelist()):
             raise InputError(
                 "This is an Operit2 snapshot. It lacks Operit's app_database and is not supported.",
@@ -196,10 +202,10 @@ def _unzip(path: Path, target: Path, inflater: ModuleType, nested: bool = False)
 
 
 @contextmanager
-def open_database(path: Path, inflater: ModuleType = zlib) -> Iterator[sqlite3.Connection]:
+def open_database(path: Path, unpack: Unpack = chunks) -> Iterator[sqlite3.Connection]:
     """A connection to a temporary copy of a bare or zipped database, write-ahead log included.
 
-    `inflater` can be a faster module that works as zlib does.
+    `unpack` can be a faster way to get a member's bytes.
     """
     try:
         size, bare = path.stat().st_size, is_database(path)
@@ -221,14 +227,14 @@ def open_database(path: Path, inflater: ModuleType = zlib) -> Iterator[sqlite3.C
             if bare:
                 copy_database(path, private)
             else:
-                _unzip(path, private, inflater)
+                _unzip(path, private, unpack)
             with closing(sqlite3.connect(private)) as database:  # closed before deletion, as Windows needs
                 database.text_factory = methodcaller("decode", "utf-8", "replace")  # for half an emoji
                 database.execute("SELECT count(*) FROM sqlite_master").fetchone()
                 # Where open files can be unlinked, even a hard kill now leaves no copy behind.
                 shutil.rmtree(folder, ignore_errors=True)
                 yield database
-    except (*ZIP_ERRORS, inflater.error):
+    except ZIP_ERRORS:
         raise InputError(
             f"{path.name} is not a whole zip: it is cut off, damaged or another kind of file. "
             "Copy the backup from the phone again, or pass an older one.",
