@@ -7,12 +7,10 @@ from collections.abc import Callable, Iterator
 from copy import copy
 from pathlib import Path, PurePosixPath
 
-from isal.igzip_lib import IgzipDecompressor, IsalError
-
 from acb.readers.head import HEAD_BYTES
 from acb.text import readable
 from acb.words import problem
-from acb_gauge.backup import ZIP_ERRORS, chunks
+from acb_gauge.backup import ZIP_ERRORS, chunks, open_member
 from acb_gauge.errors import InputError, is_full, reason
 
 MAX_BYTES = 8 << 30
@@ -39,6 +37,8 @@ def _inside(member: zipfile.ZipInfo) -> Path:
 
 def inflated(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Iterator[bytes]:
     """A member's bytes up to its stated size, for the caller to check. Faster than zipfile beside a busy thread."""
+    from isal.igzip_lib import IgzipDecompressor, IsalError
+
     if member.compress_type != zipfile.ZIP_DEFLATED:
         yield from chunks(archive, member)
         return
@@ -73,7 +73,7 @@ def unpack(
                 file.parent.mkdir(parents=True, exist_ok=True)
                 file.touch()
                 if member in chosen:
-                    with archive.open(member) as source, file.open("wb") as saved:
+                    with open_member(archive, member) as source, file.open("wb") as saved:
                         shutil.copyfileobj(io.BytesIO(source.read(HEAD_BYTES)) if heads_only else source, saved)
             except ZIP_ERRORS:
                 damaged[file] = problem("zip_member_damaged", name=path.name, member=file.name)

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import zipfile
 
 import pandas as pd
 import pytest
@@ -171,6 +172,17 @@ def many_logs(folder):
         )
 
 
+def test_a_zip_of_logs_that_lost_its_start_gives_the_other_logs(tmp_path):
+    many_logs(tmp_path / "logs")
+    with zipfile.ZipFile(path := tmp_path / "logs.zip", "w") as archive:
+        for number in range(6):
+            archive.write(tmp_path / "logs" / f"s{number}.jsonl", f"s{number}.jsonl")
+    path.write_bytes(path.read_bytes()[10:])
+    account = acb.load(path)
+    assert account.requests.prompt_tokens.sum() == 5 * 1000
+    assert "s0.jsonl in logs.zip is damaged" in account.files.to_csv()
+
+
 @pytest.mark.parametrize("workers_fail", [False, True])
 def test_workers_give_the_same_frames(tmp_path, monkeypatch, workers_fail):
     many_logs(tmp_path)
@@ -178,11 +190,11 @@ def test_workers_give_the_same_frames(tmp_path, monkeypatch, workers_fail):
     alone, answers, run = acb.load(tmp_path, text=True), [], parallel._answers
     monkeypatch.setattr(parallel, "FROM_BYTES", 0)
     monkeypatch.setattr(parallel, "_cores", lambda: 2)
-    monkeypatch.setattr(parallel, "_answers", lambda *job: answers.extend(given := list(run(*job))) or given)
+    monkeypatch.setattr(parallel, "_answers", lambda *job: answers.append(given := list(run(*job))) or given)
     if workers_fail:
         monkeypatch.setattr(sys, "executable", str(tmp_path / "no-python"))
     together = acb.load(tmp_path, text=True)
-    assert len(answers) == (0 if workers_fail else 6)
+    assert (len(answers), sum(map(len, answers))) == (2, 0 if workers_fail else 6)
     for name in "requests", "messages", "parts", "tool_calls", "files":
         pd.testing.assert_frame_equal(getattr(together, name), getattr(alone, name))
 
@@ -226,8 +238,8 @@ multiprocessing.set_start_method("spawn")
 del os.fork
 from acb.readers import load, parallel
 parallel.FROM_BYTES, parallel._cores, run, outputs = 0, lambda: 2, parallel._answers, []
-parallel._answers = lambda *job: outputs.extend(output := list(run(*job))) or output
-print(load({str(tmp_path / "logs")!r}).requests.prompt_tokens.sum(), len(outputs))
+parallel._answers = lambda *job: outputs.append(output := list(run(*job))) or output
+print(load({str(tmp_path / "logs")!r}).requests.prompt_tokens.sum(), len(outputs), sum(map(len, outputs)))
 """
     (tmp_path / "mine.py").write_text(script if hasattr(os, "fork") else script.replace("del os.fork", ""), "utf-8")
-    assert process(sys.executable, tmp_path / "mine.py").stdout == "6000 6\n"
+    assert process(sys.executable, tmp_path / "mine.py").stdout == "6000 2 6\n"

@@ -84,6 +84,13 @@ def test_a_zip_that_lost_its_start_is_called_damaged(phone, tmp_path):
         acb.load(path)
 
 
+def test_a_snapshot_that_lost_the_start_of_its_manifest_is_read(phone, tmp_path):
+    members = {"manifest.json": "{}", "payload/databases/app_database": database_bytes(phone, tmp_path)}
+    path = pack(tmp_path / "snapshot.zip", members)
+    path.write_bytes(path.read_bytes()[10:])
+    assert totals(path) == TOTALS
+
+
 @pytest.mark.parametrize("method", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])
 @pytest.mark.parametrize("step", [100, 4096, 4 << 20])
 def test_any_way_of_packing_gives_the_same_database(phone, tmp_path, monkeypatch, method, step):

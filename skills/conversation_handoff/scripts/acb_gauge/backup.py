@@ -17,6 +17,7 @@ from contextlib import closing, contextmanager, suppress
 from datetime import datetime
 from operator import methodcaller
 from pathlib import Path, PurePosixPath
+from typing import IO
 
 from acb_gauge.errors import InputError, is_full, reason, unreadable
 from acb_gauge.live import changed_at, copy_database
@@ -37,6 +38,12 @@ Unpack = Callable[[zipfile.ZipFile, zipfile.ZipInfo], Iterator[bytes]]
 def is_database(path: Path) -> bool:
     with path.open("rb") as file:
         return file.read(16) == SQLITE_MAGIC
+
+
+def open_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
+    if member.header_offset < 0:  # the zip has lost bytes, which zipfile would report as a fault of the disk
+        raise zipfile.BadZipFile
+    return archive.open(member)
 
 
 def _database_member(archive: zipfile.ZipFile) -> zipfile.ZipInfo | None:
@@ -91,7 +98,8 @@ def snapshot_time(path: Path) -> datetime:
         if member := _database_member(archive):
             written = max(map(_member_time, _with_log(archive, member).values()))
             if not STAMP.search(path.name):
-                with suppress(KeyError, TypeError, ValueError, OverflowError), archive.open("manifest.json") as file:
+                faults = KeyError, TypeError, ValueError, OverflowError
+                with suppress(*faults), open_member(archive, archive.getinfo("manifest.json")) as file:
                     return datetime.fromtimestamp(json.loads(file.read(1 << 16))["createdAt"] // 1000)
         elif member := _inner_backup(archive):
             return _inner_time(member)
@@ -136,7 +144,7 @@ def find_backup(place: Path) -> Path:
 
 
 def chunks(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Iterator[bytes]:
-    with archive.open(member) as source:
+    with open_member(archive, member) as source:
         while chunk := source.read(CHUNK):
             yield chunk
 
@@ -155,8 +163,6 @@ def _extract(archive: zipfile.ZipFile, member: zipfile.ZipInfo, target: Path, un
             f"这个 zip 解压后有 {member.file_size >> 20:,} MB，超过了上限（{MAX_BYTES >> 30} GB，"
             f"或自身大小的 {MAX_EXPANSION} 倍）。请使用 Operit 原样生成的备份。",
         )
-    if member.header_offset < 0:  # bytes are missing before the zip's index
-        raise zipfile.BadZipFile
     unchecked = copy.copy(member)
     del unchecked.CRC  # or zipfile would add up the checksum on the core that inflates
     checksum = 0
