@@ -148,7 +148,7 @@ def _is_dsh(file: "Head") -> bool:
 
 def _is_opencode(file: "Head") -> bool:
     if file.is_database or file.suffix == ".db":
-        return file.named(r"opencode.*\.db") or {"session", "part"} <= file.tables
+        return file.named(r"opencode.*\.db") or {"session", "part"} <= file.tables or "session_v2" in file.tables
     return file.has_keys("info", "messages|projectID") and bool(re.search('"(projectID|sessionID|parts)"', file.text))
 
 
