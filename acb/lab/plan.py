@@ -117,8 +117,12 @@ class Planner:
     def choose(self, group: list[Remedy]) -> Step | None:
         """The gentlest value that saves about as much as any on the earlier half."""
         trials = [step for remedy in group for step in self.trials(remedy) if step.earlier or step.later]
+        if not trials:
+            return None
         if not (sound := [trial for trial in trials if not trial.objection]):
-            return trials[0] if trials else None
+            gentlest = trials[0]
+            loses = gentlest.saving <= 0 and gentlest.objection != "not_followed"  # a size not kept to has no price
+            return replace(gentlest, objection="loses") if loses else gentlest
         enough = max(trial.earlier for trial in sound) - LEAST_SAVING * self.cost / 2
         chosen = next(trial for trial in sound if trial.earlier >= enough)
         return replace(chosen, objection=self.objection(chosen))

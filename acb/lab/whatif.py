@@ -40,10 +40,14 @@ class Frequency(NamedTuple):
     requests: int
     turns_between: float  # of the user's, so subagents are left out
     requests_between: float
+    summaries: int = 0  # in the whole history, under the policy
+    summaries_now: int = 0
 
     def is_too_often(self, by_hand: bool, settings: Settings) -> bool:
         if by_hand:
             return self.turns_between < settings.handoff_turns_apart
+        if self.summaries_now and self.summaries <= self.summaries_now:
+            return False  # the user already lives with as many
         return self.requests_between < settings.summary_requests_apart
 
 
@@ -57,7 +61,9 @@ def frequency(runs: Runs) -> Frequency:
         touched = np.unique(chat[at])
         sums += len(at), (~replay.requests.subagent[at]).sum(), requests[touched].sum(), turns[touched].sum()
     restarts, in_main_chats, requests, turns = map(int, sums)
-    return Frequency(restarts, requests, ratio(turns, in_main_chats), ratio(requests, restarts))
+    summaries = int(sum(replay.total(run.summarising_calls) for replay, run in runs))
+    now = int(sum(replay.total(replay.baseline.summarising_calls) for replay, _ in runs))
+    return Frequency(restarts, requests, ratio(turns, in_main_chats), ratio(requests, restarts), summaries, now)
 
 
 def is_followed(replay: Replay, run: Run, policy: Policy) -> bool:
@@ -139,8 +145,8 @@ def summary_policies(
     Indexed by `trigger` and `at`. The thresholds span the account's own windows, unless you give some.
     `cost` is in the chosen currency, `prompt_tokens` and `largest_window` in tokens. Also `hit_rate`,
     `summarising_calls`, and `turns_between` them, on average. `followed`: the prompts did stay under the threshold.
-    `too_often`: summaries come closer than the setting `summary_requests_apart`. `cheapest` marks the least cost among
-    the policies free of both faults.
+    `too_often`: there are more summaries than now, and they come closer than the setting `summary_requests_apart`.
+    `cheapest` marks the least cost among the policies free of both faults.
     """
     account = once(account)
     if not (agents := account.remember(replays)):

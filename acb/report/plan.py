@@ -35,17 +35,20 @@ COLUMNS = [
 
 def _share(saving: float, whole: float) -> str:
     """A large saving is too uncertain for a decimal."""
-    share = abs(saving) / whole
+    share = saving / whole
     return f"{share:.0%}" if share >= 0.1 else percent(share)
 
 
 def gain(account: Account, saving: float, whole: float | None = None) -> dict[str, str]:
-    """A saving and its share. Where that share is not of the cost that is shown, it says what it is of."""
+    """A saving and its share. Where that share is not of the cost that is shown, it says what it is of.
+
+    The sign is kept. So a sentence that says "costs more" passes the saving negated.
+    """
     whole = whole or answer(account).plan.bill
     share = _share(saving, whole)
     if share != _share(saving, reported(account).cost.sum()):
         share = account.say("plan.with_unlogged", share=share, whole=amount(account, whole))
-    return {"saving": amount(account, abs(saving)), "share": share}
+    return {"saving": amount(account, saving), "share": share}
 
 
 def action_name(account: Account, step: Step) -> str:
@@ -122,7 +125,10 @@ def _catch(account: Account, step: Step) -> str:
     if policy.moves_restarts and not pace.restarts:
         return account.say("catch.larger_window")
     names = [f"mend_{step.mend}", "mend"] if step.mend else [step.action]
-    return in_its_words(account, "catch", names, "", times=pace.restarts, requests=pace.requests)
+    said = in_its_words(account, "catch", names, "", times=pace.restarts, requests=pace.requests)
+    if policy.own_summaries or pace.summaries >= pace.summaries_now:
+        return said
+    return sentences(account, said, account.say("catch.fewer_than_now", now=pace.summaries_now))
 
 
 def _check_later(account: Account, advice: Advice) -> str:
@@ -171,9 +177,8 @@ def _rejection(account: Account, step: Step) -> str:
     pace, reason = step.frequency, step.objection
     if reason == "too_often" and REMEDIES[step.action].by_hand:
         reason = "too_often_by_hand"
-    why = account.say(
-        f"rejected.{reason}", turns=pace.turns_between, requests=pace.requests_between, **gain(account, step.saving)
-    )
+    money = gain(account, -step.saving if reason == "loses" else step.saving)
+    why = account.say(f"rejected.{reason}", turns=pace.turns_between, requests=pace.requests_between, **money)
     return account.say("plan.rejected", action=action_name(account, step), why=why)
 
 

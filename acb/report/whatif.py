@@ -47,9 +47,10 @@ def _lead(account: Account, found: Comparison) -> str:
     rates = found.table.hit_rate
     key = "same" if abs(found.share) < NO_CHANGE else "dearer" if found.saving < 0 else "cheaper"
     key = "unpriced" if math.isnan(found.share) else key
+    difference = -found.saving if key == "dearer" else found.saving
     return account.say(
         f"whatif.{key}",
-        **({} if key == "unpriced" else gain(account, found.saving, whole_cost(account))),
+        **({} if key == "unpriced" else gain(account, difference, whole_cost(account))),
         range=with_range(account, found),
         before=percent(rates["baseline"]),
         after=percent(rates["what_if"]),

@@ -241,3 +241,27 @@ def test_pruned_screens_are_a_step(tmp_path):
         phone.chat(name, at).turn(name, at, (1000, 960 * (name == "b")), (12_000, 960), content=content)
     step = acb.plan(phone.load(tmp_path)).iloc[0]
     assert step.whatif == ["--prune-ui"] and "android_ui_automation" in step.setting
+
+
+def test_fewer_summaries_than_now_are_never_too_frequent():
+    # Prompts grow by 2,000 a request, and start again at 32,000. Now that is at requests 15, 24 ... 114: 12 times.
+    sizes = [*growing(20_000, 2000, 15), *growing(32_000, 2000, 9) * 12][:120]
+    summarised = [False, *(now < was for was, now in zip(sizes, sizes[1:], strict=False))]
+    history = account(perfect(sizes, after_summary=summarised), block_tokens=1)
+    # 45,000 is reached at request 13, and then every 7: 16 times. 80,000 at request 30, and then every 24: 4 times.
+    table = acb.summary_policies(history, [45_000, 80_000], [])
+    assert list(table.summarising_calls) == [16, 4, 12, 0]
+    assert list(table.too_often) == [True, False, False, False]
+    step = acb.plan(history).set_index("action").loc["summary_at"]
+    assert step.requests_between < 60 and "That is fewer than the 12 that you have now." in step.text
+
+
+def test_a_rejected_step_that_loses_is_not_said_to_save():
+    # The prompts pass 100,000 tokens only at the last of 11 requests: too often, and too late to pay.
+    history = from_agent("codex", perfect(growing(20_000, 8100, 11)))
+    # As it was, that request read 92,900 at 0.1 and sent 8,100: 17,390. Instead a call reads the 92,900 and writes
+    # 3,000 at 2: 15,290. The request then reads the 20,000 of the prefix, and sends 10,000 and its 8,100: 20,100.
+    assert acb.whatif(history, summary_at=100_000).saving * 1e6 == pytest.approx(17_390 - 15_290 - 20_100)
+    assert "would cost $0.0180 more" in acb.whatif(history, summary_at=100_000).text
+    assert "Summarise at 100,000 tokens: would cost $0.0180 more" in acb.whatif(history).text
+    assert "would save" not in acb.whatif(history).text
