@@ -14,6 +14,7 @@ from acb.lab.remedies import MESSAGE_COUNTS, Policy, checked, policy_of
 from acb.lab.replay import Replay, Run, replays
 from acb.settings import Settings
 from acb.stats.rates import ratio
+from acb.units import units
 from acb.words import problem
 
 GOOD_POINTS, GOOD_COST = 0.02, 0.1  # a backtest within these is good
@@ -137,6 +138,7 @@ def compare_policy(account: Account, policy: Policy, agent: str | None = None) -
     return Comparison(table, runs, points, error, good, saving, ratio(saving, whole_cost(account)), low, high)
 
 
+@units()
 def summary_policies(
     account: Account, thresholds: Iterable[int] | None = None, message_counts: Iterable[int] = MESSAGE_COUNTS
 ) -> pd.DataFrame:

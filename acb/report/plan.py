@@ -21,6 +21,7 @@ from acb.providers import HOUR, MINUTE
 from acb.report import Block, Bullets, Heading, Text
 from acb.report.before_after import in_force_sentence
 from acb.report.names import amount, if_any, in_its_words, sentences, source_name, with_range
+from acb.units import units
 from acb.words import is_missing, literal, percent, plain
 
 STOPPED = 0.001  # of a repair's saving. With no more in the later half, the fault has not come back
@@ -311,6 +312,7 @@ def plan_json(account: Account, private: bool = True) -> list[dict[str, Any]]:
     return [{name: row[name] for name in COLUMNS} for row in rows]
 
 
+@units(saving="money", low="money", high="money", earlier="money", later="money")
 def plan(account: Account) -> pd.DataFrame:
     """The changes that would save money, largest saving first. All figures are simulated.
 

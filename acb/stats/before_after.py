@@ -15,6 +15,7 @@ from acb.diagnosis.frame import diagnosed
 from acb.period import start_of
 from acb.stats.intervals import Estimate, by_conversation, difference, interval, jackknife
 from acb.stats.rates import calls, hit_interval, rated, ratio
+from acb.units import units
 
 COLUMNS = [
     "raw_before", "raw_after", "before", "after", "change", "low", "high", "requests_before", "requests_after",
@@ -118,6 +119,11 @@ def _priced(account: Account, day: date) -> pd.DataFrame:
     return rows.dropna(subset="step")
 
 
+@units(
+    **dict.fromkeys(["raw_before", "raw_after", "before", "after", "change", "low", "high"], "as_row"),
+    **dict.fromkeys(["requests_before", "requests_after", "conversations_before", "conversations_after"], "number"),
+    **dict.fromkeys(LOSSES, "share"),
+)
 def before_after(account: Account) -> pd.DataFrame:
     """The history before and from the setting `fix_date`. Empty without data on both sides.
 
@@ -209,7 +215,7 @@ def side_by_side(accounts: Mapping[str, Account]) -> pd.DataFrame:
         change = difference(rate, base)[:3] if base else [float("nan")] * 3
         base = base or rate
         table[label] = {
-            "requests": len(rows),
+            "requests": calls(rows).sum(),
             "conversations": rate.conversations,
             **dict(zip(("hit_rate", "low", "high"), rate[:3], strict=True)),
             **dict(zip(("difference", "difference_low", "difference_high"), change, strict=True)),
