@@ -50,7 +50,6 @@ class Account:
     files: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=FILE_COLUMNS, dtype="str"))
     limits: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=list(LIMITS)).astype(LIMITS))
     _whole: "Account | None" = None  # before dates or `where` narrowed it
-    _reread: "Callable[[Settings], Account] | None" = None  # given where logs from before `since` were passed over
     _where: tuple[tuple[str, tuple[Any, ...]], ...] = ()
     _memory: dict[Any, Any] | None = field(default=None, init=False)
 
@@ -69,8 +68,6 @@ class Account:
         """The same history under other settings. `account.settings.save()` keeps them."""
         with errors_in(self.settings.lang):
             whole = replace(self.whole(), settings=self.settings.tweak(**changes))
-            if whole._reread and whole.settings.since != self.settings.since:
-                whole = whole._reread(whole.settings)
         return _narrowed(whole, self._where)
 
     def where(self, **wanted: Any) -> "Account":

@@ -1,13 +1,11 @@
 """The public Claude Code and Codex accounts, from a folder of their archives."""
 
 import json
-import os
 import re
 import tarfile
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from datetime import datetime
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -89,19 +87,4 @@ def repeated_logs(accounts: Iterable[Path], home: Path, copies: int, records: bo
                 file = home / "projects" / _under_new_ids(name, copy).decode()
                 file.parent.mkdir(parents=True, exist_ok=True)
                 file.write_bytes(_under_new_ids(text, copy))
-    return home
-
-
-def logs_with_a_past(accounts: Iterable[Path], home: Path, megabytes: int) -> Path:
-    """A Codex home with these accounts' logs of 2026, and copies from a year before until it is that large."""
-    logs = [log for account in accounts for log in account.rglob("rollout-*.jsonl")]
-    a_year_before = datetime(2025, 12, 31).timestamp()
-    (home / "sessions").mkdir(parents=True)
-    for copy in range(max(1, round(megabytes * 1e6 / sum(log.stat().st_size for log in logs)))):
-        for log in logs:
-            file = home / "sessions" / _under_new_ids(log.name.encode(), copy).decode()
-            text = _under_new_ids(log.read_bytes(), copy)
-            file.write_bytes(text.replace(b'"2026-', b'"2025-') if copy else text)
-            if copy:
-                os.utime(file, (a_year_before, a_year_before))
     return home

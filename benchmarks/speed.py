@@ -21,7 +21,7 @@ from typing import Any, NamedTuple
 import acb
 from acb.places import FILES
 from benchmarks import inputs
-from benchmarks.real import logs_with_a_past, repeated_logs, unpacked
+from benchmarks.real import repeated_logs, unpacked
 
 PYTHON = sys.executable
 ACB = str(Path(PYTHON).with_name("acb"))
@@ -129,23 +129,6 @@ def tenfold(folder: Path, given: Namespace) -> Iterator[Row]:
     yield "10 GB of Claude Code logs / 1 GB: check, peak memory", large.megabytes / small.megabytes, 10, sizes
 
 
-def period(folder: Path, given: Namespace) -> Iterator[Row]:
-    with unpacked(given.accounts) as places:
-        accounts = [place for name, place in places.items() if name.startswith("codex")]
-        homes = [logs_with_a_past(accounts, folder / str(size), size) for size in (0, 450)]
-    alone, among = race(*([ACB, "check", home, "--since", "2026-01-01", "--json"] for home in homes))
-    totals = [[json.loads(run.output)[name] for name in ("prompt_tokens", "cached_tokens")] for run in (alone, among)]
-    name = "a recent period among 450 MB of Codex logs / alone"
-    yield against(f"{name}: check", among, alone, 1.3)
-    yield (
-        f"{name}: peak memory",
-        among.megabytes / alone.megabytes,
-        1.3,
-        f"{among.megabytes:.0f} MB / {alone.megabytes:.0f} MB",
-    )
-    yield f"{name}: tokens apart", sum(abs(one - other) for one, other in zip(*totals, strict=True)), 0, ""
-
-
 def startup(folder: Path, given: Namespace) -> Iterator[Row]:
     with unpacked(given.accounts) as places:
         for name, path, target in (
@@ -216,7 +199,7 @@ def slider(folder: Path, given: Namespace) -> Iterator[Row]:
 
 def _lacks(part: str, given: Namespace) -> list[str]:
     needs = {
-        "--accounts": given.accounts or part not in ("claude", "records", "tenfold", "period", "startup", "latest"),
+        "--accounts": given.accounts or part not in ("claude", "records", "tenfold", "startup", "latest"),
         "--release": given.release or part != "startup",
         "--latest": given.latest or part != "latest",
         "ccusage on PATH": shutil.which("ccusage") or part != "claude",
@@ -226,7 +209,7 @@ def _lacks(part: str, given: Namespace) -> list[str]:
 
 
 def main() -> int:
-    every = backup, claude, records, tenfold, period, startup, latest, screen, scaling, slider
+    every = backup, claude, records, tenfold, startup, latest, screen, scaling, slider
     parts = {part.__name__: part for part in every}
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), metavar="PART", help=", ".join(parts))

@@ -125,7 +125,7 @@ def load_account(
     from acb.readers import load
 
     # First, since it imports pandas while it reads.
-    account = load(places, settings=settings, usage_only=usage_only, period_only=True)
+    account = load(places, settings=settings, usage_only=usage_only)
     from acb.account import once
 
     return _narrowed(once(account), project, conversation)

@@ -8,7 +8,6 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -32,14 +31,12 @@ def load(
     settings: "Settings | None" = None,
     text: bool = False,
     usage_only: bool = False,
-    period_only: bool = False,
     **changes: Any,
 ) -> "Account":
     """Read a file, a folder or a zip, or a list of them, as one account. The input is never changed.
 
     With no path: $ACB_DATA, else my_data/ and my_notebooks/, else $OPERIT_BACKUP_DIR, else the sample; it prints which.
     `text` adds the messages' text. `usage_only` is faster, and leaves the frames about messages empty.
-    `period_only` passes over a large folder's logs from before `since`, as the commands do: the totals stay the same.
     `account.files` says which files were read, and which were passed over and why.
     Any other argument is a setting, as for `tweak`: `since=None` overrides a saved date.
     """
@@ -53,7 +50,7 @@ def load(
             for error in [] if named_by else _passed_over():
                 print(error.messages[settings.lang])
         places = [Path(place).expanduser() for place in ([path] if isinstance(path, str | os.PathLike) else path)]
-        return _read(places, settings, text, usage_only, period_only).tweak()
+        return _read(places, settings, text, usage_only).tweak()
 
 
 def find_histories(folder: str | Path) -> list[Path]:
@@ -108,23 +105,19 @@ def no_data() -> InputError:
     return InputError(*("\n".join(error.messages[lang] for error in errors) for lang in ("en", "zh")))
 
 
-def _read(places: Sequence[Path], settings: "Settings", text: bool, usage_only: bool, period_only: bool) -> "Account":
+def _read(places: Sequence[Path], settings: "Settings", text: bool, usage_only: bool) -> "Account":
     from dataclasses import replace
 
-    from acb.period import period
     from acb.readers.gather import Gatherer
     from acb.readers.history import History
     from acb.readers.survey import Survey
 
-    start = period(settings)[0] if period_only and settings.since else None
     history = History("", text=text, usage_only=usage_only)
     with Survey() as survey:
-        found = survey.add(places, start)
+        found = survey.add(places)
         with _progress(found, settings.lang) as advance:
             Gatherer(history, advance, several_paths=len(places) > 1).gather(found)
         survey.note_faults(history.faults)
-    if survey.too_old and start and all(row.time < start.timestamp() * 1000 for row in history.requests):
-        return _read(places, settings, text, usage_only, False)  # so that the error can say when there were requests
     if not history.requests and not any(file.passed_over == "no_usage" for file in found):
         raise _nothing_read(places, found)
     from acb.readers.frames import files_frame, to_account
@@ -132,10 +125,9 @@ def _read(places: Sequence[Path], settings: "Settings", text: bool, usage_only: 
     history.faults = {file.shown: file.error for file in found if file.error and file.passed_over == "unreadable"}
     used = [file for file in found if not file.passed_over]
     path = used[0].stored if len(used) == 1 else places[0] if len(places) == 1 else None
-    again = partial(_read, places, text=text, usage_only=usage_only, period_only=True) if survey.too_old else None
     with history.reading(places[0]):
         files = files_frame(found, settings.lang)
-        return replace(to_account(history), files=files, settings=settings, path=path, _reread=again)
+        return replace(to_account(history), files=files, settings=settings, path=path)
     raise history.faults[places[0]]
 
 

@@ -4,8 +4,7 @@ import os
 import re
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, suppress
-from datetime import datetime
+from contextlib import ExitStack
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -36,13 +35,6 @@ NEVER_ENTERED = re.compile(
 LOG_FOLDERS = {name for agent in RECORDS for name in agent.home.logs}
 KIT_FILES = re.compile(r".*\.ipynb|.*\.caption\.md|acb\.toml|issue\.md|report\.html")
 KIT_COLUMNS = "evidence|previous_seq|lost_tokens"
-
-WORTH_PASSING_OVER = 20 << 20  # bytes of logs from before a period. Fewer are read, which keeps the whole history known
-CLOCK_ERROR = 3600  # seconds
-FIRST_LOGS = 1_700_000_000  # no agent wrote a log before 2023, so an earlier time was set by an archive or a tool
-TAIL_BYTES = 1 << 13
-# A UUID. Looking for its first dash, and only then behind it, is many times faster.
-SESSION_ID = re.compile(r"-(?<=([0-9a-f]{8})-)([0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12})")
 
 
 class Found(Struct):
@@ -83,32 +75,6 @@ def _logs_of_home(folder: Path, names: list[str]) -> set[str]:
         for name in names
         if fnmatchcase(name, pattern) and any(sign == folder.name or (folder / sign).is_file() for sign in home.signs)
     }
-
-
-def _ended_before(path: Path, start: datetime) -> bool:
-    """Whether it is a log that was last written before this time. Its last line has to agree, where that is legible."""
-    with suppress(OSError, ValueError):
-        status = path.stat()
-        if path.suffix in LOGS and FIRST_LOGS < status.st_mtime < start.timestamp() - CLOCK_ERROR:
-            with path.open("rb") as file:
-                file.seek(max(0, status.st_size - TAIL_BYTES))
-                times = re.findall(rb'"timestamp": ?"([^"]+Z)"', file.read())
-            return not times or datetime.fromisoformat(max(times).decode()) < start
-    return False
-
-
-def _not_needed(paths: Sequence[Path], start: datetime) -> set[Path]:
-    """The logs that ended before a period, but for those that a later log names, since it may go on from them."""
-    old = {path for path in paths if _ended_before(path, start)}
-    if sum(path.stat().st_size for path in old) < WORTH_PASSING_OVER:
-        return set()
-    own_ids = {path: SESSION_ID.findall(str(path))[-1:] or SESSION_ID.findall(Head(path).text)[:1] for path in old}
-    needed = {path for path in paths if path.suffix in LOGS and path not in old and os.access(path, os.R_OK)}
-    while needed:
-        named = {name for path in needed if path.is_file() for name in SESSION_ID.findall(f"{path} {Head(path).text}")}
-        needed = {path for path in old if named.intersection(own_ids[path])}
-        old -= needed
-    return old
 
 
 def _has_kit_name(path: Path) -> bool:
@@ -157,17 +123,13 @@ class Survey(ExitStack):
         self.found: list[Found] = []
         self.visited: set[object] = set()
         self.homes: set[Path] = set()  # the log folders of agents' homes
-        self.too_old: set[Path] = set()
         self.entries = 0
         self.zip_room = 0
 
-    def add(self, places: Sequence[Path], start: datetime | None = None) -> list[Found]:
-        """With a `start`, logs that can hold nothing from then on are passed over."""
+    def add(self, places: Sequence[Path]) -> list[Found]:
         if absent := [place for place in places if not os.path.exists(place)]:
             raise problem("no_such_history", place=absent[0])
         listed = {place: list(self.walk(place, place)) for place in places if self.is_new(place)}
-        if start:
-            self.too_old = _not_needed([path for paths in listed.values() for path in paths], start)
         for place, paths in listed.items():
             self.add_files(Found(place, place, place), paths, depth=0)
         return self.found
@@ -223,7 +185,7 @@ class Survey(ExitStack):
                 file.fails(problem("cannot_open", name=file.shown, detail=error))
         # What an agent keeps beside its logs is not worth a word, though a table may have been put there.
         logs = [file.path for file in self.found[before:] if file.reader and not file.reader.one_file]
-        folders = {path.parent for path in (*logs, *self.too_old)}
+        folders = {path.parent for path in logs}
         quiet = {above for folder in folders for above in (folder, *folder.parents)} - {place.path, *place.path.parents}
         quiet |= self.homes
         self.found[before:] = [
@@ -234,9 +196,7 @@ class Survey(ExitStack):
 
     def identify(self, file: Found, depth: int) -> None:
         path, head, named = file.path, Head(file.path), file.path == file.given
-        if path in self.too_old:
-            file.passed_over = "before_period"
-        elif path.is_dir():
+        if path.is_dir():
             file.reader = _reader_of(head, is_folder=True)
         elif head.suffix in OTHER_ARCHIVES:
             file.fails(problem("other_archive", name=path.name), "other_archive")
