@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from dateutil import tz
 
-from acb_gauge.days import AGO, iso_day
+from acb_gauge.days import AGO, first_and_last_day, one_day
 
 if TYPE_CHECKING:
     from acb.settings import Settings
@@ -27,14 +27,18 @@ def moves(typed: object) -> bool:
     return any(pattern.fullmatch(str(typed).strip().lower()) for pattern in (AGO, HOURS_AGO))
 
 
-def moment(typed: str) -> date:
-    """A day, or a datetime for `5h`, `2026-12-01 14:30` and today's `14:30`. Raises ValueError."""
+def moment(typed: str, last: bool = False) -> date:
+    """A day, or a datetime for `5h`, `2026-12-01 14:30` and today's `14:30`. Raises ValueError.
+
+    A month or a year gives its first day, or its `last`.
+    """
     if ago := HOURS_AGO.fullmatch(typed):
         return (datetime.now(tz.UTC) - timedelta(hours=int(ago[1]))).astimezone().replace(microsecond=0)
     if found := TIME_OF_DAY.fullmatch(typed):
-        day = iso_day(found[1]) if found[1] else date.today()
+        day = one_day(found[1]) if found[1] else date.today()
         return datetime.fromisoformat(f"{day} {found[2]:0>2}:{found[3].upper()}")
-    return date.fromisoformat(iso_day(typed))
+    first_day, last_day = first_and_last_day(typed)
+    return last_day if last else first_day
 
 
 def start_of(when: date) -> datetime:

@@ -1,6 +1,7 @@
 """Each setting's one name and one default, and the acb.toml file that overrides them."""
 
 import math
+import re
 from dataclasses import dataclass, field, fields, replace
 from datetime import date
 from pathlib import Path
@@ -96,7 +97,7 @@ class Settings(Thresholds):
         return f"Settings({', '.join(f'{name}={value!r}' for name, value in self.changed().items())})"
 
     def tweak(self, **changes: Any) -> Self:
-        """A copy with other values, each checked. A date may have a time of day, or be "5h", "7d" or "2w" ago."""
+        """A copy with other values, each checked. A date may be a month, a time, or "5h", "7d" or "2w" ago."""
         lang = str(changes.get("lang")).strip().lower()  # of an error in the other changes
         with errors_in(lang if lang in LANGUAGES else self.lang):
             values = {name: _checked(name, value) for name, value in changes.items()}
@@ -155,7 +156,7 @@ class Settings(Thresholds):
         if str(files[-1].resolve()) != self._file:
             changes, before = self._read | changes, {}
         with errors_in(self.lang):
-            stored = settings_file.read([file for file in files if file.exists()])
+            stored = _stored([file for file in files if file.exists()])
             if changes.get("prices") is not None:
                 changes["prices"] = _merged_prices(
                     stored.get("prices", {}), before.get("prices", {}), changes["prices"]
@@ -179,6 +180,12 @@ TYPES = {setting.name: setting.type for setting in fields(Settings) if not setti
 DEFAULTS = vars(Settings())
 
 
+def _stored(files: list[Path]) -> dict[str, Any]:
+    """TOML does no arithmetic, so there `since = 2026` can only be the year."""
+    values = settings_file.read(files)
+    return values | {name: str(values[name]) for name in DATES if isinstance(values.get(name), int)}
+
+
 def _merged_prices(stored: dict[str, Any], before: dict[str, Any], now: dict[str, Any]) -> dict[str, Any]:
     """The file's prices, but for the models that were added, changed or taken out here."""
     kept = {model: price for model, price in stored.items() if model in now or model not in before}
@@ -198,9 +205,12 @@ def _checked(name: str, value: Any) -> Any:
             model, price = f"{model}.{inner[0]}", price[inner[0]]  # TOML reads [prices.gpt-5.5] as two levels
         if model not in value:
             raise problem("price_unquoted", name=model)
+    # Python takes 2026-12 for 2014, and both Python and TOML take 2026.10 for 2026.1.
+    if name in DATES and isinstance(value, int | float) and re.fullmatch(r"\d{4}(\.1)?", str(value)):
+        raise problem("setting_date_unquoted", name=name, value=value)
     try:
         if name in DATES and value is not None:
-            return moment(str(value))
+            return moment(str(value), last=name == "until")
         return msgspec.convert(value.item() if hasattr(value, "item") else value, TYPES[name], strict=False)
     except ValueError:
         kind = "date" if name in DATES else name if name in ("lang", "currency", "prices") else "value"
@@ -214,7 +224,7 @@ def read_settings(path: str | Path | None = None) -> Settings:
     """The settings in `path`, else those in acb.toml if there is one."""
     wanted = [Path(path).expanduser()] if path else settings_files()
     files = [file for file in wanted if path or file.exists()]
-    values = settings_file.read(files)
+    values = _stored(files)
     try:
         settings = Settings().tweak(**values)
     except InputError as error:

@@ -43,8 +43,8 @@ output = options(
 history = options(
     click.argument("paths", nargs=-1, type=PATH, metavar="[PATH]..."),
     click.option("--sample", is_flag=True, help="Use the simulated sample in place of PATH."),
-    click.option("--since", metavar="DATE", help='From then on: 2026-12-01, "2026-12-01 14:00", 7d or 5h.'),
-    click.option("--until", metavar="DATE", help="To the end of this day, or up to this time."),
+    click.option("--since", metavar="DATE", help='From then on: 2026-12-01, 2026-12, "2026-12-01 14:00", 7d or 5h.'),
+    click.option("--until", metavar="DATE", help="To the end of this day, month or year, or up to this time."),
     click.option("--project", metavar="NAME", multiple=True, help="Only this project, as check --by project names it."),
     click.option("--conversation", metavar="N|ID", multiple=True, help="Only this one, with its subagents."),
     click.option("--currency", metavar="USD|CNY", help="The currency of costs."),

@@ -231,7 +231,7 @@ def parser() -> Parser:
     add("--setup", action="store_true", help=f"install acb in a private environment ({DOWNLOAD_MB} MB to download)")
     add("--zip", dest="place", metavar="PATH", help="a backup, a folder or a bare database (default: the freshest)")
     add("--out", metavar="DIR", help="where the report goes (default: cache_check in Operit's folder)")
-    add("--since", metavar="DATE", help="from this day on, as 2026-12-01")
+    add("--since", metavar="DATE", help="from then on: 2026-12-01, 2026-12 or 7d")
     add("--fix-date", metavar="DATE", help="the day that you changed a setting: did it work, and what did it save?")
     add("--conversation", "--chat", metavar="N", help="explain one conversation: its number, or a word of its title")
     add(

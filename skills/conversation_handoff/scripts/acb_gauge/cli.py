@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from acb_gauge.chats import LoggedChats, OperitChats, current_log, open_chats
-from acb_gauge.days import iso_day
+from acb_gauge.days import first_and_last_day
 from acb_gauge.errors import InputError, prepare_console, quiet_if_pipe_closes, read_text, reason, unreadable
 from acb_gauge.gauge import Reading
 from acb_gauge.phone import OPERIT, use_time_zone
@@ -47,7 +47,7 @@ def parser() -> argparse.ArgumentParser:
     add("--current", action="store_true", help="the Claude Code or Codex chat that runs this command")
     add("--tz", metavar="ZONE", help="the phone's time zone, such as UTC+8")
     add("--chat", metavar="KEYWORD", help="explain the chats whose title holds this, or whose id starts with it")
-    add("--since", metavar="DATE", help="only chats with a message from this day on, as 2026-12-01, or 7d")
+    add("--since", metavar="DATE", help="only chats with a message from then on: 2026-12-01, 2026-12 or 7d")
     add("--top", type=int, default=15, metavar="N", help="rows to show, largest window first (default: 15)")
     add("--json", action="store_true", help="print JSON")
     add("--lang", choices=LANGUAGES, default="en")
@@ -76,11 +76,11 @@ def _matching(readings: list[Reading], keyword: str) -> list[Reading]:
 def _active_since(chats: OperitChats | LoggedChats, typed: str) -> list[Reading]:
     """Each is still scored whole."""
     try:
-        day = date.fromisoformat(iso_day(typed.strip().lower()))
+        day = first_and_last_day(typed.strip().lower())[0]
     except ValueError:
         raise InputError(
-            f"--since takes a day such as 2026-12-01, or 7d, and not {typed!r}.",
-            f"--since 需要 2026-12-01 这样的日期或 7d，不能是 {typed!r}。",
+            f"--since takes a day such as 2026-12-01, a month such as 2026-12, or 7d, and not {typed!r}.",
+            f"--since 需要 2026-12-01 这样的日期、2026-12 这样的月份或 7d，不能是 {typed!r}。",
         ) from None
     active = chats.active_since(datetime.combine(max(day, FIRST_DAY), time()).timestamp())
     if found := [reading for reading in chats.readings if reading["id"] in active]:
