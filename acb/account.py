@@ -17,7 +17,7 @@ from acb_gauge.errors import errors_in
 
 Result = TypeVar("Result")
 LABELS = ("source", "project", "version", "session_id", "model")  # the columns that `where` takes
-DATED = ("messages", "token_usage_records", "compactions")
+DATED = ("messages", "token_usage_records", "compactions", "skips")
 UNDATED = ("conversations", "parts", "tool_calls", "tools_offered")  # these go with their conversation
 OFFERED = 12  # values that an error lists
 FILE_COLUMNS = ["path", "source", "passed_over", "problem"]
@@ -40,6 +40,7 @@ class Account:
     tool_calls: pd.DataFrame
     tools_offered: pd.DataFrame
     compactions: pd.DataFrame
+    skips: pd.DataFrame
     path: Path | None = None
     snapshot: datetime | None = None
     simulated: bool = False
@@ -123,6 +124,10 @@ def description(account: Account) -> str:
     )
 
 
+def skip_counts(skips: pd.DataFrame) -> dict[str, int]:
+    return {str(kind): int(count) for kind, count in skips.groupby("kind")["count"].sum().items()}
+
+
 def narrowing(account: Account) -> dict[str, tuple[Any, ...]]:
     """What `where` was given."""
     return dict(account._where)
@@ -196,11 +201,13 @@ def _narrowed(whole: Account, where: tuple[tuple[str, tuple[Any, ...]], ...]) ->
         for name, values in where:
             requests = _matching(whole, requests, name, values)
     frames: dict[str, Any] = {name: _in_dates(getattr(whole, name), settings) for name in DATED}
-    for name in (*UNDATED, "messages", "compactions") if where else UNDATED:
+    for name in (*UNDATED, "messages", "compactions", "skips") if where else UNDATED:
         frame = frames.get(name, getattr(whole, name))
         frames[name] = frame[frame.conversation_id.isin(requests.conversation_id)]
     if where:
         frames["token_usage_records"] = whole.token_usage_records.iloc[:0]  # the ledger names no conversation
+    undated = {kind: count for kind, count in whole.skipped.items() if kind not in set(whole.skips.kind)}
+    frames["skipped"] = undated | skip_counts(frames["skips"])
     sources = list(requests["source"].unique()) if "source" in requests else []
     # A limit stays if it was in force in the period. It is logged when the request that reached it has ended.
     limits, period_end = whole.limits, requests.time.max() + timedelta(minutes=10)

@@ -50,6 +50,7 @@ class Home(NamedTuple):
     places: dict[str, tuple[str, ...]] = {}  # by the name shown. The first whose $VARIABLE is set, or has none, counts
     signs: tuple[str, ...] = ()  # it has one of these names, or holds a file that has
     logs: tuple[str, ...] = ()  # patterns of names in it
+    layout: str = ""  # a pattern of where a log lies below it, if it also holds the settings file
 
 
 class InUse(NamedTuple):
@@ -333,6 +334,7 @@ RECORDS = (
             },
             ("auth.json", "settings.json", "models.json", "config.yml", "agent.db"),
             ("sessions",),
+            r"sessions/--[^/]*--/",
         ),
         zero_is_ambiguous=True,
         builds_prompt=True,
@@ -370,6 +372,7 @@ RECORDS = (
             {"Gemini CLI": ("$GEMINI_CLI_HOME/.gemini", "~/.gemini"), "Gemini CLI (sandbox)": ("~/.cache/.gemini",)},
             (".gemini", "projects.json", "oauth_creds.json", "installation_id"),
             ("tmp",),
+            r"tmp/[^/]+/chats/",
         ),
         zero_is_ambiguous=True,
         builds_prompt=True,
@@ -394,6 +397,7 @@ RECORDS = (
             {"Kimi Code": ("$KIMI_CODE_HOME", "~/.kimi-code"), "Kimi CLI": ("$KIMI_SHARE_DIR", "~/.kimi")},
             (".kimi-code", ".kimi", "kimi.json", "session_index.jsonl"),
             ("sessions",),
+            r"sessions/.+/wire\.jsonl",
         ),
         zero_is_ambiguous=True,
         builds_prompt=True,
@@ -412,6 +416,7 @@ RECORDS = (
             {"Codex": ("$CODEX_HOME", "~/.codex")},
             (".codex", "auth.json", "config.toml", "history.jsonl", "session_index.jsonl"),
             ("sessions", "archived_sessions"),
+            r"(archived_)?sessions/(\d+/)*rollout-",
         ),
         zero_is_ambiguous=True,
         builds_prompt=True,
@@ -434,6 +439,7 @@ RECORDS = (
             {"Claude Code": ("$CLAUDE_CONFIG_DIR", "~/.claude")},
             (".claude", ".credentials.json", "settings.json", "history.jsonl"),
             ("projects",),
+            r"projects/((\w-)?-[^/]*/|[^/]+/[0-9a-f-]{36})",  # named for a folder's path, or holding a session's id
         ),
         builds_prompt=True,
         settings_file="~/.claude/settings.json",

@@ -10,7 +10,7 @@ import pandas as pd
 from acb.account import Account, Result, once
 from acb.answer.advice import Advice
 from acb.answer.losses import losses
-from acb.answer.verdict import totals, why_unknown
+from acb.answer.verdict import totals, verdicts
 from acb.diagnosis.frame import diagnosed_arrays, reported
 from acb.diagnosis.prices import price_names
 from acb.lab.fix import Fix, fix_since
@@ -33,7 +33,7 @@ class Answer:
 
     rows = _part(reported)
     totals = _part(totals)
-    why_unknown = _part(why_unknown)
+    verdicts = _part(verdicts)
     losses = _part(losses)
     plan = _part(plan)
     bill = _part(bill)
@@ -89,12 +89,12 @@ class Answer:
 
     @cached_property
     def limits(self) -> pd.DataFrame:
-        """`account.limits`, with the numbers of the `conversations` that ran in each window, the costliest first."""
+        """`account.limits`, with the numbers of the `conversations` that filled each one, the costliest first."""
         s, used = diagnosed_arrays(self.account.whole()), []
         for limit in self.account.limits.to_dict("records"):
             end = limit["reached"] if pd.isna(limit["resets"]) else limit["resets"]
             start = end - pd.Timedelta(minutes=USUAL_WINDOW if pd.isna(limit["window"]) else limit["window"])
-            in_window = (s.time >= min(start, limit["reached"])) & (s.time <= end)
+            in_window = (s.time >= min(start, limit["reached"])) & (s.time <= limit["reached"])
             rows = s[in_window & (s.source == limit["source"]) & ~s.estimated & ~np.isnan(s.session)]
             weights = pd.Series(rows.input_weight).groupby(rows.session.astype(int)).sum()
             used.append(weights.sort_values(ascending=False).index.tolist())

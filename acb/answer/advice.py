@@ -16,7 +16,7 @@ from acb.account import Account
 from acb.agents import BY_HAND, Agent, Bug, InUse, Setting, as_run, version_number
 from acb.diagnosis.arrays import for_each
 from acb.diagnosis.blame import newest_version
-from acb.diagnosis.frame import diagnosed_arrays
+from acb.diagnosis.frame import diagnosed, diagnosed_arrays
 from acb.diagnosis.list_prices import context_window
 from acb.lab.fix import Fix, fix_since, shown_since
 from acb.lab.plan import Step, plan
@@ -25,7 +25,6 @@ from acb.lab.replay import Replay
 from acb.text import read_text
 from acb_gauge.errors import InputError
 
-LOG_FOLDERS = ("projects", "sessions", "archived_sessions", "tmp")  # an agent's settings file lies beside one of these
 POSSIBLE: dict[str, Any] = {"TOKENS": range(5000, 1_000_001, 1000), "MINUTES": (5, 60, 720)}  # values, by unit
 SWITCHED_OFF = ("", "0", "false", "none")
 CLOSE = 0.05  # a threshold within this share of ours is the same
@@ -48,7 +47,9 @@ class Advice:
         self.version = newest_version(diagnosed_arrays(self.account.whole()), replay.source)
         self._last = np.where(requests.is_chat & ~requests.subagent, requests.seq, -1).argmax()
         self.agent = as_run(replay.agent, requests.version[self._last])
-        self.file, self.is_unreadable = _file_beside_logs(self.account, self.agent), False
+        self.files = _settings_files(self.account, self.agent)
+        self.file = self.files[0] if self.files else None
+        self.is_unreadable = False
         try:
             self._stored = dict(flattened(_parsed(self.file))) if self.file else {}
         except (InputError, ValueError, RecursionError, AttributeError):
@@ -139,11 +140,14 @@ def flattened(table: dict[str, Any], above: str = "") -> Iterator[tuple[str, Any
         yield from flattened(value, f"{above}{key}.") if isinstance(value, dict) else [(f"{above}{key}", value)]
 
 
-def _file_beside_logs(account: Account, agent: Agent) -> Path | None:
-    logs = account.files.path[(account.files["source"] == agent.source) & (account.files.passed_over == "")]
-    folders = Path(logs.iloc[-1]).absolute().parents if len(logs) and agent.settings_file else ()
-    files = (folder.with_name(Path(agent.settings_file).name) for folder in folders if folder.name in LOG_FOLDERS)
-    return next((file for file in files if file.is_file() and file.suffix != ".yml"), None)
+def _settings_files(account: Account, agent: Agent) -> list[Path]:
+    """One for each of the agent's homes that the requests come from, the costliest home first."""
+    rows = diagnosed(account)
+    rows = rows[rows["source"] == agent.source]
+    homes = rows.conversation_id.map(account.conversations.set_index("conversation_id").home)
+    weights = rows.input_weight.groupby(homes).sum().sort_values(ascending=False, kind="stable")
+    files = [Path(home, Path(agent.settings_file).name) for home in weights.index]
+    return [file for file in files if file.is_file() and file.suffix != ".yml"]
 
 
 def _parsed(file: Path) -> Any:

@@ -17,7 +17,20 @@ PUBLIC = [
     *("cause", "trigger", "rule", "cause_stated", "can_act", "lost_tokens", "new_tokens", "cold_tokens", "gap_seconds"),
     *("lost_cost", "input_cost", "cost", "miss_price", "read_price", "output_price"),
 ]
+PRESSING = ["fixable", "unknown", "fine"]
 LARGE_LOSS = 1 / 3  # of input cost, leaving out pauses and the dips after summaries. It is never fine
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """On the cache of one agent."""
+
+    verdict: str
+    why_unknown: str | None
+    hit_rate: float
+    ceiling: float
+    fixable_share: float
+    other_share: float
 
 
 @dataclass(frozen=True, repr=False)
@@ -25,6 +38,7 @@ class Totals:
     """Rates and shares run from 0 to 1; NaN is missing."""
 
     verdict: str
+    verdicts: dict[str, str]
     hit_rate: float
     ceiling: float
     requests: int
@@ -95,9 +109,8 @@ def _reported(account: Account) -> Arrays:
     return s[~s.estimated]
 
 
-def why_unknown(account: Account) -> str | None:
-    """Why the history cannot be judged at all, if it cannot."""
-    s = account.remember(_reported)
+def _why_unknown(s: Arrays, account: Account) -> str | None:
+    """Why these requests cannot be judged at all, if they cannot."""
     unknown = s[s.cause == "unknown"]
     unknown_tokens = {  # by why their cause is not known
         "no_previous": unknown.prompt_tokens[~unknown.unmeasured].sum(),
@@ -118,29 +131,54 @@ def dropped_rows(account: Account) -> int:
     return account.skipped.get("impossible_rows", 0)
 
 
-def totals(account: Account) -> Totals:
-    everything, s = account.requests, account.remember(_reported)
-    known, input_cost, is_loss = s[~np.isnan(s.read)], np.nansum(s.input_weight) or math.inf, s.cause.isin(LOSSES)
-    fixable, other = (ratio(np.nansum(s.lost_weight[whose]), input_cost) for whose in (s.can_act, is_loss & ~s.can_act))
+def _judge(s: Arrays, account: Account) -> Verdict:
+    known = s[~np.isnan(s.read)]
+    input_cost = np.nansum(s.input_weight) or math.inf
+    is_loss = s.cause.isin(LOSSES)
+    fixable = ratio(np.nansum(s.lost_weight[s.can_act]), input_cost)
+    other = ratio(np.nansum(s.lost_weight[is_loss & ~s.can_act]), input_cost)
     is_large = np.nansum(s.lost_weight[is_loss & (s.cause != "expired")]) > LARGE_LOSS * input_cost
-    if account.remember(why_unknown):
+    if why := _why_unknown(s, account):
         verdict, fixable, other = "unknown", math.nan, math.nan
     elif fixable > 0 and (fixable >= account.settings.fixable_share or (is_large and fixable > other)):
         verdict = "fixable"
     else:
         verdict = "unknown" if is_large else "fine"
-    return Totals(
+    return Verdict(
         verdict=verdict,
+        why_unknown=why,
         hit_rate=ratio(known.read.sum(), known.prompt_tokens.sum()),
         ceiling=ratio(known.read.sum() + sum_known(known.lost_tokens), known.prompt_tokens.sum()),
+        fixable_share=fixable,
+        other_share=other,
+    )
+
+
+def verdicts(account: Account) -> dict[str, Verdict]:
+    """By source, the most pressing first. Each agent is judged alone, so that a healthy one hides no fault."""
+    s = account.remember(_reported)
+    found = {source: _judge(s[s.source == source], account) for source in sorted(account.requests["source"].unique())}
+    return dict(sorted(found.items(), key=lambda pair: PRESSING.index(pair[1].verdict)))
+
+
+def totals(account: Account) -> Totals:
+    everything, s = account.requests, account.remember(_reported)
+    known = s[~np.isnan(s.read)]
+    pooled = _judge(s, account)
+    by_source = {source: found.verdict for source, found in account.remember(verdicts).items()}
+    return Totals(
+        verdict=min(by_source.values(), key=PRESSING.index),
+        verdicts=by_source,
+        hit_rate=pooled.hit_rate,
+        ceiling=pooled.ceiling,
         requests=len(everything),
         prompt_tokens=int(everything.prompt_tokens.sum()),
         cached_tokens=int(everything.cached_tokens.sum()) if everything.cached_tokens.count() else math.nan,
         cost=sum_known(s.cost),
         currency=account.settings.currency,
         evidence=account.evidence,
-        fixable_share=fixable,
-        other_share=other,
+        fixable_share=pooled.fixable_share,
+        other_share=pooled.other_share,
         causes=causes(account),
         unpriced_models=sorted(known.model[known.unpriced].unique()),
         flat_rate_models=sorted(s.model[s.by_request].unique()),

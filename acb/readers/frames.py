@@ -13,11 +13,11 @@ import pandas as pd
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from acb.account import FILE_COLUMNS, Account, previous_places
+from acb.account import FILE_COLUMNS, Account, previous_places, skip_counts
 from acb.agents import agent_of
 from acb.privacy import printable, public_name
 from acb.providers import maker
-from acb.readers.history import LEDGER, Compaction, History, Limit, Message, Part, Request, ToolCall, ToolOffered
+from acb.readers.history import LEDGER, Compaction, History, Limit, Message, Part, Request, Skip, ToolCall, ToolOffered
 from acb.readers.survey import Found
 from acb.text import readable
 from acb.words import problem
@@ -32,7 +32,7 @@ COUNTS = ["prompt_tokens", "cached_tokens", "cache_write_tokens", "cache_write_1
 LEADING = ["conversation_id", "time", "seq", "turn_id", "model", "provider", "purpose", "grain", *COUNTS]
 ORIGIN = ["source", "project", "session_id", "subagent_type"]
 STATED_TOTALS = ["turns", "hit_rate", "window_tokens"]
-STATED_FACTS = ["title", "parent_id", "subagent", "resends_thinking", "folder", *ORIGIN, *STATED_TOTALS]
+STATED_FACTS = ["title", "parent_id", "subagent", "resends_thinking", "folder", "home", *ORIGIN, *STATED_TOTALS]
 UNIQUE_ID_LENGTH = 16  # a shorter id, such as a table's "1", can be in two histories
 SAME_RESET = pd.Timedelta(minutes=10)  # the logged time of one reset wanders
 SAME_SPELL = pd.Timedelta(hours=5)  # where no reset is logged
@@ -256,6 +256,7 @@ def _conversations(stated: pd.DataFrame, requests: pd.DataFrame, messages: pd.Da
         **{name: counted[name].astype("Int64") for name in ("window_tokens", "messages")},
         "short_id": pd.array(list(map(_short_id, stated.own_id, counted["started"])), dtype="str"),
         **{name: stated[name] for name in ORIGIN},
+        "home": stated.home.astype("str"),
     }
     rows = pd.DataFrame(columns, copy=False).sort_values("started", kind="stable").reset_index()
     rows.insert(1, "number", rows.index + 1)
@@ -309,7 +310,8 @@ def _no_usage(history: History) -> InputError:
 def to_account(history: History) -> Account:
     facts = _stated_facts(history)
     requests = _requests(history, facts)
-    skipped = dict(+history.skipped)
+    skips = to_frame(history.skips, Skip)
+    skipped = dict(+history.skipped) | skip_counts(skips)
     if requests.empty:
         raise _no_usage(history)
     messages = to_frame(history.messages, Message)
@@ -327,6 +329,7 @@ def to_account(history: History) -> Account:
         snapshot=history.snapshot,
         simulated=history.simulated,
         skipped=skipped,
+        skips=skips,
         details=history.details,
         app_prices=history.app_prices,
     )

@@ -3,12 +3,15 @@
 A request that two histories hold counts once, and ids that collide stay apart.
 """
 
+import os
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from itertools import count
+from pathlib import Path
 from pkgutil import resolve_name
 
-from acb.agents import OPERIT, Reader
+from acb.agents import OPERIT, Reader, agent_of
 from acb.readers.history import History, Request
 from acb.readers.survey import Found
 from acb.text import readable
@@ -32,6 +35,15 @@ def _name_the_paths(history: History, files: Sequence[Found]) -> None:
     first = names[files[0].given]
     for request in history.requests:
         request.history = by_chat.get(request.conversation_id or request.for_conversation) or first
+
+
+def _name_the_homes(history: History, files: Sequence[Found]) -> None:
+    """Give each conversation the agent's home that its log lies in, where it lies as the agent lays logs out."""
+    if layout := agent_of(history.source).home.layout:
+        paths = {file.path: Path(os.path.abspath(file.shown)).as_posix() for file in files}
+        for chat in history.conversations.values():
+            found = re.match(f"(.*)/{layout}", paths.get(chat.facts.get("log", ""), ""))
+            chat.facts["home"] = readable(found[1]) if found else None
 
 
 def _best(files: Sequence[Found]) -> Found:
@@ -82,6 +94,7 @@ class Gatherer:
             self.whole.skipped += history.skipped
         if self.several_paths:
             _name_the_paths(history, files)
+        _name_the_homes(history, files)
         return history if used else None
 
     def add_operit(self, files: list[Found]) -> None:
@@ -116,7 +129,7 @@ class Gatherer:
         shared = {other.requests[seq].conversation_id: twin.conversation_id for seq, twin in twins.items()}
         ids = self.add_conversations(other, shared)
         self.add_requests(other, twins, ids)
-        for name in "messages", "parts", "tool_calls", "tools_offered", "compactions":
+        for name in "messages", "parts", "tool_calls", "tools_offered", "compactions", "skips":
             rows = getattr(other, name)
             rows = [row for row in rows if row.conversation_id not in shared] if shared else rows
             for row in rows if ids else ():

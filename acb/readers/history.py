@@ -167,6 +167,15 @@ class Compaction(Struct, gc=False):
     tokens_before: int | None = None
 
 
+class Skip(Struct, gc=False):
+    """Something left out or corrected, of which we know where and when. It joins the counts in `skipped`."""
+
+    conversation_id: str | None
+    time: float
+    kind: str
+    count: int
+
+
 class Limit(Struct, gc=False):
     source: str
     window: int | None  # minutes
@@ -189,6 +198,7 @@ class History:
         self.app_prices: dict[tuple[str, str, str], Price] = {}
         self.details: dict[str, Any] = {}
         self.skipped: Counter[str] = Counter()
+        self.skips: list[Skip] = []
         self.faults: dict[Path, InputError] = {}  # the files that could not be read to their end
         self.superseded: set[Path] = set()  # the files whose content a newer one holds
         self.snapshot: datetime | None = None
@@ -220,6 +230,9 @@ class History:
         request = Request(time, model, *usage, len(self.requests), **columns)
         self.requests.append(request)
         return request
+
+    def skip(self, request: Request, kind: str) -> None:
+        self.skips.append(Skip(request.conversation_id, request.time, kind, 1))
 
     def limit_reached(self, time: float, window_minutes: int | None = None, resets: float | None = None) -> None:
         """A line shows a usage limit as used up. The lines that show the same spell become one row."""

@@ -17,7 +17,7 @@ from acb.report.names import if_any, in_its_words, sentences, tabulate
 from acb.report.notes import changed_settings, file_notes, narrowed_sentence, notes, settings_notes, warning_blocks
 from acb.report.plan import best_step, best_step_blocks, plan_blocks, plan_json, plan_notes, plan_sentence
 from acb.report.terminal import as_text
-from acb.report.verdict import Sentence, verdict_sentence
+from acb.report.verdict import Sentence, agent_verdict, verdict_sentence
 from acb.stats.bill import statistics_screen
 from acb.words import literal, plain
 
@@ -56,7 +56,8 @@ def _sentence(account: Account) -> str:
 def check(account: Account) -> Check:
     """Is this hit rate a problem? A notebook shows the cost, the best change, what the money went on and the causes.
 
-    `verdict` is `fine`, `fixable` or `unknown`, and `sentence` says it in words. `hit_rate`, its `ceiling` with nothing
+    `verdict` is `fine`, `fixable` or `unknown`, and `sentence` says it in words. `verdicts` gives each agent's, by
+    source, and `verdict` is the most pressing of them. `hit_rate`, its `ceiling` with nothing
     lost, and `fixable_share` and `other_share` (the losses that you can and cannot act on, over input cost) run from
     0 to 1. `requests`, `prompt_tokens`, `cached_tokens` and `cost` (in `currency`) are totals. `causes` is the frame
     of `acb.causes`, and `evidence` is `measured` or `simulated`. NaN is missing.
@@ -71,12 +72,16 @@ def _cost_blocks(account: Account, private: bool) -> list[Block]:
 
 
 def _cache_blocks(account: Account) -> list[Block]:
-    """The verdict, and the remedy for the user's own worst loss unless the best step is that remedy."""
+    """Each agent's verdict, and the remedy for the user's own worst loss there unless the best step is that remedy."""
     found, step = answer(account), best_step(account)
-    lost = found.losses[found.losses.own_doing]
-    needs_remedy = found.totals.verdict == "fixable" and len(lost)
-    advice = needs_remedy and not (step and REMEDIES[step.action].repairs) and remedy(account, typical(lost))
-    return [Text(verdict_sentence(account), found.totals.verdict), Text(advice or "")]
+    repaired = step.replay.source if step and REMEDIES[step.action].repairs else None
+    blocks: list[Block] = []
+    for source, result in found.verdicts.items():
+        blocks.append(Text(agent_verdict(account, source), result.verdict))
+        lost = found.losses[found.losses.own_doing & (found.losses["source"] == source)]
+        if result.verdict == "fixable" and len(lost) and source != repaired:
+            blocks.append(Text(remedy(account, typical(lost))))
+    return blocks
 
 
 def headline(account: Account, private: bool = False) -> list[Block]:

@@ -61,11 +61,18 @@ def narrowed_sentence(account: Account, private: bool) -> str:
     return if_any(account, "only.sentence", parts=listed(account, parts))
 
 
+def _skipped_sentence(account: Account, kind: str) -> str:
+    """A torn line has no date and no conversation, so a narrowed answer cannot tell whether it is its own."""
+    said = account.say(f"skipped.{kind}", count=account.skipped[kind])
+    is_own = kind in set(account.skips.kind) or len(account.requests) == len(account.whole().requests)
+    return said if is_own else account.say("check.in_whole_history", said=said)
+
+
 def warnings(account: Account, private: bool) -> list[str]:
     """What was left out or corrected in reading, and prices that serve nothing."""
     unmatched = answer(account).unmatched_prices
     names = account.say("files.names", names=listed(account, map(literal, unmatched))) if private else ""
-    said = [account.say(f"skipped.{name}", count=number) for name, number in account.skipped.items()]
+    said = [_skipped_sentence(account, kind) for kind in account.skipped]
     return [*said, account.say("check.unmatched_prices", count=len(unmatched), names=names)] if unmatched else said
 
 

@@ -220,6 +220,8 @@ def _under_the_plan(account: Account, shown: list[Step]) -> Iterator[Text]:
     """What is set already, and an upgrade that none of the `shown` steps asks for."""
     for advice in answer(account).advice.values():
         yield from (Text(in_force_sentence(account, found)) for found in advice.in_force())
+        if others := advice.files[1:]:
+            yield Text(account.say("plan.other_homes", agent=advice.agent.name, count=len(others)))
         if advice.is_unreadable:
             yield Text(account.say("plan.settings_unreadable", file=literal(advice.agent.settings_file)))
         asked = any(_needs_upgrade(advice, step) for step in shown if step.replay is advice.replay)

@@ -103,7 +103,7 @@ def claude_home(folder, chats, settings):
             parent = lines[-1]["uuid"] if lines else None
             ids = {"uuid": f"{name}a{step}", "parentUuid": parent, "requestId": f"req_{name}{step}"}
             lines.append(line | ids | {"type": "assistant", "message": reply})
-        write_lines(folder / "projects" / "app" / f"{name}.jsonl", lines)
+        write_lines(folder / "projects" / "-app" / f"{name}.jsonl", lines)
     (folder / "settings.json").write_text(json.dumps(settings), encoding="utf-8")
     return folder
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from acb.readers.claude_code.lines import SIDE_CALLS, START, read_log
 from acb.readers.claude_code.shapes import Chain, Log, Response, Summary, Text, Turn
-from acb.readers.history import Compaction, Conversation, History, Request, ToolOffered
+from acb.readers.history import Compaction, Conversation, History, Request, Skip, ToolOffered
 from acb.readers.parallel import read_each
 
 SUMMARISER = "acompact-"  # how the id starts of the subagent that writes a summary
@@ -216,17 +216,23 @@ def _reused_ids(logs: Iterable[Log]) -> set[str]:
 def _note_what_is_absent(logs: Sequence[Log], chains: Sequence[tuple[Log, Chain]], history: History) -> None:
     """Count the subagents that left no log, and the tokens that only Claude Code's own total shows."""
     logged = {chain.agent for _, chain in chains}
-    history.skipped["absent_subagents"] += len({agent for log in logs for agent in log.subagents} - logged)
+    absent: dict[str, Skip] = {}
+    for log, chain in chains:  # a copy of a log names its subagents again, so the original comes first
+        for agent in log.subagent_times.keys() - logged:
+            absent.setdefault(agent, Skip(chain.agent or log.session, log.subagent_times[agent], "absent_subagents", 1))
+    history.skips += absent.values()
     # A copy's total may hold calls of the session that it was copied from.
     totals = {log.session: log.own_total for log in sorted(logs, key=lambda log: log.own_total) if log.own_total}
     totals |= {log.session: 0 for log in logs if log.forked or log.copied}
-    seen: dict[str, dict[object, int]] = defaultdict(dict)
+    seen: dict[str, dict[tuple[str, float], int]] = defaultdict(dict)
     for log, chain in chains:
         for response in _responses(chain) if totals.get(log.session) else ():
             prompts = sum(call.usage().prompt for call in response.calls or ())
             seen[log.session][response.id, response.logged] = max(prompts, response.request.prompt_tokens)
-    gaps = ((total - sum(seen[session].values()), total) for session, total in totals.items())
-    history.skipped["unlogged_tokens"] += sum(gap for gap, total in gaps if gap > UNSEEN_SHARE * total)
+    for session, prompts_seen in seen.items():
+        if (gap := totals[session] - sum(prompts_seen.values())) > UNSEEN_SHARE * totals[session]:
+            ended = max(time for _, time in prompts_seen)
+            history.skips.append(Skip(session, ended, "unlogged_tokens", gap))
 
 
 def _twice(request: Request, reads: bool, writes: bool) -> int:
@@ -249,10 +255,23 @@ def _telling_reads(requests: Sequence[Request], way: tuple[bool, bool]) -> int:
     return len(reads)
 
 
+def _may_share_the_fault(requests: Sequence[Request], ways: Iterable[tuple[bool, bool]]) -> bool:
+    """For a session with no telling read. A read that is the size of the prompt before it, as logged, clears it."""
+    pairs = pairwise(row for row in requests if row.purpose == "chat")
+    is_cleared = any(
+        row.previous_seq == before.seq
+        and _twice(before, True, True) > 2 * CACHE_BLOCK
+        and abs((row.cached_tokens or 0) - before.prompt_tokens) <= CACHE_BLOCK
+        for before, row in pairs
+    )
+    return not is_cleared and any(_twice(row, *way) for way in ways for row in requests)
+
+
 def _correct_double_counts(history: History) -> None:
     """Some gateways count the cached or the written tokens in `input_tokens` too. Anthropic never does.
 
-    Each session's model is judged by itself. One that is too short to tell follows another with the same model.
+    The log does not name the gateway, so a session is corrected only where its own reads show the fault. One such read
+    is enough once a longer session on the same model has proved it.
     """
     sessions = {name: chat.facts["session_id"] for name, chat in history.conversations.items()}
     groups = defaultdict(list)
@@ -262,16 +281,17 @@ def _correct_double_counts(history: History) -> None:
         group: Counter({way: _telling_reads(rows, way) for way in COUNTED_TWICE if _is_possible(rows, way)})
         for group, rows in groups.items()
     }
-    sure = {group: way for group in votes for way, count in votes[group].most_common(1) if count >= SURE_READS}
-    of_model = {model: way for (model, _), way in sure.items()}
-    for group, rows in groups.items():
-        way = sure.get(group) or of_model.get(group[0])
-        if way and way in votes[group] and (votes[group][way] or len(rows) <= SURE_READS):
+    proved = {(group[0], way) for group in votes for way, count in votes[group].most_common(1) if count >= SURE_READS}
+    for (model, session), rows in groups.items():
+        suspected = {way: count for way, count in votes[model, session].most_common() if (model, way) in proved}
+        if way := next((way for way, count in suspected.items() if count), None):
             for row in rows:
-                history.skipped["counted_twice"] += _twice(row, *way) > 0
+                if _twice(row, *way):
+                    history.skip(row, "counted_twice")
                 row.prompt_tokens, row.gateway = row.prompt_tokens - _twice(row, *way), True
-        elif any(votes[group].values()):
-            history.skipped["maybe_counted_twice"] += len(rows)
+        elif any(votes[model, session].values()) or _may_share_the_fault(rows, suspected):
+            for row in rows:
+                history.skip(row, "maybe_counted_twice")
 
 
 def read(files: Sequence[Path], history: History) -> None:

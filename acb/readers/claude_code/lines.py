@@ -203,6 +203,7 @@ class ChainReader:
         if isinstance(ran, dict) and isinstance(agent := ran.get("agentId"), str):
             kind = ran.get("agentType") or (isinstance(asked, dict) and asked.get("subagent_type"))
             self.log.subagents[agent] = str(kind) if kind else self.log.subagents.get(agent)
+            self.log.subagent_times.setdefault(agent, self.last_input)
 
     def find_rewind(self, line: Line) -> None:
         """After a rewind or an edit, the user's line names a parent from before the latest response."""

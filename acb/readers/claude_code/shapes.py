@@ -182,5 +182,6 @@ class Log(Row):
     reused_ids: set[str] = set()  # a relay can give every response one id
     gateway: bool | None = None  # None if no line names the route
     subagents: dict[str, str | None] = {}  # those that ran, with their types
+    subagent_times: dict[str, float] = {}  # when each one's result came
     limits: list[Limit] = []
     own_total: int = 0  # the prompt tokens that Claude Code itself has counted in the session
