@@ -26,6 +26,7 @@ LEDGER = {  # the columns of Operit's token_usage_records, and their types
     **dict.fromkeys(("requestCount", "uncachedInputTokens", "cachedInputTokens", "cacheWriteTokens"), "Int64"),
     **dict.fromkeys(("totalInputTokens", "outputTokens"), "Int64"),
 }
+NOTICE = "<notice>"  # in place of a tool's name: text that the agent put in as a user's message
 
 
 class Usage(NamedTuple):
@@ -95,6 +96,8 @@ class Request(Struct, gc=False, omit_defaults=True):
     history: str | None = None
     stated_detail: str | None = None  # private, where `stated_change` can be shared
     prefix_kept: bool = False  # the log records both prompts, and this one only adds to the one before
+    notice_size: int = 0
+    unlogged_output_tokens: int = 0  # estimated: what the log stores of the reply, beyond `output_tokens`
 
     @property
     def usage(self) -> Usage:
@@ -106,8 +109,8 @@ class Request(Struct, gc=False, omit_defaults=True):
         return self.prompt_tokens + (self.output_tokens or 0)
 
     def set_carried(self, sizes: dict[str | None, int]) -> None:
-        """What it is the first to carry: the stored length of each tool's results, and under None the user's words."""
-        self.user_size = sizes.pop(None, 0)
+        """What it is the first to carry: the stored length by tool, of `NOTICE`s, and under None the user's words."""
+        self.user_size, self.notice_size = sizes.pop(None, 0), sizes.pop(NOTICE, 0)
         self.tools, self.tool_sizes = _as_words(*sizes), " ".join(map(str, sizes.values()))
 
     def set_usage(self, usage: Usage) -> None:
@@ -284,7 +287,7 @@ class Conversation:
         return request
 
     def carries(self, tool: str | None, size: int, is_wait: bool = False) -> None:
-        """The next chat request is the first to carry a result of this tool or, with None, words of the user.
+        """The next chat request is the first to carry a result of this tool, a `NOTICE` or, with None, the user's words.
 
         `size` is the stored length, in any one unit. `is_wait` marks the result of a wait for something still running.
         """

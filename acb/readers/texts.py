@@ -1,10 +1,22 @@
-"""What the frames keep of a text: its sizes."""
+"""What the frames keep of a text: its sizes, and whether the user wrote it."""
 
+import re
 from typing import Any
 
 from msgspec import Struct
 
 from acb_gauge.tokens import DENSE, estimate_tokens
+
+# How the text opens that agents put in as a user's message.
+INSERTED = re.compile(
+    r"\s*(?:<(?:task-notification|system-reminder|local-command-\w+|bash-std\w+|ide_\w+|teammate-message|[\w-]+-hook"
+    r"|(?:environment|session|goal|hook)_context|subagent_notification|turn_aborted|user_instructions|skill)[ >]"
+    r"|\[Request interrupted|# AGENTS\.md|Stop hook feedback:)"
+)
+
+
+def is_notice(text: str) -> bool:
+    return bool(INSERTED.match(text))
 
 
 class Measured(Struct, gc=False, array_like=True):
