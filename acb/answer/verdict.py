@@ -11,7 +11,8 @@ from acb.diagnosis.arrays import Arrays, groups, sum_known
 from acb.diagnosis.causes import LOSSES
 from acb.diagnosis.frame import diagnosed, diagnosed_arrays
 from acb.lab.plan import plan
-from acb.stats.rates import ratio
+from acb.stats.rates import calls, ratio
+from acb.units import units
 
 PUBLIC = [
     *("cause", "trigger", "rule", "cause_stated", "can_act", "lost_tokens", "new_tokens", "cold_tokens", "gap_seconds"),
@@ -66,6 +67,7 @@ def settled(account: Account) -> pd.DataFrame:
     return diagnosed(account).assign(**account.remember(_settled).added)
 
 
+@units()
 def misses(account: Account) -> pd.DataFrame:
     """`requests`, plus why each one missed the cache and what that cost.
 
@@ -85,17 +87,19 @@ def _by_cause(account: Account) -> pd.DataFrame:
     uncached = np.where(s.estimated, np.nan, s.prompt_tokens - s.read)
     whole = s.cause.isin(["cold_start", "side_request", "unknown"])
     tokens, cost = np.where(whole, [uncached, uncached * s.miss_price], [s.lost_tokens, s.lost_cost])
+    requests = np.nan_to_num(s.calls, nan=1).astype(int)
     table = {
-        s.cause[at[0]]: [len(at), sum_known(tokens[at]), sum_known(cost[at]), s.can_act[at].any()]
+        s.cause[at[0]]: [requests[at].sum(), sum_known(tokens[at]), sum_known(cost[at]), s.can_act[at].any()]
         for at in groups(s.cause)
     }
     if (new := np.nansum(s.new_tokens)) or "none" in table:
-        table["none"] = [(s.cause == "none").sum(), new, sum_known(s.new_tokens * s.miss_price), False]
+        table["none"] = [requests[s.cause == "none"].sum(), new, sum_known(s.new_tokens * s.miss_price), False]
     found = pd.DataFrame(table.values(), pd.Index(table, name="cause"), ["requests", "tokens", "cost", "can_act"])
     order = ["cost", "tokens"] if found.cost.count() == found.tokens.count() else ["tokens"]
     return found.assign(tokens=found.tokens.astype("Int64")).sort_index().sort_values(order, ascending=False)
 
 
+@units()
 def causes(account: Account) -> pd.DataFrame:
     """Where the uncached tokens went, by cause, largest first: `requests`, `tokens`, `cost` and `can_act`.
 
@@ -171,7 +175,7 @@ def totals(account: Account) -> Totals:
         verdicts=by_source,
         hit_rate=pooled.hit_rate,
         ceiling=pooled.ceiling,
-        requests=len(everything),
+        requests=int(calls(everything).sum()),
         prompt_tokens=int(everything.prompt_tokens.sum()),
         cached_tokens=int(everything.cached_tokens.sum()) if everything.cached_tokens.count() else math.nan,
         cost=sum_known(s.cost),
