@@ -118,7 +118,8 @@ def description(account: Account) -> str:
     sources = rows["source"].unique() if account.source == "several" else [account.source]
     named = " + ".join(agent_name(source, account.settings.lang) for source in sorted(sources))
     chats = int(account.conversations.requests.gt(0).sum())
-    text = account.say("account", source=named, first=first, last=last, conversations=chats, rows=len(rows))
+    counts = {"conversations": chats, "rows": rows.calls.fillna(1).sum(), "exact": rows.calls.notna().all()}
+    text = account.say("account", source=named, first=first, last=last, **counts)
     return text + (
         account.say("snapshot", time=f"{snapshot:%Y-%m-%d %H:%M}".removesuffix(" 00:00")) if snapshot else ""
     )

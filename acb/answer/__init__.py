@@ -57,7 +57,8 @@ class Answer:
 
         The costs add up to the bill, the largest first. With no price, the prompts' tokens give the order.
         """
-        rest = self.bill.rename({"output": "replies"}).filter(["replies", "side_calls", "by_request"])
+        rest = self.bill.rename({"output": "replies", "unlogged_output": "replies"}).groupby(level=0).sum()
+        rest = rest.filter(["replies", "side_calls", "by_request"])
         table = pd.concat([self.context, rest[rest > 0].rename_axis("kind").reset_index().assign(name="")])
         return table.sort_values(["cost", "tokens"], ascending=False, kind="stable", ignore_index=True)
 
