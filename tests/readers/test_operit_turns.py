@@ -53,7 +53,7 @@ def test_turns_without_rows_are_estimates_once_the_ledger_has_begun(tmp_path):
         Phone()
         .chat("a")
         .turn("a", 10, (1000, 0), ledger=False)
-        .turn("a", 20, (2000, 960), ledger=False, provider="ZHIPU")
+        .turn("a", 20, (2000, 1000), ledger=False, provider="ZHIPU")
     )
     account = phone.turn("a", 30, (3000, 1984)).turn("a", 40, (4000, 3000), ledger=False).load(tmp_path)
     assert list(account.requests.estimated) == [False, True, False, True]

@@ -17,11 +17,21 @@ from acb.settings import Price
 from acb_gauge.backup import open_database, snapshot_time
 from acb_gauge.database import Message, check_schema, columns, read_chats, read_messages
 from acb_gauge.markup import attribute, pieces, steps, tool_name
-from acb_gauge.turns import NOT_ASKED, ON_PHONE, ended_at, hit_rates, paid_turns, provider_type, started_at, turn_key
+from acb_gauge.turns import (
+    ON_PHONE,
+    ended_at,
+    guessed_turns,
+    hit_rates,
+    paid_turns,
+    provider_type,
+    started_at,
+    turn_key,
+)
 
 SIMULATED = b"Simulated by Agent Cache Boost"  # the samples' zip comment, so that a copy keeps its label
+PLAIN_ADAPTER = ("openai_generic", "openai_local", "lmstudio", "other", "zhipu", "baidu", "minimax")
 RESENDS_THINKING = dict.fromkeys(("deepseek", "moonshot", "mimo"), True)
-RESENDS_THINKING |= dict.fromkeys(("openai", "anthropic", "anthropic_generic", *NOT_ASKED), False)
+RESENDS_THINKING |= dict.fromkeys(("openai", "anthropic", "anthropic_generic", *PLAIN_ADAPTER), False)
 Scanned = tuple[Message, list[Carried], int]  # a row, what its text added to the prompts, and its number of requests
 
 
@@ -90,13 +100,12 @@ def _note_answers(turns: Turns, scanned: Sequence[Scanned]) -> None:
                 turn.calls = calls
 
 
-def _add_turn(chat: Conversation, turn: Turn, ledger_began: float) -> list[Request]:
+def _add_turn(chat: Conversation, turn: Turn) -> list[Request]:
     stored, provider = turn.stored, provider_type(turn.stored.provider)
     chat.turn_id, chat.opened = str(turn.start), not turn.first
     chat.facts["resends_thinking"] = RESENDS_THINKING.get(provider)
     if not turn.rows:
-        estimated = ended_at(stored) >= ledger_began or provider in NOT_ASKED
-        summed: dict[str, Any] = {"provider": provider, "grain": "turn", "calls": turn.calls, "estimated": estimated}
+        summed: dict[str, Any] = {"provider": provider, "grain": "turn", "calls": turn.calls, "estimated": turn.guess}
         return [chat.request(turn.start, stored.model, Usage(stored.prompt, stored.cached, stored.output), **summed)]
     waiting = deque(sorted(turn.carried, key=lambda result: result[0]))
     for step, row in enumerate([*turn.rows, None]):  # what the turn's own requests leave, the next turn carries
@@ -124,7 +133,7 @@ def _add_requests(
         answer = chat.id, turn.stored.timestamp
         if turn.stored.variant and "fork" not in chat.events:  # a regeneration sends its original's first prompt again
             chat.rolls_back(first_request.get(answer))
-        requests = _add_turn(chat, turn, ledger.began)
+        requests = _add_turn(chat, turn)
         first_request[answer], last_request[turn] = requests[0], requests[-1]
     for row in ledger.rows:
         if row.purpose != "chat":
@@ -190,6 +199,9 @@ def read_database(database: sqlite3.Connection, history: History) -> None:
                 summarised_at.add(row.timestamp)
         conversation.summary = None
     ledger.link(turns.values())
+    guessed = guessed_turns(paid)
+    for turn in turns.values():  # once the ledger has begun, it has a row for whatever was reported
+        turn.guess = not turn.rows and (ended_at(turn.stored) >= ledger.began or turn.stored in guessed)
     _note_answers(turns, scanned)
     move_to_regenerations(turns.values())
     _add_requests(history, turns, ledger, by_chat, attempts)

@@ -34,6 +34,7 @@ class Turn:
     start: int
     rows: list[Request] = field(default_factory=list)  # of the ledger
     exact: bool = False  # the rows add up to the stored totals
+    guess: bool = False  # the stored totals are the app's own
     calls: int | None = None
     carried: list[Carried] = field(default_factory=list)
     first: bool = False

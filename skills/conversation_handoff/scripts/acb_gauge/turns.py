@@ -11,12 +11,18 @@ from functools import cache
 
 from acb_gauge.database import Chat, Message, columns
 
-# Operit does not ask these for usage, and stores its own estimate unmarked.
-NOT_ASKED = {"openai_generic", "openai_local", "lmstudio", "other", "zhipu", "baidu", "minimax"}
+# These report usage unasked. Where another does not, Operit stores its own guess, unmarked.
+NEVER_GUESSED = {
+    *("deepseek", "anthropic", "anthropic_generic", "google", "gemini_generic"),
+    *("openai_responses", "openai_responses_generic"),
+}
 # From these a stored 0 is a real miss. From others it may mean "not reported".
 ALWAYS_REPORT = {"deepseek", "openai", "anthropic"}
 # These run on the phone, and store a 0 that no cache reported.
 ON_PHONE = {"mnn", "llama_cpp"}
+BLOCK = 64  # tokens. Most caches are read in multiples of this
+FRAMING = 16  # tokens. The others read to within this of the last prompt's end
+NEIGHBOURS = 5  # turns on each side
 TOGETHER_MS = 5000  # what starts with a turn starts within this of it
 LIVE_ROWS = "FROM token_usage_records WHERE configId != '' AND occurredAtMs IS NOT NULL"
 LEDGER_PROMPT = (
@@ -63,12 +69,47 @@ def _ledger_began(database: sqlite3.Connection) -> float:
     return math.inf if began is None else float(began)
 
 
+def _looks_reported(turn: Message, last_prompt: int) -> bool:
+    is_near = 0 < abs(turn.cached - last_prompt) < FRAMING
+    return turn.cached % BLOCK == 0 or is_near
+
+
+def guessed_turns(turns: Sequence[Message]) -> set[Message]:
+    """The turns whose counts the app made up, as far as they show it without a ledger. They come in order of sending.
+
+    The app takes the messages that it sent last time as cached, so its guess is mostly the last prompt, to the token.
+    A server's count is in whole blocks, or just off that prompt. One count can look so by chance, so a turn is a
+    guess unless most cached counts around it, on the same configuration and model, look reported.
+    """
+    guessed = set()
+    routes: dict[tuple[str, str], tuple[list[tuple[Message, int]], list[bool]]] = {}
+    last_prompts: dict[str, int] = {}  # by chat
+    for turn in turns:
+        last_prompt, last_prompts[turn.chat] = last_prompts.get(turn.chat, 0), turn.prompt
+        if provider_type(turn.provider) in NEVER_GUESSED | ON_PHONE:
+            continue
+        placed, signs = routes.setdefault((turn.provider, turn.model), ([], []))
+        placed.append((turn, len(signs)))
+        if turn.cached and turn.cached != last_prompt:
+            signs.append(_looks_reported(turn, last_prompt))
+        elif turn.cached % BLOCK:
+            signs.append(False)
+            guessed.add(turn)
+    for placed, signs in routes.values():
+        for turn, place in placed:
+            around = signs[max(place - NEIGHBOURS, 0) : place + NEIGHBOURS + 1]
+            if sum(around) <= len(around) / 2:
+                guessed.add(turn)
+    return guessed
+
+
 def rated_turns(database: sqlite3.Connection, turns: Sequence[Message]) -> dict[str, list[Message]]:
     """Each chat's turns, without the estimated and unreported ones."""
     began, reports = _ledger_began(database), {}
     if began < math.inf:
         query = f"SELECT model, group_concat(occurredAtMs) {LIVE_ROWS} AND cachedInputTokens IS NOT NULL GROUP BY 1"
         reports = {model: sorted(map(int, times.split(","))) for model, times in database.execute(query)}
+    guessed = guessed_turns(turns)
     ever_cached = {turn.model for turn in turns if turn.cached}
     rated = defaultdict(list)
     for turn in turns:
@@ -78,7 +119,7 @@ def rated_turns(database: sqlite3.Connection, turns: Sequence[Message]) -> dict[
             at = bisect_left(times, started_at(turn) - TOGETHER_MS)
             reported = at < len(times) and times[at] <= end and provider not in ON_PHONE
         else:
-            reported = provider not in NOT_ASKED and (provider in ALWAYS_REPORT or turn.model in ever_cached)
+            reported = turn not in guessed and (provider in ALWAYS_REPORT or turn.model in ever_cached)
         if reported and 0 <= turn.cached <= turn.prompt:
             rated[turn.chat].append(turn)
     return dict(rated)
