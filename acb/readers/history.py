@@ -95,6 +95,7 @@ class Request(Struct, gc=False, omit_defaults=True):
     subagent_type: str | None = None  # the conversation's unless given
     history: str | None = None
     stated_detail: str | None = None  # private, where `stated_change` can be shared
+    app_tokens: int | None = None  # Operit's own count of this prompt, which its summary trigger goes by
     prefix_kept: bool = False  # the log records both prompts, and this one only adds to the one before
     notice_size: int = 0
     unlogged_output_tokens: int = 0  # estimated: what the log stores of the reply, beyond `output_tokens`
