@@ -26,7 +26,7 @@ from acb.stats.before_after import drop_began
 from acb.stats.bill import breakdown
 from acb.stats.context import context_costs
 from acb.stats.groups import PRIVATE
-from acb.stats.rates import cache_decay, hit_rate, triggers
+from acb.stats.rates import cache_decay, calls, hit_rate, triggers
 from acb.words import count, money, percent, plain
 
 # The colour of each part of the bill, of the prompts, and of the uncached tokens.
@@ -64,7 +64,7 @@ def plot_bill(account: Account, *, ax: Axes | None = None, label: str | None = N
     chart = Chart(account, parts.to_frame(), ax, label, needs="priced")
     names = [chart.account.say(f"bill.{name}") for name in parts.index]
     largest = _cost_bars(chart, names, parts, parts.sum(), _colours(parts.index))
-    return chart.finish("bill", len(account.requests), **largest)
+    return chart.finish("bill", calls(account.requests).sum(), **largest)
 
 
 @or_why_not
@@ -74,7 +74,7 @@ def _plot_parts(name: str, account: Account, table: pd.DataFrame, ax: Axes | Non
     top = table.dropna(subset="cost").head(TOP_ROWS) if table.cost.sum() else table.nlargest(TOP_ROWS, "tokens")
     names = [chart.account.say(f"spent.{row.kind}", tool=cut(str(row.name), TOOL_COLUMNS)) for row in top.itertuples()]
     note = chart.label("largest", shown=len(top), n=len(table)) if len(top) < len(table) else ""
-    requests = len(account.requests) if name == "spending" else account.requests.purpose.eq("chat").sum()
+    requests = calls(account.requests if name == "spending" else account.requests.query("purpose == 'chat'")).sum()
     if whole := table.cost.sum():
         return chart.finish(name, requests, note=note, **_cost_bars(chart, names, top.cost, whole, _colours(top.kind)))
     shares = top.tokens / table.tokens.sum()
@@ -203,7 +203,8 @@ def plot_prompt_parts(
     _stack(chart, layers)
     shares = layers.sum() / layers.sum().sum()
     kind, share = chart.label(str(shares.idxmax())), percent(shares.max())
-    return chart.finish("parts", len(table), x="count", kind=kind, share=share, **_naming(chart, number, titles))
+    name = "parts_turns" if (conversation(account, number).grain == "turn").any() else "parts"
+    return chart.finish(name, len(table), x="count", kind=kind, share=share, **_naming(chart, number, titles))
 
 
 @or_why_not

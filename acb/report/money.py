@@ -23,7 +23,7 @@ from acb.report.names import (
 from acb.stats.bill import breakdown
 from acb.stats.context import PREFIX_UNIT
 from acb.stats.groups import PRIVATE
-from acb.stats.rates import ratio
+from acb.stats.rates import calls, ratio
 from acb.words import count, is_missing, literal, percent
 
 WORTH_NAMING = 0.05  # of the bill, or of one conversation's
@@ -42,8 +42,8 @@ def cost_sentence(account: Account) -> str:
     return sentences(
         account,
         in_its_words(account, "cost", [prices], account.source, cost=amount(account, found.totals.cost)),
-        if_any(account, "cost.recorded", rows=found.rows.price_recorded.sum()),
-        if_any(account, "cost.unpriced", rows=left_out.sum(), share=share),
+        if_any(account, "cost.recorded", rows=calls(found.rows)[found.rows.price_recorded].sum()),
+        if_any(account, "cost.unpriced", rows=calls(account.requests)[left_out].sum(), share=share),
     )
 
 

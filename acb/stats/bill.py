@@ -77,8 +77,7 @@ def breakdown(account: Account, by: str) -> pd.DataFrame:
     sums = rows[["cost", "lost_cost"]].mask(rows.estimated, axis=0)
     if rows.weekly_limit_used.count():
         sums = sums.assign(weekly_limit=weekly_limit_shares(account), at_limit=rows.weekly_limit_used >= 1)
-    table = rates_by(rows, names)[["prompt_tokens", "hit_rate"]].join(sums.groupby(names).sum(min_count=1))
-    table.insert(0, "requests", names.value_counts())
+    table = rates_by(rows, names).drop(columns="cached_tokens").join(sums.groupby(names).sum(min_count=1))
     if by == "size":
         table = table.loc[[band for band in SIZE_BANDS if band in table.index]]
     table = table.reset_index()
@@ -92,8 +91,7 @@ def breakdown(account: Account, by: str) -> pd.DataFrame:
 
 def cache_share(account: Account) -> pd.DataFrame:
     """By model: `requests`, `prompt_tokens`, `cached_tokens` and `hit_rate` (0 to 1, or missing)."""
-    table = rates_by(account.requests, "model").assign(requests=account.requests.model.value_counts())
-    return table.sort_values("prompt_tokens", ascending=False)
+    return rates_by(account.requests, "model").sort_values("prompt_tokens", ascending=False)
 
 
 def statistics_screen(account: Account) -> dict[str, float] | None:
