@@ -10,6 +10,7 @@ from acb.report import Block, Bullets, Heading, Table, Text
 from acb.report.losses import cause_name, remedy
 from acb.report.names import amount, clock, conversation_label, duration, if_any, in_its_words, sentences, tabulate
 from acb.report.verdict import unstable_prefix
+from acb.units import units
 from acb.words import literal, plain
 
 TOP = 5
@@ -85,6 +86,7 @@ def why_blocks(account: Account, top: int = TOP) -> list[Block]:
     return blocks
 
 
+@units()
 def why(account: Account, conversation: int | str | None = None, top: int | None = TOP) -> pd.DataFrame:
     """The costliest misses, of the account or of the conversation with this number or id. `top=None` gives them all.
 

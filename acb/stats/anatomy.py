@@ -10,6 +10,7 @@ from acb.diagnosis.frame import diagnosed
 from acb.stats.context import carried, context_costs, held
 from acb.stats.rates import calls, rated, rates_by
 from acb.stats.summaries import PLACE
+from acb.units import units
 from acb.words import problem
 from acb_gauge.errors import errors_in
 
@@ -83,6 +84,7 @@ def _of_tools(table: pd.DataFrame) -> pd.DataFrame:
     return results.astype({"tool": "str"})
 
 
+@units()
 def tool_costs(account: Account) -> pd.DataFrame:
     """Per `tool`: its `calls`, the `result_tokens` by which its results grew the prompts, and their `carried_tokens`
     and `cost` as in `context_costs`. These are missing where no single request shows them; if none does, as in turn
@@ -100,6 +102,7 @@ def tool_costs(account: Account) -> pd.DataFrame:
     return table.sort_values(table.attrs["order"], ascending=False)
 
 
+@units()
 def ui_dumps(account: Account) -> pd.DataFrame:
     """Per `tool`, the results that are UI `dumps`: their `result_tokens`, `carried_tokens` and `cost` as in
     `tool_costs`, the `pruned_tokens` that they would take, and their `share_of_prompts` from 0 to 1. Where no single

@@ -9,6 +9,7 @@ from acb.account import Account
 from acb.diagnosis.frame import diagnosed, diagnosed_arrays
 from acb.stats.groups import BY, IN_ORDER, SIZE_BANDS
 from acb.stats.rates import rates_by, ratio
+from acb.units import units
 from acb.words import problem
 from acb_gauge.errors import errors_in
 
@@ -16,6 +17,7 @@ PARTS = ["cache_reads", "new_content", "cold_starts", "lost_tokens", "side_calls
 SAME_WEEK = pd.Timedelta(hours=1)  # the logged end of one weekly window wavers
 
 
+@units()
 def bill(account: Account) -> pd.Series:
     """The cost of each part of the bill, in the chosen currency. The parts add up to `check(account).cost`.
 
@@ -57,6 +59,7 @@ def weekly_limit_shares(account: Account) -> pd.Series:
     return rise.mask((highest >= 1) & (rise == 0)).reindex(account.requests.index)
 
 
+@units()
 def breakdown(account: Account, by: str) -> pd.DataFrame:
     """A row for each `project`, `day`, `week`, `hour`, `conversation`, `version`, `model`, `source`, band of prompt
     `size`, type of `subagent` (beside `main`), or `history` (the path given).

@@ -12,6 +12,7 @@ import pandas as pd
 from acb.account import Account
 from acb.diagnosis.arrays import Arrays, as_text, codes, examples, for_each, labels, or_zero, sum_known, within
 from acb.diagnosis.frame import diagnosed_arrays
+from acb.units import units
 
 KINDS = ["start", "summary", "output", "tool", "user", "other"]
 NEW_START = 0.9  # a prompt that falls below this share of the one before was rebuilt
@@ -188,6 +189,7 @@ def _in_whole_tokens(table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(tokens=np.diff(running, prepend=0))
 
 
+@units()
 def context_costs(account: Account) -> pd.DataFrame:
     """What the chat prompts held, summed over every request that carried it. Costliest first.
 
