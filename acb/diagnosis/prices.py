@@ -160,7 +160,8 @@ def costs(s: Arrays, settings: Settings) -> Columns:
 
     The weights are the same costs at prices that stand in for unknown ones.
     """
-    written, output, assumed = or_zero(s.cache_write_tokens), or_zero(s.output_tokens), _assumed(s, settings)
+    written, assumed = or_zero(s.cache_write_tokens), _assumed(s, settings)
+    output = or_zero(s.output_tokens) + s.unlogged_output_tokens
     share, for_long = written / (s.prompt_tokens - s.read), or_zero(np.minimum(s.cache_write_1h_tokens / written, 1))
     miss, miss_weight = (miss_price(rows, np.where(np.isnan(share), 1, share), for_long) for rows in (s, assumed))
     sent = input_cost(s.prompt_tokens, s.read, miss, s.price_cached)
