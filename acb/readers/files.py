@@ -4,8 +4,8 @@ import codecs
 import io
 import json
 import re
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
@@ -15,6 +15,7 @@ from acb import text
 from acb.readers.head import PACKED, UTF16_MARKS
 from acb.readers.history import History
 from acb.words import problem
+from acb_gauge.errors import InputError
 
 MAX_LINE = 128 << 20
 MAX_EXPANSION = 500
@@ -23,6 +24,7 @@ LINE_OVERHEAD = 32  # bytes counted for each packed line, so that a flood of emp
 CHUNK_BYTES = 1 << 18
 PACKED_STEP = 2048  # bytes unpacked at a time. Even these few can grow to 64 MB
 REFORMATTED = re.compile(rb"\[\s*\{|\{\r?\n")  # as an array, or indented
+ODD = (LookupError, TypeError, AttributeError, ValueError, ArithmeticError, RecursionError)  # what an odd record raises
 T = TypeVar("T")
 
 
@@ -101,6 +103,24 @@ def decoded(shape: type[T], history: History) -> Callable[[bytes], T | None]:
             return None
 
     return decode
+
+
+@contextmanager
+def one_record(history: History) -> Iterator[None]:
+    """A record that has an unexpected shape is counted like a torn line, and costs no other."""
+    try:
+        yield
+    except InputError:
+        raise
+    except ODD:
+        history.skipped["unreadable_lines"] += 1
+
+
+def readable_records(records: Iterable[Any], read: Callable[[Any], T], history: History) -> Iterator[T]:
+    """What `read` gives for each record that is not odd."""
+    for record in records:
+        with one_record(history):
+            yield read(record)
 
 
 def _each_line(chunk: memoryview, decode: Callable[[bytes], T | None]) -> Iterator[tuple[T, bytes]]:

@@ -114,9 +114,9 @@ def _read_line(session: Session, line: Row, known: Known) -> None:
     elif kind == "llm.tools_snapshot" and isinstance(line["tools"], list):
         known.toolsets[line["hash"]] = {tool["name"]: as_text(tool) for tool in line["tools"]}
     elif kind == "context.append_message" and line["message"].get("role", "user") == "user":
-        is_typed = (line["message"].get("origin") or {}).get("kind", "user") == "user"
-        known.turns += [session.place()] * is_typed
-        session.asks(text_of(line["message"]), opens_turn=is_typed or not chat.turn_id)
+        origin = (line["message"].get("origin") or {}).get("kind", "user")
+        known.turns += [session.place()] * (origin == "user")
+        session.asks(text_of(line["message"]), origin == "user" or not chat.turn_id, origin in ("user", "steer"))
     elif kind == "content.part":
         thought = line["part"].get("think")
         session.says("thinking" if thought else "reply", thought or text_of(line["part"]))

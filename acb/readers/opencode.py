@@ -2,16 +2,17 @@
 
 import re
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import pairwise
+from operator import itemgetter
 from pathlib import Path
 
 from acb.agents import version_number
-from acb.readers.files import decoded, read_json
+from acb.readers.files import decoded, one_record, read_json, readable_records
 from acb.readers.head import Head
 from acb.readers.history import History, Usage
-from acb.readers.sessions import Paid, Row, Session, read_in_order, with_cached
+from acb.readers.sessions import Paid, Row, Session, note_unread_sessions, read_in_order, with_cached
 from acb.readers.texts import text_of
 from acb.words import problem
 from acb_gauge.backup import open_database
@@ -19,54 +20,77 @@ from acb_gauge.database import columns
 
 Stored = Iterator[tuple[Row, list[Row]]]  # as an export has it: each session's info, and its {info, parts} messages
 REASONING_APART_SINCE = (1, 4)  # `output` held it in 1.2, and does not in 1.14. `total` tells, where there is one
+SESSION_TABLES = ("session", "session_v2")
+SESSION_COLUMNS = {
+    "id": "id",
+    "parent_id": "parentID",
+    "directory": "directory",
+    "title": "title",
+    "version": "version",
+}
+ROLES = {"compaction": "assistant"} | dict.fromkeys(("synthetic", "system", "skill", "shell"), "inserted")
 
 
-def _from_newer_table(kind: str, data: Row) -> Row:
-    """A row of `session_message`, which holds its own parts."""
-    model = data.get("model") or {}
+def _from_flat(data: Row) -> Row:
+    """A message as opencode 2 stores and exports it, with its own parts, in the older shape."""
+    model, kind = data.get("model") or {}, data["type"]
     info = data | {
-        "role": "user" if kind == "user" else "assistant",
+        "role": ROLES.get(kind, kind),
         "summary": kind == "compaction",
         "modelID": model.get("id"),
         "providerID": model.get("providerID"),
         "variant": model.get("variant"),
     }
-    return {
-        "info": info,
-        "parts": data.get("content") or [{"type": "text", "text": data.get("text") or data.get("summary")}],
-    }
+    text = data.get("text") or data.get("summary") or (data.get("output") or {}).get("output")
+    return {"info": info, "parts": data.get("content") or [{"type": "text", "text": text}]}
+
+
+def _created(message: Row) -> float:
+    return float(message["info"]["time"]["created"])
+
+
+def _dated(messages: Iterable[Row], history: History) -> list[Row]:
+    """Those that say when they were made, in that order."""
+    dated = readable_records(messages, lambda message: (_created(message), message), history)
+    return [message for _, message in sorted(dated, key=itemgetter(0))]
 
 
 def _messages(database: sqlite3.Connection, session: str, history: History) -> list[Row]:
     def rows(table: str, label: str, order: str) -> list[tuple[str, Row]]:
         query = f"SELECT {label}, CAST(data AS BLOB) FROM {table} WHERE session_id = ? ORDER BY {order}"
         found = database.execute(query, (session,)) if "session_id" in columns(database, table) else ()
-        return [(name, row) for name, data in found if (row := decode(data or b""))]
+        return [(name, row) for name, data in found if (row := decode(data or b"null")) is not None]
 
     decode = decoded(Row, history)
-    messages: Row = {name: {"info": row, "parts": []} for name, row in rows("message", "id", "time_created, id")}
+    messages: Row = {name: {"info": row, "parts": []} for name, row in rows("message", "id", "id")}
     for name, part in rows("part", "message_id", "id"):
         messages.get(name, {"parts": []})["parts"].append(part)
-    # Both tables may hold the same messages, so the newer one only goes on from where the other ends.
-    end = max((max(message["info"]["time"].values()) for message in messages.values()), default=0)
-    newer = [
-        _from_newer_table(kind, row)
-        for kind, row in rows("session_message", "type", "time_created, id")
-        if kind in ("user", "assistant", "compaction") and row["time"]["created"] > end
-    ]
-    return [*messages.values(), *newer]
+    older = _dated(messages.values(), history)
+    flat = (row | {"type": kind} for kind, row in rows("session_message", "type", "id"))
+    newer = _dated(readable_records(flat, _from_flat, history), history)
+    # An upgrade copies the messages into the newer table, so that one only goes on from where the other ends.
+    times = (time for message in older for time in message["info"]["time"].values() if isinstance(time, int | float))
+    end = max(times, default=0)
+    return older + [message for message in newer if _created(message) > end]
+
+
+def _sessions(database: sqlite3.Connection, path: Path) -> list[Row]:
+    """The oldest first. An upgraded database has both tables, and the newer one is kept up to date."""
+    sessions: dict[str, Row] = {}
+    for table in [name for name in SESSION_TABLES if columns(database, name)] or SESSION_TABLES:
+        if lacking := SESSION_COLUMNS.keys() - (found := columns(database, table)):
+            raise problem("field_missing", name=path.name, field=f"{table}.{min(lacking)}")
+        created = "CAST(coalesce(time_created, 0) AS INTEGER)" if "time_created" in found else "rowid"
+        for row in database.execute(f"SELECT {', '.join(SESSION_COLUMNS)}, {created} FROM {table} ORDER BY id"):
+            sessions[row[0]] = dict(zip([*SESSION_COLUMNS.values(), "created"], row, strict=True))
+    return sorted(sessions.values(), key=itemgetter("created"))
 
 
 def _in_database(path: Path, history: History) -> Stored:
     with open_database(path) as database:
-        if lacking := {"id", "parent_id", "directory", "title", "version"} - columns(database, "session"):
-            raise problem("field_missing", name=path.name, field=f"session.{min(lacking)}")
-        order = "time_created, id" if "time_created" in columns(database, "session") else "rowid"
-        query = f"SELECT id, parent_id, directory, title, version FROM session ORDER BY {order}"
-        for row in database.execute(query).fetchall():
-            with history.reading(path):
-                info = dict(zip(("id", "parentID", "directory", "title", "version"), row, strict=True))
-                yield info, _messages(database, row[0], history)
+        for info in _sessions(database, path):
+            yield info, _messages(database, info["id"], history)
+        note_unread_sessions(database, "session_id", history)
 
 
 def _in_storage(storage: Path, history: History) -> Stored:
@@ -76,17 +100,20 @@ def _in_storage(storage: Path, history: History) -> Stored:
                 yield path.stem, decode(path.read_bytes()) or dict(read_json(path))  # the latter names a fault
 
     decode = decoded(Row, History(""))
-    for name, info in sorted(stored(storage / "session", "*/*.json"), key=lambda found: found[1]["time"]["created"]):
+    sessions = ({"info": info | {"id": name}} for name, info in stored(storage / "session", "*/*.json"))
+    for info in map(itemgetter("info"), _dated(sessions, history)):
         messages = [
             {"info": message, "parts": [part for _, part in stored(storage / "part" / key)]}
-            for key, message in stored(storage / "message" / name)
+            for key, message in stored(storage / "message" / info["id"])
         ]
-        yield info, sorted(messages, key=lambda message: message["info"]["time"]["created"])
+        yield info, _dated(messages, history)
 
 
 def _in_export(path: Path, history: History) -> Stored:
     export = read_json(path)
-    yield export["info"], export["messages"]
+    messages = readable_records(export["messages"], lambda row: row if "info" in row else _from_flat(row), history)
+    location = export["info"].get("location")  # where opencode 2 gives the directory
+    yield export["info"] | (location if isinstance(location, dict) else {}), list(messages)
 
 
 def _usage(tokens: Row, version: str | None) -> Usage:
@@ -104,13 +131,25 @@ def _steps(info: Row, parts: list[Row]) -> list[tuple[Row, list[Row]]]:
     return steps if len(steps) > 1 else [(info, parts)]
 
 
+def _read_part(session: Session, part: Row) -> None:
+    if part["type"] in ("text", "reasoning"):
+        session.says("reply" if part["type"] == "text" else "thinking", text_of(part))
+    elif part["type"] == "tool":
+        state, key = part["state"], part.get("callID") or part.get("id")
+        error = state["error"].get("message") if isinstance(state.get("error"), dict) else state.get("error")
+        session.calls(key, part.get("tool") or part["name"], state.get("input"))
+        session.gets(key, text_of([state.get("output"), error, state]), state["status"] == "error")
+        ended = state.get("time", {}).get("end") or part.get("time", {}).get("completed")
+        session.time = max(session.time, ended or 0)
+
+
 def _read_reply(session: Session, info: Row, parts: list[Row], version: str | None, trigger: str | None) -> None:
-    is_summary = info.get("summary") is True
+    is_summary, last = info.get("summary") is True, session.chat.previous
     for paid, brought in _steps(info, parts):
         if tokens := paid.get("tokens"):
             session.request(
-                info.get("modelID"),
-                _usage(tokens, version),
+                info.get("modelID") or (last and last.model),  # a failed summary names none
+                _usage(tokens, None if "type" in info else version),  # the version is that of the session's start
                 "summary" if is_summary else "chat",
                 key=info["time"]["created"],  # a fork gives its copies new ids, and one id can stand on several
                 provider=info.get("providerID"),
@@ -120,30 +159,38 @@ def _read_reply(session: Session, info: Row, parts: list[Row], version: str | No
                 version=version,
             )
         for part in () if is_summary else brought:
-            if part["type"] in ("text", "reasoning"):
-                session.says("reply" if part["type"] == "text" else "thinking", text_of(part))
-            elif part["type"] == "tool":
-                state, key = part["state"], part.get("callID") or part.get("id")
-                session.calls(key, part.get("tool") or part["name"], state.get("input"))
-                session.gets(key, text_of([state.get("output"), state.get("error"), state]), state["status"] == "error")
-                session.time = max(session.time, state.get("time", {}).get("end") or 0)
+            with one_record(session.chat.history):
+                _read_part(session, part)
     if error := info.get("error"):
-        session.chat.events.add("interrupt" if "Aborted" in error.get("name", "") else "api_error")
-    if is_summary and error:
-        session.chat.compaction(session.time, "failed", trigger)
+        kind = error.get("name") or error.get("type") or ""
+        session.chat.events.add("interrupt" if "aborted" in kind.lower() else "api_error")
+    if is_summary and (error or info.get("status") == "running"):
+        session.chat.compaction(session.time, "failed" if error else "started", trigger)
     elif is_summary:
         session.summarised(text_of([part for part in parts if part["type"] == "text"]), trigger)
+
+
+def _typed(part: Row) -> Row:
+    return part | {"type": part["type"]}
+
+
+def _pruned_at(part: Row) -> float | None:
+    """When a tool's result was cleared from the prompt."""
+    match part:
+        case {"state": {"time": {"compacted": int(time) | float(time)}}}:
+            return time
+    return None
 
 
 def _read_session(path: Path, about: Row, messages: list[Row], history: History, paid: Paid) -> None:
     owner, facts = about.get("parentID"), {"title": about.get("title"), "folder": about.get("directory"), "log": path}
     session, trigger = Session(history, paid, about["id"], owner, **facts), None
-    states = (part.get("state") for message in messages for part in message.get("parts", []))
-    pruned_at = {state.get("time", {}).get("compacted") or 0 for state in states if isinstance(state, dict)}
+    pruned_at: set[float] = set()
     for message in messages:
-        with history.reading(path):  # one odd message blocks no other
-            info, parts = message["info"], message.get("parts", [])
-            session.time, last = info["time"]["created"], session.chat.previous
+        with one_record(history):
+            info, parts = message["info"], list(readable_records(message.get("parts", []), _typed, history))
+            session.time, last = _created(message), session.chat.previous
+            pruned_at.update(filter(None, map(_pruned_at, parts)))
             if last and any(last.time < time <= session.time for time in pruned_at):
                 session.chat.events.add("microcompact")
             if "tokens" in info or info["role"] == "assistant":
@@ -151,8 +198,12 @@ def _read_session(path: Path, about: Row, messages: list[Row], history: History,
                 _read_reply(session, info, parts, about.get("version"), info.get("reason") or trigger)
             elif asked := next((part for part in parts if part["type"] == "compaction"), None):
                 trigger = "auto" if asked.get("auto") else "manual"
-            else:
-                session.asks(text_of(parts))
+            elif info["role"] == "user":
+                session.asks(text_of([part for part in parts if not part.get("synthetic")]))
+                if inserted := text_of([part for part in parts if part.get("synthetic")]):
+                    session.asks(inserted, opens_turn=False, typed=False)
+            elif info["role"] == "inserted":
+                session.asks(text_of(parts), opens_turn=False, typed=False)
 
 
 def _order(path: Path) -> tuple[int, int]:
@@ -166,7 +217,8 @@ def _order(path: Path) -> tuple[int, int]:
 def _read_file(path: Path, history: History, paid: Paid) -> None:
     stored = _in_storage if path.is_dir() else _in_database if Head(path).is_database else _in_export
     for about, messages in stored(path, history):
-        _read_session(path, about, messages, history, paid)
+        with one_record(history):
+            _read_session(path, about, messages, history, paid)
 
 
 read = partial(read_in_order, order=_order, read=_read_file)

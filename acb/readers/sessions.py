@@ -2,6 +2,7 @@
 
 import json
 import os
+import sqlite3
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
@@ -10,7 +11,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from acb.readers.files import read_json
-from acb.readers.history import Compaction, History, Request, ToolOffered, Usage
+from acb.readers.history import NOTICE, Compaction, History, Request, ToolOffered, Usage
+from acb.readers.texts import is_notice
+from acb_gauge.database import columns
 from acb_gauge.errors import InputError
 from acb_gauge.tokens import estimate_tokens
 
@@ -75,6 +78,19 @@ def side_file(path: Path) -> Row:
     with suppress(InputError, TypeError, ValueError):
         return dict(read_json(path))
     return {}
+
+
+def note_unread_sessions(database: sqlite3.Connection, column: str, history: History) -> None:
+    """Count the sessions that any table of messages names in this column, and that were not read.
+
+    The tables go by their names, so that one which a later version adds is noticed too.
+    """
+    query = "SELECT name FROM sqlite_master WHERE (name LIKE '%message%' OR name LIKE '%transcript%') AND rootpage"
+    named = set()
+    for (table,) in database.execute(query).fetchall():
+        if table.isidentifier() and column in columns(database, table):
+            named |= {name for (name,) in database.execute(f"SELECT DISTINCT {table}.{column} FROM {table}") if name}
+    history.skipped["unread_sessions"] += len(named - history.conversations.keys())
 
 
 def _what_changed(old: Prompt, new: Prompt) -> tuple[str | None, str | None]:
@@ -171,11 +187,14 @@ class Session:
             self.sender = sender
         return True
 
-    def asks(self, text: str, opens_turn: bool = True) -> None:
+    def asks(self, text: str, opens_turn: bool = True, typed: bool = True) -> None:
+        """`typed` is false where the log says that the agent put the text in. Nobody types to a subagent."""
         self.repeating, self.sender = False, None
         self.chat.turn_id = f"{self.chat.id}/{self.time:.0f}" if opens_turn else self.chat.turn_id
-        self.chat.carries(None, len(text))
-        self.says("user", text)
+        typed = typed and not self.chat.facts["subagent"] and not is_notice(text)
+        self.chat.carries(None if typed else NOTICE, len(text))
+        if text and self._keeps("user"):
+            self.chat.part("user" if typed else "notice", text)
 
     def says(self, kind: str, text: str) -> None:
         if text and self._keeps("ai" if kind in ("reply", "thinking") else kind):
