@@ -12,7 +12,7 @@ from pathlib import Path
 from acb_gauge.errors import InputError
 from acb_gauge.gauge import History
 from acb_gauge.markup import attribute, blocks, params, pieces, tool_name
-from acb_gauge.secrets import SECRET, mask
+from acb_gauge.secrets import mask, secrets_in
 from acb_gauge.tokens import estimate_tokens
 from acb_gauge.transcript import Transcript
 from acb_gauge.words import LANGUAGES, say
@@ -161,7 +161,7 @@ def verify(document: str, budget: int, lang: str) -> list[str]:
     ]
     places = {
         "unfilled": (found.start() for found in re.finditer(r"\[\[TODO", document)),
-        "secret": (found.start() for found in SECRET.finditer(document)),
+        "secret": (start for start, _ in secrets_in(document)),
         "markup": (start for kind, start, *_ in blocks(document) if kind in ("think", "tool_call", "tool_result")),
     }
     for problem, starts in places.items():
