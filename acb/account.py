@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -19,6 +19,7 @@ Result = TypeVar("Result")
 LABELS = ("source", "project", "version", "session_id", "model")  # the columns that `where` takes
 DATED = ("messages", "token_usage_records", "compactions", "skips")
 UNDATED = ("conversations", "parts", "tool_calls", "tools_offered")  # these go with their conversation
+READ_ORDER = "read_order"  # the column that does for the other frames what `seq` does for `requests`
 OFFERED = 12  # values that an error lists
 FILE_COLUMNS = ["path", "source", "passed_over", "problem"]
 LIMITS = {"source": "str", "window": "Int64", "reached": "datetime64[ms, UTC]", "resets": "datetime64[ms, UTC]"}
@@ -69,7 +70,7 @@ class Account:
         """The same history under other settings. `account.settings.save()` keeps them."""
         with errors_in(self.settings.lang):
             whole = replace(self.whole(), settings=self.settings.tweak(**changes))
-        return _narrowed(whole, self._where)
+        return _narrowed(_in_order(whole), self._where)
 
     def where(self, **wanted: Any) -> "Account":
         """The same account, narrowed by `source`, `project`, `version`, `session_id`, `model` or `conversation`.
@@ -83,9 +84,10 @@ class Account:
         lists = {name: tuple(value) if pd.api.types.is_list_like(value) else (value,) for name, value in wanted.items()}
         if "conversation" in lists:
             lists["conversation"] = tuple(conversation_number(self, value) for value in lists["conversation"])
-        narrowed = _narrowed(self.whole(), (*self._where, *lists.items()))
+        whole = _in_order(self.whole())
+        narrowed = _narrowed(whole, (*self._where, *lists.items()))
         for name, values in lists.items():
-            known = _labels(self.whole(), self.whole().requests, name)
+            known = _labels(whole, whole.requests, name)
             if unmatched := [str(value) for value in values if pd.notna(value) and not known.isin([value]).any()]:
                 warnings.warn(self.say("unmatched", name=name, wanted=", ".join(unmatched)), stacklevel=2)
         return narrowed if self._memory is None else once(narrowed)
@@ -97,8 +99,9 @@ class Account:
         if self._whole._memory is not None and self._whole.settings is self.settings:
             return self._whole
         # These requests may have been edited in place.
-        others = self._whole.requests.drop(self.requests.index, errors="ignore")
-        return replace(self._whole, requests=pd.concat([others, self.requests]).sort_index(), settings=self.settings)
+        whole, own = _in_order(self._whole), _as_read(self.requests)
+        others = whole.requests.drop(own.index, errors="ignore")
+        return replace(whole, requests=pd.concat([others, own]).sort_index(), settings=self.settings)
 
     undated = whole  # its name in an earlier release
 
@@ -111,13 +114,16 @@ class Account:
         return cast(Result, self._memory[compute])
 
 
+FRAMES = [column.name for column in fields(Account) if column.type is pd.DataFrame]
+
+
 def description(account: Account) -> str:
     """The agents, the counts and the dates, in one line."""
-    rows, snapshot = account.requests, account.snapshot
+    rows, snapshot = _as_read(account.requests), account.snapshot
     first, last = local(rows.time.agg(["min", "max"]))
     sources = rows["source"].unique() if account.source == "several" else [account.source]
     named = " + ".join(agent_name(source, account.settings.lang) for source in sorted(sources))
-    chats = int(account.conversations.requests.gt(0).sum())
+    chats = int(_as_read(account.conversations).requests.gt(0).sum())
     counts = {"conversations": chats, "rows": rows.calls.fillna(1).sum(), "exact": rows.calls.notna().all()}
     text = account.say("account", source=named, first=first, last=last, **counts)
     return text + (
@@ -134,28 +140,56 @@ def narrowing(account: Account) -> dict[str, tuple[Any, ...]]:
     return dict(account._where)
 
 
+def numbered(account: Account) -> Account:
+    """With each row's place written down, so that the user may sort any frame."""
+    others: dict[str, Any] = {name: getattr(account, name) for name in FRAMES if name != "requests"}
+    others = {name: frame.assign(**{READ_ORDER: range(len(frame))}) for name, frame in others.items()}
+    return replace(account, **others)
+
+
+def _as_read(frame: pd.DataFrame) -> pd.DataFrame:
+    """The rows in their first order and under their first index, however they were sorted or indexed since."""
+    if moved := [name for name in frame.index.names if name and name not in frame]:
+        frame = frame.reset_index(moved)
+    key = next((name for name in ("seq", READ_ORDER) if name in frame), None)
+    if key is None:
+        return frame
+    places = pd.Index(frame[key].to_numpy())
+    if places.is_monotonic_increasing and places.equals(frame.index) and frame.index.name is None:
+        return frame
+    return frame.set_axis(places).sort_index()
+
+
+def _in_order(account: Account) -> Account:
+    frames: dict[str, Any] = {name: _as_read(getattr(account, name)) for name in FRAMES}
+    is_unchanged = all(frame is getattr(account, name) for name, frame in frames.items())
+    return account if is_unchanged else replace(account, **frames)
+
+
 def once(account: Account) -> Account:
-    """A copy for one command or call to work on, which keeps what `remember` works out.
+    """A copy for one command or call to work on, with its rows as they were read. It keeps what `remember` works out.
 
     The user's own account keeps nothing, since its frames may be edited in place between two calls.
     """
     if account._memory is not None:
         return account
-    copy = replace(account, _whole=once(account.whole()) if account._whole else None)
+    frames: dict[str, Any] = {name: _as_read(getattr(account, name)) for name in FRAMES}
+    frames = {name: frame.drop(columns=READ_ORDER, errors="ignore") for name, frame in frames.items()}
+    copy = replace(account, **frames, _whole=once(account.whole()) if account._whole else None)
     object.__setattr__(copy, "_memory", {})
     return copy
 
 
 def conversation_numbers(account: Account) -> pd.Series:
     """The number that stands for each conversation id in whatever is shown or shared."""
-    return (account._whole or account).conversations.set_index("conversation_id").number
+    return _as_read((account._whole or account).conversations).set_index("conversation_id").number
 
 
 def conversation_number(account: Account, given: Any) -> Any:
     """The number for a conversation's number or short id, as typed. What is neither comes back as it is."""
     if not isinstance(given, str):
         return given
-    chats, typed = (account._whole or account).conversations, given.strip().lower().removeprefix("#")
+    chats, typed = _as_read((account._whole or account).conversations), given.strip().lower().removeprefix("#")
     return int(typed) if typed.isdecimal() else next(iter(chats.number[chats.short_id == typed]), given)
 
 

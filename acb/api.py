@@ -1,8 +1,11 @@
 """The public names, reached as `acb.<name>`. Later releases keep them; the modules behind them may move."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from functools import wraps
+from inspect import isfunction
+from typing import TYPE_CHECKING, Any
 
-from acb.account import Account
+from acb.account import Account, once
 from acb.answer.verdict import causes, misses
 from acb.export.figures import save_figure
 from acb.export.report import write_report
@@ -96,3 +99,20 @@ def handoff_sliders(account: Account) -> "HandoffSliders":
     from acb.notebook.sliders import HandoffSliders
 
     return HandoffSliders(account)
+
+
+def _working_copy(given: Any) -> Any:
+    return once(given) if isinstance(given, Account) else given
+
+
+def _public(function: Callable[..., Any]) -> Callable[..., Any]:
+    """The user may have sorted an account's frames. Behind these names, all code can rely on the order as read."""
+
+    @wraps(function, assigned=("__name__", "__qualname__", "__doc__", "__annotations__"))  # pickle must look here
+    def call(*arguments: Any, **named: Any) -> Any:
+        return function(*map(_working_copy, arguments), **{key: _working_copy(value) for key, value in named.items()})
+
+    return call
+
+
+globals().update({name: _public(globals()[name]) for name in __all__ if isfunction(globals()[name])})

@@ -50,6 +50,7 @@ def load(
             for error in [] if named_by else _passed_over():
                 print(error.messages[settings.lang])
         places = [Path(place).expanduser() for place in ([path] if isinstance(path, str | os.PathLike) else path)]
+        places.sort(key=os.path.realpath)  # so that their order decides nothing
         return _read(places, settings, text, usage_only).tweak()
 
 
@@ -120,6 +121,7 @@ def _read(places: Sequence[Path], settings: "Settings", text: bool, usage_only: 
         survey.note_faults(history.faults)
     if not history.requests and not any(file.passed_over == "no_usage" for file in found):
         raise _nothing_read(places, found)
+    from acb.account import numbered
     from acb.readers.frames import files_frame, to_account
 
     history.faults = {file.shown: file.error for file in found if file.error and file.passed_over == "unreadable"}
@@ -127,7 +129,7 @@ def _read(places: Sequence[Path], settings: "Settings", text: bool, usage_only: 
     path = used[0].stored if len(used) == 1 else places[0] if len(places) == 1 else None
     with history.reading(places[0]):
         files = files_frame(found, settings.lang)
-        return replace(to_account(history), files=files, settings=settings, path=path)
+        return numbered(replace(to_account(history), files=files, settings=settings, path=path))
     raise history.faults[places[0]]
 
 

@@ -7,9 +7,11 @@ import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
+from datetime import datetime
 from itertools import count
 from pathlib import Path
 from pkgutil import resolve_name
+from zipfile import is_zipfile
 
 from acb.agents import OPERIT, Reader, agent_of
 from acb.readers.history import History, Request
@@ -46,13 +48,30 @@ def _name_the_homes(history: History, files: Sequence[Found]) -> None:
             chat.facts["home"] = readable(found[1]) if found else None
 
 
-def _best(files: Sequence[Found]) -> Found:
-    """The newest backup, else the newest export, which holds less."""
-    from acb_gauge.backup import newest
+def _last_request(file: Found) -> datetime:
+    """A fault is left for the full reading to report."""
+    history = History(OPERIT.source, usage_only=True)
+    with history.reading(file.path):
+        assert file.reader
+        resolve_name(f"acb.readers.{file.reader.function}")([file.path], history)
+        return datetime.fromtimestamp(max(request.time for request in history.requests) / 1000)
+    return datetime.min
 
-    choices = [file for file in files if file.reader is OPERIT] or files
-    path = newest(file.path for file in choices)
-    return next(file for file in choices if file.path == path)
+
+def _best(files: Sequence[Found]) -> Found:
+    """The newest backup, else the newest export, which holds less.
+
+    Copying changes a file's time, so one that neither its name nor a zip dates is as new as its last request.
+    """
+    from acb_gauge.backup import STAMP, newest, snapshot_time
+
+    choices = {file.path: file for file in files if file.reader is OPERIT} or {file.path: file for file in files}
+    if len(choices) == 1:
+        return choices.popitem()[1]
+    dated = [path for path in choices if STAMP.search(path.name) or is_zipfile(path)]
+    times = {path: snapshot_time(path)} if (path := newest(dated)) else {}
+    times |= {path: _last_request(file) for path, file in choices.items() if path not in dated}
+    return choices[max(times, key=times.__getitem__)]
 
 
 class Gatherer:

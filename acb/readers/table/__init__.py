@@ -12,7 +12,7 @@ from typing import Any
 
 import pandas as pd
 
-from acb.account import Account
+from acb.account import Account, numbered
 from acb.agents import AGENTS
 from acb.readers.frames import to_account
 from acb.readers.history import History, Request, Usage
@@ -282,4 +282,4 @@ def from_frame(requests: pd.DataFrame) -> Account:
         history.simulated |= bool(requests.attrs.get("simulated"))
         own = requests.drop(columns=list(Request.__struct_fields__), errors="ignore")
         history.extra_columns = own.iloc[positions].reset_index(drop=True)
-        return replace(to_account(history), settings=Settings(lang=lang))
+        return numbered(replace(to_account(history), settings=Settings(lang=lang)))
