@@ -40,6 +40,7 @@ AS_GIVEN = {
     *("stated_change", "estimated", "source", "project", "session_id", "version", "speed", "service_tier", "region"),
     *("reasoning_tokens", "weekly_limit_used", "weekly_limit_resets", "events", "tools", "tool_sizes", "user_size"),
     *("polling", "gateway", "recorded_cost", "subagent_type", "history", "stated_detail", "prefix_kept"),
+    *("notice_size", "unlogged_output_tokens", "app_tokens"),
 }
 OF_THE_CONVERSATION = ("title", "subagent", "source", "project", "session_id", "subagent_type")
 CHOICES = {"purpose": ("chat", "summary", "title", "other"), "grain": ("request", "turn")}
@@ -82,7 +83,7 @@ READ: dict[str, Callable[[Any], Any]] = {
     **{name: partial(_choice, name) for name in CHOICES},
     "source": _source,
     **dict.fromkeys(("polling", "gateway", "prefix_kept"), partial(_if_ours, to_flag)),
-    "user_size": partial(_if_ours, to_count),
+    **dict.fromkeys(("user_size", "notice_size", "unlogged_output_tokens", "app_tokens"), partial(_if_ours, to_count)),
     "recorded_cost": partial(_if_ours, to_share),
     "weekly_limit_used": to_share,
     "weekly_limit_resets": lambda value: None if is_blank(value) else to_time(value),
