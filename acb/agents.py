@@ -62,6 +62,7 @@ class InUse(NamedTuple):
     largest_logged: float = 0  # prompt
     largest_prompt: float = 0  # in the replay of this change
     long_cache: bool = False
+    as_counted: Callable[[float], float] = float  # what the agent itself counts for a prompt of so many tokens
 
 
 class Setting(Struct, frozen=True):
@@ -241,8 +242,8 @@ def _kimi_reserve(tokens: int, in_use: InUse) -> dict[str, Any]:
     return keys if in_use.model.startswith("kimi-k") and in_use.window > InUse().window else {}
 
 
-def _operit_context(tokens: float) -> dict[str, Any]:
-    return {"context": math.ceil(tokens / OPERIT_SHARE / OPERIT_UNIT)}
+def _operit_context(tokens: float, in_use: InUse) -> dict[str, Any]:
+    return {"context": math.ceil(in_use.as_counted(tokens) / OPERIT_SHARE / OPERIT_UNIT)}
 
 
 BY_HAND = Setting()
@@ -279,8 +280,8 @@ RECORDS = (
         (OPERIT, Reader("operit", "operit.exports:read", _is_operit_export, one_file=True, loose=True)),
         zero_is_ambiguous=True,
         remedies={
-            "summary_at": Setting(lambda tokens, _: _operit_context(tokens), "sentence"),
-            "summary_every": Setting(lambda _, in_use: _operit_context(in_use.largest_prompt), "sentence"),
+            "summary_at": Setting(_operit_context, "sentence"),
+            "summary_every": Setting(lambda _, in_use: _operit_context(in_use.largest_prompt, in_use), "sentence"),
             "summary_before_pause": BY_HAND,
             "lifetime_minutes": Setting(lambda minutes, _: {"on": minutes >= 60}, "sentence"),
         },

@@ -1,6 +1,7 @@
 """Play a scenario through the cache model, and store it as Operit would. Cached counts come only from the model."""
 
 import itertools
+import re
 import uuid
 from dataclasses import dataclass
 from random import Random
@@ -14,6 +15,7 @@ from simulator.screens import screens
 from simulator.text import TOPICS, write
 
 PREFIX = 5900
+APP_PREFIX = {"en": 5600, "zh": 9000}  # as the app counts it
 SUMMARY_AT = 45_900
 SUMMARY_TOKENS = 5600
 START = 1_793_500_000_000  # 1 November 2026
@@ -28,13 +30,23 @@ class Chat:
     turns: int
     tool_rounds: tuple[int, ...] = (0, 1, 2, 3, 4)  # each turn draws one
     step_tokens: int = 1500  # what a tool round adds, thinking included
+    reply_tokens: int = 120
     fault: str = ""
     hours_before: float = 30
+    think_share: float | None = None  # by default it grows as in the published account
+
+
+def app_count(text: str) -> int:
+    """The app's rule, written apart from acb's copy of it so that each can test the other."""
+    text = re.sub("<think>.*?</think>", "", text, flags=re.S)
+    return int(sum(1.5 if "\u4e00" <= character <= "\u9fff" else 0.25 for character in text))
 
 
 class Simulation:
-    def __init__(self, seed: int) -> None:
-        self.random, self.now = Random(seed), START
+    """With a `context_length` it summarises as the app does. Without, at the published account's size in tokens."""
+
+    def __init__(self, seed: int, context_length: int | None = None) -> None:
+        self.random, self.now, self.context_length = Random(seed), START, context_length
         self.backup, self.cache, self.names = Backup(), PrefixCache(), itertools.count()
 
     def pay(self, prompt: Prompt, output: int, model: str, at: int, reported: bool = True) -> tuple[int, int, int]:
@@ -60,10 +72,21 @@ class Conversation:
         self.id = str(uuid.UUID(int=self.random.getrandbits(128), version=4))
         self.model = "relay-chat" if chat.fault == "unreported" else "deepseek-flash"
         self.card, self.history, self.tokens = -1, next(world.names), 0
+        self.counted = 0  # the app's own count of those tokens
         self.order, self.answered_at, self.totals = itertools.count(), 0, [0, 0]
 
     def text(self, kind: str, tokens: float) -> str:
         return write(self.random, kind, self.lang, self.things, tokens)
+
+    def window(self) -> int:
+        """The size that the summary trigger goes by."""
+        return APP_PREFIX[self.lang] + self.counted if self.world.context_length else PREFIX + self.tokens
+
+    def is_full(self) -> bool:
+        return self.window() >= (0.7 * 1024 * length if (length := self.world.context_length) else SUMMARY_AT)
+
+    def grow(self, text: str) -> None:
+        self.tokens, self.counted = self.tokens + estimate_tokens(text), self.counted + app_count(text)
 
     def store(self, sender: str, content: str, timestamp: int, **columns: Any) -> None:
         role = {"user": "user", "ai": "Operit", "summary": "system"}[sender]
@@ -102,8 +125,8 @@ class Conversation:
         self.world.pay([(next(self.world.names), 600 + self.tokens)], written, self.model, at)
         return summary
 
-    def restart(self, tokens: int) -> None:
-        self.history, self.tokens = next(self.world.names), tokens
+    def restart(self, tokens: int, counted: int) -> None:
+        self.history, self.tokens, self.counted = next(self.world.names), tokens, counted
 
     def answer(self, asked: str, rounds: int, think_share: float, may_summarise: bool) -> int:
         """One turn. Returns the tool rounds that are left if a summary cut it short, else -1."""
@@ -112,14 +135,17 @@ class Conversation:
         for step in range(rounds + 1):
             size = self.chat.step_tokens * (1 - think_share) * self.random.uniform(0.4, 1.6)
             writes = step == rounds - 1 and self.random.random() < 0.4
-            said, result = self.tool_round(writes, size) if step < rounds else (self.text("reply", 120), "")
+            said, result = (
+                self.tool_round(writes, size) if step < rounds else (self.text("reply", self.chat.reply_tokens), "")
+            )
             thinking = self.text("think", len(said + result) * think_share / (1 - think_share) / 3.7)
             said = (thinking and f"<think>{thinking}</think>") + said
             prompt = [("card", CLOCK_AT), (self.card, PREFIX - CLOCK_AT), (self.history, self.tokens)]
             paid.append(world.pay(prompt, estimate_tokens(said), self.model, world.now + 90, reported))
             world.now += self.random.randint(4, 25) * SECOND
-            content, self.tokens = content + said + result, self.tokens + estimate_tokens(said + result)
-            if may_summarise and step < rounds and PREFIX + self.tokens >= SUMMARY_AT:
+            content += said + result
+            self.grow(said + result)
+            if may_summarise and step < rounds and self.is_full():
                 left = rounds - step - 1
                 break
         sent, cached, output = map(sum, zip(*paid, strict=True))
@@ -146,7 +172,7 @@ class Conversation:
         elif fault == "model_switch":
             self.model = "deepseek-v4-pro"
         elif fault == "history_rewritten":
-            self.restart(self.tokens // 2)
+            self.restart(self.tokens // 2, self.counted // 2)
 
     def play_turn(self, turn: int) -> None:
         world = self.world
@@ -154,32 +180,29 @@ class Conversation:
         self.plant_fault(turn)
         asked, rounds = self.text("user", 20), self.random.choice(self.chat.tool_rounds)
         think_share = THINK_SHARES[3 * turn // self.chat.turns] if self.chat.turns >= 9 else 0.15
+        think_share = think_share if self.chat.think_share is None else self.chat.think_share
         if turn == 0:
             world.pay([(next(world.names), 180 + estimate_tokens(asked))], 12, "deepseek-flash", world.now + 20)
-        before, place = self.tokens, (self.answered_at + world.now - 40) // 2
+        before, counted, place = self.tokens, self.counted, (self.answered_at + world.now - 40) // 2
         # On send, the summary is written in the background while the turn still goes out with the old history.
-        summary = self.summarise(world.now + 20, SUMMARY_TOKENS * 0.7) if PREFIX + self.tokens >= SUMMARY_AT else ""
-        self.tokens += estimate_tokens(asked)
+        summary = self.summarise(world.now + 20, SUMMARY_TOKENS * 0.7) if self.is_full() else ""
+        self.grow(asked)
         left = self.answer(asked, rounds, think_share, not summary)
         if summary:
             self.store("summary", summary, place)
-            self.restart(estimate_tokens(summary) + self.tokens - before)
-        elif left >= 0:
+            self.restart(estimate_tokens(summary) + self.tokens - before, app_count(summary) + self.counted - counted)
+        while left >= 0:
             summary = self.summarise(world.now + 50, SUMMARY_TOKENS)
             self.store("summary", summary, self.answered_at + 1)
-            self.restart(estimate_tokens(summary))
+            self.restart(estimate_tokens(summary), app_count(summary))
             world.now += 12 * SECOND
-            self.answer("", left, think_share, False)
+            left = self.answer("", left, think_share, True)
 
     def play(self) -> None:
         created = self.world.now
         for turn in range(self.chat.turns):
             self.play_turn(turn)
-        totals = {
-            "inputTokens": self.totals[0],
-            "outputTokens": self.totals[1],
-            "currentWindowSize": PREFIX + self.tokens,
-        }
+        totals = {"inputTokens": self.totals[0], "outputTokens": self.totals[1], "currentWindowSize": self.window()}
         self.world.backup.add(
             "chats", id=self.id, title=self.title, createdAt=created, updatedAt=self.world.now, **totals
         )

@@ -28,6 +28,7 @@ from acb_gauge.errors import InputError
 POSSIBLE: dict[str, Any] = {"TOKENS": range(5000, 1_000_001, 1000), "MINUTES": (5, 60, 720)}  # values, by unit
 SWITCHED_OFF = ("", "0", "false", "none")
 CLOSE = 0.05  # a threshold within this share of ours is the same
+NEAREST = 25  # requests
 
 
 class InForce(NamedTuple):
@@ -62,7 +63,17 @@ class Advice:
         model, provider = (for_each(names, str)[last] or "PROVIDER" for names in (requests.model, requests.provider))
         window, largest = context_window(model) if self.agent.settings_file else None, requests.prompt.max()
         holds = int(max(window or InUse().window, largest))
-        return InUse(model, provider, holds, largest, long_cache=bool(requests.long_share[last]))
+        long_cache = bool(requests.long_share[last])
+        return InUse(model, provider, holds, largest, long_cache=long_cache, as_counted=self._as_counted)
+
+    def _as_counted(self, tokens: float) -> float:
+        """The app's own count of such a prompt. The ratio moves with the size, so the nearest prompts give it."""
+        s = self.replay.requests
+        s = s[~np.isnan(s.app_tokens)]
+        if (on_latest_model := s.model == self.in_use.model).any():
+            s = s[on_latest_model]
+        nearest = s[np.argsort(abs(s.prompt - tokens), kind="stable")[:NEAREST]]
+        return tokens * float(np.median(nearest.app_tokens / nearest.prompt)) if len(s.prompt) else tokens
 
     def keys(self, step: Step, setting: Setting | None = None) -> dict[str, Any]:
         chosen = setting or self.setting(step.action)

@@ -12,11 +12,13 @@ from typing import Any
 
 from acb.readers.history import LEDGER, Compaction, Conversation, History, Request, Usage
 from acb.readers.operit.turns import Carried, Ledger, Turn, Turns, mark_turns, move_to_regenerations
+from acb.readers.operit.windows import NOT_COUNTED, Counts, set_app_tokens
 from acb.readers.zips import inflated
 from acb.settings import Price
 from acb_gauge.backup import open_database, snapshot_time
 from acb_gauge.database import Message, check_schema, columns, read_chats, read_messages
 from acb_gauge.markup import attribute, pieces, steps, tool_name
+from acb_gauge.tokens import operit_tokens
 from acb_gauge.turns import (
     ON_PHONE,
     ended_at,
@@ -69,25 +71,30 @@ def _read_prices(database: sqlite3.Connection, history: History) -> None:
         history.app_prices[configuration, provider_type(provider), model] = price
 
 
-def _scan(database: sqlite3.Connection) -> tuple[list[Scanned], set[str]]:
-    """Every row, and the chats in which a tool may have returned a UI dump. The text is read once, and let go."""
-    scanned, with_dumps = [], set()
+def _scan(database: sqlite3.Connection) -> tuple[list[Scanned], Counts, set[str]]:
+    """Every row, the app's count of it, and the chats that may hold a UI dump. The text is read once, and let go."""
+    scanned, counts, with_dumps = [], Counts(), set()
     asked: dict[str, int] = {}  # the length of each chat's unanswered question
     for row, text in chain(read_messages(database), read_messages(database, variants=True)):
         carried: list[Carried] = []
-        step = 0
+        counted = [0 if row.sender == "ai" else operit_tokens(text)]
         if row.sender == "user":
             asked[row.chat] = len(text)
         elif row.sender == "ai":
             if row.chat in asked:
                 carried.append((0, None, asked.pop(row.chat)))
             for step, kind, piece, attributes in steps(text):
+                if step == len(counted):
+                    counted.append(0)
+                if kind not in NOT_COUNTED:
+                    counted[step] += operit_tokens(piece)
                 if kind == "tool_result":
                     carried.append((step + 1, attribute(attributes, "name"), len(piece)))
                     if "UI Elements:" in piece or "bounds=" in piece:
                         with_dumps.add(row.chat)
-        scanned.append((row, carried, step + 1))
-    return scanned, with_dumps
+        scanned.append((row, carried, len(counted)))
+        counts[row.chat, row.timestamp, row.variant] = counted
+    return scanned, counts, with_dumps
 
 
 def _note_answers(turns: Turns, scanned: Sequence[Scanned]) -> None:
@@ -175,7 +182,7 @@ def _add_messages(
 def read_database(database: sqlite3.Connection, history: History) -> None:
     check_schema(database)
     chats, ledger = read_chats(database), _read_ledger(database, history)
-    scanned, with_dumps = _scan(database)
+    scanned, counts, with_dumps = _scan(database)
     rows = sorted((row for row, _, _ in scanned if not row.variant), key=lambda row: (row.timestamp, row.id))
     paid = paid_turns(chats, rows + [row for row, _, _ in scanned if row.variant])
     turns = {turn_key(stored): Turn(stored, started_at(stored)) for stored in paid}
@@ -204,6 +211,8 @@ def read_database(database: sqlite3.Connection, history: History) -> None:
         turn.guess = not turn.rows and (ended_at(turn.stored) >= ledger.began or turn.stored in guessed)
     _note_answers(turns, scanned)
     move_to_regenerations(turns.values())
+    for chat in chats:
+        set_app_tokens(chat, by_chat[chat.id], counts, turns)
     _add_requests(history, turns, ledger, by_chat, attempts)
     _add_messages(database, history, by_chat, turns, with_dumps if history.usage_only else {chat.id for chat in chats})
     if history.usage_only:  # pruning UI dumps is a step of the plan, however the backup is loaded

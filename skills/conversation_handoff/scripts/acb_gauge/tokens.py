@@ -14,3 +14,9 @@ def _han_characters(text: str) -> int:
 def estimate_tokens(text: str, per_token: float = CHARACTERS_PER_TOKEN) -> int:
     han = 0 if text.isascii() else _han_characters(text)
     return round(han * TOKENS_PER_HAN + (len(text) - han) / per_token)
+
+
+def operit_tokens(text: str) -> float:
+    """As Operit counts: over twice a provider's count for Chinese, and about the same for English."""
+    han = 0 if text.isascii() else _han_characters(text)
+    return han * 1.5 + (len(text) - han) * 0.25
