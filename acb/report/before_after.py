@@ -5,10 +5,11 @@ from typing import Any
 import pandas as pd
 
 from acb.account import Account, once
+from acb.agents import version_number
 from acb.answer import answer
 from acb.answer.advice import InForce
-from acb.lab.fix import Change, Fix
-from acb.period import shown
+from acb.lab.fix import Change, Fix, Seen
+from acb.period import shown, start_of, zone
 from acb.report import Block, Heading, Table, Text
 from acb.report.names import amount, clock, measure_name, sentences, source_name, with_range
 from acb.stats.before_after import also_changed
@@ -34,17 +35,19 @@ def _worded(account: Account, name: str, row: pd.Series) -> dict[str, str]:
     between = "" if pd.isna(row.low) else f"{low} … {_change(account, name, row.high)}"
     return {
         "measure": measure_name(account, name),
-        "before": _level(account, name, row.before),
-        "after": _level(account, name, row.after),
+        "before": _level(account, name, row.raw_before),
+        "after": _level(account, name, row.raw_after),
         "change": _change(account, name, row.change),
         "interval": between,
     }
 
 
 def fix_table(account: Account) -> list[list[str]]:
-    """`before_after` as text, the header first. Empty if nothing can be compared."""
+    """Each measure as logged, and its change like for like, the header first. Empty if nothing can be compared."""
     table = answer(account).before_after.dropna(subset="change")
-    table = table[table.index.isin(["hit_rate", COST]) | (table[["before", "after"]].max(axis=1) >= LEAST_POINTS)]
+    table = table[
+        table.index.isin(["hit_rate", COST]) | (table[["raw_before", "raw_after"]].max(axis=1) >= LEAST_POINTS)
+    ]
     rows = [list(_worded(account, str(name), row).values()) for name, row in table.iterrows()]
     return [account.say("measure.columns").split("|"), *rows] if rows else []
 
@@ -69,27 +72,44 @@ def _trend(table: pd.DataFrame, least_conversations: int) -> str:
 
 def _outcome(account: Account, fix: Fix) -> tuple[str, bool | None]:
     """The answer's first words, and whether it worked."""
+    if fix.is_plain and not fix.is_on_time:
+        return "later" if is_missing(fix.saving) else "if_yours" if fix.saving > 0 else "if_yours_dearer", None
     if fix.is_plain and is_missing(fix.saving):
         return ("stopped", True) if fix.changes[0].name == "fault" else ("changed", None)
     if fix.is_plain:
         return ("worked", True) if fix.saving > 0 else ("dearer", False)
     if fix.changes and fix.changes[0].name == "handoff":
-        return "if_handed_off" if fix.saving > 0 else "unlike", None
+        priced = "if_handed_off" if fix.saving > 0 else "if_handed_off_dearer"
+        return "maybe_handed_off" if is_missing(fix.saving) else priced, None
     if fix.changes:
-        return "too_few", None
+        return "too_few_show_it", None
+    if fix.bad_days.any():
+        return ("one_bad_day", False) if fix.bad_days.sum() == 1 < len(fix.bad_days) else ("maybe_chance", None)
     trend = _trend(answer(account).before_after, account.settings.min_conversations)
     return trend, False if trend in ("unclear", "worse") else None
+
+
+def _version(logged: str) -> str:
+    """Its numbers alone, since the rest is anyone's text."""
+    return ".".join(map(str, version_number(logged)))
+
+
+def _when(account: Account, seen: Seen) -> str:
+    old, new = _version(seen.old_version), _version(seen.new_version)
+    key = "day" if not new else "new_version" if old and old != new else "version"
+    return account.say(f"seen.{key}", day=seen.day, old=old, new=new)
 
 
 def _mechanism(account: Account, change: Change) -> str:
     values: dict[str, Any] = {"before": change.before, "after": change.after}
     if change.name == "fault":
         values = {"cause": account.say(f"cause.{change.before[0]}"), "before": change.before[1], "after": change.after}
-    return account.say(f"changed.{change.name}", agent=source_name(account, change.source), **values)
+    what = account.say(f"changed.{change.name}", agent=source_name(account, change.source), **values)
+    return sentences(account, what, _when(account, change.seen))
 
 
 def _money(account: Account, fix: Fix) -> dict[str, str]:
-    amounts = {"saving": abs(fix.saving), "cost": fix.cost, "old": fix.cost + fix.saving}
+    amounts = {"saving": fix.saving, "loss": -fix.saving, "cost": fix.cost, "old": fix.cost + fix.saving}
     return {name: amount(account, value) for name, value in amounts.items()} | {"range": with_range(account, fix)}
 
 
@@ -101,10 +121,18 @@ def fix_sentence(account: Account) -> str:
         return account.say("fixed.no_date")
     outcome, table = _outcome(account, found.fix)[0], found.before_after
     (before, after), least = found.fix.conversations, max(settings.min_conversations, 2)
+    since = (
+        settings.fix_date
+        if found.fix.start == start_of(settings.fix_date)
+        else found.fix.start.astimezone(zone()).date()
+    )
+    bad_days = found.fix.bad_days
     said = [
         account.say(
             f"fixed.{outcome}",
-            date=shown(settings.fix_date),
+            date=shown(since),
+            bad=int(bad_days.sum()),
+            last_bad=max(bad_days.index[bad_days], default=""),
             before=before,
             after=after,
             least=least,
@@ -116,6 +144,8 @@ def fix_sentence(account: Account) -> str:
         rows = table.loc[["hit_rate", COST]].dropna(subset="change").iterrows()
         figures = (account.say("fixed.figure", **_worded(account, str(name), row)) for name, row in rows)
         said.append(account.say("fixed.figures", figures=account.say("fixed.and").join(figures)))
+    if not found.fix.changes and found.fix.elsewhere:
+        said += [account.say("fixed.elsewhere"), *(_mechanism(account, change) for change in found.fix.elsewhere)]
     if not table.empty and not found.fix.is_plain:  # a replay has the same models and prices on both of its sides
         changed = also_changed(account, settings.fix_date)
         said += [account.say(f"fixed.{name}") for name, has_changed in changed.items() if has_changed]
@@ -145,8 +175,12 @@ def fix_json(account: Account, fix: Fix) -> dict[str, Any]:
     return {
         "worked": _outcome(account, fix)[1],
         "sentence": fix_sentence(account),
-        **{name: getattr(fix, name) if fix.is_plain else None for name in ("saving", "low", "high")},
+        **{name: getattr(fix, name) if fix.is_plain and fix.is_on_time else None for name in ("saving", "low", "high")},
         "changes": [change.name for change in fix.changes],
+        "logged": [
+            {"change": change.name, "day": str(change.seen.day), "version": _version(change.seen.new_version) or None}
+            for change in fix.changes or fix.elsewhere
+        ],
         "evidence": "simulated",
         "measures": answer(account).before_after.to_dict("index"),
     }

@@ -14,7 +14,7 @@ from acb.diagnosis.causes import LOSSES
 from acb.diagnosis.frame import diagnosed
 from acb.period import start_of
 from acb.stats.intervals import Estimate, by_conversation, difference, interval, jackknife
-from acb.stats.rates import calls, hit_interval, rated, ratio
+from acb.stats.rates import calls, hit_interval, hit_rate, rated, ratio
 from acb.units import units
 
 COLUMNS = [
@@ -143,8 +143,13 @@ def before_after(account: Account) -> pd.DataFrame:
         return empty
     judged, found = rows[rows.kind != "undiagnosed"], set(rows.cause)
     lost = {cause: judged.lost_tokens.where(judged.cause == cause, 0) for cause in LOSSES if cause in found}
+    every = diagnosed(account)  # side calls too, as in the hit rate that `check` gives
+    logged = {
+        "raw_before": hit_rate(every[~_is_after(every, day)]),
+        "raw_after": hit_rate(every[_is_after(every, day)]),
+    }
     table = {
-        "hit_rate": _measure(rows.assign(part=rows.cached_tokens), LIKE),
+        "hit_rate": _measure(rows.assign(part=rows.cached_tokens), LIKE) | logged,
         "cost_per_request": _measure(_priced(account, day), ["step", "of_calls"], many_groups=True),
         **{cause: _measure(judged.assign(part=tokens), LIKE) for cause, tokens in lost.items()},
     }

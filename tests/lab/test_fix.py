@@ -142,3 +142,76 @@ def test_a_settings_file_that_cannot_be_read_is_said_to_be_so(stored, tmp_path):
 def test_a_time_of_day_may_be_the_date():
     history = account(*week(LONG, CAPPED), fix_date=pd.Timestamp(START + 3 * DAY - 60, unit="s").to_pydatetime())
     assert "since 2026-12-03 23:59" in as_json(history)["fix"]["sentence"]
+
+
+def shorter_lifetime(days, day):
+    """A chat on each of these days from 1 December. Up to the 8th they write for an hour, and then for 5 minutes."""
+    chats = [perfect(growing(10_000, 10, 10), name=str(n), start=DAY * (n - 1), **CLAUDE) for n in days]
+    chats = [
+        rows.assign(cache_write_1h_tokens=rows.cache_write_tokens * (n < 9))
+        for n, rows in zip(days, chats, strict=True)
+    ]
+    history = from_agent("claude_code", *chats, fix_date=f"2026-12-{day:02}")
+    history.requests["version"] = ["2.1.66" if time.day < 9 else "2.1.72" for time in history.requests.time]
+    return as_json(history)["fix"]
+
+
+@pytest.mark.parametrize("day", range(5, 13))
+def test_only_the_day_that_the_log_shows_gets_the_credit(day):
+    found = shorter_lifetime(range(1, 21), day)
+    assert "The log shows it from 2026-12-09, when the version went from 2.1.66 to 2.1.72." in found["sentence"]
+    assert found["logged"] == [{"change": "main_lifetime", "day": "2026-12-09", "version": "2.1.72"}]
+    if day in (8, 9, 10):
+        # Twelve chats each wrote 10,090 tokens at 3.75 and not at 6.
+        assert found["worked"] is True and found["saving"] * 1e6 == pytest.approx(12 * 10_090 * 2.25)
+    else:
+        assert not found["worked"] and found["saving"] is None and "saved" not in found["sentence"]
+
+
+def test_a_change_that_shows_only_after_days_away_gets_an_if():
+    found = shorter_lifetime([1, 2, 3, 9, 10, 11], 4)
+    assert found["worked"] is None and "If that change is yours, it has saved $0.0681" in found["sentence"]  # 3 chats
+
+
+def test_a_threshold_of_another_day_is_named_and_not_credited():
+    chats = [
+        *week(LONG, CAPPED),
+        *(perfect(LONG, name=f"e{n}", start=-DAY * n, after_summary=False) for n in (1, 2, 3)),
+    ]
+    found = as_json(from_agent("codex", *chats, fix_date="2026-12-01"))["fix"]
+    assert not found["worked"] and found["logged"] == [{"change": "threshold", "day": FIX, "version": None}]
+
+
+def bad_on(days, fix_date):
+    """Five chats a day for 18 days. On these days of December, they read only 1,000 tokens of each prompt."""
+    chats = []
+    for day in range(1, 19):
+        for n in range(5):
+            rows = perfect(growing(10_000, 1000, 4), name=f"{day}-{n}", start=DAY * (day - 1) + 100 * n)
+            chats.append(rows.assign(cached_tokens=rows.cached_tokens.clip(upper=1000)) if day in days else rows)
+    return as_json(account(*chats, fix_date=fix_date))["fix"]
+
+
+def test_one_bad_day_is_no_fault_that_stopped():
+    found = bad_on([3], FIX)
+    assert (found["worked"], found["saving"]) == (False, None) and "one bad day, 2026-12-03" in found["sentence"]
+
+
+def test_a_few_good_days_after_scattered_bad_ones_may_be_chance():
+    # Four bad days among 18 all fall in the first 16 in 1,820 of 3,060 ways.
+    found = bad_on([1, 6, 11, 16], "2026-12-17")
+    assert found["worked"] is None and found["sentence"].startswith("Cannot tell a fix from chance")
+
+
+def test_a_lasting_fault_is_priced_at_its_own_rate_and_only_on_its_day():
+    # A bad chat loses 9,000, 10,000 and 11,000 tokens at 0.9 extra. There have been 30 chats since.
+    found = bad_on(range(7, 13), "2026-12-13")
+    assert found["worked"] is True and found["saving"] * 1e6 == pytest.approx(30 * 30_000 * 0.9)
+    late = bad_on(range(7, 13), "2026-12-15")
+    assert not late["worked"] and "The log shows it from 2026-12-13." in late["sentence"]
+
+
+def test_hand_offs_that_cost_more_are_said_to():
+    # Each new chat starts cold, and as large as the one before it ended.
+    later = [perfect(LONG[58:60], name=f"h{n}", start=3 * DAY + 700 * n, after_summary=False) for n in range(4)]
+    assert "it has cost $" in fix([*week(LONG, LONG)[:3], *later])["sentence"]

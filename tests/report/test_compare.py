@@ -35,7 +35,8 @@ def test_what_cannot_be_compared():
 
 
 def test_did_it_work(tmp_path):
-    path = table_file(tmp_path, *chats(1000, "a"), *chats(3900, "b", start=2 * DAY))
+    days = [chats(1000 if day < 0 else 3900, f"{day}-", start=(day + 1) * DAY) for day in range(-3, 3)]
+    path = table_file(tmp_path, *(rows for day in days for rows in day))
     found = run_json("check", path, "--fix-date", "2026-12-02")["fix"]
     assert found["measures"]["hit_rate"]["change"] > 0.25 and found["sentence"].startswith("It worked")
     assert found["sentence"] in run("check", path, "--fix-date", "2026-12-02")

@@ -66,7 +66,24 @@ def test_a_real_fix_shows_though_chats_got_shorter():
     assert [row.before, row.after] == pytest.approx([16 / 29 * 2048 / 11_000, 16 / 29])
     # The old way would have lost 8,952 in 11,000 of the 15,000 tokens that could be read since, at 0.9 extra.
     assert fix_sentence(mine).startswith("It worked: it has saved $0.0110") and "Warning" not in fix_sentence(mine)
-    assert fix_table(mine)[1][:4] == ["hit rate", "10.3%", "55.2%", "+44.9 points"]
+    # As logged, 2,048 of each chat's 18,000 tokens were read before, and 5,000 of 11,000 after.
+    assert fix_table(mine)[1][:4] == ["hit rate", "11.4%", "45.5%", "+44.9 points"]
+
+
+def test_the_rates_that_are_shown_are_the_real_ones():
+    mine = history([perfect(5)], [perfect(2)])
+    # A chat read 26,000 of 35,000 tokens before, and 5,000 of 11,000 after. Only its length changed.
+    header, hits, *_ = fix_table(mine)
+    assert hits[:4] == ["hit rate", "74.3%", "45.5%", "+0.0 points"] and header[3] == "Change, allowing for length"
+    assert "the hit rate went from 74.3% to 45.5% (+0.0 points, allowing for the length" in fix_sentence(mine)
+
+
+def test_side_calls_count_in_the_real_rate():
+    chats = [
+        chat(*perfect(2), (9000, 0), name=str(day), start=DAY * day, purpose=["chat", "chat", "title"])
+        for day in range(6)
+    ]
+    assert fix_table(account(*chats, fix_date=FIX))[1][1:3] == ["25.0%", "25.0%"]  # 5,000 of 20,000
 
 
 def test_a_real_drop_is_dated_though_chats_got_longer():
