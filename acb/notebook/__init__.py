@@ -31,7 +31,7 @@ from acb.report.terminal import as_text
 from acb.report.verdict import Sentence
 from acb.settings import Settings, read_settings
 from acb.words import has_sentence, money, plain, problem
-from acb_gauge.errors import InputError, errors_in
+from acb_gauge.errors import errors_in
 
 __all__ = ["Notebook", "saved_settings"]
 NAMED = 8  # files that a sentence names
@@ -39,6 +39,7 @@ NAMED = 8  # files that a sentence names
 
 def saved_settings(lang: str | None = None) -> Settings:
     """What acb.toml holds. `lang` is the language for a mistake in it."""
+    watch_cells(lang)
     with errors_in(lang) if lang else nullcontext():
         return read_settings()
 
@@ -53,8 +54,8 @@ class Notebook:
     def __init__(self, path: str | Path | None = None, **settings: Any) -> None:
         saved = read_settings()
         changes = {name: value for name, value in settings.items() if value != getattr(saved, name, ...)}
-        chosen = _as_if_saved(saved.tweak(**changes), "lang")
-        _show_errors_in(chosen.lang)
+        chosen = speaking(saved.tweak(**changes))
+        watch_cells(chosen.lang)
         plt.style.use({**figures.LOOK, "font.family": fonts()})
         self.account = load(path, settings=chosen)
         self._own_figures: dict[str, float] = {}
@@ -93,8 +94,10 @@ class Notebook:
             shown = [result]
         elif isinstance(result, Sentence):
             shown = [sentence(result)]
+        elif type(result) is list:
+            shown = [display.verbatim("\n".join(map(str, result)))] if result else []
         else:
-            shown = [display.verbatim(str(result))] if str(result) else []
+            shown = [display.verbatim(str(result))] if result is not None and str(result) else []
         display.display(*shown)
 
     def show_rule(self) -> None:
@@ -209,19 +212,14 @@ def _listed(files: list[Path]) -> str:
     return ", ".join(file.name for file in files[:NAMED]) + ", …" * (len(files) > NAMED)
 
 
-def _as_if_saved(settings: Settings, name: str) -> Settings:
-    """So that `save` does not write it."""
-    others = {other: value for other, value in settings._tweaks.items() if other != name}
-    return replace(settings, _read=settings._read | settings.pick(name), _tweaks=others)
+def speaking(settings: Settings) -> Settings:
+    """These settings, with a language that `save` speaks but does not write."""
+    others = {name: value for name, value in settings._tweaks.items() if name != "lang"}
+    return replace(settings, _read=settings._read | settings.pick("lang"), _tweaks=others)
 
 
-def _show_errors_in(lang: str) -> None:
-    """Whichever call an input error comes from, the cell shows it in the notebook's language."""
-    from IPython import get_ipython
+def watch_cells(lang: str | None) -> None:
+    """IPython comes with the `lab` extra, and `acb notebooks` must do without it."""
+    from acb.notebook import kernel
 
-    def in_language(shell: Any, kind: type, error: InputError, traceback: Any, **_: Any) -> None:
-        error.lang = lang
-        shell.showtraceback((kind, error, traceback))
-
-    if shell := get_ipython():
-        shell.set_custom_exc((InputError,), in_language)
+    kernel.watch_cells(lang)

@@ -14,13 +14,15 @@ from matplotlib.figure import Figure
 
 from acb.account import Account
 from acb.lab.handoff import handoff_scores
+from acb.notebook import speaking
 from acb.notebook.display import sentence, table
 from acb.packing import write_skills
 from acb.places import home
 from acb.plots.chart import SIZE
 from acb.plots.lab import TOP_WINDOWS, plot_handoff_scores
+from acb.settings import read_settings
 from acb_gauge.block import SHARES, number
-from acb_gauge.errors import InputError
+from acb_gauge.errors import InputError, errors_in
 from acb_gauge.thresholds import LADDERS, NAMES
 
 SLIDERS = tuple(name for name in NAMES if name != "handoff_tokens")
@@ -94,8 +96,12 @@ class HandoffSliders:
         return button
 
     def save(self) -> None:
-        """Write what was changed here to acb.toml."""
-        self.account.settings.save()
+        """Write the changed thresholds to acb.toml. Any other setting may be only on trial in a cell."""
+        settings = self.account.settings
+        shown = settings.pick(*(name for name in settings._changed_here() if name in SLIDERS))
+        with errors_in(settings.lang):
+            saved = read_settings()
+        speaking(saved.tweak(lang=settings.lang, **shown)).save()
 
     def write_skills(self) -> None:
         """Write the Skill zips with the thresholds as shown."""

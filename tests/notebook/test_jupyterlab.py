@@ -18,6 +18,7 @@ from acb.notebook.workspace import WIDGET
 from acb.plots.fonts import fonts
 from tests.conftest import ROOT
 from tests.helpers import ACB, process
+from tests.notebook.running import code_cells
 
 pytestmark = pytest.mark.skipif(
     not (shutil.which("chromium") and shutil.which("make")), reason="JupyterLab is driven only with chromium and make"
@@ -132,9 +133,10 @@ def test_the_chinese_path_saves_from_the_sliders_and_reopens_without_an_error(tm
     with make_lab(kit, "LANG=zh", height=9000) as page:
         expect(page.locator(".jp-RenderedMarkdown h1")).to_contain_text("命中率")
         menu(page, "Run", "Run All Cells")
-        error = outputs(page).filter(has_text="acb.toml")
+        error = outputs(page).filter(has_text="acb.toml").first
         expect(error).to_contain_text("这段日期内没有请求")
         assert "Traceback" not in error.inner_text()
+        expect(outputs(page).last).to_contain_text("设置单元格出错了")
 
         (kit / "acb.toml").write_text("# mine\n", encoding="utf-8")
         listed(page, "07_threshold_lab.ipynb").dblclick()
@@ -165,3 +167,29 @@ def test_the_chinese_path_saves_from_the_sliders_and_reopens_without_an_error(tm
         page.reload()
         expect(page.get_by_text("滑块就会出现")).to_have_count(1)
     assert WIDGET not in (kit / "my_notebooks" / "07_threshold_lab.ipynb").read_text(encoding="utf-8")
+
+
+def test_after_a_failed_settings_cell_no_cell_answers_for_the_previous_history(tmp_path):
+    from playwright.sync_api import expect
+
+    with make_lab(checkout(tmp_path / "kit"), height=720) as page:
+        cells = page.locator(".jp-CodeCell")
+        good = code_cells("00")[0].replace("Notebook(\n", "Notebook(acb.FAULTY_SAMPLE,\n")
+
+        def run_all_with(source):
+            page.locator(".jp-WindowedPanel-outer").evaluate("panel => panel.scrollTo(0, 0)")
+            cells.filter(has_text="saved_settings").locator(".cm-content").fill(source)
+            menu(page, "Run", "Run All Cells")
+
+        mistakes = {'"gone.zip",': "gone.zip does not exist", '"unclosed,': "SyntaxError", "mine.zip,": "NameError"}
+        for mistake, said in mistakes.items():
+            run_all_with(good)
+            expect(outputs(page).last).to_contain_text("Fixable")
+            run_all_with(good.replace("acb.FAULTY_SAMPLE,", mistake))
+            last = cells.filter(has_text="start.verdict").locator(".jp-OutputArea-output")
+            expect(last).to_contain_text("the settings cell at the top failed")
+            expect(last).to_contain_text(said)
+            expect(last).to_be_in_viewport(timeout=PATIENCE / 10)
+            expect(outputs(page).filter(has_text="Fixable")).to_have_count(0)
+        run_all_with(good)
+        expect(outputs(page).last).to_contain_text("Fixable")

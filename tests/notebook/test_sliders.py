@@ -114,3 +114,14 @@ def test_the_chart_leaves_room_for_a_long_title():
     titled.conversations["title"] = "W" * 40
     pixels = imread(io.BytesIO(acb.handoff_sliders(titled).chart.value))
     assert (pixels[:, :2] == 1).all()  # nothing is drawn up to the left edge
+
+
+def test_save_leaves_out_what_a_cell_only_tries(mine, tmp_path):
+    (tmp_path / "acb.toml").write_text("format = 1\nbig_loss = 0.3\n", encoding="utf-8")
+    tried = mine().tweak(fix_date="2026-11-10", handoff_tokens=3000, big_loss=0.2, lang="zh")
+    sliders = acb.handoff_sliders(tried)
+    sliders.sliders["window_high"].value = 60_000
+    sliders.buttons["save"].click()
+    saved = tomllib.loads((tmp_path / "acb.toml").read_text(encoding="utf-8"))
+    assert saved == {"format": 1, "big_loss": 0.3, "window_high": 60_000}
+    assert "已保存到" in sliders.status.value

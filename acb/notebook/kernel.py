@@ -1,0 +1,99 @@
+"""Errors in a running notebook: they speak its language, and a failed settings cell stops the cells that rest on it.
+
+Python keeps the variables of the run before, so those cells would otherwise answer for the previous history.
+"""
+
+import ast
+import re
+from pathlib import PurePath
+from types import ModuleType
+from typing import Any
+
+from IPython import get_ipython
+from IPython.core.error import InputRejected
+
+from acb.words import problem
+from acb_gauge.errors import InputError
+
+LOADS_A_HISTORY = re.compile(r"^[^#\n]*\bNotebook\s*[(（]", re.M)
+
+
+class Refused(InputRejected):
+    def _render_traceback_(self) -> list[str]:
+        return [str(self)]
+
+
+class Watcher(ast.NodeTransformer):
+    """It watches from outside the settings cell, since one with a syntax error runs none of its lines."""
+
+    def __init__(self, shell: Any) -> None:
+        self.variables = shell.user_ns
+        self.older = set(shell.user_ns) - {"nb", "account"}  # made before any history was loaded
+        self.lang = "en"
+        self.in_settings_cell = False
+        self.settings_cell: str | None = None  # its id, by which it is known however it is mistyped
+        self.failure: BaseException | None = None
+
+    def _is_settings_cell(self, cell: Any) -> bool:
+        is_known = cell.cell_id is not None and cell.cell_id == self.settings_cell
+        return is_known or bool(LOADS_A_HISTORY.search(cell.raw_cell))
+
+    def before_cell(self, cell: Any) -> None:
+        self.in_settings_cell = self._is_settings_cell(cell)
+
+    def after_cell(self, result: Any) -> None:
+        if result is None:  # stopped before IPython could say why
+            self.failure = KeyboardInterrupt() if self.in_settings_cell else self.failure
+        elif self._is_settings_cell(result.info):
+            self.settings_cell = result.info.cell_id
+            if not result.success:
+                self.failure = result.error_before_exec or result.error_in_exec
+            elif LOADS_A_HISTORY.search(result.info.raw_cell):
+                self.failure = None
+
+    def visit_Name(self, node: ast.Name) -> ast.Name:
+        """IPython shows each cell to this before it runs any of it."""
+        if self.failure and not self.in_settings_cell and isinstance(node.ctx, ast.Load) and self._is_stale(node.id):
+            raise Refused(problem("settings_cell_failed", detail=self._why()).messages[self.lang])
+        return node
+
+    def _is_stale(self, name: str) -> bool:
+        """Modules and paths stay in use, so that the reader can look for the mistake."""
+        if name not in self.variables:
+            return name in ("nb", "account")
+        value = self.variables[name]
+        return not (name in self.older or isinstance(value, ModuleType | PurePath) or type(value) is str)
+
+    def _why(self) -> str:
+        if isinstance(self.failure, InputError):
+            return self.failure.messages[self.lang]
+        return f"{type(self.failure).__name__}: {self.failure}".removesuffix(": ")
+
+    def show_error(self, shell: Any, kind: type, error: InputError, traceback: Any) -> None:
+        error.lang = self.lang
+        shell.showtraceback((kind, error, traceback))
+
+
+def _keep_the_queue(kernel: Any, watcher: Watcher) -> None:
+    """Run All scrolls to the last cell, which would stay blank. Left in the queue, it repeats the error there.
+
+    ipykernel has no public way to ask for this.
+    """
+    abort = kernel._abort_queues
+    kernel._abort_queues = lambda *args, **kwargs: None if watcher.failure else abort(*args, **kwargs)
+
+
+def watch_cells(lang: str | None) -> None:
+    """Called from the settings cell. Outside IPython, an error ends the program anyway."""
+    if not (shell := get_ipython()):
+        return
+    watcher = next((one for one in shell.ast_transformers if isinstance(one, Watcher)), None)
+    if watcher is None:
+        watcher = Watcher(shell)
+        shell.ast_transformers.append(watcher)
+        shell.events.register("pre_run_cell", watcher.before_cell)
+        shell.events.register("post_run_cell", watcher.after_cell)
+        shell.set_custom_exc((InputError,), lambda *failure, **_: watcher.show_error(*failure))
+        if hasattr(getattr(shell, "kernel", None), "_abort_queues"):
+            _keep_the_queue(shell.kernel, watcher)
+    watcher.lang = lang or watcher.lang
