@@ -1,4 +1,8 @@
-"""What the numbers in a frame are: a "share" (0 to 1), "money" (in the frame's currency), "USD", or a plain "number"."""
+"""What the numbers in a frame are, as `attrs["units"]` says by column.
+
+A unit is "share" (0 to 1), "money" (in `attrs["currency"]`), "USD" or a plain "number". Where the rows are different
+measures, a column is "as_row", and the rows' labels have the units.
+"""
 
 from collections.abc import Callable
 from functools import wraps
@@ -13,7 +17,7 @@ SHARES = (
     *("our_saving", "published_rule_saving", "token_saving", "saving_on_text_tree"),
 )
 MONEY = ("cost", "input_cost", "lost_cost", "dip_cost", "call_cost", "cost_per_request", "saving_per_turn")
-COMMON = dict.fromkeys(SHARES, "share") | dict.fromkeys(MONEY, "money") | {"recorded_cost": "USD"}
+COMMON = dict.fromkeys(SHARES, "share") | dict.fromkeys(MONEY, "money") | {"recorded_cost": "USD", "count": "number"}
 
 
 def units(**stated: str) -> Callable[[MakesFrame], MakesFrame]:

@@ -8,6 +8,7 @@ from acb.diagnosis.frame import diagnosed
 from acb.diagnosis.prices import input_cost
 from acb.lab.replay import replays
 from acb.lab.requests import fixed_prefixes
+from acb.units import units
 from acb_gauge.scoring import FLAGGED, Signals, points, verdict
 from acb_gauge.thresholds import Thresholds
 
@@ -53,6 +54,7 @@ def near_boundary(account: Account) -> pd.DataFrame:
     return pd.DataFrame(found, columns=["number", "verdict", "if", "moves", "becomes"]).set_index("number")
 
 
+@units()
 def handoff_payback(account: Account) -> pd.DataFrame:
     """For each flagged conversation, by `number`: what a hand-off would cost, and when it would pay. All simulated.
 

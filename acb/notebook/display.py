@@ -4,7 +4,7 @@ import math
 import re
 from dataclasses import dataclass
 from datetime import datetime
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -17,14 +17,14 @@ from acb.agents import agent_name
 from acb.report.findings import Findings
 from acb.stats.findings import PUBLISHED
 from acb.stats.intervals import Estimate
+from acb.units import COMMON
 from acb.words import count, has_sentence, money, percent, say
 from acb_gauge import words as gauge_words
 from acb_gauge.table import one_line
 
 MISSING = "–"
 TITLE_WIDTH, PROJECT_WIDTH = 28, 14
-PERCENT = re.compile(r"(rate|share|saving)$|^share_|^saving_on_|^weekly_limit$")
-MONEY = re.compile(r"cost$|^cost_|_per_turn$")
+CONVERSATION_KEYS = {"conversation_id": "conversation_id", "number": "number", "conversation": "number"}
 # Where each column's values are put into words. Any other text, such as a model or a tool, is the user's own.
 VOCABULARIES = {
     "band": "band", "cause": "cause", "changing": "label", "content": "held", "layer": "label", "part": "bill",
@@ -77,26 +77,36 @@ def _worded(key: str, lang: str, otherwise: str) -> str:
     return say(key, lang) if has_sentence(key) else otherwise
 
 
-def _number(column: str, value: float, account: Account) -> str:
-    if math.isinf(value):
-        return account.say("nb_value.never")
-    if PERCENT.search(column):
-        return percent(value)
-    if MONEY.search(column):
-        return money(value, account.settings.currency)
-    is_whole = value == round(value) and not column.startswith("mean_")
-    return count(value) if is_whole or abs(value) >= 100 else f"{value:.2f}"
+def _unit(stated: dict[str, str], column: str, label: Any) -> str:
+    """A row of plain numbers, such as the `count` of `describe`, is that in every column."""
+    of_column, of_row = stated.get(column, "number"), stated.get(label)
+    return (of_row or "number") if of_column == "as_row" or of_row == "number" else of_column
 
 
-def _value(column: str, value: Any, account: Account) -> str:
-    lang = account.settings.lang
+def _number(column: str, value: Real, unit: str, currency: str, lang: str) -> str:
+    """An integer is a count, whatever its column is called: `cost.count()` is no money."""
+    if isinstance(value, Integral):
+        return count(value)
+    if math.isinf(number := float(value)):
+        return say("nb_value.never", lang)
+    if unit == "share":
+        return percent(number)
+    if unit in ("money", "USD"):
+        return money(number, currency if unit == "money" else unit)
+    is_whole = number == round(number) and not column.startswith("mean_")
+    if is_whole or abs(number) >= 100:
+        return count(number)
+    return f"{number:.2g}" if 0 < abs(number) < 0.01 else f"{number:.2f}"
+
+
+def _value(column: str, value: Any, unit: str, currency: str, lang: str) -> str:
     value = " ".join(map(str, value)) if isinstance(value, list | tuple) else value
     if is_missing(value) or (isinstance(value, str) and not value):
         return MISSING
     if isinstance(value, bool | np.bool_):
         return say("nb_value.yes" if value else "nb_value.no", lang)
     if isinstance(value, Real):
-        return _number(column, float(value), account)
+        return _number(column, value, unit, currency, lang)
     if isinstance(value, datetime):
         return f"{value.astimezone(tzlocal()):%Y-%m-%d %H:%M:%S}" if value.tzinfo else f"{value:%Y-%m-%d}"
     if column == "source":
@@ -119,22 +129,45 @@ def _conversation_names(account: Account) -> dict[str, dict[Any, str]]:
     """By id and by number."""
     chats = account.whole().conversations
     names = list(map(_conversation_name, chats.itertuples()))
-    columns = {"conversation_id": chats.conversation_id, "number": chats.number, "conversation": chats.number}
-    return {column: dict(zip(keys, names, strict=True)) for column, keys in columns.items()}
+    return {column: dict(zip(chats[key], names, strict=True)) for column, key in CONVERSATION_KEYS.items()}
+
+
+def _has_labels(frame: pd.DataFrame) -> bool:
+    """Unnamed integers are only row numbers if they count from 0, or if a column already tells the rows apart."""
+    if any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index):
+        return True
+    is_told = frame.columns.isin(CONVERSATION_KEYS).any() or not all(map(pd.api.types.is_numeric_dtype, frame.dtypes))
+    return not (is_told or frame.index.equals(pd.RangeIndex(len(frame))))
+
+
+def _name(label: Any) -> str:
+    """Of a column. One that `agg` made has several parts."""
+    return " ".join(map(str, label)) if isinstance(label, tuple) else "" if label is None else str(label)
 
 
 def table(frame: pd.DataFrame | pd.Series, account: Account, *, names: bool = False) -> Shown:
-    """A named index is shown as columns. `names` puts each column's name in the code under its heading."""
-    rows = pd.DataFrame(frame).reset_index(drop=not any(frame.index.names))
-    columns, chats = list(map(str, rows.columns)), _conversation_names(account)
+    """Row labels are shown as columns. `names` puts each column's name in the code under its heading."""
+    stated, lang = COMMON | frame.attrs.get("units", {}), account.settings.lang
+    currency = frame.attrs.get("currency", account.settings.currency)
+    if isinstance(frame, pd.Series):  # its labels may be a frame's columns, as after `sum()`
+        stated = {_name(frame.name): "as_row"} | stated
+        frame = frame.to_frame(_name(frame.name))
+    rows = frame.set_axis(list(map(_name, frame.columns)), axis="columns")
+    has_labels, levels = _has_labels(rows), list(map(_name, frame.index.names))
+    if levels == [""]:  # a label such as a year is no quantity
+        rows = rows.rename(index=lambda label: str(label) if isinstance(label, Real) else label)
+    rows = rows.reset_index(drop=not has_labels, names=levels, allow_duplicates=True)
+    columns, chats = list(rows.columns), _conversation_names(account)
     numbers = [pd.api.types.is_numeric_dtype(dtype) and name not in chats for name, dtype in rows.dtypes.items()]
-    headings = [_worded(f"nb_heading.{column}", account.settings.lang, column.replace("_", " ")) for column in columns]
+    headings = [_worded(f"nb_heading.{column}", lang, column.replace("_", " ")) for column in columns]
     body = [
         [
-            chats[column][value] if column in chats and value in chats[column] else _value(column, value, account)
+            chats[column][value]
+            if column in chats and value in chats[column]
+            else _value(column, value, _unit(stated, column, label), currency, lang)
             for column, value in zip(columns, row, strict=True)
         ]
-        for row in rows.itertuples(index=False)
+        for label, row in zip(frame.index, rows.itertuples(index=False), strict=True)
     ]
     markup = LAYOUT.table(headings, names and columns, numbers, body)
     return Shown(markup, "\n".join(" | ".join(row) for row in [headings, *body]))

@@ -7,6 +7,7 @@ from acb.account import Account
 from acb.diagnosis.arrays import Arrays
 from acb.diagnosis.terms import cache_terms
 from acb.stats.rates import chat_requests, rated, rates_by
+from acb.units import units
 
 BANDS = ["short", "medium", "long"]
 COUNTED = ["conversation_id", "grain", "calls", "estimated", "prompt_tokens", "cached_tokens"]
@@ -49,6 +50,7 @@ def arithmetic_rate(requests: int | pd.Series, first_prompt: float, growth: floa
     return 1 - (first_prompt + growth * (requests - 1)) / sent
 
 
+@units(arithmetic="share")
 def hit_by_length(account: Account) -> pd.DataFrame:
     """Each conversation by `number`, shortest first: its `requests`, `prompt_tokens`, `cached_tokens` and `hit_rate`,
     and the rate that `arithmetic` predicts from this account's usual first prompt and growth."""
@@ -62,6 +64,7 @@ def hit_by_length(account: Account) -> pd.DataFrame:
     return table.assign(arithmetic=expected).sort_values("requests", kind="stable").set_index("number")
 
 
+@units(contribution="share", pulls_down_by="share")
 def length_mix(account: Account) -> pd.DataFrame:
     """By `band` (short, medium, long): `conversations`, `hit_rate`, and `token_share` of all prompt tokens.
 
@@ -78,6 +81,7 @@ def length_mix(account: Account) -> pd.DataFrame:
     )
 
 
+@units(short="share", long="share")
 def length_cuts(account: Account) -> pd.DataFrame:
     """For each possible `cut` in requests: the hit rate of conversations up to it (`short`) and above it (`long`)."""
     sums = with_length(account).groupby("length")[["cached_tokens", "prompt_tokens"]].sum().astype(float)

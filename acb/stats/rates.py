@@ -11,6 +11,7 @@ from acb.diagnosis.frame import diagnosed
 from acb.diagnosis.terms import GAP_EDGES, gap_bands
 from acb.providers import MINUTE
 from acb.stats.intervals import Estimate, interval
+from acb.units import units
 
 
 def _is_rated(rows: pd.DataFrame) -> pd.Series:
@@ -67,6 +68,7 @@ def _losses_by(rows: pd.DataFrame, *groups: pd.Series) -> pd.DataFrame:
     return counts.join(alike[["lost_tokens", "lost_cost"]].sum(min_count=1))
 
 
+@units()
 def triggers(account: Account) -> pd.DataFrame:
     """For each event in the log, costliest first: how often it came, and how often a big loss followed.
 
@@ -81,6 +83,7 @@ def triggers(account: Account) -> pd.DataFrame:
     return table[table.index.isin(TRIGGERS)].sort_values(["lost_cost", "lost_tokens"], ascending=False, kind="stable")
 
 
+@units()
 def cache_decay(account: Account) -> pd.DataFrame:
     """The share of requests with a big loss, by the cache's lifetime and the pause before them.
 

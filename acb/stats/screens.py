@@ -204,6 +204,7 @@ def pruning(place: Screens = None) -> pd.DataFrame:
         rows.values(), index=pd.Index(names, name="screen"), columns=[*COUNTS[:2], *SAVINGS, *COUNTS[2:]]
     )
     counts = {name: "Int64" if table[name].hasnans else "int64" for name in COUNTS}
+    table.attrs["units"] = dict.fromkeys(SAVINGS, "share")
     return _noting(table.astype(counts | dict.fromkeys(SAVINGS, "float64")), dumps)
 
 

@@ -7,6 +7,7 @@ from acb.account import Account, conversation_numbers
 from acb.diagnosis.chain import previous
 from acb.diagnosis.frame import diagnosed
 from acb.stats.rates import chat_requests, rated, rates_by
+from acb.units import units
 
 PLACE = ["conversation_id", "step"]
 
@@ -42,6 +43,7 @@ def around_summaries(account: Account, reach: int = 5) -> pd.DataFrame:
     return rates_by(carriers.assign(step=carriers.step + carriers.offset).merge(rows, on=PLACE), "offset")
 
 
+@units()
 def summary_cost(account: Account) -> pd.DataFrame:
     """The rows `dip` and `summarising_calls`, each with its `count`, `cost` in the account's currency, and
     `share_of_cost` from 0 to 1. Missing where the source logs no such thing."""
@@ -62,6 +64,7 @@ def _call_costs(attempts: pd.DataFrame, rows: pd.DataFrame) -> pd.Series:
     return nearest.groupby("attempt").cost.sum(min_count=1)
 
 
+@units()
 def compactions(account: Account) -> pd.DataFrame:
     """`account.compactions`, with the conversation's `number` and what each attempt to summarise cost and saved.
 

@@ -5,6 +5,7 @@ import pandas as pd
 
 from acb.account import Account, conversation_numbers
 from acb.diagnosis.chain import linked, opens_turn
+from acb.units import units
 
 LARGEST_ERROR = 0.25  # of `carried`, for it to tell 0 from 1
 LEAST_TURNS = 3  # two weights are fitted
@@ -50,6 +51,7 @@ def think_blocks(account: Account) -> pd.DataFrame:
     return blocks.clip(upper=2).map({0: "none", 1: "one", 2: "several"}).value_counts().to_frame("replies")
 
 
+@units(stored="share", window="share")
 def think_shares(account: Account) -> pd.DataFrame:
     """Per conversation that thinks, by `number`: its `window_tokens`, and the think share (0 to 1, of characters) of
     all that is `stored`, and of the live `window`, from the latest summary on.
