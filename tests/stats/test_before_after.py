@@ -74,7 +74,7 @@ def test_the_rates_that_are_shown_are_the_real_ones():
     mine = history([perfect(5)], [perfect(2)])
     # A chat read 26,000 of 35,000 tokens before, and 5,000 of 11,000 after. Only its length changed.
     header, hits, *_ = fix_table(mine)
-    assert hits[:4] == ["hit rate", "74.3%", "45.5%", "+0.0 points"] and header[3] == "Change, allowing for length"
+    assert hits[:4] == ["hit rate", "74.3%", "45.5%", "+0.0 points"] and header[3] == "Like-for-like change"
     assert "the hit rate went from 74.3% to 45.5% (+0.0 points, allowing for the length" in fix_sentence(mine)
 
 
