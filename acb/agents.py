@@ -246,6 +246,11 @@ def _operit_context(tokens: float, in_use: InUse) -> dict[str, Any]:
     return {"context": math.ceil(in_use.as_counted(tokens) / OPERIT_SHARE / OPERIT_UNIT)}
 
 
+def _operit_window(tokens: int, in_use: InUse) -> dict[str, Any]:
+    """The size that the app and the gauge show, for a step that the user takes by hand."""
+    return {"counted": int(round(in_use.as_counted(tokens), -3))}
+
+
 BY_HAND = Setting()
 OPERIT = Reader("operit", "operit:read", _is_operit_backup, one_file=True)
 USAGE_ROWS = Reader("table", "table:read_usage_rows", _is_usage_rows, one_file=True)
@@ -282,7 +287,9 @@ RECORDS = (
         remedies={
             "summary_at": Setting(_operit_context, "sentence"),
             "summary_every": Setting(lambda _, in_use: _operit_context(in_use.largest_prompt, in_use), "sentence"),
-            "summary_before_pause": BY_HAND,
+            **dict.fromkeys(
+                ["handoff_at", "summary_before_pause", "handoff_before_pause"], Setting(_operit_window, "sentence")
+            ),
             "lifetime_minutes": Setting(lambda minutes, _: {"on": minutes >= 60}, "sentence"),
         },
         lifetime_for_claude_only=True,

@@ -34,13 +34,20 @@ def test_stored_text_beyond_the_apps_count_was_not_sent(tmp_path):
     assert phone.load(tmp_path).requests.app_tokens.tolist() == [1000, 1000 + 4000]  # half of the 8,000 stored
 
 
-def test_a_chinese_chat_needs_a_larger_context_length(tmp_path):
+def chinese_chat(folder):
     phone = Phone().chat("a", currentWindowSize=4500 * 41)  # each turn adds 2,000 tokens, which the app counts as 4,500
     for turn in range(40):
         phone.turn("a", 10 + 10 * turn, (2000 * (turn + 1), 2000 * turn), asked="", content="字" * 3000)
-    account = phone.load(tmp_path)
+    return phone.load(folder)
+
+
+def test_a_chinese_chat_needs_a_larger_context_length(tmp_path):
+    account = chinese_chat(tmp_path)
     # 60,000 * 2.25 / 0.7 / 1,024 = 188.3
     assert context_length(account, 60_000) == context_length(account, 60_000, "summary_every") == 189
+    advice = answer(account).advice["operit"]
+    for by_hand in "handoff_at", "summary_before_pause", "handoff_before_pause":
+        assert advice.setting(by_hand).keys(60_000, advice.in_use) == {"counted": 135_000}
 
 
 def lived(folder, topic, chat, length, chats=1):
