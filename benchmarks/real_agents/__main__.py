@@ -20,11 +20,12 @@ import acb
 from benchmarks.real_agents import checks, terminal
 from benchmarks.real_agents.checks import Result
 from benchmarks.real_agents.job import Bench, Stuck
-from benchmarks.real_agents.programs import CLAUDE_CODE, CODEX, PI, PROGRAMS, Program
+from benchmarks.real_agents.programs import CLAUDE_CODE, CODEX, OPENCODE, OPENCODE_2, PI, PROGRAMS, Program
 
 Check = Callable[[Bench], Iterator[Result]]
 CHECKS: dict[Check, list[Program]] = {
     checks.threshold: list(PROGRAMS),
+    checks.upgrade: [OPENCODE_2],
     checks.lifetimes: [CLAUDE_CODE, PI],
     checks.breaks: [CLAUDE_CODE],
     checks.saving: [CLAUDE_CODE, CODEX],
@@ -96,7 +97,9 @@ def main() -> int:
     if reason := _why_not():
         print(f"Skipped: {reason}.")
         return 0
-    for _, program in runs:
+    for check, program in runs:
+        if check == checks.upgrade:
+            OPENCODE.install(downloads)
         if _node_version() >= program.node:
             program.install(downloads)
     with tempfile.TemporaryDirectory() as scratch:

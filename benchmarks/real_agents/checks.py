@@ -11,7 +11,7 @@ import acb
 from acb.answer import answer
 from acb.answer.advice import to_paste
 from benchmarks.real_agents.job import Bench, Job, Stuck
-from benchmarks.real_agents.programs import CLAUDE_CODE
+from benchmarks.real_agents.programs import CLAUDE_CODE, OPENCODE
 from benchmarks.real_agents.protocols import Reply
 from benchmarks.real_agents.stand_in import DONE, SUMMARY, Request
 
@@ -85,6 +85,26 @@ def threshold(bench: Bench) -> Iterator[Result]:
     seen = f"{'summarised after' if 'summary' in purposes else 'no summary by'} {largest:,} tokens"
     yield Result(f"Summary at {THRESHOLD:,}: `{setting}`", passed, f"{seen} ({largest / THRESHOLD - 1:+.1%})")
     yield from totals(job, "with a summary")
+
+
+def upgrade(bench: Bench) -> Iterator[Result]:
+    """opencode 2 takes over the database of opencode 1, goes on with its chat, forks that, and opens another."""
+    with bench.job() as job:
+        newer = job.program, job.executable
+        job.program, job.executable = OPENCODE, OPENCODE.modules(bench.downloads) / OPENCODE.executable
+        job.turn(job.steps(3, 500))
+        job.program, job.executable = newer
+        job.turn(job.steps(3, 500))
+        job.program = job.program._replace(resuming="--continue --fork")
+        job.turn(job.steps(3, 500))
+        job.turn(job.steps(3, 500), note=" It is a new task.")
+        yield from totals(job, "after an upgrade")
+        (folder := job.home / "exports").mkdir()
+        for name in job.account().conversations.conversation_id:
+            export = job.run(job.executable, "session", "export", "--standalone", name)
+            (folder / f"{name}.json").write_text(export, "utf-8")
+    job.program = job.program._replace(logs=folder.name)
+    yield from totals(job, "from its exports")
 
 
 def _lifetimes_asked(job: Job) -> tuple[int, ...]:

@@ -113,6 +113,16 @@ OPENCODE_GPT = OPENCODE._replace(
     turn="run --model openai/gpt-5.5",
     environment=OPENCODE.environment | {"OPENAI_BASE_URL": f"{ADDRESS}/v1", "OPENAI_API_KEY": KEY},
 )
+OPENCODE_2 = OPENCODE._replace(
+    name="opencode-2",
+    package="@opencode/cli-linux-x64",
+    version="2.2.5",
+    executable="@opencode/cli-linux-x64/bin/opencode",
+    turn=f"run --standalone --auto --model {SONNET}",
+    shell_tool=("shell", "command"),
+    # It ignores ANTHROPIC_BASE_URL. A file of its own leaves the usual one free for acb's setting.
+    files={"shop/opencode.json": {"provider": {"anthropic": {"options": {"baseURL": f"{ADDRESS}/v1"}}}}},
+)
 PI = Program(
     "pi",
     "pi",
@@ -171,4 +181,4 @@ KIMI = Program(
     },
     node=(22, 19),
 )
-PROGRAMS = (CLAUDE_CODE, OLD_CLAUDE_CODE, CODEX, OPENCODE, OPENCODE_GPT, PI, GEMINI, KIMI)
+PROGRAMS = (CLAUDE_CODE, OLD_CLAUDE_CODE, CODEX, OPENCODE, OPENCODE_GPT, OPENCODE_2, PI, GEMINI, KIMI)

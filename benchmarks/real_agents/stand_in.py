@@ -18,9 +18,10 @@ from benchmarks.real_agents.protocols import PROTOCOLS, Json, Protocol, Reply
 # Words that the agents use only when they ask for a summary.
 ASKS_FOR_SUMMARY = re.compile(
     "create a detailed summary|CONTEXT CHECKPOINT COMPACTION|anchored summary|context summarization assistant"
-    "|<state_snapshot>|Create a handoff summary"
+    "|<state_snapshot>|Create a handoff summary|MUST summarize the conversation above|Update the existing checkpoint"
 )
-SUMMARY = Reply("<summary>" + "The work so far went well. " * 400 + "</summary>")
+# opencode 2 asks again unless it finds one of its headings.
+SUMMARY = Reply("<summary>\n## Objective\n" + "The work so far went well. " * 400 + "</summary>")
 DONE = Reply("Done.")
 
 
