@@ -15,7 +15,6 @@ from acb import text
 from acb.readers.head import PACKED, UTF16_MARKS
 from acb.readers.history import History
 from acb.words import problem
-from acb_gauge.errors import InputError
 
 MAX_LINE = 128 << 20
 MAX_EXPANSION = 500
@@ -110,8 +109,6 @@ def one_record(history: History) -> Iterator[None]:
     """A record that has an unexpected shape is counted like a torn line, and costs no other."""
     try:
         yield
-    except InputError:
-        raise
     except ODD:
         history.skipped["unreadable_lines"] += 1
 
@@ -121,6 +118,11 @@ def readable_records(records: Iterable[Any], read: Callable[[Any], T], history: 
     for record in records:
         with one_record(history):
             yield read(record)
+
+
+def objects(records: Iterable[Any], history: History) -> list[dict[str, Any]]:
+    """Those records that are JSON objects. The others are counted."""
+    return list(readable_records(records, lambda record: {**record}, history))
 
 
 def _each_line(chunk: memoryview, decode: Callable[[bytes], T | None]) -> Iterator[tuple[T, bytes]]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from acb.agents import KIMI_CLI, version_number
-from acb.readers.files import json_lines
+from acb.readers.files import json_lines, one_record, readable_records
 from acb.readers.history import History
 from acb.readers.sessions import Paid, Place, Row, Session, as_text, read_in_order, side_file, with_cached
 from acb.readers.texts import text_of
@@ -16,6 +16,7 @@ from acb.text import readable
 from acb.words import problem
 
 NEWEST_PROTOCOL = (2,)  # lets in every 1.x, and a bare "2", but not 2.0
+LOOP_EVENT = "context.append_loop_event"
 EVENTS = {"turn.cancel": "interrupt", "turn.step.retrying": "api_error", "micro_compaction.apply": "microcompact"}
 RENAMED = {  # Kimi CLI's names, and Kimi Code's
     "TurnBegin": "context.append_message",
@@ -63,31 +64,35 @@ def _from_kimi_cli(message: Row, time: float, agent: str | None) -> Row:
     }
 
 
+def _unwrapped(line: Row, agent: str | None) -> tuple[str | None, Row]:
+    """Whose line it is, and the event that it holds."""
+    if "timestamp" in line and (message := line.get("message")):
+        while message["type"] == "SubagentEvent":
+            data, message = message["payload"], message["payload"]["event"]
+            agent = data.get("agent_id") or data.get("parent_tool_call_id") or data.get("task_tool_call_id")
+        return agent, _from_kimi_cli(message, float(line["timestamp"]) * 1000, agent)
+    return agent, line["event"] | {"time": line.get("time")} if line.get("type") == LOOP_EVENT else line
+
+
 def _lines(path: Path, own_agent: str | None, history: History) -> dict[str | None, list[Row]]:
     """Each agent's lines. A request's usage may be logged after its reply, and is put with the line that began it."""
     lines: dict[str | None, list[Row]] = defaultdict(list)
     began: dict[str | None, Row] = {}
-    for line, _ in json_lines(path, Row, history):
-        agent = own_agent
-        if version_number(version := str(line.get("protocol_version"))) > NEWEST_PROTOCOL:
+    for stored, _ in json_lines(path, Row, history):
+        if version_number(version := str(stored.get("protocol_version"))) > NEWEST_PROTOCOL:
             raise problem("newer_format", name=path.name, agent="Kimi", version=version)
-        if "timestamp" in line and (message := line.get("message")):
-            while message["type"] == "SubagentEvent":
-                data, message = message["payload"], message["payload"]["event"]
-                agent = data.get("agent_id") or data.get("parent_tool_call_id") or data.get("task_tool_call_id")
-            line = _from_kimi_cli(message, line["timestamp"] * 1000, agent)
-        elif line.get("type") == "context.append_loop_event":
-            line = line["event"] | {"time": line.get("time")}
-        lines[agent].append(line)
-        if line.get("type") == "context.apply_compaction" and line.get("version") == KIMI_CLI:
-            # Kimi CLI summarises after a step has begun, and logs no usage for that.
-            lines[agent].append(line := {"type": "step.begin", "time": line["time"]})
-            history.skipped["calls_without_usage"] += 1
-        if line.get("type") in ("step.begin", "llm.request"):
-            began[agent] = line
-        elif line.get("type") == "usage.record" and line.get("usage"):
-            is_apart = line.get("usageScope") == "session" and began.get(agent, {}).get("kind") != "compaction"
-            (line if is_apart else began.pop(agent, line))["record"] = line
+        with one_record(history):
+            agent, line = _unwrapped(stored, own_agent)
+            lines[agent].append(line)
+            if line.get("type") == "context.apply_compaction" and line.get("version") == KIMI_CLI:
+                # Kimi CLI summarises after a step has begun, and logs no usage for that.
+                lines[agent].append(line := {"type": "step.begin", "time": line["time"]})
+                history.skipped["calls_without_usage"] += 1
+            if line.get("type") in ("step.begin", "llm.request"):
+                began[agent] = line
+            elif line.get("type") == "usage.record" and line.get("usage"):
+                is_apart = line.get("usageScope") == "session" and began.get(agent, {}).get("kind") != "compaction"
+                (line if is_apart else began.pop(agent, line))["record"] = line
     return lines
 
 
@@ -105,9 +110,9 @@ def _request(session: Session, began: Row, record: Row) -> None:
 
 def _read_line(session: Session, line: Row, known: Known) -> None:
     chat = session.chat
-    kind, session.time = line.get("type"), line.get("time") or session.time
+    kind, session.time = line.get("type"), float(line.get("time") or session.time)
     if kind == "llm.request" and line.get("kind") != "compaction":
-        system, toolset = line.get("systemPromptHash", ""), line.get("toolsHash", "")
+        system, toolset = str(line.get("systemPromptHash") or ""), str(line.get("toolsHash") or "")
         session.prompt = session.prompt._replace(system=system, tools=known.toolsets.get(toolset, {}), toolset=toolset)
     if "record" in line:
         _request(session, line, line["record"])
@@ -144,6 +149,10 @@ def _read_line(session: Session, line: Row, known: Known) -> None:
         )
 
 
+def _hashed(work_dir: Row) -> tuple[str, str]:
+    return md5(work_dir["path"].encode(), usedforsecurity=False).hexdigest(), work_dir["path"]
+
+
 def _read_log(path: Path, history: History, paid: Paid) -> None:
     """A log lies in SESSION/agents/NAME/ for Kimi Code, and in SESSION/ or SESSION/subagents/NAME/ for Kimi CLI."""
     above = path.absolute().parent
@@ -151,15 +160,15 @@ def _read_log(path: Path, history: History, paid: Paid) -> None:
     folder = above.parent.parent if is_nested else above if path.name == "wire.jsonl" else above / path.stem
     name, state = readable(folder.name), side_file(folder / "state.json")
     # Kimi CLI keeps a project's sessions under the hash of its folder.
-    listed = (row["path"] for row in side_file(folder.parent.parent.parent / "kimi.json").get("work_dirs", []))
-    by_hash = {md5(place.encode(), usedforsecurity=False).hexdigest(): place for place in listed}
+    listed = side_file(folder.parent.parent.parent / "kimi.json").get("work_dirs") or []
+    by_hash = dict(readable_records(listed, _hashed, history))
     project = state.get("cwd") or state.get("workDir") or by_hash.get(folder.parent.name)
     for agent, lines in _lines(path, above.name if is_nested and above.name != "main" else None, history).items():
         title = None if agent else state.get("custom_title") or state.get("title")
         own, owner = (f"{name}/{agent}", name) if agent else (name, None)
         session, known = Session(history, paid, own, owner, title=title, folder=project, log=path), Known()
         for line in lines:
-            with history.reading(path):  # one odd line blocks no other
+            with one_record(history):
                 _read_line(session, line, known)
 
 

@@ -14,6 +14,7 @@ from acb.readers.head import Head
 from acb.readers.history import History, Usage
 from acb.readers.sessions import Paid, Row, Session, note_unread_sessions, read_in_order, with_cached
 from acb.readers.texts import text_of
+from acb.text import readable
 from acb.words import problem
 from acb_gauge.backup import open_database
 from acb_gauge.database import columns
@@ -81,7 +82,8 @@ def _sessions(database: sqlite3.Connection, path: Path) -> list[Row]:
         if lacking := SESSION_COLUMNS.keys() - (found := columns(database, table)):
             raise problem("field_missing", name=path.name, field=f"{table}.{min(lacking)}")
         created = "CAST(coalesce(time_created, 0) AS INTEGER)" if "time_created" in found else "rowid"
-        for row in database.execute(f"SELECT {', '.join(SESSION_COLUMNS)}, {created} FROM {table} ORDER BY id"):
+        texts = ", ".join(f"CAST({name} AS TEXT)" for name in SESSION_COLUMNS)
+        for row in database.execute(f"SELECT {texts}, {created} FROM {table} ORDER BY id"):
             sessions[row[0]] = dict(zip([*SESSION_COLUMNS.values(), "created"], row, strict=True))
     return sorted(sessions.values(), key=itemgetter("created"))
 
@@ -119,7 +121,7 @@ def _in_export(path: Path, history: History) -> Stored:
 def _usage(tokens: Row, version: str | None) -> Usage:
     cache, reasoning = tokens.get("cache") or {}, int(tokens.get("reasoning") or 0)
     usage = with_cached(tokens["input"], cache.get("read"), output := int(tokens["output"]), cache.get("write"))
-    is_old = () < version_number(version or "") < REASONING_APART_SINCE and reasoning <= output
+    is_old = () < version_number(str(version)) < REASONING_APART_SINCE and reasoning <= output
     holds_reasoning = int(tokens["total"]) == usage.prompt + output if tokens.get("total") else is_old
     return usage if holds_reasoning else usage._replace(output=output + reasoning)
 
@@ -184,7 +186,7 @@ def _pruned_at(part: Row) -> float | None:
 
 def _read_session(path: Path, about: Row, messages: list[Row], history: History, paid: Paid) -> None:
     owner, facts = about.get("parentID"), {"title": about.get("title"), "folder": about.get("directory"), "log": path}
-    session, trigger = Session(history, paid, about["id"], owner, **facts), None
+    session, trigger = Session(history, paid, about.get("id") or readable(path.stem), owner, **facts), None
     pruned_at: set[float] = set()
     for message in messages:
         with one_record(history):

@@ -39,6 +39,11 @@ def milliseconds(iso_time: str) -> float:
     return datetime.fromisoformat(iso_time).timestamp() * 1000
 
 
+def number_or_zero(value: Any) -> float:
+    """For sorting by a field that may be odd."""
+    return value if isinstance(value, int | float) else 0
+
+
 def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
@@ -67,7 +72,7 @@ def latest_copies(
     for path in files:
         with history.reading(path):
             name, extent, content = describe(path)
-            copies[name].append((extent, path, content))
+            copies[str(name)].append((extent, path, content))
     latest = [max(own, key=lambda copy: copy[0])[1:] for own in copies.values()]
     history.superseded |= set(files) - {path for path, _ in latest}
     return latest
@@ -118,6 +123,7 @@ class Session:
 
     def __init__(self, history: History, paid: Paid, name: str, owner: str | None = None, **facts: Any) -> None:
         """`owner` is the session that started this one as its subagent."""
+        name, owner = str(name), owner and str(owner)
         root = history.conversations[owner].facts["session_id"] if owner in history.conversations else owner
         self.chat, self.paid, self.time = history.conversation(name), paid, 0.0
         self.chat.facts = {"session_id": root or name, "subagent": bool(owner)} | facts | self.chat.facts
@@ -208,4 +214,4 @@ class Session:
     def gets(self, key: str | None, result: str, failed: bool | None) -> None:
         self.chat.carries(self.called.get(key, "unknown"), len(result))
         if self._keeps("tool"):
-            self.chat.tool_result(key, result, failed)
+            self.chat.tool_result(key, result, None if failed is None else bool(failed))
