@@ -1,6 +1,7 @@
 """What requests cost. A model with no known price has no cost, never a zero.
 
 Each source overrides those before it: the cost that the agent recorded, the list price, the app's prices, acb.toml.
+But prices give no cost without a cache figure, so there the recorded cost stands.
 """
 
 import re
@@ -92,19 +93,25 @@ def _from_recorded(model: str, seq: Any, account: Account) -> Any:
     A request with no cost of its own gets the model's usual prices. A recorded 0 may only mean "not known".
     """
     s = Arrays(account.whole().requests)
-    rows = s[(s.recorded_cost > 0) & (s.prompt_tokens > 0) & ~np.isnan(s.cached_tokens) & (s.model == model)]
+    rows = s[(s.recorded_cost > 0) & (s.model == model)]
     if not len(paid := rows.recorded_cost):
         return np.nan
-    cached, written, output = rows.cached_tokens, or_zero(rows.cache_write_tokens), or_zero(rows.output_tokens)
+    cached, written, output = map(or_zero, (rows.cached_tokens, rows.cache_write_tokens, rows.output_tokens))
     tokens = np.column_stack([rows.prompt_tokens - cached - written, cached, written, output]) / MILLION
-    usual, used = np.array([1, account.settings.cached_price_ratio, 1, USUAL_OUTPUT]), tokens.any(axis=0)
-    usual = usual * paid.sum() / (tokens @ usual).sum()
+    # A request with no cache figure may have had a discount, so it teaches the prices only if no other can.
+    teaches = ~np.isnan(rows.cached_tokens) | np.isnan(rows.cached_tokens).all()
+    usual, used = np.array([1, account.settings.cached_price_ratio, 1, USUAL_OUTPUT]), tokens[teaches].any(axis=0)
+    usual = usual * paid[teaches].sum() / (tokens[teaches] @ usual).sum()
     # Costs are linear in the tokens, so enough requests give the prices back, unless they changed meanwhile.
-    fitted, _, rank, _ = np.linalg.lstsq(tokens[:, used], paid)
+    fitted, _, rank, _ = np.linalg.lstsq(tokens[teaches][:, used], paid[teaches])
     if rank == used.sum() and (fitted > 0).all():
         usual[used] = fitted
     exactly = pd.Series(paid / (tokens @ usual), rows.seq).reindex(seq).fillna(1)
     return np.outer(exactly, usual[[0, 1, 2, 2, 3]])  # both kinds of write cost alike
+
+
+def _only_recorded(s: Arrays) -> Any:
+    return (s.recorded_cost > 0) & np.isnan(s.cached_tokens)
 
 
 def prices(s: Arrays, account: Account) -> Columns:
@@ -115,6 +122,7 @@ def prices(s: Arrays, account: Account) -> Columns:
     settings, prompts = account.settings, s.prompt_tokens / np.where(np.isnan(s.calls), 1, s.calls)
     values, recorded = np.full((len(prompts), len(COLUMNS)), np.nan), np.zeros(len(prompts), bool)
     route = [for_each(names, str) for names in (s.model, s.provider, s.configuration)]
+    only_recorded = _only_recorded(s)
     for at in groups(*route):
         model, provider, configuration = (names[at[0]] for names in route)
         found, explicit = values[at], has_explicit_cache(model, account)
@@ -123,7 +131,7 @@ def prices(s: Arrays, account: Account) -> Columns:
         for own in _own_prices(account, model, provider, configuration):
             found = _complete(_overlaid(found, own, settings), model, settings)
         values[at] = found
-        if len(unknown := at[np.isnan(found[:, INPUT]) & np.isnan(found[:, PER_REQUEST])]):
+        if len(unknown := at[(np.isnan(found[:, INPUT]) | only_recorded[at]) & np.isnan(found[:, PER_REQUEST])]):
             in_dollars = _from_recorded(model, s.seq[unknown], account)
             values[unknown, :PER_REQUEST] = in_dollars * per_dollar(settings.currency, settings)
             recorded[unknown] = ~np.isnan(values[unknown, INPUT])
@@ -162,9 +170,10 @@ def costs(s: Arrays, settings: Settings) -> Columns:
     """
     written, assumed = or_zero(s.cache_write_tokens), _assumed(s, settings)
     output = or_zero(s.output_tokens) + s.unlogged_output_tokens
-    share, for_long = written / (s.prompt_tokens - s.read), or_zero(np.minimum(s.cache_write_1h_tokens / written, 1))
+    read = np.where(_only_recorded(s), 0, s.read)  # their prices are scaled to give the recorded cost with none read
+    share, for_long = written / (s.prompt_tokens - read), or_zero(np.minimum(s.cache_write_1h_tokens / written, 1))
     miss, miss_weight = (miss_price(rows, np.where(np.isnan(share), 1, share), for_long) for rows in (s, assumed))
-    sent = input_cost(s.prompt_tokens, s.read, miss, s.price_cached)
+    sent = input_cost(s.prompt_tokens, read, miss, s.price_cached)
     by_tokens = sent + np.where(output > 0, output * s.price_output, 0)
     return {
         "input_cost": sent,
