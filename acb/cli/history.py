@@ -17,13 +17,16 @@ FIX_DATE = click.option("--fix-date", metavar="DATE", help="Did it pay? Price wh
 @history
 @click.option("--by", type=click.Choice(list(BY), case_sensitive=False), help="Split the bill by this.")
 @FIX_DATE
-@click.option("--details", is_flag=True, help="Give the whole answer, with no title, project or path.")
+@click.option("--details", is_flag=True, help="Give the whole answer, with no title, project, path or private name.")
 def check(as_json: bool, by: str | None, details: bool, **given: Any) -> None:
     """Give the cost, the best change, what the money went on, and the cache's health."""
     account = load_account(usage_only=True, private=not details, **given)
+    from acb.answer.sharing import shared
     from acb.report import answer, notes
     from acb.report.terminal import print_blocks
 
+    if details:
+        account = shared(account)
     if as_json:
         return print_json(
             answer.as_json(account, by, not details) | ({"details": notes.details(account)} if details else {})
@@ -56,21 +59,25 @@ def why(as_json: bool, top: int, **given: Any) -> None:
 @history
 @click.option("--out", type=PATH, default="report", show_default=True, help="The folder to write.")
 @click.option("--page", is_flag=True, help="Write only report.html and issue.md.")
-@click.option("--titles", is_flag=True, help="Include projects and titles. They are private.")
+@click.option("--titles", is_flag=True, help="Include titles, projects and your own names. They are private.")
 @FIX_DATE
 @click.option("--screens", type=PATH, help="A folder of your UI dumps, for the figures on pruning.")
 def report(as_json: bool, out: Path, page: bool, titles: bool, screens: Path | None, **given: Any) -> None:
     """Write report.html, issue.md and the figures, ready to share."""
     account = load_account(usage_only=False, **given)
+    from acb.answer.sharing import shared
     from acb.export.report import write_report
     from acb.report.issue import conversation_key, written_blocks
     from acb.report.terminal import print_blocks
 
-    files = write_report(account, out, titles=titles, screens=screens, page=page)
+    to_share = shared(account, titles)
+    files = write_report(to_share, out, titles=titles, screens=screens, page=page)
     if as_json:
-        print_json({"files": list(map(str, files)), "conversations": conversation_key(account)})
+        print_json(
+            {"files": list(map(str, files)), "conversations": conversation_key(account), "names": to_share.real_names}
+        )
     else:
-        print_blocks(written_blocks(account, files))
+        print_blocks(written_blocks(account, to_share, files))
 
 
 def _option(remedy: Remedy) -> Any:

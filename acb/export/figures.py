@@ -20,12 +20,14 @@ from matplotlib.image import AxesImage
 from matplotlib.lines import Line2D
 from matplotlib.patches import Polygon, StepPatch, Wedge
 
+from acb.export.ownership import free_name, sign, untouched
 from acb.folder import drafted
 from acb.plots.chart import charts, marks
 from acb.plots.fonts import has_names, mend_text
 from acb.words import problem
 
 FORMS = ("png", "svg", "csv")
+KIND, CAPTION = "figure", "caption.md"
 DPI, LEAST_DPI, MOST_DPI = 150, 20, 1200
 FORMULA = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 MAKER = "Agent Cache Boost, with Matplotlib"
@@ -181,34 +183,54 @@ def made_by(file: Path, maker: str) -> bool:
     return file.is_file() and maker.encode() in file.read_bytes()
 
 
-def _place_for_numbers(folder: Path, name: str) -> Path:
+def _place_for_numbers(folder: Path, name: str, earlier: set[Path]) -> Path:
     """`name.csv`, unless that is some other file, such as the user's history."""
     files = (folder / f"{name}{f'-numbers-{number}' if number else ''}.csv" for number in count())
-    return next(file for file in files if not file.exists() or is_our_csv(file))
+    return next(file for file in files if not file.exists() or file in earlier)
+
+
+def _save(drawing: Any, path: str | Path, dpi: float, caption: str | None = None) -> list[Path]:
+    figure, place = _whole_figure(drawing), Path(path).expanduser()
+    if place.name in ("", "..") or str(path).endswith(("/", "\\")):
+        raise problem("figure_needs_name", place=place.absolute(), example=place / "figure")
+    suffix, folder = place.suffix[1:].lower(), place.parent
+    name = place.stem if suffix in (*FORMS, "pdf") else place.name
+    with drafted(folder) as draft:
+        namesakes = [file for file in folder.iterdir() if file.name.lower().startswith(name.lower())]
+        earlier = untouched(namesakes, KIND)
+        taken = {file.name.lower() for file in namesakes if file not in earlier}
+        forms = ["png", "svg", *["pdf"] * (suffix == "pdf")]
+        if caption is not None:
+            name = free_name(name, [f".{form}" for form in (*forms, CAPTION)], taken)
+        if in_the_way := [form for form in forms if f"{name}.{form}".lower() in taken]:
+            raise problem("figure_not_ours", place=folder / f"{name}.{in_the_way[0]}")
+        if suffix != "pdf" and folder / f"{name}.pdf" in earlier:  # or it would show the picture that is replaced
+            forms.append("pdf")
+        written, csv = write_figure(figure, draft, name, forms, dpi), _place_for_numbers(folder, name, earlier)
+        if len(numbers := figure_numbers(figure.axes)):
+            write_csv(numbers, draft / csv.name)
+            written.append(draft / csv.name)
+        if caption is not None:
+            (draft / f"{name}.{CAPTION}").write_text(caption, encoding="utf-8")
+            written.append(draft / f"{name}.{CAPTION}")
+        sign(draft, KIND)
+    if not len(numbers):
+        csv.unlink(missing_ok=True)  # it belongs to the picture that was just replaced
+    return [folder / file.name for file in written]
 
 
 def save_figure(ax: Axes | Figure, path: str | Path, *, dpi: float = DPI) -> list[Path]:
     """Save a figure as PNG and SVG, with its numbers as CSV, and return the files. `x.pdf` asks for a PDF too.
 
     `ax` is what a plot returned, or any matplotlib Axes or figure. The CSV holds each plot's table, and `series`, `x`
-    and `y` for what you drew yourself. `path` needs no suffix. A figure saved there earlier is replaced whole. Any
-    other file is kept: beside your own `x.csv`, the numbers go to `x-numbers-1.csv`.
+    and `y` for what you drew yourself. `path` needs no suffix. A figure saved there earlier is replaced, unless you
+    changed it. Any other file is kept: beside your own `x.csv`, the numbers go to `x-numbers-1.csv`.
     """
     if not (isinstance(dpi, Real) and LEAST_DPI <= dpi <= MOST_DPI):
         raise problem("bad_dpi", dpi=dpi, least=LEAST_DPI, most=MOST_DPI)
-    figure, place = _whole_figure(ax), Path(path).expanduser()
-    if place.name in ("", "..") or str(path).endswith(("/", "\\")):
-        raise problem("figure_needs_name", place=place.absolute(), example=place / "figure")
-    suffix, folder = place.suffix[1:].lower(), place.parent
-    name = place.stem if suffix in (*FORMS, "pdf") else place.name
-    with drafted(folder) as draft:
-        with_pdf = suffix == "pdf" or made_by(folder / f"{name}.pdf", MAKER)
-        pictures = write_figure(figure, draft, name, ["png", "svg", *["pdf"] * with_pdf], dpi)
-        files, csv = [folder / picture.name for picture in pictures], _place_for_numbers(folder, name)
-        if taken := [file for file in files if file.exists() and not made_by(file, "Matplotlib")]:
-            raise problem("figure_name_taken", place=taken[0])
-        if len(numbers := figure_numbers(figure.axes)):
-            write_csv(numbers, draft / csv.name)
-            return [*files, csv]
-    csv.unlink(missing_ok=True)  # it belongs to the picture that was just replaced
-    return files
+    return _save(ax, path, dpi)
+
+
+def save_with_caption(ax: Axes, path: str, caption: str) -> list[Path]:
+    """A notebook's export. The reader did not choose its name, so beside a file of theirs it becomes `x-2`."""
+    return _save(ax, path, DPI, caption)

@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 LINES = 47  # two screens, with the script's last line
 LONGEST = 5900  # characters, which Operit returns whole
 REFUSED = 3  # the script tells this from a crash
-PICTURE = "cache_check.png"
 FINDS, AROUND = 10, 30  # a card's lines to show, and the characters on each side of a find
 LINE_BREAK = re.compile(r'\\n|"\s*:\s*"|"\s*[,}\]]')  # within a line of JSON
 Groups = list[list[Block]]  # the most needed first
@@ -96,15 +95,9 @@ def answer(
     """The text to show. The whole answer also writes the page and the picture. `given` are settings."""
     if card is not None:
         return fitted(_card(card, lang), "", columns)
-    from matplotlib.figure import Figure
-
     from acb.account import once
-    from acb.export.figures import made_by, write_figure
-    from acb.export.ownership import ISSUE, PAGE
-    from acb.export.report import NARROW, PAGE_DPI, write_report
-    from acb.folder import drafted
-    from acb.plots.chart import OURS
-    from acb.plots.overview import plot_causes
+    from acb.answer.sharing import shared
+    from acb.export.report import replace_report
     from acb.readers import load
     from acb.settings import read_settings
 
@@ -118,15 +111,10 @@ def answer(
     if conversation is not None:
         return fitted(groups, "", columns)
     folder = Path(out or "report").expanduser().absolute()
-    if (picture := folder / PICTURE).exists() and not made_by(picture, "Matplotlib"):
-        raise problem("figure_name_taken", place=picture)
-    write_report(account, folder, page=True)
-    plot_causes(account, ax=(figure := Figure(NARROW, layout="constrained", gid=OURS)).subplots())
-    with drafted(folder) as draft:
-        write_figure(figure, draft, picture.stem, ["png"], dpi=PAGE_DPI)
-    files = {"picture": PICTURE, "page": PAGE, "issue": ISSUE}
+    files = {file.suffix: file for file in replace_report(shared(account), folder, page=True, picture=True)}
+    suffixes = {"picture": ".png", "page": ".html", "issue": ".md"}
     # A path stays whole on its line, since the model passes it on.
-    ending = "\n".join(f"{say(f'phone.{what}', lang)}\n{folder / name}" for what, name in files.items())
+    ending = "\n".join(f"{say(f'phone.{what}', lang)}\n{files[suffix]}" for what, suffix in suffixes.items())
     return fitted(groups, ending, columns)
 
 

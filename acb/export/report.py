@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +10,23 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
-from acb.account import Account, local, once
+from acb.account import Account, local
 from acb.answer import answer
 from acb.answer.losses import leading_miss
+from acb.answer.sharing import Shared, shared
 from acb.export.figures import DPI, FORMS, write_csv, write_figure
-from acb.export.ownership import ISSUE, PAGE, clear_drafts, digest, earlier_report, signed
+from acb.export.ownership import (
+    ISSUE,
+    PAGE,
+    PICTURE,
+    clear_drafts,
+    earlier_report,
+    free_name,
+    language_tag,
+    report_kind,
+    sign,
+    tagged,
+)
 from acb.folder import drafted
 from acb.plots import findings, lab, overview, tools
 from acb.plots.chart import OURS, SIZE, charts
@@ -89,32 +100,32 @@ def _conversations(account: Account, titles: bool) -> pd.DataFrame:
     return chats[[*names, "requests", "hit_rate", "window_tokens", "evidence"]].reset_index(drop=True)
 
 
-def _page(account: Account, titles: bool, **values: Any) -> bytes:
+def _page(account: Account, titles: bool, **values: Any) -> str:
     """The answer and its figures, in one file that needs no other."""
     evidence = [*evidence_blocks(account, wide=False), *finding_blocks(account, wide=False)]
     parts = sections(account, titles) | {"evidence": evidence + (title_blocks(account) if titles else [])}
     words = {"say": account.say, "lang": account.settings.lang}
-    return signed(as_html([made(account)], "page.html", sections=parts, folded=FOLDED, **words, **values).encode())
+    return as_html([made(account)], "page.html", sections=parts, folded=FOLDED, **words, **values)
 
 
-def _free_name(name: str, taken: set[str]) -> str:
-    """`name`, or `name-2` and so on beside someone else's files."""
-    names = (name if number == 1 else f"{name}-{number}" for number in count(1))
-    return next(free for free in names if not any(f"{free}.{form}" in taken for form in FORMS))
+def _free_name(name: str, tag: str, taken: set[str]) -> str:
+    return free_name(name, [f"{tag}.{form}" for form in FORMS], taken) + tag
 
 
-def _write(
-    account: Account, draft: Path, plots: dict[str, Plot | None], taken: set[str], titles: bool, page: bool
-) -> None:
-    pictures, figures = {}, {}
+def _canvas(size: tuple[float, float], dpi: int) -> Figure:
+    """With its own canvas and the file's dpi, each text is measured once for both the layout and the PNG."""
+    return FigureCanvasAgg(Figure(size, dpi, layout="constrained", gid=OURS)).figure
+
+
+def _write(account: Shared, draft: Path, plots: dict[str, Plot | None], tag: str, taken: set[str], page: bool) -> None:
+    pictures, figures, titles = {}, {}, account.titles
     for name, plot in plots.items():
         size, dpi = (NARROW, PAGE_DPI) if name in ON_PAGE else (SIZE, DPI)
         if not plot or page and name not in ON_PAGE:
             continue
-        # With its own canvas and the file's dpi, each text is measured once for both the layout and the PNG.
-        canvas = FigureCanvasAgg(Figure(size, dpi, layout="constrained", gid=OURS)).figure
+        canvas = _canvas(size, dpi)
         for chart in charts(plot(account, ax=canvas.subplots())):  # none where the history lacks the data
-            file = write_figure(canvas, draft, _free_name(name, taken), ["png"] if page else FORMS, dpi)[0]
+            file = write_figure(canvas, draft, _free_name(name, tag, taken), ["png"] if page else FORMS, dpi)[0]
             if name in ON_PAGE and min(len(chart.numbers), len(chart.ax.get_yticks())) > 1:  # one bar says nothing new
                 figures[ON_PAGE[name]] = {"name": name, "title": chart.title, "png": file.read_bytes()}
             if page:
@@ -122,26 +133,49 @@ def _write(
             else:
                 pictures[name] = file.name
     if not page:
-        write_csv(_conversations(account, titles), draft / f"{_free_name(CONVERSATIONS, taken)}.csv")
+        write_csv(_conversations(account, titles), draft / f"{_free_name(CONVERSATIONS, tag, taken)}.csv")
     if "miss" in pictures:  # the bug report is about the conversation of its miss
         pictures["conversation"] = pictures["miss"]
-    (draft / ISSUE).write_text(issue := issue_text(account, pictures, titles), encoding="utf-8")
-    record = {file.name: digest(file.read_bytes()) for file in sorted(draft.iterdir())}
-    # What the button copies goes straight to strangers, so it never holds a title.
-    to_copy = issue_text(account, pictures, False) if titles else issue
-    (draft / PAGE).write_bytes(_page(account, titles, figures=figures, issue=to_copy, files=record))
+    (draft / tagged(ISSUE, tag)).write_text(issue := issue_text(account, pictures, titles), encoding="utf-8")
+    # What the button copies goes straight to strangers, so it never holds a title or a private name.
+    to_copy = issue_text(shared(account), pictures, False) if titles else issue
+    html = _page(account, titles, figures=figures, issue=to_copy, issue_file=tagged(ISSUE, tag))
+    (draft / tagged(PAGE, tag)).write_text(html, encoding="utf-8")
 
 
-def _refuse_to_overwrite(account: Account, folder: Path, names: list[str], taken: set[str]) -> None:
+def _refuse_to_overwrite_history(account: Account, folder: Path, names: list[str]) -> None:
     history = {
         Path(path).resolve() for path in [*account.files.path[account.files.passed_over == ""], account.path or ""]
     }
     for name in names:
         if (file := folder / f"{name}.csv").resolve() in history:
             raise problem("report_over_history", name=file.name)
-    for name in ISSUE, PAGE:
-        if name in taken:
-            raise problem("report_name_taken", place=folder / name)
+
+
+def replace_report(
+    account: Shared, folder: Path, screens: str | Path | None = None, page: bool = False, picture: bool = False
+) -> list[Path]:
+    """`write_report`. `picture` adds the one that the phone shows in the chat."""
+    lang = account.settings.lang
+    with errors_in(lang), drafted(folder) as draft:
+        plots = _plots(account, account.titles, screens)
+        names = [*plots, CONVERSATIONS]
+        earlier, tag = earlier_report(folder, lang), language_tag(folder, lang)
+        taken = {file.name.lower() for file in folder.iterdir() if file not in earlier}
+        _refuse_to_overwrite_history(account, folder, names)
+        for name in (ISSUE, PAGE, *[PICTURE] * picture):
+            if tagged(name, tag) in taken:
+                raise problem("report_name_taken", place=folder / tagged(name, tag))
+        clear_drafts(folder, names, but=draft)
+        _write(account, draft, plots, tag, taken, page)
+        if picture:
+            overview.plot_causes(account, ax=(canvas := _canvas(NARROW, PAGE_DPI)).subplots())
+            write_figure(canvas, draft, Path(PICTURE).stem + tag, ["png"], PAGE_DPI)
+        sign(draft, report_kind(lang))
+        files = [folder / file.name for file in sorted(draft.iterdir())]
+        for stale in earlier - set(files):  # it may show another history, or titles
+            stale.unlink(missing_ok=True)
+    return files
 
 
 def write_report(
@@ -154,19 +188,8 @@ def write_report(
 ) -> list[Path]:
     """Write report.html, issue.md, and each figure that the history has data for. Return the files.
 
-    `page` writes only the first two. `screens` is a folder of UI dumps. Nothing holds a title, project or text unless
-    `titles` is set, and nothing a private path. An earlier report is replaced, and any other file is kept.
+    `page` writes only the first two. `screens` is a folder of UI dumps. Nothing holds a title, project, text or private
+    name unless `titles` is set, and nothing a private path. An earlier report in this language is replaced, and any
+    other file is kept. Beside a report in another language, the names are such as report.zh.html.
     """
-    account, folder = once(account), Path(out).expanduser()
-    with errors_in(account.settings.lang), drafted(folder) as draft:
-        plots = _plots(account, titles, screens)
-        names = [*plots, CONVERSATIONS]
-        earlier = earlier_report(folder, names)
-        taken = {file.name.lower() for file in folder.iterdir() if file not in earlier}
-        _refuse_to_overwrite(account, folder, names, taken)
-        clear_drafts(folder, names, but=draft)
-        _write(account, draft, plots, taken, titles, page)
-        files = [folder / file.name for file in sorted(draft.iterdir())]
-        for stale in earlier - set(files):  # it may show another history, or titles
-            stale.unlink(missing_ok=True)
-    return files
+    return replace_report(shared(account, titles), Path(out).expanduser(), screens, page)

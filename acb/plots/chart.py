@@ -21,6 +21,7 @@ from matplotlib.transforms import Bbox, ScaledTranslation, blended_transform_fac
 from numpy.typing import NDArray
 
 from acb.account import Account
+from acb.answer.sharing import Shared, shared
 from acb.plots.fonts import can_draw, drawable, fonts, for_drawing, has_names, mend_text
 from acb_gauge.table import one_line, width
 
@@ -39,6 +40,8 @@ COLOURS = {
     "tool_result": "#44AA99",
     "tool_call": "#117733",
     "user": "#882255",
+    "notice": "#AA4499",
+    "inherited": "#999933",
     "reply": "#DDCC77",
     "output": "#DDCC77",
     "prefix": "#777777",
@@ -93,6 +96,11 @@ def marks(ax: Axes) -> list[Artist]:
 
 def charts(ax: Axes) -> list["Chart"]:
     return [artist for artist in ax.artists if isinstance(artist, Chart)]
+
+
+def to_show(account: Account, titles: bool = False) -> Shared:
+    """A figure is made to be shared, so it gives private names only with `titles`, or in a report that has them."""
+    return account if isinstance(account, Shared) else shared(account, titles)
 
 
 class NoData(Exception):

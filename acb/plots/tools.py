@@ -9,7 +9,7 @@ from matplotlib.patches import Rectangle
 from matplotlib.transforms import Bbox
 
 from acb.account import Account
-from acb.plots.chart import COLOURS, Chart, cut, or_why_not
+from acb.plots.chart import COLOURS, Chart, cut, or_why_not, to_show
 from acb.plots.findings import mark_published
 from acb.plots.fonts import mend_text
 from acb.stats.anatomy import slow_start, tool_costs, ui_dumps, unused_tools
@@ -29,8 +29,14 @@ COLUMN, LINE = 0.7 * ANCHOR_FONT, 1.5 * ANCHOR_FONT  # the room that text takes,
 
 
 @or_why_not
-def plot_tool_costs(account: Account, *, ax: Axes | None = None, label: str | None = None) -> Axes:
-    """The top of `tool_costs`, by cost or, unless every tool has one, by carried tokens."""
+def plot_tool_costs(
+    account: Account, *, titles: bool = False, ax: Axes | None = None, label: str | None = None
+) -> Axes:
+    """The top of `tool_costs`, by cost or, unless every tool has one, by carried tokens.
+
+    `titles` names private tools.
+    """
+    account = to_show(account, titles)
     table, currency = tool_costs(account).dropna(subset="carried_tokens"), account.settings.currency
     chart, top = Chart(account, table, ax, label, needs="tools"), table.head(TOP)
     by_cost, values = table.attrs["order"] == "cost", top[table.attrs["order"]]
@@ -42,9 +48,11 @@ def plot_tool_costs(account: Account, *, ax: Axes | None = None, label: str | No
 
 
 @or_why_not
-def plot_unused_tools(account: Account, *, ax: Axes | None = None, label: str | None = None) -> Axes:
-    """The largest of `unused_tools`, in tokens a step."""
-    table = unused_tools(account)
+def plot_unused_tools(
+    account: Account, *, titles: bool = False, ax: Axes | None = None, label: str | None = None
+) -> Axes:
+    """The largest of `unused_tools`, in tokens a step. `titles` names private tools."""
+    table = unused_tools(to_show(account, titles))
     chart, top = Chart(account, table, ax, label, needs="offered"), table.tokens_per_step.nlargest(TOP)
     chart.bars(top.index, top, map(count, top), COLOURS["prefix"])
     return chart.finish("unused", len(table), tools=len(table), tokens=count(table.tokens_per_step.sum()))
@@ -53,7 +61,7 @@ def plot_unused_tools(account: Account, *, ax: Axes | None = None, label: str | 
 @or_why_not
 def plot_slow_start(account: Account, *, ax: Axes | None = None, label: str | None = None) -> Axes:
     """`slow_start`: each model's mean steps of looking before it writes. Looking through a shell is not seen."""
-    table = slow_start(account).sort_values("mean_looks", ascending=False)
+    table = slow_start(to_show(account)).sort_values("mean_looks", ascending=False)
     chart, top = Chart(account, table, ax, label, needs="writes", has=table.most_looks.any()), table.head(TOP)
     texts = (chart.label("slow_start", looks=row.mean_looks, turns=row.turns) for row in top.itertuples())
     chart.bars(top.index, top.mean_looks, texts, COLOURS["tool_call"])
@@ -148,7 +156,7 @@ def plot_anchors(account: Account, screens: Screens = None, *, ax: Axes | None =
 @or_why_not
 def plot_ui_dumps(account: Account, *, ax: Axes | None = None, label: str | None = None) -> Axes:
     """`ui_dumps`: the estimated tokens of the UI dumps in this history, as sent and pruned."""
-    table = ui_dumps(account)
+    table = ui_dumps(to_show(account))
     chart = Chart(account, table, ax, label, needs="dumps")
     sent, pruned = sizes = table.result_tokens.sum(), table.pruned_tokens.sum()
     chart.bars(map(chart.label, ("as_sent", "pruned")), sizes, map(count, sizes), COLOURS["tool_result"])

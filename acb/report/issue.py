@@ -1,5 +1,6 @@
 """issue.md: the answer, arranged as a bug report."""
 
+import re
 from collections.abc import Iterable, Sequence
 from datetime import date
 from importlib.metadata import version
@@ -10,6 +11,7 @@ from acb.account import Account
 from acb.agents import version_number
 from acb.answer import answer
 from acb.answer.losses import leading_miss
+from acb.answer.sharing import Shared
 from acb.privacy import public_name
 from acb.report import Block, Bullets, Heading, Text
 from acb.report.answer import note_blocks, sections
@@ -104,14 +106,31 @@ def conversation_key(account: Account) -> dict[Any, Any]:
     return chats.title.fillna(chats.conversation_id).to_dict()
 
 
-def written_blocks(account: Account, files: Sequence[Path]) -> list[Block]:
-    """What `acb report` prints: where the files are, and which conversations the first numbers stand for."""
-    folder, pictures, miss = files[0].parent, sum(file.suffix == ".png" for file in files), leading_miss(account)
-    issue, page = (literal(folder / name, LONGEST_PATH) for name in ("issue.md", "report.html"))
+def _real_names(account: Shared, files: Sequence[Path]) -> list[Block]:
+    """Of the neutral names that the page and the text give."""
+    text = "".join(file.read_text(encoding="utf-8") for file in files)
+    lines = [
+        account.say("sharing.real_name", neutral=literal(neutral), real=literal(real))
+        for neutral, real in account.real_names.items()
+        if re.search(rf"(?<![\w:]){re.escape(neutral)}(?![\w:])", text)
+    ]
+    return [Text(account.say("sharing.real_names")), Bullets(lines)] if lines else []
+
+
+def written_blocks(own: Account, account: Shared, files: Sequence[Path]) -> list[Block]:
+    """What `acb report` prints: where the files are, and what their first numbers and neutral names stand for."""
+    issue, page = (next(file for file in files if file.suffix == suffix) for suffix in (".md", ".html"))
+    pictures, miss = sum(file.suffix == ".png" for file in files), leading_miss(account)
+    key = ("sharing" if account.titles else "issue") + (".written" if pictures else ".written_text")
+    written = Text(account.say(key, path=literal(issue, LONGEST_PATH), figures=pictures))
+    to_open = Text(account.say("issue.open", path=literal(page, LONGEST_PATH)))
+    if account.titles:
+        return [written, Text(account.say("sharing.with_titles")), to_open]
     numbers = {*answer(account).conversations.index[:NAMED], *([] if miss is None else [miss.session])}
     return [
-        Text(account.say("issue.written" if pictures else "issue.written_text", path=issue, figures=pictures)),
+        written,
         Text(account.say("issue.key") if numbers else ""),
-        Bullets([conversation_label(account, number, private=True) for number in sorted(numbers)]),
-        Text(account.say("issue.open", path=page)),
+        Bullets([conversation_label(own, number, private=True) for number in sorted(numbers)]),
+        *_real_names(account, [issue, page]),
+        to_open,
     ]

@@ -7,6 +7,7 @@ from typing import Any
 
 from acb.account import Account, narrowing
 from acb.answer import answer
+from acb.answer.sharing import Shared
 from acb.answer.verdict import Totals
 from acb.period import shown
 from acb.privacy import public_name
@@ -97,6 +98,11 @@ def _app_screen(account: Account, result: Totals) -> str:
     return account.say(f"check.screen_{why}", rate=percent(screen["hit_rate"]), **screen)
 
 
+def _neutral_names(account: Account) -> str:
+    names = account.real_names if isinstance(account, Shared) else {}
+    return if_any(account, "sharing.neutral", name=literal(next(iter(names), "")))
+
+
 def notes(account: Account) -> list[str]:
     """What qualifies the figures."""
     rows, settings, result = account.requests, account.settings, answer(account).totals
@@ -114,6 +120,7 @@ def notes(account: Account) -> list[str]:
         *warnings(account, private=False),
         if_any(account, "check.flat_rate", models=", ".join(map(literal, result.flat_rate_models))),
         _app_screen(account, result),
+        _neutral_names(account),
     ]
     return list(filter(None, said))
 
@@ -121,6 +128,8 @@ def notes(account: Account) -> list[str]:
 def changed_settings(account: Account) -> dict[str, Any]:
     """The settings that are not at their default, as they may be shared: of the prices, only those that were used."""
     changed = account.settings.changed()
+    if isinstance(account, Shared):  # a list holds the names of tools
+        changed = {name: value for name, value in changed.items() if not isinstance(value, tuple | list)}
     prices = {
         public_name(name): price
         for name, price in changed.pop("prices", {}).items()

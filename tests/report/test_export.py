@@ -134,9 +134,7 @@ def test_someone_elses_text_or_page_stops_the_report(tmp_path, name):
     assert everything(tmp_path) == name.encode() + b"mine"
 
 
-def test_a_folder_of_the_first_release_and_a_killed_runs_draft_are_cleared(tmp_path):
-    (tmp_path / "issue.md").write_text("Made on 2026-12-01 with Agent Cache Boost 0.1.0.", encoding="utf-8")
-    (tmp_path / "conversations.csv").write_text("number,title,evidence\n1,SECRET,measured\n", encoding="utf-8-sig")
+def test_a_killed_runs_draft_is_cleared(tmp_path):
     (tmp_path / "tool_costs.csv").write_bytes(b"mine")
     (draft := tmp_path / ".draft-killed").mkdir()
     (draft / "conversations.csv").write_bytes(b"SECRET")
@@ -158,12 +156,6 @@ def test_an_edited_page_is_not_overwritten(tmp_path):
     with pytest.raises(acb.InputError, match="report.html"):
         issue(account(growing(4)), tmp_path)
     assert page.read_bytes() == edited
-
-
-def test_the_page_of_an_earlier_release_is_replaced(tmp_path):
-    (tmp_path / "report.html").write_text('<meta name="acb-files" content="">', encoding="utf-8")
-    issue(account(growing(3)), tmp_path)
-    assert "<main>" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
 def test_all_files_of_a_narrowed_report_cover_its_period(tmp_path):

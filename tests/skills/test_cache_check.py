@@ -176,7 +176,7 @@ def test_bad_input_is_refused_in_the_users_language(tmp_path):
 
 
 def test_a_picture_of_the_users_is_not_replaced(tmp_path):
-    (tmp_path / phone.PICTURE).write_bytes(b"a photo")
-    with pytest.raises(acb.InputError, match=phone.PICTURE):
+    (tmp_path / "cache_check.png").write_bytes(b"a photo")
+    with pytest.raises(acb.InputError, match="cache_check.png"):
         phone.answer(40, out=str(tmp_path), sample=True)
     assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"a photo"]
