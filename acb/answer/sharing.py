@@ -233,6 +233,7 @@ def shared(account: Account, titles: bool = False) -> Shared:
     """The account with only public names in it. `titles` keeps the history's own names."""
     if isinstance(account, Shared) and account.titles <= titles:
         return account
+    account = once(account)
     whole = account.whole()
     names = Names(whole)
     settings = account.settings if titles else names.settings(account.settings)

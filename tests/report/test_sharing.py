@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import acb
+from acb.account import once
 from acb.answer.sharing import shared
 from acb.report.answer import as_json
 from acb.stats.groups import BY
@@ -75,14 +76,16 @@ def claude_home(tmp_path):
 
 @pytest.fixture
 def opencode(tmp_path):
-    def reply(step):
-        cache = {"read": (20_000 + 12_000 * (step - 1)) * (step > 0), "write": 12_000 if step else 20_000}
-        info = {"role": "assistant", "time": {"created": T + 9000 * step}, "modelID": CLAUDE}
-        tokens = {"input": 0, "output": 50, "cache": cache}
-        return {"info": info | {"providerID": "SECRET-proxy", "tokens": tokens}, "parts": []}
-
+    """Three turns of 50 requests, in which the prompt grows to 180,000 tokens."""
+    messages, prompts = [], [20_000 + 12_000 * min(step, 13) + 50 * step for step in range(150)]
+    for step, (read, prompt) in enumerate(zip([0, *prompts], prompts, strict=False)):
+        at, tokens = {"created": T + 9000 * step}, {"input": 0, "output": 50}
+        tokens["cache"] = {"read": read, "write": prompt - read}
+        reply = {"role": "assistant", "time": at, "modelID": CLAUDE, "providerID": "SECRET-proxy", "tokens": tokens}
+        asked = {"info": {"role": "user", "time": at}, "parts": [{"type": "text", "text": "SECRET"}]}
+        messages += [asked] * (step % 50 == 0) + [{"info": reply, "parts": []}]
     session = {"id": "ses_1", "projectID": "p", "version": "1.19.6", "title": "SECRET", "time": {"created": T}}
-    return [write_json(tmp_path / "export.json", {"info": session, "messages": list(map(reply, range(60)))})]
+    return [write_json(tmp_path / "export.json", {"info": session, "messages": messages})]
 
 
 @pytest.fixture
@@ -178,7 +181,7 @@ def test_a_column_that_is_not_listed_is_left_out():
 
 def test_every_column_that_a_reader_fills_is_listed():
     """A new column of text goes into one of the lists in acb/answer/sharing.py."""
-    own = acb.load(acb.SAMPLE)
+    own = once(acb.load(acb.SAMPLE))
     frames = [name for name, rows in vars(own).items() if isinstance(rows, pd.DataFrame)]
     left_out = {name: set(getattr(own, name)) - set(getattr(shared(own), name)) for name in frames}
     assert {name for name, columns in left_out.items() if columns} == {"token_usage_records"}, left_out
