@@ -5,7 +5,7 @@ import ast
 from tests.conftest import ROOT
 
 LAYERS = [
-    "privacy words places text period folder providers agents settings_file settings account packing",
+    "units privacy words places text period folder providers agents settings_file settings account packing",
     "prefix readers diagnosis stats lab answer report plots export notebook cli api",
 ]
 ORDER = " ".join(LAYERS).split()
