@@ -90,7 +90,7 @@ class Notebook:
             shown = [figure] if result.axison else []  # one without axes only says that data is lacking
         elif hasattr(result, "blocks"):
             shown = [display.Shown(as_html(result.blocks), repr(result))]
-        elif hasattr(result, "_repr_html_"):
+        elif hasattr(result, "_repr_html_") or hasattr(result, "_ipython_display_"):
             shown = [result]
         elif isinstance(result, Sentence):
             shown = [sentence(result)]

@@ -18,7 +18,7 @@ FAILURES = [
     (GOOD.replace("Notebook(\n", "Notebok(\n"), "Notebok"),
     (GOOD.replace("\nkeep", "\n  keep"), "IndentationError"),
     (GOOD.replace("saved.since", '"someday"'), "someday"),
-    (GOOD.replace("saved.since", '"2030-01-01"'), "2030-01-01"),
+    (GOOD.replace("saved.since", '"2030-01-01"'), "No requests in those dates"),
     (GOOD.replace("import acb\n", "import abc_kit\n"), "ModuleNotFoundError"),
     (GOOD.replace("keep = False", "keep = true"), "NameError"),
     (f"import signal\nsignal.raise_signal(signal.SIGINT)\n{GOOD}", "KeyboardInterrupt"),
