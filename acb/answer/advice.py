@@ -68,8 +68,7 @@ class Advice:
 
     def _as_counted(self, tokens: float) -> float:
         """The app's own count of such a prompt. The ratio moves with the size, so the nearest prompts give it."""
-        s = self.replay.requests
-        s = s[~np.isnan(s.app_tokens)]
+        s = self.replay.requests[~np.isnan(self.replay.requests.app_tokens)]
         if (on_latest_model := s.model == self.in_use.model).any():
             s = s[on_latest_model]
         nearest = s[np.argsort(abs(s.prompt - tokens), kind="stable")[:NEAREST]]

@@ -18,7 +18,7 @@ def test_the_cache_model():
 
 
 def test_what_a_hand_off_costs_and_when_it_pays(tmp_path):
-    phone = Phone().chat("a", currentWindowSize=80_000).turn("a", 10, (8000, 0), (9000, 8000))
+    phone = Phone().chat("a", currentWindowSize=80_000).turn("a", 10, (8000, 0), (80_000, 8000))
     history = phone.load(tmp_path).tweak(prices={"deepseek-flash": ROUND})
     (row,) = acb.handoff_payback(history).itertuples()
     # 80,000 read at 0.1, and 2,000 written at 2 and sent at 1. A turn of two requests saves 70,000 at 0.1, twice.

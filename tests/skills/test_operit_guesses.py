@@ -56,8 +56,9 @@ def test_counts_that_show_neither_are_not_called_measured(rate):
     assert rate(phone_with("DOUBAO", a=[(2000, 0), (3000, 1901), (4000, 2899)])) is None
 
 
-def test_deepseek_always_reports(rate):
+def test_some_providers_always_report(rate):
     assert rate(phone_with("DEEPSEEK", a=[(2000, 0), (3000, 0)])) == 0
+    assert rate(phone_with("OPENROUTER", a=[(2000, 0), (3000, 1901)])) == 1901 / 5000
 
 
 def test_a_server_that_begins_to_report_is_measured_from_then(rate):

@@ -14,7 +14,7 @@ from acb_gauge.database import Chat, Message, columns
 # These report usage unasked. Where another does not, Operit stores its own guess, unmarked.
 NEVER_GUESSED = {
     *("deepseek", "anthropic", "anthropic_generic", "google", "gemini_generic"),
-    *("openai_responses", "openai_responses_generic"),
+    *("openai_responses", "openai_responses_generic", "openrouter"),
 }
 # From these a stored 0 is a real miss. From others it may mean "not reported".
 ALWAYS_REPORT = {"deepseek", "openai", "anthropic"}
