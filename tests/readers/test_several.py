@@ -238,7 +238,7 @@ def test_a_name_in_gbk_is_shown_as_it_was_typed(tmp_path):
     table(tmp_path / name), table(tmp_path / f"2{name}", TABLE.replace("200", "many"))
     account = acb.load([tmp_path / name, tmp_path / f"2{name}"])
     assert sorted(Path(path).name for path in account.files.path) == ["2用量.csv", "用量.csv"]
-    assert "2用量.csv" in account.files.problem[1] and set(account.requests.history) == {str(tmp_path / "用量.csv")}
+    assert "2用量.csv" in account.files.problem[0] and set(account.requests.history) == {str(tmp_path / "用量.csv")}
     assert run_json("check", tmp_path, "--details")["prompt_tokens"] == 300
 
 
