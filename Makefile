@@ -45,6 +45,7 @@ findings: .venv/core ## Refresh docs/findings.md and the README's figure from th
 benchmarks: .venv/core ## DATA is the folder of the public accounts' archives
 	$(ON_SAMPLE) $(BIN)/python -m benchmarks.diagnosis "$$DATA"
 	$(ON_SAMPLE) $(BIN)/python -m benchmarks.replay "$$DATA"
+	$(ON_SAMPLE) $(BIN)/python -m benchmarks.split "$$DATA"
 	$(ON_SAMPLE) $(BIN)/python -m benchmarks.speed --accounts "$$DATA"
 
 real-agents: .venv/core ## Check acb against the real agents, which it downloads to AGENTS. ONLY names agents or checks

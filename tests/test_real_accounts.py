@@ -35,7 +35,9 @@ def test_the_counts_match_an_independent_one(accounts, expected, name):
 
 @pytest.mark.parametrize("name", NAMES[: len(CLAUDE)])
 def test_claudes_cost_is_that_of_ccusage(accounts, expected, name):
-    assert acb.check(accounts[name]).cost == pytest.approx(expected[name]["ccusage_cost_usd"], rel=0.01)
+    rows = acb.misses(accounts[name])
+    unlogged = (rows.unlogged_output_tokens * rows.output_price).sum()  # ccusage prices only what was counted
+    assert acb.check(accounts[name]).cost - unlogged == pytest.approx(expected[name]["ccusage_cost_usd"], rel=0.01)
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -30,6 +30,7 @@ ANTHROPIC_NAME = r"claude-[a-z0-9-]+"  # clouds and routers add a prefix or a su
 NEAR_TOKENS = 256  # a read this close to a place stops there
 FURTHEST_BACK = 6  # requests, when we look for the earlier prompt that a read stops at
 COARSE_STEP = 1024  # tokens. Reads in larger steps would fit some earlier prompt by chance
+LARGEST_START = 100_000  # tokens. The largest on the public accounts is 80,000
 STORING_SECONDS = 10  # on the public accounts, a write is hardly ever missed once it is this old
 
 
@@ -136,20 +137,44 @@ def _requests_back(s: Arrays) -> Any:
     return back * (s.lost > 0)
 
 
+def _families(s: Arrays) -> Any:
+    """A number that a chat shares with those that resume or fork it."""
+    rows = pd.DataFrame({"chat": s.chat, "before": previous(s, s.chat), "seq": s.seq})[~s.side_call]
+    openings, family = rows.sort_values("seq").drop_duplicates("chat").dropna(), np.arange(s.chat.max() + 1)
+    for chat, before in zip(openings.chat, openings.before.astype(int), strict=True):
+        family[chat] = family[before]
+    return family[s.chat]
+
+
+def _starts(s: Arrays, family: Any) -> Columns:
+    """`inherits`: the log lacks the chat's beginning. It is then taken to have had its agent's `usual_start`."""
+    rows = pd.DataFrame({"family": family, "seq": s.seq, "agent": codes(s.source, s.subagent)})
+    rows["is_whole"] = s.first & ~(s.step > 0) & (s.events != "resume")
+    rows["start"] = np.where(rows.is_whole & (s.calls == 1) & ~s.after_summary, s.prompt_tokens, np.nan)
+    openings = rows[~s.side_call].sort_values("seq").drop_duplicates("family").set_index("family")
+    return {
+        "inherits": rows.family.map(openings.is_whole).eq(False).to_numpy(),
+        "usual_start": rows.agent.map(openings.groupby("agent").start.median().round()).to_numpy(float),
+    }
+
+
 def places(s: Arrays) -> Columns:
     """Where the read stopped."""
     prompt, losing = np.where(s.side_call, np.nan, s.prompt_tokens), s.lost > 0
-    first_prompt = extreme(np.fmin, prompt, s.chat)
-    shared = extreme(np.fmax, np.where(s.first & (s.read > 0), s.read, np.nan), s.chat)
+    family = _families(s)
+    starts = _starts(s, family)
+    at_most = np.where(starts["inherits"], np.fmin(starts["usual_start"], LARGEST_START), np.nan)
+    first_prompt = np.fmin(extreme(np.fmin, prompt, family), at_most)
+    shared = extreme(np.fmax, np.where(s.first & ~starts["inherits"] & (s.read > 0), s.read, np.nan), family)
     in_prefix = s.read < first_prompt - s.rounding
-    highest_floor = extreme(np.fmax, np.where(in_prefix & losing, s.read, np.nan), s.chat)
+    highest_floor = extreme(np.fmax, np.where(in_prefix & losing, s.read, np.nan), family)
     at_last_marker = (s.read > shared + NEAR_TOKENS) & (s.read >= highest_floor - NEAR_TOKENS)
     last_turn_prompt = previous(s, within("ffill", np.where(s.opens_turn, prompt, np.nan), s.chat))
     turn = codes(s.chat, within("cumsum", s.opens_turn & ~s.side_call, s.chat))
     reasoning = previous(s, within("cumsum", s.reasoning_tokens, turn))
     at_last_turn = s.read >= last_turn_prompt - s.rounding - NEAR_TOKENS
     stored, back = previous(s, s.read + s.cache_write_tokens), _requests_back(s)
-    return {
+    return starts | {
         "first_prompt": first_prompt,
         "last_turn_prompt": last_turn_prompt,
         "read_moved": s.read - previous(s, s.read),

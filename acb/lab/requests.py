@@ -58,7 +58,8 @@ class Requests(Arrays):
         self.opens_turn: Flags = self.opens_turn & self.is_chat
         self.seconds: Floats = self.time.as_unit("ms").asi8 / 1000
         self.prompt: Floats = self.prompt_tokens.astype(float)
-        self.output, self.cached = or_zero(self.output_tokens), self.read  # measured: to learn from and compare with
+        self.output = or_zero(self.output_tokens) + self.unlogged_output_tokens
+        self.cached = self.read  # measured: to learn from and compare with
         self.counted = np.isin(self.place, diagnosed_arrays(account).place)  # within whatever narrowed the account
 
         prefix = account.remember(fixed_prefixes).reindex(self.conversation, fill_value=0).to_numpy()

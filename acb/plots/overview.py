@@ -33,6 +33,7 @@ from acb.words import count, money, percent, plain
 CONCEPTS = {
     **{"cache_reads": "cached", "new_content": "new", "lost_tokens": "lost", "side_calls": "summary"},
     **{"start": "prefix", "summary": "summary", "output": "output", "tool": "tool_result", "user": "user"},
+    **{"notice": "notice", "inherited": "inherited", "unlogged_output": "output"},
     **{"replies": "thinking", "none": "new", "cold_start": "cold", "side_request": "cold", "unknown": "cold"},
 }
 LINES = ("o-", "cached"), ("s--", "lost"), ("^:", "tool_result"), ("v-.", "summary")

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 from msgspec import Raw, Struct
 
 from acb.readers.files import chunks, first_line, json_batches, json_lines
-from acb.readers.history import Conversation, History, Request, Usage
-from acb.readers.texts import text_of
+from acb.readers.history import NOTICE, Conversation, History, Request, Usage
+from acb.readers.texts import is_notice, text_of
 
 REPLAY_MS = 5000  # a fork replays its parent's lines at once, with new times
 EVENTS = {"turn_aborted": "interrupt", "error": "api_error", "stream_error": "api_error"}
@@ -248,8 +248,8 @@ class Rollout:
             tool, waits = self.calls.pop(str(payload.call_id), ("unknown", False))
             is_wait = waits and not FINISHED.search(payload.output, 0, STATUS_BYTES)
             self.results.append((tool, len(payload.output), is_wait))
-        elif payload.role == "user":
-            self.results.append((None, len(payload.content), False))
+        elif payload.role in ("user", "developer"):
+            self.results.append((None if _is_typed(self.chat, payload) else NOTICE, len(payload.content), False))
         if self.results and self.started is None:
             self.chat.carries(*self.results.pop())
 
@@ -346,6 +346,11 @@ def _text(*fields: Raw) -> str:
     return text_of(next(filter(None, (json.loads(bytes(field) or "null") for field in fields)), None))
 
 
+def _is_typed(chat: Conversation, item: Payload) -> bool:
+    """What a subagent is told comes from the agent."""
+    return item.role == "user" and not chat.facts["subagent"] and not is_notice(_text(item.content))
+
+
 def _add_parts(chat: Conversation, item: Payload, from_model: bool, later: int) -> None:
     kind, call_id = item.type or "", str(item.call_id)
     if kind == "reasoning":
@@ -355,7 +360,7 @@ def _add_parts(chat: Conversation, item: Payload, from_model: bool, later: int) 
     elif kind.endswith("_output"):
         chat.tool_result(call_id, _text(item.output), later=later)
     else:
-        chat.part("reply" if from_model else "user", _text(item.content), later)
+        chat.part("reply" if from_model else "user" if _is_typed(chat, item) else "notice", _text(item.content), later)
 
 
 def _titles(files: Sequence[Path], history: History) -> dict[Any, Any]:

@@ -77,7 +77,8 @@ def _read_text(session: Session, event: Row, message: Row) -> None:
     if event["type"] == "user/message" and isinstance(event.get("surfaceOp"), dict):
         session.says("summary", text_of(message))
     elif event["type"] == "user/message":
-        session.asks(text_of(message), opens_turn=False)
+        is_typed = (message.get("source") or {}).get("kind", "user") == "user"
+        session.asks(text_of(message), opens_turn=False, typed=is_typed)
     elif event["type"] == "tool/result":
         result = message if "toolCallId" in message else message["content"][0]
         session.gets(result.get("toolCallId"), text_of(result), result.get("isError"))

@@ -36,6 +36,8 @@ STATED_FACTS = ["title", "parent_id", "subagent", "resends_thinking", "folder", 
 UNIQUE_ID_LENGTH = 16  # a shorter id, such as a table's "1", can be in two histories
 SAME_RESET = pd.Timedelta(minutes=10)  # the logged time of one reset wanders
 SAME_SPELL = pd.Timedelta(hours=5)  # where no reset is logged
+LONG_READ = 50_000  # tokens. No new chat of the public accounts reads as many at its first request
+SAME_START = 0.05  # first prompts this close in size may share one system prompt
 WORKTREES = (  # where agents and their wrappers put a worktree, and which part of that names the project
     r".*/\.codex/worktrees/[^/]+(/[^/]+)",
     r".*/(?:\.cursor/worktrees|\.claude-worktrees|conductor/workspaces)(/[^/]+)",
@@ -188,11 +190,20 @@ def _in_order(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(seq=rows.index, previous_seq=pd.arrays.IntegerArray(previous, previous < 0))
 
 
+def _with_unseen_beginnings(rows: pd.DataFrame, facts: pd.DataFrame) -> pd.DataFrame:
+    """A table may start in mid-chat. Such a chat's first row reads a long prompt that is like no other chat's first."""
+    firsts = rows[rows["first"] & rows.conversation_id.map(facts.source).eq("table")].sort_values("prompt_tokens")
+    is_like_last = firsts.prompt_tokens.pct_change() < SAME_START
+    is_shared = is_like_last | is_like_last.shift(-1, fill_value=False)
+    mid_chat = firsts[~is_shared & firsts.calls.eq(1).fillna(False) & (firsts.cached_tokens.fillna(0) > LONG_READ)]
+    return rows.assign(events=rows.events.mask(rows.index.isin(mid_chat.index), "resume"))
+
+
 def _requests(history: History, facts: pd.DataFrame) -> pd.DataFrame:
     rows = _with_names(_possible(to_frame(history.requests, Request), history))
     if history.extra_columns is not None:
         rows = rows.join(history.extra_columns)
-    rows = _with_origin(rows, facts, history)
+    rows = _with_unseen_beginnings(_with_origin(rows, facts, history), facts)
     for source in [source for source in rows.source.unique() if agent_of(source).zero_is_ambiguous]:
         rows = _without_false_zeros(rows, rows.source == source)
     # So that `from_frame` knows both from any rows, and the label also from some of the columns.

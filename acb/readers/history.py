@@ -288,7 +288,7 @@ class Conversation:
         return request
 
     def carries(self, tool: str | None, size: int, is_wait: bool = False) -> None:
-        """The next chat request is the first to carry a result of this tool, a `NOTICE` or, with None, the user's words.
+        """The next chat request is the first to carry this tool's result, a `NOTICE` or, with None, the user's words.
 
         `size` is the stored length, in any one unit. `is_wait` marks the result of a wait for something still running.
         """

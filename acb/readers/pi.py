@@ -54,7 +54,7 @@ def _read_message(session: Session, message: Row, setup: Row) -> None:
     elif role == "toolResult":
         session.gets(message.get("toolCallId"), text_of(message), message.get("isError"))
     elif role != "assistant":
-        session.asks(text_of(message) or message.get("output") or "", opens_turn=role == "user")
+        session.asks(text_of(message) or message.get("output") or "", opens_turn=role == "user", typed=role == "user")
     else:
         setup |= {name: message.get(name) for name in ("model", "provider")}
         for block in message.get("content") or []:
@@ -78,7 +78,7 @@ def _read_entry(session: Session, entry: Row, setup: Row) -> None:
     elif kind == "compaction":
         session.summarised(entry.get("summary") or "", tokens_before=entry.get("tokensBefore"))
     elif kind in ("branch_summary", "custom_message"):
-        session.asks(entry.get("summary") or text_of(entry), opens_turn=False)
+        session.asks(entry.get("summary") or text_of(entry), opens_turn=False, typed=False)
     elif kind == "context_edit":
         session.edited()
     elif kind == "thinking_level_change":

@@ -20,6 +20,7 @@ AROUND = ["request", "time", "gap_seconds", "model", "prompt_tokens", "cached_to
 
 def _where_it_stopped(account: Account, miss: pd.Series) -> str:
     place = "nothing" if miss.read == 0 else "in_prefix" if miss.in_prefix else "in_history"
+    place = "stopped" if miss.inherits and miss.read else place  # where its start ends is not known
     reusable = min(miss.prompt_before, miss.prompt_tokens)
     return account.say(f"why.{place}", read=miss.read, reusable=reusable, first=miss.first_prompt)
 

@@ -15,7 +15,7 @@ from acb.words import problem
 from acb_gauge.errors import errors_in
 
 OUTPUT = ["reply", "thinking", "tool_call"]
-PARTS = ["prefix", "user", "summary", *OUTPUT, "tool_result", "other"]
+PARTS = ["prefix", "inherited", "user", "notice", "summary", *OUTPUT, "tool_result", "other"]
 
 
 def choose_conversation(account: Account, number: int | None) -> pd.Series:
@@ -59,9 +59,9 @@ def _divided(output: pd.Series, chat: pd.Series, parts: pd.DataFrame) -> pd.Data
 def prompt_parts(account: Account, number: int | None = None) -> pd.DataFrame:
     """Each prompt of one conversation (the longest by default) in tokens, by `request`, split as in `context_costs`.
 
-    `prefix` (what the chat started with), `user`, `summary`, `reply`, `thinking`, `tool_call`, `tool_result` and
-    `other` add up to the reported size. Where the log withholds the thinking, `reply` is all of the model's output, and
-    the next two are missing. A turn's sum gives only its mean prompt, under `other`.
+    `prefix` (what the chat started with), `inherited`, `user`, `notice`, `summary`, `reply`, `thinking`, `tool_call`,
+    `tool_result` and `other` add up to the reported size. Where the log withholds the thinking, `reply` is all of the
+    model's output, and the next two are missing. A turn's sum gives only its mean prompt, under `other`.
     """
     chat, rows = choose_conversation(account, number), account.requests
     rows = rows[(rows.conversation_id == chat.conversation_id) & (rows.purpose == "chat") & rows.calls.notna()]

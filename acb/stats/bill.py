@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from acb.account import Account
+from acb.diagnosis.arrays import or_zero
 from acb.diagnosis.frame import diagnosed, diagnosed_arrays
 from acb.stats.groups import BY, IN_ORDER, SIZE_BANDS
 from acb.stats.rates import rates_by, ratio
@@ -22,8 +23,9 @@ def bill(account: Account) -> pd.Series:
     """The cost of each part of the bill, in the chosen currency. The parts add up to `check(account).cost`.
 
     They are `cache_reads`, `new_content`, `cold_starts`, `lost_tokens` (at their full price), `side_calls` (input and
-    output) and `output`. Only where there are any: `unsplit_input`, uncached tokens of unknown cause, and
-    `by_request`, for models that are billed so. All are NaN if nothing has a price.
+    output) and `output`. Only where there are any: `unlogged_output`, estimated from replies that the log stores but
+    did not count, `unsplit_input`, uncached tokens of unknown cause, and `by_request`, for models that are billed so.
+    All are NaN if nothing has a price.
     """
     s = diagnosed_arrays(account)
     rows = s[~s.estimated & ~np.isnan(s.cost)]
@@ -34,7 +36,8 @@ def bill(account: Account) -> pd.Series:
         "cold_starts": chat.cold_tokens * chat.miss_price,
         "lost_tokens": chat.lost_tokens * chat.miss_price,
         "side_calls": rows.cost[rows.side_call],
-        "output": chat.cost - chat.input_cost,
+        "output": or_zero(chat.output_tokens) * chat.output_price,
+        "unlogged_output": chat.unlogged_output_tokens * chat.output_price,
         "unsplit_input": ((chat.prompt_tokens - chat.read) * chat.miss_price)[chat.cause == "unknown"],
         "by_request": rows.cost[rows.by_request & ~rows.side_call],
     }

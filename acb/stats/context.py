@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from acb.account import Account
-from acb.diagnosis.arrays import Arrays, as_text, codes, examples, for_each, labels, or_zero, sum_known, within
+from acb.diagnosis.arrays import Arrays, as_text, for_each, labels, or_zero, sum_known
 from acb.diagnosis.frame import diagnosed_arrays
 from acb.units import units
 
-KINDS = ["start", "summary", "output", "tool", "user", "other"]
+KINDS = ["start", "summary", "output", "tool", "user", "notice", "inherited", "other"]
 NEW_START = 0.9  # a prompt that falls below this share of the one before was rebuilt
 PREFIX_UNIT = 10_000  # tokens
 
@@ -24,8 +24,29 @@ def _is_single(s: Arrays) -> Any:
     return ~s.side_call & (s.calls == 1) & ~s.estimated & ~np.isnan(s.step)
 
 
-def _before(values: Any) -> Any:
-    return np.append(np.nan, values)[:-1]
+def _at(values: Any, steps: Any) -> Any:
+    """The values at these steps, and NaN for -1."""
+    return np.append(values, np.nan)[steps]
+
+
+def _steps_before(s: Arrays) -> Any:
+    """The step whose prompt each one builds on, or -1. For a fork or a resumed chat it is in another conversation.
+
+    Where the request before cannot be split, the chat's latest step stands in.
+    """
+    at = pd.Series(np.arange(len(s.place)))
+    named = pd.Series(pd.Index(s.place).get_indexer(s.previous_place))
+    return named.where((named >= 0) & (named < at), at.groupby(s.chat).shift(fill_value=-1)).to_numpy()
+
+
+def _starts(s: Arrays, before: Any) -> Any:
+    """The first prompt, or as much of it as can be left. It is unknown if the chat began as turn sums."""
+    holds_more = (s.inherits & (s.previous_place < 0)) | (s.first & s.after_summary)
+    first = np.select([holds_more, s.first], [or_zero(s.usual_start), s.prompt_tokens], 0)
+    starts: list[float] = []
+    for prompt, own, earlier in zip(s.prompt_tokens.tolist(), first.tolist(), before.tolist(), strict=True):
+        starts.append(min(prompt, own if earlier < 0 else starts[earlier]))
+    return np.array(starts, float)
 
 
 def _cost_of_first(tokens: Any, s: Arrays) -> Any:
@@ -35,24 +56,25 @@ def _cost_of_first(tokens: Any, s: Arrays) -> Any:
 
 
 def _steps(whole: Account) -> Arrays:
-    """The single requests, chat by chat, with the size and price of each layer.
+    """The single requests in order, with the size and price of each layer.
 
-    A `stretch` runs until the prompt is rebuilt. `growth` is negative where it fell a little.
+    A step carries all that the step `under` it did. That is -1 where the prompt was built anew. `growth` is negative
+    where the prompt fell a little.
     """
     rows = diagnosed_arrays(whole)
     single = np.flatnonzero(_is_single(rows))
-    s = rows[single[np.argsort(codes(rows.chat[single]), kind="stable")]]
-    prompt, opens = s.prompt_tokens.astype(float), s.chat != _before(s.chat)
-    rebuilt = opens | s.after_summary | (prompt < NEW_START * _before(prompt))
-    # The start is the first prompt, or as much of it as can be left. It is unknown if the chat began as turn sums.
-    start = within("cummin", np.where(opens & (s.step > 0), 0, prompt), s.chat)
-    growth = prompt - start - np.where(rebuilt, 0, _before(prompt - start))
+    s = rows[single[np.argsort(rows.seq[single], kind="stable")]]
+    prompt, before = s.prompt_tokens.astype(float), _steps_before(s)
+    opens, start = before < 0, _starts(s, before)
+    rebuilt = opens | s.after_summary | (prompt < NEW_START * _at(prompt, before))
+    growth = prompt - start - np.where(rebuilt, 0, _at(prompt - start, before))
     added = growth.clip(min=0)
     start_cost, old_cost = _cost_of_first(start, s), _cost_of_first(prompt - added, s)
     return s.add(
-        stretch=rebuilt.cumsum(),
+        under=np.where(rebuilt, -1, before),
+        inherited=opens & s.inherits & (s.previous_place < 0) & ~s.after_summary,
         condensed=s.after_summary | (rebuilt & ~opens),
-        follows=~rebuilt & (s.step == _before(s.step) + 1),
+        follows=~rebuilt & ((s.previous_place == _at(s.place, before)) | (s.step == _at(s.step, before) + 1)),
         start=start,
         growth=growth,
         new=added,
@@ -81,13 +103,15 @@ def _additions(whole: Account) -> Arrays:
     """What was added `at` each step: its `kind` and `name`, its size (`new`), and its `share` of the step."""
     steps = whole.remember(_steps)
     # The last reply comes first. The stored lengths only divide the rest.
-    output = np.minimum(or_zero(_before(steps.output_tokens)), steps.new) * steps.follows
-    summary = steps.new * steps.condensed
-    rest = steps.new - output - summary
-    (tool_at, tools, sizes), user = _results(steps, whole), or_zero(steps.user_size) * steps.follows
-    stored = user + np.bincount(tool_at, sizes, len(rest))
+    replies = or_zero(steps.output_tokens) + steps.unlogged_output_tokens
+    output = np.minimum(or_zero(_at(replies, steps.under)), steps.new) * steps.follows
+    known = {"summary": steps.new * steps.condensed, "inherited": steps.new * steps.inherited, "output": output}
+    rest = steps.new - sum(known.values())
+    tool_at, tools, sizes = _results(steps, whole)
+    user, notice = steps.user_size * steps.follows, steps.notice_size * steps.follows
+    stored = user + notice + np.bincount(tool_at, sizes, len(rest))
     rate = _per(rest, stored)
-    added = {"summary": summary, "output": output, "user": user * rate, "other": rest * (stored == 0)}
+    added = known | {"user": user * rate, "notice": notice * rate, "other": rest * (stored == 0)}
     at = np.append(np.tile(np.arange(len(rest)), len(added)), tool_at)
     new = np.concatenate([*added.values(), sizes * rate[tool_at]])
     kind = np.repeat([KINDS.index(kind) for kind in (*added, "tool")], [*[len(rest)] * len(added), len(tool_at)])
@@ -103,15 +127,16 @@ def _falls(whole: Account) -> Any:
     A small fall comes off the latest additions.
     """
     steps = whole.remember(_steps)
-    left, taken = steps.new.copy(), []
+    under, taken = steps.under.tolist(), []
+    size = steps.prompt_tokens - steps.start
+    floor = (size - steps.new).tolist()  # what lies under each addition
     for at in np.flatnonzero(steps.growth < 0).tolist():
-        origin, fall = at, -steps.growth[at]
-        while fall:
-            origin -= 1
-            if tokens := min(fall, left[origin]):
-                left[origin] -= tokens
-                fall -= tokens
-                taken.append((at, origin, tokens))
+        origin, level, target = under[at], size[under[at]], size[at]
+        while level > target:
+            if (lower := max(floor[origin], target)) < level:
+                taken.append((at, origin, level - lower))
+                level = lower
+            origin = under[origin]
     return np.array(taken, np.int64).reshape(-1, 3).T
 
 
@@ -123,7 +148,9 @@ def held(account: Account, conversation_id: str) -> pd.DataFrame:
     np.add.at(shares, (additions.at, additions.kind), additions.share)
     moved, own = shares * steps.new[:, None], steps.conversation_id == conversation_id
     np.subtract.at(moved, at, shares[origin] * fallen[:, None])
-    table = pd.DataFrame(moved[own], columns=KINDS).groupby(steps.stretch[own]).cumsum()
+    for step in np.flatnonzero(steps.under >= 0):
+        moved[step] += moved[steps.under[step]]
+    table = pd.DataFrame(moved[own], columns=KINDS)
     return table.assign(start=steps.start[own]).round(6).set_axis(pd.Index(steps.step[own].astype(int), name="step"))
 
 
@@ -132,17 +159,37 @@ def _counted(account: Account) -> Any:
     return np.isin(account.whole().remember(_steps).place, diagnosed_arrays(account).place)
 
 
-def _carried(account: Account) -> Arrays:
-    whole, counted = account.whole(), _counted(account)
+def _sendings(account: Account) -> pd.DataFrame:
+    """For each step (`at`) and `session`, the counted requests that build on that step, itself included.
+
+    They are so many `times`, of which so many are `priced`, and one token costs `price` in them all. Session 0 is none.
+    """
+    steps, counted = account.whole().remember(_steps), _counted(account)
+    own = np.column_stack([counted, counted & ~np.isnan(steps.input_cost), counted * steps.earlier_price])
+    sums = [{session: values} for session, values in zip(or_zero(steps.session).tolist(), own, strict=True)]
+    for step, under in reversed(list(enumerate(steps.under.tolist()))):
+        for session, values in sums[step].items() if under >= 0 else ():
+            sums[under][session] = sums[under].get(session, 0) + values
+    rows = [(at, session, *values.tolist()) for at, found in enumerate(sums) for session, values in found.items()]
+    table = pd.DataFrame(rows, columns=["at", "session", "times", "priced", "price"], dtype=float)
+    return table.astype({"at": "int64", "session": "int64"})
+
+
+def _carried(account: Account) -> pd.DataFrame:
+    """The `tokens` and `cost` of each `addition` in each `session` that sent it."""
+    whole, sent = account.whole(), _sendings(account)
     steps, found, (at, origin, fallen) = whole.remember(_steps), whole.remember(_additions), whole.remember(_falls)
-    each = np.column_stack([counted, counted * steps.earlier_price, counted & ~np.isnan(steps.input_cost)])
-    to_come = within("cumsum", each[::-1], steps.stretch[::-1])[::-1]
-    sums = to_come * steps.new[:, None]
-    np.subtract.at(sums, origin, to_come[at] * fallen[:, None])
-    tokens, cost, priced = sums.T
-    when_new = counted * (steps.new_cost - steps.new * steps.earlier_price)  # it has a price of its own then
-    cost = np.where(priced > 0, cost + when_new, np.nan)
-    return found[:].add(tokens=tokens[found.at] * found.share, cost=cost[found.at] * found.share)
+    falls = pd.DataFrame({"at": at, "origin": origin, "change": -fallen}).merge(sent, on="at")
+    moves = pd.concat([sent.assign(change=steps.new[sent["at"]]), falls.assign(at=falls.origin)])
+    sums = moves[["times", "priced", "price"]].mul(moves.change, axis=0)
+    sums = sums.groupby([moves["at"].to_numpy(), moves.session.to_numpy()]).sum()
+    sums = sums.rename_axis(["at", "session"]).reset_index()
+    when_new = _counted(account) * (steps.new_cost - steps.new * steps.earlier_price)  # it has a price of its own then
+    is_own = sums.session == or_zero(steps.session)[sums["at"]]
+    sums["cost"] = (sums.price + when_new[sums["at"]] * is_own).where(sums.priced > 0)
+    about = {"at": found.at, "kind": np.take(KINDS, found.kind), "name": as_text(found.name), "share": found.share}
+    table = pd.DataFrame(about).reset_index(names="addition").merge(sums, on="at")
+    return table.assign(tokens=table.times * table.share, cost=table.cost * table.share)
 
 
 def carried(account: Account) -> pd.DataFrame:
@@ -150,34 +197,23 @@ def carried(account: Account) -> pd.DataFrame:
 
     It has a `kind`, `name` and size (`added`), and the `row` of `requests` that is the first to carry it.
     """
-    found = account.remember(_carried)
+    found = account.whole().remember(_additions)
+    sums = account.remember(_carried).groupby("addition")[["tokens", "cost"]].sum(min_count=1)
     about = {"kind": np.take(KINDS, found.kind), "name": as_text(found.name), "added": found.new}
-    return pd.DataFrame(about | found.added | {"row": account.whole().requests.index[found.place]})
+    return pd.DataFrame(about).join(sums).assign(row=account.whole().requests.index[found.place])
 
 
 def _entries(account: Account) -> pd.DataFrame:
     """All the chat prompts' tokens: each request's start, the additions, and the requests that cannot be split."""
     steps, s = account.whole().remember(_steps)[_counted(account)], diagnosed_arrays(account)
-    found, unsplit = account.remember(_carried), s[~s.side_call & ~_is_single(s)]
-    unsplit_cost = np.where(unsplit.estimated, np.nan, unsplit.input_cost)
-    tables = [
-        (steps.session, KINDS.index("start"), 0, steps.start, steps.start_cost),
-        (found.session, found.kind, found.name.codes, found.tokens, found.cost),
-        (unsplit.session, KINDS.index("other"), 0, unsplit.prompt_tokens, unsplit_cost),
-    ]
-    holds_any = np.concatenate([tokens > 0 for *_, tokens, _ in tables])
-    parts = zip(*(np.broadcast_arrays(*table) for table in tables), strict=True)
-    session, kind, name, tokens, cost = (np.concatenate(column)[holds_any] for column in parts)
-    group = codes(or_zero(session), kind, name)
-    one, is_priced = examples(group), np.bincount(group, ~np.isnan(cost)) > 0
-    columns = {
-        "session": pd.array(session[one], "Int64"),
-        "kind": pd.array(KINDS, "str").take(kind[one]),
-        "name": pd.array(found.name.categories, "str").take(name[one]),
-        "tokens": np.bincount(group, tokens),
-        "cost": np.where(is_priced, np.bincount(group, or_zero(cost)), np.nan),
-    }
-    return pd.DataFrame(columns)
+    rest = s[~s.side_call & ~_is_single(s)]
+    rest_cost = np.where(rest.estimated, np.nan, rest.input_cost)
+    starts = pd.DataFrame({"session": steps.session, "kind": "start", "tokens": steps.start, "cost": steps.start_cost})
+    unsplit = pd.DataFrame({"session": rest.session, "kind": "other", "tokens": rest.prompt_tokens, "cost": rest_cost})
+    table = pd.concat([starts, account.remember(_carried), unsplit], ignore_index=True).query("tokens > 0")
+    table = table.fillna({"name": "", "session": 0}).astype({"session": "Int64", "kind": "str", "name": "str"})
+    table = table.groupby(["session", "kind", "name"], as_index=False)[["tokens", "cost"]].sum(min_count=1)
+    return table.assign(session=table.session.mask(table.session == 0))
 
 
 def _in_whole_tokens(table: pd.DataFrame) -> pd.DataFrame:
@@ -194,9 +230,10 @@ def context_costs(account: Account) -> pd.DataFrame:
     """What the chat prompts held, summed over every request that carried it. Costliest first.
 
     `kind` is `start` (what a chat's first prompt held), `summary` (what a summary, or a cut of over a tenth, left of
-    the history), `output` (the model's own), `tool` (results, with the tool's `name`), `user` or `other` (turn sums,
-    and what the log does not show). The `tokens` add up to the chat requests' prompt tokens, and `cost`, in the chosen
-    currency, to their input cost. It is missing where nothing has a price.
+    the history), `output` (the model's own), `tool` (results, with the tool's `name`), `user`, `notice` (text that the
+    agent put in), `inherited` (history from a log that we lack) or `other` (turn sums, and what the log does not show).
+    The `tokens` add up to the chat requests' prompt tokens, and `cost`, in the chosen currency, to their input cost. It
+    is missing where nothing has a price.
     """
     entries = account.remember(_entries).drop(columns="session")
     return _in_whole_tokens(entries.groupby(["kind", "name"], as_index=False).sum(min_count=1))

@@ -22,6 +22,7 @@ UNSEEN_SHARE = 0.01  # a smaller gap to Claude Code's own total is not worth a n
 COUNTED_TWICE = ((True, False), (False, True), (True, True))  # whether input_tokens holds the reads, and the writes
 CACHE_BLOCK = 256  # a read can stop this far short of the prompt before it
 SURE_READS = 3
+NEARLY_ALL, LONG_PROMPT = 0.9, 100_000  # more than a new chat reads of its first prompt, and than that holds
 
 
 @cache
@@ -37,6 +38,7 @@ class Merger:
         self.history, self.reused_ids = history, _reused_ids(logs)
         self.requests: dict[object, Request] = {}  # the last chat request of each response
         self.seen: set[str | None] = set()  # lines, by uuid
+        self.ends: dict[str, Request | None] = {}  # where each log's chat stood, by the uuid of its last line
         self.folders: dict[str, str | None] = {}  # by session
         self.types = {agent: kind for log in logs for agent, kind in log.subagents.items() if kind}
         self.behind_gateway = {log.session for log in logs if log.gateway}
@@ -62,6 +64,9 @@ class Merger:
 
     def add_chat(self, log: Log, chain: Chain) -> None:
         chat = self.conversation(log, chain.agent)
+        is_continued = bool(log.goes_on_from) and not chain.agent and not chat.opened
+        if is_continued and (before := self.ends.get(log.goes_on_from or "")):
+            chat.continues(before, "resume")
         for entry in chain.entries:
             if type(entry) is Response:
                 self.add_response(chat, entry, log, chain)
@@ -73,6 +78,10 @@ class Merger:
                 chat.compaction(entry.time, trigger=entry.trigger, tokens_before=entry.tokens_before)
             elif type(entry) is Summary:
                 chat.summary = chat.summary or Compaction(chat.id, entry.time, "completed")
+        if is_continued and (first := _responses(chain)[0].request).first and _holds_history(first):
+            first.events = "resume"
+        if log.last_line and not chain.agent:
+            self.ends[log.last_line] = chat.previous
 
     def conversation(self, log: Log, agent: str | None) -> Conversation:
         chat = self.history.conversation(agent or log.session)
@@ -111,13 +120,21 @@ class Merger:
 
     def repeat(self, chat: Conversation, response: Response, known: Request, forked: bool) -> None:
         """A response that another log has counted. That one may have been copied before the response was whole."""
-        if not response.calls and response.request.total_tokens > known.total_tokens:
-            known.set_usage(response.request.usage)
+        copy = response.request
+        fuller = (copy.total_tokens, copy.unlogged_output_tokens) > (known.total_tokens, known.unlogged_output_tokens)
+        if fuller and not response.calls:
+            known.set_usage(copy.usage)
+            known.unlogged_output_tokens = copy.unlogged_output_tokens
         owner = self.history.conversations[known.conversation_id or chat.id]
         if owner is chat:
             chat.continues(known)
         else:
             chat.continues(known, "fork" if forked or owner.previous is not known else "resume")
+
+
+def _holds_history(first: Request) -> bool:
+    """A log can also name a line that it lacks because that line was lost."""
+    return first.prompt_tokens > LONG_PROMPT or (first.cached_tokens or 0) > NEARLY_ALL * first.prompt_tokens
 
 
 def _add(chat: Conversation, response: Response) -> Request:

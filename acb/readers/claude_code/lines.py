@@ -27,8 +27,9 @@ from acb.readers.claude_code.shapes import (
     Turn,
 )
 from acb.readers.files import json_batches
-from acb.readers.history import History, Limit, Request
-from acb.readers.texts import measure, text_of
+from acb.readers.history import NOTICE, History, Limit, Request
+from acb.readers.texts import is_notice, measure, text_of
+from acb_gauge.tokens import estimate_tokens
 
 COMMAND = re.compile(r"<command-name>(/exit<)?")
 TOOL_EVENTS = {"ToolSearch": "tool_search", "Skill": "skill"}
@@ -38,6 +39,7 @@ SYSTEM_EVENTS = {
     "model_fallback": "fallback",
     "model_refusal_fallback": "fallback",
 }
+HOOKS_THAT_ADD = ("SessionStart", "UserPromptSubmit")  # what these print goes into the prompt
 TOOL_LISTS = ("deferred_tools_delta", "mcp_instructions_delta")
 NO_REGION = ("", "not_available")
 OPENING_CHARACTERS = 400  # a command, an interrupt or a task's status shows within these
@@ -52,6 +54,9 @@ STARTS_SUBAGENT = ("Agent", "Task", "Skill")
 OTHER_APIS = ("chatcmpl", "gen-", "resp_")  # how a response's id starts when a gateway has translated it
 LIMIT = re.compile(r"hit your (?!fast).*?limit|(?:usage|5-hour|session|weekly) limit reached|out of extra usage", re.I)
 WINDOW_MINUTES = {"session": 300, "5-hour": 300, "weekly": 10_080}
+# From replies that real logs count in full. docs/findings.md gives the method.
+CHARACTERS_PER_OUTPUT_TOKEN, TOKENS_PER_CALL = 3.2, 50
+FIRST_COUNT = 10  # tokens. So small a count can be the first one even where the reply is marked as finished
 
 
 def _reset_time(text: str, reached: datetime) -> float | None:
@@ -84,6 +89,20 @@ def _piece(block: Block, own_kind: str, keep: bool) -> Piece | None:
     return None
 
 
+def _output_tokens(block: Block) -> int:
+    """What the model spent on a block, by its stored text. Claude Code itself fills in the plan of ExitPlanMode."""
+    stored = {"text": block.text, "thinking": block.thinking, "tool_use": block.input}.get(block.type or "")
+    if stored is None or block.name == "ExitPlanMode":
+        return 0
+    text = json.loads(bytes(stored))
+    text = text if isinstance(text, str) else json.dumps(text, ensure_ascii=False, separators=(",", ":"))
+    return estimate_tokens(text, CHARACTERS_PER_OUTPUT_TOKEN) + TOKENS_PER_CALL * (block.type == "tool_use")
+
+
+def _opening(block: Block) -> str:
+    return bytes(block.text)[1:OPENING_CHARACTERS].decode(errors="ignore")
+
+
 @cache
 def _is_foreign(model: str | None) -> bool:
     """Bedrock may call a Claude model by the ARN of a profile."""
@@ -102,6 +121,10 @@ class ChainReader:
 
     def __init__(self, chain: Chain, log: Log, records: Records, history: History) -> None:
         self.entries, self.log, self.records, self.history = chain.entries, log, records, history
+        self.is_subagent = bool(chain.agent)
+        self.written: list[Block] = []  # by the model, in the latest response
+        self.is_finished = False  # whether a line of that response says why it stopped
+        self.called: dict[str | None, str] = {}  # the tool, by the id of each answered call
         self.response: Response | None = None
         self.position = START  # of that response among the entries
         self.request_id: str | None = None
@@ -139,6 +162,7 @@ class ChainReader:
     def read_note(self, line: Line, time: float) -> None:
         if detail := line.attachment:
             self.read_detail(detail)
+            self.read_attached(detail)
         elif line.subtype == "compact_boundary":
             facts = line.compact_metadata or {}
             self.entries.append(Summary(line.uuid, time, facts.get("trigger"), facts.get("preTokens")))
@@ -160,6 +184,24 @@ class ChainReader:
         elif detail.hook_name in ("SessionStart:resume", "SessionStart:startup"):
             self.events.append("resume")
 
+    def read_attached(self, detail: Detail) -> None:
+        """The user's words if they were typed while the model worked, else the agent's. Most hooks tell it nothing."""
+        kind, hook = detail.type or "", detail.hook_name or ""
+        is_sent = kind == "hook_additional_context" or (kind == "hook_success" and hook.startswith(HOOKS_THAT_ADD))
+        texts = detail.prompt, detail.content, detail.snippet, detail.files, detail.added_lines, detail.added_blocks
+        if (is_sent or not kind.startswith("hook_")) and (size := sum(map(len, texts))):
+            self.carry(None if detail.command_mode == "prompt" and not self.is_subagent else NOTICE, size)
+
+    def carry(self, author: str | None, size: int) -> None:
+        self.carried[author] = self.carried.get(author, 0) + size
+
+    def author(self, line: Line, opening: str) -> str | None:
+        """Of a text on a user's line: a tool, `NOTICE` for the agent, or None for the user."""
+        if type(line.source_tool) is str and line.source_tool in self.called:
+            return self.called[line.source_tool]
+        origin = line.origin.get("kind", "human") if isinstance(line.origin, dict) else "human"
+        return NOTICE if line.is_meta or origin != "human" or self.is_subagent or is_notice(opening) else None
+
     def read_opening(self, text: str) -> None:
         if text.startswith("[Request interrupted"):
             self.events.append("interrupt")
@@ -179,19 +221,22 @@ class ChainReader:
                     self.early_results[block.tool_use_id or ""] = line, block
                     self.read_subagent(Block(), line)  # its call may be on a line that is lost
         if not results:
-            opening = bytes(blocks[0].text)[1:OPENING_CHARACTERS].decode(errors="ignore") if blocks else body.content
-            self.read_opening(str(opening)[:OPENING_CHARACTERS])
+            self.read_opening(_opening(blocks[0]) if blocks else str(body.content)[:OPENING_CHARACTERS])
             self.find_rewind(line)
             if not line.is_compact_summary and not line.is_meta:
                 self.entries.append(Turn(line.uuid or str(time)))
-                size = len(body.content.encode()) if type(body.content) is str else sum(len(b.text) for b in blocks)
-                self.carried[None], self.asked = self.carried.get(None, 0) + size, True
+                self.asked = True
+        if type(body.content) is str and not line.is_compact_summary:
+            self.carry(self.author(line, body.content), len(body.content.encode()))
+        for block in blocks if not line.is_compact_summary else ():
+            if block.type != "tool_result":
+                self.carry(self.author(line, _opening(block)), len(block.text))
         if not self.history.usage_only:
             self.add_text(line, body, time, "tool" if results else "summary" if line.is_compact_summary else "user")
 
     def read_result(self, call: Block, line: Line, result: Block) -> None:
-        tool = call.name or "unknown"
-        self.carried[tool] = self.carried.get(tool, 0) + len(result.content)
+        tool = self.called[call.id] = call.name or "unknown"
+        self.carry(tool, len(result.content))
         is_wait = tool in WAITS or (tool == "Bash" and ONLY_SLEEPS.match(call.input))
         if not is_wait or FINISHED.search(result.content, 0, OPENING_CHARACTERS):
             self.only_waits = False
@@ -235,6 +280,9 @@ class ChainReader:
             if body.context_management and body.context_management.get("applied_edits"):
                 response.events.append("microcompact")
                 response.request.prefix_kept = False
+            if line.uuid is None or line.uuid not in self.follows:  # a line can be written twice
+                self.written += body.content if type(body.content) is list else ()
+            self.is_finished |= bool(body.stop_reason)
             self.follows[line.uuid] = self.position
         for block in body.content if type(body.content) is list else ():
             if block.id in self.early_results:
@@ -246,7 +294,18 @@ class ChainReader:
         if not self.history.usage_only:
             self.add_text(line, body, time, "ai", opens)
 
+    def close_response(self) -> None:
+        """Some versions log a reply with the output count that it had as it began. Its text tells the rest."""
+        if self.response and not self.response.calls:
+            request = self.response.request
+            counted = request.output_tokens or 0
+            if counted <= FIRST_COUNT or not self.is_finished:
+                stored = sum(map(_output_tokens, self.written))
+                request.unlogged_output_tokens = stored - counted if stored > 2 * counted else 0
+        self.written, self.is_finished = [], False
+
     def open_response(self, line: Line, body: Body, key: str, time: float, counts: Counts) -> Response:
+        self.close_response()
         if key in self.ids:
             self.log.reused_ids.add(key)
         self.ids.add(key)
@@ -258,7 +317,7 @@ class ChainReader:
         request.gateway = key.startswith(OTHER_APIS) or _is_foreign(body.model) if route is None else route
         if self.carried:
             request.set_carried(self.carried)
-            request.polling = self.only_waits and not self.asked
+            request.polling = bool(request.tools) and self.only_waits and not self.asked
         # A second window on the session can write a stray branch, which this response does not answer.
         rewound_to = self.rewound_to if self.follows.get(line.parent_uuid) == self.rewound_to else None
         response = Response(key, time, request, self.events, rewound_to)
@@ -292,11 +351,16 @@ class ChainReader:
             self.listed, response.tools_offered = record.shape_hash, self.records.tools_offered(record)
 
     def add_text(self, line: Line, body: Body, time: float, sender: str, opens_message: bool = True) -> None:
-        kind, keep = {"ai": "reply", "summary": "summary"}.get(sender, "user"), self.history.text
+        def kind(opening: str) -> str:
+            if sender in ("ai", "summary"):
+                return "reply" if sender == "ai" else sender
+            return "notice" if self.author(line, opening) else "user"
+
+        keep = self.history.text
         if isinstance(body.content, list):
-            pieces = [piece for block in body.content if (piece := _piece(block, kind, keep))]
+            pieces = [piece for block in body.content if (piece := _piece(block, kind(_opening(block)), keep))]
         else:
-            pieces = [Piece(kind, measure(body.content or "", keep))]
+            pieces = [Piece(kind(body.content or ""), measure(body.content or "", keep))]
         self.entries.append(Text(line.uuid, time, sender, opens_message, pieces))
 
 
@@ -385,11 +449,29 @@ class LogReader:
             log.copied, log.session = bool(log.session), line.session_id
 
 
+def _line_before(lines: list[Line]) -> str | None:
+    """The uuid that a log's first reply leads back to, if it is not in the log. /clear names one, but keeps nothing."""
+    first = next((at for at, line in enumerate(lines) if line.type == "assistant" and not line.is_sidechain), None)
+    if first is None:
+        return None
+    wanted = lines[first].parent_uuid
+    for line in reversed(lines[:first]):
+        if type(line.message) is Body and "<command-name>/clear" in str(line.message.content):
+            return None
+        wanted = line.parent_uuid if line.uuid == wanted and wanted else wanted
+    return wanted
+
+
 def follow(path: Path, history: History) -> LogReader:
     reader = LogReader(path, history)
     with history.reading(path):
         for lines in json_batches(path, Line, history):
+            log = reader.log
+            log.goes_on_from = log.goes_on_from if reader.main.response else _line_before(lines)
+            log.last_line = next((line.uuid for line in reversed(lines) if line.uuid), log.last_line)
             reader.read(lines)
+    for chain_reader in reader.readers.values():
+        chain_reader.close_response()
     return reader
 
 

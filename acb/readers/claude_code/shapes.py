@@ -6,12 +6,12 @@ Text stays undecoded until someone asks for it. The rows pass between processes.
 from datetime import datetime
 from typing import Any
 
-from msgspec import Raw, Struct
+from msgspec import Raw, Struct, field
 
 from acb.readers.history import Limit, Request, Usage
 from acb.readers.texts import Measured
 
-ABSENT = Raw(b"null")
+ABSENT, EMPTY = Raw(b"null"), Raw(b"")
 
 
 class Writes(Struct, gc=False):
@@ -66,6 +66,7 @@ class Body(Struct, gc=False):
     diagnostics: dict[str, Any] | None = None
     context_management: dict[str, Any] | None = None
     content: list[Block] | str | None = None
+    stop_reason: Any = None
 
 
 class Detail(Struct, gc=False, rename="camel"):
@@ -78,6 +79,13 @@ class Detail(Struct, gc=False, rename="camel"):
     source: Any = None  # this and the next two are a side call's
     sent: Any = None
     came: Any = None
+    command_mode: Any = None  # the rest are an attachment's, and hold the text that it adds to the prompt
+    prompt: Raw = EMPTY
+    content: Raw = EMPTY
+    snippet: Raw = EMPTY
+    files: Raw = EMPTY
+    added_lines: Raw = EMPTY
+    added_blocks: Raw = EMPTY
 
 
 class Line(Struct, gc=False, rename="camel"):
@@ -101,6 +109,8 @@ class Line(Struct, gc=False, rename="camel"):
     subtype: str | None = None
     forked_from: Any = None
     is_meta: bool | None = None
+    origin: Any = None
+    source_tool: Any = field(default=None, name="sourceToolUseID")  # the call that brought this text, such as a Skill's
     is_compact_summary: bool | None = None
     is_api_error_message: bool | None = None
     compact_metadata: dict[str, Any] | None = None
@@ -178,6 +188,8 @@ class Log(Row):
     ai_title: str | None = None
     forked: bool = False
     copied: bool = False  # it opens with another session's lines
+    goes_on_from: str | None = None  # the line, in another log, that its chat follows
+    last_line: str | None = None
     chains: list[Chain] = []
     reused_ids: set[str] = set()  # a relay can give every response one id
     gateway: bool | None = None  # None if no line names the route
