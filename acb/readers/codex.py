@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Raw, Struct
 
-from acb.readers.files import chunks, first_line, json_batches, json_lines
+from acb.readers.files import ODD, chunks, first_line, json_batches, json_lines
 from acb.readers.history import NOTICE, Conversation, History, Request, Usage
 from acb.readers.texts import is_notice, text_of
 
@@ -439,4 +439,7 @@ def read(files: Sequence[Path], history: History) -> None:
                     chat.facts |= {"title": titles.get(start.thread), "log": path}
                     meta = {} if start.stray_line else first_line(start.path).get("payload", {})
                     rollout = threads[start.thread] = Rollout(chat, meta, start.time, threads, responses)
-                rollout.read_line(line)
+                try:  # not `one_record`, which is too slow for every line of a gigabyte
+                    rollout.read_line(line)
+                except ODD:
+                    history.skipped["unreadable_lines"] += 1

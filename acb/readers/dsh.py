@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from acb.readers.files import first_line, json_lines
+from acb.readers.files import first_line, json_lines, one_record
 from acb.readers.history import Compaction, History, Request, Usage
-from acb.readers.sessions import Row, Session, as_text, latest_copies, with_cached
+from acb.readers.sessions import Row, Session, as_text, latest_copies, number_or_zero, with_cached
 from acb.readers.texts import text_of
 
 NAME = re.compile(r"session(?:\.v(\d+))?\.jsonl(?:\.zstd)?")
@@ -89,23 +89,31 @@ def _read_text(session: Session, event: Row, message: Row) -> None:
             session.says("thinking" if block["type"] == "reasoning" else "reply", text_of(block))
 
 
+def _ends_seed(event: Row) -> bool:
+    match event:
+        case {"type": "session/end-seed", "seq": int(), "data": {"inherited": True}}:
+            return True
+    return False
+
+
 def _read_session(path: Path, header: Row, history: History, answers: Answers) -> None:
     events = [event for event, _ in json_lines(path, Row, history) if "seq" in event]
-    seeds = [e["seq"] for e in events if e["type"] == "session/end-seed" and e.get("data", {}).get("inherited")]
+    seeds = [event["seq"] for event in events if _ends_seed(event)]
     own_from = seeds[-1] if seeds and header.get("isSeeded") else header.get("seedLength") or 0
     parent, is_subagent = header.get("parentSession"), header.get("origin") == "subagent"
     facts = {"subagent": is_subagent, "folder": header.get("cwd"), "log": path}
     session = Session(history, {}, header["id"], parent if is_subagent else None, **facts)
     step, attempts = Row(), dict[str, Compaction]()
     for event in events:
-        data = event.get("data") or {}
-        _read_setup(session, event["type"], data, step)
-        if event["seq"] >= own_from:
-            _read_usage(session, event, data, step, attempts)
-            _read_text(session, event, data.get("message") or data)
-        elif event["type"] == "assistant/message":
-            session.chat.continues(answers.get((parent, event["seq"])), "fork")
-        answers[header["id"], event["seq"]] = session.chat.previous
+        with one_record(history):
+            data = event.get("data") or {}
+            _read_setup(session, event["type"], data, step)
+            if event["seq"] >= own_from:
+                _read_usage(session, event, data, step, attempts)
+                _read_text(session, event, data.get("message") or data)
+            elif event["type"] == "assistant/message":
+                session.chat.continues(answers.get((parent, event["seq"])), "fork")
+            answers[header["id"], event["seq"]] = session.chat.previous
 
 
 def _describe(path: Path, history: History) -> tuple[str, tuple[int, int], Row]:
@@ -119,11 +127,11 @@ def _describe(path: Path, history: History) -> tuple[str, tuple[int, int], Row]:
 
 def read(files: Sequence[Path], history: History) -> None:
     logs, answers = latest_copies(files, history, partial(_describe, history=history)), Answers()
-    for path, header in sorted(logs, key=lambda log: (log[1].get("createdAt") or 0, log[1]["id"])):
+    for path, header in sorted(logs, key=lambda log: (number_or_zero(log[1].get("createdAt")), str(log[1]["id"]))):
         with history.reading(path):
             _read_session(path, header, history, answers)
     # One adapter leaves zeros out, so a route that ever reports the count means 0 by its absence.
-    reporting = {(r.provider, r.model) for r in history.requests if r.cached_tokens is not None}
+    reporting = {f"{r.provider} {r.model}" for r in history.requests if r.cached_tokens is not None}
     for request in history.requests:
-        if (request.provider, request.model) in reporting:
+        if f"{request.provider} {request.model}" in reporting:
             request.cached_tokens = request.cached_tokens or 0

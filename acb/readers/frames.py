@@ -79,7 +79,11 @@ def _texts(values: Sequence[Any]) -> Any:
 
 
 def _names(values: Sequence[Any]) -> Any:
-    mended = {name: printable(name) for name in set(values) if isinstance(name, str) and not name.isprintable()}
+    try:
+        distinct = set(values)
+    except TypeError:  # an odd record has a list or an object for a name
+        return _names([None if isinstance(name, list | dict) else name for name in values])
+    mended = {name: printable(name) for name in distinct if isinstance(name, str) and not name.isprintable()}
     return _texts([mended.get(name, name) for name in values] if mended else values)
 
 
@@ -94,7 +98,7 @@ def _converted(name: str, annotation: Any, values: Sequence[Any]) -> Any:
         return pd.array(values, dtype="boolean") if optional else np.array(values, bool)
     if kind is str and name not in AS_STORED:
         return _names(values)
-    return np.array(values, float) if kind is float else _texts(values)
+    return _numbers(values) if kind is float else _texts(values)
 
 
 def _column(name: str, annotation: Any, values: Sequence[Any]) -> Any:
@@ -156,6 +160,7 @@ def _stated_facts(history: History) -> pd.DataFrame:
     """What the reader said of each conversation, by id."""
     ids = pd.Index(list(history.conversations), dtype="str", name="conversation_id")
     facts = pd.DataFrame([chat.facts for chat in history.conversations.values()], index=ids, columns=STATED_FACTS)
+    facts["folder"] = _names(list(facts.folder))
     named_by_folder = facts.folder.map(project_names(facts.folder.dropna()))
     facts["project"] = facts.project.where(facts.project.notna(), named_by_folder)
     facts["source"] = [chat.history.source for chat in history.conversations.values()]

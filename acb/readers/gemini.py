@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from acb.readers.files import json_lines, read_json
+from acb.readers.files import json_lines, one_record, read_json
 from acb.readers.head import Head
 from acb.readers.history import History, Usage
 from acb.readers.sessions import Paid, Place, Row, Session, as_text, milliseconds, read_in_order
@@ -21,21 +21,25 @@ def _stored(path: Path, history: History) -> tuple[Row, list[Row]]:
     messages: dict[object, Row] = {}
     replies: set[str] = set()  # those that are still sent
     for number, row in enumerate(rows):
-        whole = row.get("$set", {}).get("messages")
-        about |= {} if "id" in row else row.get("$set", row)
-        # A rewritten history repeats messages, and adds some that were never answers. What it drops stays paid for.
-        unseen = [new for new in whole or [] if new.get("tokens") and "tokens" not in messages.get(new["id"], {})]
-        for message in [row] if "id" in row else row.get("messages", unseen):
-            given = {name: value for name, value in message.items() if value is not None}
-            messages[message["id"]] = messages.get(message["id"], {}) | given
-            replies |= {message["id"]} if message.get("type") == "gemini" else set()
-        if "$rewindTo" in row:
-            messages[number] = {"type": "rewind", "to": row["$rewindTo"]}
-        elif whole is not None or "$patch" in row:
-            left = (
-                replies - set(row["$patch"].get("removeIds", [])) if whole is None else {kept["id"] for kept in whole}
-            )
-            messages[number], replies = {"type": "rewrite", "keeps_replies": replies <= left}, left
+        with one_record(history):
+            whole = row.get("$set", {}).get("messages")
+            about |= {} if "id" in row else row.get("$set", row)
+            # A rewritten history repeats messages, and adds some that were never answers. What it drops stays paid for.
+            unseen = [new for new in whole or [] if new.get("tokens") and "tokens" not in messages.get(new["id"], {})]
+            for message in [row] if "id" in row else row.get("messages", unseen):
+                with one_record(history):
+                    given = {name: value for name, value in message.items() if value is not None}
+                    messages[message["id"]] = messages.get(message["id"], {}) | given
+                    replies |= {message["id"]} if message.get("type") == "gemini" else set()
+            if "$rewindTo" in row:
+                messages[number] = {"type": "rewind", "to": row["$rewindTo"]}
+            elif whole is not None or "$patch" in row:
+                left = (
+                    replies - set(row["$patch"].get("removeIds", []))
+                    if whole is None
+                    else {kept["id"] for kept in whole}
+                )
+                messages[number], replies = {"type": "rewrite", "keeps_replies": replies <= left}, left
     return about, list(messages.values())
 
 
@@ -79,8 +83,8 @@ def _read_chat(path: Path, history: History, paid: Paid) -> None:
     places: dict[str, Place] = {}  # as they stood before each message
     rewrites: list[bool] = []  # since the last request. One that keeps every reply only masks old tool results
     for message in messages:
-        places[message.get("id", "")] = session.place()
-        with history.reading(path):  # one odd message blocks no other
+        with one_record(history):
+            places[message.get("id", "")] = session.place()
             if message.get("tokens") or message["type"] == "gemini":
                 # A reply is logged as it ends. Its request was sent after the question or the tool results before it.
                 session.time = session.time or milliseconds(message["timestamp"])

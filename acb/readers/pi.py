@@ -3,8 +3,8 @@
 from functools import partial
 from pathlib import Path
 
-from acb.agents import OH_MY_PI
-from acb.readers.files import json_lines
+from acb.agents import OH_MY_PI, version_number
+from acb.readers.files import json_lines, one_record
 from acb.readers.head import Head
 from acb.readers.history import History
 from acb.readers.sessions import START, Paid, Place, Row, Session, as_text, milliseconds, read_in_order, with_cached
@@ -95,7 +95,7 @@ def _header(path: Path) -> Row:
 
 def _read_log(path: Path, history: History, paid: Paid) -> None:
     header = _header(path)
-    if int(header.get("version") or 1) > NEWEST_FORMAT:
+    if version_number(str(header.get("version"))) > (NEWEST_FORMAT,):
         raise problem("newer_format", name=path.name, agent="pi", version=header["version"])
     # oh-my-pi keeps a subagent's log in a folder that is named after the session's.
     above = (_header(log).get("id") for folder in reversed(path.parents) if (log := Path(f"{folder}.jsonl")).is_file())
@@ -103,17 +103,17 @@ def _read_log(path: Path, history: History, paid: Paid) -> None:
     session = Session(history, paid, name, owner, title=header.get("title"), folder=header.get("cwd"), log=path)
     is_oh_my_pi = header.get("type") == "title" or "titleSource" in header or ".omp" in path.parts
     setup: Row = {"version": OH_MY_PI if is_oh_my_pi else None}
-    places: dict[str | None, Place] = {None: START}  # as they stand after each entry
+    places: dict[str, Place] = {"null": START}  # as they stand after each entry
     for entry, _ in json_lines(path, Row, history):
         if entry.get("type") in (None, "session", "title"):
             continue
         # Format 1 names no parents, and a torn line leaves one unknown. Then the line above is the parent.
-        place = places.get(entry.get("parentId", ""), session.place())
+        place = places.get(as_text(entry.get("parentId", "")), session.place())
         if entry["type"] in IN_THE_PROMPT:
             session.goes_back(place)
-        with history.reading(path):  # one odd entry blocks no other
+        with one_record(history):
             _read_entry(session, entry, setup)
-        places[entry.get("id", "?")] = session.place() if entry["type"] in IN_THE_PROMPT else place
+        places[as_text(entry.get("id", "?"))] = session.place() if entry["type"] in IN_THE_PROMPT else place
 
 
 read = partial(read_in_order, order=lambda path: str(_header(path).get("timestamp", "?")), read=_read_log)

@@ -30,15 +30,16 @@ def bill(account: Account) -> pd.Series:
     s = diagnosed_arrays(account)
     rows = s[~s.estimated & ~np.isnan(s.cost)]
     chat = rows[~rows.side_call & ~rows.by_request]
+    unlogged = or_zero(chat.unlogged_output_tokens * chat.output_price)
     parts = {
         "cache_reads": chat.read * chat.read_price,
         "new_content": chat.new_tokens * chat.miss_price,
         "cold_starts": chat.cold_tokens * chat.miss_price,
         "lost_tokens": chat.lost_tokens * chat.miss_price,
         "side_calls": rows.cost[rows.side_call],
-        "output": or_zero(chat.output_tokens) * chat.output_price,
-        "unlogged_output": chat.unlogged_output_tokens * chat.output_price,
-        "unsplit_input": ((chat.prompt_tokens - chat.read) * chat.miss_price)[chat.cause == "unknown"],
+        "output": chat.cost - chat.input_cost - unlogged,
+        "unlogged_output": unlogged,
+        "unsplit_input": ((chat.prompt_tokens - or_zero(chat.read)) * chat.miss_price)[chat.cause == "unknown"],
         "by_request": rows.cost[rows.by_request & ~rows.side_call],
     }
     sums = {name: np.nansum(costs) if len(rows.cost) else math.nan for name, costs in parts.items()}

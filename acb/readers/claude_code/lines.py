@@ -2,9 +2,11 @@
 
 import json
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import cache
+from operator import length_hint
 from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -26,7 +28,7 @@ from acb.readers.claude_code.shapes import (
     Text,
     Turn,
 )
-from acb.readers.files import json_batches
+from acb.readers.files import json_batches, one_record
 from acb.readers.history import NOTICE, History, Limit, Request
 from acb.readers.texts import is_notice, measure, text_of
 from acb_gauge.tokens import estimate_tokens
@@ -296,13 +298,14 @@ class ChainReader:
 
     def close_response(self) -> None:
         """Some versions log a reply with the output count that it had as it began. Its text tells the rest."""
+        written, is_finished = self.written, self.is_finished
+        self.written, self.is_finished = [], False
         if self.response and not self.response.calls:
             request = self.response.request
             counted = request.output_tokens or 0
-            if counted <= FIRST_COUNT or not self.is_finished:
-                stored = sum(map(_output_tokens, self.written))
+            if counted <= FIRST_COUNT or not is_finished:
+                stored = sum(map(_output_tokens, written))
                 request.unlogged_output_tokens = stored - counted if stored > 2 * counted else 0
-        self.written, self.is_finished = [], False
 
     def open_response(self, line: Line, body: Body, key: str, time: float, counts: Counts) -> Response:
         self.close_response()
@@ -383,7 +386,7 @@ class LogReader:
             )
         return self.readers[agent, in_progress_lines]
 
-    def read(self, lines: list[Line]) -> None:
+    def read(self, lines: Iterable[Line]) -> None:
         """This loop runs for every line of a gigabyte, so it calls as little as it can."""
         log = self.log
         for line in lines:
@@ -431,13 +434,14 @@ class LogReader:
             return
         started, sent = self.side_calls.get(line.parent_uuid) or self.side_calls.get(None) or (time, {})
         counts, source = msgspec.convert(call.came["usage"], Counts, strict=False), str(call.source)
+        model = msgspec.convert(sent.get("model"), str | None)
         purpose = "summary" if "compact" in source else "title" if "title" in source else "other"
-        request = Request(started, sent.get("model"), *counts.usage(), purpose=purpose, version=line.version)
-        response = Response(call.came.get("requestId") or line.uuid or str(time), time, request)
+        request = Request(started, model, *counts.usage(), purpose=purpose, version=line.version)
+        response = Response(str(call.came.get("requestId") or line.uuid or time), time, request)
         # It serves the chat whose messages it carries: the main one, or a subagent.
         carried = (run.get("agentId") for run in (sent.get("from") or {}).get("runs") or ())
         reader = self.reader(SIDE_CALLS)
-        request.for_conversation = next((agent for agent in carried if agent != SIDE_CALLS), None)
+        request.for_conversation = next((agent and str(agent) for agent in carried if agent != SIDE_CALLS), None)
         reader.read_counts(response, counts)
         reader.entries.append(response)
 
@@ -469,9 +473,13 @@ def follow(path: Path, history: History) -> LogReader:
             log = reader.log
             log.goes_on_from = log.goes_on_from if reader.main.response else _line_before(lines)
             log.last_line = next((line.uuid for line in reversed(lines) if line.uuid), log.last_line)
-            reader.read(lines)
+            rest = iter(lines)
+            while length_hint(rest):  # after an odd line, go on from the next
+                with one_record(history):
+                    reader.read(rest)
     for chain_reader in reader.readers.values():
-        chain_reader.close_response()
+        with one_record(history):
+            chain_reader.close_response()
     return reader
 
 
