@@ -11,12 +11,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.dates import DateFormatter, DayLocator, date2num
 
-from acb.account import Account, once
+from acb.account import Account
 from acb.agents import agent_name
 from acb.answer import answer
 from acb.answer.verdict import causes
 from acb.diagnosis.terms import BAND_REQUESTS, GAP_EDGES
-from acb.plots.chart import COLOURS, Chart, conversation_name, cut, or_why_not
+from acb.plots.chart import COLOURS, Chart, conversation_name, cut, or_why_not, to_show
 from acb.plots.fonts import can_draw
 from acb.providers import MINUTE
 from acb.report.compare import compare
@@ -85,9 +85,12 @@ def _plot_parts(name: str, account: Account, table: pd.DataFrame, ax: Axes | Non
     )
 
 
-def plot_context_costs(account: Account, *, ax: Axes | None = None, label: str | None = None) -> Axes:
-    """The top of `context_costs`: what the prompts held, by cost or, without a price, by tokens."""
-    return _plot_parts("context", account, context_costs(once(account)), ax, label)
+def plot_context_costs(
+    account: Account, *, titles: bool = False, ax: Axes | None = None, label: str | None = None
+) -> Axes:
+    """The top of `context_costs`, by cost or, without a price, by tokens. `titles` names private tools."""
+    account = to_show(account, titles)
+    return _plot_parts("context", account, context_costs(account), ax, label)
 
 
 def plot_spending(account: Account, *, ax: Axes | None = None) -> Axes:
@@ -115,6 +118,7 @@ def plot_breakdown(
     label: str | None = None,
 ) -> Axes:
     """`breakdown`: the costliest rows. Titles, projects and paths are private, and are named only with `titles`."""
+    account = to_show(account, titles)
     table = breakdown(account, by).dropna(subset="cost")
     top = table.nlargest(TOP_ROWS, "cost")
     chart = Chart(account, top, ax, label, needs="priced", has=table.cost.sum())
@@ -176,6 +180,7 @@ def plot_conversation(
     label: str | None = None,
 ) -> Axes:
     """`conversation`: each request's prompt in tokens, split into cached, new, cold and lost."""
+    account = to_show(account, titles)
     table = conversation(account, number)
     chart = Chart(account, table, ax, label, needs="rates", has=table.prompt_tokens.sum())
     layers = pd.DataFrame({name: table[f"{name}_tokens"] for name in ("cached", "new", "cold", "lost")})
@@ -211,6 +216,7 @@ def plot_prompt_parts(
 @or_why_not
 def plot_share_by_day(account: Account, *, ax: Axes | None = None, label: str | None = None) -> Axes:
     """`share_by_day`: the hit rate of the five most used models, and the day on which a drop began."""
+    account = to_show(account)
     table = share_by_day(account)
     chart = Chart(account, table, ax, label, needs="rates")
     models = table.groupby("model").prompt_tokens.sum().nlargest(TOP_MODELS).index

@@ -124,6 +124,7 @@ class ChainReader:
     def __init__(self, chain: Chain, log: Log, records: Records, history: History) -> None:
         self.entries, self.log, self.records, self.history = chain.entries, log, records, history
         self.is_subagent = bool(chain.agent)
+        self.version: str | None = None  # the latest that a line names
         self.written: list[Block] = []  # by the model, in the latest response
         self.is_finished = False  # whether a line of that response says why it stopped
         self.called: dict[str | None, str] = {}  # the tool, by the id of each answered call
@@ -148,7 +149,7 @@ class ChainReader:
         self.only_waits = True
 
     def read(self, line: Line, when: datetime) -> None:
-        body, time = line.message, when.timestamp() * 1000
+        body, time, self.version = line.message, when.timestamp() * 1000, line.version or self.version
         if type(body) is not Body:
             self.read_note(line, time)
         elif body.model == "<synthetic>":  # no call was made
@@ -315,7 +316,7 @@ class ChainReader:
         # A response is logged block by block as each is finished. It was asked for at the line before it.
         is_fresh = time > self.last_input > (self.response.logged if self.response else 0)
         request = Request(self.last_input if is_fresh else time, body.model, *counts.usage())
-        request.version, request.effort = line.version, None if line.effort is None else str(line.effort)
+        request.version, request.effort = self.version, None if line.effort is None else str(line.effort)
         route = self.log.gateway
         request.gateway = key.startswith(OTHER_APIS) or _is_foreign(body.model) if route is None else route
         if self.carried:
