@@ -111,7 +111,7 @@ def _chat_rows(replay: Replay, counted: Flags) -> pd.DataFrame:
     rows["window"] = requests.began
     rows["summarised"] = requests.prompt[requests.previous] * (requests.after_summary & requests.follows)
     rows["minutes"] = np.where(replay.may_choose_lifetime, requests.lifetime / MINUTE, np.nan)
-    return rows[counted & requests.is_chat]
+    return rows.iloc[np.flatnonzero(counted & requests.is_chat)]
 
 
 def _threshold_seen(main: pd.DataFrame, cap: float) -> Seen | None:
