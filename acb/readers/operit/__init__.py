@@ -8,15 +8,16 @@ from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, get_type_hints
 
 from acb.readers.history import LEDGER, Compaction, Conversation, History, Request, Usage
 from acb.readers.operit.turns import Carried, Ledger, Turn, Turns, mark_turns, move_to_regenerations
 from acb.readers.operit.windows import NOT_COUNTED, Counts, set_app_tokens
+from acb.readers.sessions import note_unread_sessions
 from acb.readers.zips import inflated
 from acb.settings import Price
 from acb_gauge.backup import open_database, snapshot_time
-from acb_gauge.database import Message, check_schema, columns, read_chats, read_messages
+from acb_gauge.database import Chat, Message, check_schema, columns, read_chats, read_messages
 from acb_gauge.markup import attribute, pieces, steps, tool_name
 from acb_gauge.tokens import operit_tokens
 from acb_gauge.turns import (
@@ -35,11 +36,21 @@ PLAIN_ADAPTER = ("openai_generic", "openai_local", "lmstudio", "other", "zhipu",
 RESENDS_THINKING = dict.fromkeys(("deepseek", "moonshot", "mimo"), True)
 RESENDS_THINKING |= dict.fromkeys(("openai", "anthropic", "anthropic_generic", *PLAIN_ADAPTER), False)
 Scanned = tuple[Message, list[Carried], int]  # a row, what its text added to the prompts, and its number of requests
+CHAT_KINDS, MESSAGE_KINDS = (list(get_type_hints(row).values()) for row in (Chat, Message))
+LEDGER_KINDS = [str if kind == "str" else int for kind in LEDGER.values()]
+
+
+def _is_sound(row: Sequence[Any], kinds: Sequence[Any], history: History) -> bool:
+    """SQLite lets a column hold any kind of value. A row with a wrong one is counted, and costs no other."""
+    is_sound = all(value is None or isinstance(value, kind) for value, kind in zip(row, kinds, strict=True))
+    history.skipped["unreadable_lines"] += not is_sound
+    return is_sound
 
 
 def _read_ledger(database: sqlite3.Connection, history: History) -> Ledger:
     if columns(database, "token_usage_records"):
-        history.ledger = database.execute(f"SELECT {', '.join(LEDGER)} FROM token_usage_records").fetchall()
+        stored = database.execute(f"SELECT {', '.join(LEDGER)} FROM token_usage_records")
+        history.ledger = [row for row in stored if _is_sound(row, LEDGER_KINDS, history)]
     rows = []
     for number, time, _, configuration, provider, model, _, fresh, cached, write, total, output in history.ledger:
         if configuration and time is not None:
@@ -71,11 +82,13 @@ def _read_prices(database: sqlite3.Connection, history: History) -> None:
         history.app_prices[configuration, provider_type(provider), model] = price
 
 
-def _scan(database: sqlite3.Connection) -> tuple[list[Scanned], Counts, set[str]]:
+def _scan(database: sqlite3.Connection, history: History) -> tuple[list[Scanned], Counts, set[str]]:
     """Every row, the app's count of it, and the chats that may hold a UI dump. The text is read once, and let go."""
     scanned, counts, with_dumps = [], Counts(), set()
     asked: dict[str, int] = {}  # the length of each chat's unanswered question
     for row, text in chain(read_messages(database), read_messages(database, variants=True)):
+        if not _is_sound((*row, text), [*MESSAGE_KINDS, str], history):
+            continue
         carried: list[Carried] = []
         counted = [0 if row.sender == "ai" else operit_tokens(text)]
         if row.sender == "user":
@@ -173,7 +186,8 @@ def _add_messages(
     """The messages of the wanted chats. The others only show which rows a branch has copied."""
     seen: set[tuple[int, int]] = set()
     for name, chat in history.conversations.items():
-        rows = read_messages(database, chat=name) if name in wanted else ()
+        sound = {row.id for row in chats[name]}
+        rows = (pair for pair in read_messages(database, chat=name) if pair[0].id in sound) if name in wanted else ()
         for row, text in sorted(rows, key=lambda pair: (pair[0].timestamp, pair[0].id)):
             _add_message(chat, row, text, turns.get(turn_key(row)), (row.timestamp, row.sent_at) in seen)
         seen.update((row.timestamp, row.sent_at) for row in chats[name])
@@ -181,8 +195,9 @@ def _add_messages(
 
 def read_database(database: sqlite3.Connection, history: History) -> None:
     check_schema(database)
-    chats, ledger = read_chats(database), _read_ledger(database, history)
-    scanned, counts, with_dumps = _scan(database)
+    chats = [chat for chat in read_chats(database) if _is_sound(chat, CHAT_KINDS, history)]
+    ledger = _read_ledger(database, history)
+    scanned, counts, with_dumps = _scan(database, history)
     rows = sorted((row for row, _, _ in scanned if not row.variant), key=lambda row: (row.timestamp, row.id))
     paid = paid_turns(chats, rows + [row for row, _, _ in scanned if row.variant])
     turns = {turn_key(stored): Turn(stored, started_at(stored)) for stored in paid}
@@ -219,6 +234,7 @@ def read_database(database: sqlite3.Connection, history: History) -> None:
         history.messages, history.parts = [], []
         history.tool_calls = [call for call in history.tool_calls if call.pruned_tokens is not None]
     _read_prices(database, history)
+    note_unread_sessions(database, "chatId", history)
     since_ledger = [turn for turn in turns.values() if ended_at(turn.stored) >= ledger.began]
     history.details |= {
         "schema": database.execute("PRAGMA user_version").fetchone()[0] or None,

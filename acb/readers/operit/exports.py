@@ -7,12 +7,12 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from acb.readers.files import read_json
+from acb.readers.files import one_record, read_json
 from acb.readers.head import Head
 from acb.readers.history import History
 from acb.readers.operit import read_database
 from acb.readers.table.cells import to_count, to_time
-from acb.readers.table.sheets import Place, Row, read_csv
+from acb.readers.table.sheets import Row, read_csv
 from acb.words import problem
 from acb_gauge.backup import snapshot_time
 from acb_gauge.sections import as_markup
@@ -59,35 +59,49 @@ TEXT = ("id", "title", "parentChatId", "chatId", "sender", "content", "provider"
 TIMES = ("createdAt", "timestamp", "messageTimestamp", "sentAt", "completedAt")
 
 
-def _json_rows(path: Path, history: History) -> Iterator[tuple[str, Place, Row]]:
+def _message_rows(chat: Row, item: Row) -> Iterator[tuple[str, Row]]:
+    message = item.get("baseMessage", item)
+    owner = {"chatId": chat["id"], "messageTimestamp": message["timestamp"]}
+    for table, row in [("messages", message), *(("message_variants", row) for row in item.get("variants") or [])]:
+        content = as_markup(row["sections"], row.get("content", "")) if "sections" in row else row.get("content")
+        yield table, row | owner | {"content": content}
+
+
+def _json_rows(path: Path, history: History) -> Iterator[tuple[str, list[Any]]]:
     export = read_json(path)
-    if isinstance(export, dict) and export.get("exportedAt"):
-        history.snapshot = datetime.fromtimestamp(export["exportedAt"] // 1000)
-    for number, chat in enumerate(export["chats"] if isinstance(export, dict) else export, 1):
-        yield "chats", Place("chat", number), chat
-        for item in chat["messages"]:
-            message = item.get("baseMessage", item)
-            owner = {"chatId": chat["id"], "messageTimestamp": message["timestamp"]}
-            for table, row in [("messages", message), *(("message_variants", row) for row in item.get("variants", []))]:
-                content = (
-                    as_markup(row["sections"], row.get("content", "")) if "sections" in row else row.get("content")
-                )
-                yield table, Place("chat", number), row | owner | {"content": content}
+    with one_record(history):
+        if isinstance(export, dict) and export.get("exportedAt"):
+            history.snapshot = datetime.fromtimestamp(export["exportedAt"] // 1000)
+    for chat in export["chats"] if isinstance(export, dict) else export:
+        with one_record(history):
+            yield "chats", _values("chats", chat)
+            for item in chat["messages"]:
+                with one_record(history):
+                    yield from ((table, _values(table, row)) for table, row in _message_rows(chat, item))
 
 
-def _csv_rows(path: Path, history: History) -> Iterator[tuple[str, Place, Row]]:
+def _csv_rows(path: Path, history: History) -> Iterator[tuple[str, list[Any]]]:
+    """A cell that cannot be read is an error here: a spreadsheet has rewritten the file, and so all its rows."""
     for where, cells in read_csv(path, ("record_type", "chat_id")):
         if table := RECORD_TYPES.get(cells["record_type"].lower()):
             names = TABLES[table].items()
-            yield table, where, {key: cells[name].lower() if name in NEEDED else cells.get(name) for key, name in names}
+            row = {key: cells[name].lower() if name in NEEDED else cells.get(name) for key, name in names}
+            try:
+                yield table, _values(table, row)
+            except ValueError as error:
+                raise problem("export_cell", name=path.name, where=where.worded(), detail=error) from None
         else:
             history.skipped["unreadable_lines"] += 1
 
 
 def _value(column: str, value: Any) -> Any:
     if column in TEXT:
-        return value or (None if column == "parentChatId" else "")
+        return str(value) if value else (None if column == "parentChatId" else "")
     return 0 if value in (None, "", "0", "0.0", 0) else round(to_time(value)) if column in TIMES else to_count(value)
+
+
+def _values(table: str, row: Row) -> list[Any]:
+    return [_value(column, row.get(column)) for column in TABLES[table]]
 
 
 def read(exports: Sequence[Path], history: History) -> None:
@@ -97,11 +111,7 @@ def read(exports: Sequence[Path], history: History) -> None:
         for table, names in TABLES.items():
             database.execute(f"CREATE TABLE {table} ({', '.join(names)})")
         database.execute("CREATE INDEX by_chat ON messages (chatId)")
-        for table, where, row in (_json_rows if Head(path).is_json else _csv_rows)(path, history):
-            try:
-                values = [_value(column, row.get(column)) for column in TABLES[table]]
-            except ValueError as error:
-                raise problem("export_cell", name=path.name, where=where.worded(), detail=error) from None
+        for table, values in (_json_rows if Head(path).is_json else _csv_rows)(path, history):
             database.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(values))})", values)
         read_database(database, history)
     history.details["storage"] = "export"
