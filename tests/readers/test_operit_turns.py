@@ -5,6 +5,7 @@ import random
 import pytest
 
 import acb
+from acb.account import READ_ORDER
 from acb.places import SAMPLE_SCREENS
 from acb.report.notes import notes
 from tests.helpers import Phone, T
@@ -222,5 +223,6 @@ def test_what_requests_carry_and_the_ui_dumps_are_the_same_however_a_backup_is_l
         carried = account.requests[["tools", "tool_sizes", "user_size"]].values.tolist()
         assert carried == [["", "", 5], ["ls", str(len(results[0])), 0], ["ui", str(len(results[1])), 0]]
     assert (quick.messages.empty, list(quick.tool_calls.tool), list(quick.tool_calls.step)) == (True, ["ui"], [2])
-    assert quick.tool_calls.values.tolist() == full.tool_calls.dropna(subset="pruned_tokens").values.tolist()
+    dumps = [account.tool_calls.dropna(subset="pruned_tokens").drop(columns=READ_ORDER) for account in (quick, full)]
+    assert dumps[0].values.tolist() == dumps[1].values.tolist()
     assert acb.whatif(quick, prune_ui=True).saving == acb.whatif(full, prune_ui=True).saving > 0
