@@ -180,7 +180,10 @@ def findings(found: Findings, account: Account) -> list[Shown]:
     rows = words[["finding", "published", "value", "interval", "count", "status"]].rename(columns={"value": yours})
     lacking = words[words.lacks != ""].groupby("lacks", sort=False).finding.agg(account.say("nb_any.also").join)
     notes = [account.say("nb_any.open", findings=names, lacks=lacks) for lacks, names in lacking.items()]
-    return [table(rows, account), *(sentence(note, quiet=True) for note in [*notes, *found.notes])]
+    return [
+        table(rows.reset_index(drop=True), account),
+        *(sentence(note, quiet=True) for note in [*notes, *found.notes]),
+    ]
 
 
 def own_figures(own: dict[str, float], found: Findings, account: Account) -> str:

@@ -18,7 +18,7 @@ from acb_gauge.errors import InputError
 LOADS_A_HISTORY = re.compile(r"^[^#\n]*\bNotebook\s*[(（]", re.M)
 
 
-class Refused(InputRejected):
+class Refused(InputRejected):  # type: ignore[misc]
     def _render_traceback_(self) -> list[str]:
         return [str(self)]
 
