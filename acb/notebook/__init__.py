@@ -14,7 +14,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from acb.account import Account, once
+from acb.answer.sharing import shared
 from acb.diagnosis.frame import diagnosed
+from acb.export.figures import save_with_caption
 from acb.notebook import display, dropped, figures
 from acb.notebook.display import is_missing, sentence
 from acb.places import SAMPLE
@@ -169,10 +171,9 @@ class Notebook:
         """
         path = figures.in_language(path, self.account.settings.lang)
         if (ax := figures.first_with_data(drawing)) is None:
-            stale = figures.remove_export(path)
-            return self.say("any.removed" if stale else "any.exported_lacks", names=_listed(stale))
-        text = figures.caption(ax, self.account, about, self._said, self._own_figures)
-        files = figures.save(ax, path, text)
+            return self.say("any.exported_lacks")
+        text = figures.caption(ax, shared(self.account), about, self._said, self._own_figures)
+        files = save_with_caption(ax, path, text)
         self.say("any.exported", folder=files[0].parent, names=_listed(files))
         return self.show(text)
 

@@ -15,12 +15,11 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter, StrMethodFormatter
 
 from acb.account import Account
-from acb.export.figures import is_our_csv, made_by, save_figure
 from acb.export.ownership import MADE
-from acb.folder import drafted
 from acb.notebook.display import own_figures
 from acb.plots.chart import COLOURS, SIZE
 from acb.report.findings import Findings
+from acb.report.notes import changed_settings
 from acb.words import problem, settings_line
 
 # For the reader's own figures too, so that a Chinese title or a dollar sign is drawn as typed.
@@ -119,7 +118,7 @@ def _settings_behind(topics: list[str], account: Account) -> str:
     patterns = " ".join(
         next(names for kind, names in BEHIND.items() if re.fullmatch(kind, topic, re.S)) for topic in topics
     )
-    changed = account.settings.changed().items()
+    changed = changed_settings(account).items()
     used = {
         name: value for name, value in changed if name != "lang" and any(fnmatch(name, p) for p in patterns.split())
     }
@@ -131,24 +130,3 @@ def in_language(path: str | Path, lang: str) -> str:
     stem, tag = FORM.sub("", str(path)), "" if lang == "en" else f".{lang}"
     is_folder = stem.endswith(("/", "\\", "."))  # which `save_figure` refuses
     return str(path) if is_folder else stem.removesuffix(tag) + tag + str(path).removeprefix(stem)
-
-
-def save(ax: Axes, path: str, text: str) -> list[Path]:
-    files = save_figure(ax, path)
-    file = files[0].with_suffix(".caption.md")
-    if file.exists() and not made_by(file, MADE):
-        raise problem("figure_name_taken", place=file)
-    with drafted(file.parent) as draft:
-        (draft / file.name).write_text(text, encoding="utf-8")
-    return [*files, file]
-
-
-def remove_export(path: str) -> list[Path]:
-    """An earlier export of this name, which would pass for this run's. Its caption shows that it is ours."""
-    stem = FORM.sub("", str(Path(path).expanduser()))
-    words, numbers, *pictures = (Path(f"{stem}.{form}") for form in ("caption.md", "csv", "png", "svg", "pdf"))
-    ours = [file for file in pictures if made_by(file, MADE if file.suffix == ".pdf" else "Matplotlib")]
-    stale = [*ours, *[numbers] * is_our_csv(numbers), words] if made_by(words, MADE) else []
-    for file in stale:
-        file.unlink()
-    return stale
