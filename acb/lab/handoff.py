@@ -66,15 +66,17 @@ def handoff_payback(account: Account) -> pd.DataFrame:
     """
     account = once(account)
     table, document = handoff_scores(account), account.settings.handoff_tokens
-    chats = diagnosed(account).query("purpose == 'chat'").groupby("conversation_id")
+    rows = diagnosed(account).query("purpose == 'chat'")
+    # Operit states a window in its own count, and what is paid for is the provider's.
+    chats = rows.assign(per_counted=(rows.prompt_tokens / rows.app_tokens).astype(float)).groupby("conversation_id")
     price = chats[["read_price", "miss_price", "output_price"]].mean()
     per_turn = (chats.calls.sum() / chats.turn_id.nunique().where(lambda turns: turns > 0)).astype(float).fillna(1)
     by_source = {replay.source: replay.summaries.reread_by_handoff for replay in account.remember(replays)}
     reread = chats["source"].first().map(by_source).astype(float).fillna(0).round()
-    facts = price.assign(per_turn=per_turn, reread_tokens=reread)
+    facts = price.assign(per_turn=per_turn, reread_tokens=reread, per_counted=chats.per_counted.last().fillna(1))
     table = table[table.verdict.isin(FLAGGED)].join(facts, on="conversation_id")
     prefix = account.remember(fixed_prefixes).reindex(table.index, fill_value=0)
-    window, taken_in = table.window_tokens.astype(float), document + table.reread_tokens
+    window, taken_in = table.window_tokens.astype(float) * table.per_counted, document + table.reread_tokens
     cost = input_cost(window + taken_in, window, table.miss_price, table.read_price) + document * table.output_price
     saving = (window - prefix - taken_in).clip(lower=0) * table.read_price * table.per_turn
     return table[["verdict", "window_tokens"]].assign(
