@@ -10,6 +10,7 @@ import re
 import tomllib
 import zipfile
 from collections.abc import Iterable, Mapping
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 SKILLS = ("conversation_handoff", "android_ui_automation", "cache_check")
 SKILL_SUFFIXES = (".md", ".py", ".json")
 PLUGIN = "acb_plugin"  # the folder that `write_skills` writes beside the zips
+WRITTEN = f"{PLUGIN}/.written"  # the digests of what it wrote there last
+REPLACED = "replaced_skills"
 PLUGIN_ROOT, MARKETPLACE = "skills/conversation_handoff/", ".claude-plugin/marketplace.json"
 # Operit lists every file of a Skill in the prompt, so it gets none that only the plugin needs.
 PLUGIN_ONLY = re.compile(r"\.|hooks/|skills/|scripts/(cache_guard|acb_gauge/(guard|status|store))\.py")
@@ -94,21 +97,38 @@ def skill_files(skill: str, settings: "Settings | None" = None) -> Files:
     return files | _wheel() if skill == "cache_check" else files
 
 
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _keep_changed(folder: Path, new: Files) -> None:
+    """Move aside each file in the way that is not as it was written. An agent finds the new one by its name."""
+    known = (folder / WRITTEN).read_text(encoding="ascii", errors="replace") if (folder / WRITTEN).is_file() else ""
+    aside = next(place for number in count(1) if not (place := folder / REPLACED / str(number)).exists())
+    for name, content in new.items():
+        if (file := folder / name).is_file() and (held := file.read_bytes()) != content and _digest(held) not in known:
+            (aside / name).parent.mkdir(parents=True, exist_ok=True)
+            file.rename(aside / name)
+
+
 def write_skills(out: str | Path = "skill_zips", settings: "Settings | None" = None) -> list[Path]:
     """Write one zip per Skill into the folder `out`, for Operit to import, and give their paths.
 
     Beside them, `acb_plugin` is the folder that Claude Code and Codex install the plugin from. The thresholds are
-    those of `settings`, by default those of acb.toml.
+    those of `settings`, by default those of acb.toml. A file that you changed is moved to `replaced_skills`.
     """
     from acb.settings import read_settings
 
     folder, settings = Path(out).expanduser(), settings or read_settings()
     plugin = {PLUGIN_ROOT + name: content for name, content in _source(SKILLS[0], settings).items() if name != PATROL}
-    with errors_in(settings.lang), drafted(folder) as draft:
+    plugin[MARKETPLACE] = (FILES / MARKETPLACE).read_bytes()
+    new = {f"{PLUGIN}/{name}": content for name, content in plugin.items()}
+    with errors_in(settings.lang), drafted(folder):
         for skill in SKILLS:
             files = {f"{skill}/{name}": content for name, content in skill_files(skill, settings).items()}
-            (draft / f"{skill}.zip").write_bytes(zipped(files))
-        for name, content in (plugin | {MARKETPLACE: (FILES / MARKETPLACE).read_bytes()}).items():
-            with drafted((folder / PLUGIN / name).parent) as beside:
-                (beside / Path(name).name).write_bytes(content)
+            new[f"{skill}.zip"] = zipped(files)
+        _keep_changed(folder, new)
+        for name, content in (new | {WRITTEN: "\n".join(map(_digest, new.values())).encode()}).items():
+            with drafted((folder / name).parent) as draft:
+                (draft / Path(name).name).write_bytes(content)
     return [folder / f"{skill}.zip" for skill in SKILLS]

@@ -144,7 +144,7 @@ class Names:
         rows = rows.drop(
             columns=[name for name in texts if name not in (*OUR_WORDS, *NEVER_SHOWN, *BLANKED, *self.columns)]
         )
-        for name in rows.columns.intersection(BLANKED):
+        for name in rows.columns.intersection(list(BLANKED)):
             rows[name] = pd.Series(index=rows.index, dtype="str")
         for name in rows.columns.intersection(list(self.columns)):
             neutral = {own: own and self.columns[name](own) for own in rows[name].dropna().unique()}
@@ -177,7 +177,8 @@ class Shared(Account):
     real_names: dict[str, str] = field(default_factory=dict)
 
     def remember(self, compute: Callable[[Account], Result]) -> Result:
-        return super().remember(cast(Any, _SharedAnswer if compute is Answer else compute))
+        chosen: Any = _SharedAnswer if compute is Answer else compute
+        return cast(Result, super().remember(chosen))
 
 
 class _SharedAnswer(Answer):

@@ -76,13 +76,15 @@ def lab(data: Path | None, lang: str | None, jupyter_options: tuple[str, ...]) -
 @output
 def skills(out: Path, as_json: bool, **given: Any) -> None:
     """Write the Skills as zips for Operit, and the plugin for Claude Code and Codex."""
-    from acb.packing import PLUGIN, write_skills
+    from acb.packing import PLUGIN, REPLACED, write_skills
     from acb_gauge.thresholds import GUARD, NAMES
 
     settings = chosen_settings(**given)
     files, plugin = list(map(str, write_skills(out, settings))), str(out.expanduser().absolute() / PLUGIN)
     changed = {name: value for name, value in settings.changed().items() if name in NAMES + GUARD}
     lines = [*files, say("install.plugin", settings.lang, folder=plugin), settings_line(changed, settings.lang)]
+    if (aside := out.expanduser() / REPLACED).exists():
+        lines.append(say("sharing.set_aside", settings.lang, folder=aside))
     show(as_json, {"files": files, "plugin": plugin, "settings": changed}, "\n".join(lines))
 
 

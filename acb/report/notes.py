@@ -98,11 +98,6 @@ def _app_screen(account: Account, result: Totals) -> str:
     return account.say(f"check.screen_{why}", rate=percent(screen["hit_rate"]), **screen)
 
 
-def _neutral_names(account: Account) -> str:
-    names = account.real_names if isinstance(account, Shared) else {}
-    return if_any(account, "sharing.neutral", name=literal(next(iter(names), "")))
-
-
 def notes(account: Account) -> list[str]:
     """What qualifies the figures."""
     rows, settings, result = account.requests, account.settings, answer(account).totals
@@ -120,7 +115,7 @@ def notes(account: Account) -> list[str]:
         *warnings(account, private=False),
         if_any(account, "check.flat_rate", models=", ".join(map(literal, result.flat_rate_models))),
         _app_screen(account, result),
-        _neutral_names(account),
+        if_any(account, "sharing.neutral", names=isinstance(account, Shared) and account.real_names),
     ]
     return list(filter(None, said))
 

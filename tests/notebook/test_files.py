@@ -21,13 +21,20 @@ def one_chat():
     chat((1000, 0), (3000, 1000)).to_csv("mine.csv", index=False)
 
 
-def test_a_run_with_no_figure_removes_the_earlier_export_and_nothing_else():
+def test_a_run_with_no_figure_keeps_the_earlier_export():
     run_notebook("04")
-    Path("figures/think_growth.csv").write_text("my notes", encoding="utf-8")
-    Path("figures/think_growth.txt").write_text("my notes", encoding="utf-8")
+    earlier = {file: file.read_bytes() for file in Path("figures").iterdir()}
     one_chat()
-    assert "removed, so that it is not taken for this one's: think_growth.png" in run_notebook("04").text
-    assert exported() == ["think_growth.csv", "think_growth.txt"]
+    assert "Nothing was exported" in run_notebook("04").text
+    assert len(earlier) == 4 and {file: file.read_bytes() for file in Path("figures").iterdir()} == earlier
+
+
+def test_a_caption_names_no_private_agent_tool_or_price(tmp_path):
+    chat((1000, 0), (3000, 1000), source="SECRET").to_csv("mine.csv", index=False)
+    (tmp_path / "acb.toml").write_text('look_tools = ["SECRET"]\n[prices.SECRET]\ninput = 1', encoding="utf-8")
+    run = run_notebook("01")
+    run.names["nb"].export(run.names["ax"], "figures/own", "My own words.")
+    assert [name for name in exported() if b"SECRET" in Path("figures", name).read_bytes()] == []
 
 
 def test_each_language_has_its_own_export():

@@ -122,3 +122,15 @@ def test_a_marked_picture_is_still_a_picture(tmp_path):
     with Image.open(png) as picture:
         picture.verify()  # each chunk's checksum
     assert ElementTree.parse(svg).getroot().tag.endswith("svg")
+
+
+def test_writing_the_skills_again_keeps_what_was_changed(tmp_path):
+    acb.write_skills(tmp_path, acb.Settings(guard_tokens=1))
+    assert "replaced_skills" not in run("skills", "--out", tmp_path)
+    manual = tmp_path / "acb_plugin/skills/conversation_handoff/SKILL.md"
+    edit(manual)
+    (tmp_path / "cache_check.zip").write_bytes(b"mine")
+    changed = manual.read_bytes()
+    assert "replaced_skills" in run("skills", "--out", tmp_path)
+    kept = {file.name: file.read_bytes() for file in (tmp_path / "replaced_skills").rglob("*") if file.is_file()}
+    assert kept == {"SKILL.md": changed, "cache_check.zip": b"mine"} and manual.read_bytes() != changed

@@ -198,3 +198,10 @@ def test_a_saved_figure_names_private_tools_only_with_titles(claude_home, tmp_pa
     own = acb.load(claude_home[0])
     assert leaks(acb.save_figure(acb.plot_tool_costs(own), tmp_path / "x")) == []
     assert leaks(acb.save_figure(acb.plot_tool_costs(own, titles=True), tmp_path / "x")) == ["x.svg", "x.csv"]
+
+
+def test_no_plot_names_a_private_thing(tmp_path):
+    own = acb.from_frame(planted_rows())
+    plots = acb.plot_context_costs, acb.plot_conversation, acb.plot_share_by_day, acb.plot_tool_costs
+    drawn = [*(plot(own) for plot in plots), *(acb.plot_breakdown(own, by) for by in ("subagent", "model", "source"))]
+    assert [number for number, ax in enumerate(drawn) if leaks(acb.save_figure(ax, tmp_path / "x"))] == []
