@@ -1,6 +1,5 @@
 """A figure and its numbers as files."""
 
-import codecs
 from collections.abc import Iterator, Sequence
 from itertools import count
 from numbers import Real
@@ -37,8 +36,6 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "pdf": {"metadata": {"CreationDate": None, "Creator": MAKER}},
 }
 AS_DRAWN = "as drawn"  # the evidence of numbers that were read off a figure
-EVIDENCE = (b",measured", b",simulated", b"," + AS_DRAWN.encode())
-LONGEST_LINE = 1 << 16
 
 
 def _points(points: Any) -> dict[str, Any]:
@@ -168,19 +165,6 @@ def write_figure(figure: Figure, folder: Path, name: str, forms: Sequence[str] =
     finally:
         figure.set_layout_engine(layout)
     return files
-
-
-def is_our_csv(file: Path) -> bool:
-    """Ours have a byte-order mark, and end each line with the kind of evidence."""
-    if not file.is_file():
-        return False
-    with file.open("rb") as stored:
-        header, first = (stored.readline(LONGEST_LINE).rstrip() for _ in range(2))
-    return header.startswith(codecs.BOM_UTF8) and header.endswith(b",evidence") and first.endswith(EVIDENCE)
-
-
-def made_by(file: Path, maker: str) -> bool:
-    return file.is_file() and maker.encode() in file.read_bytes()
 
 
 def _place_for_numbers(folder: Path, name: str, earlier: set[Path]) -> Path:
