@@ -84,6 +84,7 @@ def test_before_after():
     ax = acb.plot_before_after(account(*chats, fix_date="2026-12-04"))
     whiskers, points = ax.collections
     assert points.get_offsets().tolist() == [[50, 0], [-50, 1]]
+    assert "0.0% before 2026-12-04, 50.0% since" in " ".join(words(ax).split())
     assert whiskers.get_segments()[0].tolist() == [[50, 0], [50, 0]]
 
 
