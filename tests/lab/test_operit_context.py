@@ -87,3 +87,12 @@ def test_so_it_does_with_the_value_in_the_plan(tmp_path):
     step = acb.plan(lived(tmp_path, CHINESE, chat, 400, chats=2)).set_index("action").loc["summary_at"]
     advised = int(re.search(r"Context Length to (\d+)", step.setting)[1])
     assert summarised_at(lived(tmp_path, CHINESE, chat, advised, chats=2)) == pytest.approx(step.value, rel=0.15)
+
+
+def test_a_hand_off_is_priced_in_the_providers_tokens(tmp_path):
+    prices = {"deepseek-flash": {"input": 1, "cached": 0.1, "output": 2}}
+    history = chinese_chat(tmp_path).tweak(prices=prices, score_watch=1, score_suggest=1)
+    (row,) = acb.handoff_payback(history).itertuples()
+    # The app's 184,500 are 82,000. The new chat keeps the prefix of 2,000, the note, and what it reads again.
+    shorter_by = 82_000 - 2000 - history.settings.handoff_tokens - row.reread_tokens
+    assert row.saving_per_turn == pytest.approx(shorter_by * 0.1 / 1e6)
