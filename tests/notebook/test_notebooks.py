@@ -21,6 +21,7 @@ from acb.words import catalogue
 from acb_gauge.words import LANGUAGES
 from tests.helpers import Phone, chat, write_json
 from tests.notebook.running import NOTEBOOKS, code_cells, run_notebook
+from tests.readers.logs import Session, usage
 
 RAW = re.compile(r"\bnan\b|<NA>|\bNaT\b|PosixPath|\{\w+[:}]|\[\]|dtype|np\.\w+\(", re.I)
 DIFFERS = re.compile("cells and acb differ|与 acb 的结果不同")
@@ -135,6 +136,16 @@ def test_what_the_prompts_held_is_worked_out_as_by_hand(tmp_path):
     (tmp_path / "acb.toml").write_text("since = 2026-12-02", encoding="utf-8")
     assert "came to 6,100 tokens. acb agrees with the split" in run_notebook("08").text
     assert DIFFERS.search(run_notebook("08", edits=[("0.9 * before", "0.99 * before")]).text)
+
+
+def test_the_split_is_checked_against_the_stored_text(tmp_path, monkeypatch):
+    """A reply of 3,200 characters that was logged as 1 token, then 640 of the user: 5 to 1, as are their tokens."""
+    said = {"content": [{"type": "text", "text": "x" * 3200}]}
+    log = Session().user(0).answer(1, usage(0, 1000, 1), body=said).user(2, "x" * 640).answer(3, usage(1000, 1200))
+    monkeypatch.setenv("ACB_DATA", str(log.write(tmp_path / "logs")))
+    assert "stored text differ by at most 0.0 points" in run_notebook("08").text
+    uncounted = run_notebook("08", edits=[(" + rows.unlogged_output_tokens", "")])
+    assert "stored text differ by at most 83.3 points" in uncounted.text
 
 
 def test_withheld_thinking_is_no_zero(data, monkeypatch):

@@ -5,7 +5,7 @@ import pytest
 import acb
 from acb.answer import answer
 from acb.stats.context import context_by_session
-from tests.helpers import account, chat, claude_code, run_json
+from tests.helpers import account, chat, claude_code, run_json, write_lines
 from tests.readers import logs
 from tests.readers.logs import column, usage
 from tests.stats.test_context import tokens
@@ -143,3 +143,15 @@ def test_who_wrote_a_codex_message(tmp_path, role, text, kind):
     log.add(3, "response_item", type="message", role=role, content=[{"type": "input_text", "text": text}])
     history = acb.load(log.count(4, 1500, 1000).write(tmp_path))
     assert tokens(history)[kind] == 500 - history.requests.output_tokens[0]
+
+
+def test_what_an_extension_of_pi_puts_in_is_a_notice(tmp_path):
+    def said(second, prompt):
+        counts = {"input": prompt, "output": 100, "cacheRead": 0, "cacheWrite": 0}
+        message = {"role": "assistant", "model": "m", "content": [], "usage": counts}
+        return {"type": "message", "timestamp": logs.stamp(second), "message": message}
+
+    header = {"type": "session", "version": 3, "id": "s", "timestamp": logs.stamp(0), "cwd": "/home/me/shop"}
+    inserted = {"type": "custom_message", "timestamp": logs.stamp(2), "content": "Remember the style guide."}
+    history = acb.load(write_lines(tmp_path / "s.jsonl", [header, said(1, 1000), inserted, said(3, 1500)]))
+    assert tokens(history) == {"start": 2000, "output": 100, "notice": 400}
