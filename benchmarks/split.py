@@ -11,6 +11,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -59,11 +60,11 @@ def claude(lines: list[Row]) -> Pieces:
 
 def codex(lines: list[Row]) -> Pieces:
     is_subagent = isinstance(lines[0]["payload"].get("source"), dict)
-    began = pd.Timestamp(lines[0]["timestamp"])
-    own_from = began + pd.Timedelta(seconds=2 if lines[0]["payload"].get("forked_from_id") else 0)  # after the replay
+    began = datetime.fromisoformat(lines[0]["timestamp"])
+    own_from = began + timedelta(seconds=2 if lines[0]["payload"].get("forked_from_id") else 0)  # after the replay
     for line in lines:
         item = line["payload"]
-        if line["type"] != "response_item" or pd.Timestamp(line["timestamp"]) < own_from:
+        if line["type"] != "response_item" or datetime.fromisoformat(line["timestamp"]) < own_from:
             continue
         if item.get("role") in ("user", "developer"):
             yield None, None, said(item["content"], is_subagent or item["role"] == "developer"), item["content"]

@@ -249,7 +249,7 @@ def plot_before_after(account: Account, *, ax: Axes | None = None, label: str | 
     chart.ax.axvline(0, color="black", lw=0.8)
     hits = shares.iloc[0]
     requests = hits.requests_before + hits.requests_after
-    logged = {"before": percent(hits.raw_before), "after": percent(hits.raw_after)}
+    logged: dict[str, Any] = {"before": percent(hits.raw_before), "after": percent(hits.raw_after)}
     return chart.finish("before_after", requests, date=account.settings.fix_date, change=100 * hits.change, **logged)
 
 

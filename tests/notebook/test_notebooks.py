@@ -260,8 +260,7 @@ def test_a_chinese_notebook_stays_chinese_though_no_language_is_saved(tmp_path, 
 def test_an_export_keeps_a_file_that_it_did_not_write(tmp_path):
     (mine := tmp_path / "my_notebooks/figures/think_growth.caption.md").parent.mkdir()
     mine.write_text("my words", encoding="utf-8")
-    with pytest.raises(acb.InputError, match="think_growth.caption.md"):
-        run_notebook("04")
+    assert "think_growth-2.caption.md" in run_notebook("04").text
     assert mine.read_text(encoding="utf-8") == "my words"
 
 
