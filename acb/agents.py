@@ -224,9 +224,13 @@ def _claude_percentage(tokens: int, in_use: InUse) -> dict[str, Any]:
 
 
 def _opencode_window(tokens: int, in_use: InUse) -> dict[str, Any]:
-    """A model that has an input limit goes by that, and any other by its context."""
+    """A model that has an input limit goes by that, and any other by its context.
+
+    The reserve is opencode 1's default. Unless it is given, opencode 2 keeps 15% free.
+    """
     limit = {"context": tokens + OPENCODE_REPLY_ROOM, "input": tokens + OPENCODE_RESERVE, "output": OPENCODE_REPLY_ROOM}
-    return {"provider": {in_use.provider: {"models": {in_use.model: {"limit": limit}}}}}
+    provider = {in_use.provider: {"models": {in_use.model: {"limit": limit}}}}
+    return {"provider": provider, "compaction": {"reserved": OPENCODE_RESERVE}}
 
 
 def _pi_reserve(tokens: int, in_use: InUse) -> dict[str, Any]:
