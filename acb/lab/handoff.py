@@ -78,7 +78,8 @@ def handoff_payback(account: Account) -> pd.DataFrame:
     prefix = account.remember(fixed_prefixes).reindex(table.index, fill_value=0)
     window, taken_in = table.window_tokens.astype(float) * table.per_counted, document + table.reread_tokens
     cost = input_cost(window + taken_in, window, table.miss_price, table.read_price) + document * table.output_price
-    saving = (window - prefix - taken_in).clip(lower=0) * table.read_price * table.per_turn
+    saving = (window - prefix - taken_in) * table.read_price * table.per_turn
+    payback = np.ceil(cost / saving.clip(lower=0))
     return table[["verdict", "window_tokens"]].assign(
-        cost=cost, saving_per_turn=saving, payback_turns=np.ceil(cost / saving), reread_tokens=table.reread_tokens
+        cost=cost, saving_per_turn=saving, payback_turns=payback, reread_tokens=table.reread_tokens
     )

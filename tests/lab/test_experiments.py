@@ -24,6 +24,9 @@ def test_what_a_hand_off_costs_and_when_it_pays(tmp_path):
     # 80,000 read at 0.1, and 2,000 written at 2 and sent at 1. A turn of two requests saves 70,000 at 0.1, twice.
     assert (row.cost * 1e6, row.saving_per_turn * 1e6) == pytest.approx((14_000, 14_000))
     assert acb.handoff_payback(history.tweak(handoff_tokens=72_000)).payback_turns.tolist() == [float("inf")]
+    # A note of 82,000 makes each prompt 10,000 longer.
+    (row,) = acb.handoff_payback(history.tweak(handoff_tokens=82_000)).itertuples()
+    assert (row.saving_per_turn * 1e6, row.payback_turns) == (pytest.approx(-2000), float("inf"))
     assert acb.near_boundary(history).values.tolist() == [["suggest", "window_tokens", "falls", "watch"]]
 
 
