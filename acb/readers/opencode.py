@@ -150,7 +150,7 @@ def _read_reply(session: Session, info: Row, parts: list[Row], version: str | No
     for paid, brought in _steps(info, parts):
         if tokens := paid.get("tokens"):
             session.request(
-                info.get("modelID") or (last and last.model),  # a failed summary names none
+                info.get("modelID") or (last.model if last else None),  # a failed summary names none
                 _usage(tokens, None if "type" in info else version),  # the version is that of the session's start
                 "summary" if is_summary else "chat",
                 key=info["time"]["created"],  # a fork gives its copies new ids, and one id can stand on several

@@ -154,5 +154,9 @@ def read(homes: Sequence[Path], history: History) -> None:
                     time = milliseconds(row["ts"]) - (row.get("ms") or 0)
                     if chat.previous and chat.previous.time > time:
                         chat.continues(None)
-                    chat.turn_id, chat.facts["session_id"], counted[run] = run, row.get("chatId"), None
+                    chat.turn_id, chat.facts["session_id"], counted[run] = (
+                        run,
+                        chat.id if row.get("chatId") else None,
+                        None,
+                    )
                     _read_reply(chat, time, _events(home, chat.id, run, [], history), row, row.get("model"))

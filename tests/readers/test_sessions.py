@@ -395,7 +395,7 @@ def test_kimi_cli_counts_a_subagent_and_a_fork_once(tmp_path, load):
         ("a.jsonl", json.dumps(Pi(version=4).lines[0]), "version 4 of pi's log format"),
         ("wire.jsonl", json.dumps(KIMI | {"protocol_version": "3.0"}), "version 3.0 of Kimi's log format"),
         ("a.json", json.dumps(session("a", reply(1, 5)))[:-40], "a.json"),
-        ("a.json", json.dumps({"info": session("a")["info"]}), "'messages' is missing"),
+        ("a.json", json.dumps(session("a") | {"messages": 7}), "a.json is damaged"),
         ("a.json", json.dumps(GEMINI | {"messages": [said(1, "gemini", 5)]})[:-9], "a.json"),
         ("opencode.db", "not a database", "opencode.db is damaged"),
     ],
@@ -467,4 +467,4 @@ def test_one_odd_record_costs_no_other_and_counts_may_be_text(tmp_path):
     as_exports(tmp_path, [session("a", {"info": {}}, reply(11, 500))])
     account = acb.load(tmp_path)
     assert column(account, "prompt_tokens") == [120, 200, 300, 400, 500]
-    assert account.skipped["unreadable_lines"] >= 1
+    assert (account.skipped, set(account.files.passed_over)) == ({"unreadable_lines": 4}, {""})
