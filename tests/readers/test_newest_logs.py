@@ -265,7 +265,8 @@ def test_codex_names_its_limits_its_gateway_and_its_subagents(tmp_path):
         window = {"used_percent": used, "window_minutes": 299, "resets_at": 1796090400 + second}
         log.count(second, 900, rate_limits={"primary": window, "secondary": {"used_percent": 40}})
     account = acb.load(log.write(tmp_path))
-    assert account.limits.values.tolist() == [["codex", 300, *map(pd.Timestamp, (stamp(2), "2026-12-01 02:00:02Z"))]]
+    limits = account.limits.drop(columns="read_order")
+    assert limits.values.tolist() == [["codex", 300, *map(pd.Timestamp, (stamp(2), "2026-12-01 02:00:02Z"))]]
     assert (column(account, "gateway"), column(account, "subagent_type")) == ([True] * 3, ["review"] * 3)
 
 
