@@ -1,5 +1,6 @@
 """Operit's backups: the live ledger rows, plus a row for each paid turn that has none."""
 
+import re
 import sqlite3
 import zipfile
 from collections import Counter, defaultdict, deque
@@ -10,7 +11,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, get_type_hints
 
-from acb.readers.history import LEDGER, Compaction, Conversation, History, Request, Usage
+from acb.readers.history import LEDGER, NOTICE, Compaction, Conversation, History, Request, Usage
 from acb.readers.operit.turns import Carried, Ledger, Turn, Turns, mark_turns, move_to_regenerations
 from acb.readers.operit.windows import NOT_COUNTED, Counts, set_app_tokens
 from acb.readers.sessions import note_unread_sessions
@@ -31,6 +32,8 @@ from acb_gauge.turns import (
     turn_key,
 )
 
+# What the app adds to the user's message: the state of the workspace, and a plug-in's time, weather and memories.
+INSERTED = re.compile(r'<(workspace_attachment|attachment(?= id="message_insert_extra_))\b[^>]*?(?:/>|>.*?</\1>)', re.S)
 SIMULATED = b"Simulated by Agent Cache Boost"  # the samples' zip comment, so that a copy keeps its label
 PLAIN_ADAPTER = ("openai_generic", "openai_local", "lmstudio", "other", "zhipu", "baidu", "minimax")
 RESENDS_THINKING = dict.fromkeys(("deepseek", "moonshot", "mimo"), True)
@@ -85,17 +88,17 @@ def _read_prices(database: sqlite3.Connection, history: History) -> None:
 def _scan(database: sqlite3.Connection, history: History) -> tuple[list[Scanned], Counts, set[str]]:
     """Every row, the app's count of it, and the chats that may hold a UI dump. The text is read once, and let go."""
     scanned, counts, with_dumps = [], Counts(), set()
-    asked: dict[str, int] = {}  # the length of each chat's unanswered question
+    asked: dict[str, list[Carried]] = {}  # each chat's unanswered question
     for row, text in chain(read_messages(database), read_messages(database, variants=True)):
         if not _is_sound((*row, text), [*MESSAGE_KINDS, str], history):
             continue
         carried: list[Carried] = []
         counted = [0 if row.sender == "ai" else operit_tokens(text)]
         if row.sender == "user":
-            asked[row.chat] = len(text)
+            typed = len(INSERTED.sub("", text))
+            asked[row.chat] = [(0, None, typed), (0, NOTICE, len(text) - typed)]
         elif row.sender == "ai":
-            if row.chat in asked:
-                carried.append((0, None, asked.pop(row.chat)))
+            carried += asked.pop(row.chat, [])
             for step, kind, piece, attributes in steps(text):
                 if step == len(counted):
                     counted.append(0)

@@ -24,7 +24,7 @@ BLOCK = 64  # tokens. Most caches are read in multiples of this
 FRAMING = 16  # tokens. The others read to within this of the last prompt's end
 NEIGHBOURS = 5  # turns on each side
 TOGETHER_MS = 5000  # what starts with a turn starts within this of it
-LIVE_ROWS = "FROM token_usage_records WHERE configId != '' AND occurredAtMs IS NOT NULL"
+LIVE_ROWS = "FROM token_usage_records WHERE configId != '' AND typeof(occurredAtMs) = 'integer'"
 LEDGER_PROMPT = (
     "coalesce(totalInputTokens, cachedInputTokens + coalesce(uncachedInputTokens, 0) + coalesce(cacheWriteTokens, 0))"
 )
