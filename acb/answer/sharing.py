@@ -108,7 +108,7 @@ class Names:
     def _model(self, name: str) -> str:
         """A gateway's prefix is a provider's name, unless a public price list has the model under that prefix."""
         *prefixes, bare = name.split("/")
-        if all(prefix.lower() in _public("provider") for prefix in prefixes):
+        if all(prefix.lower() in _public("provider") for prefix in prefixes if re.search(r"\w", prefix)):
             return name
         neutral = "/".join([*map(self.provider, prefixes), bare])
         rows = self._whole.requests[self._whole.requests.model == name].fillna({"provider": ""})
