@@ -22,6 +22,7 @@ UNDATED = ("conversations", "parts", "tool_calls", "tools_offered")  # these go 
 READ_ORDER = "read_order"  # the column that does for the other frames what `seq` does for `requests`
 OFFERED = 12  # values that an error lists
 FILE_COLUMNS = ["path", "source", "passed_over", "problem"]
+SKIPS = {"conversation_id": "str", "time": "datetime64[ms, UTC]", "kind": "str", "count": "int64"}
 LIMITS = {"source": "str", "window": "Int64", "reached": "datetime64[ms, UTC]", "resets": "datetime64[ms, UTC]"}
 
 
@@ -41,7 +42,6 @@ class Account:
     tool_calls: pd.DataFrame
     tools_offered: pd.DataFrame
     compactions: pd.DataFrame
-    skips: pd.DataFrame
     path: Path | None = None
     snapshot: datetime | None = None
     simulated: bool = False
@@ -51,6 +51,7 @@ class Account:
     settings: Settings = field(default_factory=Settings)
     files: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=FILE_COLUMNS, dtype="str"))
     limits: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=list(LIMITS)).astype(LIMITS))
+    skips: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=list(SKIPS)).astype(SKIPS))
     _whole: "Account | None" = None  # before dates or `where` narrowed it
     _where: tuple[tuple[str, tuple[Any, ...]], ...] = ()
     _memory: dict[Any, Any] | None = field(default=None, init=False)

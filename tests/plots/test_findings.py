@@ -110,11 +110,11 @@ def tools(tmp_path):
 
 
 def test_tools_are_ordered_by_what_they_are_labelled_with(tools):
-    ax = acb.plot_tool_costs(tools)
+    ax = acb.plot_tool_costs(tools, titles=True)
     assert list(bars(ax).items()) == [("read_cheap", 5990), ("read_dear", 2 * 1990), ("write_file", 90)]
     assert "$" not in words(ax)
     ax = acb.plot_tool_costs(
-        tools.tweak(prices={"deepseek-flash": ROUND, "dear": {"input": 10, "cached": 1, "output": 1}})
+        tools.tweak(prices={"deepseek-flash": ROUND, "dear": {"input": 10, "cached": 1, "output": 1}}), titles=True
     )
     assert list(bars(ax)) == ["read_dear", "read_cheap", "write_file"]
     assert list(bars(ax).values()) == pytest.approx([0.0398, 0.00599, 0.0009]) and "$0.0398" in words(ax)
@@ -174,8 +174,8 @@ def test_empty_prompts_have_no_parts_to_draw():
 
 def test_unused_tools(tools):
     for row, offered in enumerate([("a", 0, "idle", 300), ("a", 0, "read_cheap", 50), ("b", 0, "small", 250)]):
-        tools.tools_offered.loc[row] = offered
-    assert list(bars(acb.plot_unused_tools(tools)).items()) == [("idle", 300), ("small", 250)]
+        tools.tools_offered.loc[row] = *offered, row
+    assert list(bars(acb.plot_unused_tools(tools, titles=True)).items()) == [("idle", 300), ("small", 250)]
 
 
 def test_ui_dumps(tools):

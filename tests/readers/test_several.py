@@ -160,7 +160,8 @@ def test_one_bad_file_blocks_no_other(tmp_path):
     table(tmp_path / "bad.csv", TABLE.replace("200", "many"))
     account = acb.load(tmp_path)
     assert sorted(column(account, "prompt_tokens")) == [700, 9000]
-    assert [name for name, why in reasons(account).items() if why == "unreadable"] == ["bad.csv", "bad.jsonl"]
+    assert [name for name, why in reasons(account).items() if why == "unreadable"] == ["bad.csv"]
+    assert account.skipped == {"unreadable_lines": 1}  # the one record of bad.jsonl
     assert not any("bad" in note for note in file_notes(account, private=False))
     assert any("many" in note for note in file_notes(account, private=True))
 

@@ -90,7 +90,7 @@ def test_a_share_is_green_from_half_and_blank_when_unreported(tmp_path):
 
 
 def test_a_models_name_is_neither_markup_nor_a_control_code(tmp_path):
-    shown = run("check", table_file(tmp_path, chat((1000, 0), model="[/red]:smile:\x1b[2J")), "--details")
+    shown = run("check", table_file(tmp_path, chat((1000, 0), model="[/red]:smile:\x1b[2J")), "--by", "model")
     assert "[/red]:smile:" in shown and "\x1b" not in shown
 
 
