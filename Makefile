@@ -14,7 +14,7 @@ IN_LANG := --lang $(LANG)
 unexport LANG
 endif
 
-.PHONY: demo lab test notebooks samples findings benchmarks real-agents wheel-check
+.PHONY: demo lab test quick translations notebooks samples findings benchmarks real-agents wheel-check
 
 demo: .venv/core ## Answer the question, and write the report: for DATA=path, else your own data, else the sample
 	@if [ -n "$$DATA" ]; then set -- "$$DATA"; else set -- $$($(BIN)/python -c '$(SAMPLE_UNLESS_OWN)'); fi; \
@@ -28,6 +28,12 @@ test: .venv/test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(ON_SAMPLE) $(BIN)/pytest --nbval --nbval-current-env -n 2 --dist loadscope
+
+quick: .venv/test ## Without the slow tests and the notebooks
+	$(ON_SAMPLE) $(BIN)/pytest -m "not slow" -n 2 --dist loadscope tests
+
+translations: .venv/test ## Bring the Chinese catalogues in step with the English
+	$(BIN)/python -m tools.translations
 
 notebooks: .venv/test ## Refresh the committed outputs, on the sample
 	$(ON_SAMPLE) PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/jupyter nbconvert --to notebook --execute --inplace --log-level WARN \

@@ -1,4 +1,5 @@
-"""Install or upgrade the Skills on the phone, from this folder. Standard library only; it uses no network."""
+"""Install or upgrade the Skills on the phone, from this folder. Standard library only; it uses no
+network."""
 
 import argparse
 import itertools
@@ -10,7 +11,8 @@ from pathlib import Path
 if sys.version_info < (3, 11):  # noqa: UP036
     sys.exit("Python 3.11 or later is needed. 需要 Python 3.11 或更高版本。\n[FAILED]")
 sys.dont_write_bytecode = True
-sys.path.insert(0, str(Path(__file__).resolve().parent / "skills/conversation_handoff/scripts"))
+ROOT = Path(__file__).resolve().parent
+sys.path[:0] = map(str, [ROOT, *ROOT.glob("skills/*/scripts")])
 
 from acb.packing import SKILLS, Files, skill_files  # noqa: E402
 from acb.words import problem, say  # noqa: E402
@@ -23,7 +25,9 @@ REPLACED = "replaced_skills"  # beside skills/, where any folder counts as a Ski
 
 
 def _installed(folder: Path) -> Files:
-    files = (file for file in folder.rglob("*") if file.is_file() and "__pycache__" not in file.parts)
+    files = (
+        file for file in folder.rglob("*") if file.is_file() and "__pycache__" not in file.parts
+    )
     return {file.relative_to(folder).as_posix(): file.read_bytes() for file in files}
 
 
@@ -34,8 +38,13 @@ def _text(content: bytes) -> str:
 
 
 def _with_users_part(new: Files, old: Files) -> Files:
-    """The new files, with the user's thresholds as they were typed, and any files that the user added."""
-    files = {name: old[name] for name in old if not name.startswith(("scripts/acb_", "agent_cache_boost-"))} | new
+    """The new files, with the user's thresholds as they were typed, and any files that the user
+    added."""
+    files = {
+        name: old[name]
+        for name in old
+        if not name.startswith(("scripts/acb_", "agent_cache_boost-"))
+    } | new
     manual = new["SKILL.md"].decode()
     if (ours := BLOCK.search(manual)) and (theirs := BLOCK.search(_text(old.get("SKILL.md", b"")))):
         files["SKILL.md"] = (manual[: ours.start(1)] + theirs[1] + manual[ours.end(1) :]).encode()
@@ -45,13 +54,17 @@ def _with_users_part(new: Files, old: Files) -> Files:
 
 
 def _put(files: Files, folder: Path, operit: Path) -> None:
-    """Swap in a whole new folder. The old one may hold other edits, so it is moved aside, not deleted."""
+    """Swap in a whole new folder. The old one may hold other edits, so it is moved aside, not
+    deleted."""
     with tempfile.TemporaryDirectory(prefix=".installing-", dir=operit) as drafts:
         draft = Path(drafts, folder.name)
         for name, content in files.items():
             (draft / name).parent.mkdir(parents=True, exist_ok=True)
             (draft / name).write_bytes(content)
-        names = (operit / REPLACED / f"{folder.name}-{date.today()}-{number}" for number in itertools.count(1))
+        names = (
+            operit / REPLACED / f"{folder.name}-{date.today()}-{number}"
+            for number in itertools.count(1)
+        )
         aside = next(name for name in names if not name.exists())
         try:
             if folder.exists():
@@ -77,28 +90,57 @@ def install(skill: str, operit: Path) -> str:
 
 def install_all(operit: Path, lang: str) -> None:
     if not operit.parent.is_dir():
-        raise problem("no_operit", folder=operit.parent)
+        raise problem(
+            "{folder} is not here. Run this in Operit's own terminal, not over SSH, or name "
+            "Operit's folder with --operit.",
+            folder=operit.parent,
+        )
     outcomes = set()
     for skill in SKILLS:
         try:
             outcomes.add(outcome := install(skill, operit))
         except OSError as error:
-            kind = "full" if is_full(error) else "denied" if isinstance(error, PermissionError) else "other"
-            raise problem("cannot_install", folder=operit, reason=error, advice=problem(f"install_{kind}")) from None
+            kind = (
+                "full"
+                if is_full(error)
+                else "denied"
+                if isinstance(error, PermissionError)
+                else "other"
+            )
+            raise problem(
+                "Cannot install in {folder}: {reason}. {advice}, then run this again.",
+                folder=operit,
+                reason=error,
+                advice=problem(f"install_{kind}"),
+            ) from None
         print(say(f"install.{outcome}", lang, skill=skill))
     if "upgraded" in outcomes:
-        print(say("install.kept", lang, folder=operit / REPLACED))
+        print(
+            say(
+                "Your thresholds are kept.\nThe old copies can be deleted:\n{folder}",
+                lang,
+                folder=operit / REPLACED,
+            )
+        )
     try:
         read_thresholds(operit / "skills/conversation_handoff/SKILL.md")
     except InputError as error:
-        print(say("install.wrong_threshold", lang, error=error.messages[lang]))
-    print(say("install.next", lang))
+        print(say("A threshold needs mending:\n{error}", lang, error=error.messages[lang]))
+    print(
+        say(
+            'They are under Packages > Skills.\nNow ask in a new chat:\n"Why is my cache hit rate '
+            'low?"',
+            lang,
+        )
+    )
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--lang", choices=("en", "zh"), default="en")
-    parser.add_argument("--operit", type=Path, default=OPERIT, metavar="DIR", help=f"Operit's folder ({OPERIT})")
+    parser.add_argument(
+        "--operit", type=Path, default=OPERIT, metavar="DIR", help=f"Operit's folder ({OPERIT})"
+    )
     options = parser.parse_args()
     try:
         install_all(options.operit.expanduser().absolute(), options.lang)

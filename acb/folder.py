@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from acb.skills import is_full
 from acb.words import problem
-from acb_gauge.errors import is_full
 
 DRAFT = ".draft-"
 
@@ -24,7 +24,13 @@ def drafted(folder: Path) -> Iterator[Path]:
             for file in sorted(Path(draft).iterdir()):
                 file.replace(folder / file.name)
     except OSError as error:
-        raise problem("disk_full" if is_full(error) else "cannot_write", folder=folder, why=error) from None
+        raise problem(
+            "Cannot write in {folder}: {why}. Free some space, or choose another folder."
+            if is_full(error)
+            else "Cannot write in {folder}: {why}. Choose another folder.",
+            folder=folder,
+            why=error,
+        ) from None
     finally:
         for place in created:
             with suppress(OSError):  # only an empty folder goes

@@ -16,8 +16,7 @@ from typing import TYPE_CHECKING
 
 from acb.folder import drafted
 from acb.places import FILES
-from acb_gauge.errors import errors_in
-from acb_gauge.thresholds import PATROL, with_thresholds
+from acb.skills import PATROL, errors_in, with_thresholds
 
 if TYPE_CHECKING:
     from acb.settings import Settings
@@ -29,7 +28,9 @@ WRITTEN = f"{PLUGIN}/.written"  # the digests of what it wrote there last
 REPLACED = "replaced_skills"
 PLUGIN_ROOT, MARKETPLACE = "skills/conversation_handoff/", ".claude-plugin/marketplace.json"
 # Operit lists every file of a Skill in the prompt, so it gets none that only the plugin needs.
-PLUGIN_ONLY = re.compile(r"\.|hooks/|skills/|scripts/(cache_guard|acb_gauge/(guard|status|store))\.py")
+PLUGIN_ONLY = re.compile(
+    r"\.|hooks/|skills/|scripts/(cache_guard|acb_gauge/(guard|status|store))\.py"
+)
 HIDDEN = re.compile(r"__pycache__$|\.(?!(claude|codex)-plugin$)")
 Files = dict[str, bytes]  # by relative path
 
@@ -60,11 +61,17 @@ def _record(name: str, content: bytes) -> str:
 
 
 def _wheel() -> Files:
-    """acb without the notebooks, as a wheel. A phone has no build tools, and an installed copy no source tree."""
+    """acb without the notebooks, as a wheel. A phone has no build tools, and an installed copy no
+    source tree."""
     project = tomllib.loads((FILES / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-    files = _read(Path(__file__).parent, "acb/") | _read(FILES / "data_samples", "acb_files/data_samples/")
+    files = _read(Path(__file__).parent, "acb/") | _read(
+        FILES / "data_samples", "acb_files/data_samples/"
+    )
     files |= _read(FILES / "skills", "acb_files/skills/", SKILL_SUFFIXES)
-    files |= {f"acb_files/{name}": (FILES / name).read_bytes() for name in ("pyproject.toml", "LICENSE", MARKETPLACE)}
+    files |= {
+        f"acb_files/{name}": (FILES / name).read_bytes()
+        for name in ("pyproject.toml", "LICENSE", MARKETPLACE)
+    }
     for package in FILES.glob("skills/*/scripts/acb_*"):
         files |= _read(package, f"{package.name}/", SKILL_SUFFIXES)
     fields = [
@@ -74,26 +81,49 @@ def _wheel() -> Files:
     ]
     texts = {
         "METADATA": fields,
-        "WHEEL": ["Wheel-Version: 1.0", "Generator: acb", "Root-Is-Purelib: true", "Tag: py3-none-any"],
-        "entry_points.txt": ["[console_scripts]", *(f"{name} = {call}" for name, call in project["scripts"].items())],
+        "WHEEL": [
+            "Wheel-Version: 1.0",
+            "Generator: acb",
+            "Root-Is-Purelib: true",
+            "Tag: py3-none-any",
+        ],
+        "entry_points.txt": [
+            "[console_scripts]",
+            *(f"{name} = {call}" for name, call in project["scripts"].items()),
+        ],
     }
     release = f"{project['name'].replace('-', '_')}-{project['version']}"
-    files |= {f"{release}.dist-info/{name}": "\n".join([*lines, ""]).encode() for name, lines in texts.items()}
+    files |= {
+        f"{release}.dist-info/{name}": "\n".join([*lines, ""]).encode()
+        for name, lines in texts.items()
+    }
     record = f"{release}.dist-info/RECORD"
-    files[record] = "".join([*(_record(*file) for file in sorted(files.items())), f"{record},,\n"]).encode()
+    files[record] = "".join(
+        [*(_record(*file) for file in sorted(files.items())), f"{record},,\n"]
+    ).encode()
     return {f"{release}-py3-none-any.whl": zipped(files)}
 
 
 def _source(skill: str, settings: "Settings | None") -> Files:
     """A Skill's whole folder, with the thresholds of `settings` where there are any."""
     files = _read(FILES / "skills" / skill, suffixes=SKILL_SUFFIXES)
-    files = {name: content.replace(b"\r\n", b"\n") for name, content in files.items()}  # git adds CR on Windows
-    return files | with_thresholds(files, settings, settings.lang) if settings and PATROL in files else files
+    files = {
+        name: content.replace(b"\r\n", b"\n") for name, content in files.items()
+    }  # git adds CR on Windows
+    return (
+        files | with_thresholds(files, settings, settings.lang)
+        if settings and PATROL in files
+        else files
+    )
 
 
 def skill_files(skill: str, settings: "Settings | None" = None) -> Files:
     """A Skill's folder as the phone should have it."""
-    files = {name: content for name, content in _source(skill, settings).items() if not PLUGIN_ONLY.match(name)}
+    files = {
+        name: content
+        for name, content in _source(skill, settings).items()
+        if not PLUGIN_ONLY.match(name)
+    }
     return files | _wheel() if skill == "cache_check" else files
 
 
@@ -102,11 +132,22 @@ def _digest(content: bytes) -> str:
 
 
 def _keep_changed(folder: Path, new: Files) -> None:
-    """Move aside each file in the way that is not as it was written. An agent finds the new one by its name."""
-    known = (folder / WRITTEN).read_text(encoding="ascii", errors="replace") if (folder / WRITTEN).is_file() else ""
-    aside = next(place for number in count(1) if not (place := folder / REPLACED / str(number)).exists())
+    """Move aside each file in the way that is not as it was written. An agent finds the new one by
+    its name."""
+    known = (
+        (folder / WRITTEN).read_text(encoding="ascii", errors="replace")
+        if (folder / WRITTEN).is_file()
+        else ""
+    )
+    aside = next(
+        place for number in count(1) if not (place := folder / REPLACED / str(number)).exists()
+    )
     for name, content in new.items():
-        if (file := folder / name).is_file() and (held := file.read_bytes()) != content and _digest(held) not in known:
+        if (
+            (file := folder / name).is_file()
+            and (held := file.read_bytes()) != content
+            and _digest(held) not in known
+        ):
             (aside / name).parent.mkdir(parents=True, exist_ok=True)
             file.rename(aside / name)
 
@@ -114,21 +155,30 @@ def _keep_changed(folder: Path, new: Files) -> None:
 def write_skills(out: str | Path = "skill_zips", settings: "Settings | None" = None) -> list[Path]:
     """Write one zip per Skill into the folder `out`, for Operit to import, and give their paths.
 
-    Beside them, `acb_plugin` is the folder that Claude Code and Codex install the plugin from. The thresholds are
-    those of `settings`, by default those of acb.toml. A file that you changed is moved to `replaced_skills`.
+    Beside them, `acb_plugin` is the folder that Claude Code and Codex install the plugin from. The
+    thresholds are those of `settings`, by default those of acb.toml. A file that you changed is
+    moved to `replaced_skills`.
     """
     from acb.settings import read_settings
 
     folder, settings = Path(out).expanduser(), settings or read_settings()
-    plugin = {PLUGIN_ROOT + name: content for name, content in _source(SKILLS[0], settings).items() if name != PATROL}
+    plugin = {
+        PLUGIN_ROOT + name: content
+        for name, content in _source(SKILLS[0], settings).items()
+        if name != PATROL
+    }
     plugin[MARKETPLACE] = (FILES / MARKETPLACE).read_bytes()
     new = {f"{PLUGIN}/{name}": content for name, content in plugin.items()}
     with errors_in(settings.lang), drafted(folder):
         for skill in SKILLS:
-            files = {f"{skill}/{name}": content for name, content in skill_files(skill, settings).items()}
+            files = {
+                f"{skill}/{name}": content for name, content in skill_files(skill, settings).items()
+            }
             new[f"{skill}.zip"] = zipped(files)
         _keep_changed(folder, new)
-        for name, content in (new | {WRITTEN: "\n".join(map(_digest, new.values())).encode()}).items():
+        for name, content in (
+            new | {WRITTEN: "\n".join(map(_digest, new.values())).encode()}
+        ).items():
             with drafted((folder / name).parent) as draft:
                 (draft / Path(name).name).write_bytes(content)
     return [folder / f"{skill}.zip" for skill in SKILLS]

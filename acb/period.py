@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from dateutil import tz
 
-from acb_gauge.days import AGO, first_and_last_day, one_day
+from acb.skills import AGO, first_and_last_day, one_day
 
 if TYPE_CHECKING:
     from acb.settings import Settings
@@ -17,7 +17,8 @@ TIME_OF_DAY = re.compile(r"(?:(.+?)[ t]+)?(\d\d?)[:：](\d\d.*)")
 
 
 def zone() -> tzinfo:
-    """The zone's own file is quick. A rule such as TZ=UTC+8 is left to the system, since dateutil flips its sign."""
+    """The zone's own file is quick. A rule such as TZ=UTC+8 is left to the system, since dateutil
+    flips its sign."""
     found = tz.gettz()
     return found if isinstance(found, tz.tzfile) else tz.tzlocal()
 
@@ -33,7 +34,11 @@ def moment(typed: str, last: bool = False) -> date:
     A month or a year gives its first day, or its `last`.
     """
     if ago := HOURS_AGO.fullmatch(typed):
-        return (datetime.now(tz.UTC) - timedelta(hours=int(ago[1]))).astimezone().replace(microsecond=0)
+        return (
+            (datetime.now(tz.UTC) - timedelta(hours=int(ago[1])))
+            .astimezone()
+            .replace(microsecond=0)
+        )
     if found := TIME_OF_DAY.fullmatch(typed):
         day = one_day(found[1]) if found[1] else date.today()
         return datetime.fromisoformat(f"{day} {found[2]:0>2}:{found[3].upper()}")
@@ -49,11 +54,16 @@ def start_of(when: date) -> datetime:
 
 
 def period(settings: "Settings") -> tuple[datetime, datetime]:
-    """From the start of `since` up to, and not including, the end of the day or the time `until`."""
+    """From the start of `since` up to, and not including, the end of the day or the time
+    `until`."""
     until = settings.until or LAST_DAY
     end = until if isinstance(until, datetime) else min(until, LAST_DAY) + timedelta(days=1)
     return start_of(settings.since or FIRST_DAY), start_of(end)
 
 
 def shown(when: date) -> str:
-    return f"{start_of(when).astimezone(zone()):%Y-%m-%d %H:%M}" if isinstance(when, datetime) else str(when)
+    return (
+        f"{start_of(when).astimezone(zone()):%Y-%m-%d %H:%M}"
+        if isinstance(when, datetime)
+        else str(when)
+    )

@@ -2,16 +2,19 @@
 
 import re
 
-# A path starts at a root, a home, a drive, a share or a dot, and may follow a gateway's prefix: openai//home/me/m.gguf
+# A path starts at a root, a home, a drive, a share or a dot, and may follow a gateway's prefix:
+# openai//home/me/m.gguf
 ROOT = r"file://|[A-Za-z]:[/\\]|~[\w.-]*[/\\]|\.{1,2}[/\\]|[/\\]"
 PRIVATE = (
     r"\b(?:https?|s3|gs)://\S*/",  # a host
-    r"\barn:aws[\w-]*:[\w-]*:[\w-]*:\d*:(?:(?:inference-profile|foundation-model)/)?",  # an account at AWS
+    # An account at AWS
+    r"\barn:aws[\w-]*:[\w-]*:[\w-]*:\d*:(?:(?:inference-profile|foundation-model)/)?",
     r"\bprojects/[^/\s]+/locations/[^/\s]+/(?:publishers/[^/\s]+/models/)?",  # a project at Google
     r"\baccounts/(?!fireworks/)[^/\s]+/",  # an account at Fireworks
     rf"(?:^|(?<=[\s/:=(\"'])(?<!:/))(?:{ROOT})(?:(?:(?! -> ).)*[/\\])?",  # the folders of a path
     # The folders before a file of weights, whatever they start with.
-    r"(?i)(?:^|(?<= -> ))(?:(?! -> ).)*[/\\](?=[^/\\]+\.(?:gguf|ggml|bin|safetensors|mnn|onnx|pt)\b)",
+    r"(?i)(?:^|(?<= -> ))(?:(?! -> "
+    r").)*[/\\](?=[^/\\]+\.(?:gguf|ggml|bin|safetensors|mnn|onnx|pt)\b)",
 )
 FINE_TUNER = r"(\bft:[^:\s]+):\S*"
 TERMINAL_ESCAPE = r"(?:\x1b\[|\x9b)[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)"
@@ -27,7 +30,8 @@ def printable(name: str) -> str:
 def public_name(text: str) -> str:
     """A model's name, price key or stated change without folders, hosts and account numbers.
 
-    What prices need stays: `eu.anthropic.claude-opus-4-6-v1` and `deepinfra/deepseek-ai/DeepSeek-V3` are unchanged.
+    What prices need stays: `eu.anthropic.claude-opus-4-6-v1` and
+    `deepinfra/deepseek-ai/DeepSeek-V3` are unchanged.
     """
     text = re.sub(r"[/\\]+(?=$| -> )", "", text)  # a folder of weights is named by its last part
     for private in PRIVATE:

@@ -32,7 +32,8 @@ READ_STEPS = {
     r"gemini-3.*pro": 8192,
     r"gemini-3": 4096,
 }
-# In Claude Code, from Opus 5.5, Sonnet 5.5 and Fable 5.1 on. It does not hold under a cloud's name for the model.
+# In Claude Code, from Opus 5.5, Sonnet 5.5 and Fable 5.1 on. It does not hold under a cloud's name
+# for the model.
 EFFORT_KEEPS_CACHE = r"claude-((opus|sonnet)-5-[5-9]|fable-5-[1-9])(-\d{8})?$"
 
 
@@ -66,9 +67,13 @@ def cache_rules(model: str, explicit: bool = False) -> CacheRules:
         case "anthropic" | "moonshot":
             return CacheRules(5 * MINUTE, HOUR, minimum, fades=False)
         case "alibaba" if explicit:
-            return CacheRules(5 * MINUTE, HOUR if "qwen4" in model.lower() else 0, minimum, fades=False)
+            return CacheRules(
+                5 * MINUTE, HOUR if "qwen4" in model.lower() else 0, minimum, fades=False
+            )
         case "openai":
-            return CacheRules(30 * MINUTE, 12 * HOUR if re.search(r"gpt-(5\.[6-9]|[6-9])", model) else 0, minimum)
+            return CacheRules(
+                30 * MINUTE, 12 * HOUR if re.search(r"gpt-(5\.[6-9]|[6-9])", model) else 0, minimum
+            )
         case "deepseek":
             return CacheRules(12 * HOUR)  # documented only as "hours to days"
     return CacheRules(HOUR, 0, minimum)  # an assumption: the others publish no lifetime

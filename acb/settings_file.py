@@ -12,9 +12,9 @@ from typing import Any
 
 import msgspec
 
-from acb.text import read_text
+from acb.skills import errors_in
+from acb.text_files import read_text
 from acb.words import problem
-from acb_gauge.errors import errors_in
 
 FORMAT = 1
 # A file that does not parse cannot be asked for its language.
@@ -39,9 +39,26 @@ def _values(file: Path) -> dict[str, Any]:
         try:
             values = {_name(key): value for key, value in tomllib.loads(text).items()}
         except (tomllib.TOMLDecodeError, RecursionError) as error:
-            raise problem("settings_in", file=file.name, error=problem("settings_syntax", detail=error)) from None
+            raise problem(
+                "{file}: {error}",
+                file=file.name,
+                error=problem(
+                    "{detail}. Write each setting as name = value, with text in straight quotes, "
+                    'as in lang = "zh".',
+                    detail=error,
+                ),
+            ) from None
         if (version := str(values.pop("format", FORMAT))) != str(FORMAT):
-            raise problem("settings_in", file=file.name, error=problem("settings_format", found=version, known=FORMAT))
+            raise problem(
+                "{file}: {error}",
+                file=file.name,
+                error=problem(
+                    "format {found} is not format {known}. For a newer format, update "
+                    "agent-cache-boost.",
+                    found=version,
+                    known=FORMAT,
+                ),
+            )
     return values
 
 
@@ -79,7 +96,8 @@ def _replace(file: Path, text: str) -> None:
 
 
 def write(files: Sequence[Path], changes: dict[str, Any]) -> None:
-    """Put the changes in the last file, and take them out of those before it. None takes a setting out."""
+    """Put the changes in the last file, and take them out of those before it. None takes a setting
+    out."""
     import tomlkit
 
     for file in reversed(files):
@@ -92,4 +110,9 @@ def write(files: Sequence[Path], changes: dict[str, Any]) -> None:
             if tomlkit.dumps(document) != text:
                 _replace(file, tomlkit.dumps(document))
         except OSError as error:
-            raise problem("settings_unwritable", file=file, reason=error) from None
+            raise problem(
+                "Cannot save the settings to {file}: {reason}. Choose a folder that you can write "
+                "in, with ACB_HOME or save(path).",
+                file=file,
+                reason=error,
+            ) from None

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import pandas as pd
 
 import acb
-from acb.account import once
+from acb.answer import Answer
 from acb.diagnosis.chain import STATED
 from acb.diagnosis.frame import diagnosed
 from benchmarks.planted import FAULTS, SIZES, accounts, requests
@@ -23,14 +23,19 @@ Diagnosis = Callable[[pd.DataFrame], pd.Series]
 BLAMES = [fault for fault in FAULTS if fault != "tail_rewritten"]
 CHANGES = ["prefix_changed", "history_rewritten"]
 LEAST_RECALL, MOST_BLAMED = 0.95, 0.005
-FLAKY_SOURCES = ("deepseek-flash", True), ("deepseek-flash", False), ("claude-sonnet-4-5", True)  # model, turns known
+FLAKY_SOURCES = (
+    ("deepseek-flash", True),
+    ("deepseek-flash", False),
+    ("claude-sonnet-4-5", True),
+)  # model, turns known
 FLAKY_RATES = 0.02, 0.1, 0.2
 FLAKY_ACCOUNTS, MOST_FIXABLE = 20, 1
 EXPIRY = "previous_message_not_found"
 
 
 class Measure(NamedTuple):
-    """A target is what the diagnosis aims at. A regression check only records an earlier result on the ten accounts."""
+    """A target is what the diagnosis aims at. A regression check only records an earlier result on
+    the ten accounts."""
 
     name: str
     result: str
@@ -55,22 +60,38 @@ def lowest_recall(table: pd.DataFrame) -> float:
     return float(table[["blatant", "clear"]].min().min())
 
 
-def score(diagnose: Diagnosis, planted: list[tuple[str, pd.DataFrame]]) -> tuple[pd.DataFrame, float, bool]:
+def score(
+    diagnose: Diagnosis, planted: list[tuple[str, pd.DataFrame]]
+) -> tuple[pd.DataFrame, float, bool]:
     """The table by cause, the share of healthy requests blamed, and whether the targets are met."""
-    rows = pd.concat(table.assign(size=size, cause=diagnose(table.drop(columns="label"))) for size, table in planted)
+    rows = pd.concat(
+        table.assign(size=size, cause=diagnose(table.drop(columns="label")))
+        for size, table in planted
+    )
     right, faulty = rows.cause == rows.label, rows.label != "healthy"
-    table = right[faulty].groupby([rows.label[faulty].to_numpy(), rows["size"][faulty].to_numpy()]).mean().unstack()
+    table = (
+        right[faulty]
+        .groupby([rows.label[faulty].to_numpy(), rows["size"][faulty].to_numpy()])
+        .mean()
+        .unstack()
+    )
     table = table.reindex(index=FAULTS, columns=list(SIZES))
-    table = table.assign(precision=right.groupby(rows.cause.to_numpy()).mean(), planted=rows.label.value_counts())
+    table = table.assign(
+        precision=right.groupby(rows.cause.to_numpy()).mean(), planted=rows.label.value_counts()
+    )
     blamed = float(rows.cause[~faulty].isin(BLAMES).mean())
     return table, blamed, bool(lowest_recall(table) >= LEAST_RECALL and blamed < MOST_BLAMED)
 
 
 def healthy_verdicts(model: str, has_turns: bool, misses: float) -> tuple[int, int]:
-    """Of accounts whose only trouble is the provider's: how many are called Fixable, and how many name the provider."""
+    """Of accounts whose only trouble is the provider's: how many are called Fixable, and how many
+    name the provider."""
     random, hidden = Random(0), ["label"] if has_turns else ["label", "turn_id"]
-    tables = (pd.DataFrame(requests(random, misses=misses, usual_model=model)) for _ in range(FLAKY_ACCOUNTS))
-    found = [once(acb.from_frame(table.drop(columns=hidden))) for table in tables]
+    tables = (
+        pd.DataFrame(requests(random, misses=misses, usual_model=model))
+        for _ in range(FLAKY_ACCOUNTS)
+    )
+    found = [Answer.of(acb.from_frame(table.drop(columns=hidden))) for table in tables]
     fixable = sum(acb.check(account).verdict == "fixable" for account in found)
     return fixable, sum(bool(diagnosed(account).at_random.any()) for account in found)
 
@@ -85,7 +106,9 @@ def blind(account: acb.Account) -> pd.DataFrame:
 def against_labels(rows: pd.DataFrame) -> list[Measure]:
     changes = rows[rows.label.map(STATED).isin(CHANGES)]
     expiries = rows[(rows.label == EXPIRY) & (rows.lost_tokens > 0)]
-    claude, codex = (rows[(rows.source == name) & (rows.lost_tokens > 0)] for name in ("claude_code", "codex"))
+    claude, codex = (
+        rows[(rows.source == name) & (rows.lost_tokens > 0)] for name in ("claude_code", "codex")
+    )
     named, placed = changes.cause.isin(CHANGES), changes.cause == changes.label.map(STATED)
     expired = expiries.cause == "expired"
     unexplained = claude.lost_tokens[claude.cause == "unexplained"].sum() / claude.lost_tokens.sum()
@@ -144,27 +167,46 @@ def against_labels(rows: pd.DataFrame) -> list[Measure]:
 def print_planted() -> bool:
     planted = accounts()
     results = {name: score(diagnose, planted) for name, diagnose in DIAGNOSES.items()}
-    print(f"Simulated: {len(planted)} accounts, {sum(len(table) for _, table in planted):,} requests.\n")
-    print("| Cause | Requests planted | Recall: blatant | clear | faint | Precision |\n|---|---|---|---|---|---|")
+    print(
+        f"Simulated: {len(planted)} accounts, {sum(len(table) for _, table in planted):,} "
+        "requests.\n"
+    )
+    print(
+        "| Cause | Requests planted | Recall: blatant | clear | faint | Precision "
+        "|\n|---|---|---|---|---|---|"
+    )
     for cause, row in results["acb"][0].iterrows():
-        shares = " | ".join("" if pd.isna(share) else f"{share:.1%}" for share in row.drop("planted"))
+        shares = " | ".join(
+            "" if pd.isna(share) else f"{share:.1%}" for share in row.drop("planted")
+        )
         print(f"| `{cause}` | {row.planted:,.0f} | {shares} |")
-    print("\n| Diagnosis | Lowest recall on blatant and clear faults | Healthy requests blamed | Result |")
+    print(
+        "\n| Diagnosis | Lowest recall on blatant and clear faults | Healthy requests blamed | "
+        "Result |"
+    )
     print("|---|---|---|---|")
     for name, (table, blamed, passed) in results.items():
-        print(f"| {name} | {lowest_recall(table):.1%} | {blamed:.2%} | {'passes' if passed else 'fails'} |")
+        print(
+            f"| {name} | {lowest_recall(table):.1%} | {blamed:.2%} | "
+            f"{'passes' if passed else 'fails'} |"
+        )
     return results["acb"][2]
 
 
 def print_flaky() -> bool:
     print(f"\nSimulated: {FLAKY_ACCOUNTS} healthy accounts in each row.\n")
-    print("| Model | Turns known | The provider's random misses | Called Fixable | The provider is named |")
+    print(
+        "| Model | Turns known | The provider's random misses | Called Fixable | The provider is "
+        "named |"
+    )
     print("|---|---|---|---|---|")
     worst = 0
     for model, has_turns in FLAKY_SOURCES:
         for misses in FLAKY_RATES:
             fixable, named = healthy_verdicts(model, has_turns, misses)
-            print(f"| {model} | {'yes' if has_turns else 'no'} | {misses:.0%} | {fixable} | {named} |")
+            print(
+                f"| {model} | {'yes' if has_turns else 'no'} | {misses:.0%} | {fixable} | {named} |"
+            )
             worst = max(worst, fixable)
     return worst <= MOST_FIXABLE
 
@@ -175,10 +217,17 @@ def print_real(folder: Path) -> bool:
     print(f"\nMeasured: {len(found)} real accounts, {sum(map(len, found)):,} requests.\n")
     print("| Measure | Result | Target | Regression check |\n|---|---|---|---|")
     for name, result, target, met, check, holds in measures:
-        print(f"| {name} | {result} | {target}{'' if met else ', missed'} | {check}{'' if holds else ', failed'} |")
+        print(
+            f"| {name} | {result} | {target}{'' if met else ', missed'} | "
+            f"{check}{'' if holds else ', failed'} |"
+        )
     return all(measure.holds for measure in measures)
 
 
 if __name__ == "__main__":
-    passed = [print_planted(), print_flaky(), *(print_real(Path(folder)) for folder in sys.argv[1:] if folder)]
+    passed = [
+        print_planted(),
+        print_flaky(),
+        *(print_real(Path(folder)) for folder in sys.argv[1:] if folder),
+    ]
     sys.exit(not all(passed))

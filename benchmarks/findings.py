@@ -1,6 +1,7 @@
 """Rewrite the tables and the figure of docs/findings.md: python -m benchmarks.findings FOLDER
 
-FOLDER holds the public data that the page credits: accounts/ (a .tar.xz or a folder for each), tables/ and ui/.
+FOLDER holds the public data that the page credits: accounts/ (a .tar.xz or a folder for each),
+tables/ and ui/.
 """
 
 import re
@@ -13,10 +14,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import acb
-from acb.account import once
+from acb.answer import Answer
 from acb.places import FILES
-from acb.plots.chart import OURS
-from acb.report.findings import Findings
+from acb.present.plots.chart import OURS
+from acb.present.text.claims import Findings
 from acb.words import count, percent
 
 PAGE = FILES / "docs" / "findings.md"
@@ -44,14 +45,23 @@ def _cells(found: Findings) -> list[str]:
     def cell(value: str, interval: str, n: str, status: str) -> str:
         return f"**{value}** ({interval or 'no interval'}; {n}): {status}" if value else "missing"
 
-    return [cell(*row) for row in found.words()[["value", "interval", "count", "status"]].to_numpy()]
+    return [
+        cell(*row) for row in found.words()[["value", "interval", "count", "status"]].to_numpy()
+    ]
 
 
-def claims(pooled: dict[str, acb.Account]) -> Table:
+def claims(pooled: dict[str, Answer]) -> Table:
     found = {name: acb.findings(account) for name, account in pooled.items()}
     words = next(iter(found.values())).words()
-    header = ["Finding", "Published", *(f"{name} ({account.evidence})" for name, account in pooled.items())]
-    return [header, *map(list, zip(words.finding, words.published, *map(_cells, found.values()), strict=True))]
+    header = [
+        "Finding",
+        "Published",
+        *(f"{name} ({account.evidence})" for name, account in pooled.items()),
+    ]
+    return [
+        header,
+        *map(list, zip(words.finding, words.published, *map(_cells, found.values()), strict=True)),
+    ]
 
 
 def each_account(places: list[Path]) -> Table:
@@ -62,17 +72,33 @@ def each_account(places: list[Path]) -> Table:
         "after_summary": "After a summary",
         "regular": "Regular",
     }
-    table = [["Account (measured)", "Conversations", "Requests", "Summaries", "Hit rate", *shown.values()]]
+    table = [
+        [
+            "Account (measured)",
+            "Conversations",
+            "Requests",
+            "Summaries",
+            "Hit rate",
+            *shown.values(),
+        ]
+    ]
     for place in places:
         account = acb.load(place, usage_only=True)
         found, requests = acb.findings(account, *shown).table, account.requests
-        counts = account.conversations.requests.gt(0).sum(), len(requests), found["count"].after_summary
-        table.append([place.name, *map(count, counts), *map(percent, (acb.hit_rate(requests), *found.value))])
+        counts = (
+            account.conversations.requests.gt(0).sum(),
+            len(requests),
+            found["count"].after_summary,
+        )
+        table.append(
+            [place.name, *map(count, counts), *map(percent, (acb.hit_rate(requests), *found.value))]
+        )
     return table
 
 
-def coverage(pooled: dict[str, acb.Account]) -> Table:
-    """How often the interval from a few conversations, drawn at random, holds the hit rate of them all."""
+def coverage(pooled: dict[str, Answer]) -> Table:
+    """How often the interval from a few conversations, drawn at random, holds the hit rate of them
+    all."""
     random, parts = np.random.default_rng(0), ["cached_tokens", "prompt_tokens"]
     table = [["Conversations drawn (measured)", *map(str, SAMPLE_SIZES)]]
     for agent, account in pooled.items():
@@ -85,7 +111,10 @@ def coverage(pooled: dict[str, acb.Account]) -> Table:
             )
             found = [acb.interval(rows, *parts) for rows in drawn]
             covered = np.mean([each.low <= whole <= each.high for each in found])
-            cells.append(f"{covered:.0%}; {100 * np.median([each.high - each.low for each in found]):.0f} points wide")
+            cells.append(
+                f"{covered:.0%}; {100 * np.median([each.high - each.low for each in found]):.0f} "
+                "points wide"
+            )
         table.append([agent, *cells])
     return table
 
@@ -94,7 +123,14 @@ def prefixes(folder: Path) -> Table:
     table = [["DeepSeek run (measured)", "Requests", "Hit rate", "Verdict"]]
     for kind in PREFIXES:
         found = acb.check(acb.load(folder / f"deepseek-{kind}-prefix.csv"))
-        table.append([f"{kind.capitalize()} prefix", count(found.requests), percent(found.hit_rate), found.verdict])
+        table.append(
+            [
+                f"{kind.capitalize()} prefix",
+                count(found.requests),
+                percent(found.hit_rate),
+                found.verdict,
+            ]
+        )
     return table
 
 
@@ -108,26 +144,42 @@ def pruning(folder: Path) -> Table:
     screens = acb.pruning(), acb.pruning(folder)
     table = [["Median saving", "Sample screens (simulated)", "Real screens (measured)"]]
     for name, label in names.items():
-        table.append([label, *(f"{percent(own[name].median())} ({own[name].count()} screens)" for own in screens)])
-    return [*table, ["Targets lost", *(f"{own.targets_lost.sum()} of {own.targets.sum()}" for own in screens)]]
+        table.append(
+            [
+                label,
+                *(
+                    f"{percent(own[name].median())} ({own[name].count()} screens)"
+                    for own in screens
+                ),
+            ]
+        )
+    return [
+        *table,
+        ["Targets lost", *(f"{own.targets_lost.sum()} of {own.targets.sum()}" for own in screens)],
+    ]
 
 
-def measure(folder: Path) -> tuple[dict[str, acb.Account], dict[str, Table]]:
+def measure(folder: Path) -> tuple[dict[str, Answer], dict[str, Table]]:
     """Each agent's accounts as one, and the page's tables by name."""
     with tempfile.TemporaryDirectory() as scratch:
         places = unpacked(folder / "accounts", Path(scratch))
         pooled = {
-            agent: once(acb.load([place for place in places if place.name.startswith(start)]))
+            agent: Answer.of(acb.load([place for place in places if place.name.startswith(start)]))
             for agent, start in AGENTS.items()
         }
         tables = {"claims": claims(pooled), "accounts": each_account(places)}
-    return pooled, tables | {"prefixes": prefixes(folder / "tables"), "pruning": pruning(folder / "ui")}
+    return pooled, tables | {
+        "prefixes": prefixes(folder / "tables"),
+        "pruning": pruning(folder / "ui"),
+    }
 
 
 def with_tables(page: str, tables: dict[str, Table]) -> str:
     """Each table replaces the one below the comment that names it."""
     for name, (header, *body) in tables.items():
-        lines = "".join(f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *body))
+        lines = "".join(
+            f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *body)
+        )
         page = re.sub(rf"(<!-- {name} -->\n)(\|.*\n)*", rf"\g<1>{lines}", page)
     return page
 

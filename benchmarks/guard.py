@@ -1,7 +1,8 @@
 """The guard's speed, or with ACCOUNTS its backtest: python -m benchmarks.guard [ACCOUNTS]
 
-ACCOUNTS is a folder of unpacked Claude Code and Codex histories. Each log is written out again up to each typed
-message, and the guard is run on it with --now. What the message went on to lose is from acb's diagnosis.
+ACCOUNTS is a folder of unpacked Claude Code and Codex histories. Each log is written out again up
+to each typed message, and the guard is run on it with --now. What the message went on to lose is
+from acb's diagnosis.
 """
 
 import json
@@ -23,8 +24,15 @@ from acb_gauge.transcript import text_of
 
 GUARD = Path(__file__).parents[1] / "skills/conversation_handoff/scripts/cache_guard.py"
 LARGE_LOSS = 100_000
-# The user's lines that no one typed, or that the agent deals with itself. Neither reaches the hook as a person's.
-NOT_TYPED = ("<local-command", "<command-name>/", "<task-notification", "<bash-", "[Request interrupted")
+# The user's lines that no one typed, or that the agent deals with itself. Neither reaches the hook
+# as a person's.
+NOT_TYPED = (
+    "<local-command",
+    "<command-name>/",
+    "<task-notification",
+    "<bash-",
+    "[Request interrupted",
+)
 PAUSES = [0, 5, 10, 15, 30, 60, float("inf")]
 TRANSCRIPT_MB, RUNS = 50, 21
 START = datetime(2026, 12, 1, tzinfo=UTC)
@@ -32,18 +40,29 @@ START = datetime(2026, 12, 1, tzinfo=UTC)
 
 def ask_guard(log: Path, now: str, state: Path, *flags: str) -> str:
     """As the plugin runs it."""
-    event = {"session_id": log.stem, "transcript_path": str(log), "hook_event_name": "UserPromptSubmit", "prompt": "?"}
+    event = {
+        "session_id": log.stem,
+        "transcript_path": str(log),
+        "hook_event_name": "UserPromptSubmit",
+        "prompt": "?",
+    }
     line = [sys.executable, "-S", str(GUARD), "--now", now, *flags]
-    return subprocess.check_output(line, input=json.dumps(event), encoding="utf-8", env={"PLUGIN_DATA": str(state)})
+    return subprocess.check_output(
+        line, input=json.dumps(event), encoding="utf-8", env={"PLUGIN_DATA": str(state)}
+    )
 
 
 def is_typed(row: dict[str, Any]) -> bool:
     if "payload" in row:
         return bool(row["payload"].get("type") == "user_message")
-    if row.get("type") != "user" or any(map(row.get, ("isSidechain", "isMeta", "isCompactSummary"))):
+    if row.get("type") != "user" or any(
+        map(row.get, ("isSidechain", "isMeta", "isCompactSummary"))
+    ):
         return False
     content = row["message"]["content"]
-    is_result = isinstance(content, list) and any(block["type"] == "tool_result" for block in content)
+    is_result = isinstance(content, list) and any(
+        block["type"] == "tool_result" for block in content
+    )
     return not is_result and not text_of(content).startswith(NOT_TYPED)
 
 
@@ -58,8 +77,15 @@ def replayed(log: Path, scratch: Path) -> Iterator[dict[str, Any]]:
                 answer = json.loads(ask_guard(copy, row["timestamp"], scratch) or "{}")
                 chat = header.get("id") or row.get("sessionId")
                 cache = read_cache(str(copy))
-                seen = {"window": cache.tokens, "pause": (seconds(row["timestamp"]) - cache.used_at) / 60}
-                yield {"conversation_id": chat, "typed": row["timestamp"], "held": "decision" in answer} | seen
+                seen = {
+                    "window": cache.tokens,
+                    "pause": (seconds(row["timestamp"]) - cache.used_at) / 60,
+                }
+                yield {
+                    "conversation_id": chat,
+                    "typed": row["timestamp"],
+                    "held": "decision" in answer,
+                } | seen
             so_far.write(line)
     copy.unlink()
 
@@ -67,8 +93,14 @@ def replayed(log: Path, scratch: Path) -> Iterator[dict[str, Any]]:
 def backtest(history: Path) -> pd.DataFrame:
     """One row for each typed message that led to a request, with that request's diagnosis."""
     with tempfile.TemporaryDirectory() as scratch:
-        asked = pd.DataFrame(row for log in sorted(history.rglob("*.jsonl")) for row in replayed(log, Path(scratch)))
-    requests = acb.misses(acb.load(history, usage_only=True)).query("purpose == 'chat'").sort_values("time")
+        asked = pd.DataFrame(
+            row for log in sorted(history.rglob("*.jsonl")) for row in replayed(log, Path(scratch))
+        )
+    requests = (
+        acb.misses(acb.load(history, usage_only=True))
+        .query("purpose == 'chat'")
+        .sort_values("time")
+    )
     asked["typed"] = pd.to_datetime(asked.typed).astype(requests.time.dtype)
     asked = asked.astype({"conversation_id": requests.conversation_id.dtype}).sort_values("typed")
     joined = pd.merge_asof(
@@ -84,12 +116,27 @@ def _held(messages: pd.DataFrame) -> str:
 
 
 def print_backtest(messages: pd.DataFrame) -> None:
-    print("| Agent | Messages | Holds per 100 | Held, of those that lost 100,000 tokens to a pause ", end="")
-    print("| Held, of those that lost nothing | Holds that lost half the prompt or more |\n|---|---|---|---|---|---|")
+    print(
+        "| Agent | Messages | Holds per 100 | Held, of those that lost 100,000 tokens to a pause ",
+        end="",
+    )
+    print(
+        "| Held, of those that lost nothing | Holds that lost half the prompt or more "
+        "|\n|---|---|---|---|---|---|"
+    )
     for agent, own in messages.groupby("source"):
-        expired, held = own[(own.cause == "expired") & (own.lost_tokens >= LARGE_LOSS)], own[own.held]
+        expired, held = (
+            own[(own.cause == "expired") & (own.lost_tokens >= LARGE_LOSS)],
+            own[own.held],
+        )
         rightly = (held.lost_tokens >= held.prompt_tokens / 2).sum()
-        cells = agent, f"{len(own):,}", f"{100 * own.held.mean():.1f}", _held(expired), _held(own[own.lost_tokens == 0])
+        cells = (
+            agent,
+            f"{len(own):,}",
+            f"{100 * own.held.mean():.1f}",
+            _held(expired),
+            _held(own[own.lost_tokens == 0]),
+        )
         print("|", " | ".join(map(str, cells)), f"| {rightly} of {len(held)} |")
 
 
@@ -104,14 +151,32 @@ def print_fading(messages: pd.DataFrame) -> None:
 
 def write_transcript(path: Path) -> None:
     """A simulated Claude Code log of tool calls with 2 kB results, all at START."""
-    usage = {"input_tokens": 3, "cache_read_input_tokens": 150_000, "cache_creation_input_tokens": 500}
+    usage = {
+        "input_tokens": 3,
+        "cache_read_input_tokens": 150_000,
+        "cache_creation_input_tokens": 500,
+    }
     with path.open("w", encoding="utf-8") as file:
         while (at := file.tell()) < TRANSCRIPT_MB * 10**6:
-            call = {"type": "tool_use", "id": f"t{at}", "name": "Bash", "input": {"command": "make"}}
-            result = {"type": "tool_result", "tool_use_id": f"t{at}", "content": "a line of output\n" * 120}
+            call = {
+                "type": "tool_use",
+                "id": f"t{at}",
+                "name": "Bash",
+                "input": {"command": "make"},
+            }
+            result = {
+                "type": "tool_result",
+                "tool_use_id": f"t{at}",
+                "content": "a line of output\n" * 120,
+            }
             reply = {"id": f"m{at}", "model": "claude-opus-5", "usage": usage, "content": [call]}
             for kind, message in ("assistant", reply), ("user", {"content": [result]}):
-                row = {"type": kind, "uuid": f"{kind}{at}", "timestamp": START.isoformat(), "message": message}
+                row = {
+                    "type": kind,
+                    "uuid": f"{kind}{at}",
+                    "timestamp": START.isoformat(),
+                    "message": message,
+                }
                 print(json.dumps(row), file=file)
 
 
@@ -119,7 +184,9 @@ def print_speed(scratch: Path) -> None:
     write_transcript(log := scratch / "long.jsonl")
     warm, cold = ((START + timedelta(minutes=minutes)).isoformat() for minutes in (1, 90))
     runs: dict[str, Callable[[], object]] = {
-        "`python -S -c pass`": lambda: subprocess.check_output([sys.executable, "-S", "-c", "pass"], env={}),
+        "`python -S -c pass`": lambda: subprocess.check_output(
+            [sys.executable, "-S", "-c", "pass"], env={}
+        ),
         "A message that passes": lambda: ask_guard(log, warm, scratch),
         "`--status`": lambda: ask_guard(log, warm, scratch, "--status"),
         "A hold, with its draft": lambda: ask_guard(log, cold, Path(tempfile.mkdtemp(dir=scratch))),
@@ -132,12 +199,18 @@ def print_speed(scratch: Path) -> None:
     medians = {name: statistics.median(taken) for name, taken in times.items()}
     print(f"| On a {TRANSCRIPT_MB} MB transcript | Time | Bare Python starts |\n|---|---|---|")
     for name, median in medians.items():
-        print(f"| {name} | {1000 * median:.0f} ms | {median / medians['`python -S -c pass`']:.1f} |")
+        print(
+            f"| {name} | {1000 * median:.0f} ms | {median / medians['`python -S -c pass`']:.1f} |"
+        )
 
 
 def main() -> None:
     if sys.argv[1:]:
-        histories = [folder for folder in Path(sys.argv[1]).iterdir() if folder.name.startswith(("claude", "codex"))]
+        histories = [
+            folder
+            for folder in Path(sys.argv[1]).iterdir()
+            if folder.name.startswith(("claude", "codex"))
+        ]
         print_backtest(messages := pd.concat(map(backtest, histories)))
         print_fading(messages)
     else:

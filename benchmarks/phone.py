@@ -1,6 +1,8 @@
-"""The phone's answer against an earlier release's report, in one run: python -m benchmarks.phone RELEASE
+"""The phone's answer against an earlier release's report, in one run: python -m benchmarks.phone
+RELEASE
 
-RELEASE is a folder with that release's tree, as from `git worktree add RELEASE 571efe5`. Set-up downloads with pip.
+RELEASE is a folder with that release's tree, as from `git worktree add RELEASE 571efe5`. Set-up
+downloads with pip.
 """
 
 import os
@@ -21,20 +23,32 @@ def compare(release: Path, home: Path) -> bool:
     """Whether each ratio meets the target."""
     phone = {"HOME": str(home), "ACB_HOME": str(home)}
     subprocess.run(
-        [PYTHON, Path(__file__).parents[1] / "install.py", "--operit", home], check=True, capture_output=True
+        [PYTHON, Path(__file__).parents[1] / "install.py", "--operit", home],
+        check=True,
+        capture_output=True,
     )
     script = [PYTHON, str(home / "skills/cache_check/scripts/cache_check.py")]
     subprocess.run([*script, "--setup"], check=True, capture_output=True, env=os.environ | phone)
-    backups = {"the sample with faults": acb.FAULTY_SAMPLE, "a 50 MB backup": inputs.backup(home / "large.zip", 50)}
-    print("| cache_check / the release's report, on | Result | Target | Met | Times |\n|---|---|---|---|---|")
+    backups = {
+        "the sample with faults": acb.FAULTY_SAMPLE,
+        "a 50 MB backup": inputs.backup(home / "large.zip", 50),
+    }
+    print(
+        "| cache_check / the release's report, on | Result | Target | Met | Times "
+        "|\n|---|---|---|---|---|"
+    )
     ratios = []
     for name, backup in backups.items():
         report = [PYTHON, "-c", RELEASED, release, "report", backup, "--out", home / "released"]
-        ours, theirs = race([*script, "--zip", backup, "--out", home / "page"], report, repeats=REPEATS, **phone)
+        ours, theirs = race(
+            [*script, "--zip", backup, "--out", home / "page"], report, repeats=REPEATS, **phone
+        )
         ratios.append(ratio := ours.seconds / theirs.seconds)
         met = "yes" if ratio <= TARGET else "NO"
         print(
-            f"| {name} | {ratio:.2f} | {TARGET} | {met} | {ours.seconds:.2f} s / {theirs.seconds:.2f} s |", flush=True
+            f"| {name} | {ratio:.2f} | {TARGET} | {met} | {ours.seconds:.2f} s / "
+            f"{theirs.seconds:.2f} s |",
+            flush=True,
         )
     return max(ratios) <= TARGET
 

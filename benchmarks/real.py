@@ -15,8 +15,18 @@ import acb
 UUID = re.compile(rb"(-)[0-9a-f]{4}(-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12})")
 ID_STARTS = (b'"msg_', b'"req_', b'"agentId":"', b"/agent-")
 # The sizes that Claude Code 2.1.358 wrote against the stand-in.
-TOOLS, TOOL_BYTES, SYSTEM_BYTES, BLOB_BYTES, PARAMS_BYTES, OTHER_BYTES = 12, 2600, 7300, 3700, 450, 550
-BLOB_EVERY, NEW_SHAPE_EVERY = 15, 100  # requests. The second is a guess: that run never changed its prompt
+TOOLS, TOOL_BYTES, SYSTEM_BYTES, BLOB_BYTES, PARAMS_BYTES, OTHER_BYTES = (
+    12,
+    2600,
+    7300,
+    3700,
+    450,
+    550,
+)
+BLOB_EVERY, NEW_SHAPE_EVERY = (
+    15,
+    100,
+)  # requests. The second is a guess: that run never changed its prompt
 
 
 @contextmanager
@@ -35,7 +45,10 @@ def unpacked(folder: Path) -> Iterator[dict[str, Path]]:
 
 def real_accounts(folder: Path, usage_only: bool = True) -> dict[str, acb.Account]:
     with unpacked(folder) as places:
-        return {name: acb.load(place, settings=acb.Settings(), usage_only=usage_only) for name, place in places.items()}
+        return {
+            name: acb.load(place, settings=acb.Settings(), usage_only=usage_only)
+            for name, place in places.items()
+        }
 
 
 def _under_new_ids(text: bytes, copy: int) -> bytes:
@@ -46,18 +59,37 @@ def _under_new_ids(text: bytes, copy: int) -> bytes:
 
 
 def _records(response: dict[str, Any], number: int) -> Iterator[dict[str, Any]]:
-    """Made-up records of a log's request with this number, as the newest versions write them before its response."""
-    changes, tail = number // NEW_SHAPE_EVERY, [sha256(b"%d %d" % (number, part)).hexdigest() for part in range(2)]
+    """Made-up records of a log's request with this number, as the newest versions write them before
+    its response."""
+    changes, tail = (
+        number // NEW_SHAPE_EVERY,
+        [sha256(b"%d %d" % (number, part)).hexdigest() for part in range(2)],
+    )
     if number % NEW_SHAPE_EVERY == 0:
-        tools = [{"name": f"Tool{tool}", "description": "x" * TOOL_BYTES, "input_schema": {}} for tool in range(TOOLS)]
-        shape = {"system": [{"type": "text", "text": "x" * SYSTEM_BYTES + f"\nEdit {changes}"}], "tools": tools}
+        tools = [
+            {"name": f"Tool{tool}", "description": "x" * TOOL_BYTES, "input_schema": {}}
+            for tool in range(TOOLS)
+        ]
+        shape = {
+            "system": [{"type": "text", "text": "x" * SYSTEM_BYTES + f"\nEdit {changes}"}],
+            "tools": tools,
+        }
         yield {"type": "api-request-shape", "shapeHash": str(changes), "shape": shape}
     if number % BLOB_EVERY == 0:
-        yield {"type": "api-request-blob", "hash": tail[1], "message": {"role": "user", "content": "x" * BLOB_BYTES}}
+        yield {
+            "type": "api-request-blob",
+            "hash": tail[1],
+            "message": {"role": "user", "content": "x" * BLOB_BYTES},
+        }
     yield {"type": "api-request-route", "provider": "firstParty"}
     yield {
         **{name: response.get(name) for name in ("sessionId", "timestamp", "version")},
-        **{"type": "api-request", "id": f"r{number}", "shapeHash": str(changes), "requestDigest": "x" * OTHER_BYTES},
+        **{
+            "type": "api-request",
+            "id": f"r{number}",
+            "shapeHash": str(changes),
+            "requestDigest": "x" * OTHER_BYTES,
+        },
         **{"base": f"r{number - 1}" if number else None, "keep": 2 * number, "tail": tail},
         "params": {"model": response["message"].get("model"), "betas": ["x" * PARAMS_BYTES]},
     }
@@ -67,7 +99,9 @@ def _with_records(log: bytes) -> bytes:
     lines: list[bytes] = []
     numbers: dict[str, int] = {}  # of the requests, by the id of the response
     for line in log.splitlines():
-        row = json.loads(line) if line.startswith(b"{") and line.endswith(b"}") else {}  # a few lines are torn
+        row = (
+            json.loads(line) if line.startswith(b"{") and line.endswith(b"}") else {}
+        )  # a few lines are torn
         if row.get("type") == "assistant":
             if (name := row["message"]["id"]) not in numbers:
                 numbers[name] = len(numbers)

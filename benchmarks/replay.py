@@ -18,17 +18,16 @@ from click.testing import CliRunner
 
 import acb
 from acb import cli
-from acb.account import once
+from acb.answer import Answer
 from acb.diagnosis.frame import diagnosed
-from acb.lab.plan import plan
-from acb.lab.remedies import Policy, policy_of
-from acb.lab.replay import Replay, replays
-from acb.lab.summaries import REREAD_REQUESTS, learn_summaries
-from acb.lab.whatif import conversation_errors
-from acb.report.markup import markdown_table
+from acb.present.text.markup import markdown_table
+from acb.replay.policies import conversation_errors
+from acb.replay.remedies import Policy, policy_of
+from acb.replay.runs import Replay
+from acb.replay.summary_sizes import REREAD_REQUESTS, learn_summaries
 from benchmarks.real import unpacked
 
-Accounts = dict[str, acb.Account]
+Accounts = dict[str, Answer]
 LARGE_ENOUGH = 400  # requests
 LARGE_HISTORY = 50_000
 TIMINGS = 3
@@ -39,21 +38,33 @@ def backtest(accounts: Accounts) -> str:
     for name, account in accounts.items():
         found, requests = acb.whatif(account), len(account.requests)
         off = f"{100 * found.hit_rate_error:+.1f}", f"{found.cost_error:+.1%}"
-        (replay,) = account.remember(replays)
+        (replay,) = account.replays
         each = (f"{error:.1%}" for error in conversation_errors(replay))
         rows.append([name, f"{requests:,}", *off, "good" if found.backtest_good else "poor", *each])
         errors.append(abs(found.cost_error))
         good += [found.backtest_good] if requests >= LARGE_ENOUGH else []
-    header = ["Account", "Requests", "Hit rate, points", "Cost", "Backtest", "Per conversation", "Trivial forecast's"]
+    header = [
+        "Account",
+        "Requests",
+        "Hit rate, points",
+        "Cost",
+        "Backtest",
+        "Per conversation",
+        "Trivial forecast's",
+    ]
     table = markdown_table([header, *rows])
-    return f"{table}\n\nGood on {sum(good)} of {len(good)} large accounts. Median cost error {np.median(errors):.1%}."
+    return (
+        f"{table}\n\nGood on {sum(good)} of {len(good)} large accounts. Median cost error "
+        f"{np.median(errors):.1%}."
+    )
 
 
 def after_each_summary(replay: Replay) -> Iterator[tuple[float, ...]]:
-    """For the requests after each real summary: their conversation, their measured cost, and three forecasts of it.
+    """For the requests after each real summary: their conversation, their measured cost, and three
+    forecasts of it.
 
-    Those are the replay's, the replay's with no reading again, and a trivial one: each request costs what the account's
-    other chat requests do on average. None uses these requests' sizes.
+    Those are the replay's, the replay's with no reading again, and a trivial one: each request
+    costs what the account's other chat requests do on average. None uses these requests' sizes.
     """
     requests, cache, measured = replay.requests, replay.cache(Policy()), replay.measured.cost
     summaries = np.flatnonzero(requests.after_summary & requests.follows)
@@ -80,12 +91,14 @@ def policy_backtest(accounts: Accounts) -> str:
 
     rows, pooled = [], []
     for name, account in accounts.items():
-        (replay,) = account.remember(replays)
+        (replay,) = account.replays
         if found := list(after_each_summary(replay)):
             rows.append(row(name, f"{replay.summaries.after_summary:.1f} times", found))
             pooled += found
     header = ["Account", "Summaries", "Growth after one", "Median error", "Trivial forecast's"]
-    return markdown_table([[*header, "Error of the sum", "With no reading again"], *rows, row("All", "", pooled)])
+    return markdown_table(
+        [[*header, "Error of the sum", "With no reading again"], *rows, row("All", "", pooled)]
+    )
 
 
 def holdout(accounts: Accounts) -> str:
@@ -93,14 +106,17 @@ def holdout(accounts: Accounts) -> str:
     rows, shares = [], []
     for name, account in accounts.items():
         half = len(account.requests) // 2
-        (replay,) = account.remember(replays)
+        (replay,) = account.replays
         later = replay.requests.place >= half
         for _, step in acb.plan(replace(account, requests=account.requests.iloc[:half])).iterrows():
             saved = replay.baseline.cost - replay.run(policy_of({step.action: step.value})).cost
             shares.append(saved[later].sum() / replay.measured.cost[later].sum())
             rows.append([name, " ".join(step.whatif), f"{step.share:.1%}", f"{shares[-1]:.1%}"])
     table = markdown_table([["Account", "Step", "Earlier half", "Later half"], *rows])
-    return f"{table}\n\n{sum(share > 0 for share in shares)} of {len(shares)} steps also save on the later half."
+    return (
+        f"{table}\n\n{sum(share > 0 for share in shares)} of {len(shares)} steps also save on the "
+        "later half."
+    )
 
 
 def plans(accounts: Accounts, places: dict[str, Path]) -> str:
@@ -108,52 +124,72 @@ def plans(accounts: Accounts, places: dict[str, Path]) -> str:
     for name, account in accounts.items():
         steps = acb.plan(account)
         for arguments, saving in zip(steps.whatif, steps.saving, strict=True):
-            printed = CliRunner().invoke(cli.acb, ["whatif", str(places[name]), *arguments, "--json"]).stdout
+            printed = (
+                CliRunner()
+                .invoke(cli.acb, ["whatif", str(places[name]), *arguments, "--json"])
+                .stdout
+            )
             matches.append(math.isclose(json.loads(printed)["saving"], saving))
         best = ["none", "", ""]
         for step in steps.head(1).to_dict("records"):
             low, high = (step[end] / step["saving"] * step["share"] for end in ("low", "high"))
-            best = [f"`{' '.join(step['whatif'])}`", f"{step['share']:.1%}", f"{low:.1%} to {high:.1%}"]
+            best = [
+                f"`{' '.join(step['whatif'])}`",
+                f"{step['share']:.1%}",
+                f"{low:.1%} to {high:.1%}",
+            ]
         rows.append([name, len(steps), *best])
-    table = markdown_table([["Account", "Steps", "Best step", "Its share of the bill", "Range"], *rows])
+    table = markdown_table(
+        [["Account", "Steps", "Best step", "Its share of the bill", "Range"], *rows]
+    )
     return f"{table}\n\nacb whatif reproduces {sum(matches)} of {len(matches)} savings."
 
 
-def repeated(accounts: Accounts) -> acb.Account:
+def repeated(accounts: Accounts) -> Answer:
     """The Claude Code accounts as one large history, repeated under new ids."""
     claude = [account for account in accounts.values() if account.source == "claude_code"]
     requests: list[pd.DataFrame] = []
     chats: list[pd.DataFrame] = []
     while sum(map(len, requests)) < LARGE_HISTORY:
         for account in claude:
-            rows, own, tag, start = account.requests, account.conversations, f"/{len(chats)}", sum(map(len, requests))
+            rows, own, tag, start = (
+                account.requests,
+                account.conversations,
+                f"/{len(chats)}",
+                sum(map(len, requests)),
+            )
             moved = {"seq": rows.seq + start, "previous_seq": rows.previous_seq + start}
             requests.append(rows.assign(conversation_id=rows.conversation_id + tag, **moved))
             chats.append(
-                own.assign(conversation_id=own.conversation_id + tag, number=own.number + sum(map(len, chats)))
+                own.assign(
+                    conversation_id=own.conversation_id + tag,
+                    number=own.number + sum(map(len, chats)),
+                )
             )
     joined = (pd.concat(frames, ignore_index=True) for frames in (requests, chats))
     return replace(claude[0], requests=next(joined), conversations=next(joined))
 
 
-def speed(account: acb.Account) -> str:
+def speed(account: Answer) -> str:
     timings = []
     for _ in range(TIMINGS):
-        fresh, clock = once(replace(account)), [time.process_time()]
-        for work in diagnosed, plan:
+        fresh, clock = Answer.of(replace(account)), [time.process_time()]
+        for work in diagnosed, acb.plan:
             work(fresh)
             clock.append(time.process_time())
         timings.append(np.diff(clock))
     diagnosis, planning = np.min(timings, axis=0)
     return (
-        f"{len(account.requests):,} requests: the plan takes {planning:.2f} s of CPU, the diagnosis {diagnosis:.2f} s."
+        f"{len(account.requests):,} requests: the plan takes {planning:.2f} s of CPU, the "
+        f"diagnosis {diagnosis:.2f} s."
     )
 
 
 def main(folder: Path) -> None:
     with unpacked(folder) as places:
         accounts = {
-            name: once(acb.load(place, settings=acb.Settings(), usage_only=True)) for name, place in places.items()
+            name: Answer.of(acb.load(place, settings=acb.Settings(), usage_only=True))
+            for name, place in places.items()
         }
         for measure in backtest, policy_backtest, holdout:
             print(measure(accounts), end="\n\n", flush=True)

@@ -1,7 +1,7 @@
 """Speed and memory, as whole-process ratios from one run: python -m benchmarks.speed [PART...]
 
-It needs Linux or macOS, and 2 GB in the temporary folder, or 12 GB for `tenfold`. The peers are ccusage 20.0.24 and
-claude-cache-audit 0.1.0.
+It needs Linux or macOS, and 2 GB in the temporary folder, or 12 GB for `tenfold`. The peers are
+ccusage 20.0.24 and claude-cache-audit 0.1.0.
 """
 
 import json
@@ -68,10 +68,19 @@ def race(*commands: list[Any], repeats: int = 7, **variables: str) -> list[Run]:
     for _ in range(repeats):
         for command, own in zip(commands, runs, strict=True):
             launch = [PYTHON, "-S", "-c", LAUNCH, *map(str, command)]
-            done = subprocess.run(launch, capture_output=True, encoding="utf-8", check=True, env=os.environ | variables)
+            done = subprocess.run(
+                launch,
+                capture_output=True,
+                encoding="utf-8",
+                check=True,
+                env=os.environ | variables,
+            )
             seconds, megabytes = map(float, done.stderr.split()[-2:])
             own.append(Run(seconds, megabytes, done.stdout))
-    return [Run(median(run.seconds for run in own), max(run.megabytes for run in own), own[0].output) for own in runs]
+    return [
+        Run(median(run.seconds for run in own), max(run.megabytes for run in own), own[0].output)
+        for own in runs
+    ]
 
 
 def against(what: str, run: Run, base: Run, target: float) -> Row:
@@ -81,7 +90,9 @@ def against(what: str, run: Run, base: Run, target: float) -> Row:
 def backup(folder: Path, given: Namespace) -> Iterator[Row]:
     path = inputs.backup(folder / "large.zip", 200)
     name = f"200 MB backup that packs {200e6 / path.stat().st_size:.1f} times"
-    floor, gauge, check = race([PYTHON, "-S", "-c", FLOOR, path], [*GAUGE, "--zip", path], [ACB, "check", path])
+    floor, gauge, check = race(
+        [PYTHON, "-S", "-c", FLOOR, path], [*GAUGE, "--zip", path], [ACB, "check", path]
+    )
     yield against(f"{name}: gauge / floor", gauge, floor, 1.2)
     yield f"{name}: gauge, peak MB", gauge.megabytes, 100, ""
     yield against(f"{name}: check / floor", check, floor, 2.5)
@@ -111,7 +122,12 @@ def claude(folder: Path, given: Namespace) -> Iterator[Row]:
     yield against(f"{name}: check / ccusage", check, ccusage, NO_TARGET)
     yield against(f"{name}: report / check", report, check, 6)
     yield f"{name}: check, peak MB", check.megabytes, 500, ""
-    yield f"{name}: tokens apart", prompts_apart + abs(totals["cacheReadTokens"] - result["cached_tokens"]), 0, ""
+    yield (
+        f"{name}: tokens apart",
+        prompts_apart + abs(totals["cacheReadTokens"] - result["cached_tokens"]),
+        0,
+        "",
+    )
 
 
 def records(folder: Path, given: Namespace) -> Iterator[Row]:
@@ -124,9 +140,17 @@ def records(folder: Path, given: Namespace) -> Iterator[Row]:
 
 
 def tenfold(folder: Path, given: Namespace) -> Iterator[Row]:
-    small, large = race(*([ACB, "check", _claude_logs(folder / str(size), given, size)] for size in (1, 10)), repeats=1)
+    small, large = race(
+        *([ACB, "check", _claude_logs(folder / str(size), given, size)] for size in (1, 10)),
+        repeats=1,
+    )
     sizes = f"{large.megabytes:.0f} MB / {small.megabytes:.0f} MB"
-    yield "10 GB of Claude Code logs / 1 GB: check, peak memory", large.megabytes / small.megabytes, 10, sizes
+    yield (
+        "10 GB of Claude Code logs / 1 GB: check, peak memory",
+        large.megabytes / small.megabytes,
+        10,
+        sizes,
+    )
 
 
 def startup(folder: Path, given: Namespace) -> Iterator[Row]:
@@ -167,7 +191,17 @@ def scaling(folder: Path, given: Namespace) -> Iterator[Row]:
         "whatif": lambda path: [ACB, "whatif", path, "--summary-at", "30000"],
         "report": lambda path: [ACB, "report", path, "--out", folder / "report"],
         "gauge": lambda path: [*GAUGE, "--zip", path],
-        "hand-off": lambda path: [*GAUGE, "--zip", path, "--chat", "记账", "--handoff", "--force", "--out", folder],
+        "hand-off": lambda path: [
+            *GAUGE,
+            "--zip",
+            path,
+            "--chat",
+            "记账",
+            "--handoff",
+            "--force",
+            "--out",
+            folder,
+        ],
         "prune": lambda path: [*PRUNE, path],
         "diff": lambda path: [ACB, "diff", path],
         "lint": lambda path: [ACB, "lint", path / "0.json"],
@@ -183,7 +217,9 @@ def scaling(folder: Path, given: Namespace) -> Iterator[Row]:
     for name, make, size, used in cases:
         paths = [make(folder / f"{make.__name__}-{part}", part) for part in (size // 10, size)]
         for command in used.split():
-            small, large = race(*map(commands[command], paths), repeats=1 if command == "report" else 3)
+            small, large = race(
+                *map(commands[command], paths), repeats=1 if command == "report" else 3
+            )
             yield against(f"{name} / a tenth: {command}", large, small, 10)
 
 
@@ -192,18 +228,27 @@ def slider(folder: Path, given: Namespace) -> Iterator[Row]:
     for path in acb.SAMPLE, inputs.backup(folder / "slider.zip", 200):
         knob = acb.handoff_sliders(acb.load(path)).sliders["window_low"]
         moves.append(
-            Run(median(timeit.timeit(partial(setattr, knob, "value", 1000 * n), number=1) for n in range(5)), 0, "")
+            Run(
+                median(
+                    timeit.timeit(partial(setattr, knob, "value", 1000 * n), number=1)
+                    for n in range(5)
+                ),
+                0,
+                "",
+            )
         )
     yield against("slider move: 200 MB backup / sample", moves[1], moves[0], 2.0)
 
 
 def _lacks(part: str, given: Namespace) -> list[str]:
     needs = {
-        "--accounts": given.accounts or part not in ("claude", "records", "tenfold", "startup", "latest"),
+        "--accounts": given.accounts
+        or part not in ("claude", "records", "tenfold", "startup", "latest"),
         "--release": given.release or part != "startup",
         "--latest": given.latest or part != "latest",
         "ccusage on PATH": shutil.which("ccusage") or part != "claude",
-        "claude-cache-audit on PATH": shutil.which("claude-cache-audit") or part not in ("claude", "records"),
+        "claude-cache-audit on PATH": shutil.which("claude-cache-audit")
+        or part not in ("claude", "records"),
     }
     return [need for need, is_met in needs.items() if not is_met]
 
@@ -212,9 +257,13 @@ def main() -> int:
     every = backup, claude, records, tenfold, startup, latest, screen, scaling, slider
     parts = {part.__name__: part for part in every}
     parser = ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=list(parts), metavar="PART", help=", ".join(parts))
+    parser.add_argument(
+        "parts", nargs="*", default=list(parts), metavar="PART", help=", ".join(parts)
+    )
     parser.add_argument("--accounts", type=Path, help="the folder of the public accounts' archives")
-    parser.add_argument("--release", type=Path, help="a release's tree, as from: git worktree add FOLDER 571efe5")
+    parser.add_argument(
+        "--release", type=Path, help="a release's tree, as from: git worktree add FOLDER 571efe5"
+    )
     parser.add_argument("--latest", type=Path, help="the same for the latest release, ba6fa2a")
     given, missed = parser.parse_args(), False
     print("| Measure | Result | Target | Met | Times |\n|---|---|---|---|---|")
@@ -225,7 +274,11 @@ def main() -> int:
         with tempfile.TemporaryDirectory() as folder:
             for what, result, target, context in parts[name](Path(folder), given):
                 shown = f"{result:.2f}" if context else f"{result:.0f}"
-                judged = " | " if target == NO_TARGET else f"{target} | {'yes' if result <= target else 'NO'}"
+                judged = (
+                    " | "
+                    if target == NO_TARGET
+                    else f"{target} | {'yes' if result <= target else 'NO'}"
+                )
                 print(f"| {what} | {shown} | {judged} | {context} |", flush=True)
                 missed |= result > target
     return missed

@@ -1,4 +1,5 @@
-"""Check "what the prompts held" against the text that the public logs store, which is counted here without acb.
+"""Check "what the prompts held" against the text that the public logs store, which is counted here
+without acb.
 
 Run `python -m benchmarks.split FOLDER`, where FOLDER holds the accounts' archives.
 """
@@ -21,11 +22,23 @@ import acb
 from acb.stats.context import carried
 
 KINDS = ["output", "tool", "user", "notice"]
-OPENS_WITH_MARKUP = re.compile(r"\s*(<(?!command-)[a-z]|\[Request|# AGENTS)")  # broader than acb's list of tags
+OPENS_WITH_MARKUP = re.compile(
+    r"\s*(<(?!command-)[a-z]|\[Request|# AGENTS)"
+)  # broader than acb's list of tags
 ATTACHED = ("prompt", "content", "snippet", "files", "addedLines", "addedBlocks")
-LABELS = {"type", "id", "name", "tool_use_id", "image_url", "source", "timestamp"}  # no text for the model
+LABELS = {
+    "type",
+    "id",
+    "name",
+    "tool_use_id",
+    "image_url",
+    "source",
+    "timestamp",
+}  # no text for the model
 Row = dict[str, Any]
-Pieces = Iterator[tuple[Any, Any, str, Any]]  # the chat, what a copy of the piece would keep, its kind, and its content
+Pieces = Iterator[
+    tuple[Any, Any, str, Any]
+]  # the chat, what a copy of the piece would keep, its kind, and its content
 
 
 def text(content: Any) -> str:
@@ -42,36 +55,67 @@ def claude(lines: list[Row]) -> Pieces:
     for outer in lines:
         progress = outer.get("data") or {}
         line = progress["message"] if progress.get("type") == "agent_progress" else outer
-        agent, key, attached = progress.get("agentId") or line.get("agentId"), line.get("uuid"), line.get("attachment")
+        agent, key, attached = (
+            progress.get("agentId") or line.get("agentId"),
+            line.get("uuid"),
+            line.get("attachment"),
+        )
         if line.get("isCompactSummary") or str(agent).startswith("acompact"):
             continue
-        if attached and (not attached["type"].startswith("hook_") or attached["type"] == "hook_additional_context"):
+        if attached and (
+            not attached["type"].startswith("hook_")
+            or attached["type"] == "hook_additional_context"
+        ):
             kind = "user" if attached.get("commandMode") == "prompt" else "notice"
             yield agent, key, kind, [attached.get(name) for name in ATTACHED]
         content = line["message"]["content"] if line.get("type") in ("user", "assistant") else []
-        for at, block in enumerate([{"type": "text", "text": content}] if isinstance(content, str) else content):
+        for at, block in enumerate(
+            [{"type": "text", "text": content}] if isinstance(content, str) else content
+        ):
             if line["type"] == "assistant":
-                yield agent, (key, at), "output", [block.get(name) for name in ("text", "thinking", "input")]
+                yield (
+                    agent,
+                    (key, at),
+                    "output",
+                    [block.get(name) for name in ("text", "thinking", "input")],
+                )
             elif block["type"] == "tool_result" or line.get("sourceToolUseID"):
                 yield agent, (key, at), "tool", block.get("content") or block.get("text")
             else:
-                yield agent, (key, at), said(block.get("text"), agent or line.get("isMeta")), block.get("text")
+                yield (
+                    agent,
+                    (key, at),
+                    said(block.get("text"), agent or line.get("isMeta")),
+                    block.get("text"),
+                )
 
 
 def codex(lines: list[Row]) -> Pieces:
     is_subagent = isinstance(lines[0]["payload"].get("source"), dict)
     began = datetime.fromisoformat(lines[0]["timestamp"])
-    own_from = began + timedelta(seconds=2 if lines[0]["payload"].get("forked_from_id") else 0)  # after the replay
+    own_from = began + timedelta(
+        seconds=2 if lines[0]["payload"].get("forked_from_id") else 0
+    )  # after the replay
     for line in lines:
         item = line["payload"]
         if line["type"] != "response_item" or datetime.fromisoformat(line["timestamp"]) < own_from:
             continue
         if item.get("role") in ("user", "developer"):
-            yield None, None, said(item["content"], is_subagent or item["role"] == "developer"), item["content"]
+            yield (
+                None,
+                None,
+                said(item["content"], is_subagent or item["role"] == "developer"),
+                item["content"],
+            )
         elif item["type"].endswith("_output"):
             yield None, None, "tool", item.get("output")
         else:
-            yield None, None, "output", [item.get(name) for name in ("content", "summary", "arguments", "input")]
+            yield (
+                None,
+                None,
+                "output",
+                [item.get(name) for name in ("content", "summary", "arguments", "input")],
+            )
 
 
 def gemini(lines: list[Row]) -> Pieces:
@@ -111,9 +155,16 @@ def opencode(lines: list[Row]) -> Pieces:
 
 def pi(lines: list[Row]) -> Pieces:
     for message in (line["message"] for line in lines if line["type"] == "message"):
-        kind = {"assistant": "output", "toolResult": "tool", "user": "user"}.get(message["role"], "notice")
+        kind = {"assistant": "output", "toolResult": "tool", "user": "user"}.get(
+            message["role"], "notice"
+        )
         blocks = message.get("content") or []
-        yield None, None, kind, [[block.get(name) for name in ("text", "thinking", "arguments")] for block in blocks]
+        yield (
+            None,
+            None,
+            kind,
+            [[block.get(name) for name in ("text", "thinking", "arguments")] for block in blocks],
+        )
 
 
 def whole_lines(path: Path) -> Iterator[Row]:
@@ -123,8 +174,11 @@ def whole_lines(path: Path) -> Iterator[Row]:
 
 
 def stored(folder: Path) -> pd.Series:
-    """The characters of each kind that later prompts added: those from a chat's first reply to its last."""
-    pieces = {read.__name__: read for read in (claude, codex, gemini, kimi, opencode, pi)}[folder.name.split("-")[0]]
+    """The characters of each kind that later prompts added: those from a chat's first reply to its
+    last."""
+    pieces = {read.__name__: read for read in (claude, codex, gemini, kimi, opencode, pi)}[
+        folder.name.split("-")[0]
+    ]
     sizes: Counter[str] = Counter()
     seen = set()
     for path in sorted([*folder.rglob("*.jsonl"), *folder.rglob("*.json")]):
@@ -147,11 +201,20 @@ def distance(ours: pd.Series, theirs: pd.Series) -> float:
 
 
 def compared(folder: Path) -> Row:
-    """Each kind's share, by acb and by the text. Thinking that is billed and not stored counts only in acb's output."""
+    """Each kind's share, by acb and by the text. Thinking that is billed and not stored counts only
+    in acb's output."""
     account = acb.load(folder, settings=acb.Settings(), usage_only=True)
-    ours, theirs = carried(account).groupby("kind").added.sum().reindex(KINDS, fill_value=0), stored(folder)
-    shares = {kind: f"{ours[kind] / ours.sum():.1%} / {theirs[kind] / theirs.sum():.1%}" for kind in KINDS}
-    apart = {"off": distance(ours, theirs), "off without output": distance(ours.drop("output"), theirs.drop("output"))}
+    ours, theirs = (
+        carried(account).groupby("kind").added.sum().reindex(KINDS, fill_value=0),
+        stored(folder),
+    )
+    shares = {
+        kind: f"{ours[kind] / ours.sum():.1%} / {theirs[kind] / theirs.sum():.1%}" for kind in KINDS
+    }
+    apart = {
+        "off": distance(ours, theirs),
+        "off without output": distance(ours.drop("output"), theirs.drop("output")),
+    }
     return {"account": folder.name} | shares | apart
 
 
@@ -159,7 +222,9 @@ def main(archives: Path) -> None:
     rows = []
     for archive in sorted(archives.glob("*.tar.xz")):
         with tempfile.TemporaryDirectory() as scratch, tarfile.open(archive) as packed:
-            packed.extractall(folder := Path(scratch, archive.name.partition(".")[0]), filter="data")
+            packed.extractall(
+                folder := Path(scratch, archive.name.partition(".")[0]), filter="data"
+            )
             rows.append(compared(folder))
     print(pd.DataFrame(rows).round(1).to_string(index=False))
 

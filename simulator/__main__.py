@@ -37,9 +37,14 @@ def like_published() -> Simulation:
 
 def planted_faults() -> Simulation:
     """A clock sits in the character card for the first six chats, and is then taken out."""
-    clocked = [Chat(turns, fault="prefix_changed", hours_before=20) for turns in (12, 5, 14, 6, 12, 4)]
+    clocked = [
+        Chat(turns, fault="prefix_changed", hours_before=20) for turns in (12, 5, 14, 6, 12, 4)
+    ]
     later = [Chat(12, hours_before=48), Chat(5, hours_before=2), Chat(6, hours_before=3), Chat(13)]
-    faults = [Chat(10, fault=fault) for fault in ("expired", "model_switch", "history_rewritten", "unreported")]
+    faults = [
+        Chat(10, fault=fault)
+        for fault in ("expired", "model_switch", "history_rewritten", "unreported")
+    ]
     simulation = Simulation(seed=2)
     simulation.play(clocked + later + faults)
     return simulation

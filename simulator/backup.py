@@ -52,11 +52,18 @@ class Backup:
 
     def add(self, table: str, **row: Any) -> None:
         self.database.execute(
-            f"INSERT INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})", list(row.values())
+            f"INSERT INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})",
+            list(row.values()),
         )
 
     def add_request(
-        self, time: int, prompt: int, cached: int | None, output: int, model: str, provider: str = "DEEPSEEK"
+        self,
+        time: int,
+        prompt: int,
+        cached: int | None,
+        output: int,
+        model: str,
+        provider: str = "DEEPSEEK",
     ) -> None:
         counts = {
             "totalInputTokens": prompt,
@@ -81,6 +88,8 @@ class Backup:
             with closing(sqlite3.connect(Path(folder, "app_database"))) as file:
                 self.database.backup(file)
             member = zipfile.ZipInfo("app_database", (2026, 12, 1, 3, 0, 0))
-            archive.writestr(member, Path(folder, "app_database").read_bytes(), zipfile.ZIP_DEFLATED)
+            archive.writestr(
+                member, Path(folder, "app_database").read_bytes(), zipfile.ZIP_DEFLATED
+            )
             archive.comment = SIMULATED
         return path

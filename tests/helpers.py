@@ -25,17 +25,21 @@ def chat(*pairs, name="a", start=0, gap=10, **columns):
 
 
 def growing(requests, losses=None, start_tokens=20_000, step=1000, **columns):
-    """A conversation on a perfect cache, but for `losses`: what the requests at some positions read instead."""
+    """A conversation on a perfect cache, but for `losses`: what the requests at some positions read
+    instead."""
     prompts = [start_tokens + step * position for position in range(requests)]
     reads = [(losses or {}).get(position, read) for position, read in enumerate([0, *prompts[:-1]])]
     return chat(*zip(prompts, reads, strict=True), **columns)
 
 
 def claude_code(rows, version="2.1.250"):
-    """The same rows as Claude Code would log them: all that is not read is written. One turn, unless they have some."""
+    """The same rows as Claude Code would log them: all that is not read is written. One turn,
+    unless they have some."""
     writes = rows.prompt_tokens - rows.cached_tokens
     usual = {"turn_id": "t", "version": version, "cache_write_tokens": writes}
-    return rows.assign(**{name: value for name, value in usual.items() if name not in rows}, source="claude_code")
+    return rows.assign(
+        **{name: value for name, value in usual.items() if name not in rows}, source="claude_code"
+    )
 
 
 def account(*chats, **settings):
@@ -54,15 +58,38 @@ class Phone(Backup):
         return self
 
     def say(self, name, sender, at, content="text", **columns):
-        self.add("messages", chatId=name, sender=sender, timestamp=T + round(1000 * at), content=content, **columns)
+        self.add(
+            "messages",
+            chatId=name,
+            sender=sender,
+            timestamp=T + round(1000 * at),
+            content=content,
+            **columns,
+        )
         return self
 
-    def turn(self, name, at, *requests, ledger=True, asked="question", content="answer", extra=0, order=0, **route):
+    def turn(
+        self,
+        name,
+        at,
+        *requests,
+        ledger=True,
+        asked="question",
+        content="answer",
+        extra=0,
+        order=0,
+        **route,
+    ):
         """A turn of one request a second. `extra` tokens are in its totals but in no ledger row."""
         model, provider = route.get("model", "deepseek-flash"), route.get("provider", "DEEPSEEK")
         for step, (prompt, cached) in enumerate(requests if ledger else ()):
-            self.add_request(T + round(1000 * (at + step)) + 100, prompt, cached, 10, model, provider)
-        columns = self.totals(at, requests, extra) | {"modelName": model, "provider": f"{provider}/SECRETCONFIG"}
+            self.add_request(
+                T + round(1000 * (at + step)) + 100, prompt, cached, 10, model, provider
+            )
+        columns = self.totals(at, requests, extra) | {
+            "modelName": model,
+            "provider": f"{provider}/SECRETCONFIG",
+        }
         if asked:
             self.say(name, "user", at - 0.04, asked, orderIndex=order, **columns)
         return self.say(name, "ai", at + 0.005, content, orderIndex=order + bool(order), **columns)
@@ -106,7 +133,9 @@ def run_json(*arguments):
 
 
 def process(*arguments, **options):
-    return subprocess.run(list(map(str, arguments)), capture_output=True, encoding="utf-8", check=False, **options)
+    return subprocess.run(
+        list(map(str, arguments)), capture_output=True, encoding="utf-8", check=False, **options
+    )
 
 
 ACB = Path(sys.executable).with_name("acb")

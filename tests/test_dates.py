@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import acb
-from acb.export import phone
+from acb.present.export import cache_check
 from acb.settings import read_settings
 from tests.helpers import Phone, chat, run, run_json, table_file
 
@@ -23,7 +23,8 @@ def typed_for_each(typed):
 
 
 @pytest.mark.parametrize(
-    "typed", ["2026-12", "2026/12", "2026.12", "2026年12月", "2026年12月份", "202612", 202612, 2026.12]
+    "typed",
+    ["2026-12", "2026/12", "2026.12", "2026年12月", "2026年12月份", "202612", 202612, 2026.12],
 )
 def test_a_month_runs_from_its_first_day_to_its_last(typed):
     assert bounds(typed_for_each(typed)) == DECEMBER
@@ -39,7 +40,10 @@ def test_a_month_runs_from_its_first_day_to_its_last(typed):
         (pd.Period("2027-02"), "2027-02-01", "2027-02-28"),
         ("2026", "2026-01-01", "2026-12-31"),
         ("2026年", "2026-01-01", "2026-12-31"),
-        *((day, "2026-01-02", "2026-01-02") for day in ("2026-1-2", "2026/01/2", "20260102", "2026年1月2号")),
+        *(
+            (day, "2026-01-02", "2026-01-02")
+            for day in ("2026-1-2", "2026/01/2", "20260102", "2026年1月2号")
+        ),
     ],
 )
 def test_other_months_years_and_days(typed, first, last):
@@ -47,7 +51,18 @@ def test_other_months_years_and_days(typed, first, last):
 
 
 @pytest.mark.parametrize(
-    "typed", ["2026121", "2026-112", "2026-13", "2026-00", "20261", "261211", "1201", "2026-12 14:30", "2026年12日"]
+    "typed",
+    [
+        "2026121",
+        "2026-112",
+        "2026-13",
+        "2026-00",
+        "20261",
+        "261211",
+        "1201",
+        "2026-12 14:30",
+        "2026年12日",
+    ],
 )
 def test_what_names_no_one_day_or_period_is_refused(typed):
     with pytest.raises(acb.InputError, match="write a date as"):
@@ -62,9 +77,18 @@ def test_a_month_that_python_took_for_a_number_is_refused(number):
 
 @pytest.fixture
 def usage(tmp_path):
-    """At $3 a million: $0.45 in March, $0.03 and $0.06 at the two ends of December, and $0.30 just after."""
-    prompts = {"2026-03-05 09:00": 150_000, "2026-12-01 00:00": 10**4, "2026-12-31 23:59": 20_000, "2027-01-01": 10**5}
-    chats = [chat((size, 0), name=time, time=time, model="claude-sonnet-4-5") for time, size in prompts.items()]
+    """At $3 a million: $0.45 in March, $0.03 and $0.06 at the two ends of December, and $0.30 just
+    after."""
+    prompts = {
+        "2026-03-05 09:00": 150_000,
+        "2026-12-01 00:00": 10**4,
+        "2026-12-31 23:59": 20_000,
+        "2027-01-01": 10**5,
+    }
+    chats = [
+        chat((size, 0), name=time, time=time, model="claude-sonnet-4-5")
+        for time, size in prompts.items()
+    ]
     return table_file(tmp_path, *(rows.assign(cache_write_tokens=0) for rows in chats))
 
 
@@ -85,7 +109,11 @@ def test_the_settings_file_and_saving_keep_the_meaning(tmp_path):
     file = tmp_path / "acb.toml"
     file.write_text('since = 2026\nuntil = "2026-12"\nfix_date = "2026/1/2"\n', encoding="utf-8")
     saved = read_settings()
-    assert (saved.since, saved.until, saved.fix_date) == (date(2026, 1, 1), date(2026, 12, 31), date(2026, 1, 2))
+    assert (saved.since, saved.until, saved.fix_date) == (
+        date(2026, 1, 1),
+        date(2026, 12, 31),
+        date(2026, 1, 2),
+    )
     saved.tweak(lang="zh").save()
     assert read_settings() == saved.tweak(lang="zh")
     typed_for_each("2026-12").save()
@@ -96,5 +124,10 @@ def test_the_skills(tmp_path):
     backup = Phone().chat("november", -86_400).turn("november", -86_400, (1000, 0))
     backup.chat("december").turn("december", 10, (4000, 1000))
     path = backup.write(tmp_path / "room_db_backup_2026-12-02.zip")
-    assert "december" in (table := run("gauge", path, "--since", "2026年12月")) and "november" not in table
-    assert "25.0%" in phone.answer(60, place=str(path), out=str(tmp_path / "out"), since="2026-12")
+    assert (
+        "december" in (table := run("gauge", path, "--since", "2026年12月"))
+        and "november" not in table
+    )
+    assert "25.0%" in cache_check.reply(
+        60, place=str(path), out=str(tmp_path / "out"), since="2026-12"
+    )

@@ -7,7 +7,7 @@ import pytest
 
 import acb
 from acb import cli
-from acb.diagnosis.causes import RULES
+from acb.diagnosis.rules import RULES
 from acb.settings import TYPES, read_settings
 from acb_gauge.thresholds import NAMES
 from benchmarks import findings
@@ -22,12 +22,20 @@ def text(name):
 
 
 def blocks(language, pages=PAGES):
-    found = (block for page in pages for block in re.findall(rf"```{language}\n(.*?) *```", text(page), re.S))
+    found = (
+        block
+        for page in pages
+        for block in re.findall(rf"```{language}\n(.*?) *```", text(page), re.S)
+    )
     return list(map(textwrap.dedent, found))
 
 
 def commands(pages=PAGES):
-    return [tuple(shlex.split(line, comments=True)) for block in blocks("sh", pages) for line in block.splitlines()]
+    return [
+        tuple(shlex.split(line, comments=True))
+        for block in blocks("sh", pages)
+        for line in block.splitlines()
+    ]
 
 
 @pytest.mark.parametrize("command", sorted(set(commands())), ids=" ".join)
@@ -44,7 +52,9 @@ def test_each_command_runs(command, tmp_path, monkeypatch):
 
 
 def test_each_example_works(tmp_path):
-    for code in blocks("python", [page for page in PAGES if page.name != "notebooks.md"]):  # those are single cells
+    for code in blocks(
+        "python", [page for page in PAGES if page.name != "notebooks.md"]
+    ):  # those are single cells
         exec(code, {})
     assert read_settings().long_requests == 50
 
@@ -53,13 +63,21 @@ def test_each_example_works(tmp_path):
             (file := tmp_path / f"example.{language}").write_text(example, encoding="utf-8")
             yield file
 
-    assert [len(acb.load(file).requests) for kind in ("csv", "jsonl") for file in saved(kind)] == [2, 2, 1]
+    assert [len(acb.load(file).requests) for kind in ("csv", "jsonl") for file in saved(kind)] == [
+        2,
+        2,
+        1,
+    ]
     assert [read_settings(file).prices["my-model"].output for file in saved("toml")] == [8, 8]
 
 
 def test_the_two_readmes_are_equal():
     def skeleton(name):
-        links = [link for link in re.findall(r"\]\((.*?)\)", text(name)) if not link.startswith(("README", "#"))]
+        links = [
+            link
+            for link in re.findall(r"\]\((.*?)\)", text(name))
+            if not link.startswith(("README", "#"))
+        ]
         typed = [[word for word in command if word != "LANG=zh"] for command in commands([name])]
         figures = re.findall(r"\d+\.\d%", text(name).partition("\n## ")[2])
         return typed, links, text(name).count("\n## "), sorted(figures)
@@ -74,7 +92,8 @@ def test_each_link_leads_somewhere():
             path = page.parent / target if target else page
             headings = re.findall(r"^#+ (.*)", text(path), re.M) if anchor else []
             assert path.exists() and (
-                not anchor or anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+                not anchor
+                or anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
             )
 
 
@@ -97,8 +116,15 @@ def test_the_rules_are_documented_in_their_order():
 
 def test_the_readmes_show_what_the_command_prints():
     for name, lang in ("README.md", "en"), ("README.zh-CN.md", "zh"):
-        shown, printed = blocks("console", [name])[0], "".join(run("check", "--sample", "--lang", lang).split())
-        assert [part for part in shown.partition("\n")[2].split("…") if "".join(part.split()) not in printed] == []
+        shown, printed = (
+            blocks("console", [name])[0],
+            "".join(run("check", "--sample", "--lang", lang).split()),
+        )
+        assert [
+            part
+            for part in shown.partition("\n")[2].split("…")
+            if "".join(part.split()) not in printed
+        ] == []
 
 
 def test_the_findings_page_is_current(data):

@@ -51,7 +51,9 @@ def test_histories_in_both_folders_are_one_account(kit, monkeypatch):
 
 
 def test_the_newer_backup_wins_across_the_folders_in_the_gauge_too(kit, monkeypatch):
-    Phone().chat("a").turn("a", 10, (1000, 0)).write(kit / "my_data" / "room_db_backup_2026-12-01.zip")
+    Phone().chat("a").turn("a", 10, (1000, 0)).write(
+        kit / "my_data" / "room_db_backup_2026-12-01.zip"
+    )
     later = Phone().chat("a").turn("a", 10, (1000, 0)).turn("a", 20, (1000, 800)).chat("b", 30)
     later.write(kit / "my_notebooks" / "room_db_backup_2026-12-02.zip")
     assert in_both(kit, monkeypatch)[0] == 0.4
@@ -71,11 +73,15 @@ def test_settings_that_were_saved_beside_the_notebooks_still_count(kit, monkeypa
     shutil.copy(ROOT / "tests/stored/acb-1.toml", kit / "my_notebooks" / "acb.toml")
     stored = read_settings(ROOT / "tests/stored/acb-1.toml").changed()
     assert in_both(kit, monkeypatch)[1] == stored
-    (kit / "acb.toml").write_text("window_high = 70000\n[prices.other]\ninput = 1", encoding="utf-8")
+    (kit / "acb.toml").write_text(
+        "window_high = 70000\n[prices.other]\ninput = 1", encoding="utf-8"
+    )
     merged = stored | {"window_high": 70_000, "prices": stored["prices"] | {"other": {"input": 1}}}
     assert in_both(kit, monkeypatch)[1] == merged
     read_settings().reset("window_high", "lang").save()
-    assert in_both(kit, monkeypatch)[1] == {name: merged[name] for name in merged.keys() - {"window_high", "lang"}}
+    assert in_both(kit, monkeypatch)[1] == {
+        name: merged[name] for name in merged.keys() - {"window_high", "lang"}
+    }
 
 
 @pytest.mark.parametrize("folder", ["my_data", "my_notebooks"])
@@ -83,7 +89,9 @@ def test_dumps_prompts_bodies_and_our_outputs_are_no_history(kit, monkeypatch, s
     monkeypatch.chdir(kit / folder)
     shutil.copy(SAMPLE_SCREENS / "shop.xml", ".")
     (kit / folder / "prompt.md").write_text("It is 09:30.", encoding="utf-8")
-    write_json(kit / folder / "1.json", {"model": "m", "messages": [{"role": "user", "content": "Hello"}]})
+    write_json(
+        kit / folder / "1.json", {"model": "m", "messages": [{"role": "user", "content": "Hello"}]}
+    )
     acb.save_figure(acb.plot_conversation(sample), "conversation")
     acb.write_skills(".")
     assert own_data() is None and acb.load(usage_only=True).simulated
@@ -92,7 +100,9 @@ def test_dumps_prompts_bodies_and_our_outputs_are_no_history(kit, monkeypatch, s
 @pytest.mark.parametrize(
     ("file", "message"), [("my_notebooks/logs.tar.xz", "logs.tar.xz"), ("my_data/x.csv", "my_data")]
 )
-def test_an_upload_that_cannot_be_read_is_an_error_and_never_the_sample(kit, monkeypatch, file, message):
+def test_an_upload_that_cannot_be_read_is_an_error_and_never_the_sample(
+    kit, monkeypatch, file, message
+):
     monkeypatch.chdir(kit)
     (kit / file).write_text("day,weather\n1,fine\n", encoding="utf-8")
     with pytest.raises(acb.InputError, match=message):
@@ -100,7 +110,9 @@ def test_an_upload_that_cannot_be_read_is_an_error_and_never_the_sample(kit, mon
 
 
 @pytest.mark.parametrize("name", ["usage.csv", "usage.jsonl", "usage.xls"])
-def test_an_unknown_table_beside_the_notebooks_is_named_before_the_sample_is_shown(kit, monkeypatch, capsys, name):
+def test_an_unknown_table_beside_the_notebooks_is_named_before_the_sample_is_shown(
+    kit, monkeypatch, capsys, name
+):
     monkeypatch.chdir(kit)
     (kit / "my_notebooks" / name).write_text("会话,输入,命中\n1,900,0\n", encoding="utf-8")
     assert acb.load(usage_only=True).simulated and name in capsys.readouterr().out
@@ -122,5 +134,9 @@ def test_a_saved_date_range_that_leaves_nothing_is_named_and_can_be_overridden(k
 def test_make_demo_reads_an_upload_and_ends_by_naming_the_page(tmp_path):
     kit = checkout(tmp_path / "kit")
     put_table(kit / "my_notebooks" / "usage.csv")
-    done = process("make", "--old-file=.venv/core", "--no-print-directory", "demo", cwd=kit, env=environment())
-    assert "40.0%" in done.stdout and "report/report.html" in done.stdout.splitlines()[-1], done.stderr
+    done = process(
+        "make", "--old-file=.venv/core", "--no-print-directory", "demo", cwd=kit, env=environment()
+    )
+    assert "40.0%" in done.stdout and "report/report.html" in done.stdout.splitlines()[-1], (
+        done.stderr
+    )

@@ -1,4 +1,5 @@
-"""The same history gives the same answer, whatever the order of its rows, files and paths, and its files' times."""
+"""The same history gives the same answer, whatever the order of its rows, files and paths, and its
+files' times."""
 
 import inspect
 import io
@@ -65,7 +66,9 @@ def in_full(result):
 
 
 def results(history, names=TABLES_AND_TEXTS):
-    found = {name: in_full(getattr(acb, name)(history, *MORE_ARGUMENTS.get(name, ()))) for name in names}
+    found = {
+        name: in_full(getattr(acb, name)(history, *MORE_ARGUMENTS.get(name, ()))) for name in names
+    }
     return found | {"repr": repr(history)}
 
 
@@ -75,7 +78,9 @@ def differing(one, other):
 
 @pytest.mark.parametrize("how", [shuffle, reverse, index_by_first_column])
 def test_a_loss_and_its_cost_stay_where_they_were(how):
-    mine = account(chat((10_000, 0), (12_000, 10_000), (14_000, 4000)), chat((5000, 0), name="b", start=60))
+    mine = account(
+        chat((10_000, 0), (12_000, 10_000), (14_000, 4000)), chat((5000, 0), name="b", start=60)
+    )
     for frame in frames(mine).values():
         how(frame)
     assert acb.misses(mine).lost_tokens.to_dict() == {0: 0, 1: 0, 2: 8000, 3: 0}
@@ -98,7 +103,12 @@ def test_an_edit_counts_after_sorting_and_the_users_order_is_left_alone():
 def test_shuffling_changes_no_table_text_or_figure(faulty):
     history = faulty.tweak(fix_date="2026-11-07")
     assert len(OF_AN_ACCOUNT) > 50
-    assert differing(results(history, OF_AN_ACCOUNT), results(reordered(history, shuffle), OF_AN_ACCOUNT)) == []
+    assert (
+        differing(
+            results(history, OF_AN_ACCOUNT), results(reordered(history, shuffle), OF_AN_ACCOUNT)
+        )
+        == []
+    )
 
 
 @pytest.mark.parametrize("how", [shuffle, index_by_first_column])
@@ -112,9 +122,16 @@ def test_comparisons_and_the_report(faulty, tmp_path):
     for history in faulty, reordered(faulty, shuffle):
         sides = {"a": history, "b": history.where(conversation=[4, 5, 6])}
         acb.write_report(history, folder := tmp_path / str(len(found)))
-        files = {file.name: file.read_bytes() for file in folder.rglob("*") if file.suffix in (".csv", ".md")}
+        files = {
+            file.name: file.read_bytes()
+            for file in folder.rglob("*")
+            if file.suffix in (".csv", ".md")
+        }
         assert "issue.md" in files
-        found.append(files | {"compare": in_full(acb.compare(sides)), "plot": in_full(acb.plot_compare(sides))})
+        found.append(
+            files
+            | {"compare": in_full(acb.compare(sides)), "plot": in_full(acb.plot_compare(sides))}
+        )
     assert differing(*found) == []
 
 
@@ -132,12 +149,17 @@ def test_a_public_function_can_be_sent_to_another_process():
 
 def test_the_order_of_paths_decides_nothing(tmp_path):
     """All start in the same second, and the two tables use one id."""
-    paths = [Session(name).user(1).answer(2, usage(0, size)).write(tmp_path) for name, size in (("a", 100), ("b", 200))]
+    paths = [
+        Session(name).user(1).answer(2, usage(0, size)).write(tmp_path)
+        for name, size in (("a", 100), ("b", 200))
+    ]
     paths.append(Thread("c").turn(1).count(2, 300).write(tmp_path))
     for size in 400, 500:
         paths.append(tmp_path / f"{size}.csv")
         chat((size, 0), start=2).to_csv(paths[-1], index=False)
-    one, other = (run_json("check", *order, "--by", "conversation") for order in (paths, paths[::-1]))
+    one, other = (
+        run_json("check", *order, "--by", "conversation") for order in (paths, paths[::-1])
+    )
     assert one == other and one["prompt_tokens"] == 1500
 
 

@@ -17,7 +17,12 @@ def test_the_simulator_makes_the_committed_samples(tmp_path):
 
 def test_the_sample_is_within_two_points_of_the_published_rates(sample):
     found = acb.findings(sample).table.value
-    published = {"first_request": (0, 0), "short": (75, 89), "long": (94, 99), "after_summary": (51.97, 51.97)}
+    published = {
+        "first_request": (0, 0),
+        "short": (75, 89),
+        "long": (94, 99),
+        "after_summary": (51.97, 51.97),
+    }
     published |= {
         "regular": (94.05, 94.05),
         "dip_cost": (4, 5),
@@ -25,7 +30,11 @@ def test_the_sample_is_within_two_points_of_the_published_rates(sample):
         "think_middle": (26, 26),
         "think_late": (60, 100),
     }
-    assert [name for name, (low, high) in published.items() if not low - 2 <= 100 * found[name] <= high + 2] == []
+    assert [
+        name
+        for name, (low, high) in published.items()
+        if not low - 2 <= 100 * found[name] <= high + 2
+    ] == []
     assert found.uncached_ratio == pytest.approx(4.1, abs=0.1)
     assert "simulated to match" in repr(acb.findings(sample, "long"))
 

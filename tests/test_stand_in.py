@@ -24,19 +24,36 @@ def block(letter, tokens, minutes=0):
 def test_a_marked_prefix_is_written_then_read():
     cache = PrefixCache()
     assert cache.marked("m", [block("s", 2000, 5), block("a", 100)], 0) == (2100, 0, 2000, 0)
-    assert cache.marked("m", [block("s", 2000), block("a", 100), block("b", 50, 5)], 1) == (2150, 2000, 150, 0)
+    assert cache.marked("m", [block("s", 2000), block("a", 100), block("b", 50, 5)], 1) == (
+        2150,
+        2000,
+        150,
+        0,
+    )
 
 
-@pytest.mark.parametrize(("model", "system", "cached"), [("m", "s", 3500), ("m", "x", 2000), ("other", "s", 0)])
+@pytest.mark.parametrize(
+    ("model", "system", "cached"), [("m", "s", 3500), ("m", "x", 2000), ("other", "s", 0)]
+)
 def test_a_change_loses_all_that_follows_it(model, system, cached):
     cache = PrefixCache()
     cache.marked("m", [block("t", 2000, 5), block("s", 1000), block("a", 500, 5)], 0)
-    assert cache.marked(model, [block("t", 2000, 5), block(system, 1000), block("a", 500, 5)], 1).cached == cached
+    assert (
+        cache.marked(
+            model, [block("t", 2000, 5), block(system, 1000), block("a", 500, 5)], 1
+        ).cached
+        == cached
+    )
 
 
 def test_an_entry_expires_unless_a_read_renews_it():
     cache, prompt = PrefixCache(), [block("s", 2000, 5)]
-    assert [cache.marked("m", prompt, now).cached for now in (0, 299, 598, 899)] == [0, 2000, 2000, 0]
+    assert [cache.marked("m", prompt, now).cached for now in (0, 299, 598, 899)] == [
+        0,
+        2000,
+        2000,
+        0,
+    ]
 
 
 def test_the_hour_is_billed_and_kept_only_up_to_its_marker():
@@ -49,7 +66,12 @@ def test_the_hour_is_billed_and_kept_only_up_to_its_marker():
 def test_a_read_looks_back_twenty_blocks(between, cached):
     cache = PrefixCache()
     cache.marked("m", [block("s", 2000, 5)], 0)
-    assert cache.marked("m", [block("s", 2000), *[block("a", 1)] * between, block("b", 1, 5)], 1).cached == cached
+    assert (
+        cache.marked(
+            "m", [block("s", 2000), *[block("a", 1)] * between, block("b", 1, 5)], 1
+        ).cached
+        == cached
+    )
 
 
 def test_a_short_prompt_is_never_cached():
@@ -61,7 +83,12 @@ def test_a_short_prompt_is_never_cached():
 def test_the_automatic_cache_reads_the_longest_shared_prefix():
     cache = PrefixCache()
     cache.automatic("m", [block("s", 2000), block("a", 100), block("b", 100)], 0)
-    assert cache.automatic("m", [block("s", 2000), block("a", 100), block("c", 100)], 1) == (2200, 2100, 0, 0)
+    assert cache.automatic("m", [block("s", 2000), block("a", 100), block("c", 100)], 1) == (
+        2200,
+        2100,
+        0,
+        0,
+    )
     assert cache.automatic("m", [block("s", 2000)], 1802).cached == 0
 
 
@@ -71,15 +98,24 @@ def test_billing_headers_markers_and_item_ids_are_no_part_of_a_prompt():
 
     plain = {"messages": [{"role": "user", "content": "Hi"}]}
     marked = {"messages": [{"role": "user", "content": [{"type": "text", "text": "Hi", **MARKER}]}]}
-    assert texts("messages", plain) == texts("messages", marked | {"system": "x-anthropic-billing-header: 1"})
+    assert texts("messages", plain) == texts(
+        "messages", marked | {"system": "x-anthropic-billing-header: 1"}
+    )
     assert texts("messages", plain) != texts("messages", marked | {"system": "Be brief."})
-    assert texts("responses", {"input": [{"id": "a"}]}) == texts("responses", {"input": [{"id": "b"}]})
+    assert texts("responses", {"input": [{"id": "a"}]}) == texts(
+        "responses", {"input": [{"id": "b"}]}
+    )
 
 
 def test_it_follows_its_script_and_records_what_it_reports():
     def post(address, text, tools):
         system = [{"type": "text", "text": "s" * 7972, **MARKER}]  # 8,000 bytes as JSON
-        body = {"model": "m", "tools": tools, "system": system, "messages": [{"role": "user", "content": text}]}
+        body = {
+            "model": "m",
+            "tools": tools,
+            "system": system,
+            "messages": [{"role": "user", "content": text}],
+        }
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         with opener.open(f"{address}/v1/messages?beta=true", json.dumps(body).encode()) as reply:
             return [json.loads(line[6:]) for line in reply if line.startswith(b"data: ")]
@@ -98,7 +134,10 @@ def test_it_follows_its_script_and_records_what_it_reports():
 
 
 def test_the_stand_in_shares_no_code_with_acb():
-    code = "import sys, benchmarks.real_agents.stand_in; sys.exit(any(name[:3] == 'acb' for name in sys.modules))"
+    code = (
+        "import sys, benchmarks.real_agents.stand_in; sys.exit(any(name[:3] == 'acb' for name in "
+        "sys.modules))"
+    )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

@@ -1,4 +1,5 @@
-"""How to take a step in the user's own agent: at the version that its log shows, and beside what it has set."""
+"""How to take a step in the user's own agent: at the version that its log shows, and beside what it
+has set."""
 
 import json
 import math
@@ -13,19 +14,23 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from acb.account import Account
-from acb.agents import BY_HAND, Agent, Bug, InUse, Setting, as_run, version_number
+from acb.agents import as_run, version_number
+from acb.agents.record import BY_HAND, Agent, Bug, InUse, Setting
 from acb.diagnosis.arrays import for_each
 from acb.diagnosis.blame import newest_version
 from acb.diagnosis.frame import diagnosed, diagnosed_arrays
-from acb.diagnosis.list_prices import context_window
-from acb.lab.fix import Fix, fix_since, shown_since
-from acb.lab.plan import Step, plan
-from acb.lab.remedies import REMEDIES
-from acb.lab.replay import Replay
-from acb.text import read_text
-from acb_gauge.errors import InputError
+from acb.list_prices import context_window
+from acb.replay.fix import Fix, fix_since, shown_since
+from acb.replay.planner import Plan, Step
+from acb.replay.remedies import REMEDIES
+from acb.replay.runs import Replay
+from acb.skills import InputError
+from acb.text_files import read_text
 
-POSSIBLE: dict[str, Any] = {"TOKENS": range(5000, 1_000_001, 1000), "MINUTES": (5, 60, 720)}  # values, by unit
+POSSIBLE: dict[str, Any] = {
+    "TOKENS": range(5000, 1_000_001, 1000),
+    "MINUTES": (5, 60, 720),
+}  # values, by unit
 SWITCHED_OFF = ("", "0", "false", "none")
 CLOSE = 0.05  # a threshold within this share of ours is the same
 NEAREST = 25  # requests
@@ -41,9 +46,11 @@ class InForce(NamedTuple):
 
 
 class Advice:
-    """For one agent. Of its settings file, only the keys of its remedies and of its log keeping are looked at."""
+    """For one agent. Of its settings file, only the keys of its remedies and of its log keeping are
+    looked at."""
 
-    def __init__(self, replay: Replay) -> None:
+    def __init__(self, replay: Replay, plan: Plan) -> None:
+        self.plan = plan
         self.replay, self.account, requests = replay, replay.account, replay.requests
         self.version = newest_version(diagnosed_arrays(self.account.whole()), replay.source)
         self._last = np.where(requests.is_chat & ~requests.subagent, requests.seq, -1).argmax()
@@ -58,21 +65,35 @@ class Advice:
 
     @cached_property
     def in_use(self) -> InUse:
-        """The main chats' latest model. Its window can be slow to look up, and only a setting's value needs it."""
+        """The main chats' latest model. Its window can be slow to look up, and only a setting's
+        value needs it."""
         requests, last = self.replay.requests, self._last
-        model, provider = (for_each(names, str)[last] or "PROVIDER" for names in (requests.model, requests.provider))
-        window, largest = context_window(model) if self.agent.settings_file else None, requests.prompt.max()
+        model, provider = (
+            for_each(names, str)[last] or "PROVIDER"
+            for names in (requests.model, requests.provider)
+        )
+        window, largest = (
+            context_window(model) if self.agent.settings_file else None,
+            requests.prompt.max(),
+        )
         holds = int(max(window or InUse().window, largest))
         long_cache = bool(requests.long_share[last])
-        return InUse(model, provider, holds, largest, long_cache=long_cache, as_counted=self._as_counted)
+        return InUse(
+            model, provider, holds, largest, long_cache=long_cache, as_counted=self._as_counted
+        )
 
     def _as_counted(self, tokens: float) -> float:
-        """The app's own count of such a prompt. The ratio moves with the size, so the nearest prompts give it."""
+        """The app's own count of such a prompt. The ratio moves with the size, so the nearest
+        prompts give it."""
         s = self.replay.requests[~np.isnan(self.replay.requests.app_tokens)]
         if (on_latest_model := s.model == self.in_use.model).any():
             s = s[on_latest_model]
         nearest = s[np.argsort(abs(s.prompt - tokens), kind="stable")[:NEAREST]]
-        return tokens * float(np.median(nearest.app_tokens / nearest.prompt)) if len(s.prompt) else tokens
+        return (
+            tokens * float(np.median(nearest.app_tokens / nearest.prompt))
+            if len(s.prompt)
+            else tokens
+        )
 
     def keys(self, step: Step, setting: Setting | None = None) -> dict[str, Any]:
         chosen = setting or self.setting(step.action)
@@ -86,10 +107,15 @@ class Advice:
         return bool(self.version) and self.version < version_number(setting.since)
 
     def upgrade(self) -> str:
-        """The one version that has every advised setting, and none of the bugs that the losses look like. Or ""."""
-        own = (step for step in plan(self.account).steps if step.replay is self.replay and self.keys(step))
-        needed = [self.setting(step.action).since for step in own if self.lacks(self.setting(step.action))]
-        return max([*needed, *(bug.fixed for bug in self.open_bugs())], key=version_number, default="")
+        """The one version that has every advised setting, and none of the bugs that the losses look
+        like. Or ""."""
+        own = (step for step in self.plan.steps if step.replay is self.replay and self.keys(step))
+        needed = [
+            self.setting(step.action).since for step in own if self.lacks(self.setting(step.action))
+        ]
+        return max(
+            [*needed, *(bug.fixed for bug in self.open_bugs())], key=version_number, default=""
+        )
 
     def open_bugs(self) -> list[Bug]:
         """Those that the losses look like, and that the newest logged version still has."""
@@ -109,26 +135,43 @@ class Advice:
         ]
 
     def set_value(self, remedy: str) -> int | None:
-        """The value of this remedy that comes closest to what the file holds. None if it holds none."""
+        """The value of this remedy that comes closest to what the file holds. None if it holds
+        none."""
         setting = self.setting(remedy)
 
         def distance(value: int) -> float:
             wanted = list(flattened(setting.keys(value, self.in_use)))
-            return sum(_distance(own, self._stored.get(key)) for key, own in wanted) if wanted else math.inf
+            return (
+                sum(_distance(own, self._stored.get(key)) for key, own in wanted)
+                if wanted
+                else math.inf
+            )
 
-        possible = POSSIBLE.get(REMEDIES[remedy].unit, ()) if self._stored and setting.goes_in == "file" else ()
+        possible = (
+            POSSIBLE.get(REMEDIES[remedy].unit, ())
+            if self._stored and setting.goes_in == "file"
+            else ()
+        )
         best: int | None = min(possible, key=distance, default=None)
         return best if best and distance(best) < math.inf else None
 
     def is_set(self, step: Step) -> bool:
         value = self.set_value(step.action)
-        return value is not None and abs(value - step.value) <= CLOSE * step.value and not self.overridden_by(step)
+        return (
+            value is not None
+            and abs(value - step.value) <= CLOSE * step.value
+            and not self.overridden_by(step)
+        )
 
     def in_force(self) -> Iterator[InForce]:
         for remedy in self.agent.remedies:
-            if (value := self.set_value(remedy)) and not REMEDIES[remedy].by_hand:  # no log would show those
+            if (value := self.set_value(remedy)) and not REMEDIES[
+                remedy
+            ].by_hand:  # no log would show those
                 since = shown_since(self.replay, remedy, value)
-                yield InForce(remedy, value, since, fix_since(self.account, since) if since else None)
+                yield InForce(
+                    remedy, value, since, fix_since(self.account, since) if since else None
+                )
 
     def keeps_logs_for(self) -> int | None:
         """The days after which the agent deletes a log, if it does."""
@@ -147,7 +190,11 @@ def _distance(wanted: Any, stored: Any) -> float:
 def flattened(table: dict[str, Any], above: str = "") -> Iterator[tuple[str, Any]]:
     """Each value under its key, with dots between the levels."""
     for key, value in table.items():
-        yield from flattened(value, f"{above}{key}.") if isinstance(value, dict) else [(f"{above}{key}", value)]
+        yield from (
+            flattened(value, f"{above}{key}.")
+            if isinstance(value, dict)
+            else [(f"{above}{key}", value)]
+        )
 
 
 def _settings_files(account: Account, agent: Agent) -> list[Path]:

@@ -4,39 +4,65 @@ import numpy as np
 import pandas as pd
 
 from acb.account import Account
-from acb.answer.verdict import settled
 from acb.diagnosis.arrays import Arrays, codes, or_zero, total
-from acb.diagnosis.frame import diagnosed, diagnosed_arrays
+from acb.diagnosis.frame import diagnosed
 
-ALIKE = ["source", "subagent", "rule", "coverable", "can_act", "bug", "mend"]  # such losses have one remedy
+ALIKE = [
+    "source",
+    "subagent",
+    "rule",
+    "coverable",
+    "can_act",
+    "bug",
+    "mend",
+]  # such losses have one remedy
 WORTH_EXPLAINING = 0.05  # of all losses
 WHY = [
-    *("conversation", "request", "time", "source", "version", "model", "cause", "trigger", "rule", "can_act"),
-    *("gap_seconds", "lifetime_seconds", "prompt_before", "prompt_tokens", "cached_tokens", "lost_tokens", "lost_cost"),
+    *(
+        "conversation",
+        "request",
+        "time",
+        "source",
+        "version",
+        "model",
+        "cause",
+        "trigger",
+        "rule",
+        "can_act",
+    ),
+    *(
+        "gap_seconds",
+        "lifetime_seconds",
+        "prompt_before",
+        "prompt_tokens",
+        "cached_tokens",
+        "lost_tokens",
+        "lost_cost",
+    ),
 ]
 
 
-def _losses(account: Account) -> pd.DataFrame:
-    s = diagnosed_arrays(account)
-    at = np.flatnonzero(s.lost_tokens > 0)
-    weights = s.lost_weight if np.nansum(s.lost_weight[at]) > 0 else s.lost_tokens  # a miss can be free
-    at = at[np.lexsort((-s.lost_tokens[at], -weights[at]))]
-    rows, waited = settled(account).take(at), (s.cause == "expired") & ~s.opens_turn
-    return rows.assign(weight=weights[at], waited_for=rows.tools.where(waited[at], ""))
-
-
-def losses(account: Account) -> pd.DataFrame:
-    """The diagnosed requests that lost tokens, the costliest first. `weight` also ranks those with no price.
+def losses(rows: pd.DataFrame) -> pd.DataFrame:
+    """The settled requests that lost tokens, the costliest first. `weight` also ranks those with no
+    price.
 
     `waited_for` names the tools whose results were awaited while the cache expired.
     """
-    return account.remember(_losses)
+    rows = rows[(rows.lost_tokens > 0).fillna(False)]
+    weight = (
+        rows.lost_weight if rows.lost_weight.sum() > 0 else rows.lost_tokens.astype(float)
+    )  # a miss can be free
+    waited = (rows.cause == "expired") & ~rows.opens_turn
+    rows = rows.assign(weight=weight, waited_for=rows.tools.where(waited, ""))
+    return rows.sort_values(["weight", "lost_tokens"], ascending=False)
 
 
 def by_cause(rows: pd.DataFrame) -> list[pd.DataFrame]:
     """The causes that the user can act on first, then the costliest."""
     groups = [of_cause for _, of_cause in rows.groupby("cause")]
-    return sorted(groups, key=lambda group: (-group.weight[group.can_act].sum(), -group.weight.sum()))
+    return sorted(
+        groups, key=lambda group: (-group.weight[group.can_act].sum(), -group.weight.sum())
+    )
 
 
 def shares(rows: pd.DataFrame, column: str) -> pd.Series:
@@ -46,18 +72,19 @@ def shares(rows: pd.DataFrame, column: str) -> pd.Series:
 
 
 def typical(rows: pd.DataFrame) -> pd.Series:
-    """The costliest loss of the sort that weighs most, among those that the user can act on if there are any."""
+    """The costliest loss of the sort that weighs most, among those that the user can act on if
+    there are any."""
     s = Arrays(rows)
     weights = total(or_zero(s.weight), codes(*(getattr(s, name) for name in ALIKE)))
     return rows.iloc[int(np.lexsort((-weights, ~s.can_act))[0])]
 
 
-def leading_miss(account: Account) -> pd.Series | None:
-    """The miss that shows the answer best: of the first cause, the costliest in the conversation that holds most.
+def leading_miss(rows: pd.DataFrame) -> pd.Series | None:
+    """The miss that shows the answer best: of the first cause, the costliest in the conversation
+    that holds most.
 
     A summary or a long pause is nothing to report, so these lead only where little else was lost.
     """
-    rows = losses(account)
     if rows.empty:
         return None
     faults = rows[rows.can_act | ~rows.cause.isin(["summary", "expired"])]
@@ -68,11 +95,16 @@ def leading_miss(account: Account) -> pd.Series | None:
 
 
 def around(account: Account, miss: pd.Series, reach: int) -> pd.DataFrame:
-    """The miss, the request that it could have reused, and the rest of its conversation within `reach`."""
+    """The miss, the request that it could have reused, and the rest of its conversation within
+    `reach`."""
     rows = diagnosed(account.whole())
-    near: pd.Series = (rows.chat == miss.chat) & ((rows.step - miss.step).abs() <= reach).fillna(False)
+    near: pd.Series = (rows.chat == miss.chat) & ((rows.step - miss.step).abs() <= reach).fillna(
+        False
+    )
     return rows[near | rows.seq.isin([miss.previous_seq])]
 
 
 def evidence(rows: pd.DataFrame, columns: list[str] = WHY) -> pd.DataFrame:
-    return rows.assign(conversation=rows.number, request=rows.step + 1, lifetime_seconds=rows.held_for)[columns]
+    return rows.assign(
+        conversation=rows.number, request=rows.step + 1, lifetime_seconds=rows.held_for
+    )[columns]

@@ -1,6 +1,7 @@
 """An account as it may be shared: the same numbers, under neutral names such as `mcp-1`.
 
-Whatever is meant for sharing is made from `shared(account)`, so no sentence, table or figure has to hide a name.
+Whatever is meant for sharing is made from `shared(account)`, so no sentence, table or figure has to
+hide a name.
 """
 
 import re
@@ -11,23 +12,24 @@ from dataclasses import dataclass, field, fields, replace
 from fnmatch import fnmatch
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from acb.account import Account, Result, once
+from acb.account import FRAMES, Account
 from acb.agents import AGENTS, version_number
 from acb.answer import Answer
 from acb.answer.advice import Advice
-from acb.diagnosis.list_prices import FREE, HOSTS, list_prices
-from acb.lab.plan import Step
-from acb.lab.replay import Replay, replays
+from acb.list_prices import FREE, HOSTS, list_prices
 from acb.prefix.bodies import ORDER
 from acb.privacy import public_name
+from acb.replay.planner import Plan, Step
+from acb.replay.runs import Replay
 from acb.settings import Settings
 
-# The columns of text that stay as they are. Any that is neither here nor in `Names.columns` is dropped.
+# The columns of text that stay as they are. Any that is neither here nor in `Names.columns` is
+# dropped.
 OUR_WORDS = ("purpose", "grain", "events", "tool_sizes", "kind", "sender", "state", "short_id")
 NEVER_SHOWN = (  # they only link rows or pick them
     *("conversation_id", "for_conversation", "parent_id", "session_id", "turn_id"),
@@ -36,7 +38,8 @@ NEVER_SHOWN = (  # they only link rows or pick them
 BLANKED = ("title", "stated_detail")
 VERSION = r"v?\d+(\.\d+){0,3}(-(alpha|beta|dev|nightly|preview|rc)[\d.]*)?"
 OUR_CHANGES = (
-    r"system prompt(, line \d+)?|earlier messages replaced|tools: order|(system|tools|messages)(: [a-z_]+)?|model"
+    r"system prompt(, line \d+)?|earlier messages replaced|tools: order|(system|tools|messages)(: "
+    r"[a-z_]+)?|model"
 )
 AS_LETTERS = str.maketrans("1234567890", "abcdefghij")
 
@@ -81,7 +84,9 @@ class Names:
         return neutral
 
     def _if_listed(self, kind: str, name: str) -> str:
-        return name if name.lower() in _public(kind) else self._noted(self._numbered(kind, name), name)
+        return (
+            name if name.lower() in _public(kind) else self._noted(self._numbered(kind, name), name)
+        )
 
     def tool(self, name: str) -> str:
         """The tools of one MCP server, or of one package, keep one first name."""
@@ -101,40 +106,64 @@ class Names:
         if name.lower() in _public("provider"):
             return name
         signs = (
-            found[0].strip("./") for sign in (*HOSTS.values(), FREE) if (found := re.search(sign, f"{name}/", re.I))
+            found[0].strip("./")
+            for sign in (*HOSTS.values(), FREE)
+            if (found := re.search(sign, f"{name}/", re.I))
         )
         return self._noted("/".join([self._numbered("provider", name), *signs]), name)
 
     def _model(self, name: str) -> str:
-        """A gateway's prefix is a provider's name, unless a public price list has the model under that prefix."""
+        """A gateway's prefix is a provider's name, unless a public price list has the model under
+        that prefix."""
         *prefixes, bare = name.split("/")
-        if all(prefix.lower() in _public("provider") for prefix in prefixes if re.search(r"\w", prefix)):
+        if all(
+            prefix.lower() in _public("provider") for prefix in prefixes if re.search(r"\w", prefix)
+        ):
             return name
         neutral = "/".join([*map(self.provider, prefixes), bare])
         rows = self._whole.requests[self._whole.requests.model == name].fillna({"provider": ""})
         for row in rows.drop_duplicates("provider").to_dict("records"):
-            about = row["provider"], pd.DatetimeIndex([row["time"]]), np.zeros(1), False, self._whole.settings
-            if not np.array_equal(list_prices(name, *about), list_prices(neutral, *about), equal_nan=True):
+            about = (
+                row["provider"],
+                pd.DatetimeIndex([row["time"]]),
+                np.zeros(1),
+                False,
+                self._whole.settings,
+            )
+            if not np.array_equal(
+                list_prices(name, *about), list_prices(neutral, *about), equal_nan=True
+            ):
                 return name
         return self._noted(neutral, name)
 
     def source(self, name: str) -> str:
-        return name if name in (*AGENTS, "several") else self._noted(self._numbered("agent", name), name)
+        return (
+            name
+            if name in (*AGENTS, "several")
+            else self._noted(self._numbered("agent", name), name)
+        )
 
     def version(self, name: str) -> str:
-        """A build of one's own keeps its number, which known bugs go by, and is told from others by a letter."""
+        """A build of one's own keeps its number, which known bugs go by, and is told from others by
+        a letter."""
         if re.fullmatch(VERSION, name) or any(name in agent.relatives for agent in AGENTS.values()):
             return name
         number = ".".join(map(str, version_number(name))) if re.match(VERSION, name) else ""
-        return self._noted(f"{number}-{self._numbered('build', name).translate(AS_LETTERS)}".lstrip("-"), name)
+        return self._noted(
+            f"{number}-{self._numbered('build', name).translate(AS_LETTERS)}".lstrip("-"), name
+        )
 
     def change(self, text: str) -> str:
         """The readers word a change in a few known ways. A usage table can hold any text."""
-        if re.fullmatch(OUR_CHANGES, text) or any(text in settings.split() for settings in ORDER.values()):
+        if re.fullmatch(OUR_CHANGES, text) or any(
+            text in settings.split() for settings in ORDER.values()
+        ):
             return text
         if re.match("tools: [-+~]", text):
             changes = text.removeprefix("tools: ").split(", ")
-            return "tools: " + ", ".join(re.sub("[^-+~].*", lambda name: self.tool(name[0]), one) for one in changes)
+            return "tools: " + ", ".join(
+                re.sub("[^-+~].*", lambda name: self.tool(name[0]), one) for one in changes
+            )
         if " -> " in text and set(models := text.split(" -> ")) <= set(self._whole.requests.model):
             return " -> ".join(map(self.model, models))
         return self._noted(self._numbered("change", text), text)
@@ -142,7 +171,11 @@ class Names:
     def frame(self, rows: pd.DataFrame) -> pd.DataFrame:
         texts = [name for name, kind in rows.dtypes.items() if kind.kind == "O"]
         rows = rows.drop(
-            columns=[name for name in texts if name not in (*OUR_WORDS, *NEVER_SHOWN, *BLANKED, *self.columns)]
+            columns=[
+                name
+                for name in texts
+                if name not in (*OUR_WORDS, *NEVER_SHOWN, *BLANKED, *self.columns)
+            ]
         )
         for name in rows.columns.intersection(list(BLANKED)):
             rows[name] = pd.Series(index=rows.index, dtype="str")
@@ -166,38 +199,39 @@ class Names:
             return tool.replace("__", ":").rpartition(":")[2].lower()
 
         tools = self._whole.tool_calls.tool.dropna().unique()
-        return tuple(bare(self.tool(tool)) for tool in tools if any(fnmatch(bare(tool), p.lower()) for p in patterns))
+        return tuple(
+            bare(self.tool(tool))
+            for tool in tools
+            if any(fnmatch(bare(tool), p.lower()) for p in patterns)
+        )
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Shared(Account):
+class Shared(Answer):
     """`real_names` is for the user's own screen alone."""
 
     titles: bool = False
     real_names: dict[str, str] = field(default_factory=dict)
 
-    def remember(self, compute: Callable[[Account], Result]) -> Result:
-        chosen: Any = _SharedAnswer if compute is Answer else compute
-        return cast(Result, super().remember(chosen))
-
-
-class _SharedAnswer(Answer):
     @cached_property
     def advice(self) -> dict[str, Advice]:
-        real_names = cast(Shared, self.account).real_names
-        return {replay.source: _SharedAdvice(replay, real_names) for replay in self.account.remember(replays)}
+        return {
+            replay.source: _SharedAdvice(replay, self.plan, self.real_names)
+            for replay in self.replays
+        }
 
 
 class _SharedAdvice(Advice):
-    """The agent's settings file holds the real names, and keys that can be a path or an account's number."""
+    """The agent's settings file holds the real names, and keys that can be a path or an account's
+    number."""
 
-    def __init__(self, replay: Replay, real_names: dict[str, str]) -> None:
-        super().__init__(replay)
+    def __init__(self, replay: Replay, plan: Plan, real_names: dict[str, str]) -> None:
+        super().__init__(replay, plan)
         self._real_names = real_names
 
     @cached_property
     def _own(self) -> Advice:
-        own, used, real = Advice(self.replay), self.in_use, self._real_names
+        own, used, real = Advice(self.replay, self.plan), self.in_use, self._real_names
         own.in_use = used._replace(
             model=real.get(used.model, used.model), provider=real.get(used.provider, used.provider)
         )
@@ -213,19 +247,30 @@ class _SharedAdvice(Advice):
 
 
 def _with_names(account: Account, names: Names, settings: Settings) -> dict[str, Any]:
-    frames = {name: rows for name, rows in vars(account).items() if isinstance(rows, pd.DataFrame)}
+    frames = {name: getattr(account, name) for name in FRAMES}
     del frames["files"]  # only counted
     app_prices = {
         (setup, names.provider(provider), names.model(public_name(model))): price
         for (setup, provider, model), price in account.app_prices.items()
     }
     where = tuple(
-        (name, tuple(names.columns.get(name, str)(value) if isinstance(value, str) else value for value in values))
+        (
+            name,
+            tuple(
+                names.columns.get(name, str)(value) if isinstance(value, str) else value
+                for value in values
+            ),
+        )
         for name, values in account._where
     )
     return {
         **{name: names.frame(rows) for name, rows in frames.items()},
-        **{"source": names.source(account.source), "settings": settings, "app_prices": app_prices, "_where": where},
+        **{
+            "source": names.source(account.source),
+            "settings": settings,
+            "app_prices": app_prices,
+            "_where": where,
+        },
         "real_names": names.real,
     }
 
@@ -234,13 +279,15 @@ def shared(account: Account, titles: bool = False) -> Shared:
     """The account with only public names in it. `titles` keeps the history's own names."""
     if isinstance(account, Shared) and account.titles <= titles:
         return account
-    account = once(account)
+    account = Answer.of(account)
     whole = account.whole()
     names = Names(whole)
     settings = account.settings if titles else names.settings(account.settings)
 
     def copy(part: Account, **more: Any) -> Shared:
         values = {own.name: getattr(part, own.name) for own in fields(Account) if own.init}
-        return Shared(**values | ({} if titles else _with_names(part, names, settings)) | more, titles=titles)
+        return Shared(
+            **values | ({} if titles else _with_names(part, names, settings)) | more, titles=titles
+        )
 
-    return cast(Shared, once(copy(account, _whole=None if whole is account else copy(whole))))
+    return copy(account, _whole=None if whole is account else copy(whole))

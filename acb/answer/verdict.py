@@ -1,25 +1,37 @@
-"""What the user can act on, and the verdict. Both are settled after the plan, which says whether a remedy pays."""
+"""What the user can act on, and the verdict. Both are settled after the plan, which says whether a
+remedy pays."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from acb.account import Account, once
+from acb.account import Account
 from acb.diagnosis.arrays import Arrays, groups, sum_known
-from acb.diagnosis.causes import LOSSES
-from acb.diagnosis.frame import diagnosed, diagnosed_arrays
-from acb.lab.plan import plan
+from acb.diagnosis.rules import LOSSES
+from acb.replay.planner import Plan
 from acb.stats.rates import calls, ratio
-from acb.units import units
 
 PUBLIC = [
-    *("cause", "trigger", "rule", "cause_stated", "can_act", "lost_tokens", "new_tokens", "cold_tokens", "gap_seconds"),
+    *(
+        "cause",
+        "trigger",
+        "rule",
+        "cause_stated",
+        "can_act",
+        "lost_tokens",
+        "new_tokens",
+        "cold_tokens",
+        "gap_seconds",
+    ),
     *("lost_cost", "input_cost", "cost", "miss_price", "read_price", "output_price"),
 ]
 PRESSING = ["fixable", "unknown", "fine"]
-LARGE_LOSS = 1 / 3  # of input cost, leaving out pauses and the dips after summaries. It is never fine
+LARGE_LOSS = (
+    1 / 3
+)  # of input cost, leaving out pauses and the dips after summaries. It is never fine
 
 
 @dataclass(frozen=True)
@@ -55,62 +67,51 @@ class Totals:
     flat_rate_models: list[str]
 
 
-def _settled(account: Account) -> Arrays:
-    s = diagnosed_arrays(account)
-    coverable = (s.cause == "expired") & (s.gap <= s.longer) & ~s.switched
-    advised = np.any([step.covers(s) for step in plan(account).steps] if coverable.any() else [], axis=0)
-    return s[:].add(coverable=coverable, can_act=s.own_doing | (coverable & advised))
+def settled(rows: pd.DataFrame, plan: Callable[[], Plan]) -> pd.DataFrame:
+    """The diagnosed requests with `can_act`, and `coverable` for the expiries that a longer
+    lifetime would prevent."""
+    coverable = (rows.cause == "expired") & (rows.gap <= rows.longer) & ~rows.switched
+    advised = np.any(
+        [step.covers(rows) for step in plan().steps] if coverable.any() else [], axis=0
+    )
+    return rows.assign(coverable=coverable, can_act=rows.own_doing | (coverable & advised))
 
 
-def settled(account: Account) -> pd.DataFrame:
-    """The diagnosed requests with `can_act`, and `coverable` for the expiries that a longer lifetime would prevent."""
-    return diagnosed(account).assign(**account.remember(_settled).added)
-
-
-@units()
-def misses(account: Account) -> pd.DataFrame:
-    """`requests`, plus why each one missed the cache and what that cost.
-
-    `cause`, and the `rule` that named it. `trigger`: what the log shows just before a loss, or blank.
-    `cause_stated`: the log itself names the cause. `can_act`: it is yours to fix.
-    `cached_tokens`, `new_tokens`, `cold_tokens` and `lost_tokens` add up to the prompt. `gap_seconds` is the time
-    since the request before. `cost`, `input_cost` and `lost_cost` (the extra over the cached price) are in the chosen
-    currency, as are `miss_price`, `read_price` and `output_price`, per token. Missing is NaN.
-    """
-    own = account.requests.drop(columns=PUBLIC, errors="ignore")
-    return pd.concat([own, settled(once(account))[PUBLIC]], axis=1)
-
-
-def _by_cause(account: Account) -> pd.DataFrame:
-    """Every request once, and every uncached token. New content goes under `none`, whichever request brought it."""
-    s = account.remember(_settled)
+def by_cause_table(rows: pd.DataFrame) -> pd.DataFrame:
+    """Every request once, and every uncached token. New content goes under `none`, whichever
+    request brought it."""
+    s = Arrays(rows)
     uncached = np.where(s.estimated, np.nan, s.prompt_tokens - s.read)
     whole = s.cause.isin(["cold_start", "side_request", "unknown"])
-    tokens, cost = np.where(whole, [uncached, uncached * s.miss_price], [s.lost_tokens, s.lost_cost])
+    tokens, cost = np.where(
+        whole, [uncached, uncached * s.miss_price], [s.lost_tokens, s.lost_cost]
+    )
     requests = np.nan_to_num(s.calls, nan=1).astype(int)
     table = {
-        s.cause[at[0]]: [requests[at].sum(), sum_known(tokens[at]), sum_known(cost[at]), s.can_act[at].any()]
+        s.cause[at[0]]: [
+            requests[at].sum(),
+            sum_known(tokens[at]),
+            sum_known(cost[at]),
+            s.can_act[at].any(),
+        ]
         for at in groups(s.cause)
     }
     if (new := np.nansum(s.new_tokens)) or "none" in table:
-        table["none"] = [requests[s.cause == "none"].sum(), new, sum_known(s.new_tokens * s.miss_price), False]
-    found = pd.DataFrame(table.values(), pd.Index(table, name="cause"), ["requests", "tokens", "cost", "can_act"])
+        table["none"] = [
+            requests[s.cause == "none"].sum(),
+            new,
+            sum_known(s.new_tokens * s.miss_price),
+            False,
+        ]
+    found = pd.DataFrame(
+        table.values(), pd.Index(table, name="cause"), ["requests", "tokens", "cost", "can_act"]
+    )
     order = ["cost", "tokens"] if found.cost.count() == found.tokens.count() else ["tokens"]
-    return found.assign(tokens=found.tokens.astype("Int64")).sort_index().sort_values(order, ascending=False)
-
-
-@units()
-def causes(account: Account) -> pd.DataFrame:
-    """Where the uncached tokens went, by cause, largest first: `requests`, `tokens`, `cost` and `can_act`.
-
-    For lost tokens, `cost` is the extra over the cached price, in the chosen currency.
-    """
-    return account.remember(_by_cause).copy()
-
-
-def _reported(account: Account) -> Arrays:
-    s = account.remember(_settled)
-    return s[~s.estimated]
+    return (
+        found.assign(tokens=found.tokens.astype("Int64"))
+        .sort_index()
+        .sort_values(order, ascending=False)
+    )
 
 
 def _why_unknown(s: Arrays, account: Account) -> str | None:
@@ -126,7 +127,10 @@ def _why_unknown(s: Arrays, account: Account) -> str | None:
         ("unreported", not len(s.cause)),
         ("no_prompts", not s.prompt_tokens.any()),
         ("all_outside", s.side_call.all() and not s.unmeasured.any()),
-        (max(unknown_tokens, key=unknown_tokens.__getitem__), unknown.prompt_tokens.sum() > s.prompt_tokens.sum() / 2),
+        (
+            max(unknown_tokens, key=unknown_tokens.__getitem__),
+            unknown.prompt_tokens.sum() > s.prompt_tokens.sum() / 2,
+        ),
     ]
     return next((why for why, holds in reasons if holds), None)
 
@@ -144,7 +148,9 @@ def _judge(s: Arrays, account: Account) -> Verdict:
     is_large = np.nansum(s.lost_weight[is_loss & (s.cause != "expired")]) > LARGE_LOSS * input_cost
     if why := _why_unknown(s, account):
         verdict, fixable, other = "unknown", math.nan, math.nan
-    elif fixable > 0 and (fixable >= account.settings.fixable_share or (is_large and fixable > other)):
+    elif fixable > 0 and (
+        fixable >= account.settings.fixable_share or (is_large and fixable > other)
+    ):
         verdict = "fixable"
     else:
         verdict = "unknown" if is_large else "fine"
@@ -158,18 +164,24 @@ def _judge(s: Arrays, account: Account) -> Verdict:
     )
 
 
-def verdicts(account: Account) -> dict[str, Verdict]:
-    """By source, the most pressing first. Each agent is judged alone, so that a healthy one hides no fault."""
-    s = account.remember(_reported)
-    found = {source: _judge(s[s.source == source], account) for source in sorted(account.requests["source"].unique())}
+def verdicts(account: Account, rows: pd.DataFrame) -> dict[str, Verdict]:
+    """By source, the most pressing first. Each agent is judged alone, so that a healthy one hides
+    no fault."""
+    s = Arrays(rows[~rows.estimated])
+    found = {
+        source: _judge(s[s.source == source], account)
+        for source in sorted(account.requests["source"].unique())
+    }
     return dict(sorted(found.items(), key=lambda pair: PRESSING.index(pair[1].verdict)))
 
 
-def totals(account: Account) -> Totals:
-    everything, s = account.requests, account.remember(_reported)
+def totals(
+    account: Account, rows: pd.DataFrame, judged: dict[str, Verdict], causes: pd.DataFrame
+) -> Totals:
+    everything, s = account.requests, Arrays(rows[~rows.estimated])
     known = s[~np.isnan(s.read)]
     pooled = _judge(s, account)
-    by_source = {source: found.verdict for source, found in account.remember(verdicts).items()}
+    by_source = {source: found.verdict for source, found in judged.items()}
     return Totals(
         verdict=min(by_source.values(), key=PRESSING.index),
         verdicts=by_source,
@@ -177,13 +189,15 @@ def totals(account: Account) -> Totals:
         ceiling=pooled.ceiling,
         requests=int(calls(everything).sum()),
         prompt_tokens=int(everything.prompt_tokens.sum()),
-        cached_tokens=int(everything.cached_tokens.sum()) if everything.cached_tokens.count() else math.nan,
+        cached_tokens=int(everything.cached_tokens.sum())
+        if everything.cached_tokens.count()
+        else math.nan,
         cost=sum_known(s.cost),
         currency=account.settings.currency,
         evidence=account.evidence,
         fixable_share=pooled.fixable_share,
         other_share=pooled.other_share,
-        causes=causes(account),
+        causes=causes,
         unpriced_models=sorted(known.model[known.unpriced].unique()),
         flat_rate_models=sorted(s.model[s.by_request].unique()),
     )

@@ -6,11 +6,19 @@ import sys
 
 import click
 
-from acb.cli import history, kit, prefix
-from acb_gauge.errors import CLOSED_PIPE, InputError, prepare_console
+from acb.cli import kit, prompts, questions
+from acb.skills import CLOSED_PIPE, InputError, prepare_console
 
 COMMANDS = (
-    *(history.check, history.why, history.report, history.whatif, prefix.breakeven, prefix.diff, prefix.lint),
+    *(
+        questions.check,
+        questions.why,
+        questions.report,
+        questions.whatif,
+        prompts.breakeven,
+        prompts.diff,
+        prompts.lint,
+    ),
     *(kit.skills, kit.gauge, kit.prune, kit.notebooks, kit.lab),
 )
 
@@ -20,15 +28,17 @@ COMMANDS = (
 def acb() -> None:
     """Is my prompt-cache hit rate a problem, and what should I do? Start with: acb check --sample
 
-    PATH is an Operit backup or export, an agent's log folder, or a usage table. Without it, commands use
-    $ACB_DATA, else my_data/, else $OPERIT_BACKUP_DIR, else the agents' usual folders.
+    PATH is an Operit backup or export, an agent's log folder, or a usage table. Without it,
+    commands use $ACB_DATA, else my_data/, else $OPERIT_BACKUP_DIR, else the agents' usual folders.
     """
 
 
 def main() -> None:
     prepare_console()
     gc.disable()  # a command is short-lived, and collecting would rescan every row that it reads
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # nothing here needs more, and each thread costs start-up
+    os.environ.setdefault(
+        "OPENBLAS_NUM_THREADS", "1"
+    )  # nothing here needs more, and each thread costs start-up
     os.environ["MPLBACKEND"] = "agg"  # figures go to files, so no window system is needed
     try:
         try:
@@ -38,7 +48,9 @@ def main() -> None:
     except InputError as error:
         sys.exit(f"Error: {error}")
     except OSError as error:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # what is still buffered can go nowhere
+        os.dup2(
+            os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno()
+        )  # what is still buffered can go nowhere
         sys.exit(CLOSED_PIPE if isinstance(error, BrokenPipeError) else f"Error: {error}")
     finally:
         gc.freeze()  # else Python collects once more as it exits

@@ -8,10 +8,19 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from acb.cli.shared import JSON, LANG, PASS_THROUGH, PATH, chosen_place, chosen_settings, output, show
+from acb.cli.options import (
+    JSON,
+    LANG,
+    PASS_THROUGH,
+    PATH,
+    chosen_place,
+    chosen_settings,
+    output,
+    show,
+)
 from acb.places import NOTEBOOKS, SAMPLE_SCREENS, home
+from acb.skills import errors_in
 from acb.words import problem, say, settings_line
-from acb_gauge.errors import errors_in
 
 if TYPE_CHECKING:
     from acb.notebook.workspace import Copies
@@ -25,7 +34,12 @@ def _language(folder: Path, given: str | None) -> str:
 
 
 def _told(copies: "Copies", folder: Path, lang: str) -> str:
-    said = say("lab_command.copied", lang, new=len(copies.new), folder=folder)
+    said = say(
+        "Copied {new} new {new:notebook/notebooks} to {folder}.",
+        lang,
+        new=len(copies.new),
+        folder=folder,
+    )
     outdated = ", ".join(file.name for file in copies.outdated)
     return f"{said}\n{say('lab_command.outdated', lang, names=outdated)}" if outdated else said
 
@@ -46,25 +60,40 @@ def notebooks(out: Path, as_json: bool, lang: str | None) -> None:
 
 
 @click.command(context_settings={"ignore_unknown_options": True})
-@click.option("--data", type=PATH, help="Read this history, in place of what is in my_data/ and my_notebooks/.")
+@click.option(
+    "--data",
+    type=PATH,
+    help="Read this history, in place of what is in my_data/ and my_notebooks/.",
+)
 @LANG
 @click.argument("jupyter_options", nargs=-1, type=click.UNPROCESSED)
 def lab(data: Path | None, lang: str | None, jupyter_options: tuple[str, ...]) -> None:
-    """Open JupyterLab on your own copy of the notebooks. Other options, such as --port=9000, go to JupyterLab."""
+    """Open JupyterLab on your own copy of the notebooks. Other options, such as --port=9000, go to
+    JupyterLab."""
     from acb.notebook.workspace import copy_notebooks, prepare, serve
 
     root = home().absolute()
     lang = _language(root / NOTEBOOKS, lang)
     with errors_in(lang):
         if not find_spec("jupyterlab"):
-            raise problem("no_jupyterlab")
+            raise problem(
+                "JupyterLab is not installed. In the project's folder, run: python -m pip "
+                'install ".[lab]"'
+            )
         if data and not data.expanduser().exists():
-            raise problem("no_such_place", place=data.expanduser().absolute())
+            raise problem(
+                "{place} does not exist. Check the path.", place=data.expanduser().absolute()
+            )
         copies = copy_notebooks(root / NOTEBOOKS, lang)
         try:
             prepare(root, lang)
         except OSError as error:
-            raise problem("home_unwritable", folder=root, reason=error) from None
+            raise problem(
+                "Cannot write in {folder}: {reason}. Set ACB_HOME to a folder that you can write "
+                "in.",
+                folder=root,
+                reason=error,
+            ) from None
     if data:
         os.environ["ACB_DATA"] = str(data)
     click.echo(_told(copies, root / NOTEBOOKS, lang))
@@ -72,19 +101,41 @@ def lab(data: Path | None, lang: str | None, jupyter_options: tuple[str, ...]) -
 
 
 @click.command()
-@click.option("--out", type=PATH, default="skill_zips", show_default=True, help="The folder to write.")
+@click.option(
+    "--out", type=PATH, default="skill_zips", show_default=True, help="The folder to write."
+)
 @output
 def skills(out: Path, as_json: bool, **given: Any) -> None:
     """Write the Skills as zips for Operit, and the plugin for Claude Code and Codex."""
     from acb.packing import PLUGIN, REPLACED, write_skills
-    from acb_gauge.thresholds import GUARD, NAMES
+    from acb.skills import GUARD, NAMES
 
     settings = chosen_settings(**given)
-    files, plugin = list(map(str, write_skills(out, settings))), str(out.expanduser().absolute() / PLUGIN)
+    files, plugin = (
+        list(map(str, write_skills(out, settings))),
+        str(out.expanduser().absolute() / PLUGIN),
+    )
     changed = {name: value for name, value in settings.changed().items() if name in NAMES + GUARD}
-    lines = [*files, say("install.plugin", settings.lang, folder=plugin), settings_line(changed, settings.lang)]
+    lines = [
+        *files,
+        say(
+            "{folder}\nThat folder is the plugin. The first two commands install it in Claude "
+            'Code, the last two in Codex:\n  claude plugin marketplace add "{folder}"\n  claude '
+            "plugin install conversation-handoff@agent-cache-boost\n  codex plugin marketplace "
+            'add "{folder}"\n  codex plugin add conversation-handoff@agent-cache-boost',
+            settings.lang,
+            folder=plugin,
+        ),
+        settings_line(changed, settings.lang),
+    ]
     if (aside := out.expanduser() / REPLACED).exists():
-        lines.append(say("sharing.set_aside", settings.lang, folder=aside))
+        lines.append(
+            say(
+                "Earlier files that may hold your changes are kept in {folder}, for you to delete.",
+                settings.lang,
+                folder=aside,
+            )
+        )
     show(as_json, {"files": files, "plugin": plugin, "settings": changed}, "\n".join(lines))
 
 
@@ -97,7 +148,9 @@ def gauge(arguments: tuple[str, ...]) -> None:
     arguments_parser = parser()
     arguments_parser.prog = "acb gauge"
     arguments_parser.add_argument("--sample", action="store_true", help="use the simulated sample")
-    arguments_parser.add_argument("--settings", type=Path, help="read this file in place of acb.toml")
+    arguments_parser.add_argument(
+        "--settings", type=Path, help="read this file in place of acb.toml"
+    )
     arguments_parser.set_defaults(lang=None)
     chosen = arguments_parser.parse_args(arguments)
     settings = chosen_settings(chosen.settings, lang=chosen.lang)

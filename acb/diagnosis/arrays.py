@@ -1,6 +1,7 @@
 """A frame's columns as plain arrays, and the few group-bys that are needed on them.
 
-The diagnosis and the replay take thousands of small steps, and pandas' own overhead would be most of each.
+The diagnosis and the replay take thousands of small steps, and pandas' own overhead would be most
+of each.
 """
 
 import math
@@ -19,20 +20,33 @@ ALL = slice(None)
 
 
 class Arrays:
-    """Each column is an attribute, made when it is first read. `rows[at]` picks rows, and is as lazy.
+    """Each column is an attribute, made when it is first read. `rows[at]` picks rows, and is as
+    lazy.
 
     A missing number is NaN. Text is a Categorical, which is quick to compare and to group by.
     """
 
     def __init__(self, source: "pd.DataFrame | Arrays", at: Any = ALL) -> None:
-        is_mask = isinstance(at, np.ndarray) and at.dtype == bool  # positions are quicker to pick by, time and again
-        self._source, self._at, self.added = source, np.flatnonzero(at) if is_mask else at, Columns()
+        is_mask = (
+            isinstance(at, np.ndarray) and at.dtype == bool
+        )  # positions are quicker to pick by, time and again
+        self._source, self._at, self.added = (
+            source,
+            np.flatnonzero(at) if is_mask else at,
+            Columns(),
+        )
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        column = getattr(self._source, name) if isinstance(self._source, Arrays) else _as_array(self._source[name])
-        return vars(self).setdefault(name, column[self._at] if type(self._at) is slice else column.take(self._at))
+        column = (
+            getattr(self._source, name)
+            if isinstance(self._source, Arrays)
+            else _as_array(self._source[name])
+        )
+        return vars(self).setdefault(
+            name, column[self._at] if type(self._at) is slice else column.take(self._at)
+        )
 
     def __getitem__(self, at: Any) -> "Arrays":
         return Arrays(self, at)
@@ -49,7 +63,11 @@ def _as_array(column: pd.Series) -> Any:
         return labels(np.asarray(column, object))
     if column.dtype.kind == "M":
         return pd.DatetimeIndex(column)
-    return column.to_numpy() if column.dtype in (bool, "boolean", "int64") else column.to_numpy(float, na_value=np.nan)
+    return (
+        column.to_numpy()
+        if column.dtype in (bool, "boolean", "int64")
+        else column.to_numpy(float, na_value=np.nan)
+    )
 
 
 def labels(texts: Any) -> Any:
@@ -72,7 +90,8 @@ def as_text(texts: Any) -> Any:
 
 
 def for_each(texts: Any, function: Callable[[str], Any]) -> Any:
-    """`function` of each text, called once per distinct one. A blank is passed as an empty string."""
+    """`function` of each text, called once per distinct one. A blank is passed as an empty
+    string."""
     results = [*map(function, texts.categories.tolist()), function("")]
     return (labels(results) if isinstance(results[0], str) else np.array(results))[texts.codes]
 
@@ -116,5 +135,7 @@ def extreme(which: np.ufunc, values: Floats, group: Ints) -> Floats:
 
 def within(how: str, values: Any, group: Ints) -> Any:
     """pandas' `transform`, of one column or of several side by side."""
-    table: Any = pd.Series(values, copy=False) if values.ndim == 1 else pd.DataFrame(values, copy=False)
+    table: Any = (
+        pd.Series(values, copy=False) if values.ndim == 1 else pd.DataFrame(values, copy=False)
+    )
     return table.groupby(group, sort=False).transform(how).to_numpy()

@@ -1,277 +1,88 @@
-"""Why a request missed the cache: the first rule that fits, and the patterns across requests that the rules ask about.
+"""The causes of a miss, and the triggers that can come just before one, each with its words."""
 
-docs/diagnosis.md states them.
-"""
+from typing import NamedTuple
 
-from collections.abc import Callable
-from math import comb
-from typing import Any, NamedTuple
-
-import numpy as np
-import pandas as pd
-
-from acb.diagnosis.arrays import Arrays, Columns, Ints, codes, first_of, for_each, total, within
-from acb.diagnosis.chain import NEAR_TOKENS
-from acb.diagnosis.terms import CLEAR_Z
+from acb.words import phrase
 
 
-class Rule(NamedTuple):
-    name: str
-    cause: str
-    fits: Callable[[Arrays], Any]
+class Cause(NamedTuple):
+    label: str
+    advice: str = ""
 
 
-def _stated(s: Arrays, cause: str) -> Any:
-    """The log names a change. After a pause that no cache on offer outlasts, that change cost nothing."""
-    return (s.stated == cause) & ~(s.outlived & (s.gap > s.longer))
-
-
-def _gateways_fault(s: Arrays) -> Any:
-    """Steady losses behind a gateway, of a kind that the agent does not make by itself."""
-    steady = s.at_floor | s.every_turn | s.moving_tail
-    not_the_agent = s.prefix_kept | (s.translated & s.at_floor & ~s.named_event) | (s.every_request & s.in_prefix)
-    # Claude Code does not always log its gateway, but on its own it never reads nothing time after time.
-    return (s.gateway & steady & not_the_agent) | (s.claude_code & s.every_request & (s.read == 0))
-
-
-def _claude_changed(s: Arrays) -> Any:
-    """Claude's cache hardly ever misses by chance, so these losses mean that the prompt changed."""
-    telling = s.opens_turn | s.shrank | s.at_floor | (s.at_anthropic & (s.big_loss | s.in_prefix))
-    return s.is_claude & (s.named_event | (s.self_built & ~s.flaky & telling))
-
-
-def _agent_repeats(s: Arrays) -> Any:
-    """An agent that builds its own prompt loses the same way request after request, or turn after turn."""
-    return s.self_built & (s.every_request | s.every_turn)
-
-
-RULES = [
-    Rule("unmeasured", "unknown", lambda s: s.unmeasured),
-    Rule("side_call", "side_request", lambda s: s.side_call),
-    Rule("opens_chat", "cold_start", lambda s: s.first),
-    Rule("new_summary", "summary", lambda s: s.after_summary),
-    Rule("nothing_before", "unknown", lambda s: np.isnan(s.lost)),
-    Rule("nothing_lost", "none", lambda s: s.lost == 0),
-    Rule("stated_prefix", "prefix_changed", lambda s: _stated(s, "prefix_changed")),
-    Rule("stated_history", "history_rewritten", lambda s: _stated(s, "history_rewritten")),
-    Rule("outlived", "expired", lambda s: s.outlived),
-    Rule("forked", "fork", lambda s: (s.event == "fork") & s.self_built & ~s.is_claude),
-    Rule("fell_back", "model_switch", lambda s: s.switched & (s.event == "fallback")),
-    Rule("switched", "model_switch", lambda s: s.switched | (s.stated == "model_switch")),
-    Rule("stated_parameters", "prefix_changed", lambda s: s.stated == "parameters"),
-    Rule("never_cached", "caching_off", lambda s: s.never_cached),
-    Rule("split_cache", "model_switch", lambda s: s.split_cache & (s.gateway | ~s.self_built)),
-    Rule("gateway", "prefix_changed", _gateways_fault),
-    Rule("prompt_kept", "unexplained", lambda s: s.prefix_kept & ~s.unstored_tail & ~s.too_soon),
-    Rule(
-        "went_back", "history_rewritten", lambda s: (s.event == "rollback") & ~(s.is_claude & s.in_prefix) & ~s.at_floor
+CAUSES = {
+    "none": Cause(phrase("new content"), phrase("Nothing to do: never sent before.")),
+    "unknown": Cause(
+        phrase("not measurable"),
+        phrase("Nothing to do: only a turn's sum, no figure, or no earlier request."),
     ),
-    Rule("results_cleared", "history_rewritten", lambda s: s.event == "microcompact"),
-    Rule("dropped_reasoning", "tail_rewritten", lambda s: s.dropped_reasoning),
-    Rule("unstored_tail", "tail_rewritten", lambda s: s.unstored_tail & (s.self_built | ~s.at_floor)),
-    Rule("too_soon", "tail_rewritten", lambda s: s.too_soon & ~s.shrank & ~s.at_floor),
-    Rule("changed_early", "prefix_changed", lambda s: _claude_changed(s) & s.in_prefix & ~s.past_system),
-    Rule("changed_late", "history_rewritten", _claude_changed),
-    Rule("moving_tail", "tail_rewritten", lambda s: s.moving_tail | (s.moves_context & s.opens_turn & (s.read > 0))),
-    Rule("agent_trimmed", "tail_rewritten", lambda s: s.self_built & s.shrank & (s.read > 0)),
-    Rule("repeats_early", "prefix_changed", lambda s: _agent_repeats(s) & s.in_prefix),
-    Rule("repeats_late", "history_rewritten", _agent_repeats),
-    Rule("shrank", "history_rewritten", lambda s: ~s.self_built & ((s.big_loss & s.shrank) | s.collapsed)),
-    Rule("sliding_window", "history_rewritten", lambda s: ~s.self_built & s.sliding_window),
-    Rule("at_floor", "prefix_changed", lambda s: ~s.self_built & s.at_floor),
-    Rule("flaky", "unexplained", lambda s: s.looks_random),
-    Rule("no_sign", "unexplained", lambda s: s.lost > 0),
-]
-LOSSES = (
-    *("model_switch", "history_rewritten", "caching_off", "prefix_changed"),
-    *("expired", "tail_rewritten", "fork", "unexplained"),
-)
-
-
-def first_rules(s: Arrays) -> Columns:
-    """The `rule` that fits each row first, and its `cause`."""
-    first, causes = first_of({rule.name: rule.fits(s) for rule in RULES}), {rule.name: rule.cause for rule in RULES}
-    return {"rule": first, "cause": for_each(first, lambda name: causes.get(name, "unknown"))}
-
-
-# The patterns. A floor is a number of cached tokens at which several reads stop.
-
-PATTERN = 3  # losses that make a pattern, where the provider seldom misses
-BY_CHANCE = 0.005  # a pattern that the provider's own misses would make more often than this is none
-FLOOR_TOKENS = 64  # reads this close stop at one floor
-ALIKE_SHARE = 0.25  # losses within this share of the usual one are alike
-WITHIN_TURNS, WITHIN_REQUESTS, WITHIN_DAYS = 8, 5, 7  # losses further apart are no pattern
-SLIDING_SHARE = 0.3  # a sliding window's prompt levels off, so it shrinks about as often as it grows
-LONG_RUN = 5  # so many losses in a row are not the provider's luck
-NEARLY_ALL = 0.8
-FLAKY_RATE, FLAKY_SAMPLE = 0.05, 20  # a flaky provider misses this share of undisturbed requests, of at least so many
-
-
-def _steady_setback(starts: Arrays, group: Ints) -> Any:
-    """Most turns of the group are set back alike, and that varies less than the place where their reads stop.
-
-    The setback is measured both as the tokens lost, and from the start of the turn before.
-    """
-    values = np.where(starts.lost > 0, [starts.read, starts.lost, starts.behind_turn], np.nan).T
-    usual = within("median", values, group)
-    distance = np.abs(values - usual)
-    spread = within("median", distance, group)
-    alike = (distance <= np.maximum(ALIKE_SHARE * usual, NEAR_TOKENS)) & (spread < spread[:, :1])
-    least = np.maximum(PATTERN, total(None, group) // 2 + 1)
-    return np.any([fits & (total(fits, group) >= least) for fits in alike.T], axis=0)
-
-
-def _moving_tail(starts: Arrays) -> Any:
-    """Turn openings that lose the end of the prompt, while what they read moves on with the conversation."""
-    # Agents that drop a finished turn's thinking read up to that turn's start, however little else they lose.
-    starts.add(behind_turn=starts.last_turn_prompt - starts.read)
-    step = np.maximum(starts.rounding, NEAR_TOKENS)  # a read is rounded down
-    at_turn = (starts.lost > 0) & (starts.behind_turn >= -NEAR_TOKENS) & (starts.behind_turn <= step)
-    found = at_turn & (starts.read > starts.first_prompt + NEAR_TOKENS)
-    found &= found.sum() >= PATTERN
-    return found | _steady_setback(starts, starts.chat) | _steady_setback(starts, starts.chat * 0)  # or across chats
-
-
-def _floors(chain: Arrays, among: Any) -> Ints:
-    """A number from 1 for each place at which the reads `among` those of one cache stop. The others have 0."""
-    order = np.flatnonzero(among)[np.lexsort((chain.read[among], chain.cache[among]))]
-    is_next = (np.diff(chain.read[order], prepend=0) > FLOOR_TOKENS) | (np.diff(chain.cache[order], prepend=-1) != 0)
-    floors = np.zeros(len(among), np.int64)
-    floors[order] = is_next.cumsum()
-    return floors
-
-
-def _most(fits: Any, among: Any, cache: Ints) -> Any:
-    """The rows `among` that fit, in the caches where nearly all of them do, and a long run's worth."""
-    count = total(fits & among, cache)
-    return fits & among & (count >= LONG_RUN) & (count >= NEARLY_ALL * total(among, cache))
-
-
-def _split_cache(chain: Arrays) -> Any:
-    """Keys or accounts that take turns have a cache each, so a request reads what was sent a few requests ago."""
-    went_back = (chain.requests_back > 0) & (chain.read_moved > 0) & ~chain.unstored_tail
-    behind = _most(went_back, chain.read > 0, chain.cache)
-    # An agent that rebuilds the end of its prompt looks the same, but only as turns open, and by a steady amount.
-    unsteady = np.abs(np.diff(np.where(behind, chain.lost, np.nan), prepend=np.nan)) > NEAR_TOKENS
-    return (total(behind & (~chain.opens_turn | unsteady), chain.cache) >= PATTERN) & ~chain.shrank
-
-
-def _runs(chain: Arrays) -> Columns:
-    """The big losses in a row: `in_run` for a few at one floor, and `unbroken` for a long run or a whole chat."""
-    follows_loss = np.roll(chain.big_loss, 1) & (np.diff(chain.chat, prepend=-1) == 0)
-
-    def length(continues: Any) -> Any:
-        return total(None, np.cumsum(~(chain.big_loss & continues))) * chain.big_loss
-
-    anywhere = length(follows_loss)
-    whole_chat = (anywhere == total(None, chain.chat)) & (anywhere >= PATTERN)
-    return {
-        "follows_loss": follows_loss,
-        "in_run": length(follows_loss & (np.abs(chain.read_moved) <= FLOOR_TOKENS)) >= PATTERN,
-        "unbroken": (anywhere >= LONG_RUN) | whole_chat,
-    }
-
-
-def _goes_with(missed: Any, values: Any) -> bool:
-    """Whether misses have higher values than hits, nearly always or clearly more often than by chance.
-
-    This is the Mann-Whitney test: `higher` is the share of the pairs of a miss and a hit in which the miss is higher.
-    """
-    misses, hits = missed.sum(), (~missed).sum()
-    if misses < PATTERN or not hits:
-        return False
-    ranks = pd.Series(values).rank().to_numpy()
-    higher = (ranks[missed].mean() - (misses + 1) / 2) / hits
-    error = ranks.std() / (misses * hits * (len(ranks) - 1)) ** 0.5
-    return bool(higher > NEARLY_ALL or higher - 1 / 2 > CLEAR_Z * error)
-
-
-def _by_chance(chain: Arrays) -> tuple[int, int, Ints]:
-    """For one cache: how many undisturbed requests missed, how many there are, and the big losses that look random.
-
-    A provider's own misses know nothing of events, of the pause before, or of the last miss. Where the losses go with
-    one of these, only the requests without it are left to show the provider's rate. Events have losses of their own,
-    but misses that go with the pause or with each other show that none of them is plain luck.
-    """
-    missed, gap, follows_loss = chain.big_loss, chain.gap, chain.follows_loss
-    disturbed = (chain.opens_turn & chain.has_turns) | chain.named_event | chain.shrank
-    left = ~disturbed if _goes_with(missed, disturbed) else np.ones_like(missed)
-    if with_gap := _goes_with(missed[left], gap[left]):
-        left &= gap <= np.median(gap[left & ~missed])
-    if in_bursts := _goes_with(missed[left], follows_loss[left]):
-        left &= ~follows_loss
-    if not chain.has_turns.all():
-        # Turn openings that the source does not mark show as misses that keep apart, or mostly share a floor above 0.
-        if _goes_with(missed[left], ~follows_loss[left]):
-            left &= follows_loss
-        floors = _floors(chain, missed & ~chain.has_turns & (chain.read > 0))
-        left &= total(floors > 0, floors) <= missed.sum() / 2
-    quiet = left & ~disturbed & ~chain.unbroken
-    # A short run at one floor can be the provider's luck only if it also misses outside such runs.
-    if missed[outside := quiet & ~chain.in_run].sum() < PATTERN:
-        quiet = outside
-    return missed[quiet].sum(), quiet.sum(), chain.place[missed & left & (not with_gap and not in_bursts)]
-
-
-def _chance(s: Arrays, open_cases: Arrays) -> Columns:
-    """How often each request's provider misses by chance, whether it is `flaky`, and the losses that look random."""
-    misses, tries, random = np.zeros((3, len(s.cache)))
-    for cache in np.unique(open_cases.cache[open_cases.big_loss]):
-        misses[cache], tries[cache], places = _by_chance(open_cases[open_cases.cache == cache])
-        random[places] = tries[cache] >= FLAKY_SAMPLE
-    misses, rate = misses[s.cache], (misses / tries.clip(min=1))[s.cache]
-    flaky = (rate >= FLAKY_RATE) & (misses >= PATTERN)
-    # A few losses give a shaky rate, so it is taken one standard error lower.
-    sure_rate = rate * (1 - 1 / np.sqrt(misses.clip(min=1)))
-    return {"chance_rate": rate, "sure_rate": sure_rate, "flaky": flaky, "looks_random": flaky & (random > 0)}
-
-
-def _needed(rate: float, tries: int) -> int:
-    """How many losses in so many tries are too many for chance."""
-    chances = [comb(tries, losses) * rate**losses * (1 - rate) ** (tries - losses) for losses in range(tries + 1)]
-    return next(losses for losses in range(PATTERN, tries + 2) if sum(chances[losses:]) < BY_CHANCE)
-
-
-def _recurring(chain: Arrays, reach: int, chance: float) -> Any:
-    """The places of one cache's losses that come back to one floor too often, within `reach` rows of this chain."""
-    losses, needed = np.flatnonzero(chain.floor), _needed(chance, reach)
-    losses = losses[np.argsort(chain.floor[losses], kind="stable")]
-    first, last = losses[: 1 - needed], losses[needed - 1 :]
-    is_close = (last - first < reach) & (np.abs(chain.days[last] - chain.days[first]) <= WITHIN_DAYS)
-    starts = np.flatnonzero((chain.floor[first] == chain.floor[last]) & is_close)
-    return chain.place[losses[starts[:, None] + np.arange(needed)]]
-
-
-def _at_floor(chain: Arrays, suspect: Any) -> Any:
-    """Suspect losses that keep reading the same amount."""
-    chain.add(floor=_floors(chain, suspect))
-    found = np.zeros_like(suspect)
-    for cache in np.flatnonzero(np.bincount(chain.cache, suspect) >= PATTERN):
-        own = chain[chain.cache == cache]
-        for rows, reach in (own, WITHIN_REQUESTS), (own[own.opens_turn], WITHIN_TURNS):
-            found |= np.isin(chain.place, _recurring(rows, reach, own.sure_rate[0]), kind="table")
-    # A sound provider's miss may read nothing, but seldom stops at the very floor that this conversation has shown.
-    shown = total(found, codes(chain.chat, chain.floor)) > 0
-    return found | (shown & (chain.read > 0) & (chain.sure_rate < FLAKY_RATE))
-
-
-def add_patterns(s: Arrays) -> None:
-    """The signs that take several requests to see. They are sought among those that nothing plainer explains."""
-    explained = (s.lost > 0) & ((s.stated != "") | s.switched | s.outlived | s.never_cached)
-    left = np.flatnonzero(s.compared & ~explained)
-    chain = s[left[np.argsort(s.chat[left], kind="stable")]]
-    tail = np.zeros(len(left), bool)
-    tail[chain.opens_turn] = _moving_tail(chain[chain.opens_turn])
-    chain.add(**_runs(chain))
-    s.add(**_chance(s, chain[~(tail | chain.unstored_tail | chain.too_soon)]))
-    floor = _at_floor(chain, chain.big_loss & ~tail & ~chain.dropped_reasoning & (chain.unbroken | ~chain.looks_random))
-    shrinking = total(floor & chain.shrank, chain.chat)
-    found = {
-        "moving_tail": tail,
-        "at_floor": floor,
-        "every_request": floor & chain.unbroken,
-        "every_turn": _most(chain.big_loss & ~chain.dropped_reasoning, chain.opens_turn & chain.has_turns, chain.cache),
-        "sliding_window": floor & (shrinking >= PATTERN) & (shrinking / total(floor, chain.chat) >= SLIDING_SHARE),
-        "split_cache": _split_cache(chain),
-    }
-    s.add(**{name: np.isin(s.place, chain.place[fits], kind="table") for name, fits in found.items()})
+    "side_request": Cause(
+        phrase("calls outside the chat"),
+        phrase("Titles, summarising and other calls outside the chats."),
+    ),
+    "cold_start": Cause(
+        phrase("a chat's first request"), phrase("Nothing to do: every chat has a first request.")
+    ),
+    "summary": Cause(
+        phrase("fresh start after a summary"),
+        phrase("The price of a shorter prompt. The plan weighs it against other summary settings."),
+    ),
+    "prefix_changed": Cause(
+        phrase("start of the prompt changed"),
+        phrase(
+            "Keep clocks and ids out of the system prompt, and tools fixed. acb diff finds the "
+            "spot."
+        ),
+    ),
+    "history_rewritten": Cause(
+        phrase("earlier messages changed"),
+        phrase(
+            "Earlier messages changed or were dropped. If you edit or trim them, do it rarely and "
+            "in large steps."
+        ),
+    ),
+    "expired": Cause(phrase("cache expired")),
+    "fork": Cause(
+        phrase("chat forked"), phrase("The agent's design: a fork starts a cache of its own.")
+    ),
+    "model_switch": Cause(
+        phrase("model or effort switched"),
+        phrase("Keep one model, reasoning effort and speed per chat."),
+    ),
+    "caching_off": Cause(
+        phrase("caching not working"),
+        phrase(
+            "Check with acb diff that requests carry cache markers and start alike; try without "
+            "the gateway."
+        ),
+    ),
+    "unexplained": Cause(
+        phrase("no cause in the log"),
+        phrase(
+            "The log cannot tell a changed prompt from a provider's miss here. acb diff on two "
+            "request bodies can."
+        ),
+    ),
+    "tail_rewritten": Cause(
+        phrase("end of the prompt sent again"),
+        phrase("The agent's design: it rebuilds the end of its prompt each turn."),
+    ),
+}
+# The most specific first: an upgrade is also a resume, and a resume also opens a turn.
+TRIGGERS = {
+    "fallback": phrase("an automatic change of model"),
+    "fork": phrase("a fork"),
+    "upgrade": phrase("a new version"),
+    "model": phrase("a change of model"),
+    "effort": phrase("a change of effort"),
+    "speed": phrase("a change of speed"),
+    "rollback": phrase("going back"),
+    "resume": phrase("a resume"),
+    "microcompact": phrase("old results cleared"),
+    "tool_search": phrase("a tool search"),
+    "tools_changed": phrase("a change of tools"),
+    "skill": phrase("a Skill or command"),
+    "api_error": phrase("an API error"),
+    "interrupt": phrase("an interrupt"),
+    "new_turn": phrase("a new turn"),
+}

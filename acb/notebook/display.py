@@ -1,4 +1,5 @@
-"""What a cell shows: a sentence, or a frame as a table with worded headings and formatted values."""
+"""What a cell shows: a sentence, or a frame as a table with worded headings and formatted
+values."""
 
 import math
 import re
@@ -14,23 +15,41 @@ from jinja2 import Environment, PackageLoader
 
 from acb.account import Account
 from acb.agents import agent_name
-from acb.report.findings import Findings
+from acb.present.text.claims import Findings
+from acb.skills import one_line
 from acb.stats.findings import PUBLISHED
 from acb.stats.intervals import Estimate
 from acb.units import COMMON
 from acb.words import count, has_sentence, money, percent, say
 from acb_gauge import words as gauge_words
-from acb_gauge.table import one_line
 
 MISSING = "–"
 TITLE_WIDTH, PROJECT_WIDTH = 28, 14
-CONVERSATION_KEYS = {"conversation_id": "conversation_id", "number": "number", "conversation": "number"}
-# Where each column's values are put into words. Any other text, such as a model or a tool, is the user's own.
+CONVERSATION_KEYS = {
+    "conversation_id": "conversation_id",
+    "number": "number",
+    "conversation": "number",
+}
+# Where each column's values are put into words. Any other text, such as a model or a tool, is the
+# user's own.
 VOCABULARIES = {
-    "band": "band", "cause": "cause", "changing": "label", "content": "held", "layer": "label", "part": "bill",
-    "trigger": "trigger", "if": "nb_heading", "setting": "nb_setting", "origin": "nb_value", "subagent": "nb_value",
-    "kind": "nb_value", "purpose": "nb_value", "sender": "nb_value", "state": "nb_value", "moves": "nb_value",
-}  # fmt: skip
+    "band": "band",
+    "cause": "cause",
+    "changing": "label",
+    "content": "held",
+    "layer": "label",
+    "part": "bill",
+    "trigger": "trigger",
+    "if": "nb_heading",
+    "setting": "nb_setting",
+    "origin": "nb_value",
+    "subagent": "nb_value",
+    "kind": "nb_value",
+    "purpose": "nb_value",
+    "sender": "nb_value",
+    "state": "nb_value",
+    "moves": "nb_value",
+}
 LAYOUT: Any = (
     Environment(loader=PackageLoader("acb", "notebook"), autoescape=True, trim_blocks=True)
     .get_template("outputs.html")
@@ -46,7 +65,8 @@ class Shown:
     text: str
 
     def _repr_html_(self) -> str:
-        """Without these classes, JupyterLab reads the text between two dollar signs as a formula."""
+        """Without these classes, JupyterLab reads the text between two dollar signs as a
+        formula."""
         return f'<div class="tex2jax_ignore mathjax_ignore">{self.markup}</div>'
 
     def __repr__(self) -> str:
@@ -88,7 +108,7 @@ def _number(column: str, value: Real, unit: str, currency: str, lang: str) -> st
     if isinstance(value, Integral):
         return count(value)
     if math.isinf(number := float(value)):
-        return say("nb_value.never", lang)
+        return say("never", lang)
     if unit == "share":
         return percent(number)
     if unit in ("money", "USD"):
@@ -104,11 +124,15 @@ def _value(column: str, value: Any, unit: str, currency: str, lang: str) -> str:
     if is_missing(value) or (isinstance(value, str) and not value):
         return MISSING
     if isinstance(value, bool | np.bool_):
-        return say("nb_value.yes" if value else "nb_value.no", lang)
+        return say("yes" if value else "no", lang)
     if isinstance(value, Real):
         return _number(column, value, unit, currency, lang)
     if isinstance(value, datetime):
-        return f"{value.astimezone(tzlocal()):%Y-%m-%d %H:%M:%S}" if value.tzinfo else f"{value:%Y-%m-%d}"
+        return (
+            f"{value.astimezone(tzlocal()):%Y-%m-%d %H:%M:%S}"
+            if value.tzinfo
+            else f"{value:%Y-%m-%d}"
+        )
     if column == "source":
         return agent_name(value, lang)
     if column in ("verdict", "becomes") and value in gauge_words.WORDS:
@@ -117,11 +141,14 @@ def _value(column: str, value: Any, unit: str, currency: str, lang: str) -> str:
 
 
 def _conversation_name(chat: Any) -> str:
-    """Its title, or else its project and start. These are private, but this is the user's own screen."""
+    """Its title, or else its project and start. These are private, but this is the user's own
+    screen."""
     if isinstance(chat.title, str) and chat.title:
         return f"{chat.number} · {one_line(chat.title, TITLE_WIDTH)}"
     project = one_line(chat.project, PROJECT_WIDTH) if isinstance(chat.project, str) else ""
-    started = "" if is_missing(chat.started) else f"{chat.started.astimezone(tzlocal()):%m-%d %H:%M}"
+    started = (
+        "" if is_missing(chat.started) else f"{chat.started.astimezone(tzlocal()):%m-%d %H:%M}"
+    )
     return " · ".join(filter(None, [str(chat.number), project, started]))
 
 
@@ -129,24 +156,37 @@ def _conversation_names(account: Account) -> dict[str, dict[Any, str]]:
     """By id and by number."""
     chats = account.whole().conversations
     names = list(map(_conversation_name, chats.itertuples()))
-    return {column: dict(zip(chats[key], names, strict=True)) for column, key in CONVERSATION_KEYS.items()}
+    return {
+        column: dict(zip(chats[key], names, strict=True))
+        for column, key in CONVERSATION_KEYS.items()
+    }
 
 
 def _has_labels(frame: pd.DataFrame) -> bool:
-    """Unnamed integers are only row numbers if they count from 0, or if a column already tells the rows apart."""
+    """Unnamed integers are only row numbers if they count from 0, or if a column already tells the
+    rows apart."""
     if any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index):
         return True
-    is_told = frame.columns.isin(CONVERSATION_KEYS).any() or not all(map(pd.api.types.is_numeric_dtype, frame.dtypes))
+    is_told = frame.columns.isin(CONVERSATION_KEYS).any() or not all(
+        map(pd.api.types.is_numeric_dtype, frame.dtypes)
+    )
     return not (is_told or frame.index.equals(pd.RangeIndex(len(frame))))
 
 
 def _name(label: Any) -> str:
     """Of a column. One that `agg` made has several parts."""
-    return " ".join(map(str, label)) if isinstance(label, tuple) else "" if label is None else str(label)
+    return (
+        " ".join(map(str, label))
+        if isinstance(label, tuple)
+        else ""
+        if label is None
+        else str(label)
+    )
 
 
 def table(frame: pd.DataFrame | pd.Series, account: Account, *, names: bool = False) -> Shown:
-    """Row labels are shown as columns. `names` puts each column's name in the code under its heading."""
+    """Row labels are shown as columns. `names` puts each column's name in the code under its
+    heading."""
     stated, lang = COMMON | frame.attrs.get("units", {}), account.settings.lang
     currency = frame.attrs.get("currency", account.settings.currency)
     if isinstance(frame, pd.Series):  # its labels may be a frame's columns, as after `sum()`
@@ -158,8 +198,13 @@ def table(frame: pd.DataFrame | pd.Series, account: Account, *, names: bool = Fa
         rows = rows.rename(index=lambda label: str(label) if isinstance(label, Real) else label)
     rows = rows.reset_index(drop=not has_labels, names=levels, allow_duplicates=True)
     columns, chats = list(rows.columns), _conversation_names(account)
-    numbers = [pd.api.types.is_numeric_dtype(dtype) and name not in chats for name, dtype in rows.dtypes.items()]
-    headings = [_worded(f"nb_heading.{column}", lang, column.replace("_", " ")) for column in columns]
+    numbers = [
+        pd.api.types.is_numeric_dtype(dtype) and name not in chats
+        for name, dtype in rows.dtypes.items()
+    ]
+    headings = [
+        _worded(f"nb_heading.{column}", lang, column.replace("_", " ")) for column in columns
+    ]
     body = [
         [
             chats[column][value]
@@ -177,9 +222,16 @@ def findings(found: Findings, account: Account) -> list[Shown]:
     """Published against this account's, and then what would settle the open claims."""
     words = found.words()
     yours = "yours_simulated" if found.table.evidence.eq("simulated").all() else "yours_measured"
-    rows = words[["finding", "published", "value", "interval", "count", "status"]].rename(columns={"value": yours})
-    lacking = words[words.lacks != ""].groupby("lacks", sort=False).finding.agg(account.say("nb_any.also").join)
-    notes = [account.say("nb_any.open", findings=names, lacks=lacks) for lacks, names in lacking.items()]
+    rows = words[["finding", "published", "value", "interval", "count", "status"]].rename(
+        columns={"value": yours}
+    )
+    lacking = (
+        words[words.lacks != ""].groupby("lacks", sort=False).finding.agg(account.say("; ").join)
+    )
+    notes = [
+        account.say("{findings}: {lacks}", findings=names, lacks=lacks)
+        for lacks, names in lacking.items()
+    ]
     return [
         table(rows.reset_index(drop=True), account),
         *(sentence(note, quiet=True) for note in [*notes, *found.notes]),
@@ -189,9 +241,9 @@ def findings(found: Findings, account: Account) -> list[Shown]:
 def own_figures(own: dict[str, float], found: Findings, account: Account) -> str:
     """The reader's figures, each beside acb's."""
     words = found.words()
-    return account.say("nb_any.and").join(
+    return account.say(". ").join(
         account.say(
-            "nb_any.own_figure",
+            "{finding}: {mine} by the cells, {theirs} by acb",
             finding=words.finding[name],
             mine=f"{value:.1f}×" if PUBLISHED[name].kind == "ratio" else percent(value),
             theirs=words.value[name] or MISSING,

@@ -1,6 +1,8 @@
-"""Errors in a running notebook: they speak its language, and a failed settings cell stops the cells that rest on it.
+"""Errors in a running notebook: they speak its language, and a failed settings cell stops the cells
+that rest on it.
 
-Python keeps the variables of the run before, so those cells would otherwise answer for the previous history.
+Python keeps the variables of the run before, so those cells would otherwise answer for the previous
+history.
 """
 
 import ast
@@ -12,8 +14,8 @@ from typing import Any
 from IPython import get_ipython
 from IPython.core.error import InputRejected
 
+from acb.skills import InputError
 from acb.words import problem
-from acb_gauge.errors import InputError
 
 LOADS_A_HISTORY = re.compile(r"^[^#\n]*\bNotebook\s*[(（]", re.M)
 
@@ -24,7 +26,8 @@ class Refused(InputRejected):  # type: ignore[misc]
 
 
 class Watcher(ast.NodeTransformer):
-    """It watches from outside the settings cell, since one with a syntax error runs none of its lines."""
+    """It watches from outside the settings cell, since one with a syntax error runs none of its
+    lines."""
 
     def __init__(self, shell: Any) -> None:
         self.variables = shell.user_ns
@@ -53,8 +56,19 @@ class Watcher(ast.NodeTransformer):
 
     def visit_Name(self, node: ast.Name) -> ast.Name:
         """IPython shows each cell to this before it runs any of it."""
-        if self.failure and not self.in_settings_cell and isinstance(node.ctx, ast.Load) and self._is_stale(node.id):
-            raise Refused(problem("settings_cell_failed", detail=self._why()).messages[self.lang])
+        if (
+            self.failure
+            and not self.in_settings_cell
+            and isinstance(node.ctx, ast.Load)
+            and self._is_stale(node.id)
+        ):
+            raise Refused(
+                problem(
+                    "This cell did not run, because the settings cell at the top failed. Fix it, "
+                    "and run it again.\n{detail}",
+                    detail=self._why(),
+                ).messages[self.lang]
+            )
         return node
 
     def _is_stale(self, name: str) -> bool:
@@ -62,7 +76,9 @@ class Watcher(ast.NodeTransformer):
         if name not in self.variables:
             return name in ("nb", "account")
         value = self.variables[name]
-        return not (name in self.older or isinstance(value, ModuleType | PurePath) or type(value) is str)
+        return not (
+            name in self.older or isinstance(value, ModuleType | PurePath) or type(value) is str
+        )
 
     def _why(self) -> str:
         if isinstance(self.failure, InputError):
@@ -75,12 +91,15 @@ class Watcher(ast.NodeTransformer):
 
 
 def _keep_the_queue(kernel: Any, watcher: Watcher) -> None:
-    """Run All scrolls to the last cell, which would stay blank. Left in the queue, it repeats the error there.
+    """Run All scrolls to the last cell, which would stay blank. Left in the queue, it repeats the
+    error there.
 
     ipykernel has no public way to ask for this.
     """
     abort = kernel._abort_queues
-    kernel._abort_queues = lambda *args, **kwargs: None if watcher.failure else abort(*args, **kwargs)
+    kernel._abort_queues = lambda *args, **kwargs: (
+        None if watcher.failure else abort(*args, **kwargs)
+    )
 
 
 def watch_cells(lang: str | None) -> None:

@@ -13,17 +13,15 @@ from IPython.display import display
 from matplotlib.figure import Figure
 
 from acb.account import Account
-from acb.lab.handoff import handoff_scores
 from acb.notebook import speaking
 from acb.notebook.display import sentence, table
 from acb.packing import write_skills
 from acb.places import home
-from acb.plots.chart import SIZE
-from acb.plots.lab import TOP_WINDOWS, plot_handoff_scores
+from acb.present.plots.chart import SIZE
+from acb.present.plots.savings import TOP_WINDOWS, plot_handoff_scores
+from acb.replay.handoff import handoff_scores
 from acb.settings import read_settings
-from acb_gauge.block import SHARES, number
-from acb_gauge.errors import InputError, errors_in
-from acb_gauge.thresholds import LADDERS, NAMES
+from acb.skills import LADDERS, NAMES, SHARES, InputError, errors_in, number
 
 SLIDERS = tuple(name for name in NAMES if name != "handoff_tokens")
 IN_FIRST_COLUMN = SLIDERS.index("hit_rate_low")
@@ -52,7 +50,10 @@ def _as_text(name: str, value: float) -> str:
 
 def _slider(name: str, account: Account) -> Any:
     top, step, column = RANGES["share" if name in SHARES else name.partition("_")[0]]
-    value, largest = getattr(account.settings, name), account.conversations[column].fillna(0).max() if column else 0
+    value, largest = (
+        getattr(account.settings, name),
+        account.conversations[column].fillna(0).max() if column else 0,
+    )
     return (ipywidgets.FloatSlider if name in SHARES else ipywidgets.IntSlider)(
         value,
         max=max(top, value, int(HEADROOM * largest)),
@@ -73,9 +74,18 @@ class HandoffSliders:
         # A save from these sliders comes after `account` was loaded, so the file is read anew.
         self.account = replace(account, settings=account.settings.reread(*SLIDERS))
         self.sliders = {name: _slider(name, self.account) for name in SLIDERS}
-        self.boxes = {name: ipywidgets.Text(continuous_update=False, layout={"width": "6.4em"}) for name in SLIDERS}
-        self.buttons = {"save": self._button("save", self.save), "skills": self._button("skills", self.write_skills)}
-        self.table, self.status = ipywidgets.HTML().add_class("jp-RenderedHTMLCommon"), ipywidgets.HTML()
+        self.boxes = {
+            name: ipywidgets.Text(continuous_update=False, layout={"width": "6.4em"})
+            for name in SLIDERS
+        }
+        self.buttons = {
+            "save": self._button("save", self.save),
+            "skills": self._button("skills", self.write_skills),
+        }
+        self.table, self.status = (
+            ipywidgets.HTML().add_class("jp-RenderedHTMLCommon"),
+            ipywidgets.HTML(),
+        )
         self.chart = ipywidgets.Image(layout={"width": "720px", "max_width": "100%"})
         for name, slider in self.sliders.items():
             slider.observe(partial(self._moved, name), "value")
@@ -91,12 +101,15 @@ class HandoffSliders:
                     print(error.messages[self.account.settings.lang])
             self.status.value = sentence(said.getvalue().strip())._repr_html_()
 
-        button = ipywidgets.Button(description=self.account.say(f"sliders.{name}"), layout={"width": "auto"})
+        button = ipywidgets.Button(
+            description=self.account.say(f"sliders.{name}"), layout={"width": "auto"}
+        )
         button.on_click(press)
         return button
 
     def save(self) -> None:
-        """Write the changed thresholds to acb.toml. Any other setting may be only on trial in a cell."""
+        """Write the changed thresholds to acb.toml. Any other setting may be only on trial in a
+        cell."""
         settings = self.account.settings
         shown = settings.pick(*(name for name in settings._changed_here() if name in SLIDERS))
         with errors_in(settings.lang):
@@ -106,7 +119,14 @@ class HandoffSliders:
     def write_skills(self) -> None:
         """Write the Skill zips with the thresholds as shown."""
         files = write_skills(home() / "skill_zips", self.account.settings)
-        print(self.account.say("sliders.written", folder=files[0].parent, names=", ".join(file.name for file in files)))
+        print(
+            self.account.say(
+                "Wrote {names} to {folder}, with the thresholds as shown. Download them, and "
+                "import them in Operit.",
+                folder=files[0].parent,
+                names=", ".join(file.name for file in files),
+            )
+        )
 
     def _moved(self, name: str, change: Any) -> None:
         """A slider stops at its neighbours."""
@@ -116,22 +136,42 @@ class HandoffSliders:
 
     def _entered(self, name: str, change: Any) -> None:
         """A typed value is taken as it is, and pushes its neighbours along."""
-        (below, above), shown = self._neighbours(name), _as_text(name, getattr(self.account.settings, name))
+        (below, above), shown = (
+            self._neighbours(name),
+            _as_text(name, getattr(self.account.settings, name)),
+        )
         try:
             if change.new != shown:
                 value = _typed(name, change.new)
-                pushed = [low for low in below if below[low] > value] + [high for high in above if above[high] < value]
+                pushed = [low for low in below if below[low] > value] + [
+                    high for high in above if above[high] < value
+                ]
                 self._set(dict.fromkeys([name, *pushed], value))
         except (ValueError, OverflowError):  # a refused setting is one too
-            self._set({}, self.account.say("sliders.not_a_value", text=change.new, example=shown))
+            self._set(
+                {},
+                self.account.say(
+                    "{text!r} is no value for this threshold, so nothing changed. Type one like "
+                    "{example}.",
+                    text=change.new,
+                    example=shown,
+                ),
+            )
 
     def _neighbours(self, name: str) -> tuple[dict[str, float], dict[str, float]]:
         """The thresholds that must stay below this one, and those above."""
-        ladder, settings = next((ladder for ladder in LADDERS if name in ladder), (name,)), self.account.settings
-        return settings.pick(*ladder[: ladder.index(name)]), settings.pick(*ladder[ladder.index(name) + 1 :])
+        ladder, settings = (
+            next((ladder for ladder in LADDERS if name in ladder), (name,)),
+            self.account.settings,
+        )
+        return settings.pick(*ladder[: ladder.index(name)]), settings.pick(
+            *ladder[ladder.index(name) + 1 :]
+        )
 
     def _set(self, values: dict[str, float], said: str = "") -> None:
-        self.account = self.account.tweak(**{name: round(value, SHARE_DIGITS) for name, value in values.items()})
+        self.account = self.account.tweak(
+            **{name: round(value, SHARE_DIGITS) for name, value in values.items()}
+        )
         self.status.value = said and sentence(said)._repr_html_()
         self._draw()
 
@@ -148,8 +188,25 @@ class HandoffSliders:
 
     def _ipython_display_(self) -> None:
         listed = [ipywidgets.HBox([self.sliders[name], self.boxes[name]]) for name in SLIDERS]
-        columns = [ipywidgets.VBox(listed[:IN_FIRST_COLUMN]), ipywidgets.VBox(listed[IN_FIRST_COLUMN:])]
+        columns = [
+            ipywidgets.VBox(listed[:IN_FIRST_COLUMN]),
+            ipywidgets.VBox(listed[IN_FIRST_COLUMN:]),
+        ]
         sliders = ipywidgets.Box(columns, layout={"flex_flow": "row wrap"})
-        parts = [sliders, ipywidgets.HBox(list(self.buttons.values())), self.status, self.chart, self.table]
+        parts = [
+            sliders,
+            ipywidgets.HBox(list(self.buttons.values())),
+            self.status,
+            self.chart,
+            self.table,
+        ]
         bundle = ipywidgets.VBox(parts)._repr_mimebundle_()
-        display(bundle | {"text/plain": self.account.say("sliders.asleep")}, raw=True)
+        display(
+            bundle
+            | {
+                "text/plain": self.account.say(
+                    "The sliders appear when this cell runs in JupyterLab."
+                )
+            },
+            raw=True,
+        )

@@ -1,4 +1,5 @@
-"""Where the user works: their own copies of the notebooks, in their language, and JupyterLab on them."""
+"""Where the user works: their own copies of the notebooks, in their language, and JupyterLab on
+them."""
 
 import gc
 import hashlib
@@ -40,7 +41,8 @@ def originals() -> list[Path]:
 
 
 def digest(english: str) -> str:
-    """The key of a passage in notebooks/zh.toml. It changes with the English, so no translation goes stale unseen."""
+    """The key of a passage in notebooks/zh.toml. It changes with the English, so no translation
+    goes stale unseen."""
     return hashlib.sha256(english.encode()).hexdigest()[:8]
 
 
@@ -71,7 +73,8 @@ def fresh_copy(original: Path, lang: str) -> dict[str, Any]:
 
 
 def _stamp(copy: Path) -> dict[str, str]:
-    """The language and version of a copy. Those of the first release have neither, and are English."""
+    """The language and version of a copy. Those of the first release have neither, and are
+    English."""
     try:
         return dict(json.loads(copy.read_text(encoding="utf-8"))["metadata"]["acb"])
     except (OSError, ValueError, LookupError, TypeError):
@@ -87,24 +90,31 @@ def language_in(folder: Path) -> str:
 def _name(original: Path, folder: Path, lang: str) -> str:
     """That of the copy in this language, else the first that is free.
 
-    Beside another language's copy, the name says its own at the start, since the file list cuts off the end.
-    Earlier releases said it at the end.
+    Beside another language's copy, the name says its own at the start, since the file list cuts off
+    the end. Earlier releases said it at the end.
     """
     beside = original.name.replace("_", f"_{LANGUAGE_NAMES[lang]}_", 1)
-    taken = [name for name in (original.name, beside, f"{original.stem}.{lang}.ipynb") if (folder / name).exists()]
+    taken = [
+        name
+        for name in (original.name, beside, f"{original.stem}.{lang}.ipynb")
+        if (folder / name).exists()
+    ]
     ours = (name for name in taken if _stamp(folder / name)["lang"] == lang)
     return next(ours, beside if original.name in taken else original.name)
 
 
 def copy_notebooks(folder: Path, lang: str = "en") -> Copies:
-    """A notebook that is already there holds the user's work, and stays. Another language goes beside it."""
+    """A notebook that is already there holds the user's work, and stays. Another language goes
+    beside it."""
     names = {original.name: _name(original, folder, lang) for original in originals()}
     copies = Copies([folder / name for name in names.values()], [], [])
     with drafted(folder) as draft:
         for original, file in zip(originals(), copies.files, strict=True):
             notebook = fresh_copy(original, lang)
             if not file.exists():
-                text = LINK.sub(lambda link: names[link[0]], json.dumps(notebook, ensure_ascii=False, indent=1))
+                text = LINK.sub(
+                    lambda link: names[link[0]], json.dumps(notebook, ensure_ascii=False, indent=1)
+                )
                 (draft / file.name).write_text(text, encoding="utf-8")
                 copies.new.append(file)
             elif _stamp(file) != notebook["metadata"]["acb"]:
@@ -113,7 +123,8 @@ def copy_notebooks(folder: Path, lang: str = "en") -> Copies:
 
 
 def without_widgets(notebook: dict[str, Any], resources: Any = None) -> tuple[dict[str, Any], Any]:
-    """A widget dies with its kernel, and would reopen as an error. Its text stays. nbconvert can call this too."""
+    """A widget dies with its kernel, and would reopen as an error. Its text stays. nbconvert can
+    call this too."""
     for cell in notebook["cells"]:
         for data in (output.get("data", {}) for output in cell.get("outputs", ())):
             if data.pop(WIDGET, None) and "".join(data.get("text/plain", "")) == PROGRESS_BAR:
@@ -130,7 +141,9 @@ def prepare(home: Path, lang: str) -> None:
     """Make my_data/ and acb.toml, so that the file browser shows them."""
     (home / DATA).mkdir(exist_ok=True)
     if not (file := settings_files()[-1]).exists():
-        file.write_text(f"{say('lab_command.starter', lang)}\nformat = {FORMAT}\n", encoding="utf-8")
+        file.write_text(
+            f"{say('lab_command.starter', lang)}\nformat = {FORMAT}\n", encoding="utf-8"
+        )
 
 
 def serve(home: Path, first: Path, options: Sequence[str]) -> None:
@@ -141,7 +154,8 @@ def serve(home: Path, first: Path, options: Sequence[str]) -> None:
     os.environ["ACB_HOME"] = str(home)
     for name in filter(os.environ.get, ("ACB_DATA", "OPERIT_BACKUP_DIR")):
         os.environ[name] = str(Path(os.environ[name]).expanduser().absolute())
-    # Undo what suits a short command: figures belong in the page, and a server must collect its garbage.
+    # Undo what suits a short command: figures belong in the page, and a server must collect its
+    # garbage.
     os.environ.pop("MPLBACKEND", None)
     gc.enable()
     ours = [

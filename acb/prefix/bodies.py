@@ -1,4 +1,5 @@
-"""Any API's request body as the prompt that its provider builds from it, as documented in December 2026.
+"""Any API's request body as the prompt that its provider builds from it, as documented in December
+2026.
 
 The APIs are Chat Completions, Responses, Anthropic's, and Gemini's two.
 """
@@ -13,15 +14,21 @@ from itertools import takewhile
 from typing import Any, NamedTuple
 
 from acb.providers import maker
-from acb_gauge.tokens import estimate_tokens
+from acb.skills import estimate_tokens
 
 Body = dict[str, Any]
 WRAPPERS = ("body", "request", "payload")  # where a capture keeps the body, beside its headers
 MESSAGE_LISTS = ("messages", "input", "contents")
 SYSTEM_FIELDS = ("system", "instructions", "system_instruction")
-GROUPS = ("extra_body", "config", "generation_config", "prompt_cache_options")  # their fields are judged one by one
+GROUPS = (
+    "extra_body",
+    "config",
+    "generation_config",
+    "prompt_cache_options",
+)  # their fields are judged one by one
 MODEL_IN_URL = re.compile(r"/models?/([^/?]+?)(?::[a-zA-Z]|/invoke|/converse)")
-# A name in capitals is a part of the prompt. Any other is a setting that breaks the prefix from there on.
+# A name in capitals is a part of the prompt. Any other is a setting that breaks the prefix from
+# there on.
 ORDER = {
     "anthropic": "TOOLS speed SYSTEM tool_choice thinking output_config reasoning_effort MESSAGES",
     "deepseek": "reasoning_effort thinking SYSTEM tool_choice TOOLS response_format MESSAGES",
@@ -45,15 +52,53 @@ OWNERS = {
 # With one of these the provider holds the history, and the body has only the new messages.
 HOLDS_HISTORY = ("conversation", "previous_response_id", "previous_interaction_id", "thread")
 HARMLESS = {
-    *("temperature", "top_p", "top_k", "seed", "frequency_penalty", "presence_penalty", "logit_bias"),
-    *("n", "candidate_count", "stop", "stop_sequences", "logprobs", "top_logprobs", "response_logprobs"),
+    *(
+        "temperature",
+        "top_p",
+        "top_k",
+        "seed",
+        "frequency_penalty",
+        "presence_penalty",
+        "logit_bias",
+    ),
+    *(
+        "n",
+        "candidate_count",
+        "stop",
+        "stop_sequences",
+        "logprobs",
+        "top_logprobs",
+        "response_logprobs",
+    ),
     *("max_tokens", "max_completion_tokens", "max_output_tokens", "max_tool_calls"),
-    *("stream", "stream_options", "include", "store", "background", "timeout", "headers", "extra_headers"),
+    *(
+        "stream",
+        "stream_options",
+        "include",
+        "store",
+        "background",
+        "timeout",
+        "headers",
+        "extra_headers",
+    ),
     *("metadata", "labels", "user", "safety_identifier", "diagnostics", "comparison_response_id"),
     *("cache_control", "prompt_cache_retention", "ttl", "prewarm"),
 }
-MARKERS = ("cache_control", "prompt_cache_breakpoint", "cachePoint")  # they move on with every request
-AS_WRITTEN = ("input", "arguments", "args", "response", "result", "output", "json", "tools")  # key order counts
+MARKERS = (
+    "cache_control",
+    "prompt_cache_breakpoint",
+    "cachePoint",
+)  # they move on with every request
+AS_WRITTEN = (
+    "input",
+    "arguments",
+    "args",
+    "response",
+    "result",
+    "output",
+    "json",
+    "tools",
+)  # key order counts
 TOOL_LIST = "additional_tools"  # the type of an item that adds tools
 TEXT_TYPES = ("text", "input_text", "output_text")
 ENCODED_FILE = re.compile(r"data:[\w/+.-]+;base64,[\w+/=]+|(?=[\w+]*/)[\w+/]{1000,}=*", re.A)
@@ -96,7 +141,11 @@ def listed(value: Any) -> list[Any]:
 
 def _is_messages(value: Any) -> bool:
     """A list of them, or one alone."""
-    return isinstance(value, list | str) or isinstance(value, dict) and bool(value.keys() & {"role", "parts", "type"})
+    return (
+        isinstance(value, list | str)
+        or isinstance(value, dict)
+        and bool(value.keys() & {"role", "parts", "type"})
+    )
 
 
 def _unwrapped(value: Any) -> Body | None:
@@ -108,12 +157,15 @@ def _unwrapped(value: Any) -> Body | None:
     for name in WRAPPERS:
         if body := _unwrapped(parsed(value.get(name))):
             in_url = MODEL_IN_URL.search(str(value.get("url")))
-            return body | {"model": body.get("model") or value.get("model") or (in_url and in_url[1])}
+            return body | {
+                "model": body.get("model") or value.get("model") or (in_url and in_url[1])
+            }
     return None
 
 
 def _fields(body: Body, group: str = "") -> dict[str, tuple[str, Any]]:
-    """Each field's name as it is spelled and its value, by its name in snake_case. A null counts as absent."""
+    """Each field's name as it is spelled and its value, by its name in snake_case. A null counts as
+    absent."""
     fields: dict[str, tuple[str, Any]] = {}
     for key, value in sorted(body.items(), key=lambda item: snake(item[0]) in GROUPS):
         if snake(key) in GROUPS and isinstance(value, dict):
@@ -129,7 +181,9 @@ def _provider(fields: Body) -> str:
         return made_by
     if fields.keys() & {"contents", "system_instruction", "previous_interaction_id"}:
         return "google"
-    has_schemas = any(isinstance(tool, dict) and "input_schema" in tool for tool in listed(fields.get("tools")))
+    has_schemas = any(
+        isinstance(tool, dict) and "input_schema" in tool for tool in listed(fields.get("tools"))
+    )
     return "anthropic" if "system" in fields or has_schemas else "openai"
 
 
@@ -150,11 +204,16 @@ def as_request(value: Any) -> Request | None:
     if (body := _unwrapped(value)) is None:
         return None
     found = _fields(body).items()
-    fields, spelled = {name: item for name, (_, item) in found}, {name: key for name, (key, _) in found}
+    fields, spelled = (
+        {name: item for name, (_, item) in found},
+        {name: key for name, (key, _) in found},
+    )
     provider, model = _provider(fields), fields.pop("model", None) or fields.pop("model_id", None)
     field = next((name for name in MESSAGE_LISTS if name in fields), "input")
     said = listed(fields.pop(field, None))
-    messages = [{"role": "user", "content": item} if isinstance(item, str) else item for item in said]
+    messages = [
+        {"role": "user", "content": item} if isinstance(item, str) else item for item in said
+    ]
     system = [block for name in SYSTEM_FIELDS for block in listed(fields.pop(name, None))]
     tools = _each_tool(listed(fields.pop("tools", None)) + listed(fields.pop("functions", None)))
     if not all(isinstance(item, dict) for item in messages + tools):
@@ -163,7 +222,10 @@ def as_request(value: Any) -> Request | None:
 
 
 def _is_instruction(item: Body) -> bool:
-    return item.get("role", "developer" if item.get("type") == TOOL_LIST else None) in ("system", "developer")
+    return item.get("role", "developer" if item.get("type") == TOOL_LIST else None) in (
+        "system",
+        "developer",
+    )
 
 
 def opening(request: Request) -> list[Body]:
@@ -203,7 +265,9 @@ def render(value: Any, deferred: Mapping[str, Body] = {}) -> str:
         text = "" if value is None else str(value)
         return f"[file {zlib.crc32(text.encode())}]" if ENCODED_FILE.fullmatch(text) else text
     fields = {snake(key): item for key, item in _without(value, *MARKERS).items()}
-    if fields.get("type") == "message" or "call_id" in fields:  # the Responses API's own bookkeeping
+    if (
+        fields.get("type") == "message" or "call_id" in fields
+    ):  # the Responses API's own bookkeeping
         fields = _without(fields, "id", "status")
     if fields.get("type") == "message":
         del fields["type"]
@@ -215,27 +279,39 @@ def render(value: Any, deferred: Mapping[str, Body] = {}) -> str:
         as_written = key in AS_WRITTEN and (isinstance(item, dict) or key == "tools" and item)
         if text := as_json(item) if as_written else render(item, deferred):
             texts[key] = text
-    if texts.get("type", "text") in TEXT_TYPES and texts.keys() - {"type"} in ({"text"}, {"content"}, {"parts"}):
+    if texts.get("type", "text") in TEXT_TYPES and texts.keys() - {"type"} in (
+        {"text"},
+        {"content"},
+        {"parts"},
+    ):
         return next(text for key, text in texts.items() if key != "type")
     return "\n".join(f"{key}: {text}" for key, text in texts.items())
 
 
 def offered(request: Request) -> list[Body]:
-    """The tools as the prompt has them. Of a deferred one OpenAI shows the name and description, the others nothing."""
+    """The tools as the prompt has them. Of a deferred one OpenAI shows the name and description,
+    the others nothing."""
     shown = []
-    for tool in request.tools + _tools_in([item for item in opening(request) if item.get("type") == TOOL_LIST]):
+    for tool in request.tools + _tools_in(
+        [item for item in opening(request) if item.get("type") == TOOL_LIST]
+    ):
         entry = _without(tool, "defer_loading", *MARKERS)
         if tool.get("type") == "namespace":
-            entry["tools"] = [inner for inner in _tools_in([tool]) if not inner.get("defer_loading")]
+            entry["tools"] = [
+                inner for inner in _tools_in([tool]) if not inner.get("defer_loading")
+            ]
         if not tool.get("defer_loading"):
             shown.append(entry)
         elif request.provider == "openai":
-            shown.append({key: tool[key] for key in tool if key.endswith(("name", "label", "description"))})
+            shown.append(
+                {key: tool[key] for key in tool if key.endswith(("name", "label", "description"))}
+            )
     return shown
 
 
 def billing_header(request: Request) -> str | None:
-    """Claude Code's first system block, which changes with each request, where Anthropic will strip it."""
+    """Claude Code's first system block, which changes with each request, where Anthropic will strip
+    it."""
     first = render(request.system[:1])
     return first if request.maker == "anthropic" and BILLING_HEADER.fullmatch(first) else None
 
@@ -245,9 +321,12 @@ def has_cache_markers(value: Any) -> bool:
 
 
 def cache_owner(request: Request) -> tuple[str, Any]:
-    """The field that gives a request a cache of its own, and its value. Anthropic's user id does not."""
+    """The field that gives a request a cache of its own, and its value. Anthropic's user id does
+    not."""
     metadata = request.fields.get("metadata")
-    fields = (metadata if isinstance(metadata, dict) and request.provider == "deepseek" else {}) | request.fields
+    fields = (
+        metadata if isinstance(metadata, dict) and request.provider == "deepseek" else {}
+    ) | request.fields
     names = (name for name in OWNERS[request.provider] if name in fields)
     return next(((request.spelled.get(name, name), fields[name]) for name in names), ("", None))
 
@@ -256,12 +335,25 @@ def holder(request: Request) -> str | None:
     """The field by which the provider holds the earlier messages."""
     held = ((name, request.fields.get(name)) for name in HOLDS_HISTORY)
     # A thread that is only now created holds nothing.
-    return next((name for name, by in held if by and not (isinstance(by, dict) and by.get("type") == "create")), None)
+    return next(
+        (
+            name
+            for name, by in held
+            if by and not (isinstance(by, dict) and by.get("type") == "create")
+        ),
+        None,
+    )
 
 
 def unknown_fields(request: Request) -> Body:
     """Those whose effect on the cache is not documented."""
-    known = {*HARMLESS, *HOLDS_HISTORY, *OWNERS[request.provider], *ORDER[request.provider].split(), "prompt"}
+    known = {
+        *HARMLESS,
+        *HOLDS_HISTORY,
+        *OWNERS[request.provider],
+        *ORDER[request.provider].split(),
+        "prompt",
+    }
     return _without(request.fields, *known, *["tool_choice"] if request.maker == "openai" else [])
 
 
@@ -270,27 +362,43 @@ def sections(request: Request, *, with_messages: bool = True) -> list[Section]:
     request = request if with_messages else request._replace(messages=[])
     opens_with, tools = opening(request), offered(request)
     system_messages = [item for item in opens_with if item.get("type") != TOOL_LIST]
-    deferred = {tool_name(tool): _without(tool, *MARKERS) for tool in request.tools if tool.get("defer_loading")}
-    ignored = ["reasoning_content"] if request.provider == "deepseek" and not tools else []  # old thinking
+    deferred = {
+        tool_name(tool): _without(tool, *MARKERS)
+        for tool in request.tools
+        if tool.get("defer_loading")
+    }
+    ignored = (
+        ["reasoning_content"] if request.provider == "deepseek" and not tools else []
+    )  # old thinking
     system = [
-        _without(block, "role") if isinstance(block, dict) and block.get("role") != "developer" else block
+        _without(block, "role")
+        if isinstance(block, dict) and block.get("role") != "developer"
+        else block
         for block in request.system[bool(billing_header(request)) :] + system_messages
     ]
     parts = {
         "TOOLS": [Section("tools", "tools", "\n".join(map(as_json, tools)))],
         "SYSTEM": [
-            Section("system", "prompt", render(listed(request.fields.get("prompt")))),  # one stored by OpenAI
+            Section(
+                "system", "prompt", render(listed(request.fields.get("prompt")))
+            ),  # one stored by OpenAI
             Section("system", "system", render(system)),
         ],
         "MESSAGES": [
-            Section("message", f"{request.messages_field}[{number}]", render(_without(message, *ignored), deferred))
+            Section(
+                "message",
+                f"{request.messages_field}[{number}]",
+                render(_without(message, *ignored), deferred),
+            )
             for number, message in enumerate(request.messages)
             if number >= len(opens_with)
         ],
     }
     settings, laid_out = DEFAULTS[request.provider] | request.fields, []
     if request.provider == "deepseek":  # only "none" matters there: it drops the tools
-        settings["tool_choice"] = "none" if settings.get("tool_choice") in ("none", {"type": "none"}) else None
+        settings["tool_choice"] = (
+            "none" if settings.get("tool_choice") in ("none", {"type": "none"}) else None
+        )
     for name in ORDER[request.provider].split():
         value = json.dumps(settings.get(name), ensure_ascii=False, sort_keys=True, default=str)
         laid_out += parts.get(name, [Section("setting", name, value)])

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 from acb.prefix import bodies
 from acb.prefix.bodies import Body, Request, Section, listed
-from acb.prefix.files import read_request, speaking
 from acb.prefix.lint import WEEKDAY, volatile
+from acb.prefix.saved import read_request, speaking
+from acb.skills import estimate_tokens
 from acb.words import say
-from acb_gauge.tokens import estimate_tokens
 
 EXCERPT = 40  # characters shown on each side of a break
 AROUND = 200  # characters searched on each side for a clock or an id
@@ -41,8 +41,19 @@ class Diff:
         if self.cause == "none":
             return "\n".join([self.remedy, *self.warnings])
         named = vars(self) | {"cause": say(f"diff_cause.{self.cause}", self.lang)}
-        heading = say("diff.unsure" if self.cause == "unknown_field" else "diff.found", self.lang, **named)
-        return "\n".join([heading, f"  - {self.before!r}", f"  + {self.after!r}", self.remedy, *self.warnings])
+        heading = say(
+            "Cannot tell whether the prefix holds: the requests differ in {where}."
+            if self.cause == "unknown_field"
+            else (
+                "First difference, in {provider}'s order: {where} ({cause}). About "
+                "{tokens_lost:,} tokens after it are lost."
+            ),
+            self.lang,
+            **named,
+        )
+        return "\n".join(
+            [heading, f"  - {self.before!r}", f"  + {self.after!r}", self.remedy, *self.warnings]
+        )
 
 
 class Break(NamedTuple):
@@ -56,18 +67,35 @@ class Break(NamedTuple):
     def worded(self, provider: str, warnings: list[str], lang: str) -> Diff:
         before, after = excerpts(self.was, self.now) if self.where else (None, None)
         remedy = say(f"diff.{self.remedy or self.cause}", lang)
-        return Diff(self.cause, provider, self.where, before, after, self.tokens_lost, remedy, warnings, lang)
+        return Diff(
+            self.cause,
+            provider,
+            self.where,
+            before,
+            after,
+            self.tokens_lost,
+            remedy,
+            warnings,
+            lang,
+        )
 
 
 def _kind_at(text: str, at: int) -> str | None:
     """Whether the text at this place is a timestamp or a random id."""
     text, at = text[max(at - AROUND, 0) : at + AROUND], min(at, AROUND)
     weekdays = (("date", found.start(), found[0]) for found in re.finditer(WEEKDAY, text, re.A))
-    if kinds := {kind for kind, start, find in (*volatile(text), *weekdays) if 0 <= at - start <= len(find)} - {
-        "template"
-    }:
+    if kinds := {
+        kind for kind, start, find in (*volatile(text), *weekdays) if 0 <= at - start <= len(find)
+    } - {"template"}:
         return "timestamp" if kinds & {"date", "time"} else "random_id"
-    word = next((found for found in re.finditer(r"[\w-]+", text, re.A) if found.start() <= at <= found.end()), None)
+    word = next(
+        (
+            found
+            for found in re.finditer(r"[\w-]+", text, re.A)
+            if found.start() <= at <= found.end()
+        ),
+        None,
+    )
     if not word:
         return None
     scrambled = len(word[0]) >= SHORTEST_ID and len(re.findall(r"\d[a-zA-Z]", word[0])) >= 2
@@ -102,7 +130,9 @@ def _cause(old: Sequence[Section], new: Sequence[Section], at: int) -> str:
     if old[0].kind == "system":
         return changed or "text_changed"
     # Later messages that moved up show that some were dropped, or replaced by a summary.
-    kept = SequenceMatcher(None, [part.text for part in old], [part.text for part in new]).find_longest_match()
+    kept = SequenceMatcher(
+        None, [part.text for part in old], [part.text for part in new]
+    ).find_longest_match()
     if len(new) < len(old) or kept.a > kept.b:
         return "history_dropped"
     return changed or "history_edited"
@@ -110,7 +140,9 @@ def _cause(old: Sequence[Section], new: Sequence[Section], at: int) -> str:
 
 def _shared_length(old: str, new: str) -> int:
     """How long a start two texts share. Halving is far faster than a loop over their characters."""
-    return bisect_left(range(min(len(old), len(new))), True, key=lambda at: old[: at + 1] != new[: at + 1])
+    return bisect_left(
+        range(min(len(old), len(new))), True, key=lambda at: old[: at + 1] != new[: at + 1]
+    )
 
 
 def excerpts(was: Any, now: Any, width: int = EXCERPT) -> tuple[str, str]:
@@ -134,9 +166,11 @@ def _prompt_break(old: list[Section], new: list[Section], everything: int) -> Br
 
 
 def _same_start(first: Request, second: Request) -> bool:
-    """Whether both lists of messages start at the same point of a conversation, and so can be compared."""
+    """Whether both lists of messages start at the same point of a conversation, and so can be
+    compared."""
     holders = [
-        (name, request.fields[name]) if (name := bodies.holder(request)) else None for request in (first, second)
+        (name, request.fields[name]) if (name := bodies.holder(request)) else None
+        for request in (first, second)
     ]
     return holders[0] == holders[1] and bodies.holder(second) != "conversation"
 
@@ -147,26 +181,38 @@ def _conversation(request: Request) -> Any:
 
 
 def _first_break(first: Request, second: Request) -> Break | None:
-    old, new = (bodies.sections(request, with_messages=_same_start(first, second)) for request in (first, second))
+    old, new = (
+        bodies.sections(request, with_messages=_same_start(first, second))
+        for request in (first, second)
+    )
     everything = min(bodies.tokens(old), bodies.tokens(new))
     if first.model != second.model:
         return Break("model", "model", str(first.model), str(second.model), everything)
-    if first.provider != second.provider:  # only the shape tells, and the second must be laid out as the first
+    if (
+        first.provider != second.provider
+    ):  # only the shape tells, and the second must be laid out as the first
         return _first_break(first, second._replace(provider=first.provider))
-    (old_field, old_owner), (new_field, new_owner) = bodies.cache_owner(first), bodies.cache_owner(second)
+    (old_field, old_owner), (new_field, new_owner) = (
+        bodies.cache_owner(first),
+        bodies.cache_owner(second),
+    )
     if old_owner != new_owner:
         return Break("user_id", new_field or old_field, old_owner, new_owner, everything)
     if found := _prompt_break(old, new, everything):
         return found
     if _conversation(first) != _conversation(second):
-        return Break("other_conversation", "conversation", _conversation(first), _conversation(second))
+        return Break(
+            "other_conversation", "conversation", _conversation(first), _conversation(second)
+        )
     return None
 
 
 def _doubts(first: Request, second: Request) -> list[Break]:
     """The differences whose effect is not known."""
     old, new = bodies.unknown_fields(first), bodies.unknown_fields(second)
-    if (held := bodies.holder(first)) and not bodies.holder(second):  # the history is now sent, but as what?
+    if (held := bodies.holder(first)) and not bodies.holder(
+        second
+    ):  # the history is now sent, but as what?
         old[held] = first.fields[held]
     spelled = first.spelled | second.spelled
     return [
@@ -180,7 +226,10 @@ def _grew_in_place(first: Request, second: Request) -> bool:
     """Whether text was added inside the last message's last block, as opposed to after it."""
     if not _same_start(first, second) or not 0 < len(first.messages) <= len(second.messages):
         return False
-    was, now = (listed(request.messages[len(first.messages) - 1].get("content")) for request in (first, second))
+    was, now = (
+        listed(request.messages[len(first.messages) - 1].get("content"))
+        for request in (first, second)
+    )
     old, new = bodies.render(was), bodies.render(now)
     return len(was) == len(now) and old != new and new.startswith(old)
 
@@ -195,15 +244,21 @@ def _warnings(first: Request, second: Request, found: Break, lang: str) -> list[
     history = [message for message in second.messages if message.get("role") != "system"]
     is_claude = second.provider == "anthropic" and second.maker in ("anthropic", None)
     needs_markers = is_claude and "cache_control" not in second.fields
-    has_markers = bodies.has_cache_markers([second.system, second.tools, second.messages, second.fields])
+    has_markers = bodies.has_cache_markers(
+        [second.system, second.tools, second.messages, second.fields]
+    )
     others = [str(doubt.where) for doubt in _doubts(first, second) if doubt.where != found.where]
     applies = {
         "held_history": not _same_start(first, second),
         "grew_in_place": second.maker in ("anthropic", "openai") and _grew_in_place(first, second),
-        "stripped_header": bodies.billing_header(second) not in (None, bodies.billing_header(first)),
+        "stripped_header": bodies.billing_header(second)
+        not in (None, bodies.billing_header(first)),
         "late_system": any(message.get("role") == "system" for message in later),
         "no_markers": needs_markers and not has_markers,
-        "early_markers": needs_markers and has_markers and len(history) > 1 and not bodies.has_cache_markers(history),
+        "early_markers": needs_markers
+        and has_markers
+        and len(history) > 1
+        and not bodies.has_cache_markers(history),
         "also_differ": bool(others),
     }
     named = {"field": bodies.holder(second) or bodies.holder(first), "fields": ", ".join(others)}
@@ -211,7 +266,8 @@ def _warnings(first: Request, second: Request, found: Break, lang: str) -> list[
 
 
 def diff(first: str | Path | Body, second: str | Path | Body, *, lang: str | None = None) -> Diff:
-    """Where two consecutive request bodies first differ, in the order in which their provider builds the prompt.
+    """Where two consecutive request bodies first differ, in the order in which their provider
+    builds the prompt.
 
     Each is a file, a dict or a string of JSON. `lang` is "en" or "zh"; without it, acb.toml decides. The result has:
     - `cause`: such as "timestamp" or "tools_changed"; "none" if the second only appends or samples otherwise, and

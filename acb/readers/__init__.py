@@ -1,7 +1,8 @@
 """Files in, an account out.
 
-`survey` finds the histories, `acb.agents` lists the readers, each reader fills a `History`, and `frames` turns that
-into an account. Workers and `acb --help` import this package, so what is slow to import is left until it is needed.
+`survey` finds the histories, `acb.agents` lists the readers, each reader fills a `History`, and
+`frames` turns that into an account. Workers and `acb --help` import this package, so what is slow
+to import is left until it is needed.
 """
 
 import os
@@ -12,13 +13,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from acb.places import DATA, SAMPLE, drop_folders
-from acb.text import readable
+from acb.skills import InputError, errors_in
+from acb.text_files import readable
 from acb.words import problem, say
-from acb_gauge.errors import InputError, errors_in
 
 if TYPE_CHECKING:
     from acb.account import Account
-    from acb.readers.survey import Found
+    from acb.readers.finding.survey import Found
     from acb.settings import Settings
 
 LONG_LOAD_BYTES = 20 << 20
@@ -33,12 +34,14 @@ def load(
     usage_only: bool = False,
     **changes: Any,
 ) -> "Account":
-    """Read a file, a folder or a zip, or a list of them, as one account. The input is never changed.
+    """Read a file, a folder or a zip, or a list of them, as one account. The input is never
+    changed.
 
-    With no path: $ACB_DATA, else my_data/ and my_notebooks/, else $OPERIT_BACKUP_DIR, else the sample; it prints which.
-    `text` adds the messages' text. `usage_only` is faster, and leaves the frames about messages empty.
-    `account.files` says which files were read, and which were passed over and why.
-    Any other argument is a setting, as for `tweak`: `since=None` overrides a saved date.
+    With no path: $ACB_DATA, else my_data/ and my_notebooks/, else $OPERIT_BACKUP_DIR, else the
+    sample; it prints which. `text` adds the messages' text. `usage_only` is faster, and leaves the
+    frames about messages empty. `account.files` says which files were read, and which were passed
+    over and why. Any other argument is a setting, as for `tweak`: `since=None` overrides a saved
+    date.
     """
     from acb.settings import read_settings
 
@@ -46,10 +49,24 @@ def load(
     with errors_in(settings.lang):
         if path is None:
             path, named_by = own_data() or (SAMPLE, "")
-            print(say("using" if named_by else "using_sample", settings.lang, place=named_by))
+            print(
+                say(
+                    "Using the history in {place}."
+                    if named_by
+                    else (
+                        "Using the simulated sample. For your own history, drop a backup into "
+                        "my_data/ or set ACB_DATA."
+                    ),
+                    settings.lang,
+                    place=named_by,
+                )
+            )
             for error in [] if named_by else _passed_over():
                 print(error.messages[settings.lang])
-        places = [Path(place).expanduser() for place in ([path] if isinstance(path, str | os.PathLike) else path)]
+        places = [
+            Path(place).expanduser()
+            for place in ([path] if isinstance(path, str | os.PathLike) else path)
+        ]
         places.sort(key=os.path.realpath)  # so that their order decides nothing
         return _read(places, settings, text, usage_only).tweak()
 
@@ -63,19 +80,23 @@ def find_histories(folder: str | Path) -> list[Path]:
 
 
 def _glance(folder: Path) -> list["Found"]:
-    from acb.readers.survey import Survey
+    from acb.readers.finding.survey import Survey
 
     with Survey(heads_only=True) as survey:
         return survey.add([folder]) if os.path.exists(folder) else []
 
 
 def _holds_failed_upload(folder: Path) -> bool:
-    """A file that cannot be read, but can only have been meant as a history. It deserves its error, not the sample.
+    """A file that cannot be read, but can only have been meant as a history. It deserves its error,
+    not the sample.
 
-    Beside the notebooks, a table may as well be the user's own result. That gets a word from `_passed_over`.
+    Beside the notebooks, a table may as well be the user's own result. That gets a word from
+    `_passed_over`.
     """
     failed = [file for file in _glance(folder) if file.error]
-    is_archive = any(file.passed_over == "other_archive" or file.path.suffix.lower() == ".zip" for file in failed)
+    is_archive = any(
+        file.passed_over == "other_archive" or file.path.suffix.lower() == ".zip" for file in failed
+    )
     return is_archive or (bool(failed) and folder.name == DATA)
 
 
@@ -85,11 +106,14 @@ def _passed_over() -> list[InputError]:
 
 
 def own_data(private: bool = True) -> tuple[list[Path], str] | None:
-    """Where the user's history is, and the name by which they know that place. Only a `private` name has a path."""
+    """Where the user's history is, and the name by which they know that place. Only a `private`
+    name has a path."""
     if given := os.environ.get("ACB_DATA"):
         # `acb lab --data` sets it too, for someone who has never heard of it.
         return [Path(given)], f"{readable(given)} ($ACB_DATA)" if private else "$ACB_DATA"
-    if dropped := list(filter(find_histories, drop_folders())) or list(filter(_holds_failed_upload, drop_folders())):
+    if dropped := list(filter(find_histories, drop_folders())) or list(
+        filter(_holds_failed_upload, drop_folders())
+    ):
         return dropped, " + ".join(f"{folder.name}/" for folder in dropped)
     if os.environ.get("OPERIT_BACKUP_DIR"):
         return [Path(os.environ["OPERIT_BACKUP_DIR"])], "$OPERIT_BACKUP_DIR"
@@ -101,17 +125,27 @@ def no_data() -> InputError:
     from acb.agents import usual_folders
 
     folders = {agent: folder for agent, folder in usual_folders().items() if os.path.exists(folder)}
-    found = "".join(f'\n  {agent}: acb check "{readable(folder)}"' for agent, folder in folders.items())
-    errors = [problem("no_history", found=found), *_passed_over()]
-    return InputError(*("\n".join(error.messages[lang] for error in errors) for lang in ("en", "zh")))
+    found = "".join(
+        f'\n  {agent}: acb check "{readable(folder)}"' for agent, folder in folders.items()
+    )
+    errors = [
+        problem(
+            "No history given. Pass a path, drop a backup into my_data/, or try --sample.{found}",
+            found=found,
+        ),
+        *_passed_over(),
+    ]
+    return InputError(
+        *("\n".join(error.messages[lang] for error in errors) for lang in ("en", "zh"))
+    )
 
 
 def _read(places: Sequence[Path], settings: "Settings", text: bool, usage_only: bool) -> "Account":
     from dataclasses import replace
 
-    from acb.readers.gather import Gatherer
+    from acb.readers.finding.gather import Gatherer
+    from acb.readers.finding.survey import Survey
     from acb.readers.history import History
-    from acb.readers.survey import Survey
 
     history = History("", text=text, usage_only=usage_only)
     with Survey() as survey:
@@ -122,9 +156,11 @@ def _read(places: Sequence[Path], settings: "Settings", text: bool, usage_only: 
     if not history.requests and not any(file.passed_over == "no_usage" for file in found):
         raise _nothing_read(places, found)
     from acb.account import numbered
-    from acb.readers.frames import files_frame, to_account
+    from acb.readers.to_account import files_frame, to_account
 
-    history.faults = {file.shown: file.error for file in found if file.error and file.passed_over == "unreadable"}
+    history.faults = {
+        file.shown: file.error for file in found if file.error and file.passed_over == "unreadable"
+    }
     used = [file for file in found if not file.passed_over]
     path = used[0].stored if len(used) == 1 else places[0] if len(places) == 1 else None
     with history.reading(places[0]):
@@ -138,9 +174,21 @@ def _nothing_read(places: Sequence[Path], found: Sequence["Found"]) -> InputErro
         for file in found:
             if file.error and (file.passed_over == why or file.shown in places):
                 return file.error
-    if own := next((file for file in found if file.passed_over == "own_output" and file.path.suffix == ".csv"), None):
-        return problem("only_own_output", place=own.given, name=own.path.name)
-    return problem("no_history_in", place=", ".join(map(str, places)) or "[]")
+    if own := next(
+        (file for file in found if file.passed_over == "own_output" and file.path.suffix == ".csv"),
+        None,
+    ):
+        return problem(
+            "No history in {place}. {name} looks like one of acb's own exports; to read it as a "
+            "usage table, pass that file itself.",
+            place=own.given,
+            name=own.path.name,
+        )
+    return problem(
+        "No history in {place}. Pass an Operit backup or export, an agent's log folder, or a "
+        "usage table.",
+        place=", ".join(map(str, places)) or "[]",
+    )
 
 
 @contextmanager
@@ -155,5 +203,7 @@ def _progress(found: Sequence["Found"], lang: str) -> Iterator[Callable[[int], N
     from rich.progress import Progress
 
     with Progress(console=Console(stderr=True), transient=True) as progress:
-        task = progress.add_task(say("loading", lang), total=sum(sizes) if len(sizes) > 1 else None)
+        task = progress.add_task(
+            say("Reading the history", lang), total=sum(sizes) if len(sizes) > 1 else None
+        )
         yield lambda size: progress.advance(task, size)

@@ -1,4 +1,5 @@
-"""Codex CLI's rollout logs. A fork or subagent can replay its parent's lines, and each request is counted once."""
+"""Codex CLI's rollout logs. A fork or subagent can replay its parent's lines, and each request is
+counted once."""
 
 import heapq
 import json
@@ -12,8 +13,8 @@ from typing import Any, NamedTuple
 
 from msgspec import Raw, Struct
 
-from acb.readers.files import ODD, chunks, first_line, json_batches, json_lines
 from acb.readers.history import NOTICE, Conversation, History, Request, Usage
+from acb.readers.json_files import ODD, chunks, first_line, json_batches, json_lines
 from acb.readers.texts import is_notice, text_of
 
 REPLAY_MS = 5000  # a fork replays its parent's lines at once, with new times
@@ -21,8 +22,12 @@ EVENTS = {"turn_aborted": "interrupt", "error": "api_error", "stream_error": "ap
 SKILL = re.compile(rb'"text":"<skill>')
 WEEK_MINUTES = 10_080
 WAITS = ("wait", "wait_agent", "write_stdin", "sleep")
-TYPES_INPUT = re.compile(rb'"chars\\": ?\\"(?!\\")')  # write_stdin only waits if it has no characters to send
-FINISHED = re.compile(rb'Process exited with|Script (?:completed|failed|terminated)|timed_out\\": ?false')
+TYPES_INPUT = re.compile(
+    rb'"chars\\": ?\\"(?!\\")'
+)  # write_stdin only waits if it has no characters to send
+FINISHED = re.compile(
+    rb'Process exited with|Script (?:completed|failed|terminated)|timed_out\\": ?false'
+)
 STATUS_BYTES = 200  # a result opens with its status
 EMPTY = Raw(b"")
 Row = dict[str, Any]
@@ -82,23 +87,43 @@ NO_COUNTS = Counts(0, 0, 0, 0, 0)
 
 
 def counts_in(usage: Row | None) -> Counts:
-    return Counts._make([int(usage.get(name) or 0) for name in Counts._fields]) if usage else NO_COUNTS
+    return (
+        Counts._make([int(usage.get(name) or 0) for name in Counts._fields]) if usage else NO_COUNTS
+    )
 
 
 def limit_windows(limits: Row, time: float) -> Iterator[tuple[int | None, float, float | None]]:
     """Each window of the plan: its minutes, the share used, and when it resets."""
     for window in limits.get("primary"), limits.get("secondary"):
         if window and window.get("used_percent") is not None:
-            at, within, minutes = window.get("resets_at"), window.get("resets_in_seconds"), window.get("window_minutes")
-            resets = 1000 * at if isinstance(at, int | float) else time + 1000 * within if within else None
+            at, within, minutes = (
+                window.get("resets_at"),
+                window.get("resets_in_seconds"),
+                window.get("window_minutes"),
+            )
+            resets = (
+                1000 * at
+                if isinstance(at, int | float)
+                else time + 1000 * within
+                if within
+                else None
+            )
             # Some versions are a minute off in the window's length.
-            yield minutes and (round(minutes / 5) * 5 or minutes), min(window["used_percent"] / 100, 1), resets
+            yield (
+                minutes and (round(minutes / 5) * 5 or minutes),
+                min(window["used_percent"] / 100, 1),
+                resets,
+            )
 
 
 def subagent_type(meta: Row) -> str | None:
     """Such as `review` or `guardian`, or the role that it was spawned with."""
     match meta.get("source"):
-        case {"subagent": str(kind) | {"other": str(kind)} | {"thread_spawn": {"agent_role": str(kind)}}}:
+        case {
+            "subagent": str(kind)
+            | {"other": str(kind)}
+            | {"thread_spawn": {"agent_role": str(kind)}}
+        }:
             return kind
     return meta.get("agent_role")
 
@@ -119,10 +144,16 @@ class Step(NamedTuple):
 
 
 class Rollout:
-    """One log, line by line. `threads` holds the logs read before it, and `responses` their requests by id."""
+    """One log, line by line. `threads` holds the logs read before it, and `responses` their
+    requests by id."""
 
     def __init__(
-        self, chat: Conversation, meta: Row, began: float, threads: dict[str, "Rollout"], responses: dict[str, Request]
+        self,
+        chat: Conversation,
+        meta: Row,
+        began: float,
+        threads: dict[str, "Rollout"],
+        responses: dict[str, Request],
     ) -> None:
         self.chat, self.began, self.responses = chat, began, responses
         base = meta.get("history_base") or {}
@@ -143,31 +174,47 @@ class Rollout:
         self.before_turns: list[Request | None] = []
         self.in_turn = False
         self.last_input: float | None = None
-        self.started: float | None = None  # of the reply under way. Its usage is logged late, after its tools have run
+        self.started: float | None = (
+            None  # of the reply under way. Its usage is logged late, after its tools have run
+        )
         self.after_reply: list[str] = []  # events that only the next request can feel
-        self.results: list[tuple[str | None, int, bool]] = []  # likewise, what only the next request carries
-        self.calls: dict[str, tuple[str, bool]] = {}  # until its result comes: the tool, and whether it only waits
+        self.results: list[
+            tuple[str | None, int, bool]
+        ] = []  # likewise, what only the next request carries
+        self.calls: dict[
+            str, tuple[str, bool]
+        ] = {}  # until its result comes: the tool, and whether it only waits
         self.paginated = meta.get("history_mode") == "paginated"
         self.stated_cause: str | None = None
         self.describe(meta, threads)
         if forked_from:
-            self.fork(base.get("end_ordinal_exclusive") or meta.get("forked_from_ordinal_exclusive"))
+            self.fork(
+                base.get("end_ordinal_exclusive") or meta.get("forked_from_ordinal_exclusive")
+            )
 
     def describe(self, meta: Row, threads: dict[str, "Rollout"]) -> None:
         source, facts = meta.get("source"), self.chat.facts
-        subagent = meta.get("thread_source") == "subagent" or (isinstance(source, dict) and "subagent" in source)
+        subagent = meta.get("thread_source") == "subagent" or (
+            isinstance(source, dict) and "subagent" in source
+        )
         facts |= {"subagent": subagent, "session_id": self.chat.id, "folder": meta.get("cwd")}
         facts["subagent_type"] = subagent_type(meta) if subagent else None
         if subagent and (spawner := threads.get(spawned_by(meta) or self.parent_id or "")):
-            facts |= {name: spawner.chat.facts[name] or facts[name] for name in ("session_id", "folder")}
+            facts |= {
+                name: spawner.chat.facts[name] or facts[name] for name in ("session_id", "folder")
+            }
         elif subagent:
             named = (meta.get("session_id"), spawned_by(meta), self.parent_id)
-            facts["session_id"] = next((name for name in named if name and name != self.chat.id), self.chat.id)
+            facts["session_id"] = next(
+                (name for name in named if name and name != self.chat.id), self.chat.id
+            )
 
     def fork(self, end: int | None) -> None:
         """Go on from where the parent stood. A thread that names itself was reverted."""
         steps = reversed(self.parent.steps if self.parent else [])
-        reached = (step for step in steps if (step.ordinal < end if end else step.time <= self.began))
+        reached = (
+            step for step in steps if (step.ordinal < end if end else step.time <= self.began)
+        )
         request = next((step.request for step in reached), None)
         self.chat.continues(request, "rollback" if self.parent_id == self.chat.id else "fork")
         self.steps.append(Step(-1, self.began, request))
@@ -185,16 +232,30 @@ class Rollout:
             before, self.total = self.total, counts_in(payload.info.get("total_token_usage"))
             if self.total == before and any(before):
                 return
-            key, counts = self.total if any(self.total) else time, counts_in(payload.info.get("last_token_usage"))
+            key, counts = (
+                self.total if any(self.total) else time,
+                counts_in(payload.info.get("last_token_usage")),
+            )
             if "last_token_usage" not in payload.info:
-                counts = Counts._make(now - then for now, then in zip(self.total, before, strict=True))
+                counts = Counts._make(
+                    now - then for now, then in zip(self.total, before, strict=True)
+                )
         if not counts.input_tokens and not counts.output_tokens:
             return
-        known = [self.responses[payload.response_id]] if payload.response_id in self.responses else []
-        copies = known if payload.response_id else [r.by_total[key] for r in self.lineage() if key in r.by_total]
+        known = (
+            [self.responses[payload.response_id]] if payload.response_id in self.responses else []
+        )
+        copies = (
+            known
+            if payload.response_id
+            else [r.by_total[key] for r in self.lineage() if key in r.by_total]
+        )
         request: Request | None
         if self.unpaired and self.unpaired[0] != line.type and self.unpaired[1] == counts:
-            request, self.unpaired = self.unpaired[2], None  # newer files log each request both ways
+            request, self.unpaired = (
+                self.unpaired[2],
+                None,
+            )  # newer files log each request both ways
         elif copies or replayed:
             request = next(iter(copies), None)
             if request is None or request.purpose == "chat":
@@ -208,18 +269,25 @@ class Rollout:
         if request and payload.response_id:
             self.responses[payload.response_id] = request
         limits = payload.rate_limits or {}
-        if request and not copies and limits.get("limit_id") in (None, "codex"):  # a model may have its own limit
+        if (
+            request and not copies and limits.get("limit_id") in (None, "codex")
+        ):  # a model may have its own limit
             for minutes, used, resets in limit_windows(limits, time):
                 if minutes == WEEK_MINUTES:
                     request.weekly_limit_used, request.weekly_limit_resets = used, resets
-        self.steps.append(Step(self.lines if line.ordinal is None else line.ordinal, time, self.chat.previous))
+        self.steps.append(
+            Step(self.lines if line.ordinal is None else line.ordinal, time, self.chat.previous)
+        )
 
     def add_request(self, counts: Counts, time: float, response_id: str | None) -> Request:
         request = self.chat.request(
             min(self.started or self.last_input or time, time),
             self.context.model,
             Usage(
-                counts.input_tokens, counts.cached_input_tokens, counts.output_tokens, counts.cache_write_input_tokens
+                counts.input_tokens,
+                counts.cached_input_tokens,
+                counts.output_tokens,
+                counts.cache_write_input_tokens,
             ),
             "summary" if response_id and response_id in self.summary_calls else "chat",
             provider=self.provider,
@@ -249,7 +317,9 @@ class Rollout:
             is_wait = waits and not FINISHED.search(payload.output, 0, STATUS_BYTES)
             self.results.append((tool, len(payload.output), is_wait))
         elif payload.role in ("user", "developer"):
-            self.results.append((None if _is_typed(self.chat, payload) else NOTICE, len(payload.content), False))
+            self.results.append(
+                (None if _is_typed(self.chat, payload) else NOTICE, len(payload.content), False)
+            )
         if self.results and self.started is None:
             self.chat.carries(*self.results.pop())
 
@@ -268,13 +338,17 @@ class Rollout:
             self.chat.events.add("skill")
         if not self.chat.history.usage_only:
             if opens_reply or not from_model:
-                self.chat.message(time, "ai" if from_model else "tool" if kind.endswith("_output") else "user")
+                self.chat.message(
+                    time, "ai" if from_model else "tool" if kind.endswith("_output") else "user"
+                )
             _add_parts(self.chat, payload, from_model, int(self.started is not None))
 
     def read_compaction(self, payload: Payload, time: float) -> None:
         chat = self.chat
         self.summary_calls.add(payload.compaction_response_id)
-        if (call := self.responses.get(payload.compaction_response_id or "")) and call is chat.previous:
+        if (
+            call := self.responses.get(payload.compaction_response_id or "")
+        ) and call is chat.previous:
             chat.was_side_call("summary")
             self.steps = [step for step in self.steps if step.request is not call]
         chat.compaction(time, tokens_before=call.prompt_tokens if call else None)
@@ -321,11 +395,15 @@ class Rollout:
         if line.type == "token_usage_record" or payload.type == "token_count":
             # Without the parent's log, only its time tells a replayed count from a new one.
             self.read_usage(
-                line, time, inherited or (just_forked and not self.parent and payload.type == "token_count")
+                line,
+                time,
+                inherited or (just_forked and not self.parent and payload.type == "token_count"),
             )
         elif line.type == "turn_context":
             # Not the payload itself: its undecoded text would keep a chunk of the file in memory.
-            self.context = Payload(model=payload.model, effort=payload.effort, turn_id=payload.turn_id)
+            self.context = Payload(
+                model=payload.model, effort=payload.effort, turn_id=payload.turn_id
+            )
             self.chat.turn_id = payload.turn_id or self.chat.turn_id
             self.last_input = time
         elif payload.type == "user_message" or (self.paginated and payload.item == USER_MESSAGE):
@@ -343,7 +421,9 @@ class Rollout:
 
 def _text(*fields: Raw) -> str:
     """The text of the first field that is not empty."""
-    return text_of(next(filter(None, (json.loads(bytes(field) or "null") for field in fields)), None))
+    return text_of(
+        next(filter(None, (json.loads(bytes(field) or "null") for field in fields)), None)
+    )
 
 
 def _is_typed(chat: Conversation, item: Payload) -> bool:
@@ -360,16 +440,28 @@ def _add_parts(chat: Conversation, item: Payload, from_model: bool, later: int) 
     elif kind.endswith("_output"):
         chat.tool_result(call_id, _text(item.output), later=later)
     else:
-        chat.part("reply" if from_model else "user" if _is_typed(chat, item) else "notice", _text(item.content), later)
+        chat.part(
+            "reply" if from_model else "user" if _is_typed(chat, item) else "notice",
+            _text(item.content),
+            later,
+        )
 
 
 def _titles(files: Sequence[Path], history: History) -> dict[Any, Any]:
-    logs = {folder for path in files for folder in path.parents if folder.name in ("sessions", "archived_sessions")}
+    logs = {
+        folder
+        for path in files
+        for folder in path.parents
+        if folder.name in ("sessions", "archived_sessions")
+    }
     titles: dict[Any, Any] = {}
     for index in sorted({folder.parent / "session_index.jsonl" for folder in logs}):
         if index.is_file():
             with history.reading(index):
-                titles |= {row.get("id"): row.get("thread_name") for row, _ in json_lines(index, Row, history)}
+                titles |= {
+                    row.get("id"): row.get("thread_name")
+                    for row, _ in json_lines(index, Row, history)
+                }
     return titles
 
 
@@ -399,15 +491,26 @@ def _holds(path: Path, line: bytes) -> bool:
 
 
 def _logs(files: Sequence[Path]) -> list[tuple[Start, list[Path]]]:
-    """The files of each log, the largest first. An archived, packed or damaged copy joins the others."""
+    """The files of each log, the largest first. An archived, packed or damaged copy joins the
+    others."""
     starts: dict[Path, Start] = {}
     for start in sorted(map(_start, files), key=lambda start: (bool(start.stray_line), start)):
         # A fork can hold the same line, so a file with the same name is tried first.
-        others = sorted(starts, key=lambda other: not other.name.startswith(start.thread)) if start.stray_line else []
-        starts[start.path] = next((starts[other] for other in others if _holds(other, start.stray_line)), start)
+        others = (
+            sorted(starts, key=lambda other: not other.name.startswith(start.thread))
+            if start.stray_line
+            else []
+        )
+        starts[start.path] = next(
+            (starts[other] for other in others if _holds(other, start.stray_line)), start
+        )
     logs: dict[tuple[float, str], tuple[Start, list[Path]]] = {}
-    for path in sorted(starts, key=lambda path: path.exists() and path.stat().st_size, reverse=True):
-        logs.setdefault((starts[path].time, starts[path].thread), (starts[path], []))[1].append(path)
+    for path in sorted(
+        starts, key=lambda path: path.exists() and path.stat().st_size, reverse=True
+    ):
+        logs.setdefault((starts[path].time, starts[path].thread), (starts[path], []))[1].append(
+            path
+        )
     return sorted(logs.values())
 
 
@@ -419,7 +522,9 @@ def _lines(path: Path, history: History) -> Iterator[tuple[Line, bytes]]:
 def _lines_of_all(copies: Sequence[Path], history: History) -> Iterator[Line]:
     """Each line that any copy of a log has, once."""
     seen = set()
-    for line, raw in heapq.merge(*(_lines(path, history) for path in copies), key=lambda pair: pair[0].timestamp):
+    for line, raw in heapq.merge(
+        *(_lines(path, history) for path in copies), key=lambda pair: pair[0].timestamp
+    ):
         if hash(raw) not in seen:
             seen.add(hash(raw))
             yield line
@@ -438,7 +543,9 @@ def read(files: Sequence[Path], history: History) -> None:
                     chat = history.conversation(start.thread)
                     chat.facts |= {"title": titles.get(start.thread), "log": path}
                     meta = {} if start.stray_line else first_line(start.path).get("payload", {})
-                    rollout = threads[start.thread] = Rollout(chat, meta, start.time, threads, responses)
+                    rollout = threads[start.thread] = Rollout(
+                        chat, meta, start.time, threads, responses
+                    )
                 try:  # not `one_record`, which is too slow for every line of a gigabyte
                     rollout.read_line(line)
                 except ODD:

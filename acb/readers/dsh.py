@@ -1,22 +1,28 @@
-"""DeepSeek Harness sessions, formats v0 to v4. They log the system prompt and tools, so changes can be named."""
+"""DeepSeek Harness sessions, formats v0 to v4. They log the system prompt and tools, so changes can
+be named."""
 
 import re
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from acb.readers.files import first_line, json_lines, one_record
 from acb.readers.history import Compaction, History, Request, Usage
+from acb.readers.json_files import first_line, json_lines, one_record
 from acb.readers.sessions import Row, Session, as_text, latest_copies, number_or_zero, with_cached
 from acb.readers.texts import text_of
 
 NAME = re.compile(r"session(?:\.v(\d+))?\.jsonl(?:\.zstd)?")
 EVENTS = {"assistant/attempt": "api_error", "compaction/prune": "microcompact"}
-Answers = dict[tuple[str | None, int], Request | None]  # by the session, and the number of the event
+Answers = dict[
+    tuple[str | None, int], Request | None
+]  # by the session, and the number of the event
 
 
 def _usage(usage: Row) -> Usage:
-    return with_cached(usage["inputTokens"], *map(usage.get, ("cacheReadTokens", "outputTokens", "cacheWriteTokens")))
+    return with_cached(
+        usage["inputTokens"],
+        *map(usage.get, ("cacheReadTokens", "outputTokens", "cacheWriteTokens")),
+    )
 
 
 def _read_setup(session: Session, kind: str, data: Row, step: Row) -> None:
@@ -38,10 +44,16 @@ def _read_setup(session: Session, kind: str, data: Row, step: Row) -> None:
         session.chat.facts["title"] = data.get("title")
 
 
-def _read_usage(session: Session, event: Row, data: Row, step: Row, attempts: dict[str, Compaction]) -> None:
+def _read_usage(
+    session: Session, event: Row, data: Row, step: Row, attempts: dict[str, Compaction]
+) -> None:
     """`step` holds what is known of the request under way."""
     kind, chat = event["type"], session.chat
-    if isinstance(event.get("surfaceOp"), dict) and kind != "system/message" or kind == "compaction/prune":
+    if (
+        isinstance(event.get("surfaceOp"), dict)
+        and kind != "system/message"
+        or kind == "compaction/prune"
+    ):
         session.edited()
     if kind in EVENTS:
         chat.events.add(EVENTS[kind])
@@ -49,7 +61,9 @@ def _read_usage(session: Session, event: Row, data: Row, step: Row, attempts: di
         step["time"], chat.turn_id = event["time"], f"{chat.id}/{data.get('turn')}"
     elif kind == "assistant/chunk" and data["chunk"].get("type") == "usage":
         step["usage"] = data["chunk"].get("usage")
-    elif kind in ("assistant/message", "step/end") and (usage := data.get("usage") or step.get("usage")):
+    elif kind in ("assistant/message", "step/end") and (
+        usage := data.get("usage") or step.get("usage")
+    ):
         route = step.get("config", {}) | data.get("message", {}).get("source", {})
         session.time, step["usage"] = step.pop("time", event["time"]), None
         session.request(
@@ -66,7 +80,13 @@ def _read_usage(session: Session, event: Row, data: Row, step: Row, attempts: di
     elif kind == "compaction/start":
         attempts[data["compactionId"]] = chat.compaction(event["time"], "started")
     elif kind == "compaction/summary" and (usage := data.get("usage")):
-        chat.request(event["time"], data.get("model"), _usage(usage), "summary", provider=data.get("provider"))
+        chat.request(
+            event["time"],
+            data.get("model"),
+            _usage(usage),
+            "summary",
+            provider=data.get("provider"),
+        )
     elif kind == "compaction/end" and (attempt := attempts.get(data["compactionId"])):
         attempt.state = "failed" if data.get("error") else "completed"
         chat.summary = chat.summary if data.get("error") else attempt
@@ -117,7 +137,8 @@ def _read_session(path: Path, header: Row, history: History, answers: Answers) -
 
 
 def _describe(path: Path, history: History) -> tuple[str, tuple[int, int], Row]:
-    """Migration leaves a session's older generations behind. Of copies of one generation, the largest is the latest."""
+    """Migration leaves a session's older generations behind. Of copies of one generation, the
+    largest is the latest."""
     if not (header := first_line(path)):
         next(json_lines(path, Row, history), None)  # to name the fault
     named = NAME.fullmatch(path.name)
@@ -127,7 +148,9 @@ def _describe(path: Path, history: History) -> tuple[str, tuple[int, int], Row]:
 
 def read(files: Sequence[Path], history: History) -> None:
     logs, answers = latest_copies(files, history, partial(_describe, history=history)), Answers()
-    for path, header in sorted(logs, key=lambda log: (number_or_zero(log[1].get("createdAt")), str(log[1]["id"]))):
+    for path, header in sorted(
+        logs, key=lambda log: (number_or_zero(log[1].get("createdAt")), str(log[1]["id"]))
+    ):
         with history.reading(path):
             _read_session(path, header, history, answers)
     # One adapter leaves zeros out, so a route that ever reports the count means 0 by its absence.

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from msgspec import Struct
 
 from acb.readers.texts import Measured, measure
+from acb.skills import InputError
 from acb.words import problem
-from acb_gauge.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,7 +23,9 @@ if TYPE_CHECKING:
 LEDGER = {  # the columns of Operit's token_usage_records, and their types
     **dict.fromkeys(("id", "occurredAtMs"), "Int64"),
     **dict.fromkeys(("importKey", "configId", "provider", "model"), "str"),
-    **dict.fromkeys(("requestCount", "uncachedInputTokens", "cachedInputTokens", "cacheWriteTokens"), "Int64"),
+    **dict.fromkeys(
+        ("requestCount", "uncachedInputTokens", "cachedInputTokens", "cacheWriteTokens"), "Int64"
+    ),
     **dict.fromkeys(("totalInputTokens", "outputTokens"), "Int64"),
 }
 NOTICE = "<notice>"  # in place of a tool's name: text that the agent put in as a user's message
@@ -75,7 +77,9 @@ class Request(Struct, gc=False, omit_defaults=True):
     estimated: bool = False
     first: bool = False
     after_summary: bool = False
-    source: str | None = None  # this and the next two are the history's or the conversation's unless given
+    source: str | None = (
+        None  # this and the next two are the history's or the conversation's unless given
+    )
     project: str | None = None
     session_id: str | None = None
     version: str | None = None
@@ -95,14 +99,25 @@ class Request(Struct, gc=False, omit_defaults=True):
     subagent_type: str | None = None  # the conversation's unless given
     history: str | None = None
     stated_detail: str | None = None  # private, where `stated_change` can be shared
-    app_tokens: int | None = None  # Operit's own count of this prompt, which its summary trigger goes by
-    prefix_kept: bool = False  # the log records both prompts, and this one only adds to the one before
+    app_tokens: int | None = (
+        None  # Operit's own count of this prompt, which its summary trigger goes by
+    )
+    prefix_kept: bool = (
+        False  # the log records both prompts, and this one only adds to the one before
+    )
     notice_size: int = 0
-    unlogged_output_tokens: int = 0  # estimated: what the log stores of the reply, beyond `output_tokens`
+    unlogged_output_tokens: int = (
+        0  # estimated: what the log stores of the reply, beyond `output_tokens`
+    )
 
     @property
     def usage(self) -> Usage:
-        counts = self.cached_tokens, self.output_tokens, self.cache_write_tokens, self.cache_write_1h_tokens
+        counts = (
+            self.cached_tokens,
+            self.output_tokens,
+            self.cache_write_tokens,
+            self.cache_write_1h_tokens,
+        )
         return Usage(self.prompt_tokens, *counts)
 
     @property
@@ -110,12 +125,17 @@ class Request(Struct, gc=False, omit_defaults=True):
         return self.prompt_tokens + (self.output_tokens or 0)
 
     def set_carried(self, sizes: dict[str | None, int]) -> None:
-        """What it is the first to carry: the stored length by tool, of `NOTICE`s, and under None the user's words."""
+        """What it is the first to carry: the stored length by tool, of `NOTICE`s, and under None
+        the user's words."""
         self.user_size, self.notice_size = sizes.pop(None, 0), sizes.pop(NOTICE, 0)
         self.tools, self.tool_sizes = _as_words(*sizes), " ".join(map(str, sizes.values()))
 
     def set_usage(self, usage: Usage) -> None:
-        self.prompt_tokens, self.cached_tokens, self.output_tokens = usage.prompt, usage.cached, usage.output
+        self.prompt_tokens, self.cached_tokens, self.output_tokens = (
+            usage.prompt,
+            usage.cached,
+            usage.output,
+        )
         self.cache_write_tokens, self.cache_write_1h_tokens = usage.write, usage.write_1h
 
 
@@ -172,7 +192,8 @@ class Compaction(Struct, gc=False):
 
 
 class Skip(Struct, gc=False):
-    """Something left out or corrected, of which we know where and when. It joins the counts in `skipped`."""
+    """Something left out or corrected, of which we know where and when. It joins the counts in
+    `skipped`."""
 
     conversation_id: str | None
     time: float
@@ -207,7 +228,9 @@ class History:
         self.superseded: set[Path] = set()  # the files whose content a newer one holds
         self.snapshot: datetime | None = None
         self.simulated = False
-        self.extra_columns: pd.DataFrame | None = None  # a user's own, with a row for each of `requests`
+        self.extra_columns: pd.DataFrame | None = (
+            None  # a user's own, with a row for each of `requests`
+        )
         self.advance: Callable[[int], None] = lambda size: None  # told of the bytes read
 
     @contextmanager
@@ -218,11 +241,30 @@ class History:
         except InputError as error:
             self.faults[path] = error
         except OSError as error:
-            self.faults[path] = problem("cannot_open", name=error.filename or path, detail=error)
+            self.faults[path] = problem(
+                "Cannot read {name}: {detail}.", name=error.filename or path, detail=error
+            )
         except KeyError as error:
-            self.faults[path] = problem("field_missing", name=path.name, field=error)
-        except (LookupError, TypeError, AttributeError, ValueError, OverflowError, RecursionError) as error:
-            self.faults[path] = problem("unknown_shape", name=path.name, detail=error)
+            self.faults[path] = problem(
+                "{name} is damaged, or in a version of its format that acb does not know: the "
+                "field {field} is missing.",
+                name=path.name,
+                field=error,
+            )
+        except (
+            LookupError,
+            TypeError,
+            AttributeError,
+            ValueError,
+            OverflowError,
+            RecursionError,
+        ) as error:
+            self.faults[path] = problem(
+                "{name} is damaged, or in a version of its format that acb does not know: "
+                "{detail}.",
+                name=path.name,
+                detail=error,
+            )
 
     def conversation(self, name: str) -> "Conversation":
         if name not in self.conversations:
@@ -238,8 +280,11 @@ class History:
     def skip(self, request: Request, kind: str) -> None:
         self.skips.append(Skip(request.conversation_id, request.time, kind, 1))
 
-    def limit_reached(self, time: float, window_minutes: int | None = None, resets: float | None = None) -> None:
-        """A line shows a usage limit as used up. The lines that show the same spell become one row."""
+    def limit_reached(
+        self, time: float, window_minutes: int | None = None, resets: float | None = None
+    ) -> None:
+        """A line shows a usage limit as used up. The lines that show the same spell become one
+        row."""
         self.limits.append(Limit(self.source, window_minutes, time, resets))
 
 
@@ -248,7 +293,9 @@ class Conversation:
 
     def __init__(self, history: History, name: str) -> None:
         self.history, self.id = history, name
-        self.facts: dict[str, Any] = {}  # columns of `conversations`, and the `folder` that it started in
+        self.facts: dict[
+            str, Any
+        ] = {}  # columns of `conversations`, and the `folder` that it started in
         self.events: set[str] = set()  # since the last request
         self.turn_id: str | None = None
         self.step = 0  # chat rows so far
@@ -263,7 +310,9 @@ class Conversation:
         self._message = Message(name, None, "")
         self._waiting: dict[str | None, deque[ToolCall]] = {}
 
-    def request(self, time: float, model: str | None, usage: Usage, purpose: str = "chat", **columns: Any) -> Request:
+    def request(
+        self, time: float, model: str | None, usage: Usage, purpose: str = "chat", **columns: Any
+    ) -> Request:
         return self.add(Request(time, model, *usage, purpose=purpose, **columns))
 
     def add(self, request: Request) -> Request:
@@ -288,9 +337,11 @@ class Conversation:
         return request
 
     def carries(self, tool: str | None, size: int, is_wait: bool = False) -> None:
-        """The next chat request is the first to carry this tool's result, a `NOTICE` or, with None, the user's words.
+        """The next chat request is the first to carry this tool's result, a `NOTICE` or, with None,
+        the user's words.
 
-        `size` is the stored length, in any one unit. `is_wait` marks the result of a wait for something still running.
+        `size` is the stored length, in any one unit. `is_wait` marks the result of a wait for
+        something still running.
         """
         self._only_waits = is_wait and (self._only_waits or not self._carried)
         self._carried[tool] = self._carried.get(tool, 0) + size
@@ -333,7 +384,8 @@ class Conversation:
         return attempt
 
     def enter_turn(self, turn_id: str | None) -> None:
-        """For a reader that gives all requests first: the messages that follow belong to this turn."""
+        """For a reader that gives all requests first: the messages that follow belong to this
+        turn."""
         reached = int(self._span[1]) if self._span else 0
         self.turn_id, self._span = turn_id, self._turn_steps.get(turn_id, (reached, reached))
 
@@ -342,7 +394,8 @@ class Conversation:
         self.history.messages.append(self._message)
 
     def part(self, kind: str, text: str | Measured, later: int = 0) -> Part:
-        """Add to the latest message. The next request is the first to carry it, or the one `later` after that."""
+        """Add to the latest message. The next request is the first to carry it, or the one `later`
+        after that."""
         measured = measure(text, self.history.text) if isinstance(text, str) else text
         message, size = self._message, measured.chars
         message.chars += size
@@ -369,10 +422,16 @@ class Conversation:
             self.history.tool_calls.append(call)
             self._waiting.setdefault(key, deque()).append(call)
 
-    def tool_result(self, key: str | None, text: str | Measured, failed: bool | None = None, later: int = 0) -> None:
+    def tool_result(
+        self, key: str | None, text: str | Measured, failed: bool | None = None, later: int = 0
+    ) -> None:
         """The result of the earliest unanswered call with this key."""
         result = measure(text, self.history.text, is_result=True) if isinstance(text, str) else text
         self.part("tool_result", result, later)
         if waiting := self._waiting.get(key):
             call = waiting.popleft()
-            call.result_tokens, call.pruned_tokens, call.failed = result.tokens, result.pruned_tokens, failed
+            call.result_tokens, call.pruned_tokens, call.failed = (
+                result.tokens,
+                result.pruned_tokens,
+                failed,
+            )

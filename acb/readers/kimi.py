@@ -1,4 +1,5 @@
-"""The wire.jsonl of Kimi Code, and of Kimi CLI before it. Each agent of a session, main or not, has one."""
+"""The wire.jsonl of Kimi Code, and of Kimi CLI before it. Each agent of a session, main or not, has
+one."""
 
 from collections import defaultdict
 from functools import partial
@@ -7,17 +8,31 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from acb.agents import KIMI_CLI, version_number
-from acb.readers.files import json_lines, one_record, readable_records
+from acb.agents import version_number
+from acb.agents.kimi import KIMI_CLI
 from acb.readers.history import History
-from acb.readers.sessions import Paid, Place, Row, Session, as_text, read_in_order, side_file, with_cached
+from acb.readers.json_files import json_lines, one_record, readable_records
+from acb.readers.sessions import (
+    Paid,
+    Place,
+    Row,
+    Session,
+    as_text,
+    read_in_order,
+    side_file,
+    with_cached,
+)
 from acb.readers.texts import text_of
-from acb.text import readable
+from acb.text_files import readable
 from acb.words import problem
 
 NEWEST_PROTOCOL = (2,)  # lets in every 1.x, and a bare "2", but not 2.0
 LOOP_EVENT = "context.append_loop_event"
-EVENTS = {"turn.cancel": "interrupt", "turn.step.retrying": "api_error", "micro_compaction.apply": "microcompact"}
+EVENTS = {
+    "turn.cancel": "interrupt",
+    "turn.step.retrying": "api_error",
+    "micro_compaction.apply": "microcompact",
+}
 RENAMED = {  # Kimi CLI's names, and Kimi Code's
     "TurnBegin": "context.append_message",
     "SteerInput": "context.append_message",
@@ -53,9 +68,13 @@ def _from_kimi_cli(message: Row, time: float, agent: str | None) -> Row:
         "type": RENAMED.get(kind),
         "time": time,
         "version": KIMI_CLI,
-        "message": {"content": data.get("user_input"), "origin": {"kind": "user" if kind == "TurnBegin" else "steer"}},
+        "message": {
+            "content": data.get("user_input"),
+            "origin": {"kind": "user" if kind == "TurnBegin" else "steer"},
+        },
         "usage": used and {new: used.get(old) for old, new in COUNTS.items()},
-        "key": data.get("message_id") or agent,  # a parent logs its subagent's messages again, a moment later
+        "key": data.get("message_id")
+        or agent,  # a parent logs its subagent's messages again, a moment later
         "part": data,
         "toolCallId": data.get("tool_call_id") or data.get("id"),
         "name": tool.get("name"),
@@ -69,18 +88,31 @@ def _unwrapped(line: Row, agent: str | None) -> tuple[str | None, Row]:
     if "timestamp" in line and (message := line.get("message")):
         while message["type"] == "SubagentEvent":
             data, message = message["payload"], message["payload"]["event"]
-            agent = data.get("agent_id") or data.get("parent_tool_call_id") or data.get("task_tool_call_id")
+            agent = (
+                data.get("agent_id")
+                or data.get("parent_tool_call_id")
+                or data.get("task_tool_call_id")
+            )
         return agent, _from_kimi_cli(message, float(line["timestamp"]) * 1000, agent)
-    return agent, line["event"] | {"time": line.get("time")} if line.get("type") == LOOP_EVENT else line
+    return agent, line["event"] | {"time": line.get("time")} if line.get(
+        "type"
+    ) == LOOP_EVENT else line
 
 
 def _lines(path: Path, own_agent: str | None, history: History) -> dict[str | None, list[Row]]:
-    """Each agent's lines. A request's usage may be logged after its reply, and is put with the line that began it."""
+    """Each agent's lines. A request's usage may be logged after its reply, and is put with the line
+    that began it."""
     lines: dict[str | None, list[Row]] = defaultdict(list)
     began: dict[str | None, Row] = {}
     for stored, _ in json_lines(path, Row, history):
         if version_number(version := str(stored.get("protocol_version"))) > NEWEST_PROTOCOL:
-            raise problem("newer_format", name=path.name, agent="Kimi", version=version)
+            raise problem(
+                "{name} is in version {version} of {agent}'s log format, which this acb does not "
+                "know. Upgrade acb.",
+                name=path.name,
+                agent="Kimi",
+                version=version,
+            )
         with one_record(history):
             agent, line = _unwrapped(stored, own_agent)
             lines[agent].append(line)
@@ -91,7 +123,10 @@ def _lines(path: Path, own_agent: str | None, history: History) -> dict[str | No
             if line.get("type") in ("step.begin", "llm.request"):
                 began[agent] = line
             elif line.get("type") == "usage.record" and line.get("usage"):
-                is_apart = line.get("usageScope") == "session" and began.get(agent, {}).get("kind") != "compaction"
+                is_apart = (
+                    line.get("usageScope") == "session"
+                    and began.get(agent, {}).get("kind") != "compaction"
+                )
                 (line if is_apart else began.pop(agent, line))["record"] = line
     return lines
 
@@ -113,7 +148,9 @@ def _read_line(session: Session, line: Row, known: Known) -> None:
     kind, session.time = line.get("type"), float(line.get("time") or session.time)
     if kind == "llm.request" and line.get("kind") != "compaction":
         system, toolset = str(line.get("systemPromptHash") or ""), str(line.get("toolsHash") or "")
-        session.prompt = session.prompt._replace(system=system, tools=known.toolsets.get(toolset, {}), toolset=toolset)
+        session.prompt = session.prompt._replace(
+            system=system, tools=known.toolsets.get(toolset, {}), toolset=toolset
+        )
     if "record" in line:
         _request(session, line, line["record"])
     elif kind == "llm.tools_snapshot" and isinstance(line["tools"], list):
@@ -121,7 +158,11 @@ def _read_line(session: Session, line: Row, known: Known) -> None:
     elif kind == "context.append_message" and line["message"].get("role", "user") == "user":
         origin = (line["message"].get("origin") or {}).get("kind", "user")
         known.turns += [session.place()] * (origin == "user")
-        session.asks(text_of(line["message"]), origin == "user" or not chat.turn_id, origin in ("user", "steer"))
+        session.asks(
+            text_of(line["message"]),
+            origin == "user" or not chat.turn_id,
+            origin in ("user", "steer"),
+        )
     elif kind == "content.part":
         thought = line["part"].get("think")
         session.says("thinking" if thought else "reply", thought or text_of(line["part"]))
@@ -143,9 +184,13 @@ def _read_line(session: Session, line: Row, known: Known) -> None:
     elif kind in EVENTS:
         chat.events.add(EVENTS[kind])
     elif kind in ("config.update", "profile.bind"):
-        chat.facts["folder"] = chat.facts["folder"] or (line.get("environmentDisclosure") or line).get("cwd")
+        chat.facts["folder"] = chat.facts["folder"] or (
+            line.get("environmentDisclosure") or line
+        ).get("cwd")
         chat.facts |= (
-            {"subagent_type": line["profileName"]} if chat.facts["subagent"] and line.get("profileName") else {}
+            {"subagent_type": line["profileName"]}
+            if chat.facts["subagent"] and line.get("profileName")
+            else {}
         )
 
 
@@ -154,23 +199,37 @@ def _hashed(work_dir: Row) -> tuple[str, str]:
 
 
 def _read_log(path: Path, history: History, paid: Paid) -> None:
-    """A log lies in SESSION/agents/NAME/ for Kimi Code, and in SESSION/ or SESSION/subagents/NAME/ for Kimi CLI."""
+    """A log lies in SESSION/agents/NAME/ for Kimi Code, and in SESSION/ or SESSION/subagents/NAME/
+    for Kimi CLI."""
     above = path.absolute().parent
     is_nested = above.parent.name in ("agents", "subagents")
-    folder = above.parent.parent if is_nested else above if path.name == "wire.jsonl" else above / path.stem
+    folder = (
+        above.parent.parent
+        if is_nested
+        else above
+        if path.name == "wire.jsonl"
+        else above / path.stem
+    )
     name, state = readable(folder.name), side_file(folder / "state.json")
     # Kimi CLI keeps a project's sessions under the hash of its folder.
     listed = side_file(folder.parent.parent.parent / "kimi.json").get("work_dirs") or []
     by_hash = dict(readable_records(listed, _hashed, history))
     project = state.get("cwd") or state.get("workDir") or by_hash.get(folder.parent.name)
-    for agent, lines in _lines(path, above.name if is_nested and above.name != "main" else None, history).items():
+    for agent, lines in _lines(
+        path, above.name if is_nested and above.name != "main" else None, history
+    ).items():
         title = None if agent else state.get("custom_title") or state.get("title")
         own, owner = (f"{name}/{agent}", name) if agent else (name, None)
-        session, known = Session(history, paid, own, owner, title=title, folder=project, log=path), Known()
+        session, known = (
+            Session(history, paid, own, owner, title=title, folder=project, log=path),
+            Known(),
+        )
         for line in lines:
             with one_record(history):
                 _read_line(session, line, known)
 
 
 # Each fork adds such a line to those that it copies.
-read = partial(read_in_order, order=lambda path: path.read_bytes().count(b'"forked"'), read=_read_log)
+read = partial(
+    read_in_order, order=lambda path: path.read_bytes().count(b'"forked"'), read=_read_log
+)

@@ -1,4 +1,5 @@
-"""opencode's database, its older storage/ folder, and its exports. Its accounts and keys are never queried."""
+"""opencode's database, its older storage/ folder, and its exports. Its accounts and keys are never
+queried."""
 
 import re
 import sqlite3
@@ -9,18 +10,29 @@ from operator import itemgetter
 from pathlib import Path
 
 from acb.agents import version_number
-from acb.readers.files import decoded, one_record, read_json, readable_records
-from acb.readers.head import Head
+from acb.agents.head import Head
 from acb.readers.history import History, Usage
-from acb.readers.sessions import Paid, Row, Session, note_unread_sessions, read_in_order, with_cached
+from acb.readers.json_files import decoded, one_record, read_json, readable_records
+from acb.readers.sessions import (
+    Paid,
+    Row,
+    Session,
+    note_unread_sessions,
+    read_in_order,
+    with_cached,
+)
 from acb.readers.texts import text_of
-from acb.text import readable
+from acb.skills.operit import columns, open_database
+from acb.text_files import readable
 from acb.words import problem
-from acb_gauge.backup import open_database
-from acb_gauge.database import columns
 
-Stored = Iterator[tuple[Row, list[Row]]]  # as an export has it: each session's info, and its {info, parts} messages
-REASONING_APART_SINCE = (1, 4)  # `output` held it in 1.2, and does not in 1.14. `total` tells, where there is one
+Stored = Iterator[
+    tuple[Row, list[Row]]
+]  # as an export has it: each session's info, and its {info, parts} messages
+REASONING_APART_SINCE = (
+    1,
+    4,
+)  # `output` held it in 1.2, and does not in 1.14. `total` tells, where there is one
 SESSION_TABLES = ("session", "session_v2")
 SESSION_COLUMNS = {
     "id": "id",
@@ -29,7 +41,9 @@ SESSION_COLUMNS = {
     "title": "title",
     "version": "version",
 }
-ROLES = {"compaction": "assistant"} | dict.fromkeys(("synthetic", "system", "skill", "shell"), "inserted")
+ROLES = {"compaction": "assistant"} | dict.fromkeys(
+    ("synthetic", "system", "skill", "shell"), "inserted"
+)
 
 
 def _from_flat(data: Row) -> Row:
@@ -58,8 +72,12 @@ def _dated(messages: Iterable[Row], history: History) -> list[Row]:
 
 def _messages(database: sqlite3.Connection, session: str, history: History) -> list[Row]:
     def rows(table: str, label: str, order: str) -> list[tuple[str, Row]]:
-        query = f"SELECT {label}, CAST(data AS BLOB) FROM {table} WHERE session_id = ? ORDER BY {order}"
-        found = database.execute(query, (session,)) if "session_id" in columns(database, table) else ()
+        query = (
+            f"SELECT {label}, CAST(data AS BLOB) FROM {table} WHERE session_id = ? ORDER BY {order}"
+        )
+        found = (
+            database.execute(query, (session,)) if "session_id" in columns(database, table) else ()
+        )
         return [(name, row) for name, data in found if (row := decode(data or b"null")) is not None]
 
     decode = decoded(Row, history)
@@ -69,19 +87,33 @@ def _messages(database: sqlite3.Connection, session: str, history: History) -> l
     older = _dated(messages.values(), history)
     flat = (row | {"type": kind} for kind, row in rows("session_message", "type", "id"))
     newer = _dated(readable_records(flat, _from_flat, history), history)
-    # An upgrade copies the messages into the newer table, so that one only goes on from where the other ends.
-    times = (time for message in older for time in message["info"]["time"].values() if isinstance(time, int | float))
+    # An upgrade copies the messages into the newer table, so that one only goes on from where the
+    # other ends.
+    times = (
+        time
+        for message in older
+        for time in message["info"]["time"].values()
+        if isinstance(time, int | float)
+    )
     end = max(times, default=0)
     return older + [message for message in newer if _created(message) > end]
 
 
 def _sessions(database: sqlite3.Connection, path: Path) -> list[Row]:
-    """The oldest first. An upgraded database has both tables, and the newer one is kept up to date."""
+    """The oldest first. An upgraded database has both tables, and the newer one is kept up to
+    date."""
     sessions: dict[str, Row] = {}
     for table in [name for name in SESSION_TABLES if columns(database, name)] or SESSION_TABLES:
         if lacking := SESSION_COLUMNS.keys() - (found := columns(database, table)):
-            raise problem("field_missing", name=path.name, field=f"{table}.{min(lacking)}")
-        created = "CAST(coalesce(time_created, 0) AS INTEGER)" if "time_created" in found else "rowid"
+            raise problem(
+                "{name} is damaged, or in a version of its format that acb does not know: the "
+                "field {field} is missing.",
+                name=path.name,
+                field=f"{table}.{min(lacking)}",
+            )
+        created = (
+            "CAST(coalesce(time_created, 0) AS INTEGER)" if "time_created" in found else "rowid"
+        )
         texts = ", ".join(f"CAST({name} AS TEXT)" for name in SESSION_COLUMNS)
         for row in database.execute(f"SELECT {texts}, {created} FROM {table} ORDER BY id"):
             sessions[row[0]] = dict(zip([*SESSION_COLUMNS.values(), "created"], row, strict=True))
@@ -99,10 +131,15 @@ def _in_storage(storage: Path, history: History) -> Stored:
     def stored(folder: Path, pattern: str = "*.json") -> Iterator[tuple[str, Row]]:
         for path in sorted(folder.glob(pattern)):
             with history.reading(path):
-                yield path.stem, decode(path.read_bytes()) or dict(read_json(path))  # the latter names a fault
+                yield (
+                    path.stem,
+                    decode(path.read_bytes()) or dict(read_json(path)),
+                )  # the latter names a fault
 
     decode = decoded(Row, History(""))
-    sessions = ({"info": info | {"id": name}} for name, info in stored(storage / "session", "*/*.json"))
+    sessions = (
+        {"info": info | {"id": name}} for name, info in stored(storage / "session", "*/*.json")
+    )
     for info in map(itemgetter("info"), _dated(sessions, history)):
         messages = [
             {"info": message, "parts": [part for _, part in stored(storage / "part" / key)]}
@@ -113,22 +150,32 @@ def _in_storage(storage: Path, history: History) -> Stored:
 
 def _in_export(path: Path, history: History) -> Stored:
     export = read_json(path)
-    messages = readable_records(export["messages"], lambda row: row if "info" in row else _from_flat(row), history)
+    messages = readable_records(
+        export["messages"], lambda row: row if "info" in row else _from_flat(row), history
+    )
     location = export["info"].get("location")  # where opencode 2 gives the directory
     yield export["info"] | (location if isinstance(location, dict) else {}), list(messages)
 
 
 def _usage(tokens: Row, version: str | None) -> Usage:
     cache, reasoning = tokens.get("cache") or {}, int(tokens.get("reasoning") or 0)
-    usage = with_cached(tokens["input"], cache.get("read"), output := int(tokens["output"]), cache.get("write"))
+    usage = with_cached(
+        tokens["input"], cache.get("read"), output := int(tokens["output"]), cache.get("write")
+    )
     is_old = () < version_number(str(version)) < REASONING_APART_SINCE and reasoning <= output
-    holds_reasoning = int(tokens["total"]) == usage.prompt + output if tokens.get("total") else is_old
+    holds_reasoning = (
+        int(tokens["total"]) == usage.prompt + output if tokens.get("total") else is_old
+    )
     return usage if holds_reasoning else usage._replace(output=output + reasoning)
 
 
 def _steps(info: Row, parts: list[Row]) -> list[tuple[Row, list[Row]]]:
     """Each request of a message, with the parts that it brought. Mostly there is one."""
-    ends = [at + 1 for at, part in enumerate(parts) if part["type"] == "step-finish" and part.get("tokens")]
+    ends = [
+        at + 1
+        for at, part in enumerate(parts)
+        if part["type"] == "step-finish" and part.get("tokens")
+    ]
     steps = [(parts[end - 1], parts[start:end]) for start, end in pairwise([0, *ends])]
     return steps if len(steps) > 1 else [(info, parts)]
 
@@ -138,22 +185,33 @@ def _read_part(session: Session, part: Row) -> None:
         session.says("reply" if part["type"] == "text" else "thinking", text_of(part))
     elif part["type"] == "tool":
         state, key = part["state"], part.get("callID") or part.get("id")
-        error = state["error"].get("message") if isinstance(state.get("error"), dict) else state.get("error")
+        error = (
+            state["error"].get("message")
+            if isinstance(state.get("error"), dict)
+            else state.get("error")
+        )
         session.calls(key, part.get("tool") or part["name"], state.get("input"))
         session.gets(key, text_of([state.get("output"), error, state]), state["status"] == "error")
         ended = state.get("time", {}).get("end") or part.get("time", {}).get("completed")
         session.time = max(session.time, ended or 0)
 
 
-def _read_reply(session: Session, info: Row, parts: list[Row], version: str | None, trigger: str | None) -> None:
+def _read_reply(
+    session: Session, info: Row, parts: list[Row], version: str | None, trigger: str | None
+) -> None:
     is_summary, last = info.get("summary") is True, session.chat.previous
     for paid, brought in _steps(info, parts):
         if tokens := paid.get("tokens"):
             session.request(
-                info.get("modelID") or (last.model if last else None),  # a failed summary names none
-                _usage(tokens, None if "type" in info else version),  # the version is that of the session's start
+                info.get("modelID")
+                or (last.model if last else None),  # a failed summary names none
+                _usage(
+                    tokens, None if "type" in info else version
+                ),  # the version is that of the session's start
                 "summary" if is_summary else "chat",
-                key=info["time"]["created"],  # a fork gives its copies new ids, and one id can stand on several
+                key=info["time"][
+                    "created"
+                ],  # a fork gives its copies new ids, and one id can stand on several
                 provider=info.get("providerID"),
                 effort=info.get("variant"),
                 reasoning_tokens=tokens.get("reasoning"),
@@ -184,20 +242,35 @@ def _pruned_at(part: Row) -> float | None:
     return None
 
 
-def _read_session(path: Path, about: Row, messages: list[Row], history: History, paid: Paid) -> None:
-    owner, facts = about.get("parentID"), {"title": about.get("title"), "folder": about.get("directory"), "log": path}
-    session, trigger = Session(history, paid, about.get("id") or readable(path.stem), owner, **facts), None
+def _read_session(
+    path: Path, about: Row, messages: list[Row], history: History, paid: Paid
+) -> None:
+    owner, facts = (
+        about.get("parentID"),
+        {"title": about.get("title"), "folder": about.get("directory"), "log": path},
+    )
+    session, trigger = (
+        Session(history, paid, about.get("id") or readable(path.stem), owner, **facts),
+        None,
+    )
     pruned_at: set[float] = set()
     for message in messages:
         with one_record(history):
-            info, parts = message["info"], list(readable_records(message.get("parts", []), _typed, history))
+            info, parts = (
+                message["info"],
+                list(readable_records(message.get("parts", []), _typed, history)),
+            )
             session.time, last = _created(message), session.chat.previous
             pruned_at.update(filter(None, map(_pruned_at, parts)))
             if last and any(last.time < time <= session.time for time in pruned_at):
                 session.chat.events.add("microcompact")
             if "tokens" in info or info["role"] == "assistant":
-                session.chat.facts["subagent_type"] = owner and (info.get("agent") or info.get("mode"))
-                _read_reply(session, info, parts, about.get("version"), info.get("reason") or trigger)
+                session.chat.facts["subagent_type"] = owner and (
+                    info.get("agent") or info.get("mode")
+                )
+                _read_reply(
+                    session, info, parts, about.get("version"), info.get("reason") or trigger
+                )
             elif asked := next((part for part in parts if part["type"] == "compaction"), None):
                 trigger = "auto" if asked.get("auto") else "manual"
             elif info["role"] == "user":
@@ -217,7 +290,9 @@ def _order(path: Path) -> tuple[int, int]:
 
 
 def _read_file(path: Path, history: History, paid: Paid) -> None:
-    stored = _in_storage if path.is_dir() else _in_database if Head(path).is_database else _in_export
+    stored = (
+        _in_storage if path.is_dir() else _in_database if Head(path).is_database else _in_export
+    )
     for about, messages in stored(path, history):
         with one_record(history):
             _read_session(path, about, messages, history, paid)

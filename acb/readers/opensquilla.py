@@ -1,4 +1,5 @@
-"""OpenSquilla's sessions.db and session exports. The tables that hold its access tokens are never queried."""
+"""OpenSquilla's sessions.db and session exports. The tables that hold its access tokens are never
+queried."""
 
 import json
 import re
@@ -10,13 +11,12 @@ from typing import Any
 
 import msgspec
 
-from acb.readers.files import one_record, read_json, readable_records
 from acb.readers.history import Conversation, History, Request, Usage
+from acb.readers.json_files import one_record, read_json, readable_records
 from acb.readers.sessions import Row, as_text, latest_copies, note_unread_sessions, number_or_zero
 from acb.readers.texts import text_of
+from acb.skills.operit import columns, open_database
 from acb.words import problem
-from acb_gauge.backup import open_database
-from acb_gauge.database import columns
 
 NANOS = 1e9
 ENTRY = "session_id role turn_usage turn_context created_at content reasoning_content tool_calls"
@@ -31,7 +31,12 @@ WANTED = {
     "agent_tasks": "session_key details",
 }
 AS_JSON: Row = {"turn_usage": dict, "turn_context": dict, "tool_calls": list[dict[str, Any]]}
-KINDS: Row = AS_JSON | {"created_at": float, "started_at_ms": float, "role": str, "run_kind": str | None}
+KINDS: Row = AS_JSON | {
+    "created_at": float,
+    "started_at_ms": float,
+    "role": str,
+    "run_kind": str | None,
+}
 PURPOSES = {"session_compaction": "summary", "session_naming": "title"}
 SIDE_CALL = re.compile(r"memory_|meta_llm|auto_propose|vision_|onboarding_|profile_|prompt_cache_")
 STATES = {"running": "started", "completed": "completed", "skipped": "skipped", "stale": "skipped"}
@@ -42,11 +47,14 @@ def _json(value: Any) -> Any:
 
 
 def _checked(row: Row) -> Row:
-    """With its JSON decoded, and its times as numbers. Rows are sorted and grouped by these, so none may be odd."""
+    """With its JSON decoded, and its times as numbers. Rows are sorted and grouped by these, so
+    none may be odd."""
     if any(isinstance(value, bytes) for value in row.values()):
         raise TypeError
     return row | {
-        name: msgspec.convert(_json(row[name]) or kind() if name in AS_JSON else row[name], kind, strict=False)
+        name: msgspec.convert(
+            _json(row[name]) or kind() if name in AS_JSON else row[name], kind, strict=False
+        )
         for name, kind in KINDS.items()
         if name in row
     }
@@ -56,8 +64,12 @@ def _rows(database: sqlite3.Connection, table: str, history: History) -> list[Ro
     """Those of the wanted columns that this version has."""
     found = columns(database, table)
     names = [name for name in WANTED[table].split() if name in found]
-    rows = database.execute(f"SELECT {', '.join(names)} FROM {table} ORDER BY rowid") if names else ()
-    return list(readable_records((dict(zip(names, row, strict=True)) for row in rows), _checked, history))
+    rows = (
+        database.execute(f"SELECT {', '.join(names)} FROM {table} ORDER BY rowid") if names else ()
+    )
+    return list(
+        readable_records((dict(zip(names, row, strict=True)) for row in rows), _checked, history)
+    )
 
 
 def _turn_id(entry: Row) -> Any:
@@ -90,7 +102,9 @@ def _attempts(outcomes: Iterable[Any], summaries: Iterable[Row], history: Histor
         with one_record(history):
             for entry in (_json(outcome).get("activity_snapshot") or {}).get("entries", []):
                 if entry.get("maintenance_type") == "context_compaction":
-                    attempts[entry["id"]] = entry | {"ended_at": float(entry.get("ended_at") or entry["at"])}
+                    attempts[entry["id"]] = entry | {
+                        "ended_at": float(entry.get("ended_at") or entry["at"])
+                    }
     for row in summaries:
         attempts[row.get("compaction_id") or row["created_at"]] = {
             "state": "completed",
@@ -102,7 +116,8 @@ def _attempts(outcomes: Iterable[Any], summaries: Iterable[Row], history: Histor
 
 
 def _segments(entry: Row) -> Iterator[tuple[int, str, Row]]:
-    """The parts of a message, each behind the number of the turn's request that is the first to carry it, from 0."""
+    """The parts of a message, each behind the number of the turn's request that is the first to
+    carry it, from 0."""
     if entry["role"] != "assistant":
         yield 0, "user", {"text": entry.get("content")}
         return
@@ -116,11 +131,21 @@ def _segments(entry: Row) -> Iterator[tuple[int, str, Row]]:
 
 
 def _summary_calls(events: list[Row], attempts: list[Row]) -> list[Row]:
-    """The calls that write an automatic summary are logged as the first ones of the turn that it prepares."""
+    """The calls that write an automatic summary are logged as the first ones of the turn that it
+    prepares."""
     calls: list[Row] = []
     for written in (a["ended_at"] for a in attempts if a.get("source") == "preflight"):
-        turn = next((e.get("turn_id") for e in events if e["started_at_ms"] >= written and _purpose(e) == "chat"), None)
-        calls += [e for e in events if turn and e.get("turn_id") == turn and e["started_at_ms"] < written]
+        turn = next(
+            (
+                e.get("turn_id")
+                for e in events
+                if e["started_at_ms"] >= written and _purpose(e) == "chat"
+            ),
+            None,
+        )
+        calls += [
+            e for e in events if turn and e.get("turn_id") == turn and e["started_at_ms"] < written
+        ]
     return calls
 
 
@@ -130,10 +155,21 @@ def _purpose(event: Row) -> str:
 
 
 def _request(chat: Conversation, event: Row) -> None:
-    usage = Usage(event["input_tokens"], *(event.get(f"{n}_tokens") for n in ("cache_read", "output", "cache_write")))
-    summed = {"grain": "turn", "calls": event.get("calls")} if event.get("origin") == "backfilled_turn" else {}
+    usage = Usage(
+        event["input_tokens"],
+        *(event.get(f"{n}_tokens") for n in ("cache_read", "output", "cache_write")),
+    )
+    summed = (
+        {"grain": "turn", "calls": event.get("calls")}
+        if event.get("origin") == "backfilled_turn"
+        else {}
+    )
     # An estimate that ignores the cache would say that caching saves nothing.
-    cost = 0 if event.get("estimate_basis") == "cache_blind" else (event.get("cost_nanos") or 0) / NANOS
+    cost = (
+        0
+        if event.get("estimate_basis") == "cache_blind"
+        else (event.get("cost_nanos") or 0) / NANOS
+    )
     chat.request(
         event["started_at_ms"],
         event.get("model"),
@@ -146,13 +182,18 @@ def _request(chat: Conversation, event: Row) -> None:
     )
 
 
-def _read_usage(chat: Conversation, events: list[Row], entries: list[Row], attempts: list[Row]) -> None:
+def _read_usage(
+    chat: Conversation, events: list[Row], entries: list[Row], attempts: list[Row]
+) -> None:
     carried = defaultdict(list)
     for entry in entries:
         for later, kind, segment in _segments(entry):
             if kind in ("user", "tool_result"):
                 carried[_turn_id(entry), later].append(
-                    (segment.get("name") and str(segment["name"]), len(text_of(segment.get("result", segment))))
+                    (
+                        segment.get("name") and str(segment["name"]),
+                        len(text_of(segment.get("result", segment))),
+                    )
                 )
     for call in _summary_calls(sorted(events, key=lambda event: event["started_at_ms"]), attempts):
         call["run_kind"] = "session_compaction"
@@ -162,19 +203,28 @@ def _read_usage(chat: Conversation, events: list[Row], entries: list[Row], attem
         with one_record(chat.history):
             if "input_tokens" not in row:
                 state = STATES.get(row["state"], "failed")
-                chat.compaction(time, state, row.get("source"), row.get("reason"), row.get("tokens_before"))
+                chat.compaction(
+                    time, state, row.get("source"), row.get("reason"), row.get("tokens_before")
+                )
             elif row["input_tokens"]:
                 chat.turn_id = row.get("turn_id")
-                if chat.turn_id and _purpose(row) == "chat" and row.get("origin") != "backfilled_turn":
+                if (
+                    chat.turn_id
+                    and _purpose(row) == "chat"
+                    and row.get("origin") != "backfilled_turn"
+                ):
                     for tool, size in carried[chat.turn_id, len(prompts := sent[chat.turn_id])]:
                         chat.carries(tool, size)
                     prompts.append(row["input_tokens"])
-                    # Near its window it shortens earlier messages, and goes on doing so until the turn ends.
+                    # Near its window it shortens earlier messages, and goes on doing so until the
+                    # turn ends.
                     chat.events |= set() if prompts == sorted(prompts) else {"microcompact"}
                 _request(chat, row)
 
 
-def _read_session(chat: Conversation, events: list[Row], entries: list[Row], attempts: list[Row]) -> None:
+def _read_session(
+    chat: Conversation, events: list[Row], entries: list[Row], attempts: list[Row]
+) -> None:
     own = [entry for entry in entries if not entry.get("copied")]
     _read_usage(chat, events or _turn_events(own, chat.history), own, attempts)
     for entry in () if chat.history.usage_only else entries:
@@ -184,11 +234,19 @@ def _read_session(chat: Conversation, events: list[Row], entries: list[Row], att
         for later, kind, segment in _segments(entry):
             with one_record(chat.history):
                 if kind == "tool_use":
-                    chat.tool_call(segment.get("tool_use_id"), segment["name"], as_text(segment.get("input")), later)
+                    chat.tool_call(
+                        segment.get("tool_use_id"),
+                        segment["name"],
+                        as_text(segment.get("input")),
+                        later,
+                    )
                 elif kind == "tool_result":
                     result, failed = text_of(segment.get("result")), segment.get("is_error")
                     chat.tool_result(
-                        segment.get("tool_use_id"), result, None if failed is None else bool(failed), later
+                        segment.get("tool_use_id"),
+                        result,
+                        None if failed is None else bool(failed),
+                        later,
                     )
                 else:
                     chat.part(kind, text_of(segment), later)
@@ -202,7 +260,11 @@ def _by(rows: Iterable[Row], key: str) -> dict[Any, list[Row]]:
 
 
 def _last_request(history: History, sessions: set[str], time: float) -> Request | None:
-    earlier = (r for r in history.requests if r.conversation_id in sessions and r.purpose == "chat" and r.time <= time)
+    earlier = (
+        r
+        for r in history.requests
+        if r.conversation_id in sessions and r.purpose == "chat" and r.time <= time
+    )
     return max(earlier, key=lambda request: request.time, default=None)
 
 
@@ -211,14 +273,17 @@ def _read_database(database: sqlite3.Connection, history: History) -> None:
     calls = _rows(database, "usage_events", history)
     events = _by((row for row in calls if row["status"] == "finalized"), "session_id")
     history.skipped["calls_without_usage"] += sum(row["status"] != "finalized" for row in calls)
-    stored = _rows(database, "compacted_transcript_entries", history) + _rows(database, "transcript_entries", history)
+    stored = _rows(database, "compacted_transcript_entries", history) + _rows(
+        database, "transcript_entries", history
+    )
     entries = _by(sorted(stored, key=lambda row: row["created_at"]), "session_id")
     summaries, tasks = (
         _by(_rows(database, "session_summaries", history), "session_id"),
         _by(_rows(database, "agent_tasks", history), "session_key"),
     )
     by_key, seen = {row["session_key"]: row for row in sessions}, set()
-    # A reset gives a key a new session. The old one keeps its usage, and no longer says whose it was.
+    # A reset gives a key a new session. The old one keeps its usage, and no longer says whose it
+    # was.
     reset = events.keys() - {row["session_id"] for row in sessions}
     for row in [{"session_id": name} for name in sorted(reset, key=str)] + sessions:
         name, key = row["session_id"], str(row.get("session_key") or "")
@@ -228,30 +293,47 @@ def _read_database(database: sqlite3.Connection, history: History) -> None:
         origin = None
         if parent := by_key.get(row.get("parent_session_key") or row.get("spawned_by")):
             origin = _last_request(history, {parent["session_id"]}, row["created_at"])
-            origin = origin or _last_request(history, reset if parent.get("epoch") else set(), row["created_at"])
-            owner = history.conversations.get(origin and origin.conversation_id or parent["session_id"])
-            chat.facts["session_id"] = owner.facts["session_id"] if owner and chat.facts["subagent"] else name
+            origin = origin or _last_request(
+                history, reset if parent.get("epoch") else set(), row["created_at"]
+            )
+            owner = history.conversations.get(
+                origin and origin.conversation_id or parent["session_id"]
+            )
+            chat.facts["session_id"] = (
+                owner.facts["session_id"] if owner and chat.facts["subagent"] else name
+            )
         if forked_at := row["created_at"] if row.get("forked_from_parent") else 0:
             chat.continues(origin, "fork")
         for entry in entries[name]:  # a fork copies its parent's rows, times and all
-            entry["copied"] = bool(forked_at) and (entry["created_at"], str(entry.get("turn_usage"))) in seen
+            entry["copied"] = (
+                bool(forked_at) and (entry["created_at"], str(entry.get("turn_usage"))) in seen
+            )
         seen |= {(entry["created_at"], str(entry.get("turn_usage"))) for entry in entries[name]}
         own = [summary for summary in summaries[name] if summary["created_at"] > forked_at]
-        outcomes = (task["details"] for task in tasks[key] if "context_compaction" in str(task["details"]))
+        outcomes = (
+            task["details"] for task in tasks[key] if "context_compaction" in str(task["details"])
+        )
         _read_session(chat, events[name], entries[name], _attempts(outcomes, own, history))
 
 
 def read(files: Sequence[Path], history: History) -> None:
     with open_database(files[0]) as database:
         if "session_key" not in columns(database, "sessions"):
-            raise problem("no_sessions_table", name=files[0].name)
+            raise problem(
+                "{name} has no OpenSquilla sessions table. Pass OpenSquilla's state/sessions.db.",
+                name=files[0].name,
+            )
         _read_database(database, history)
         note_unread_sessions(database, "session_id", history)
 
 
 def _describe(path: Path) -> tuple[str, tuple[float, int, Path], Row]:
     export = read_json(path)
-    extent = number_or_zero(export["resolved"].get("updated_at")), len(export["history"]["messages"]), path
+    extent = (
+        number_or_zero(export["resolved"].get("updated_at")),
+        len(export["history"]["messages"]),
+        path,
+    )
     return export["resolved"]["session_id"], extent, export
 
 
@@ -262,7 +344,11 @@ def read_exports(files: Sequence[Path], history: History) -> None:
 
 
 def _as_entry(message: Row) -> Row:
-    stored = {"created_at": message["timestamp"], "content": message.get("text"), "turn_usage": message.get("usage")}
+    stored = {
+        "created_at": message["timestamp"],
+        "content": message.get("text"),
+        "turn_usage": message.get("usage"),
+    }
     return _checked(message | stored | {"role": message["role"]})
 
 

@@ -1,15 +1,27 @@
-"""Sessions of pi and oh-my-pi, formats 1 to 3. The entries form a tree, and each branch of it was paid for."""
+"""Sessions of pi and oh-my-pi, formats 1 to 3. The entries form a tree, and each branch of it was
+paid for."""
 
 from functools import partial
 from pathlib import Path
 
-from acb.agents import OH_MY_PI, version_number
-from acb.readers.files import json_lines, one_record
-from acb.readers.head import Head
+from acb.agents import version_number
+from acb.agents.head import Head
+from acb.agents.pi import OH_MY_PI
 from acb.readers.history import History
-from acb.readers.sessions import START, Paid, Place, Row, Session, as_text, milliseconds, read_in_order, with_cached
+from acb.readers.json_files import json_lines, one_record
+from acb.readers.sessions import (
+    START,
+    Paid,
+    Place,
+    Row,
+    Session,
+    as_text,
+    milliseconds,
+    read_in_order,
+    with_cached,
+)
 from acb.readers.texts import text_of
-from acb.text import readable
+from acb.text_files import readable
 from acb.words import problem
 
 NEWEST_FORMAT = 3
@@ -24,25 +36,39 @@ def _request(session: Session, call: Row, purpose: str, setup: Row) -> None:
     for_an_hour = used.get("cacheWrite1h") or (used.get("cttl") or {}).get("ephemeral1h")
     session.request(
         call.get("model") or setup.get("model"),
-        with_cached(used["input"], used.get("cacheRead"), used["output"], used.get("cacheWrite"), for_an_hour),
+        with_cached(
+            used["input"],
+            used.get("cacheRead"),
+            used["output"],
+            used.get("cacheWrite"),
+            for_an_hour,
+        ),
         purpose,
         provider=call.get("provider") or setup.get("provider"),
         effort=call.get("thinkingLevel") or setup.get("thinkingLevel"),
         reasoning_tokens=used.get("reasoning") or used.get("reasoningTokens"),
-        recorded_cost=(used.get("cost") or {}).get("total") or None,  # 0 also stands for an unknown price
+        recorded_cost=(used.get("cost") or {}).get("total")
+        or None,  # 0 also stands for an unknown price
         version=setup["version"],
     )
 
 
 def _read_system(session: Session, message: Row) -> None:
-    """The first system message declares the prompt and the tools, and each later one a change to them."""
+    """The first system message declares the prompt and the tools, and each later one a change to
+    them."""
     removed = [tool["name"] for tool in message.get("toolsRemoved") or []]
     tools = {name: tool for name, tool in session.prompt.tools.items() if name not in removed}
     tools |= {tool["name"]: as_text(tool) for tool in message.get("toolsAdded") or []}
     # The section that lists the tools changes with them, and is no change of its own.
-    sections = {name: text for name, text in (message.get("sections") or {}).items() if name != "tools"}
-    added = text_of(message.get("content")).replace("\n", " ") + (as_text(sections) if sections else "")
-    is_late_first = session.sent is not None and not session.sent.system  # in a session from before they were logged
+    sections = {
+        name: text for name, text in (message.get("sections") or {}).items() if name != "tools"
+    }
+    added = text_of(message.get("content")).replace("\n", " ") + (
+        as_text(sections) if sections else ""
+    )
+    is_late_first = (
+        session.sent is not None and not session.sent.system
+    )  # in a session from before they were logged
     session.prompt = session.prompt._replace(system=session.prompt.system + added, tools=tools)
     session.sent = None if is_late_first else session.sent
 
@@ -54,14 +80,21 @@ def _read_message(session: Session, message: Row, setup: Row) -> None:
     elif role == "toolResult":
         session.gets(message.get("toolCallId"), text_of(message), message.get("isError"))
     elif role != "assistant":
-        session.asks(text_of(message) or message.get("output") or "", opens_turn=role == "user", typed=role == "user")
+        session.asks(
+            text_of(message) or message.get("output") or "",
+            opens_turn=role == "user",
+            typed=role == "user",
+        )
     else:
         setup |= {name: message.get(name) for name in ("model", "provider")}
         for block in message.get("content") or []:
             if block["type"] == "toolCall":
                 session.calls(block.get("id"), block["name"], block.get("arguments"))
             else:
-                session.says("thinking" if "thinking" in block else "reply", block.get("thinking") or text_of(block))
+                session.says(
+                    "thinking" if "thinking" in block else "reply",
+                    block.get("thinking") or text_of(block),
+                )
         if event := STOPS.get(message.get("stopReason", "")):
             session.chat.events.add(event)
 
@@ -72,7 +105,12 @@ def _read_entry(session: Session, entry: Row, setup: Row) -> None:
     # A reply's own time is that of its request, where its entry is written as it ends.
     session.time = (is_reply and call.get("timestamp")) or milliseconds(entry["timestamp"])
     if call.get("usage"):
-        _request(session, call, "chat" if is_reply else SIDE_CALLS.get(call.get("purpose") or kind, "other"), setup)
+        _request(
+            session,
+            call,
+            "chat" if is_reply else SIDE_CALLS.get(call.get("purpose") or kind, "other"),
+            setup,
+        )
     if kind == "message":
         _read_message(session, call, setup)
     elif kind == "compaction":
@@ -96,24 +134,41 @@ def _header(path: Path) -> Row:
 def _read_log(path: Path, history: History, paid: Paid) -> None:
     header = _header(path)
     if version_number(str(header.get("version"))) > (NEWEST_FORMAT,):
-        raise problem("newer_format", name=path.name, agent="pi", version=header["version"])
+        raise problem(
+            "{name} is in version {version} of {agent}'s log format, which this acb does not "
+            "know. Upgrade acb.",
+            name=path.name,
+            agent="pi",
+            version=header["version"],
+        )
     # oh-my-pi keeps a subagent's log in a folder that is named after the session's.
-    above = (_header(log).get("id") for folder in reversed(path.parents) if (log := Path(f"{folder}.jsonl")).is_file())
+    above = (
+        _header(log).get("id")
+        for folder in reversed(path.parents)
+        if (log := Path(f"{folder}.jsonl")).is_file()
+    )
     owner, name = next(filter(None, above), None), header.get("id") or readable(path.stem)
-    session = Session(history, paid, name, owner, title=header.get("title"), folder=header.get("cwd"), log=path)
+    session = Session(
+        history, paid, name, owner, title=header.get("title"), folder=header.get("cwd"), log=path
+    )
     is_oh_my_pi = header.get("type") == "title" or "titleSource" in header or ".omp" in path.parts
     setup: Row = {"version": OH_MY_PI if is_oh_my_pi else None}
     places: dict[str, Place] = {"null": START}  # as they stand after each entry
     for entry, _ in json_lines(path, Row, history):
         if entry.get("type") in (None, "session", "title"):
             continue
-        # Format 1 names no parents, and a torn line leaves one unknown. Then the line above is the parent.
+        # Format 1 names no parents, and a torn line leaves one unknown. Then the line above is the
+        # parent.
         place = places.get(as_text(entry.get("parentId", "")), session.place())
         if entry["type"] in IN_THE_PROMPT:
             session.goes_back(place)
         with one_record(history):
             _read_entry(session, entry, setup)
-        places[as_text(entry.get("id", "?"))] = session.place() if entry["type"] in IN_THE_PROMPT else place
+        places[as_text(entry.get("id", "?"))] = (
+            session.place() if entry["type"] in IN_THE_PROMPT else place
+        )
 
 
-read = partial(read_in_order, order=lambda path: str(_header(path).get("timestamp", "?")), read=_read_log)
+read = partial(
+    read_in_order, order=lambda path: str(_header(path).get("timestamp", "?")), read=_read_log
+)

@@ -1,4 +1,5 @@
-"""For agents that log a session in order: each request once, what it carried, and how its prompt changed."""
+"""For agents that log a session in order: each request once, what it carried, and how its prompt
+changed."""
 
 import json
 import os
@@ -10,15 +11,16 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from acb.readers.files import read_json
 from acb.readers.history import NOTICE, Compaction, History, Request, ToolOffered, Usage
+from acb.readers.json_files import read_json
 from acb.readers.texts import is_notice
-from acb_gauge.database import columns
-from acb_gauge.errors import InputError
-from acb_gauge.tokens import estimate_tokens
+from acb.skills import InputError, estimate_tokens
+from acb.skills.operit import columns
 
 Row = dict[str, Any]
-Paid = dict[Hashable, Request]  # the requests of all the sessions so far, by what a copy would keep of each
+Paid = dict[
+    Hashable, Request
+]  # the requests of all the sessions so far, by what a copy would keep of each
 
 
 class Prompt(NamedTuple):
@@ -55,7 +57,10 @@ def with_cached(fresh: Any, read: Any, output: Any, write: Any, write_1h: Any = 
 
 
 def read_in_order(
-    files: Sequence[Path], history: History, order: Callable[[Path], Any], read: Callable[[Path, History, Paid], None]
+    files: Sequence[Path],
+    history: History,
+    order: Callable[[Path], Any],
+    read: Callable[[Path, History, Paid], None],
 ) -> None:
     """`order` puts a session before its forks. Of copies of one log, the fullest comes first."""
     paid = Paid()
@@ -67,7 +72,8 @@ def read_in_order(
 def latest_copies(
     files: Sequence[Path], history: History, describe: Callable[[Path], tuple[str, Any, Row]]
 ) -> list[tuple[Path, Row]]:
-    """One file for each session, and what was read of it. `describe` gives its id, how far it goes, and that."""
+    """One file for each session, and what was read of it. `describe` gives its id, how far it goes,
+    and that."""
     copies = defaultdict(list)
     for path in files:
         with history.reading(path):
@@ -90,11 +96,18 @@ def note_unread_sessions(database: sqlite3.Connection, column: str, history: His
 
     The tables go by their names, so that one which a later version adds is noticed too.
     """
-    query = "SELECT name FROM sqlite_master WHERE (name LIKE '%message%' OR name LIKE '%transcript%') AND rootpage"
+    query = (
+        "SELECT name FROM sqlite_master WHERE (name LIKE '%message%' OR name LIKE '%transcript%') "
+        "AND rootpage"
+    )
     named = set()
     for (table,) in database.execute(query).fetchall():
         if table.isidentifier() and column in columns(database, table):
-            named |= {name for (name,) in database.execute(f"SELECT DISTINCT {table}.{column} FROM {table}") if name}
+            named |= {
+                name
+                for (name,) in database.execute(f"SELECT DISTINCT {table}.{column} FROM {table}")
+                if name
+            }
     history.skipped["unread_sessions"] += len(named - history.conversations.keys())
 
 
@@ -103,7 +116,10 @@ def _what_changed(old: Prompt, new: Prompt) -> tuple[str | None, str | None]:
         return "model_changed", f"{old.model} -> {new.model}"
     if old.system != new.system:
         line = os.path.commonprefix([old.system, new.system]).count("\n") + 1
-        return "system_changed", f"system prompt, line {line}" if "\n" in new.system else "system prompt"
+        return (
+            "system_changed",
+            f"system prompt, line {line}" if "\n" in new.system else "system prompt",
+        )
     if old.toolset != new.toolset or list(old.tools.items()) != list(new.tools.items()):
         changes = [f"-{name}" for name in old.tools if name not in new.tools]
         changes += [
@@ -111,32 +127,59 @@ def _what_changed(old: Prompt, new: Prompt) -> tuple[str | None, str | None]:
             for name, tool in new.tools.items()
             if old.tools.get(name) != tool
         ]
-        return "tools_changed", f"tools: {', '.join(changes) or 'order'}" if new.tools or old.tools else "tools"
-    return ("messages_changed", "earlier messages replaced") if old.edits != new.edits else (None, None)
+        return (
+            "tools_changed",
+            f"tools: {', '.join(changes) or 'order'}" if new.tools or old.tools else "tools",
+        )
+    return (
+        ("messages_changed", "earlier messages replaced")
+        if old.edits != new.edits
+        else (None, None)
+    )
 
 
 class Session:
-    """The reader sets `time` as it goes, and tells of each request before the reply that it brought.
+    """The reader sets `time` as it goes, and tells of each request before the reply that it
+    brought.
 
-    A fork, a resumed session or a second copy of a log repeats requests. Those, and all that led to them, are left out.
+    A fork, a resumed session or a second copy of a log repeats requests. Those, and all that led to
+    them, are left out.
     """
 
-    def __init__(self, history: History, paid: Paid, name: str, owner: str | None = None, **facts: Any) -> None:
+    def __init__(
+        self, history: History, paid: Paid, name: str, owner: str | None = None, **facts: Any
+    ) -> None:
         """`owner` is the session that started this one as its subagent."""
         name, owner = str(name), owner and str(owner)
-        root = history.conversations[owner].facts["session_id"] if owner in history.conversations else owner
+        root = (
+            history.conversations[owner].facts["session_id"]
+            if owner in history.conversations
+            else owner
+        )
         self.chat, self.paid, self.time = history.conversation(name), paid, 0.0
-        self.chat.facts = {"session_id": root or name, "subagent": bool(owner)} | facts | self.chat.facts
+        self.chat.facts = (
+            {"session_id": root or name, "subagent": bool(owner)} | facts | self.chat.facts
+        )
         self.prompt = Prompt()
         self.sent: Prompt | None = None  # with the request before
         self.repeating = False
         self.sender: str | None = None  # of the latest message
         self.called: dict[str | None, str] = {}  # the tool, by the call's id
-        tables: list[list[Any]] = [history.messages, history.parts, history.tool_calls, history.compactions]
+        tables: list[list[Any]] = [
+            history.messages,
+            history.parts,
+            history.tool_calls,
+            history.compactions,
+        ]
         self.lengths_before = [(rows, len(rows)) for rows in tables]
 
     def request(
-        self, model: str | None, usage: Usage, purpose: str = "chat", key: Hashable = None, **columns: Any
+        self,
+        model: str | None,
+        usage: Usage,
+        purpose: str = "chat",
+        key: Hashable = None,
+        **columns: Any,
     ) -> None:
         """`key` is what else a copy keeps, beside the counts. By default that is the time."""
         identity, self.sender = (key or self.time, usage), None
@@ -147,10 +190,14 @@ class Session:
             for rows, length in self.lengths_before:
                 del rows[length:]
             is_fork = first_seen.conversation_id != self.chat.id
-            self.chat.continues(first_seen if purpose == "chat" else self.chat.previous, *["fork"] * is_fork)
+            self.chat.continues(
+                first_seen if purpose == "chat" else self.chat.previous, *["fork"] * is_fork
+            )
         else:
             stated = self._compared() if purpose == "chat" else {}
-            self.paid[identity] = self.chat.request(self.time, model, usage, purpose, **stated | columns)
+            self.paid[identity] = self.chat.request(
+                self.time, model, usage, purpose, **stated | columns
+            )
             self.lengths_before = [(rows, len(rows)) for rows, _ in self.lengths_before]
         self.sent = self.prompt if purpose == "chat" else self.sent
 
@@ -161,9 +208,12 @@ class Session:
             chat.events.add("tools_changed")
         if sent.tools != self.prompt.tools or not chat.step:
             chat.history.tools_offered += [
-                ToolOffered(chat.id, chat.step, name, estimate_tokens(tool)) for name, tool in self.prompt.tools.items()
+                ToolOffered(chat.id, chat.step, name, estimate_tokens(tool))
+                for name, tool in self.prompt.tools.items()
             ]
-        return dict(zip(("stated_cause", "stated_change"), _what_changed(sent, self.prompt), strict=True))
+        return dict(
+            zip(("stated_cause", "stated_change"), _what_changed(sent, self.prompt), strict=True)
+        )
 
     def edited(self) -> None:
         """Earlier messages were replaced."""
@@ -178,7 +228,9 @@ class Session:
             self.chat.continues(place[0], "rollback")
         _, self.chat.summary, self.prompt, self.sent = place
 
-    def summarised(self, text: str, trigger: str | None = None, tokens_before: int | None = None) -> None:
+    def summarised(
+        self, text: str, trigger: str | None = None, tokens_before: int | None = None
+    ) -> None:
         self.chat.compaction(self.time, trigger=trigger, tokens_before=tokens_before)
         if self.repeating:
             self.chat.history.compactions.pop()
@@ -194,7 +246,8 @@ class Session:
         return True
 
     def asks(self, text: str, opens_turn: bool = True, typed: bool = True) -> None:
-        """`typed` is false where the log says that the agent put the text in. Nobody types to a subagent."""
+        """`typed` is false where the log says that the agent put the text in. Nobody types to a
+        subagent."""
         self.repeating, self.sender = False, None
         self.chat.turn_id = f"{self.chat.id}/{self.time:.0f}" if opens_turn else self.chat.turn_id
         typed = typed and not self.chat.facts["subagent"] and not is_notice(text)

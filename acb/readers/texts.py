@@ -5,12 +5,13 @@ from typing import Any
 
 from msgspec import Struct
 
-from acb_gauge.tokens import DENSE, estimate_tokens
+from acb.skills import DENSE, estimate_tokens
 
 # How the text opens that agents put in as a user's message.
 INSERTED = re.compile(
     r"\s*(?:<(?:task-notification|system-reminder|local-command-\w+|bash-std\w+|ide_\w+|teammate-message|[\w-]+-hook"
-    r"|(?:environment|session|goal|hook)_context|subagent_notification|turn_aborted|user_instructions|skill)[ >]"
+    r"|(?:environment|session|goal|hook)_context|subagent_notification|turn_aborted|user_instructions|skill)[ "
+    r">]"
     r"|\[Request interrupted|# AGENTS\.md|Stop hook feedback:)"
 )
 
@@ -27,14 +28,20 @@ class Measured(Struct, gc=False, array_like=True):
 
 
 def measure(text: str, keep: bool, is_result: bool = False) -> Measured:
-    return Measured(len(text), estimate_tokens(text), text if keep else "", _pruned_tokens(text) if is_result else None)
+    return Measured(
+        len(text),
+        estimate_tokens(text),
+        text if keep else "",
+        _pruned_tokens(text) if is_result else None,
+    )
 
 
 def _pruned_tokens(result: str) -> int | None:
-    if "UI Elements:" not in result and not ("bounds=" in result and ("<hierarchy" in result or "<node " in result)):
+    if "UI Elements:" not in result and not (
+        "bounds=" in result and ("<hierarchy" in result or "<node " in result)
+    ):
         return None
-    from acb_prune.anchors import prune
-    from acb_prune.screen import DumpError
+    from acb.skills import DumpError, prune
 
     dump = result.partition("<content>")[2].rpartition("</content>")[0] or result
     try:

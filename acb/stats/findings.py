@@ -7,10 +7,19 @@ from typing import Literal, NamedTuple
 
 import pandas as pd
 
-from acb.account import Account, once
-from acb.diagnosis.frame import diagnosed
+from acb.account import Account
+from acb.diagnosis.frame import Diagnosed, diagnosed, remember
 from acb.settings import Settings
-from acb.stats.intervals import Estimate, Numbers, Sums, bounds, by_conversation, difference, interval, jackknife
+from acb.stats.intervals import (
+    Estimate,
+    Numbers,
+    Sums,
+    bounds,
+    by_conversation,
+    difference,
+    interval,
+    jackknife,
+)
 from acb.stats.length import with_length
 from acb.stats.rates import chat_requests, hit_interval, rated
 from acb.stats.summaries import per_turn
@@ -19,7 +28,8 @@ from acb.words import problem
 
 DIPS = "after_summary and not first"
 INTERVAL_ROOM = 2  # the interval of a claim that holds stays within this many tolerances
-SMALL_SHARE = 2  # a published share under this many tolerances is judged by its size, since points are too coarse
+# A published share under this many tolerances is judged by its size, since points are too coarse
+SMALL_SHARE = 2
 
 
 class Published(NamedTuple):
@@ -31,8 +41,8 @@ class Published(NamedTuple):
     kind: Literal["share", "ratio", "gap"] = "share"
 
 
-# From AgentCacheBoost by renzehao2011-sys, on one Operit account that used DeepSeek. These figures are only ever
-# set beside our own, and enter none of them.
+# From AgentCacheBoost by renzehao2011-sys, on one Operit account that used DeepSeek. These figures
+# are only ever set beside our own, and enter none of them.
 PUBLISHED = {
     "first_request": Published(0, 0, "0%"),
     "short": Published(0.75, 0.89, "75-89%"),
@@ -58,40 +68,55 @@ def _chat(account: Account) -> pd.DataFrame:
     return chat_requests(account.requests)
 
 
-def _hit_rate(rows: Callable[[Account], pd.DataFrame], which: str, unit: str, account: Account) -> Measured:
-    return hit_interval(account.remember(rows).query(which)), unit
+def _hit_rate(
+    rows: Callable[[Account], pd.DataFrame], which: str, unit: str, account: Account
+) -> Measured:
+    return hit_interval(remember(account, rows).query(which)), unit
 
 
 def _band(band: str, account: Account) -> Measured:
-    rows = account.remember(with_length).query("band == @band")
+    rows = remember(account, with_length).query("band == @band")
     is_turn = rows.grain == "turn"
-    return hit_interval(rows), "requests" if not is_turn.any() else "turns" if is_turn.all() else "requests_and_turns"
+    return hit_interval(
+        rows
+    ), "requests" if not is_turn.any() else "turns" if is_turn.all() else "requests_and_turns"
 
 
 def _short_vs_long(account: Account) -> Measured:
     """It rests on no more than the rarer kind of conversation."""
     (short, _), (long, _) = _band("short", account), _band("long", account)
-    both, rarer = short.conversations + long.conversations, min(short.conversations, long.conversations)
+    both, rarer = (
+        short.conversations + long.conversations,
+        min(short.conversations, long.conversations),
+    )
     return difference(long, short)._replace(rows=both, conversations=rarer), "conversations"
 
 
 def _on_summaries(account: Account, value: float, low: float, high: float) -> Measured:
     """A figure over all requests still rests on the few that carry a summary."""
-    owners = account.remember(_chat).query(DIPS).conversation_id
+    owners = remember(account, _chat).query(DIPS).conversation_id
     spread = (low, high) if owners.nunique() > 1 else (math.nan, math.nan)
-    return Estimate(value if len(owners) else math.nan, *spread, len(owners), owners.nunique()), "summaries"
+    return Estimate(
+        value if len(owners) else math.nan, *spread, len(owners), owners.nunique()
+    ), "summaries"
 
 
 def _uncached_ratio(account: Account) -> Measured:
     """The mean uncached tokens just after a summary, over the mean of regular requests."""
 
     def ratio_of_means(totals: Sums) -> Numbers:
-        return (totals["dip_tokens"] / totals["dips"]) / (totals["regular_tokens"] / totals["regulars"])
+        return (totals["dip_tokens"] / totals["dips"]) / (
+            totals["regular_tokens"] / totals["regulars"]
+        )
 
-    rows = account.remember(_chat).query("not first")
+    rows = remember(account, _chat).query("not first")
     uncached, is_dip = rows.prompt_tokens - rows.cached_tokens, rows.after_summary
     sums = by_conversation(
-        rows, dips=is_dip, dip_tokens=uncached * is_dip, regulars=~is_dip, regular_tokens=uncached * ~is_dip
+        rows,
+        dips=is_dip,
+        dip_tokens=uncached * is_dip,
+        regulars=~is_dip,
+        regular_tokens=uncached * ~is_dip,
     )
     value, margin = jackknife(sums, ratio_of_means, size="dips")
     return _on_summaries(account, value, *bounds(value, margin, share=False))
@@ -99,12 +124,14 @@ def _uncached_ratio(account: Account) -> Measured:
 
 def _dip_cost(account: Account) -> Measured:
     rows = rated(diagnosed(account))
-    found = interval(rows.assign(dip_cost=rows.lost_cost.where(rows.after_summary).fillna(0)), "dip_cost", "cost")
+    found = interval(
+        rows.assign(dip_cost=rows.lost_cost.where(rows.after_summary).fillna(0)), "dip_cost", "cost"
+    )
     return _on_summaries(account, found.value, found.low, found.high)
 
 
 def _think_share(third: int, account: Account) -> Measured:
-    messages = account.remember(in_stretches)
+    messages = remember(account, in_stretches)
     return interval(messages[messages.stretch == third], "think_chars", "chars"), "messages"
 
 
@@ -157,19 +184,36 @@ def _table(found: dict[str, Measured], settings: Settings) -> pd.DataFrame:
         (PUBLISHED[name].text, *figure, *judge(figure, PUBLISHED[name], settings), unit)
         for name, (figure, unit) in found.items()
     ]
-    columns = ["published", "value", "low", "high", "count", "conversations", "status", "lacks", "unit"]
+    columns = [
+        "published",
+        "value",
+        "low",
+        "high",
+        "count",
+        "conversations",
+        "status",
+        "lacks",
+        "unit",
+    ]
     return pd.DataFrame(rows, index=pd.Index(found, name="finding"), columns=columns)
 
 
 def findings_table(account: Account, *names: str) -> pd.DataFrame:
     """One row for each named claim, or for all."""
     if unknown := [name for name in names if name not in MEASURES]:
-        raise problem("no_such_finding", name=unknown[0], names=", ".join(MEASURES))
-    account = once(account)
+        raise problem(
+            "No finding is called {name!r}. The names are {names}.",
+            name=unknown[0],
+            names=", ".join(MEASURES),
+        )
+    account = Diagnosed.of(account)
     return _table({name: MEASURES[name](account) for name in names or MEASURES}, account.settings)
 
 
 def pruning_table(screens: pd.DataFrame, settings: Settings) -> pd.DataFrame:
-    """The row for the published pruning rule, from the result of `pruning`. Each screen counts as a conversation."""
-    screens = screens.assign(saved=screens.published_rule_saving * screens.bytes, conversation_id=screens.index)
+    """The row for the published pruning rule, from the result of `pruning`. Each screen counts as a
+    conversation."""
+    screens = screens.assign(
+        saved=screens.published_rule_saving * screens.bytes, conversation_id=screens.index
+    )
     return _table({"pruning": (interval(screens, "saved", "bytes"), "screens")}, settings)

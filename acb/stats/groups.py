@@ -20,7 +20,9 @@ def _wall_clock(rows: Any) -> Any:
 
 def _size_band(rows: Any) -> Any:
     """A turn's sum goes by its mean prompt."""
-    return (rows.prompt_tokens / rows.calls.fillna(1)).map(lambda size: SIZE_BANDS[bisect_right(SIZE_EDGES, size)])
+    return (rows.prompt_tokens / rows.calls.fillna(1)).map(
+        lambda size: SIZE_BANDS[bisect_right(SIZE_EDGES, size)]
+    )
 
 
 BY: dict[str, Callable[[Any], Any]] = {

@@ -1,4 +1,5 @@
-"""How sure a figure is. Requests of one conversation resemble each other, so conversations are the unit."""
+"""How sure a figure is. Requests of one conversation resemble each other, so conversations are the
+unit."""
 
 import math
 from collections.abc import Callable
@@ -19,7 +20,8 @@ Sums = dict[str, Numbers]  # columns by name
 
 
 class Estimate(NamedTuple):
-    """A figure, its 95% interval, and how many rows and conversations it rests on. NaN is missing."""
+    """A figure, its 95% interval, and how many rows and conversations it rests on. NaN is
+    missing."""
 
     value: float
     low: float
@@ -31,7 +33,8 @@ class Estimate(NamedTuple):
 def student_t(degrees: float) -> float:
     """How many standard errors a 95% interval reaches to each side.
 
-    Written as sqrt(degrees) * tan(angle), t has the density cos(angle) ** (degrees - 1), which is easily added up.
+    Written as sqrt(degrees) * tan(angle), t has the density cos(angle) ** (degrees - 1), which is
+    easily added up.
     """
     degrees = min(degrees, MOST_DEGREES)
     edges = np.linspace(0, math.pi / 2, GRID + 1)
@@ -40,7 +43,8 @@ def student_t(degrees: float) -> float:
 
 
 def _effective_count(weights: Numbers) -> float:
-    """How many equal weights these are worth: all of them if they are equal, and 1 if one outweighs the rest."""
+    """How many equal weights these are worth: all of them if they are equal, and 1 if one outweighs
+    the rest."""
     shares = weights / weights.sum()
     return float(1 / (shares**2).sum())
 
@@ -48,13 +52,15 @@ def _effective_count(weights: Numbers) -> float:
 def jackknife(sums: Sums, figure: Callable[[Sums], Numbers], size: str) -> tuple[float, float]:
     """A figure and its margin, from how it moves as each conversation is left out in turn.
 
-    `sums` has a number for each conversation, and `figure` computes the figure from totals of those.
-    Where a few conversations hold most of the column `size`, or cause most of the movement, only those few count as
-    degrees of freedom.
+    `sums` has a number for each conversation, and `figure` computes the figure from totals of
+    those. Where a few conversations hold most of the column `size`, or cause most of the movement,
+    only those few count as degrees of freedom.
     """
     # First the totals of all conversations, then those without each one.
     with np.errstate(divide="ignore", invalid="ignore"):
-        figures = figure({name: column.sum() - np.append(0, column) for name, column in sums.items()})
+        figures = figure(
+            {name: column.sum() - np.append(0, column) for name, column in sums.items()}
+        )
     value, without_each = float(figures[0]), figures[1:]
     if not math.isfinite(value):
         return math.nan, math.nan
@@ -70,8 +76,8 @@ def jackknife(sums: Sums, figure: Callable[[Sums], Numbers], size: str) -> tuple
 def bounds(value: float, margin: float, *, share: bool) -> tuple[float, float]:
     """The interval of a figure that cannot be negative or, as a share, pass 1.
 
-    Near such a limit the error is lopsided. So the margin is also taken on the log scale (for a share, of the odds),
-    and on each side the wider bound counts.
+    Near such a limit the error is lopsided. So the margin is also taken on the log scale (for a
+    share, of the odds), and on each side the wider bound counts.
     """
     low, high = float(np.maximum(value - margin, 0)), value + margin
     if math.isnan(margin) or margin == 0 or value == 0:
@@ -90,9 +96,15 @@ def by_conversation(rows: pd.DataFrame, **columns: Any) -> Sums:
 
     A side call goes with the conversation that it serves, and rows of no conversation are one unit.
     """
-    owner = rows.conversation_id.fillna(rows.for_conversation) if "for_conversation" in rows else rows.conversation_id
+    owner = (
+        rows.conversation_id.fillna(rows.for_conversation)
+        if "for_conversation" in rows
+        else rows.conversation_id
+    )
     units = pd.factorize(owner, use_na_sentinel=False)[0]
-    sums = np.array([np.bincount(units, np.asarray(column, float)) for column in columns.values()], float)
+    sums = np.array(
+        [np.bincount(units, np.asarray(column, float)) for column in columns.values()], float
+    )
     return dict(zip(columns, sums[:, sums.any(axis=0)], strict=True))
 
 
@@ -100,19 +112,25 @@ def _numbers(rows: pd.DataFrame, column: str) -> Numbers:
     try:
         return np.asarray(rows[column].astype(float), np.float64)
     except (TypeError, ValueError):
-        raise problem("interval_not_numbers", column=column) from None
+        raise problem("The column {column!r} does not hold numbers.", column=column) from None
 
 
 def interval(rows: pd.DataFrame, part: str, whole: str) -> Estimate:
-    """The sum of the column `part` over the sum of `whole`, with a 95% interval: `value`, `low` and `high`.
+    """The sum of the column `part` over the sum of `whole`, with a 95% interval: `value`, `low` and
+    `high`.
 
-    `interval(account.requests, "cached_tokens", "prompt_tokens")` is the hit rate. The rows need a `conversation_id`.
-    Those that lack either number, or are `estimated`, are left out; `rows` and `conversations` count the rest.
-    One conversation gives no interval (NaN). No interval can allow for a kind of conversation that the rows lack.
+    `interval(account.requests, "cached_tokens", "prompt_tokens")` is the hit rate. The rows need a
+    `conversation_id`. Those that lack either number, or are `estimated`, are left out; `rows` and
+    `conversations` count the rest. One conversation gives no interval (NaN). No interval can allow
+    for a kind of conversation that the rows lack.
     """
     for column in part, whole, "conversation_id":
         if column not in rows:
-            raise problem("interval_no_column", column=column, columns=", ".join(map(str, rows.columns)))
+            raise problem(
+                "The rows have no column {column!r}. They have: {columns}.",
+                column=column,
+                columns=", ".join(map(str, rows.columns)),
+            )
     parts, wholes = _numbers(rows, part), _numbers(rows, whole)
     usable = ~np.isnan(parts) & ~np.isnan(wholes)
     if "estimated" in rows:
@@ -130,7 +148,8 @@ def interval(rows: pd.DataFrame, part: str, whole: str) -> Estimate:
 def difference(a: Estimate, b: Estimate) -> Estimate:
     """`a` less `b`, for figures from different conversations.
 
-    Each bound adds up the margins that push towards it, as the sides of a right triangle (Zou and Donner's method).
+    Each bound adds up the margins that push towards it, as the sides of a right triangle (Zou and
+    Donner's method).
     """
     value = a.value - b.value
     low = value - math.hypot(a.value - a.low, b.high - b.value)

@@ -6,8 +6,8 @@ from typing import Any
 import pandas as pd
 
 from acb.account import Account
-from acb.diagnosis.chain import TRIGGERS
-from acb.diagnosis.frame import diagnosed
+from acb.diagnosis.causes import TRIGGERS
+from acb.diagnosis.frame import Diagnosed, diagnosed
 from acb.diagnosis.terms import GAP_EDGES, gap_bands
 from acb.providers import MINUTE
 from acb.stats.intervals import Estimate, interval
@@ -31,11 +31,14 @@ def chat_requests(rows: pd.DataFrame) -> pd.DataFrame:
 
 def calls(rows: pd.DataFrame) -> pd.Series:
     """How many requests each row holds. A turn's sum that does not say holds one at least."""
-    return rows.calls.fillna(1).astype("int64") if "calls" in rows else pd.Series(1, index=rows.index)
+    return (
+        rows.calls.fillna(1).astype("int64") if "calls" in rows else pd.Series(1, index=rows.index)
+    )
 
 
 def hit_rate(rows: pd.DataFrame) -> float:
-    """Summed `cached_tokens` over summed `prompt_tokens`, from 0 to 1, on rows that report both. NaN if none does."""
+    """Summed `cached_tokens` over summed `prompt_tokens`, from 0 to 1, on rows that report both.
+    NaN if none does."""
     known = _is_rated(rows)
     return ratio(rows.cached_tokens[known].sum(), rows.prompt_tokens[known].sum())
 
@@ -49,7 +52,8 @@ def ratio(part: Any, whole: Any) -> float:
 
 
 def rates_by(rows: pd.DataFrame, *groups: Any) -> pd.DataFrame:
-    """Requests, tokens and hit rate for each group. The rate is missing where nothing was reported."""
+    """Requests, tokens and hit rate for each group. The rate is missing where nothing was
+    reported."""
     known = _is_rated(rows)
     counts = {
         "requests": calls(rows),
@@ -64,37 +68,50 @@ def rates_by(rows: pd.DataFrame, *groups: Any) -> pd.DataFrame:
 
 def _losses_by(rows: pd.DataFrame, *groups: pd.Series) -> pd.DataFrame:
     alike = rows.groupby(list(groups))
-    counts = alike.agg(requests=("big_loss", "size"), losses=("big_loss", "sum"), loss_rate=("big_loss", "mean"))
+    counts = alike.agg(
+        requests=("big_loss", "size"), losses=("big_loss", "sum"), loss_rate=("big_loss", "mean")
+    )
     return counts.join(alike[["lost_tokens", "lost_cost"]].sum(min_count=1))
 
 
 @units()
 def triggers(account: Account) -> pd.DataFrame:
-    """For each event in the log, costliest first: how often it came, and how often a big loss followed.
+    """For each event in the log, costliest first: how often it came, and how often a big loss
+    followed.
 
-    Indexed by `trigger`. The columns are `requests`, `losses`, `loss_rate` (0 to 1), `base_rate` (the same after no
-    event at all), `lost_tokens`, and `lost_cost` in the chosen currency. A request counts under its most specific
-    event alone. Requests that came after the cache's lifetime are left out, whether they hit or missed.
+    Indexed by `trigger`. The columns are `requests`, `losses`, `loss_rate` (0 to 1), `base_rate`
+    (the same after no event at all), `lost_tokens`, and `lost_cost` in the chosen currency. A
+    request counts under its most specific event alone. Requests that came after the cache's
+    lifetime are left out, whether they hit or missed.
     """
+    account = Diagnosed.of(account)
     rows = diagnosed(account)
     rows = rows[rows.compared & (~rows.overdue | rows.kept)]
     table = _losses_by(rows, rows.event.rename("trigger"))
     table.insert(3, "base_rate", table.loss_rate.get("", float("nan")))
-    return table[table.index.isin(TRIGGERS)].sort_values(["lost_cost", "lost_tokens"], ascending=False, kind="stable")
+    return table[table.index.isin(TRIGGERS)].sort_values(
+        ["lost_cost", "lost_tokens"], ascending=False, kind="stable"
+    )
 
 
 @units()
 def cache_decay(account: Account) -> pd.DataFrame:
     """The share of requests with a big loss, by the cache's lifetime and the pause before them.
 
-    The columns are `lifetime_minutes` (of the latest write; NaN for a cache that fades), `gap_from` and `gap_to` in
-    minutes, `requests`, `losses`, `loss_rate` (0 to 1), `lost_tokens`, and `lost_cost` in the chosen currency.
-    Requests that follow a named event, such as a change of model, are left out unless they came too late anyway.
+    The columns are `lifetime_minutes` (of the latest write; NaN for a cache that fades), `gap_from`
+    and `gap_to` in minutes, `requests`, `losses`, `loss_rate` (0 to 1), `lost_tokens`, and
+    `lost_cost` in the chosen currency. Requests that follow a named event, such as a change of
+    model, are left out unless they came too late anyway.
     """
+    account = Diagnosed.of(account)
     rows = diagnosed(account)
-    rows = rows[rows.compared & ~rows.never_cached & (~rows.named_event | (rows.overdue & ~rows.switched))]
+    rows = rows[
+        rows.compared & ~rows.never_cached & (~rows.named_event | (rows.overdue & ~rows.switched))
+    ]
     lifetime = (rows.held_for / MINUTE).mask(rows.fades, 0).rename("lifetime_minutes")
-    table = _losses_by(rows, lifetime, pd.Series(gap_bands(rows.gap), rows.index, name="band")).reset_index()
+    table = _losses_by(
+        rows, lifetime, pd.Series(gap_bands(rows.gap), rows.index, name="band")
+    ).reset_index()
     edges, band = pd.Series(GAP_EDGES) / MINUTE, table.pop("band")
     table.insert(1, "gap_from", band.map(edges))
     table.insert(2, "gap_to", (band + 1).map(edges))

@@ -1,5 +1,6 @@
-"""Everything that the kit says, in English and Chinese. The TOML files beside this one hold the pairs."""
+"""What the kit says stands in English where it is said. zh.po has the Chinese, by that English."""
 
+import gettext
 import re
 import string
 import tomllib
@@ -9,9 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from acb.privacy import public_name
-from acb_gauge.errors import InputError, reason
-from acb_gauge.table import one_line
-from acb_gauge.words import LANGUAGES
+from acb.skills import LANGUAGES, InputError, one_line, reason
 
 OPEN, CLOSE = "\x02", "\x03"  # control characters, which `literal` clears from users' text
 LONGEST_LITERAL = 400
@@ -27,11 +26,16 @@ def _under(heading: str, text: str) -> Iterator[tuple[str, str]]:
 
 @cache
 def _entries() -> dict[str, str]:
-    """Each pair's TOML by `table.name`. Parsing only those that are said keeps every command's start quick."""
+    """Each pair's TOML by `table.name`. Parsing only those that are said keeps every command's
+    start quick."""
     texts = (file.read_text(encoding="utf-8") for file in Path(__file__).parent.glob("*.toml"))
-    tables = _under(TABLE_HEADER, "".join(f"\n[_]\n{text}" for text in texts))  # for what stands above any table
+    tables = _under(
+        TABLE_HEADER, "".join(f"\n[_]\n{text}" for text in texts)
+    )  # for what stands above any table
     return {
-        f"{table}.{name}".removeprefix("_."): pair for table, text in tables for name, pair in _under(ENTRY_NAME, text)
+        f"{table}.{name}".removeprefix("_."): pair
+        for table, text in tables
+        for name, pair in _under(ENTRY_NAME, text)
     }
 
 
@@ -52,15 +56,35 @@ class _WithPlurals(string.Formatter):
     """`{n:row is/rows are}` picks by the number."""
 
     def format_field(self, value: Any, format_spec: str) -> str:
-        return format_spec.split("/")[int(value != 1)] if "/" in format_spec else format(value, format_spec)
+        return (
+            format_spec.split("/")[int(value != 1)]
+            if "/" in format_spec
+            else format(value, format_spec)
+        )
 
 
-def say(key: str, lang: str, /, **values: Any) -> str:
-    return _WithPlurals().format(_pair(key)[LANGUAGES.index(lang)], **values)
+def phrase(english: str) -> str:
+    """Mark a sentence that stands in a table and is said later, so that the catalogue has it."""
+    return english
 
 
-def problem(key: str, /, **values: Any) -> InputError:
-    """The error `[error] key`, in both languages. A value may itself be such an error, or the system's."""
+@cache
+def chinese() -> gettext.GNUTranslations:
+    with Path(__file__).with_name("zh.mo").open("rb") as file:
+        return gettext.GNUTranslations(file)
+
+
+def say(english: str, lang: str, /, **values: Any) -> str:
+    """The sentence in this language, with these values in it."""
+    if has_sentence(english):
+        return _WithPlurals().format(_pair(english)[LANGUAGES.index(lang)], **values)
+    sentence = chinese().gettext(english) if lang == "zh" and english else english
+    return _WithPlurals().format(sentence, **values)
+
+
+def problem(english: str, /, **values: Any) -> InputError:
+    """The error that says this, in both languages. A value may itself be such an error, or the
+    system's."""
 
     def worded(value: Any, lang: str) -> Any:
         if isinstance(value, OSError):
@@ -68,7 +92,8 @@ def problem(key: str, /, **values: Any) -> InputError:
         return value.messages[lang] if isinstance(value, InputError) else value
 
     def message(lang: str) -> str:
-        return say(f"error.{key}", lang, **{name: worded(value, lang) for name, value in values.items()})
+        said = f"error.{english}" if has_sentence(f"error.{english}") else english
+        return say(said, lang, **{name: worded(value, lang) for name, value in values.items()})
 
     return InputError(*map(message, LANGUAGES))
 
@@ -86,7 +111,11 @@ def plain(text: str) -> str:
 
 def pieces(text: str) -> Iterator[tuple[str, bool]]:
     """Each stretch of the text, and whether it is a literal."""
-    return ((piece, bool(number % 2)) for number, piece in enumerate(re.split(f"[{OPEN}{CLOSE}]", text)) if piece)
+    return (
+        (piece, bool(number % 2))
+        for number, piece in enumerate(re.split(f"[{OPEN}{CLOSE}]", text))
+        if piece
+    )
 
 
 def is_missing(value: Any) -> bool:
@@ -110,6 +139,12 @@ def money(amount: Any, currency: str) -> str:
 
 def settings_line(changed: dict[str, Any], lang: str, quote: Callable[[str], str] = str) -> str:
     if "prices" in changed:  # a price can be filed under a local model's path
-        changed = changed | {"prices": {public_name(name): price for name, price in changed["prices"].items()}}
+        changed = changed | {
+            "prices": {public_name(name): price for name, price in changed["prices"].items()}
+        }
     listed = ", ".join(quote(f"{name} = {value}") for name, value in changed.items())
-    return say("check.changed", lang, settings=listed) if changed else say("issue.defaults", lang)
+    return (
+        say("Settings that are not default: {settings}", lang, settings=listed)
+        if changed
+        else say("Default settings.", lang)
+    )

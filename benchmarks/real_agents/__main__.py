@@ -20,7 +20,15 @@ import acb
 from benchmarks.real_agents import checks, terminal
 from benchmarks.real_agents.checks import Result
 from benchmarks.real_agents.job import Bench, Stuck
-from benchmarks.real_agents.programs import CLAUDE_CODE, CODEX, OPENCODE, OPENCODE_2, PI, PROGRAMS, Program
+from benchmarks.real_agents.programs import (
+    CLAUDE_CODE,
+    CODEX,
+    OPENCODE,
+    OPENCODE_2,
+    PI,
+    PROGRAMS,
+    Program,
+)
 
 Check = Callable[[Bench], Iterator[Result]]
 CHECKS: dict[Check, list[Program]] = {
@@ -32,15 +40,20 @@ CHECKS: dict[Check, list[Program]] = {
     terminal.guard: [CLAUDE_CODE, CODEX],
     terminal.idle: [CLAUDE_CODE],
 }
-USUAL = [check for check in CHECKS if check != terminal.idle]  # that one takes an hour, so it runs only by name
-# A network with loopback alone. The processes are apart too, so that no agent's daemon outlives the run.
+USUAL = [
+    check for check in CHECKS if check != terminal.idle
+]  # that one takes an hour, so it runs only by name
+# A network with loopback alone. The processes are apart too, so that no agent's daemon outlives the
+# run.
 SEAL = ["unshare", "-rn", "--pid", "--fork", "--kill-child", "--mount-proc"]
 LOOPBACK_UP = ["sh", "-c", 'ip link set lo up && "$@"', "sh"]
 OUTCOMES = {True: "passed", False: "failed", None: "skipped"}
 
 
 def _node_version() -> tuple[int, ...]:
-    said = subprocess.run(["node", "--version"], capture_output=True, encoding="utf-8", check=True).stdout
+    said = subprocess.run(
+        ["node", "--version"], capture_output=True, encoding="utf-8", check=True
+    ).stdout
     return tuple(map(int, re.findall(r"\d+", said)))
 
 
@@ -56,7 +69,11 @@ def _why_not() -> str:
 
 def _results(check: Check, bench: Bench) -> Iterator[Result]:
     if _node_version() < bench.program.node:
-        yield Result(check.__name__, None, f"it needs Node.js {'.'.join(map(str, bench.program.node))} or later")
+        yield Result(
+            check.__name__,
+            None,
+            f"it needs Node.js {'.'.join(map(str, bench.program.node))} or later",
+        )
         return
     try:
         yield from check(bench)
@@ -72,7 +89,12 @@ def _run_sealed(runs: list[tuple[Check, Program]], downloads: Path) -> int:
     for check, program in runs:
         for result in _results(check, Bench(program, downloads, Path.home())):
             outcomes[OUTCOMES[result.passed]] += 1
-            cells = [f"{program.name} {program.version}", result.check, OUTCOMES[result.passed], result.seen]
+            cells = [
+                f"{program.name} {program.version}",
+                result.check,
+                OUTCOMES[result.passed],
+                result.seen,
+            ]
             print("|", " | ".join(" ".join(cell.split()) for cell in cells), "|", flush=True)
     print("\n" + ", ".join(f"{outcomes[outcome]} {outcome}" for outcome in OUTCOMES.values()))
     return 1 if outcomes["failed"] else 0
@@ -83,14 +105,21 @@ def main() -> int:
     names = {check.__name__: check for check in CHECKS}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("only", nargs="*", help=f"any of: {', '.join([*agents, *names])}")
-    parser.add_argument("--downloads", type=Path, default=Path(".venv/real_agents"), help="where the agents are kept")
+    parser.add_argument(
+        "--downloads",
+        type=Path,
+        default=Path(".venv/real_agents"),
+        help="where the agents are kept",
+    )
     parser.add_argument("--sealed", action="store_true", help=argparse.SUPPRESS)
     given = parser.parse_args()
     if unknown := set(given.only) - {*agents, *names}:
         parser.error(f"no such agent or check: {', '.join(sorted(unknown))}")
     programs = [program for name, program in agents.items() if name in given.only] or PROGRAMS
     chosen = [check for name, check in names.items() if name in given.only] or USUAL
-    runs = [(check, program) for program in programs for check in chosen if program in CHECKS[check]]
+    runs = [
+        (check, program) for program in programs for check in chosen if program in CHECKS[check]
+    ]
     downloads = given.downloads.absolute()
     if given.sealed:
         return _run_sealed(runs, downloads)
@@ -105,7 +134,9 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as scratch:
         path = os.pathsep.join([os.path.dirname(shutil.which("node") or ""), os.defpath])
         again = [sys.executable, "-m", "benchmarks.real_agents", "--sealed", *sys.argv[1:]]
-        return subprocess.run([*SEAL, *LOOPBACK_UP, "env", "-i", f"HOME={scratch}", f"PATH={path}", *again]).returncode
+        return subprocess.run(
+            [*SEAL, *LOOPBACK_UP, "env", "-i", f"HOME={scratch}", f"PATH={path}", *again]
+        ).returncode
 
 
 if __name__ == "__main__":

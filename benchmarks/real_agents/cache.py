@@ -41,16 +41,21 @@ def _prefixes(model: str, blocks: Sequence[Block]) -> tuple[list[bytes], list[in
 
 class PrefixCache:
     def __init__(self) -> None:
-        self._entries: dict[bytes, tuple[float, int]] = {}  # when each was last used, and its lifetime in minutes
+        self._entries: dict[
+            bytes, tuple[float, int]
+        ] = {}  # when each was last used, and its lifetime in minutes
 
     def _alive(self, key: bytes, now: float) -> bool:
         used, minutes = self._entries.get(key, (0, 0))
         return now < used + 60 * minutes
 
     def marked(self, model: str, blocks: Sequence[Block], now: float) -> Usage:
-        """Anthropic's rules: only a prefix that ends at a marker is stored, and storing it is billed."""
+        """Anthropic's rules: only a prefix that ends at a marker is stored, and storing it is
+        billed."""
         keys, sizes = _prefixes(model, blocks)
-        marks = [at for at, block in enumerate(blocks) if block.minutes and sizes[at] >= LEAST_CACHED]
+        marks = [
+            at for at, block in enumerate(blocks) if block.minutes and sizes[at] >= LEAST_CACHED
+        ]
         searched = {at for mark in marks for at in range(max(mark - LOOK_BACK, 0), mark + 1)}
         found = [at for at in searched if self._alive(keys[at], now)]
         cached = max((sizes[at] for at in found), default=0)
@@ -65,6 +70,9 @@ class PrefixCache:
     def automatic(self, model: str, blocks: Sequence[Block], now: float) -> Usage:
         """The other providers' rules: every prefix is stored, at no charge."""
         keys, sizes = _prefixes(model, blocks)
-        cached = max((size for key, size in zip(keys, sizes, strict=True) if self._alive(key, now)), default=0)
+        cached = max(
+            (size for key, size in zip(keys, sizes, strict=True) if self._alive(key, now)),
+            default=0,
+        )
         self._entries.update(dict.fromkeys(keys, (now, AUTOMATIC_MINUTES)))
         return Usage(sizes[-1], cached if cached >= LEAST_CACHED else 0)

@@ -8,7 +8,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 import acb
-from acb.answer import answer
+from acb.answer import Answer
 from acb.answer.advice import to_paste
 from benchmarks.real_agents.job import Bench, Job, Stuck
 from benchmarks.real_agents.programs import CLAUDE_CODE, OPENCODE
@@ -17,8 +17,19 @@ from benchmarks.real_agents.stand_in import DONE, SUMMARY, Request
 
 COST_ERROR, THRESHOLD_ERROR, SAVING_ERROR = 0.01, 0.05, 0.10  # the most that passes
 THRESHOLD = 70_000  # Gemini CLI starts to drop old tool output a little above this
-COUNTS = ["prompt_tokens", "cached_tokens", "cache_write_tokens", "cache_write_1h_tokens", "output_tokens"]
-TASK = {"description": "Look", "prompt": "Look around.", "subagent_type": "general-purpose", "run_in_background": False}
+COUNTS = [
+    "prompt_tokens",
+    "cached_tokens",
+    "cache_write_tokens",
+    "cache_write_1h_tokens",
+    "output_tokens",
+]
+TASK = {
+    "description": "Look",
+    "prompt": "Look around.",
+    "subagent_type": "general-purpose",
+    "run_in_background": False,
+}
 SUBAGENT = Reply(tool="Agent", arguments=TASK)
 NOTE = SUMMARY  # a hand-off note is as long as a summary
 
@@ -30,8 +41,9 @@ class Result(NamedTuple):
 
 
 def printed(job: Job, remedy: str, value: int, older: bool = False) -> str:
-    """The text that acb's plan prints for this job's agent. With `older`, its text for versions that lack that."""
-    advice = answer(job.account()).advice[job.program.source]
+    """The text that acb's plan prints for this job's agent. With `older`, its text for versions
+    that lack that."""
+    advice = Answer.of(job.account()).advice[job.program.source]
     setting = advice.setting(remedy)
     if setting.older and (older or advice.lacks(setting)):
         setting = setting.older
@@ -52,7 +64,11 @@ def _cost(job: Job) -> float:
 def _as_logged(requests: list[Request], sums_summaries: bool) -> Iterator[tuple[int, ...]]:
     for purpose, run in groupby(requests, lambda request: request.purpose):
         counts = [tuple(getattr(request, column) for column in COUNTS) for request in run]
-        yield from [tuple(map(sum, zip(*counts, strict=True)))] if sums_summaries and purpose == "summary" else counts
+        yield from (
+            [tuple(map(sum, zip(*counts, strict=True)))]
+            if sums_summaries and purpose == "summary"
+            else counts
+        )
 
 
 def totals(job: Job, name: str) -> Iterator[Result]:
@@ -60,7 +76,9 @@ def totals(job: Job, name: str) -> Iterator[Result]:
     logged = [request for request in job.record if request.purpose not in job.program.unlogged]
     sent = Counter(_as_logged(logged, job.program.sums_summaries))
     read = Counter(map(tuple, job.account().requests[COUNTS].fillna(0).to_numpy().tolist()))
-    seen = f"{(read & sent).total()} of {sent.total()} requests exact, {(read - sent).total()} others"
+    seen = (
+        f"{(read & sent).total()} of {sent.total()} requests exact, {(read - sent).total()} others"
+    )
     if sent.total() < len(logged):
         seen += f"; the agent logs {len(logged)} calls as these {sent.total()}"
     if unlogged := [request.prompt_tokens for request in job.record if request not in logged]:
@@ -68,7 +86,11 @@ def totals(job: Job, name: str) -> Iterator[Result]:
     yield Result(f"Totals, {name}", read == sent, seen)
     if job.program == CLAUDE_CODE:
         ours, own = _cost(job), _own_cost(job)
-        yield Result(f"Cost, {name}", abs(ours / own - 1) <= COST_ERROR, f"${ours:.4f} against its own ${own:.4f}")
+        yield Result(
+            f"Cost, {name}",
+            abs(ours / own - 1) <= COST_ERROR,
+            f"${ours:.4f} against its own ${own:.4f}",
+        )
 
 
 def threshold(bench: Bench) -> Iterator[Result]:
@@ -83,15 +105,21 @@ def threshold(bench: Bench) -> Iterator[Result]:
     largest = max(request.prompt_tokens for request in before)
     passed = "summary" in purposes and abs(largest / THRESHOLD - 1) <= THRESHOLD_ERROR
     seen = f"{'summarised after' if 'summary' in purposes else 'no summary by'} {largest:,} tokens"
-    yield Result(f"Summary at {THRESHOLD:,}: `{setting}`", passed, f"{seen} ({largest / THRESHOLD - 1:+.1%})")
+    yield Result(
+        f"Summary at {THRESHOLD:,}: `{setting}`", passed, f"{seen} ({largest / THRESHOLD - 1:+.1%})"
+    )
     yield from totals(job, "with a summary")
 
 
 def upgrade(bench: Bench) -> Iterator[Result]:
-    """opencode 2 takes over the database of opencode 1, goes on with its chat, forks that, and opens another."""
+    """opencode 2 takes over the database of opencode 1, goes on with its chat, forks that, and
+    opens another."""
     with bench.job() as job:
         newer = job.program, job.executable
-        job.program, job.executable = OPENCODE, OPENCODE.modules(bench.downloads) / OPENCODE.executable
+        job.program, job.executable = (
+            OPENCODE,
+            OPENCODE.modules(bench.downloads) / OPENCODE.executable,
+        )
         job.turn(job.steps(3, 500))
         job.program, job.executable = newer
         job.turn(job.steps(3, 500))
@@ -159,7 +187,9 @@ def breaks(bench: Bench) -> Iterator[Result]:
         for options in ([*clock, "It is 10:00."], [*clock, "It is 10:00."], *changes.values()):
             job.turn(job.steps(2), *options)
     named = [cause for cause in job.account().requests.stated_cause.dropna() if cause]
-    yield Result("Causes of three breaks", named == list(changes), ", ".join(named) or "none stated")
+    yield Result(
+        "Causes of three breaks", named == list(changes), ", ".join(named) or "none stated"
+    )
     yield from totals(job, "with breaks")
 
 
@@ -180,16 +210,29 @@ def saving(bench: Bench) -> Iterator[Result]:
     """The plan's first step and, if that is a hand-off, also the first that is a setting."""
     before = _long_job(bench)
     yield from totals(before, "long job")
-    cost = _own_cost if bench.program == CLAUDE_CODE else _cost  # Codex keeps no cost, so its exact totals are priced
+    cost = (
+        _own_cost if bench.program == CLAUDE_CODE else _cost
+    )  # Codex keeps no cost, so its exact totals are priced
     steps = acb.plan(before.account()).to_dict("records")
     if not steps:
         raise Stuck("the plan has no step")
     for number, step in enumerate(steps, 1):
         by_hand = step["action"] == "handoff_at"
-        after = _long_job(bench, handoff_at=step["value"]) if by_hand else _long_job(bench, step["setting"])
+        after = (
+            _long_job(bench, handoff_at=step["value"])
+            if by_hand
+            else _long_job(bench, step["setting"])
+        )
         yield from totals(after, f"long job with step {number}")
         foreseen, saved = step["saving"], cost(before) - cost(after)
-        seen = f"foresaw ${foreseen:.2f}, saved ${saved:.2f} of ${cost(before):.2f} ({saved / foreseen - 1:+.1%})"
-        yield Result(f"Saving of step {number}: `{step['setting']}`", abs(saved / foreseen - 1) <= SAVING_ERROR, seen)
+        seen = (
+            f"foresaw ${foreseen:.2f}, saved ${saved:.2f} of ${cost(before):.2f} "
+            f"({saved / foreseen - 1:+.1%})"
+        )
+        yield Result(
+            f"Saving of step {number}: `{step['setting']}`",
+            abs(saved / foreseen - 1) <= SAVING_ERROR,
+            seen,
+        )
         if not by_hand:
             return

@@ -31,24 +31,43 @@ class Stuck(Exception):
 
 
 class Job:
-    def __init__(self, program: Program, executable: Path, home: Path, stand_in: StandIn, address: str) -> None:
-        self.program, self.executable, self.home, self.stand_in = program, executable, home, stand_in
+    def __init__(
+        self, program: Program, executable: Path, home: Path, stand_in: StandIn, address: str
+    ) -> None:
+        self.program, self.executable, self.home, self.stand_in = (
+            program,
+            executable,
+            home,
+            stand_in,
+        )
         self.record, self.project, self._steps = stand_in.record, home / "shop", count(1000)
         self.project.mkdir()
         given = json.dumps([program.environment, program.files])
-        environment, files = json.loads(given.replace(ADDRESS, address).replace(PROJECT, str(self.project)))
-        self.environment = {"HOME": str(home), "PATH": os.environ["PATH"], "LANG": "C.UTF-8", **environment}
+        environment, files = json.loads(
+            given.replace(ADDRESS, address).replace(PROJECT, str(self.project))
+        )
+        self.environment = {
+            "HOME": str(home),
+            "PATH": os.environ["PATH"],
+            "LANG": "C.UTF-8",
+            **environment,
+        }
         for name, keys in files.items():
             file = home / name
             file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_text(tomlkit.dumps(keys) if file.suffix == ".toml" else json.dumps(keys), "utf-8")
+            file.write_text(
+                tomlkit.dumps(keys) if file.suffix == ".toml" else json.dumps(keys), "utf-8"
+            )
 
     def paste(self, setting: str) -> None:
-        """Do with acb's text what a user would: set the variable, or add it to the file that acb names."""
+        """Do with acb's text what a user would: set the variable, or add it to the file that acb
+        names."""
         if variable := VARIABLE.fullmatch(setting):
             self.environment[variable[1]] = variable[2]
         else:
-            paste_into(self.home / agent_of(self.program.source).settings_file.removeprefix("~/"), setting)
+            paste_into(
+                self.home / agent_of(self.program.source).settings_file.removeprefix("~/"), setting
+            )
 
     def run(self, *command: str | Path) -> str:
         """What the command prints. It gets this job's environment, and no other."""
@@ -68,14 +87,26 @@ class Job:
     def steps(self, number: int, tokens: int = 5000) -> list[Reply]:
         """Tool calls, each of which adds about that many tokens to the prompt."""
         tool, argument = self.program.shell_tool
-        commands = (f"yes '{next(self._steps)} {LINE}' | head -c {BYTES_PER_TOKEN * tokens}" for _ in range(number))
+        commands = (
+            f"yes '{next(self._steps)} {LINE}' | head -c {BYTES_PER_TOKEN * tokens}"
+            for _ in range(number)
+        )
         return [Reply(tool=tool, arguments={argument: command}) for command in commands]
 
-    def turn(self, replies: Sequence[Reply], *options: str, last: Reply = DONE, note: str = "") -> None:
-        """Send one message, which the model answers with these replies. A hand-off note opens a new chat."""
+    def turn(
+        self, replies: Sequence[Reply], *options: str, last: Reply = DONE, note: str = ""
+    ) -> None:
+        """Send one message, which the model answers with these replies. A hand-off note opens a new
+        chat."""
         self.stand_in.script.extend([*replies, last])
         chat = self.program.resuming if self.record and not note else self.program.opening
-        self.run(self.executable, *options, *self.program.turn.split(), *chat.split(), f"Go on with the work.{note}")
+        self.run(
+            self.executable,
+            *options,
+            *self.program.turn.split(),
+            *chat.split(),
+            f"Go on with the work.{note}",
+        )
         if self.stand_in.script:
             raise Stuck(f"it stopped {len(self.stand_in.script)} replies before the script's end")
 
@@ -91,13 +122,17 @@ class Bench(NamedTuple):
     @contextmanager
     def job(self) -> Iterator[Job]:
         executable = self.program.modules(self.downloads) / self.program.executable
-        home, stand_in = Path(tempfile.mkdtemp(prefix=f"{self.program.name}-", dir=self.scratch)), StandIn()
+        home, stand_in = (
+            Path(tempfile.mkdtemp(prefix=f"{self.program.name}-", dir=self.scratch)),
+            StandIn(),
+        )
         with serving(stand_in) as address:
             yield Job(self.program, executable, home, stand_in, address)
 
 
 def paste_into(file: Path, setting: str) -> None:
-    """Put the text in as it is. Text that would leave the file invalid, or a key twice in it, is an error."""
+    """Put the text in as it is. Text that would leave the file invalid, or a key twice in it, is an
+    error."""
     file.parent.mkdir(parents=True, exist_ok=True)
     before = file.read_text("utf-8") if file.exists() else ""
     if file.suffix == ".toml":

@@ -1,4 +1,5 @@
-"""The pinned agents: where each comes from, how to point it at the stand-in, and how to give it one turn."""
+"""The pinned agents: where each comes from, how to point it at the stand-in, and how to give it one
+turn."""
 
 import subprocess
 from pathlib import Path
@@ -35,9 +36,22 @@ class Program(NamedTuple):
     def install(self, downloads: Path) -> None:
         """Download it, unless this version is there already."""
         if not (self.modules(downloads) / self.executable).exists():
-            npm = ["npm", "install", "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error"]
+            npm = [
+                "npm",
+                "install",
+                "--ignore-scripts",
+                "--no-audit",
+                "--no-fund",
+                "--loglevel=error",
+            ]
             subprocess.run(
-                [*npm, "--prefix", self.modules(downloads).parent, f"{self.package}@{self.version}"], check=True
+                [
+                    *npm,
+                    "--prefix",
+                    self.modules(downloads).parent,
+                    f"{self.package}@{self.version}",
+                ],
+                check=True,
             )
 
 
@@ -67,7 +81,11 @@ CLAUDE_CODE = Program(
 )
 # From before autoCompactWindow, so acb advises a variable.
 OLD_CLAUDE_CODE = CLAUDE_CODE._replace(
-    name="claude-code-old", package="@anthropic-ai/claude-code", version="2.1.87", executable=".bin/claude", node=(18,)
+    name="claude-code-old",
+    package="@anthropic-ai/claude-code",
+    version="2.1.87",
+    executable=".bin/claude",
+    node=(18,),
 )
 CODEX = Program(
     "codex",
@@ -83,7 +101,9 @@ CODEX = Program(
     files={
         ".codex/config.toml": {
             "model_provider": "bench",
-            "model_providers": {"bench": {"name": "bench", "base_url": f"{ADDRESS}/v1", "wire_api": "responses"}},
+            "model_providers": {
+                "bench": {"name": "bench", "base_url": f"{ADDRESS}/v1", "wire_api": "responses"}
+            },
             "projects": {PROJECT: {"trust_level": "trusted"}},
         }
     },
@@ -121,7 +141,9 @@ OPENCODE_2 = OPENCODE._replace(
     turn=f"run --standalone --auto --model {SONNET}",
     shell_tool=("shell", "command"),
     # It ignores ANTHROPIC_BASE_URL. A file of its own leaves the usual one free for acb's setting.
-    files={"shop/opencode.json": {"provider": {"anthropic": {"options": {"baseURL": f"{ADDRESS}/v1"}}}}},
+    files={
+        "shop/opencode.json": {"provider": {"anthropic": {"options": {"baseURL": f"{ADDRESS}/v1"}}}}
+    },
 )
 PI = Program(
     "pi",
@@ -150,7 +172,11 @@ GEMINI = Program(
     opening="--prompt",
     resuming="--resume latest --prompt",
     shell_tool=("run_shell_command", "command"),
-    environment={"GOOGLE_GEMINI_BASE_URL": ADDRESS, "GEMINI_API_KEY": KEY, "GEMINI_CLI_TRUST_WORKSPACE": "true"},
+    environment={
+        "GOOGLE_GEMINI_BASE_URL": ADDRESS,
+        "GEMINI_API_KEY": KEY,
+        "GEMINI_CLI_TRUST_WORKSPACE": "true",
+    },
     files={
         ".gemini/settings.json": {
             "security": {"auth": {"selectedType": "gemini-api-key"}},
@@ -176,9 +202,25 @@ KIMI = Program(
         ".kimi-code/config.toml": {
             "default_model": "kimi-k2.5",
             "providers": {"bench": {"type": "anthropic", "base_url": ADDRESS, "api_key": KEY}},
-            "models": {"kimi-k2.5": {"provider": "bench", "model": "kimi-k2.5", "max_context_size": 262_144}},
+            "models": {
+                "kimi-k2.5": {
+                    "provider": "bench",
+                    "model": "kimi-k2.5",
+                    "max_context_size": 262_144,
+                }
+            },
         }
     },
     node=(22, 19),
 )
-PROGRAMS = (CLAUDE_CODE, OLD_CLAUDE_CODE, CODEX, OPENCODE, OPENCODE_GPT, OPENCODE_2, PI, GEMINI, KIMI)
+PROGRAMS = (
+    CLAUDE_CODE,
+    OLD_CLAUDE_CODE,
+    CODEX,
+    OPENCODE,
+    OPENCODE_GPT,
+    OPENCODE_2,
+    PI,
+    GEMINI,
+    KIMI,
+)

@@ -1,4 +1,5 @@
-"""Each provider's API, as far as the agents need it: how to read a prompt, and how to stream a reply."""
+"""Each provider's API, as far as the agents need it: how to read a prompt, and how to stream a
+reply."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -41,7 +42,9 @@ def _pieces(content: str | list[Json]) -> list[Json]:
 def _anthropic_blocks(body: Json) -> Iterator[Block]:
     yield from (_block(tool) for tool in body.get("tools", []) if not tool.get("defer_loading"))
     for piece in _pieces(body.get("system", [])):
-        if not piece["text"].startswith("x-anthropic-billing-header"):  # Anthropic leaves it out of the prompt
+        if not piece["text"].startswith(
+            "x-anthropic-billing-header"
+        ):  # Anthropic leaves it out of the prompt
             yield _block(piece)
     for message in body["messages"]:
         yield from (_block(piece, message["role"]) for piece in _pieces(message["content"]))
@@ -63,7 +66,13 @@ def _anthropic_events(name: str, model: str, reply: Reply, usage: Usage) -> Iter
     if reply.tool:
         start = {"type": "tool_use", "id": f"toolu_{name}", "name": reply.tool, "input": {}}
         delta = {"type": "input_json_delta", "partial_json": json.dumps(reply.arguments)}
-    message = {"id": f"msg_{name}", "type": "message", "role": "assistant", "model": model, "content": []}
+    message = {
+        "id": f"msg_{name}",
+        "type": "message",
+        "role": "assistant",
+        "model": model,
+        "content": [],
+    }
     stop = {"stop_reason": "tool_use" if reply.tool else "end_turn", "stop_sequence": None}
     yield {"type": "message_start", "message": message | {"usage": counts}}
     yield {"type": "content_block_start", "index": 0, "content_block": start}
@@ -77,14 +86,25 @@ def _openai_blocks(body: Json) -> Iterator[Block]:
     yield from map(_block, body.get("tools", []))
     yield Block(body.get("instructions", ""))
     for item in body["input"]:
-        yield _block({key: value for key, value in item.items() if key != "id"})  # the model never sees an item's id
+        yield _block(
+            {key: value for key, value in item.items() if key != "id"}
+        )  # the model never sees an item's id
 
 
 def _openai_events(name: str, model: str, reply: Reply, usage: Usage) -> Iterator[Json]:
-    item: Json = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": reply.text}]}
+    item: Json = {
+        "type": "message",
+        "role": "assistant",
+        "content": [{"type": "output_text", "text": reply.text}],
+    }
     if reply.tool:
         arguments = json.dumps(reply.arguments)
-        item = {"type": "function_call", "call_id": f"call_{name}", "name": reply.tool, "arguments": arguments}
+        item = {
+            "type": "function_call",
+            "call_id": f"call_{name}",
+            "name": reply.tool,
+            "arguments": arguments,
+        }
     counts = {
         "input_tokens": usage.prompt,
         "input_tokens_details": {"cached_tokens": usage.cached},
@@ -110,7 +130,11 @@ def _gemini_blocks(body: Json) -> Iterator[Block]:
 
 
 def _gemini_events(name: str, model: str, reply: Reply, usage: Usage) -> Iterator[Json]:
-    part = {"functionCall": {"name": reply.tool, "args": reply.arguments}} if reply.tool else {"text": reply.text}
+    part = (
+        {"functionCall": {"name": reply.tool, "args": reply.arguments}}
+        if reply.tool
+        else {"text": reply.text}
+    )
     counts = {
         "promptTokenCount": usage.prompt,
         "cachedContentTokenCount": usage.cached,
@@ -118,7 +142,12 @@ def _gemini_events(name: str, model: str, reply: Reply, usage: Usage) -> Iterato
         "totalTokenCount": usage.prompt + reply.tokens,
     }
     candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}
-    yield {"responseId": name, "modelVersion": model, "candidates": [candidate], "usageMetadata": counts}
+    yield {
+        "responseId": name,
+        "modelVersion": model,
+        "candidates": [candidate],
+        "usageMetadata": counts,
+    }
 
 
 GEMINI = Protocol(_gemini_blocks, _gemini_events)

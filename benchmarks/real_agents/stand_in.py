@@ -1,4 +1,5 @@
-"""A provider on the loopback address: it replies from a script, keeps a prefix cache and records every request."""
+"""A provider on the loopback address: it replies from a script, keeps a prefix cache and records
+every request."""
 
 import json
 import re
@@ -17,8 +18,10 @@ from benchmarks.real_agents.protocols import PROTOCOLS, Json, Protocol, Reply
 
 # Words that the agents use only when they ask for a summary.
 ASKS_FOR_SUMMARY = re.compile(
-    "create a detailed summary|CONTEXT CHECKPOINT COMPACTION|anchored summary|context summarization assistant"
-    "|<state_snapshot>|Create a handoff summary|MUST summarize the conversation above|Update the existing checkpoint"
+    "create a detailed summary|CONTEXT CHECKPOINT COMPACTION|anchored summary|context "
+    "summarization assistant"
+    "|<state_snapshot>|Create a handoff summary|MUST summarize the conversation above|Update the "
+    "existing checkpoint"
 )
 # opencode 2 asks again unless it finds one of its headings.
 SUMMARY = Reply("<summary>\n## Objective\n" + "The work so far went well. " * 400 + "</summary>")
@@ -51,7 +54,9 @@ class StandIn:
     def _reply(self, body: Json, blocks: list[Block]) -> tuple[str, Reply]:
         if any(ASKS_FOR_SUMMARY.search(block.text) for block in (blocks[0], *blocks[-2:])):
             return "summary", SUMMARY
-        if not body.get("tools") and "additional_tools" not in "".join(block.text for block in blocks[:2]):
+        if not body.get("tools") and "additional_tools" not in "".join(
+            block.text for block in blocks[:2]
+        ):
             return "other", DONE
         self.last_prompt = "".join(block.text for block in blocks)
         return "chat", self.script.popleft() if self.script else DONE
@@ -61,7 +66,9 @@ class StandIn:
         name, now, blocks = uuid.uuid4().hex[:24], time.time(), list(protocol.blocks(body))
         with self._lock:
             purpose, reply = self._reply(body, blocks)
-            usage = (self._cache.marked if protocol.has_markers else self._cache.automatic)(model, blocks, now)
+            usage = (self._cache.marked if protocol.has_markers else self._cache.automatic)(
+                model, blocks, now
+            )
             minutes = max(block.minutes for block in blocks)
             self.record.append(Request(name, now, model, purpose, minutes, *usage, reply.tokens))
         return name, list(protocol.events(name, model, reply, usage))

@@ -37,7 +37,10 @@ class Screen:
 
     def wait_for(self, text: str) -> None:
         if not self.wait(lambda: self.shows(text)):
-            raise Stuck(f"its screen never showed {text!r}: {' '.join(self.tmux('capture-pane', '-p').split())[-300:]}")
+            raise Stuck(
+                f"its screen never showed {text!r}: "
+                f"{' '.join(self.tmux('capture-pane', '-p').split())[-300:]}"
+            )
 
     def press(self, *keys: str) -> None:
         for key in keys:
@@ -60,14 +63,22 @@ def _move_back(job: Job, pause: timedelta) -> None:
     """Date the logs earlier, as if the user had been away."""
 
     def earlier(time: re.Match[str]) -> str:
-        return (datetime.fromisoformat(time[0]) - pause).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+        return (
+            (datetime.fromisoformat(time[0]) - pause)
+            .isoformat(timespec="milliseconds")
+            .replace("+00:00", "Z")
+        )
 
-    for log in [*job.home.glob(".claude/projects/*/*.jsonl"), *job.home.glob(".codex/sessions/**/*.jsonl")]:
+    for log in [
+        *job.home.glob(".claude/projects/*/*.jsonl"),
+        *job.home.glob(".codex/sessions/**/*.jsonl"),
+    ]:
         log.write_text(re.sub(r'(?<="timestamp":")[^"]+', earlier, log.read_text("utf-8")), "utf-8")
 
 
 def guard(bench: Bench) -> Iterator[Result]:
-    """Install the plugin with the agent's own commands, and come back to a large chat after two hours."""
+    """Install the plugin with the agent's own commands, and come back to a large chat after two
+    hours."""
     if not shutil.which("tmux"):
         yield Result("Plugin", None, "it needs tmux")
         return
@@ -77,11 +88,17 @@ def guard(bench: Bench) -> Iterator[Result]:
         job.run(job.executable, "plugin", "marketplace", "add", job.home / "skills" / "acb_plugin")
         job.run(job.executable, "plugin", "install" if is_claude else "add", PLUGIN)
         if is_claude:
-            script = job.home / "skills/acb_plugin/skills/conversation_handoff/scripts/cache_guard.py"
-            job.paste(f'"statusLine": {{"type": "command", "command": "python3 -S {script} --status"}}')
+            script = (
+                job.home / "skills/acb_plugin/skills/conversation_handoff/scripts/cache_guard.py"
+            )
+            job.paste(
+                f'"statusLine": {{"type": "command", "command": "python3 -S {script} --status"}}'
+            )
         job.turn(job.steps(15, 7000))
         yield Result(
-            "Plugin: its Skill is offered", "conversation-handoff:" in job.stand_in.last_prompt, "in the prompt"
+            "Plugin: its Skill is offered",
+            "conversation-handoff:" in job.stand_in.last_prompt,
+            "in the prompt",
         )
         _move_back(job, timedelta(hours=2))
         sent = len(job.record)
@@ -93,25 +110,37 @@ def guard(bench: Bench) -> Iterator[Result]:
             if is_claude:
                 size = f"{job.record[-1].prompt_tokens:,} tokens"
                 shown = screen.wait(lambda: screen.shows(size), seconds=30)
-                yield Result("Plugin: the status line", shown, f"{size} {'on' if shown else 'not on'} screen")
+                yield Result(
+                    "Plugin: the status line", shown, f"{size} {'on' if shown else 'not on'} screen"
+                )
             screen.press(MESSAGE, "Enter")
             screen.wait(lambda: screen.shows("Message held") or len(job.record) > sent)
             time.sleep(5)  # time for a request to arrive, if one were on its way
             shown, leaked = screen.shows("Message held"), len(job.record) - sent
             seen = f"{'notice' if shown else 'no notice'} on screen, {leaked} requests"
             yield Result("Plugin: a message to a cold cache is held", shown and not leaked, seen)
-            screen.press(*(["Enter"] if is_claude else [MESSAGE, "Enter"]))  # Claude Code puts the message back
+            screen.press(
+                *(["Enter"] if is_claude else [MESSAGE, "Enter"])
+            )  # Claude Code puts the message back
             screen.wait(lambda: len(job.record) > sent)
-            copies, told = job.stand_in.last_prompt.count(MESSAGE), "Message held" in job.stand_in.last_prompt
+            copies, told = (
+                job.stand_in.last_prompt.count(MESSAGE),
+                "Message held" in job.stand_in.last_prompt,
+            )
             seen = f"the prompt holds it {copies} time, {'with' if told else 'without'} the notice"
             yield Result("Plugin: sent again, it passes", copies == 1 and not told, seen)
         _move_back(job, timedelta(hours=2))
         job.turn([])  # this is stuck if the message is held
-        yield Result("Plugin: a run with no person is not held", job.record[-1].purpose == "chat", "it was answered")
+        yield Result(
+            "Plugin: a run with no person is not held",
+            job.record[-1].purpose == "chat",
+            "it was answered",
+        )
 
 
 def idle(bench: Bench) -> Iterator[Result]:
-    """Leave a large chat open for a real hour. The summary must come while it can still read the cache."""
+    """Leave a large chat open for a real hour. The summary must come while it can still read the
+    cache."""
     with bench.job() as job:
         job.paste('"promptCacheTtl": "1h"')
         job.turn(job.steps(15, 7000))
@@ -121,6 +150,11 @@ def idle(bench: Bench) -> Iterator[Result]:
             screen.press(MESSAGE, "Enter")
             came = screen.wait(lambda: job.record[-1].purpose == "summary", seconds=3660)
     before, last = job.record[-2:]
-    seen = f"summarised after {(last.time - before.time) / 60:.0f} minutes, {last.cached_tokens:,} tokens from cache"
+    seen = (
+        f"summarised after {(last.time - before.time) / 60:.0f} minutes, {last.cached_tokens:,} "
+        "tokens from cache"
+    )
     passed = came and last.cached_tokens > before.prompt_tokens / 2
-    yield Result(f"Summary while idle: `{setting}`", passed, seen if came else "no summary in 61 minutes")
+    yield Result(
+        f"Summary while idle: `{setting}`", passed, seen if came else "no summary in 61 minutes"
+    )

@@ -3,7 +3,16 @@
 import numpy as np
 import pandas as pd
 
-from acb.diagnosis.arrays import Arrays, as_text, codes, examples, extreme, first_of, for_each, total
+from acb.diagnosis.arrays import (
+    Arrays,
+    as_text,
+    codes,
+    examples,
+    extreme,
+    first_of,
+    for_each,
+    total,
+)
 
 
 def rows():
@@ -30,4 +39,9 @@ def test_a_blank_is_a_group_of_its_own():
 def test_a_blank_is_asked_about_as_empty_text_and_the_first_test_wins():
     s = rows()
     assert for_each(s.name, len).tolist() == [1, 0, 1, 1]
-    assert first_of({"large": s.tokens > 4, "b": s.name == "b"}).tolist() == ["large", "large", "", "b"]
+    assert first_of({"large": s.tokens > 4, "b": s.name == "b"}).tolist() == [
+        "large",
+        "large",
+        "",
+        "b",
+    ]

@@ -20,14 +20,22 @@ def losses(*chats):
 )
 def test_misses_that_follow_the_gap_are_a_changed_prompt(slow):
     gaps = [4 if step in slow else 0.3 for step in range(slow[-1] + 2)]
-    rows = losses(growing(len(gaps), dict.fromkeys(slow, 0) | {0: 64}, time=list(accumulate(gaps, initial=START))[1:]))
+    rows = losses(
+        growing(
+            len(gaps),
+            dict.fromkeys(slow, 0) | {0: 64},
+            time=list(accumulate(gaps, initial=START))[1:],
+        )
+    )
     assert list(rows.cause) == ["prefix_changed"] * len(slow) and rows.own_doing.all()
 
 
 def test_unmarked_turns_some_minutes_apart_are_no_expiry():
     gaps = [120 if step % 3 == 0 else 5 for step in range(60)]
     times = list(accumulate(gaps, initial=START))[1:]
-    rows = losses(growing(60, dict.fromkeys(range(3, 60, 3), 0), model="deepseek-flash", time=times))
+    rows = losses(
+        growing(60, dict.fromkeys(range(3, 60, 3), 0), model="deepseek-flash", time=times)
+    )
     assert set(rows.cause) == {"prefix_changed"}
 
 
@@ -42,9 +50,14 @@ def test_a_few_requests_cannot_show_a_flaky_provider():
 
 
 def test_losses_that_go_with_turns_are_not_the_providers_though_it_is_flaky():
-    mid_turn, openings = {13: 0, 32: 900, 47: 5000, 68: 0, 84: 7000, 92: 0}, dict.fromkeys(range(5, 100, 5), 2048)
+    mid_turn, openings = (
+        {13: 0, 32: 900, 47: 5000, 68: 0, 84: 7000, 92: 0},
+        dict.fromkeys(range(5, 100, 5), 2048),
+    )
     rows = losses(growing(100, mid_turn | openings, turn_id=[n // 5 for n in range(100)]))
-    assert list(rows.step[rows.at_random]) == list(mid_turn) and list(rows.step[rows.own_doing]) == list(openings)
+    assert list(rows.step[rows.at_random]) == list(mid_turn) and list(
+        rows.step[rows.own_doing]
+    ) == list(openings)
 
 
 @pytest.mark.parametrize("turns", [True, False])
@@ -72,5 +85,7 @@ def test_the_real_runs_with_an_unstable_prefix_never_blame_the_provider(data):
 
 
 def test_misses_that_come_in_bursts_are_not_called_random():
-    chats = [growing(24, {10: 2000, 11: 6000, 12: 10_000}, name=n, start=10**7 * n) for n in range(3)]
+    chats = [
+        growing(24, {10: 2000, 11: 6000, 12: 10_000}, name=n, start=10**7 * n) for n in range(3)
+    ]
     assert list(losses(*chats).rule) == ["no_sign"] * 9

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import acb
-from acb.diagnosis import list_prices
+from acb import list_prices
 from acb.diagnosis.frame import diagnosed
 from acb.diagnosis.prices import price_names
 from tests.helpers import Phone, account, chat
@@ -19,7 +19,12 @@ MILLION = 1_000_000
         ("deepseek/deepseek-v4-flash", "2026-12-01 09:59Z", "CNY", 2 + 0.04 + 8),
         ("deepseek-flash", "2026-12-05 02:00Z", "CNY", 1 + 0.02 + 4),  # a Saturday
         ("deepseek-v4-pro", "2026-10-02 02:00Z", "USD", 0.66 + 0.022 + 1.98),  # a holiday
-        ("deepseek-v4-pro", "2026-07-01 02:00Z", "USD", 0.435 + 0.003625 + 0.87),  # before peak prices
+        (
+            "deepseek-v4-pro",
+            "2026-07-01 02:00Z",
+            "USD",
+            0.435 + 0.003625 + 0.87,
+        ),  # before peak prices
         ("deepseek-chat", "2026-07-01 02:00Z", "USD", 0.14 + 0.0028 + 0.28),
         ("deepseek-flash", "2026-09-01 00:00Z", "USD", 0.22 + 0.007 + 0.66),
         ("gpt-5", "2026-12-01 00:00Z", "CNY", 7 * (1.25 + 0.125 + 10)),
@@ -32,9 +37,12 @@ def test_list_prices(model, time, currency, cost):
 
 @pytest.mark.parametrize(("scale", "cost"), [(1, 0.3975), (3, 3 * 2 * 0.3975)])
 def test_one_hour_writes_and_long_prompts_have_their_own_price(scale, cost):
-    # At $3: 10,000 plain, 50,000 written at 1.25 times, 30,000 at 2 times. Past 200,000 tokens all of it doubles.
+    # At $3: 10,000 plain, 50,000 written at 1.25 times, 30,000 at 2 times. Past 200,000 tokens all
+    # of it doubles.
     writes = {"cache_write_tokens": 80_000 * scale, "cache_write_1h_tokens": 30_000 * scale}
-    rows = chat((90_000 * scale, 0), model="anthropic/claude-sonnet-4.5", time="2026-01-01", **writes)
+    rows = chat(
+        (90_000 * scale, 0), model="anthropic/claude-sonnet-4.5", time="2026-01-01", **writes
+    )
     assert acb.check(account(rows)).cost == pytest.approx(cost)
 
 
@@ -44,14 +52,28 @@ def test_own_prices_from_the_backup_and_then_the_file(tmp_path):
         {"provider": "DEEPSEEK", "model": "deepseek-flash"},
     )
     phone.add(
-        "token_stats_models", configId="", currency="CNY", inputPricePerMillion=70, outputPricePerMillion=0, **key
+        "token_stats_models",
+        configId="",
+        currency="CNY",
+        inputPricePerMillion=70,
+        outputPricePerMillion=0,
+        **key,
     )
-    assert acb.check(phone.load(tmp_path)).cost == pytest.approx(6 + 4 * 0.02)  # a read keeps its proportion
+    assert acb.check(phone.load(tmp_path)).cost == pytest.approx(
+        6 + 4 * 0.02
+    )  # a read keeps its proportion
     phone.add(
-        "token_stats_models", configId="default", billingMode="COUNT", currency="USD", pricePerRequest=0.25, **key
+        "token_stats_models",
+        configId="default",
+        billingMode="COUNT",
+        currency="USD",
+        pricePerRequest=0.25,
+        **key,
     )
     assert acb.check(loaded := phone.load(tmp_path)).cost == 0.25
-    assert acb.check(loaded.tweak(prices={"deepseek-flash": {"input": 2, "cached": 1}})).cost == pytest.approx(1.6)
+    assert acb.check(
+        loaded.tweak(prices={"deepseek-flash": {"input": 2, "cached": 1}})
+    ).cost == pytest.approx(1.6)
 
 
 def cost(model, prompt=100_000, cached=0, **columns):
@@ -92,17 +114,27 @@ def test_speed_tier_region_and_gateway_ids(model, columns, dollars):
 
 
 def test_a_host_has_its_own_cache_price():
-    at_home, hosted = (cost("deepseek-flash", MILLION, MILLION, provider=name) for name in ("deepseek", "dashscope"))
+    at_home, hosted = (
+        cost("deepseek-flash", MILLION, MILLION, provider=name)
+        for name in ("deepseek", "dashscope")
+    )
     assert (at_home, hosted) == pytest.approx((0.003, 0.03))
 
 
 def test_a_relays_one_hour_writes_cost_twice_its_input_price():
-    rows = chat((MILLION, 0), model="relay-claude", cache_write_tokens=MILLION, cache_write_1h_tokens=MILLION)
+    rows = chat(
+        (MILLION, 0),
+        model="relay-claude",
+        cache_write_tokens=MILLION,
+        cache_write_1h_tokens=MILLION,
+    )
     assert acb.check(account(rows, prices={"relay-claude": {"input": 4}})).cost == pytest.approx(8)
 
 
 def test_an_input_price_alone_leaves_cached_tokens_cheaper():
-    result = acb.check(account(chat((1000, 0), (2000, 500), (3000, 500), (4000, 500)), prices={"m": {"input": 1}}))
+    result = acb.check(
+        account(chat((1000, 0), (2000, 500), (3000, 500), (4000, 500)), prices={"m": {"input": 1}})
+    )
     assert result.verdict == "fixable" and result.cost * MILLION == pytest.approx(8500 + 150)
 
 
@@ -118,7 +150,9 @@ def test_the_common_prices_are_those_of_genai_prices(model):
 
 def test_a_newer_price_list_is_asked_about_later_requests(monkeypatch):
     monkeypatch.setattr(list_prices, "COMMON_VERSION", "older than the installed one")
-    earlier, later = (pd.DatetimeIndex([list_prices.COMMON_AS_OF + pd.Timedelta(days=days)]) for days in (-1, 1))
+    earlier, later = (
+        pd.DatetimeIndex([list_prices.COMMON_AS_OF + pd.Timedelta(days=days)]) for days in (-1, 1)
+    )
     assert list_prices._common("gpt-5", earlier, np.ones(1))[0, 0] == 1.25
     assert list_prices._common("gpt-5", later, np.ones(1)) is None
 
@@ -127,23 +161,38 @@ def test_qwens_explicit_cache_has_its_own_prices_and_lifetime():
     # At $1.20: a write costs 1.25 times and a read a tenth. Without writes a read costs a fifth.
     rows = chat((100_000, 0), (100_000, 100_000), (100_000, 0), model="qwen3-max", gap=200)
     rows = rows.assign(time=rows.time + [0, 0, 200])
-    explicit, automatic = (diagnosed(account(rows.assign(cache_write_tokens=[n, 0, n]))) for n in (100_000, 0))
+    explicit, automatic = (
+        diagnosed(account(rows.assign(cache_write_tokens=[n, 0, n]))) for n in (100_000, 0)
+    )
     assert (explicit.cost.sum(), automatic.cost.sum()) == pytest.approx((0.312, 0.264))
-    assert (explicit.outlived.iloc[-1], automatic.outlived.iloc[-1]) == (True, False)  # after 400 seconds
+    assert (explicit.outlived.iloc[-1], automatic.outlived.iloc[-1]) == (
+        True,
+        False,
+    )  # after 400 seconds
 
 
 def test_a_recorded_cost_gives_the_prices_of_an_unlisted_model():
-    # Recorded at 2, 0.5 and 10 a million. The last request has none, and the listed model keeps its price.
-    pairs, recorded = [(1000, 0), (3000, 1000), (4000, 3000), (5000, 4000)], [0.003, 0.0075, 0.0055, None]
-    rows = chat(*pairs, model="house-model", output_tokens=[100, 300, 200, 0], recorded_cost=recorded)
-    found = diagnosed(account(rows, chat((1000, 0), name="b", start=99, model="gpt-5", recorded_cost=9)))
+    # Recorded at 2, 0.5 and 10 a million. The last request has none, and the listed model keeps its
+    # price.
+    pairs, recorded = (
+        [(1000, 0), (3000, 1000), (4000, 3000), (5000, 4000)],
+        [0.003, 0.0075, 0.0055, None],
+    )
+    rows = chat(
+        *pairs, model="house-model", output_tokens=[100, 300, 200, 0], recorded_cost=recorded
+    )
+    found = diagnosed(
+        account(rows, chat((1000, 0), name="b", start=99, model="gpt-5", recorded_cost=9))
+    )
     assert list(found.cost) == pytest.approx([0.003, 0.0075, 0.0055, 0.004, 0.00125])
     assert list(found.price_cached[:4] * MILLION) == pytest.approx([0.5] * 4)
     assert list(found.price_recorded) == [True] * 4 + [False]
 
 
 def test_one_recorded_cost_is_kept_in_any_currency_and_a_recorded_zero_is_no_price():
-    paid, zero = (chat((1000, 400), model="house-model", recorded_cost=usd, speed="fast") for usd in (0.5, 0))
+    paid, zero = (
+        chat((1000, 400), model="house-model", recorded_cost=usd, speed="fast") for usd in (0.5, 0)
+    )
     assert diagnosed(account(paid, currency="CNY")).cost.item() == pytest.approx(3.5)
     assert diagnosed(account(zero)).unpriced.item()
 

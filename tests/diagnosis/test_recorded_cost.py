@@ -21,7 +21,12 @@ def test_a_recorded_cost_stands_where_there_is_no_cache_figure(model):
 
 def test_such_a_cost_does_not_bend_the_prices_of_other_requests():
     # The first two were recorded at 2 a million, and 0.5 if cached.
-    pairs, recorded = [(1000, 0), (3000, 1000), (4000, None), (5000, 4000)], [0.002, 0.0045, 1, None]
-    found = diagnosed(account(chat(*pairs, model="house-model", output_tokens=0, recorded_cost=recorded)))
+    pairs, recorded = (
+        [(1000, 0), (3000, 1000), (4000, None), (5000, 4000)],
+        [0.002, 0.0045, 1, None],
+    )
+    found = diagnosed(
+        account(chat(*pairs, model="house-model", output_tokens=0, recorded_cost=recorded))
+    )
     assert list(found.cost) == pytest.approx([0.002, 0.0045, 1, 0.004])
     assert found.price_cached.iloc[-1] * MILLION == pytest.approx(0.5)

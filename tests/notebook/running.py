@@ -1,4 +1,5 @@
-"""Run a notebook's cells in this process, since a kernel for each notebook, history and language takes minutes."""
+"""Run a notebook's cells in this process, since a kernel for each notebook, history and language
+takes minutes."""
 
 import io
 import warnings
@@ -21,13 +22,20 @@ class Run(NamedTuple):
 
     @property
     def text(self):
-        return "\n".join(output if isinstance(output, str) else repr(output) for output in self.shown)
+        return "\n".join(
+            output if isinstance(output, str) else repr(output) for output in self.shown
+        )
 
     @property
     def drawn(self):
         """Every text in a figure."""
         figures = [output for output in self.shown if isinstance(output, Figure)]
-        return [text.get_text() for figure in figures for text in figure.findobj(Text) if text.get_text()]
+        return [
+            text.get_text()
+            for figure in figures
+            for text in figure.findobj(Text)
+            if text.get_text()
+        ]
 
 
 def code_cells(number, lang="en"):
@@ -56,6 +64,8 @@ def run_cells(sources):
         for source in sources:
             with redirect_stdout(io.StringIO()) as printed:
                 exec(source, run.names)
-            run.shown.extend([*printed.getvalue().splitlines(), *map(plt.figure, plt.get_fignums())])
+            run.shown.extend(
+                [*printed.getvalue().splitlines(), *map(plt.figure, plt.get_fignums())]
+            )
             plt.close("all")
     return run

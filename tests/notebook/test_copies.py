@@ -16,11 +16,16 @@ def prose(path):
 def test_each_english_passage_has_its_translation_and_no_other_is_left():
     english = {digest(passage): passage for path in originals() for passage in prose(path)}
     chinese = translations()
-    assert {key: passage for key, passage in english.items() if key not in chinese} == {}, "translate into zh.toml"
+    assert {key: passage for key, passage in english.items() if key not in chinese} == {}, (
+        "translate into zh.toml"
+    )
     assert sorted(chinese.keys() - english.keys()) == [], "their English has changed"
     for key, passage in english.items():
         assert re.search("[一-鿿]", chinese[key])
-        for same in r"`[^`]+`", r"\]\([^#].*?\)":  # the code that it names, and its links to other pages
+        for same in (
+            r"`[^`]+`",
+            r"\]\([^#].*?\)",
+        ):  # the code that it names, and its links to other pages
             assert set(re.findall(same, chinese[key])) == set(re.findall(same, passage)), key
 
 
@@ -69,13 +74,17 @@ def test_a_chinese_copy_under_its_earlier_name_is_not_made_twice(tmp_path):
 def test_a_copy_from_the_first_release_is_kept_and_named(tmp_path):
     old = json.dumps({"cells": [], "metadata": {}, "nbformat": 4, "nbformat_minor": 5})
     (tmp_path / "03_summary_dip.ipynb").write_text(old, encoding="utf-8")
-    assert "earlier version, and were kept: 03_summary_dip.ipynb." in run("notebooks", "--out", tmp_path)
+    assert "earlier version, and were kept: 03_summary_dip.ipynb." in run(
+        "notebooks", "--out", tmp_path
+    )
     assert (tmp_path / "03_summary_dip.ipynb").read_text(encoding="utf-8") == old
 
 
 def test_a_saved_notebook_keeps_a_widgets_text_alone():
     output = {"data": {WIDGET: {"model_id": "gone"}, "text/plain": "Run this cell."}}
-    before_saving({"type": "notebook", "content": {"cells": [{"source": "prose"}, {"outputs": [output, {}]}]}})
+    before_saving(
+        {"type": "notebook", "content": {"cells": [{"source": "prose"}, {"outputs": [output, {}]}]}}
+    )
     assert output == {"data": {"text/plain": "Run this cell."}}
 
 

@@ -9,7 +9,11 @@ from tests.helpers import chat
 from tests.notebook.running import code_cells
 
 GOOD = code_cells("00")[0]
-LATER = ['nb.say("start.verdict", verdict=answer.sentence)', "answer", 'acb.write_report(account, "report")']
+LATER = [
+    'nb.say("start.verdict", verdict=answer.sentence)',
+    "answer",
+    'acb.write_report(account, "report")',
+]
 # The cell as edited, and a part of its error.
 FAILURES = [
     (GOOD.replace("Notebook(\n", 'Notebook("gone.zip",\n'), "gone.zip does not exist"),
@@ -34,10 +38,14 @@ def run(tmp_path, monkeypatch):
     kernel, client = start_new_kernel(startup_timeout=240)
 
     def run(source, cell_id=None):
-        request = client.session.msg("execute_request", {"code": source, "silent": False, "stop_on_error": False})
+        request = client.session.msg(
+            "execute_request", {"code": source, "silent": False, "stop_on_error": False}
+        )
         request["metadata"] = {"cellId": cell_id}
         client.shell_channel.send(request)
-        while (message := client.get_shell_msg(timeout=240))["parent_header"]["msg_id"] != request["msg_id"]:
+        while (message := client.get_shell_msg(timeout=240))["parent_header"]["msg_id"] != request[
+            "msg_id"
+        ]:
             pass  # a late answer to the greeting
         reply = message["content"]
         return "" if reply["status"] == "ok" else reply["evalue"] or reply["ename"]
@@ -51,12 +59,16 @@ def test_no_later_cell_runs_until_the_settings_cell_does(run, tmp_path):
     for source, cause in FAILURES:
         assert run(GOOD, "settings") == run("answer = acb.check(account)") == run(LATER[0]) == ""
         assert run(source, "settings")
-        assert run("print(acb.SAMPLE, saved_settings())") == ""  # looking for the mistake mends nothing
+        assert (
+            run("print(acb.SAMPLE, saved_settings())") == ""
+        )  # looking for the mistake mends nothing
         for cell in LATER:
             assert "the settings cell at the top failed" in (error := run(cell)) and cause in error
     assert not Path("report").exists()
 
-    assert run(GOOD) == "" and run("1 / 0") and run(LATER[0]) == ""  # another cell's error stops nothing
+    assert (
+        run(GOOD) == "" and run("1 / 0") and run(LATER[0]) == ""
+    )  # another cell's error stops nothing
     (tmp_path / "acb.toml").write_text("big_loss = 7", encoding="utf-8")
     assert run(code_cells("00", "zh")[0])
     assert "设置单元格出错了" in (error := run(LATER[0])) and "big_loss" in error

@@ -26,12 +26,17 @@ def test_a_run_with_no_figure_keeps_the_earlier_export():
     earlier = {file: file.read_bytes() for file in Path("figures").iterdir()}
     one_chat()
     assert "Nothing was exported" in run_notebook("04").text
-    assert len(earlier) == 4 and {file: file.read_bytes() for file in Path("figures").iterdir()} == earlier
+    assert (
+        len(earlier) == 4
+        and {file: file.read_bytes() for file in Path("figures").iterdir()} == earlier
+    )
 
 
 def test_a_caption_names_no_private_agent_tool_or_price(tmp_path):
     chat((1000, 0), (3000, 1000), source="SECRET").to_csv("mine.csv", index=False)
-    (tmp_path / "acb.toml").write_text('look_tools = ["SECRET"]\n[prices.SECRET]\ninput = 1', encoding="utf-8")
+    (tmp_path / "acb.toml").write_text(
+        'look_tools = ["SECRET"]\n[prices.SECRET]\ninput = 1', encoding="utf-8"
+    )
     run = run_notebook("01")
     run.names["nb"].export(run.names["ax"], "figures/own", "My own words.")
     assert [name for name in exported() if b"SECRET" in Path("figures", name).read_bytes()] == []
@@ -50,13 +55,18 @@ def test_each_language_has_its_own_export():
 
 def test_a_caption_lists_the_settings_behind_its_figure_alone(tmp_path):
     one_chat()
-    (tmp_path / "acb.toml").write_text('window_high = 90000\ncurrency = "CNY"\nshort_requests = 2', encoding="utf-8")
+    (tmp_path / "acb.toml").write_text(
+        'window_high = 90000\ncurrency = "CNY"\nshort_requests = 2', encoding="utf-8"
+    )
     run_notebook("01")
     run = run_notebook("02")
     run.names["nb"].export(run.names["ax"], "figures/own", "My own words.")
     names = "first_request", "short_vs_long", "own"
     captions = [Path(f"figures/{name}.caption.md").read_text(encoding="utf-8") for name in names]
-    listed = [[name for name in ("window_high", "currency", "short_requests") if name in text] for text in captions]
+    listed = [
+        [name for name in ("window_high", "currency", "short_requests") if name in text]
+        for text in captions
+    ]
     assert listed == [[], ["short_requests"], ["window_high", "currency", "short_requests"]]
 
 
@@ -64,7 +74,10 @@ def test_saving_from_a_chinese_notebook_leaves_the_english_ones_english(tmp_path
     one_chat()
     edits = [("=saved.currency,", '="CNY",'), ("keep = False", "keep = True")]
     assert "已保存" in run_notebook("00", "zh", edits, slice(1)).text
-    assert tomllib.loads((tmp_path / "acb.toml").read_text(encoding="utf-8")) == {"format": 1, "currency": "CNY"}
+    assert tomllib.loads((tmp_path / "acb.toml").read_text(encoding="utf-8")) == {
+        "format": 1,
+        "currency": "CNY",
+    }
 
 
 def test_the_sample_is_not_called_the_users_history():
@@ -82,7 +95,9 @@ def test_a_prompt_is_read_whatever_its_ending_or_else_named():
     assert "system.yaml\nLine 2" in run.text and "SYSTEM_PROMPT\nLine 2" in run.text
     assert "we do not know their kind: prompt.rtf." in run.text
     assert run.names["nb"].prompts("prompt.rtf") == {"prompt.rtf": CLOCK}
-    assert "we do not know their kind: prompt.rtf." in run_notebook("06").text  # and not the first run's export
+    assert (
+        "we do not know their kind: prompt.rtf." in run_notebook("06").text
+    )  # and not the first run's export
 
 
 def test_bodies_go_by_what_they_hold_or_as_the_user_says():
@@ -92,10 +107,16 @@ def test_bodies_go_by_what_they_hold_or_as_the_user_says():
     for name, messages in ("before.json", opening), ("after.json", opening + more):
         write_json(Path(name), {"model": "deepseek-flash", "messages": messages})
     run = run_notebook("06", cells=slice(8))
-    assert [(old.name, new.name) for old, new in run.names["pairs"]] == [("before.json", "after.json")]
+    assert [(old.name, new.name) for old, new in run.names["pairs"]] == [
+        ("before.json", "after.json")
+    ]
     assert "Of 1 pair of your bodies, 0 break" in run.text
-    chosen = run_notebook("06", edits=[("order = []", 'order = ["after.json", "before.json"]')], cells=slice(8))
-    assert [(old.name, new.name) for old, new in chosen.names["pairs"]] == [("after.json", "before.json")]
+    chosen = run_notebook(
+        "06", edits=[("order = []", 'order = ["after.json", "before.json"]')], cells=slice(8)
+    )
+    assert [(old.name, new.name) for old, new in chosen.names["pairs"]] == [
+        ("after.json", "before.json")
+    ]
     with pytest.raises(acb.InputError, match="No request body is called later.json"):
         run.names["nb"].bodies(order=["before.json", "later.json"])
 

@@ -15,13 +15,14 @@ import pytest
 
 import acb
 from acb.notebook.workspace import WIDGET
-from acb.plots.fonts import fonts
+from acb.present.plots.fonts import fonts
 from tests.conftest import ROOT
 from tests.helpers import ACB, process
 from tests.notebook.running import code_cells
 
 pytestmark = pytest.mark.skipif(
-    not (shutil.which("chromium") and shutil.which("make")), reason="JupyterLab is driven only with chromium and make"
+    not (shutil.which("chromium") and shutil.which("make")),
+    reason="JupyterLab is driven only with chromium and make",
 )
 PATIENCE = 240_000  # milliseconds
 BACKUP = "room_db_manual_backup_2026-12-20_09-00-00 (1).zip"
@@ -45,7 +46,9 @@ def checkout(folder):
 
 
 def environment(**more):
-    return {name: value for name, value in os.environ.items() if name not in ("ACB_HOME", "MAKEFLAGS")} | more
+    return {
+        name: value for name, value in os.environ.items() if name not in ("ACB_HOME", "MAKEFLAGS")
+    } | more
 
 
 @contextmanager
@@ -58,7 +61,9 @@ def make_lab(kit, *variables, height=4000):
     (private := kit.parent / "jupyter").mkdir(exist_ok=True)
     (private / "jupyter_lab_config.json").write_text(json.dumps(CONFIG), encoding="utf-8")
     folders = {f"JUPYTER_{name}_DIR": str(private) for name in ("CONFIG", "DATA", "RUNTIME")}
-    env = environment(**folders, IPYTHONDIR=str(private), JUPYTER_PORT=str(port), JUPYTER_TOKEN="test")
+    env = environment(
+        **folders, IPYTHONDIR=str(private), JUPYTER_PORT=str(port), JUPYTER_TOKEN="test"
+    )
     command = ["make", "--old-file=.venv/lab", "lab", *variables]
     with (
         (private / "log").open("w", encoding="utf-8") as log,
@@ -72,7 +77,9 @@ def make_lab(kit, *variables, height=4000):
                 time.sleep(0.1)
             assert server.poll() is None, (private / "log").read_text(encoding="utf-8")
             with sync_playwright() as playwright:
-                browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-quic"])
+                browser = playwright.chromium.launch(
+                    executable_path=shutil.which("chromium"), args=["--disable-quic"]
+                )
                 page = browser.new_page(viewport={"width": 1280, "height": height})
                 page.set_default_timeout(PATIENCE)
                 expect.set_options(timeout=PATIENCE)
@@ -92,7 +99,9 @@ def listed(page, name):
 def upload(page, name):
     with page.expect_file_chooser() as chooser:
         page.get_by_title("Upload Files").first.click()
-    chooser.value.set_files({"name": name, "mimeType": "application/zip", "buffer": acb.FAULTY_SAMPLE.read_bytes()})
+    chooser.value.set_files(
+        {"name": name, "mimeType": "application/zip", "buffer": acb.FAULTY_SAMPLE.read_bytes()}
+    )
     listed(page, name).wait_for()
 
 
@@ -122,7 +131,10 @@ def test_an_uploaded_backup_gets_its_own_verdict(tmp_path):
         listed(page, "my_data").wait_for()
         listed(page, "acb.toml").wait_for()
     assert (kit / "my_notebooks" / BACKUP).exists()
-    assert json.loads(process(ACB, "check", "--json", cwd=kit, env=environment()).stdout)["verdict"] == "fixable"
+    assert (
+        json.loads(process(ACB, "check", "--json", cwd=kit, env=environment()).stdout)["verdict"]
+        == "fixable"
+    )
 
 
 def test_the_chinese_path_saves_from_the_sliders_and_reopens_without_an_error(tmp_path):
@@ -146,7 +158,9 @@ def test_the_chinese_path_saves_from_the_sliders_and_reopens_without_an_error(tm
         table = page.locator(".widget-html-content table")
         expect(table).to_contain_text("建议交接")
         expect(table).not_to_contain_text("强烈")
-        page.locator(".widget-slider", has_text="强烈建议交接").locator(".noUi-handle").press("ArrowLeft")
+        page.locator(".widget-slider", has_text="强烈建议交接").locator(".noUi-handle").press(
+            "ArrowLeft"
+        )
         expect(table).to_contain_text("强烈建议交接")
         box = page.locator(".widget-hbox", has_text="窗口：3 分起点").last.get_by_role("textbox")
         box.fill("350,000")
@@ -158,15 +172,23 @@ def test_the_chinese_path_saves_from_the_sliders_and_reopens_without_an_error(tm
             "window_high": 350_000,
         }
         expect(outputs(page).last).to_contain_text("fix_date")
-        warned = outputs(page).and_(page.locator("[data-mime-type$='jupyter.stderr']")).all_inner_texts()
-        assert [text.split("，")[0] for text in warned] == ([] if len(fonts()) > 1 else ["没有找到中文字体"])
+        warned = (
+            outputs(page).and_(page.locator("[data-mime-type$='jupyter.stderr']")).all_inner_texts()
+        )
+        assert [text.split("，")[0] for text in warned] == (
+            [] if len(fonts()) > 1 else ["没有找到中文字体"]
+        )
 
-        with page.expect_response(lambda answer: answer.request.method == "PUT" and "contents/" in answer.url):
+        with page.expect_response(
+            lambda answer: answer.request.method == "PUT" and "contents/" in answer.url
+        ):
             menu(page, "File", "Save Notebook")
         menu(page, "Kernel", "Shut Down Kernel")
         page.reload()
         expect(page.get_by_text("滑块就会出现")).to_have_count(1)
-    assert WIDGET not in (kit / "my_notebooks" / "07_threshold_lab.ipynb").read_text(encoding="utf-8")
+    assert WIDGET not in (kit / "my_notebooks" / "07_threshold_lab.ipynb").read_text(
+        encoding="utf-8"
+    )
 
 
 def test_after_a_failed_settings_cell_no_cell_answers_for_the_previous_history(tmp_path):
@@ -181,7 +203,11 @@ def test_after_a_failed_settings_cell_no_cell_answers_for_the_previous_history(t
             cells.filter(has_text="saved_settings").locator(".cm-content").fill(source)
             menu(page, "Run", "Run All Cells")
 
-        mistakes = {'"gone.zip",': "gone.zip does not exist", '"unclosed,': "SyntaxError", "mine.zip,": "NameError"}
+        mistakes = {
+            '"gone.zip",': "gone.zip does not exist",
+            '"unclosed,': "SyntaxError",
+            "mine.zip,": "NameError",
+        }
         for mistake, said in mistakes.items():
             run_all_with(good)
             expect(outputs(page).last).to_contain_text("Fixable")

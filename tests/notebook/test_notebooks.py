@@ -1,4 +1,5 @@
-"""nbval compares the notebooks' outputs on the sample. These tests run them on other histories, and in Chinese."""
+"""nbval compares the notebooks' outputs on the sample. These tests run them on other histories, and
+in Chinese."""
 
 import json
 import re
@@ -15,7 +16,7 @@ import acb
 from acb.notebook.display import Shown
 from acb.notebook.workspace import WIDGET
 from acb.places import SAMPLE_SCREENS
-from acb.plots.fonts import fonts
+from acb.present.plots.fonts import fonts
 from acb.settings import TYPES, read_settings
 from acb.words import catalogue
 from acb_gauge.words import LANGUAGES
@@ -26,19 +27,38 @@ from tests.readers.logs import Session, usage
 RAW = re.compile(r"\bnan\b|<NA>|\bNaT\b|PosixPath|\{\w+[:}]|\[\]|dtype|np\.\w+\(", re.I)
 DIFFERS = re.compile("cells and acb differ|与 acb 的结果不同")
 CHINESE = re.compile("[一-鿿]")
-BUTTON = '<android.widget.Button class="android.widget.Button" text="Go" clickable="true" bounds="[0,0][90,90]"/>'
-APPIUM = f"<hierarchy>{100 * BUTTON}</hierarchy>"  # larger than the other dumps, and without a <node>
+BUTTON = (
+    '<android.widget.Button class="android.widget.Button" text="Go" clickable="true" '
+    'bounds="[0,0][90,90]"/>'
+)
+APPIUM = (
+    f"<hierarchy>{100 * BUTTON}</hierarchy>"  # larger than the other dumps, and without a <node>
+)
 MOST = 10**9
 EDGES = {
-    "since": ("0001-01-01", None), "until": (None, "9999-12-31"), "fix_date": ("0001-01-01", "9999-12-31"),
-    "currency": ("USD", "CNY"), "tolerance": (0, 1), "big_loss": (0, 1), "min_count": (0, MOST),
-    "min_conversations": (0, MOST), "short_requests": (0, MOST - 1), "long_requests": (1, MOST),
-    "early_summary_tokens": (0, MOST), "loop_requests": (0, MOST), "think_replies": (1, MOST),
-    "handoff_tokens": (0, MOST), "write_tools": ([], ["*"]),
-}  # fmt: skip
+    "since": ("0001-01-01", None),
+    "until": (None, "9999-12-31"),
+    "fix_date": ("0001-01-01", "9999-12-31"),
+    "currency": ("USD", "CNY"),
+    "tolerance": (0, 1),
+    "big_loss": (0, 1),
+    "min_count": (0, MOST),
+    "min_conversations": (0, MOST),
+    "short_requests": (0, MOST - 1),
+    "long_requests": (1, MOST),
+    "early_summary_tokens": (0, MOST),
+    "loop_requests": (0, MOST),
+    "think_replies": (1, MOST),
+    "handoff_tokens": (0, MOST),
+    "write_tools": ([], ["*"]),
+}
 # What must come out, from data/README.md and the expected.json beside each history, or by hand.
 PUBLIC = {
-    "operit/before-ledger": {"00": "Unknown", "01": "No row is left", "03": "The 2 turns after a summary hit"},
+    "operit/before-ledger": {
+        "00": "Unknown",
+        "01": "No row is left",
+        "03": "The 2 turns after a summary hit",
+    },
     "claude-code": {"00": "95.3%", "03": "the hit rate is 54.2%, against 96.2%"},
     "codex": {"01": "acb agrees"},
 }
@@ -54,12 +74,20 @@ def run_all(lang, expected=()):
         if lang == "zh":
             markup = "".join(output.markup for output in run.shown if isinstance(output, Shown))
             worded = re.findall(r"<(?:th|p) style[^>]*>(.*?)(?:<br>|</th>|</p>)", markup)
-            english = [text for text in run.drawn if re.search("[a-z]{3} [a-z]{3}", text) and not CHINESE.search(text)]
+            english = [
+                text
+                for text in run.drawn
+                if re.search("[a-z]{3} [a-z]{3}", text) and not CHINESE.search(text)
+            ]
             account = run.names["account"]
-            own = "".join([*account.conversations.title.dropna(), *account.tool_calls.tool.dropna().unique()])
+            own = "".join(
+                [*account.conversations.title.dropna(), *account.tool_calls.tool.dropna().unique()]
+            )
             assert [text for text in worded if not CHINESE.search(text)] == [], number
             if len(fonts()) > 1:  # with no Chinese font, figures are drawn in English
-                assert [text for text in english if text[:20] not in own and number != "05"] == [], number
+                assert [
+                    text for text in english if text[:20] not in own and number != "05"
+                ] == [], number
 
 
 def test_on_the_sample_in_chinese():
@@ -74,7 +102,9 @@ def test_on_public_data(data, monkeypatch, name, lang):
     run_all(lang, PUBLIC[name])
 
 
-@pytest.mark.parametrize(("name", "lang"), [("kimi-agent-sessions", "zh"), ("gemini-session-bridge", "en")])
+@pytest.mark.parametrize(
+    ("name", "lang"), [("kimi-agent-sessions", "zh"), ("gemini-session-bridge", "en")]
+)
 def test_on_other_agents(data, tmp_path, monkeypatch, name, lang):
     with tarfile.open(data / "accounts" / f"{name}.tar.xz") as archive:
         archive.extractall(tmp_path / "logs", filter="data")
@@ -90,13 +120,19 @@ def test_each_setting_has_its_words():
 def test_on_one_chat(tmp_path, lang):
     phone = Phone().chat("a").turn("a", 10, (1000, 0)).turn("a", 20, (1200, 960))
     phone.write(tmp_path / "my_notebooks" / "room_db_backup_2026-12-01.zip")
-    said = {"00": "room_db_backup_2026-12-01.zip", "01": "Second requests hit 80.0%", "04": "stores no thinking"}
+    said = {
+        "00": "room_db_backup_2026-12-01.zip",
+        "01": "Second requests hit 80.0%",
+        "04": "stores no thinking",
+    }
     run_all(lang, said)
 
 
 def test_on_one_request_with_no_cache_figure():
     chat((1000, None)).to_csv("one.csv", index=False)
-    run_all("en", {"02": "needs conversations with a reported cache figure", "08": "not the same as 0%"})
+    run_all(
+        "en", {"02": "needs conversations with a reported cache figure", "08": "not the same as 0%"}
+    )
 
 
 def test_on_prompts_of_no_tokens():
@@ -108,11 +144,17 @@ def test_on_prompts_of_no_tokens():
 def test_turn_sums_get_what_they_can_answer(tmp_path):
     phone = Phone().chat("a").turn("a", 10, (5000, 0), ledger=False)
     phone.turn("a", 20, (6000, 4800), (7000, 5600), ledger=False).say("a", "summary", 20.006)
-    phone.turn("a", 90, (2000, 1000), (3000, 2000), ledger=False).write(tmp_path / "my_notebooks" / "backup.zip")
+    phone.turn("a", 90, (2000, 1000), (3000, 2000), ledger=False).write(
+        tmp_path / "my_notebooks" / "backup.zip"
+    )
     said = run_notebook("03").text
-    assert "The 1 turn after a summary hit 60.0%, against 80.0%" in said  # 3,000 of 5,000, and 10,400 of 13,000
+    assert (
+        "The 1 turn after a summary hit 60.0%, against 80.0%" in said
+    )  # 3,000 of 5,000, and 10,400 of 13,000
     assert "completed | – | – | – | – | – | " in said
-    assert "Whether a summary paid back is not known" in said and "came too early is not known" in said
+    assert (
+        "Whether a summary paid back is not known" in said and "came too early is not known" in said
+    )
     assert "what it started with is 0.0%" not in run_notebook("08", cells=slice(2)).text
     said = run_notebook("09").text
     assert "the parts add up to" in said and "What lost tokens cost is not known" in said
@@ -125,13 +167,20 @@ def test_what_the_prompts_held_is_worked_out_as_by_hand(tmp_path):
         "tool_sizes": ["", "10", "30", "", ""],
         "user_size": [0, 0, 10, 0, 0],
     }
-    times = pd.to_datetime([f"2026-12-0{day} 12:0{n}" for n, day in enumerate((1, 1, 2, 2, 2))], utc=True)
-    table = chat(*prompts, output_tokens=200, after_summary=[False] * 4 + [True], **facts).assign(time=times)
+    times = pd.to_datetime(
+        [f"2026-12-0{day} 12:0{n}" for n, day in enumerate((1, 1, 2, 2, 2))], utc=True
+    )
+    table = chat(*prompts, output_tokens=200, after_summary=[False] * 4 + [True], **facts).assign(
+        time=times
+    )
     table.to_csv("mine.csv", index=False)
-    # 200 + 300 go out three times. 200 + 600 + 200 go out once, and once more less a tenth. The summary leaves 200.
+    # 200 + 300 go out three times. 200 + 600 + 200 go out once, and once more less a tenth. The
+    # summary leaves 200.
     run = run_notebook("08")
     by_hand = {"start": 5000, "output": 600 + 380, "tools": 900 + 1140, "user": 380, "summary": 200}
-    assert run.names["held"].by_cells.to_dict() == by_hand and "acb agrees with the split" in run.text
+    assert (
+        run.names["held"].by_cells.to_dict() == by_hand and "acb agrees with the split" in run.text
+    )
     assert "The heaviest step added 1,000 tokens" in run.text
     (tmp_path / "acb.toml").write_text("since = 2026-12-02", encoding="utf-8")
     assert "came to 6,100 tokens. acb agrees with the split" in run_notebook("08").text
@@ -139,9 +188,16 @@ def test_what_the_prompts_held_is_worked_out_as_by_hand(tmp_path):
 
 
 def test_the_split_is_checked_against_the_stored_text(tmp_path, monkeypatch):
-    """A reply of 3,200 characters that was logged as 1 token, then 640 of the user: 5 to 1, as are their tokens."""
+    """A reply of 3,200 characters that was logged as 1 token, then 640 of the user: 5 to 1, as are
+    their tokens."""
     said = {"content": [{"type": "text", "text": "x" * 3200}]}
-    log = Session().user(0).answer(1, usage(0, 1000, 1), body=said).user(2, "x" * 640).answer(3, usage(1000, 1200))
+    log = (
+        Session()
+        .user(0)
+        .answer(1, usage(0, 1000, 1), body=said)
+        .user(2, "x" * 640)
+        .answer(3, usage(1000, 1200))
+    )
     monkeypatch.setenv("ACB_DATA", str(log.write(tmp_path / "logs")))
     assert "stored text differ by at most 0.0 points" in run_notebook("08").text
     uncounted = run_notebook("08", edits=[(" + rows.unlogged_output_tokens", "")])
@@ -157,17 +213,23 @@ def test_withheld_thinking_is_no_zero(data, monkeypatch):
 def test_the_costliest_conversation_is_explained_and_the_first_step_comes_last():
     model = {"model": "claude-opus-4-6"}
     many = chat(*[(1000, 0)] * 3, **model).assign(conversation_id="many", project="small")
-    large = chat((100_000, 0), (300_000, 100_000), **model).assign(conversation_id="large", project="large")
+    large = chat((100_000, 0), (300_000, 100_000), **model).assign(
+        conversation_id="large", project="large"
+    )
     pd.concat([many, large]).to_csv("mine.csv", index=False)
     said = run_notebook("09").text
-    assert re.search(r"Conversation #\d c\w+ .* large: 2 requests of 200,000 tokens on average", said)
+    assert re.search(
+        r"Conversation #\d c\w+ .* large: 2 requests of 200,000 tokens on average", said
+    )
     assert "Your other conversation has 3 requests, and 1,000 tokens a request" in said
     last = run_notebook("09", edits=[("Notebook(\n", "Notebook(acb.FAULTY_SAMPLE,")]).shown[-1]
     assert "keep the prefix stable" in repr(last).lower()
 
 
 def test_a_day_with_two_models_is_one_day_and_an_untitled_chat_has_its_project():
-    table = chat((1000, 0), (3000, 1000), model=["deepseek-flash", "deepseek-v4-pro"], project="garden")
+    table = chat(
+        (1000, 0), (3000, 1000), model=["deepseek-flash", "deepseek-v4-pro"], project="garden"
+    )
     table.to_csv("mine.csv", index=False)
     assert "On the one day with a cache figure, the chats hit 25.0%" in run_notebook("08").text
     assert re.search(r"^1 · garden · \d\d-\d\d \d\d:\d\d \| 2 ", run_notebook("00").text, re.M)
@@ -187,40 +249,62 @@ def test_each_offered_value_works_on_the_sample_and_only_it_is_saved(number, tmp
     offers = re.findall(r"(\w+)=saved\.\w+,  # try (.*)", code_cells(number)[0])
     edits = [(f"=saved.{name},", f"={value},") for name, value in offers if name != "lang"]
     run_notebook(number, edits=[*edits, ("keep = False", "keep = True")])
-    assert [name for name, _ in offers if read_settings().is_set(name)] == [name for name, _ in offers[:-1]]
+    assert [name for name, _ in offers if read_settings().is_set(name)] == [
+        name for name, _ in offers[:-1]
+    ]
 
 
 @pytest.mark.parametrize("number", NOTEBOOKS)
 def test_the_least_and_the_most_that_its_settings_allow(number):
     pairs = (40_000, 0), (41_000, 40_000), (12_000, 6000), (13_000, 12_000)
-    chat(*pairs, after_summary=[False, False, True, False], turn_id=range(4)).to_csv("mine.csv", index=False)
+    chat(*pairs, after_summary=[False, False, True, False], turn_id=range(4)).to_csv(
+        "mine.csv", index=False
+    )
     names = re.findall(r"(\w+)=saved\.", code_cells(number)[0])[:-1]
     for edge in 0, 1:
         edits = [(f"=saved.{name},", f"={EDGES[name][edge]!r},") for name in names]
         run = run_notebook(number, edits=edits)
-        assert not RAW.search(run.text.replace("write_tools = []", "")) and not DIFFERS.search(run.text)
+        assert not RAW.search(run.text.replace("write_tools = []", "")) and not DIFFERS.search(
+            run.text
+        )
 
 
 def test_a_saved_value_is_what_the_settings_cell_starts_from(tmp_path):
     (tmp_path / "acb.toml").write_text("long_requests = 100", encoding="utf-8")
     run = run_notebook("02", cells=slice(1))
-    assert run.names["account"].settings.long_requests == 100 and "long_requests = 100 | acb.toml" in run.text
+    assert (
+        run.names["account"].settings.long_requests == 100
+        and "long_requests = 100 | acb.toml" in run.text
+    )
 
 
 def test_the_dip_is_worked_drawn_and_exported_as_the_reader_changed_it(tmp_path):
     pairs = (40_000, 0), (41_000, 40_000), (12_000, 6000), (13_000, 12_000)
     chat(*pairs, after_summary=[False, False, True, False]).to_csv("mine.csv", index=False)
-    (tmp_path / "acb.toml").write_text('min_count = 2\n[prices."/home/me/model"]\ninput = 1', encoding="utf-8")
-    own_title = "nb.decorate(", 'ax.set_title("Mine")\nax.plot([1], [0.25], label="guess")\nnb.decorate('
+    (tmp_path / "acb.toml").write_text(
+        'min_count = 2\n[prices."/home/me/model"]\ninput = 1', encoding="utf-8"
+    )
+    own_title = (
+        "nb.decorate(",
+        'ax.set_title("Mine")\nax.plot([1], [0.25], label="guess")\nnb.decorate(',
+    )
     run = run_notebook("03", edits=[('rows[~rows["first"]]', "rows"), own_title])
     # With the first request kept, the others read 52,000 of 94,000; without it, of 54,000.
-    assert "regular requests: 55.3% by the cells, 96.3% by acb" in run.text and "on purpose" in run.text
+    assert (
+        "regular requests: 55.3% by the cells, 96.3% by acb" in run.text
+        and "on purpose" in run.text
+    )
     line = run.names["ax"].lines[0]
     assert line.get_xydata().tolist() == [[-2, 0], [-1, 40 / 41], [0, 0.5], [1, 12 / 13]]
     numbers = pd.read_csv("figures/summary_dip.csv").set_index(["series", "x"]).y
     assert (numbers["this account", 0], numbers["guess", 1]) == (0.5, 0.25)
     caption = (tmp_path / "my_notebooks/figures/summary_dip.caption.md").read_text(encoding="utf-8")
-    for part in "**Mine**", "published 51.97%; measured 50.0% (n = 1 summary", "min_count = 2", "55.3% by the cells":
+    for part in (
+        "**Mine**",
+        "published 51.97%; measured 50.0% (n = 1 summary",
+        "min_count = 2",
+        "55.3% by the cells",
+    ):
         assert part in caption
     assert "/home/me" not in caption and "mine.csv" not in caption
     assert len(acb.load().requests) == 4  # the exported numbers are no history
@@ -243,7 +327,9 @@ def test_a_figure_drawn_by_hand_is_exported_and_then_goes_unremarked(tmp_path):
 def test_an_uploaded_zip_of_logs_is_named():
     with zipfile.ZipFile("week 1.zip", "w") as archive:
         for name in "abcd":
-            archive.writestr(f"{name}.csv", chat((1000, 0)).assign(conversation_id=name).to_csv(index=False))
+            archive.writestr(
+                f"{name}.csv", chat((1000, 0)).assign(conversation_id=name).to_csv(index=False)
+            )
     assert "read 4 files (week 1.zip)" in run_notebook("00", cells=slice(1)).text
 
 
@@ -268,11 +354,18 @@ def test_the_users_own_dumps_are_found_and_a_bad_one_stops_nothing(tmp_path):
     (screens := tmp_path / "my_data" / "screens").mkdir(parents=True)
     login = (SAMPLE_SCREENS / "login.xml").read_text(encoding="utf-8")
     (screens / "<b>mine.xml").write_text(login, encoding="utf-8")
-    (screens / "status.xml").write_text(f"UI hierchary dumped to: /dev/tty\n{login}", encoding="utf-8")
+    (screens / "status.xml").write_text(
+        f"UI hierchary dumped to: /dev/tty\n{login}", encoding="utf-8"
+    )
     (tmp_path / "my_notebooks" / "cut.xml").write_text(login[:900], encoding="utf-8")
     (screens / "appium.xml").write_text(APPIUM, encoding="utf-8")
     run = run_notebook("05")
-    said = "Using 3 UI dumps of your own", "Left out: cut.xml", "Of that screen's", "can read 1 of 3 screens"
+    said = (
+        "Using 3 UI dumps of your own",
+        "Left out: cut.xml",
+        "Of that screen's",
+        "can read 1 of 3 screens",
+    )
     for part in *said, "Yours (measured)", "acb agrees":
         assert part in run.text
     assert "<b>" not in "".join(output.markup for output in run.shown if isinstance(output, Shown))
@@ -281,16 +374,30 @@ def test_the_users_own_dumps_are_found_and_a_bad_one_stops_nothing(tmp_path):
 
 
 def test_the_users_own_prompts_and_bodies_are_found(tmp_path):
-    (tmp_path / "my_notebooks" / "rules.md").write_text("Be brief.\nToday is 2026-12-01.\n", encoding="utf-8")
-    (tmp_path / "my_notebooks" / "name.txt").write_text("rules.md", encoding="utf-8")  # text, and not that file
+    (tmp_path / "my_notebooks" / "rules.md").write_text(
+        "Be brief.\nToday is 2026-12-01.\n", encoding="utf-8"
+    )
+    (tmp_path / "my_notebooks" / "name.txt").write_text(
+        "rules.md", encoding="utf-8"
+    )  # text, and not that file
     tools = [{"type": "function", "function": {"name": "never_used"}}]
     for number, time in (2, "09:30"), (10, "09:31"):
-        body = {"model": "deepseek-flash", "tools": tools, "messages": [{"role": "system", "content": f"It is {time}"}]}
+        body = {
+            "model": "deepseek-flash",
+            "tools": tools,
+            "messages": [{"role": "system", "content": f"It is {time}"}],
+        }
         write_json(tmp_path / "my_data" / "bodies" / f"{number}.json", body)
-    (tmp_path / "my_data" / "bodies" / "11.json").write_text('{"model": "deepseek-flash", "mess', encoding="utf-8")
+    (tmp_path / "my_data" / "bodies" / "11.json").write_text(
+        '{"model": "deepseek-flash", "mess', encoding="utf-8"
+    )
     said = run_notebook("06").text
     assert "Left out: 11.json" in said
-    for part in "2.json → 10.json\nFirst difference", "rules.md\nLine 2, column 10", "name.txt\nNothing volatile":
+    for part in (
+        "2.json → 10.json\nFirst difference",
+        "rules.md\nLine 2, column 10",
+        "name.txt\nNothing volatile",
+    ):
         assert part in said
     assert "1 tool was offered and never called" in run_notebook("08").text
 
@@ -298,7 +405,10 @@ def test_the_users_own_prompts_and_bodies_are_found(tmp_path):
 def test_a_warning_on_bodies_that_do_not_break_is_shown(tmp_path):
     for number in 1, 2:
         messages = [{"role": "user", "content": "Hello"}]
-        write_json(tmp_path / "my_data" / f"{number}.json", {"model": "claude-opus-4-6", "messages": messages})
+        write_json(
+            tmp_path / "my_data" / f"{number}.json",
+            {"model": "claude-opus-4-6", "messages": messages},
+        )
     assert "no cache markers" in run_notebook("06", cells=slice(8)).text
 
 
@@ -311,7 +421,9 @@ def test_committed_outputs_are_the_samples(number):
     assert not any(output.get("name") == "stderr" for cell in cells for output in cell["outputs"])
     assert WIDGET not in text
     said = "".join(
-        "".join(output.get("data", {}).get("text/plain", "")) for cell in cells for output in cell["outputs"]
+        "".join(output.get("data", {}).get("text/plain", ""))
+        for cell in cells
+        for output in cell["outputs"]
     )
     assert not RAW.search(said)
     assert ("acb agrees" in said) == ("01" <= number <= "05" or number == "08")

@@ -34,7 +34,10 @@ def shown():
         nb.show(result)
         return [line.split(" | ") for output in outputs for line in repr(output).splitlines()]
 
-    with patch("acb.notebook.display.display", lambda *more: outputs.extend(more)), plt.rc_context():
+    with (
+        patch("acb.notebook.display.display", lambda *more: outputs.extend(more)),
+        plt.rc_context(),
+    ):
         nb = Notebook(acb.FAULTY_SAMPLE, currency="USD", lang="en")
         yield rows
 
@@ -46,12 +49,19 @@ def in_yuan():
 
 def test_a_saving_is_money_in_the_plan_and_a_share_of_a_screen(shown, faulty):
     step = acb.plan(faulty).head(1).assign(saving=54.85, low=50.0, high=60.5, share=0.25)
-    assert shown(step[["saving", "low", "high", "share"]])[1] == ["$54.85", "$50.00", "$60.50", "25.0%"]
+    assert shown(step[["saving", "low", "high", "share"]])[1] == [
+        "$54.85",
+        "$50.00",
+        "$60.50",
+        "25.0%",
+    ]
     assert shown(acb.pruning().head(1).assign(saving=0.9).saving)[1][1] == "90.0%"
 
 
 def test_a_name_alone_gives_no_unit(shown):
-    mine = pd.DataFrame({"saving": [54.85], "exchange_rate": [7.2], "tokens_per_turn": [12.5], "price": [1.5e-7]})
+    mine = pd.DataFrame(
+        {"saving": [54.85], "exchange_rate": [7.2], "tokens_per_turn": [12.5], "price": [1.5e-7]}
+    )
     assert shown(mine)[1] == ["54.85", "7.20", "12.50", "1.5e-07"]
     mine.attrs["units"] = {"saving": "money"}
     assert shown(mine)[1][0] == "$54.85"
@@ -65,7 +75,9 @@ def test_a_count_of_costs_is_no_money(shown):
 
 
 def test_each_row_of_before_and_after_has_its_own_unit(shown, in_yuan):
-    table = acb.before_after(in_yuan).assign(before=0.5, requests_before=20)[["before", "requests_before"]]
+    table = acb.before_after(in_yuan).assign(before=0.5, requests_before=20)[
+        ["before", "requests_before"]
+    ]
     rate, cost, loss = (row[1:] for row in shown(table)[1:4])
     assert (rate, cost, loss) == (["50.0%", "20"], ["¥0.5000", "20"], ["50.0%", "20"])
 
@@ -86,5 +98,7 @@ def test_every_public_frame_says_what_its_fractions_are(name, shown, in_yuan):
     stated = COMMON | frame.attrs.get("units", {})
     fractions = pd.DataFrame(frame).select_dtypes("floating").columns
     if name != "prompt_parts":  # all of its columns are tokens
-        assert [column for column in fractions if column not in stated and not PLAIN.fullmatch(column)] == []
+        assert [
+            column for column in fractions if column not in stated and not PLAIN.fullmatch(column)
+        ] == []
     assert not any(cell.startswith("$") for row in shown(frame.head(3)) for cell in row)

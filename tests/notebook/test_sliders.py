@@ -36,7 +36,10 @@ def test_sliders_cannot_cross_and_save_what_they_show(mine, tmp_path):
     sliders.buttons["save"].click()
     saved = tomllib.loads((tmp_path / "acb.toml").read_text(encoding="utf-8"))
     assert saved == {"format": 1, "window_low": 45_000, "think_high": 0.18}
-    assert f"Saved to {tmp_path / 'acb.toml'}: window_low = 45000, think_high = 0.18." in sliders.status.value
+    assert (
+        f"Saved to {tmp_path / 'acb.toml'}: window_low = 45000, think_high = 0.18."
+        in sliders.status.value
+    )
 
 
 def test_run_again_they_start_from_what_was_saved(mine):
@@ -57,7 +60,10 @@ def test_the_zips_hold_what_the_sliders_show_in_chinese(mine, tmp_path):
     with zipfile.ZipFile(tmp_path / "skill_zips" / "conversation_handoff.zip") as archive:
         assert "window_high = 61000" in archive.read("conversation_handoff/SKILL.md").decode()
     assert f"写入 {tmp_path / 'skill_zips'}" in sliders.status.value
-    assert not any(widget.description.isascii() for widget in [*sliders.sliders.values(), *sliders.buttons.values()])
+    assert not any(
+        widget.description.isascii()
+        for widget in [*sliders.sliders.values(), *sliders.buttons.values()]
+    )
 
 
 def test_a_button_that_fails_says_why(mine, tmp_path):
@@ -90,7 +96,9 @@ def test_a_typed_value_is_the_value(heavy):
 
 def test_a_typed_value_pushes_its_neighbours_along(heavy):
     heavy.boxes["window_mid"].value = "150000"
-    assert list(heavy.account.settings.pick("window_low", "window_mid", "window_high").values()) == [
+    assert list(
+        heavy.account.settings.pick("window_low", "window_mid", "window_high").values()
+    ) == [
         25_000,
         150_000,
         150_000,
@@ -98,7 +106,12 @@ def test_a_typed_value_pushes_its_neighbours_along(heavy):
 
 
 def test_what_is_no_value_changes_nothing_and_is_named(heavy):
-    for name, text in ("window_high", "150.000"), ("window_low", "-5"), ("think_low", "120"), ("score_watch", "<b>"):
+    for name, text in (
+        ("window_high", "150.000"),
+        ("window_low", "-5"),
+        ("think_low", "120"),
+        ("score_watch", "<b>"),
+    ):
         before = heavy.boxes[name].value
         heavy.boxes[name].value = text
         assert heavy.boxes[name].value == before and html.escape(text) in heavy.status.value

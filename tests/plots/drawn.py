@@ -20,4 +20,6 @@ def legend(ax):
 
 def words(ax):
     ax.figure.draw_without_rendering()
-    return " ".join(" ".join(text.get_text() for text in ax.findobj(Text) if text.get_visible()).split())
+    return " ".join(
+        " ".join(text.get_text() for text in ax.findobj(Text) if text.get_visible()).split()
+    )

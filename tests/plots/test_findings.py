@@ -16,13 +16,25 @@ def lengths():
 @pytest.fixture
 def summarised():
     pairs = (40_000, 0), (41_000, 40_000), (30_000, 0), (12_000, 6000), (13_000, 12_000)
-    return account(chat(*pairs, purpose=["chat", "chat", "summary", "chat", "chat"], after_summary=[0, 0, 0, 1, 0]))
+    return account(
+        chat(
+            *pairs,
+            purpose=["chat", "chat", "summary", "chat", "chat"],
+            after_summary=[0, 0, 0, 1, 0],
+        )
+    )
 
 
 def test_handoff_scores():
-    ax = acb.plot_handoff_scores(account(chat((9000, 0)), chat((70_000, 0), (80_000, 70_000), name="b", start=100)))
+    ax = acb.plot_handoff_scores(
+        account(chat((9000, 0)), chat((70_000, 0), (80_000, 70_000), name="b", start=100))
+    )
     assert bars(ax) == {"conversation 2": 80_000, "conversation 1": 9000}
-    assert [segment[0, 0] for segment in ax.collections[0].get_segments()] == [25_000, 45_000, 75_000]
+    assert [segment[0, 0] for segment in ax.collections[0].get_segments()] == [
+        25_000,
+        45_000,
+        75_000,
+    ]
 
 
 def test_hit_by_position(lengths):
@@ -34,7 +46,10 @@ def test_hit_by_length(lengths):
     ax = acb.plot_hit_by_length(lengths)
     assert line(ax, OWN) == [(1, 0), (3, 0.5)]
     assert line(ax, "arithmetic alone") == [(1, 0), (3, pytest.approx(2 / 3))]
-    assert [set(band.get_paths()[0].vertices[:, 1]) for band in ax.collections] == [{0.75, 0.89}, {0.94, 0.99}]
+    assert [set(band.get_paths()[0].vertices[:, 1]) for band in ax.collections] == [
+        {0.75, 0.89},
+        {0.94, 0.99},
+    ]
 
 
 def test_length_cuts(lengths):
@@ -43,7 +58,12 @@ def test_length_cuts(lengths):
 
 
 def test_around_summaries(summarised):
-    assert line(acb.plot_around_summaries(summarised), OWN) == [(-2, 0), (-1, 40 / 41), (0, 0.5), (1, 12 / 13)]
+    assert line(acb.plot_around_summaries(summarised), OWN) == [
+        (-2, 0),
+        (-1, 40 / 41),
+        (0, 0.5),
+        (1, 12 / 13),
+    ]
 
 
 def test_summary_cost(summarised):
@@ -53,8 +73,15 @@ def test_summary_cost(summarised):
 
 
 def test_turn_sums_are_drawn_where_the_tables_show_them(tmp_path):
-    phone = Phone().chat("a").turn("a", 10, (1000, 0), ledger=False).turn("a", 20, (2000, 1000), ledger=False)
-    history = phone.say("a", "summary", 20.006).turn("a", 30, (1000, 200), ledger=False).load(tmp_path)
+    phone = (
+        Phone()
+        .chat("a")
+        .turn("a", 10, (1000, 0), ledger=False)
+        .turn("a", 20, (2000, 1000), ledger=False)
+    )
+    history = (
+        phone.say("a", "summary", 20.006).turn("a", 30, (1000, 200), ledger=False).load(tmp_path)
+    )
     assert bars(acb.plot_around_summaries(history)) == {"after a summary": 0.2, "regular": 0.5}
 
 
@@ -76,11 +103,17 @@ def test_thinking(tmp_path):
     places, shares = zip(*line(acb.plot_think_by_position(history), OWN), strict=True)
     assert places == pytest.approx([n / 12 for n in range(1, 12, 2)])
     assert shares == pytest.approx([0, 0, 0, 20 / 50, 20 / 30, 20 / 30])
-    assert [bar.get_height() for bar in acb.plot_think_shares(history).patches] == [60 / 200, 40 / 80]
+    assert [bar.get_height() for bar in acb.plot_think_shares(history).patches] == [
+        60 / 200,
+        40 / 80,
+    ]
 
 
 def test_before_after():
-    chats = [chat((1000, 0), (1000, 1000 * (day > 2)), name=str(day), start=86_400 * day) for day in range(6)]
+    chats = [
+        chat((1000, 0), (1000, 1000 * (day > 2)), name=str(day), start=86_400 * day)
+        for day in range(6)
+    ]
     ax = acb.plot_before_after(account(*chats, fix_date="2026-12-04"))
     whiskers, points = ax.collections
     assert points.get_offsets().tolist() == [[50, 0], [-50, 1]]
@@ -103,21 +136,36 @@ def test_summary(lengths):
 @pytest.fixture
 def tools(tmp_path):
     """`cheap` is carried most, by a cheap model."""
-    phone = Phone().chat("a").turn("a", 10, (5000, 0), (11_000, 0), content=tool("read_cheap", 3000) + "done")
+    phone = (
+        Phone()
+        .chat("a")
+        .turn("a", 10, (5000, 0), (11_000, 0), content=tool("read_cheap", 3000) + "done")
+    )
     content = tool("read_dear", 1000) + tool("write_file", 20) + "done"
-    phone.chat("b", 100).turn("b", 110, (5000, 0), (7000, 0), (7100, 0), content=content, model="dear")
+    phone.chat("b", 100).turn(
+        "b", 110, (5000, 0), (7000, 0), (7100, 0), content=content, model="dear"
+    )
     return phone.load(tmp_path).tweak(prices={"deepseek-flash": ROUND})
 
 
 def test_tools_are_ordered_by_what_they_are_labelled_with(tools):
     ax = acb.plot_tool_costs(tools, titles=True)
-    assert list(bars(ax).items()) == [("read_cheap", 5990), ("read_dear", 2 * 1990), ("write_file", 90)]
+    assert list(bars(ax).items()) == [
+        ("read_cheap", 5990),
+        ("read_dear", 2 * 1990),
+        ("write_file", 90),
+    ]
     assert "$" not in words(ax)
     ax = acb.plot_tool_costs(
-        tools.tweak(prices={"deepseek-flash": ROUND, "dear": {"input": 10, "cached": 1, "output": 1}}), titles=True
+        tools.tweak(
+            prices={"deepseek-flash": ROUND, "dear": {"input": 10, "cached": 1, "output": 1}}
+        ),
+        titles=True,
     )
     assert list(bars(ax)) == ["read_dear", "read_cheap", "write_file"]
-    assert list(bars(ax).values()) == pytest.approx([0.0398, 0.00599, 0.0009]) and "$0.0398" in words(ax)
+    assert list(bars(ax).values()) == pytest.approx(
+        [0.0398, 0.00599, 0.0009]
+    ) and "$0.0398" in words(ax)
 
 
 def test_context_costs():
@@ -173,12 +221,19 @@ def test_empty_prompts_have_no_parts_to_draw():
 
 
 def test_unused_tools(tools):
-    for row, offered in enumerate([("a", 0, "idle", 300), ("a", 0, "read_cheap", 50), ("b", 0, "small", 250)]):
+    for row, offered in enumerate(
+        [("a", 0, "idle", 300), ("a", 0, "read_cheap", 50), ("b", 0, "small", 250)]
+    ):
         tools.tools_offered.loc[row] = *offered, row
-    assert list(bars(acb.plot_unused_tools(tools, titles=True)).items()) == [("idle", 300), ("small", 250)]
+    assert list(bars(acb.plot_unused_tools(tools, titles=True)).items()) == [
+        ("idle", 300),
+        ("small", 250),
+    ]
 
 
 def test_ui_dumps(tools):
     tools.tool_calls.loc[tools.tool_calls.tool == "read_cheap", "pruned_tokens"] = 600
     ax = acb.plot_ui_dumps(tools)
-    assert bars(ax) == pytest.approx({"as sent": 5990, "pruned": 5990 / 5}) and "80.0% smaller" in words(ax)
+    assert bars(ax) == pytest.approx(
+        {"as sent": 5990, "pruned": 5990 / 5}
+    ) and "80.0% smaller" in words(ax)

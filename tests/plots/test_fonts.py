@@ -1,11 +1,12 @@
-"""Fonts come and go after matplotlib has listed them. One of its own stands in for the Chinese font."""
+"""Fonts come and go after matplotlib has listed them. One of its own stands in for the Chinese
+font."""
 
 from dataclasses import replace
 
 import pytest
 from matplotlib import font_manager
 
-from acb.plots import fonts
+from acb.present.plots import fonts
 
 CHINESE = "STIXGeneral"
 
@@ -14,7 +15,9 @@ CHINESE = "STIXGeneral"
 def font(monkeypatch):
     """The stand-in, taken off matplotlib's list."""
     listed = font_manager.fontManager.ttflist
-    monkeypatch.setattr(font_manager.fontManager, "ttflist", [font for font in listed if font.name != CHINESE])
+    monkeypatch.setattr(
+        font_manager.fontManager, "ttflist", [font for font in listed if font.name != CHINESE]
+    )
     monkeypatch.setattr(fonts, "CJK_FONTS", (CHINESE,))
     fonts.fonts.cache_clear()
     yield next(font for font in listed if font.name == CHINESE)

@@ -25,15 +25,25 @@ def test_pruning(sample, folder):
 
 def test_dump_bytes(sample, folder):
     drawn = bars(acb.plot_dump_bytes(sample, folder))
-    assert (drawn["text"], drawn["empty or false attributes"], sum(drawn.values())) == pytest.approx(
-        (10 / 111, 16 / 111, 1)
-    )
+    assert (
+        drawn["text"],
+        drawn["empty or false attributes"],
+        sum(drawn.values()),
+    ) == pytest.approx((10 / 111, 16 / 111, 1))
 
 
 def test_anchors_do_not_overprint(sample, folder):
-    boxes = [(0, 0, 1080, 2400), (0, 0, 1080, 200), (0, 0, 500, 200), (10, 10, 60, 60), (30, 20, 400, 50)]
+    boxes = [
+        (0, 0, 1080, 2400),
+        (0, 0, 1080, 200),
+        (0, 0, 500, 200),
+        (10, 10, 60, 60),
+        (30, 20, 400, 50),
+    ]
     nodes = (
-        BUTTON.replace("OK", "a long label " * 4).replace("[0,0][100,50]", "[{},{}][{},{}]".format(*box))
+        BUTTON.replace("OK", "a long label " * 4).replace(
+            "[0,0][100,50]", "[{},{}][{},{}]".format(*box)
+        )
         for box in boxes
     )
     (folder / "good.xml").write_text(f"<hierarchy>{''.join(nodes)}</hierarchy>", encoding="utf-8")
@@ -42,26 +52,37 @@ def test_anchors_do_not_overprint(sample, folder):
     ax.figure.draw_without_rendering()
     labels = [text for text in ax.texts if text.get_text()[0].isdigit()]
     assert len(labels) == len(boxes)
-    assert not any(a.get_window_extent().overlaps(b.get_window_extent()) for a, b in combinations(labels, 2))
+    assert not any(
+        a.get_window_extent().overlaps(b.get_window_extent()) for a, b in combinations(labels, 2)
+    )
 
 
 def test_page_text_is_not_called_audited(sample, folder):
     (folder / "page.txt").write_text(PAGE_TEXT, encoding="utf-8")
     table = acb.pruning(folder)
     assert table.loc["good", ["targets", "targets_lost"]].tolist() == [1, 0]
-    assert table.loc["page", ["targets", "targets_lost"]].isna().all() and table.pruned_bytes.page == len(PRUNED)
+    assert table.loc[
+        "page", ["targets", "targets_lost"]
+    ].isna().all() and table.pruned_bytes.page == len(PRUNED)
     assert acb.dump_bytes(folder).bytes.sum() == len(DUMP)
     assert "It needs XML dumps" in words(acb.plot_dump_bytes(sample, folder / "page.txt"))
 
 
 def test_dumps_as_people_save_them(folder):
     (folder / "powershell.XML").write_text(DUMP, encoding="utf-16")
-    (folder / "result.json").write_text(json.dumps({"success": True, "data": DUMP}), encoding="utf-8")
+    (folder / "result.json").write_text(
+        json.dumps({"success": True, "data": DUMP}), encoding="utf-8"
+    )
     assert acb.pruning(folder).targets.to_dict() == {"good": 1, "powershell": 1, "result": 1}
 
 
 def test_a_bad_dump_is_named_and_other_files_are_passed_over(sample, folder):
-    others = {"strings.xml": "<resources/>", "prompt.md": DUMP, "body.json": '{"messages": []}', "notes.txt": "hello"}
+    others = {
+        "strings.xml": "<resources/>",
+        "prompt.md": DUMP,
+        "body.json": '{"messages": []}',
+        "notes.txt": "hello",
+    }
     for name, text in (others | {"cut.xml": DUMP[:60], "empty.xml": ""}).items():
         (folder / name).write_text(text, encoding="utf-8")
     table = acb.pruning(folder)
@@ -92,4 +113,6 @@ def test_errors_follow_the_language(sample, tmp_path):
 
 
 def test_the_sample_screens_stay_simulated_when_named(sample):
-    assert set(acb.pruning_finding(sample, acb.SAMPLE.with_name("screens")).table.evidence) == {"simulated"}
+    assert set(acb.pruning_finding(sample, acb.SAMPLE.with_name("screens")).table.evidence) == {
+        "simulated"
+    }

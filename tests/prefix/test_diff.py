@@ -22,10 +22,22 @@ def body(system="Be brief.", said=("one", "two", "three"), model="deepseek-flash
     [
         (body(), body(said=["one", "two", "three", "four"]), "none"),
         (body(), body(temperature=0.2, top_p=0.9, seed=1, max_tokens=9, stream=True), "none"),
-        ({"headers": {"id": "1"}, "body": body()}, {"headers": {"id": "2"}, "body": body()}, "none"),
-        (body(), body([{"type": "text", "text": "Be brief.", "cache_control": {"type": "ephemeral"}}]), "none"),
+        (
+            {"headers": {"id": "1"}, "body": body()},
+            {"headers": {"id": "2"}, "body": body()},
+            "none",
+        ),
+        (
+            body(),
+            body([{"type": "text", "text": "Be brief.", "cache_control": {"type": "ephemeral"}}]),
+            "none",
+        ),
         (body(), body(reasoning_effort="high"), "none"),
-        (body(model="claude-x", metadata={"user_id": "1"}), body(model="claude-x", metadata={"user_id": "2"}), "none"),
+        (
+            body(model="claude-x", metadata={"user_id": "1"}),
+            body(model="claude-x", metadata={"user_id": "2"}),
+            "none",
+        ),
         (body("现在是 2026年12月1日。"), body("现在是 2026年12月2日。"), "timestamp"),
         (body("Now: 2026-12-01T09:30:01Z"), body("Now: 2026-12-01T09:30:02Z"), "timestamp"),
         (
@@ -39,8 +51,16 @@ def body(system="Be brief.", said=("one", "two", "three"), model="deepseek-flash
         (body("traceId: ab"), body("traceId: cd"), "random_id"),
         (body("Avoid jargon on Android 14."), body("Avoid slang on Android 14."), "text_changed"),
         (body("For Android 14."), body("For Android 15."), "text_changed"),
-        (body(said=["go", "a", "go", "b", "go"]), body(said=["go", "A", "go", "B", "go", "c", "go"]), "history_edited"),
-        (body(said=["go", "a", "go", "b", "go"]), body(said=["go", "b", "go", "c", "go"]), "history_dropped"),
+        (
+            body(said=["go", "a", "go", "b", "go"]),
+            body(said=["go", "A", "go", "B", "go", "c", "go"]),
+            "history_edited",
+        ),
+        (
+            body(said=["go", "a", "go", "b", "go"]),
+            body(said=["go", "b", "go", "c", "go"]),
+            "history_dropped",
+        ),
         (
             body(said=["one", [{"type": "tool_use", "input": {"a": 1, "b": 2}}]]),
             body(said=["one", [{"type": "tool_use", "input": {"b": 2, "a": 1}}]]),
@@ -52,7 +72,11 @@ def body(system="Be brief.", said=("one", "two", "three"), model="deepseek-flash
         (body(), body(tools=[tool("a")]), "tools_changed"),
         (body(), body(model="deepseek-v4-pro"), "model"),
         (body(user_id="1"), body(extra_body={"user_id": "2"}), "user_id"),
-        (body(model="gpt-6", prompt_cache_key="1"), body(model="gpt-6", prompt_cache_key="2"), "user_id"),
+        (
+            body(model="gpt-6", prompt_cache_key="1"),
+            body(model="gpt-6", prompt_cache_key="2"),
+            "user_id",
+        ),
         (body(), body(reasoning_effort="low"), "settings"),
         (body(), body(tool_choice="none"), "settings"),
         (body(), body(said=["one", "2", "three"]), "history_edited"),
@@ -63,21 +87,37 @@ def test_the_cause(first, second, cause):
     assert acb.diff(first, second).cause == cause
 
 
-@pytest.mark.parametrize(("model", "where"), [("deepseek-flash", "system"), ("claude-sonnet-4-5", "tools")])
+@pytest.mark.parametrize(
+    ("model", "where"), [("deepseek-flash", "system"), ("claude-sonnet-4-5", "tools")]
+)
 def test_each_provider_has_its_own_order(model, where):
-    assert acb.diff(body(model=model), body("Other.", model=model, tools=[tool("b"), tool("a")])).where == where
+    assert (
+        acb.diff(body(model=model), body("Other.", model=model, tools=[tool("b"), tool("a")])).where
+        == where
+    )
 
 
 def test_the_excerpt_and_the_tokens_lost():
     found = acb.diff(
-        body("a" * 380 + "X" + "b" * 759, [], tools=[]), body("a" * 380 + "Y" + "b" * 759, ["new"], tools=[])
+        body("a" * 380 + "X" + "b" * 759, [], tools=[]),
+        body("a" * 380 + "Y" + "b" * 759, ["new"], tools=[]),
     )
     assert (found.tokens_lost, found.after) == (200, "a" * 40 + "Y" + "b" * 39)
 
 
 def test_an_image_is_compared_but_not_counted_as_text():
     def shown(system, pixels):
-        return body(system, [[{"type": "image_url", "image_url": {"url": "data:image/png;base64," + pixels * 9999}}]])
+        return body(
+            system,
+            [
+                [
+                    {
+                        "type": "image_url",
+                        "image_url": {"url": "data:image/png;base64," + pixels * 9999},
+                    }
+                ]
+            ],
+        )
 
     assert acb.diff(shown("A", "AAAA"), shown("B", "AAAA")).tokens_lost < 100
     assert acb.diff(shown("A", "AAAA"), shown("A", "AAAB")).cause == "history_edited"
@@ -99,7 +139,9 @@ def test_a_folder_goes_by_the_numbers_in_its_names(tmp_path):
         acb.diff(write_json(tmp_path / "x.json", [1]), body())
 
 
-@pytest.mark.parametrize(("folder", "warnings"), [("claude-no-markers", 1), ("deepseek-append-only", 0)])
+@pytest.mark.parametrize(
+    ("folder", "warnings"), [("claude-no-markers", 1), ("deepseek-append-only", 0)]
+)
 def test_real_runs_only_append(data, folder, warnings):
     found = run_json("diff", data / "request-bodies" / folder)
     assert (found["cause"], len(found["warnings"])) == ("none", warnings)

@@ -22,7 +22,9 @@ def here(tmp_path, monkeypatch):
     Path("prompt.md").write_text(PROMPT, encoding="utf-8")
 
 
-@pytest.mark.parametrize("name", ["prompt.md", Path("prompt.md"), "~/prompt.md", Path("~/prompt.md"), '"prompt.md"'])
+@pytest.mark.parametrize(
+    "name", ["prompt.md", Path("prompt.md"), "~/prompt.md", Path("~/prompt.md"), '"prompt.md"']
+)
 def test_a_name_is_its_file(name):
     assert acb.lint(name) == [(2, 5, "time", "09:30")]
     assert acb.stable_first(name) == "# Rules\nBe brief.\n# Now\n现在是 09:30。\n"
@@ -32,7 +34,16 @@ def test_a_name_is_its_file(name):
 @pytest.mark.parametrize("function", [acb.lint, acb.stable_first])
 @pytest.mark.parametrize(
     "name",
-    [Path("gone"), "gone.md", "my prompt.txt", "提示词.md", "~/gone", "cards/a.tpl", r"C:\My files\card", "/no/such"],
+    [
+        Path("gone"),
+        "gone.md",
+        "my prompt.txt",
+        "提示词.md",
+        "~/gone",
+        "cards/a.tpl",
+        r"C:\My files\card",
+        "/no/such",
+    ],
 )
 def test_a_missing_file_is_never_clean(function, name):
     with pytest.raises(acb.InputError, match="There is no file"):
@@ -40,7 +51,8 @@ def test_a_missing_file_is_never_clean(function, name):
 
 
 @pytest.mark.parametrize(
-    "text", ["", "Hi", "Be brief.", "/no_think", "Follow all the rules in AGENTS.md", "x" * 9000, "a\0"]
+    "text",
+    ["", "Hi", "Be brief.", "/no_think", "Follow all the rules in AGENTS.md", "x" * 9000, "a\0"],
 )
 def test_a_short_prompt_is_still_text(text):
     assert (acb.lint(text), acb.stable_first(text)) == ([], text)
@@ -50,12 +62,18 @@ def test_a_short_prompt_is_still_text(text):
 def test_what_a_file_holds_is_never_a_name(content):
     Path("pointer.txt").write_text(content, encoding="utf-8")
     assert acb.lint("pointer.txt") == acb.lint(acb.stable_first("pointer.txt")) == []
-    assert run_json("lint", "pointer.txt", "--reorder") == {"findings": [], "reordered": content, "changed_lines": []}
+    assert run_json("lint", "pointer.txt", "--reorder") == {
+        "findings": [],
+        "reordered": content,
+        "changed_lines": [],
+    }
 
 
 @pytest.mark.parametrize("encoding", ["gbk", "utf-16"])
 def test_prompts_and_bodies_in_windows_encodings(encoding):
-    Path("a.json").write_text(json.dumps(body("今天是12月1日"), ensure_ascii=False), encoding=encoding)
+    Path("a.json").write_text(
+        json.dumps(body("今天是12月1日"), ensure_ascii=False), encoding=encoding
+    )
     assert [find.text for find in acb.lint("a.json")] == ["12月1日"]
     assert acb.diff("~/a.json", body("今天是12月1日")).cause == "none"
 
@@ -94,7 +112,9 @@ def test_results_show_as_text():
     assert pretty(acb.lint(PROMPT)).startswith("Line 2, column 5: 09:30 (time)\n1 found.")
     assert pretty(acb.lint("Be brief.")) == "Nothing volatile found."
     assert pretty(acb.changed_lines("a\n", "a\n")) == "No line was lost or changed."
-    assert pretty(acb.changed_lines("a\nb\n", "a\n")) == "1 line is in only one of the two texts:\n  b"
+    assert (
+        pretty(acb.changed_lines("a\nb\n", "a\n")) == "1 line is in only one of the two texts:\n  b"
+    )
     assert pretty(acb.stable_first("a\nb")) == "a\nb"
 
 
@@ -129,7 +149,9 @@ def test_errors_are_in_the_saved_language(mistake):
         mistake()
 
 
-@pytest.mark.parametrize(("stored", "cause"), [(b"", "is empty"), ("09:30".encode("utf-16-le"), "not text")])
+@pytest.mark.parametrize(
+    ("stored", "cause"), [(b"", "is empty"), ("09:30".encode("utf-16-le"), "not text")]
+)
 def test_a_file_without_readable_text_is_never_clean(stored, cause):
     Path("prompt.md").write_bytes(stored)
     with pytest.raises(acb.InputError, match=cause):

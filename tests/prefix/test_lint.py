@@ -37,7 +37,9 @@ VOLATILE = {
 }
 
 
-@pytest.mark.parametrize(("kind", "text"), [(kind, text) for kind, texts in VOLATILE.items() for text in texts])
+@pytest.mark.parametrize(
+    ("kind", "text"), [(kind, text) for kind, texts in VOLATILE.items() for text in texts]
+)
 def test_it_is_found_with_its_line_and_column(kind, text):
     assert acb.lint(f"Rules.\n现在：{text}。") == [(2, 4, kind, text)]
 
@@ -50,7 +52,8 @@ def test_it_is_found_with_its_line_and_column(kind, text):
         "127.0.0.1:8080, 16:9, 1920x1080, 45,900 tokens",
         "{{char}} talks to {{user}}; {{update}} {candidate} {timeout}",
         "You may 3 times retry. ThisIsAVeryLongClassName2 and sha256",
-        "A 16:10 screen, lines[10:20], {time_limit}, {date_format}, $UPDATE_URL, Base64EncodedSha256Digest",
+        "A 16:10 screen, lines[10:20], {time_limit}, {date_format}, $UPDATE_URL, "
+        "Base64EncodedSha256Digest",
         'Answer as {"date": "when it happened"}.',
     ],
 )
@@ -65,14 +68,24 @@ def test_it_is_quiet_on_our_own_skills():
 
 def test_in_a_body_only_the_prefix_counts():
     text = json.dumps(
-        {"messages": [{"role": "system", "content": "中\n09:30"}, {"role": "user", "content": "It is 10:15"}]}, indent=1
+        {
+            "messages": [
+                {"role": "system", "content": "中\n09:30"},
+                {"role": "user", "content": "It is 10:15"},
+            ]
+        },
+        indent=1,
     )
     (found,) = acb.lint(text)
     assert text.splitlines()[found.line - 1][found.column - 1 :].startswith("09:30")
 
 
 def test_a_cards_own_id_and_dates_are_not_sent():
-    card = {"id": "123e4567-e89b-42d3-a456-426614174000", "create_date": "2026-01-01", "description": "It is {{time}}"}
+    card = {
+        "id": "123e4567-e89b-42d3-a456-426614174000",
+        "create_date": "2026-01-01",
+        "description": "It is {{time}}",
+    }
     assert [found.text for found in acb.lint(json.dumps(card))] == ["{{time}}"]
 
 
@@ -89,7 +102,11 @@ def test_stable_sections_come_first(tmp_path):
 @pytest.mark.parametrize("seed", range(20))
 def test_reordering_keeps_every_line(seed):
     text = (
-        "\n".join(random.Random(seed).choices(["# A", "", "09:30", "rule", "```", "  x ", "---"][seed % 2 :], k=15))
+        "\n".join(
+            random.Random(seed).choices(
+                ["# A", "", "09:30", "rule", "```", "  x ", "---"][seed % 2 :], k=15
+            )
+        )
         + "\n"
     )
     assert sorted(acb.stable_first(text).splitlines()) == sorted(text.splitlines())

@@ -6,10 +6,13 @@ import pytest
 from click.testing import CliRunner
 
 import acb
-from acb.cli.prefix import lint
+from acb.cli.prompts import lint
 from tests.helpers import run_json
 
-CHAT = [{"role": "assistant" if number % 2 else "user", "content": f"message {number}"} for number in range(9)]
+CHAT = [
+    {"role": "assistant" if number % 2 else "user", "content": f"message {number}"}
+    for number in range(9)
+]
 
 
 @pytest.mark.parametrize(
@@ -26,12 +29,17 @@ def test_bodies_go_by_what_they_hold(tmp_path, bodies):
     for name, messages in bodies.items():
         (tmp_path / f"{name}.json").write_text(json.dumps({"model": "gpt-5", "messages": messages}))
     pairs = run_json("diff", tmp_path)["pairs"]
-    assert [pairs[0]["first"], *(pair["second"] for pair in pairs)] == [f"{name}.json" for name in bodies]
+    assert [pairs[0]["first"], *(pair["second"] for pair in pairs)] == [
+        f"{name}.json" for name in bodies
+    ]
 
 
 def test_a_late_system_message_is_no_break_but_gets_a_warning():
     system = {"role": "system", "content": "Be brief."}
-    first, second = ({"model": "gpt-5", "messages": [system, *later]} for later in (CHAT[:1], [*CHAT[:2], system]))
+    first, second = (
+        {"model": "gpt-5", "messages": [system, *later]}
+        for later in (CHAT[:1], [*CHAT[:2], system])
+    )
     found = acb.diff(first, second, lang="en")
     assert (found.cause, acb.diff(first, first).warnings) == ("none", [])
     assert "gateways move it" in found.warnings[0]

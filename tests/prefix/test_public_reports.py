@@ -13,7 +13,9 @@ def stuck_at(floor, **columns):
 
 
 def among_hits(read, **columns):
-    return causes(chat((60_000, 0), (61_000, 60_000), (62_000, read), (63_000, 62_000), **columns))[2]
+    return causes(chat((60_000, 0), (61_000, 60_000), (62_000, read), (63_000, 62_000), **columns))[
+        2
+    ]
 
 
 def test_operit_plain_turns_stuck_at_5120():
@@ -21,14 +23,22 @@ def test_operit_plain_turns_stuck_at_5120():
 
 
 def test_operit_summary_call_without_the_tools():
-    assert causes(chat((92_000, 0), (92_235, 768), purpose=["chat", "summary"]))[1] == "side_request"
+    assert (
+        causes(chat((92_000, 0), (92_235, 768), purpose=["chat", "summary"]))[1] == "side_request"
+    )
     assert acb.diff(body(), body(tools=[])).cause == "tools_changed"
 
 
 def test_operit_injected_clock_breaks_only_when_it_is_not_saved():
     sent = body(said=["Hello【当前时间】09:30"])
-    assert acb.diff(sent, body(said=["Hello【当前时间】09:30", "Hi", "More【当前时间】09:31"])).cause == "none"
-    assert acb.diff(sent, body(said=["Hello", "Hi", "More【当前时间】09:31"])).cause == "history_edited"
+    assert (
+        acb.diff(sent, body(said=["Hello【当前时间】09:30", "Hi", "More【当前时间】09:31"])).cause
+        == "none"
+    )
+    assert (
+        acb.diff(sent, body(said=["Hello", "Hi", "More【当前时间】09:31"])).cause
+        == "history_edited"
+    )
 
 
 def test_operit_volatile_system_message():
@@ -61,12 +71,18 @@ def test_claude_code_nonce_opens_the_system_prompt():
 
 
 def test_codex_tools_in_hash_order():
-    assert acb.diff(body(model="gpt-5"), body(model="gpt-5", tools=[tool("b"), tool("a")])).cause == "tool_order"
+    assert (
+        acb.diff(body(model="gpt-5"), body(model="gpt-5", tools=[tool("b"), tool("a")])).cause
+        == "tool_order"
+    )
 
 
 def test_codex_new_reasoning_level():
     assert among_hits(0, effort=["low", "low", "high", "high"]) == "model_switch"
-    first, second = ({"model": "gpt-5", "input": "Hi", "reasoning": {"effort": effort}} for effort in ("low", "high"))
+    first, second = (
+        {"model": "gpt-5", "input": "Hi", "reasoning": {"effort": effort}}
+        for effort in ("low", "high")
+    )
     assert acb.diff(first, second).cause == "settings"
 
 
@@ -76,18 +92,27 @@ def test_codex_zeros_with_a_stable_prefix():
 
 
 def test_opencode_date_at_midnight():
-    assert acb.diff(body("Today's date: Tue Dec 01 2026"), body("Today's date: Wed Dec 02 2026")).cause == "timestamp"
+    assert (
+        acb.diff(body("Today's date: Tue Dec 01 2026"), body("Today's date: Wed Dec 02 2026")).cause
+        == "timestamp"
+    )
 
 
 def test_opencode_prunes_old_tool_output():
     assert causes(chat((219_000, 1000), (182_000, 0)))[1] == "history_rewritten"
-    assert acb.diff(body(), body(said=["[cleared]", "two", "three", "four"])).cause == "history_edited"
+    assert (
+        acb.diff(body(), body(said=["[cleared]", "two", "three", "four"])).cause == "history_edited"
+    )
 
 
 def test_openclaw_message_id_in_the_system_prompt():
-    assert acb.diff(body('{"message_id": "101"}'), body('{"message_id": "102"}')).cause == "random_id"
+    assert (
+        acb.diff(body('{"message_id": "101"}'), body('{"message_id": "102"}')).cause == "random_id"
+    )
     pairs = [(60_000 + 1000 * n, 59_000 + 1000 * n if n % 2 else 8000) for n in range(8)]
-    assert causes(chat(*pairs, turn_id=list("11223344")))[1:] == ["none", "prefix_changed"] * 3 + ["none"]
+    assert causes(chat(*pairs, turn_id=list("11223344")))[1:] == ["none", "prefix_changed"] * 3 + [
+        "none"
+    ]
 
 
 def test_cline_marks_only_the_opening_block():
@@ -121,5 +146,7 @@ def test_qwen_renders_a_finished_turn_differently():
 
 
 def test_openrouter_switches_upstream():
-    history = account(chat((60_000, 100), (61_000, 0), model=CLAUDE, gap=60, provider=["anthropic", "bedrock"]))
+    history = account(
+        chat((60_000, 100), (61_000, 0), model=CLAUDE, gap=60, provider=["anthropic", "bedrock"])
+    )
     assert acb.misses(history).cause[1] == "model_switch"

@@ -1,9 +1,17 @@
 import pytest
 
 import acb
-from acb.text import read_text
+from acb.text_files import read_text
 
-TEXTS = ["现在", "。把", "时间 09:30\n", "°C ± ×", "# coding: latin-1\n日期\n", "a,1\n" * 3000 + "标题,2\n", "ab"]
+TEXTS = [
+    "现在",
+    "。把",
+    "时间 09:30\n",
+    "°C ± ×",
+    "# coding: latin-1\n日期\n",
+    "a,1\n" * 3000 + "标题,2\n",
+    "ab",
+]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "gbk", "utf-16"])
@@ -14,7 +22,8 @@ def test_each_encoding_loads_even_when_short(tmp_path, text, encoding):
 
 
 @pytest.mark.parametrize(
-    ("text", "encoding"), [("", "utf-8"), ("😀😀", "utf-8"), ("\x1b[1m好", "utf-8"), ("It’s “now” – café", "cp1252")]
+    ("text", "encoding"),
+    [("", "utf-8"), ("😀😀", "utf-8"), ("\x1b[1m好", "utf-8"), ("It’s “now” – café", "cp1252")],
 )
 def test_odd_text_loads(tmp_path, text, encoding):
     (tmp_path / "f").write_bytes(text.encode(encoding))
@@ -42,4 +51,6 @@ def test_a_refusal_is_in_both_languages(tmp_path, stored, english, chinese):
 def test_settings_in_any_encoding_save_back_whole(tmp_path, encoding):
     (tmp_path / "acb.toml").write_bytes('# 我的设置\r\nlang = "zh"\r\n'.encode(encoding))
     acb.load(acb.SAMPLE, usage_only=True).tweak(big_loss=0.2).settings.save()
-    assert (tmp_path / "acb.toml").read_text(encoding="utf-8") == '# 我的设置\nlang = "zh"\nbig_loss = 0.2\n'
+    assert (tmp_path / "acb.toml").read_text(
+        encoding="utf-8"
+    ) == '# 我的设置\nlang = "zh"\nbig_loss = 0.2\n'

@@ -10,7 +10,7 @@ import pytest
 import zstandard
 
 import acb
-from acb.readers import parallel
+from acb.readers.finding import workers
 from tests.helpers import Phone, T, write_json, write_lines
 
 
@@ -29,8 +29,18 @@ def answer(key, second, read, write, output=5, session="s1", **body):
         "cache_creation_input_tokens": write,
         "output_tokens": output,
     }
-    message = {"id": key, "model": "claude-sonnet-4-5-20250929", "usage": usage, "content": []} | body
-    return {"type": "assistant", "sessionId": session, "timestamp": stamp(second), "message": message}
+    message = {
+        "id": key,
+        "model": "claude-sonnet-4-5-20250929",
+        "usage": usage,
+        "content": [],
+    } | body
+    return {
+        "type": "assistant",
+        "sessionId": session,
+        "timestamp": stamp(second),
+        "message": message,
+    }
 
 
 @pytest.mark.parametrize("usage_only", [False, True])
@@ -43,7 +53,10 @@ def test_claude_counts_a_response_once_and_costs_what_ccusage_says(tmp_path, usa
         answer("x", 11, 0, 0, model="<synthetic>"),
     ]
     write_lines(tmp_path / "projects/p/s1.jsonl", lines)
-    write_lines(tmp_path / "projects/p/s2.jsonl", [second | {"sessionId": "s2"}, answer("m3", 20, 0, 10_600, 50, "s2")])
+    write_lines(
+        tmp_path / "projects/p/s2.jsonl",
+        [second | {"sessionId": "s2"}, answer("m3", 20, 0, 10_600, 50, "s2")],
+    )
     account = acb.load(tmp_path, usage_only=usage_only)
     assert sizes(account) == [["s1", 10_003, 0], ["s1", 10_503, 10_000], ["s2", 10_603, 0]]
     assert list(account.requests["first"]) == [True, False, False]
@@ -53,22 +66,30 @@ def test_claude_counts_a_response_once_and_costs_what_ccusage_says(tmp_path, usa
 def test_claude_logs_read_on_several_cores_give_the_same_frames(tmp_path, monkeypatch):
     result = b'{"type":"user","message":{"role":"user","content":[{"tool_use_id":"t"}]}}\n'
     for number in range(20):
-        lines = [answer(f"m{number + step}", number + step, 100 * step, 100, session=f"s{number}") for step in (0, 1)]
+        lines = [
+            answer(f"m{number + step}", number + step, 100 * step, 100, session=f"s{number}")
+            for step in (0, 1)
+        ]
         path = write_lines(tmp_path / f"s{number:02}.jsonl", lines)
         path.write_bytes(path.read_bytes() + result + result[:-9])
     alone = acb.load(tmp_path)
-    monkeypatch.setattr(parallel, "FROM_BYTES", 0)
+    monkeypatch.setattr(workers, "FROM_BYTES", 0)
     together = acb.load(tmp_path, usage_only=True)
     assert together.requests.equals(alone.requests)
     assert (len(together.requests), together.skipped) == (21, {"unreadable_lines": 20})
 
 
 def test_claude_stated_reason_title_advisor_and_torn_line(tmp_path):
-    changed = answer("m2", 900, 0, 9000, diagnostics={"cache_miss_reason": {"type": "tools_changed"}})
+    changed = answer(
+        "m2", 900, 0, 9000, diagnostics={"cache_miss_reason": {"type": "tools_changed"}}
+    )
     changed["message"]["usage"]["iterations"] = [
         {"type": "advisor_message", "model": "claude-opus-4-6", "input_tokens": 70}
     ]
-    titles = [{"type": "custom-title", "customTitle": "mine"}, {"type": "ai-title", "aiTitle": "its"}]
+    titles = [
+        {"type": "custom-title", "customTitle": "mine"},
+        {"type": "ai-title", "aiTitle": "its"},
+    ]
     cut_emoji = answer("m1", 0, 0, 8000, content=[{"type": "text", "text": "\ud83d"}])
     path = write_lines(tmp_path / "s1.jsonl", [cut_emoji, changed, changed, *titles])
     path.write_bytes(path.read_bytes() + b'{"type": "assistant", "mess')
@@ -115,16 +136,30 @@ def parents_lines(second=None):
 
 
 def test_codex_drops_repeats_and_costs_what_ccusage_says(tmp_path):
-    lines = [codex(1, "event_msg", type="token_count", info=None), *parents_lines(), parents_lines()[1]]
+    lines = [
+        codex(1, "event_msg", type="token_count", info=None),
+        *parents_lines(),
+        parents_lines()[1],
+    ]
     path = rollout(tmp_path / "sessions", "a", 0, lines)
     (tmp_path / "archived_sessions").mkdir()
-    (tmp_path / "archived_sessions" / f"{path.name}.zst").write_bytes(zstandard.compress(path.read_bytes()))
+    (tmp_path / "archived_sessions" / f"{path.name}.zst").write_bytes(
+        zstandard.compress(path.read_bytes())
+    )
     write_lines(
-        tmp_path / "session_index.jsonl", [{"id": "a", "thread_name": "old"}, {"id": "a", "thread_name": "new"}]
+        tmp_path / "session_index.jsonl",
+        [{"id": "a", "thread_name": "old"}, {"id": "a", "thread_name": "new"}],
     )
     account = acb.load(tmp_path)
-    assert sizes(account) == sizes(acb.load(tmp_path / "archived_sessions")) == [["a", 10_000, 0], ["a", 11_000, 9984]]
-    assert (acb.check(account).cost, account.conversations.title[0]) == (pytest.approx(0.018018), "new")
+    assert (
+        sizes(account)
+        == sizes(acb.load(tmp_path / "archived_sessions"))
+        == [["a", 10_000, 0], ["a", 11_000, 9984]]
+    )
+    assert (acb.check(account).cost, account.conversations.title[0]) == (
+        pytest.approx(0.018018),
+        "new",
+    )
 
 
 @pytest.mark.parametrize("parent_kept", [True, False])
@@ -144,15 +179,27 @@ def test_codex_fork_replays_are_not_counted(tmp_path, parent_kept):
 
 
 def test_codex_a_forks_own_quick_request_counts_and_a_roll_back_is_a_stated_reason(tmp_path):
-    first, second = (codex(n, "token_usage_record", response_id=f"r{n}", usage=counts(n * 5000, 0)) for n in (2, 9))
-    rollout(tmp_path, "b", 0, [first, codex(8, "event_msg", type="thread_rolled_back"), second], forked_from_id="gone")
+    first, second = (
+        codex(n, "token_usage_record", response_id=f"r{n}", usage=counts(n * 5000, 0))
+        for n in (2, 9)
+    )
+    rollout(
+        tmp_path,
+        "b",
+        0,
+        [first, codex(8, "event_msg", type="thread_rolled_back"), second],
+        forked_from_id="gone",
+    )
     rows = acb.misses(acb.load(tmp_path))
     assert (list(rows.prompt_tokens), rows.cause[1]) == ([10_000, 45_000], "history_rewritten")
 
 
 @pytest.mark.parametrize("order", [1, -1])
 def test_codex_logs_a_request_both_ways(tmp_path, order):
-    both = [codex(20, "token_usage_record", response_id="r2", usage=counts(11_000, 9984)), parents_lines()[1]]
+    both = [
+        codex(20, "token_usage_record", response_id="r2", usage=counts(11_000, 9984)),
+        parents_lines()[1],
+    ]
     rollout(tmp_path, "a", 0, [parents_lines()[0], *both[::order]])
     assert sizes(acb.load(tmp_path)) == [["a", 10_000, 0], ["a", 11_000, 9984]]
 
@@ -160,7 +207,10 @@ def test_codex_logs_a_request_both_ways(tmp_path, order):
 def dsh_events(*steps):
     events = []
     for system, tools, usage in steps:
-        header = {"config": {"model": "deepseek-flash"}, "tools": [{"name": name} for name in tools]}
+        header = {
+            "config": {"model": "deepseek-flash"},
+            "tools": [{"name": name} for name in tools],
+        }
         events += [
             ("system/message", {"message": {"content": [{"text": system}]}}),
             ("request/header", {"header": header}),
@@ -171,7 +221,10 @@ def dsh_events(*steps):
 
 def dsh_session(folder, name, events, **header):
     lines = [{"type": "session", "id": name, "createdAt": T + len(events)} | header]
-    lines += [{"type": kind, "seq": seq, "time": T + seq, "data": data} for seq, (kind, data) in enumerate(events)]
+    lines += [
+        {"type": kind, "seq": seq, "time": T + seq, "data": data}
+        for seq, (kind, data) in enumerate(events)
+    ]
     (folder / name).mkdir(exist_ok=True)
     frames = b"".join(zstandard.compress(json.dumps(line).encode() + b"\n") for line in lines)
     (folder / name / f"session.v{header.get('version', 4)}.jsonl.zstd").write_bytes(
@@ -181,7 +234,9 @@ def dsh_session(folder, name, events, **header):
 
 def test_dsh_names_what_changed_and_counts_forks_and_generations_once(tmp_path):
     miss = {"inputTokens": 5000, "cacheReadTokens": 0}
-    events = dsh_events(("a\nb", "xy", {"inputTokens": 5000}), ("a\nc", "xy", miss), ("a\nc", "xz", miss))
+    events = dsh_events(
+        ("a\nb", "xy", {"inputTokens": 5000}), ("a\nc", "xy", miss), ("a\nc", "xz", miss)
+    )
     dsh_session(tmp_path, "one", events[:3], version=3)
     dsh_session(tmp_path, "one", events)
     forked = [
@@ -192,7 +247,11 @@ def test_dsh_names_what_changed_and_counts_forks_and_generations_once(tmp_path):
     dsh_session(
         tmp_path,
         "two",
-        [*forked, ("compaction/start", {"compactionId": 1}), ("compaction/end", {"compactionId": 1, "error": "x"})],
+        [
+            *forked,
+            ("compaction/start", {"compactionId": 1}),
+            ("compaction/end", {"compactionId": 1, "error": "x"}),
+        ],
         isSeeded=True,
         parentSession="one",
     )
@@ -205,13 +264,19 @@ def test_dsh_names_what_changed_and_counts_forks_and_generations_once(tmp_path):
 
 def spend(calls, prompt, read=None, **others):
     cache = {} if read is None else {"cacheRead": read, "cachedIn": prompt}
-    return {"main": {"calls": calls, "tokensIn": prompt, "tokensOut": 10 * calls, **cache}, **others}
+    return {
+        "main": {"calls": calls, "tokensIn": prompt, "tokensOut": 10 * calls, **cache},
+        **others,
+    }
 
 
 def test_quorx_is_per_request_where_events_survive_and_counts_each_run_once(tmp_path):
     helper = {"small": {"calls": 1, "tokensIn": 300, "tokensOut": 5}}
     events = [
-        *({"t": "spend", "at": 1, "byModel": spend(1, 5000, 0)}, {"t": "llm_done", "toolCalls": ["read_file"]}),
+        *(
+            {"t": "spend", "at": 1, "byModel": spend(1, 5000, 0)},
+            {"t": "llm_done", "toolCalls": ["read_file"]},
+        ),
         {"t": "spend", "at": 2, "byModel": spend(1, 5000, 0, **helper)},
         *(
             {"t": "spend", "at": 3, "byModel": spend(2, 11_000, 4992, **helper)},
@@ -220,7 +285,12 @@ def test_quorx_is_per_request_where_events_survive_and_counts_each_run_once(tmp_
         {"t": "compacted", "at": 4},
     ]
     replies = [
-        {"role": "assistant", "runId": "r1", "at": T, "stats": {"byModel": spend(2, 11_000, 4992, **helper)}},
+        {
+            "role": "assistant",
+            "runId": "r1",
+            "at": T,
+            "stats": {"byModel": spend(2, 11_000, 4992, **helper)},
+        },
         {
             "role": "assistant",
             "runId": "r2",
@@ -232,18 +302,23 @@ def test_quorx_is_per_request_where_events_survive_and_counts_each_run_once(tmp_
     write_lines(tmp_path / "data/runs/r1.jsonl", events)
     for age, name in enumerate(["c1", "copy"]):
         write_json(
-            tmp_path / f"data/chats/{name}.json", {"id": name, "created": T + age, "agent": {"messages": replies}}
+            tmp_path / f"data/chats/{name}.json",
+            {"id": name, "created": T + age, "agent": {"messages": replies}},
         )
     logged = {"ts": stamp(30), "chatId": "gone", "model": "main", "tokensIn": 700, "llmCalls": 1}
     write_lines(
         tmp_path / "logs/runs.jsonl",
-        [logged | {"runId": "r1"}, logged | {"runId": "r3"}, logged | {"runId": "r4", "kind": "docs"}],
+        [
+            logged | {"runId": "r1"},
+            logged | {"runId": "r3"},
+            logged | {"runId": "r4", "kind": "docs"},
+        ],
     )
     (tmp_path / "data/keys.json").write_bytes(b"\0 reading this would fail")
     account = acb.load(tmp_path)
-    assert account.requests[["purpose", "grain", "prompt_tokens", "cached_tokens", "after_summary"]].fillna(
-        -1
-    ).values.tolist() == [
+    assert account.requests[
+        ["purpose", "grain", "prompt_tokens", "cached_tokens", "after_summary"]
+    ].fillna(-1).values.tolist() == [
         ["chat", "request", 5000, 0, False],
         ["other", "request", 300, -1, False],
         ["chat", "request", 6000, 4992, False],
@@ -253,8 +328,12 @@ def test_quorx_is_per_request_where_events_survive_and_counts_each_run_once(tmp_
     assert acb.slow_start(account).mean_looks.main == 1
 
 
-def test_opensquilla_without_a_ledger_counts_a_fork_once_and_never_asks_for_tokens(tmp_path, monkeypatch):
-    usage = json.dumps({"input_tokens": 900, "cached_tokens": 0, "model": "local", "provider": "ollama"})
+def test_opensquilla_without_a_ledger_counts_a_fork_once_and_never_asks_for_tokens(
+    tmp_path, monkeypatch
+):
+    usage = json.dumps(
+        {"input_tokens": 900, "cached_tokens": 0, "model": "local", "provider": "ollama"}
+    )
     with closing(sqlite3.connect(tmp_path / "sessions.db")) as database:
         database.executescript(f"""
             CREATE TABLE sessions (session_key, session_id, created_at, parent_session_key, forked_from_parent);
@@ -281,10 +360,19 @@ def test_dsh_events_and_a_subagents_session(tmp_path):
         header = ("request/header", {"header": {"config": {"model": "m"}}, "reason": reason})
         return [
             header,
-            ("assistant/message", {"usage": {"inputTokens": 50, "outputTokens": 9, "reasoningTokens": 4}} | more),
+            (
+                "assistant/message",
+                {"usage": {"inputTokens": 50, "outputTokens": 9, "reasoningTokens": 4}} | more,
+            ),
         ]
 
-    dsh_session(tmp_path, "one", [*step("initial", interrupted=True), *step("resume")], cwd="/srv/shop", createdAt=1)
+    dsh_session(
+        tmp_path,
+        "one",
+        [*step("initial", interrupted=True), *step("resume")],
+        cwd="/srv/shop",
+        createdAt=1,
+    )
     dsh_session(tmp_path, "two", step("initial"), origin="subagent", parentSession="one")
     rows = acb.load(tmp_path).requests.sort_values(["conversation_id", "step"])
     assert (list(rows.events), set(rows.session_id)) == (["", "interrupt resume", ""], {"one"})
@@ -293,7 +381,9 @@ def test_dsh_events_and_a_subagents_session(tmp_path):
 
 def test_a_dsh_subagent_that_names_no_parent_is_its_own_session(tmp_path):
     dsh_session(tmp_path, "two", dsh_events(("a", "x", {"inputTokens": 50})), origin="subagent")
-    assert acb.load(tmp_path).requests[["session_id", "subagent"]].values.tolist() == [["two", True]]
+    assert acb.load(tmp_path).requests[["session_id", "subagent"]].values.tolist() == [
+        ["two", True]
+    ]
 
 
 def opensquilla_export(path, *prompts):
@@ -307,7 +397,10 @@ def opensquilla_export(path, *prompts):
 
 def test_an_opensquilla_export_gives_turn_sums_and_drops_only_a_row_that_is_no_number(tmp_path):
     account = acb.load(opensquilla_export(tmp_path / "a.json", 900, "n/a", 1200))
-    assert (sizes(account), list(account.requests.calls)) == ([["a", 900, 100], ["a", 1200, 100]], [2, 2])
+    assert (sizes(account), list(account.requests.calls)) == (
+        [["a", 900, 100], ["a", 1200, 100]],
+        [2, 2],
+    )
     assert account.skipped == {"impossible_rows": 1}
 
 
@@ -321,17 +414,27 @@ def test_opensquillas_ledger_gives_requests_and_its_export_adds_nothing(tmp_path
                 ('a', 't0', 'finalized', {T + 1}, 500, 100), ('a', 't1', 'started', {T + 2}, 0, 0);""")
     opensquilla_export(tmp_path / "a.json", 900)
     account = acb.load(tmp_path)
-    assert (sizes(account), account.skipped) == ([["a", 400, 0], ["a", 500, 100]], {"calls_without_usage": 1})
+    assert (sizes(account), account.skipped) == (
+        [["a", 400, 0], ["a", 500, 100]],
+        {"calls_without_usage": 1},
+    )
 
 
 def test_opensquillas_summary_calls_shortened_turns_resets_and_costs(tmp_path):
     calls = [  # session, turn, millisecond, prompt, read
-        *(("old", "t1", 1, 20_000, 0), ("old", "t1", 2, 18_000, 15_000), ("old", "t1", 3, 18_200, 15_500)),
+        *(
+            ("old", "t1", 1, 20_000, 0),
+            ("old", "t1", 2, 18_000, 15_000),
+            ("old", "t1", 3, 18_200, 15_500),
+        ),
         *(("old", "t2", 4, 3000, 0), ("old", "t2", 6, 17_000, 15_000), ("child", "t3", 8, 900, 0)),
         *(("new", "t4", 9, 16_000, 15_000), ("new", "t4", 10, 16_500, 16_000)),
     ]
     segments = json.dumps(
-        [{"type": "tool_use", "name": "exec"}, {"type": "tool_result", "name": "exec", "result": "123"}]
+        [
+            {"type": "tool_use", "name": "exec"},
+            {"type": "tool_result", "name": "exec", "result": "123"},
+        ]
     )
     with closing(sqlite3.connect(tmp_path / "sessions.db")) as database:
         database.executescript(f"""
@@ -343,12 +446,23 @@ def test_opensquillas_summary_calls_shortened_turns_resets_and_costs(tmp_path):
             INSERT INTO transcript_entries VALUES ('new', 'assistant', '{{"turn_id": "t4"}}', {T + 11}, '{segments}');
             CREATE TABLE usage_events (
                 session_id, turn_id, started_at_ms, input_tokens, cache_read_tokens, status, cost_nanos);""")
-        database.executemany(f"INSERT INTO usage_events VALUES (?, ?, {T} + ?, ?, ?, 'finalized', 2000000)", calls)
+        database.executemany(
+            f"INSERT INTO usage_events VALUES (?, ?, {T} + ?, ?, ?, 'finalized', 2000000)", calls
+        )
         database.commit()
     rows = acb.misses(acb.load(tmp_path, usage_only=True))
     assert list(rows.purpose) == ["chat"] * 3 + ["summary"] + ["chat"] * 4
-    assert list(rows.cause[1:5]) == ["history_rewritten", "history_rewritten", "side_request", "summary"]
-    assert (rows.session_id[5], set(rows.recorded_cost), rows.can_act.any()) == ("old", {0.002}, False)
+    assert list(rows.cause[1:5]) == [
+        "history_rewritten",
+        "history_rewritten",
+        "side_request",
+        "summary",
+    ]
+    assert (rows.session_id[5], set(rows.recorded_cost), rows.can_act.any()) == (
+        "old",
+        {0.002},
+        False,
+    )
     assert (rows.tools[7], rows.tool_sizes[7]) == ("exec", "3")
 
 
@@ -356,32 +470,56 @@ def test_quorx_records_costs_and_is_not_blamed_for_dropping_its_tool_history(tmp
     def step(calls, prompt, read, *tools):
         totals = spend(calls, prompt, read)
         totals["main"]["cost"] = calls / 4
-        return [{"t": "spend", "at": calls, "byModel": totals}, {"t": "llm_done", "toolCalls": tools}]
+        return [
+            {"t": "spend", "at": calls, "byModel": totals},
+            {"t": "llm_done", "toolCalls": tools},
+        ]
 
     helper = {"t": "spend", "at": 3, "byModel": step(3, 20_000, 8960)[0]["byModel"]}
     first = [*step(1, 9000, 0, "read_file"), *step(2, 19_000, 8960), helper]
     replies = [{"role": "assistant", "at": T, "trace": first}, {"role": "user", "content": "go on"}]
     replies.append({"role": "assistant", "at": T + 9000, "trace": step(1, 9500, 2000)})
-    write_json(tmp_path / "data/chats/c.json", {"id": "c", "created": T, "agent": {"messages": replies}})
+    write_json(
+        tmp_path / "data/chats/c.json", {"id": "c", "created": T, "agent": {"messages": replies}}
+    )
     rows = acb.misses(acb.load(tmp_path, usage_only=True))
     assert (list(rows.tools), list(rows.user_size)) == (["", "read_file", "", ""], [0, 0, 0, 5])
-    assert (set(rows.recorded_cost), rows.cause[3], rows.can_act[3]) == ({0.25}, "prefix_changed", False)
-    first.append({"t": "compacted_run", "at": 4})  # which, unlike `compacted`, follows no call of its own
-    write_json(tmp_path / "data/chats/c.json", {"id": "c", "created": T, "agent": {"messages": replies}})
+    assert (set(rows.recorded_cost), rows.cause[3], rows.can_act[3]) == (
+        {0.25},
+        "prefix_changed",
+        False,
+    )
+    first.append(
+        {"t": "compacted_run", "at": 4}
+    )  # which, unlike `compacted`, follows no call of its own
+    write_json(
+        tmp_path / "data/chats/c.json", {"id": "c", "created": T, "agent": {"messages": replies}}
+    )
     assert list(acb.load(tmp_path).requests.purpose) == ["chat", "chat", "other", "chat"]
 
 
 def quorx_home(folder, *prompts):
     replies = [
-        {"role": "assistant", "runId": f"r{turn}", "at": T + turn, "stats": {"byModel": spend(1, prompt, 100)}}
+        {
+            "role": "assistant",
+            "runId": f"r{turn}",
+            "at": T + turn,
+            "stats": {"byModel": spend(1, prompt, 100)},
+        }
         for turn, prompt in enumerate(prompts)
     ]
-    write_json(folder / f"data/chats/{folder.name}.json", {"id": "a", "created": T, "agent": {"messages": replies}})
+    write_json(
+        folder / f"data/chats/{folder.name}.json",
+        {"id": "a", "created": T, "agent": {"messages": replies}},
+    )
 
 
 def test_of_two_copies_of_a_quorx_chat_the_fuller_counts_whatever_their_dates(tmp_path):
     quorx_home(tmp_path / "full", 1000, 2000)
-    write_json(tmp_path / "bare/data/chats/bare.json", {"id": "a", "created": T + 5, "agent": {"messages": []}})
+    write_json(
+        tmp_path / "bare/data/chats/bare.json",
+        {"id": "a", "created": T + 5, "agent": {"messages": []}},
+    )
     assert sizes(acb.load(tmp_path)) == [["a", 1000, 100], ["a", 2000, 100]]
 
 

@@ -23,7 +23,9 @@ def capped(folder, *arguments, file_bytes=1 << 30):
         resource.setrlimit(resource.RLIMIT_FSIZE, (file_bytes, file_bytes))
 
     (folder / "scratch").mkdir(exist_ok=True)
-    done = process(ACB, *arguments, preexec_fn=cap, env=os.environ | {"TMPDIR": str(folder / "scratch")})
+    done = process(
+        ACB, *arguments, preexec_fn=cap, env=os.environ | {"TMPDIR": str(folder / "scratch")}
+    )
     assert list((folder / "scratch").iterdir()) == []
     return done
 
@@ -49,12 +51,36 @@ def database():
         ("a.zip", lambda path: zipped(path, "app_database", bytes(100 << 20)), "past the limit"),
         ("a.zip", lambda path: zipped(path, "app_database", "not a database" * 99), "damaged"),
         ("app_database", lambda path: path.write_bytes(database()[:200_000]), "damaged"),
-        ("a.png", lambda path: path.write_bytes(b"\x89PNG\0\0"), "not UTF-8 text, a zip or a database"),
-        ("a.json", lambda path: path.write_text('{"sender": ' + "[" * 100_000), "nested too deeply"),
-        ("a.json", lambda path: path.write_text('{"archiveType": "operit_chat_archive", "cha'), "cut off"),
-        ("a.json", lambda path: path.write_text('{"archiveType": "operit_chat_archive"}'), "'chats' is missing"),
-        ("a.jsonl", lambda path: path.write_text('{"usage": ' + "[" * 100_000), "1 unreadable lines"),
-        ("session.jsonl.zstd", lambda path: path.write_bytes(zstandard.compress(bytes(200 << 20))), "past the limits"),
+        (
+            "a.png",
+            lambda path: path.write_bytes(b"\x89PNG\0\0"),
+            "not UTF-8 text, a zip or a database",
+        ),
+        (
+            "a.json",
+            lambda path: path.write_text('{"sender": ' + "[" * 100_000),
+            "nested too deeply",
+        ),
+        (
+            "a.json",
+            lambda path: path.write_text('{"archiveType": "operit_chat_archive", "cha'),
+            "cut off",
+        ),
+        (
+            "a.json",
+            lambda path: path.write_text('{"archiveType": "operit_chat_archive"}'),
+            "'chats' is missing",
+        ),
+        (
+            "a.jsonl",
+            lambda path: path.write_text('{"usage": ' + "[" * 100_000),
+            "1 unreadable lines",
+        ),
+        (
+            "session.jsonl.zstd",
+            lambda path: path.write_bytes(zstandard.compress(bytes(200 << 20))),
+            "past the limits",
+        ),
     ],
 )
 def test_the_cause_is_named(tmp_path, name, make, message):
@@ -71,11 +97,18 @@ def test_a_member_cannot_leave_the_temporary_folder(tmp_path):
 
 
 def test_a_full_disk(tmp_path):
-    assert "Cannot make a temporary copy" in capped(tmp_path, "check", acb.SAMPLE, file_bytes=50_000).stderr
-    (tmp_path / "a.csv").write_text("conversation,time,prompt,cached\na,2026-12-01,10,0\n", encoding="utf-8")
+    assert (
+        "Cannot make a temporary copy"
+        in capped(tmp_path, "check", acb.SAMPLE, file_bytes=50_000).stderr
+    )
+    (tmp_path / "a.csv").write_text(
+        "conversation,time,prompt,cached\na,2026-12-01,10,0\n", encoding="utf-8"
+    )
     assert (
         "Cannot write in"
-        in capped(tmp_path, "report", tmp_path / "a.csv", "--out", tmp_path / "out", file_bytes=50_000).stderr
+        in capped(
+            tmp_path, "report", tmp_path / "a.csv", "--out", tmp_path / "out", file_bytes=50_000
+        ).stderr
     )
     assert not (tmp_path / "out").exists()
 
@@ -84,7 +117,9 @@ def test_a_full_disk(tmp_path):
 def test_an_interrupted_report_leaves_nothing(tmp_path, stop):
     command = [ACB, "report", "--sample", "--out", tmp_path / "out"]
     with subprocess.Popen(
-        command, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL), stderr=subprocess.DEVNULL
+        command,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        stderr=subprocess.DEVNULL,
     ) as running:
         while running.poll() is None and not any(tmp_path.glob("out/.draft-*/*.png")):
             time.sleep(0.02)
@@ -97,6 +132,9 @@ def test_a_killed_reader_leaves_no_copy(tmp_path):
     script = "import os, pathlib, sys\nfrom acb_gauge.backup import open_database\n"
     script += "with open_database(pathlib.Path(sys.argv[1])):\n    os.kill(os.getpid(), 9)"
     assert (
-        process(sys.executable, "-c", script, acb.SAMPLE, env=os.environ | {"TMPDIR": str(tmp_path)}).returncode == -9
+        process(
+            sys.executable, "-c", script, acb.SAMPLE, env=os.environ | {"TMPDIR": str(tmp_path)}
+        ).returncode
+        == -9
     )
     assert list(tmp_path.iterdir()) == []

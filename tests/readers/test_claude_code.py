@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import acb
-from acb.readers import parallel
+from acb.readers.finding import workers
 from tests.helpers import START, process
 from tests.readers.logs import Session, column, usage
 
@@ -27,7 +27,11 @@ def test_a_request_carries_its_settings_and_starts_at_the_line_before_it(tmp_pat
     log = (
         opened()
         .result(20)
-        .answer(50, usage(9000, 100, 70, output_tokens_details={"thinking_tokens": 60}, **more), effort="max")
+        .answer(
+            50,
+            usage(9000, 100, 70, output_tokens_details={"thinking_tokens": 60}, **more),
+            effort="max",
+        )
     )
     account = load(log.write(tmp_path))
     names = [
@@ -46,7 +50,9 @@ def test_a_request_carries_its_settings_and_starts_at_the_line_before_it(tmp_pat
         *("claude_code", "shop", "s", "2.1.200", "fast", "priority", "us", "max", 60, "")
     ]
     assert [time.timestamp() - START for time in account.requests.time] == [0, 20]
-    assert account.conversations[["source", "project", "session_id"]].values.tolist() == [["claude_code", "shop", "s"]]
+    assert account.conversations[["source", "project", "session_id"]].values.tolist() == [
+        ["claude_code", "shop", "s"]
+    ]
 
 
 HOOK = {"type": "hook_progress", "hookName": "SessionStart:resume"}
@@ -61,15 +67,29 @@ SYNTHETIC = {"model": "<synthetic>"}
         ("resume", lambda log: log.add("attachment", 6, attachment=HOOK)),
         ("", lambda log: log.add("progress", 6, data=HOOK | {"hookName": "SessionStart:compact"})),
         ("resume", lambda log: log.answer(6, usage(0, 0), body=SYNTHETIC)),
-        ("api_error", lambda log: log.answer(6, usage(0, 0), body=SYNTHETIC, isApiErrorMessage=True)),
+        (
+            "api_error",
+            lambda log: log.answer(6, usage(0, 0), body=SYNTHETIC, isApiErrorMessage=True),
+        ),
         ("api_error", lambda log: log.add("system", 6, subtype="api_error")),
         ("microcompact", lambda log: log.add("system", 6, subtype="microcompact_boundary")),
         ("tool_search", lambda log: log.answer(6, usage(0, 9000), key="s-m5", tool="ToolSearch")),
         ("skill", lambda log: log.answer(6, usage(0, 9000), key="s-m5", tool="Skill")),
-        ("skill", lambda log: log.user(6, "<command-message>x</command-message><command-name>/x</command-name>")),
+        (
+            "skill",
+            lambda log: log.user(
+                6, "<command-message>x</command-message><command-name>/x</command-name>"
+            ),
+        ),
         ("", lambda log: log.user(6, "What does <command-name> mean?")),
-        ("interrupt", lambda log: log.user(6, [{"type": "text", "text": "[Request interrupted by user]"}])),
-        ("tools_changed", lambda log: log.add("attachment", 6, attachment={"type": "deferred_tools_delta"})),
+        (
+            "interrupt",
+            lambda log: log.user(6, [{"type": "text", "text": "[Request interrupted by user]"}]),
+        ),
+        (
+            "tools_changed",
+            lambda log: log.add("attachment", 6, attachment={"type": "deferred_tools_delta"}),
+        ),
     ],
 )
 def test_an_event_belongs_to_the_next_request_alone(tmp_path, load, event, happen):
@@ -78,30 +98,51 @@ def test_an_event_belongs_to_the_next_request_alone(tmp_path, load, event, happe
 
 
 def test_edits_that_the_server_applied_belong_to_their_own_request(tmp_path, load):
-    log = opened().result(6).answer(9, usage(0, 7000), body={"context_management": {"applied_edits": [{}]}})
+    log = (
+        opened()
+        .result(6)
+        .answer(9, usage(0, 7000), body={"context_management": {"applied_edits": [{}]}})
+    )
     assert column(load(log.write(tmp_path)), "events") == ["", "microcompact"]
 
 
 def test_a_rewind_goes_on_from_the_request_before_the_undone_turn(tmp_path, load):
-    log = opened().user(10).answer(15, usage(9000, 5000)).user(20, parentUuid="s-1").answer(25, usage(9000, 200))
+    log = (
+        opened()
+        .user(10)
+        .answer(15, usage(9000, 5000))
+        .user(20, parentUuid="s-1")
+        .answer(25, usage(9000, 200))
+    )
     account = load(log.write(tmp_path))
-    assert (column(account, "events"), column(account, "previous_seq")) == (["", "", "rollback"], [None, 0, 0])
+    assert (column(account, "events"), column(account, "previous_seq")) == (
+        ["", "", "rollback"],
+        [None, 0, 0],
+    )
 
 
 def test_a_stray_branch_that_nothing_answers_is_no_rewind(tmp_path, load):
     log = opened().user(10).answer(15, usage(9000, 5000)).result(16).user(17, parentUuid="s-1")
     account = load(log.answer(25, usage(14_000, 200), parentUuid="s-4").write(tmp_path))
-    assert (column(account, "events"), column(account, "previous_seq")) == (["", "", ""], [None, 0, 1])
+    assert (column(account, "events"), column(account, "previous_seq")) == (
+        ["", "", ""],
+        [None, 0, 1],
+    )
 
 
-@pytest.mark.parametrize(("marks", "event"), [({}, "resume"), ({"forkedFrom": {"sessionId": "s"}}, "fork")])
+@pytest.mark.parametrize(
+    ("marks", "event"), [({}, "resume"), ({"forkedFrom": {"sessionId": "s"}}, "fork")]
+)
 def test_a_copied_session_goes_on_from_its_original(tmp_path, load, marks, event):
     copy = Session("a")
     copy.lines = [line | {"sessionId": "a"} | marks for line in opened().lines]
     copy.user(60).answer(65, usage(9000, 300)).write(tmp_path)
     opened().write(tmp_path)
     account = load(tmp_path)
-    assert (column(account, "conversation_id"), column(account, "events")) == (["s", "a"], ["", event])
+    assert (column(account, "conversation_id"), column(account, "events")) == (
+        ["s", "a"],
+        ["", event],
+    )
 
 
 def test_a_relay_that_gives_every_response_one_id(tmp_path, load):
@@ -114,12 +155,19 @@ def test_a_relay_that_gives_every_response_one_id(tmp_path, load):
         )
         log.result(start + 3).answer(start + 4, usage(9000, 500), "same").write(tmp_path)
     account = load(tmp_path)
-    assert (column(account, "prompt_tokens"), column(account, "output_tokens")) == ([9000, 9500] * 2, [40, 5] * 2)
+    assert (column(account, "prompt_tokens"), column(account, "output_tokens")) == (
+        [9000, 9500] * 2,
+        [40, 5] * 2,
+    )
 
 
 def test_a_result_between_two_blocks_does_not_split_a_response(tmp_path, load):
     log = (
-        Session().user(0).answer(1, usage(0, 9000, 1), "m", "Read").result(2).answer(3, usage(0, 9000, 80), "m", "Read")
+        Session()
+        .user(0)
+        .answer(1, usage(0, 9000, 1), "m", "Read")
+        .result(2)
+        .answer(3, usage(0, 9000, 80), "m", "Read")
     )
     assert column(load(log.write(tmp_path)), "output_tokens") == [80]
 
@@ -127,7 +175,13 @@ def test_a_result_between_two_blocks_does_not_split_a_response(tmp_path, load):
 def test_usage_summed_over_iterations_is_split_so_that_nothing_seems_lost(tmp_path, load):
     advisor = usage(0, 0, input_tokens=9300, type="advisor_message", model="claude-opus-4-6")
     calls = [usage(9000, 200, type="message"), advisor, usage(9200, 100, type="message")]
-    log = opened().user(10).answer(15, usage(18_200, 300, 10, iterations=calls)).user(20).answer(25, usage(9300, 50))
+    log = (
+        opened()
+        .user(10)
+        .answer(15, usage(18_200, 300, 10, iterations=calls))
+        .user(20)
+        .answer(25, usage(9300, 50))
+    )
     account = load(log.write(tmp_path))
     assert column(account, "prompt_tokens") == [9000, 9200, 9300, 9300, 9350]
     assert column(account, "purpose") == ["chat", "chat", "other", "chat", "chat"]
@@ -137,14 +191,25 @@ def test_usage_summed_over_iterations_is_split_so_that_nothing_seems_lost(tmp_pa
 def test_a_summary_by_the_server_is_a_call_of_its_own(tmp_path, load):
     calls = [usage(9000, 200, type="compaction"), usage(0, 2000, type="message")]
     account = load(opened().user(10).answer(15, usage(0, 2000, iterations=calls)).write(tmp_path))
-    assert (column(account, "purpose"), column(account, "after_summary")[2]) == (["chat", "summary", "chat"], True)
+    assert (column(account, "purpose"), column(account, "after_summary")[2]) == (
+        ["chat", "summary", "chat"],
+        True,
+    )
 
 
 def test_writes_given_only_by_lifetime_and_the_size_before_a_summary(tmp_path, load):
     split = {"ephemeral_5m_input_tokens": 100, "ephemeral_1h_input_tokens": 900}
-    log = opened().add("system", 9, subtype="compact_boundary", compactMetadata={"trigger": "auto", "preTokens": 9005})
+    log = opened().add(
+        "system",
+        9,
+        subtype="compact_boundary",
+        compactMetadata={"trigger": "auto", "preTokens": 9005},
+    )
     account = load(log.answer(15, usage(2000, 0, cache_creation=split)).write(tmp_path))
-    assert (column(account, "prompt_tokens")[1], column(account, "cache_write_tokens")[1]) == (3000, 1000)
+    assert (column(account, "prompt_tokens")[1], column(account, "cache_write_tokens")[1]) == (
+        3000,
+        1000,
+    )
     assert list(account.compactions.tokens_before) == [9005]
 
 
@@ -160,16 +225,19 @@ def test_a_subagent_in_progress_lines_counts_once(tmp_path, load, own_file):
     if own_file:
         agent.write(tmp_path / "s" / "subagents", "agent-x")
     account = load(tmp_path)
-    assert (column(account, "conversation_id"), column(account, "previous_seq")) == (["s", "x", "x"], [None, None, 1])
+    assert (column(account, "conversation_id"), column(account, "previous_seq")) == (
+        ["s", "x", "x"],
+        [None, None, 1],
+    )
     assert (column(account, "session_id"), column(account, "project")) == (["s"] * 3, ["shop"] * 3)
     assert list(account.conversations.subagent) == [False, True]
 
 
 def many_logs(folder):
     for number in range(6):
-        Session(f"s{number}").user(number, "你好").answer(10 + number, usage(0, 1000), tool="Read").result(20).write(
-            folder
-        )
+        Session(f"s{number}").user(number, "你好").answer(
+            10 + number, usage(0, 1000), tool="Read"
+        ).result(20).write(folder)
 
 
 def test_a_zip_of_logs_that_lost_its_start_gives_the_other_logs(tmp_path):
@@ -186,11 +254,15 @@ def test_a_zip_of_logs_that_lost_its_start_gives_the_other_logs(tmp_path):
 @pytest.mark.parametrize("workers_fail", [False, True])
 def test_workers_give_the_same_frames(tmp_path, monkeypatch, workers_fail):
     many_logs(tmp_path)
-    (tmp_path / "bad.jsonl").write_text((tmp_path / "s0.jsonl").read_text(encoding="utf-8"), encoding="utf-16")
-    alone, answers, run = acb.load(tmp_path, text=True), [], parallel._answers
-    monkeypatch.setattr(parallel, "FROM_BYTES", 0)
-    monkeypatch.setattr(parallel, "_cores", lambda: 2)
-    monkeypatch.setattr(parallel, "_answers", lambda *job: answers.append(given := list(run(*job))) or given)
+    (tmp_path / "bad.jsonl").write_text(
+        (tmp_path / "s0.jsonl").read_text(encoding="utf-8"), encoding="utf-16"
+    )
+    alone, answers, run = acb.load(tmp_path, text=True), [], workers._answers
+    monkeypatch.setattr(workers, "FROM_BYTES", 0)
+    monkeypatch.setattr(workers, "_cores", lambda: 2)
+    monkeypatch.setattr(
+        workers, "_answers", lambda *job: answers.append(given := list(run(*job))) or given
+    )
     if workers_fail:
         monkeypatch.setattr(sys, "executable", str(tmp_path / "no-python"))
     together = acb.load(tmp_path, text=True)
@@ -203,20 +275,25 @@ def test_what_a_worker_leaves_unread_is_read_all_the_same(tmp_path, monkeypatch)
     many_logs(tmp_path)
     for log in tmp_path.glob("*.jsonl"):
         log.write_bytes(log.read_bytes() + b'{"torn')
-    run = parallel._answers
-    monkeypatch.setattr(parallel, "FROM_BYTES", 0)
-    monkeypatch.setattr(parallel, "_cores", lambda: 2)
-    monkeypatch.setattr(parallel, "_answers", lambda *job: list(run(*job))[:1])
+    run = workers._answers
+    monkeypatch.setattr(workers, "FROM_BYTES", 0)
+    monkeypatch.setattr(workers, "_cores", lambda: 2)
+    monkeypatch.setattr(workers, "_answers", lambda *job: list(run(*job))[:1])
     account = acb.load(tmp_path)
-    assert (account.requests.prompt_tokens.sum(), account.skipped) == (6 * 1000, {"unreadable_lines": 6})
+    assert (account.requests.prompt_tokens.sum(), account.skipped) == (
+        6 * 1000,
+        {"unreadable_lines": 6},
+    )
 
 
 def test_one_worker_takes_the_files_that_another_does_not_get_to(tmp_path, monkeypatch):
     many_logs(tmp_path)
-    answers, workers = [], iter([lambda *job: (), parallel._answers])
-    monkeypatch.setattr(parallel, "FROM_BYTES", 0)
-    monkeypatch.setattr(parallel, "_cores", lambda: 2)
-    monkeypatch.setattr(parallel, "_answers", lambda *job: answers.extend(given := list(next(workers)(*job))) or given)
+    answers, each = [], iter([lambda *job: (), workers._answers])
+    monkeypatch.setattr(workers, "FROM_BYTES", 0)
+    monkeypatch.setattr(workers, "_cores", lambda: 2)
+    monkeypatch.setattr(
+        workers, "_answers", lambda *job: answers.extend(given := list(next(each)(*job))) or given
+    )
     acb.load(tmp_path)
     assert sorted(path.name for path, *_ in answers) == [f"s{number}.jsonl" for number in range(6)]
 
@@ -226,8 +303,8 @@ def test_a_python_that_prints_as_it_starts_can_be_a_worker(tmp_path, monkeypatch
     many_logs(tmp_path / "logs")
     (tmp_path / "sitecustomize.py").write_text(f"print({banner!r}, end='', flush=True)", "utf-8")
     monkeypatch.syspath_prepend(tmp_path)
-    job = parallel.Job("acb.readers.claude_code.lines:read_log", text=False, usage_only=True)
-    assert len(list(parallel._answers(job, (tmp_path / "logs").glob("*.jsonl")))) == 6
+    job = workers.Job("acb.readers.claude_code.lines:read_log", text=False, usage_only=True)
+    assert len(list(workers._answers(job, (tmp_path / "logs").glob("*.jsonl")))) == 6
 
 
 def test_a_script_without_a_main_guard_runs_once_under_spawn(tmp_path):
@@ -236,10 +313,13 @@ def test_a_script_without_a_main_guard_runs_once_under_spawn(tmp_path):
 import multiprocessing, os
 multiprocessing.set_start_method("spawn")
 del os.fork
-from acb.readers import load, parallel
-parallel.FROM_BYTES, parallel._cores, run, outputs = 0, lambda: 2, parallel._answers, []
-parallel._answers = lambda *job: outputs.append(output := list(run(*job))) or output
+from acb.readers import load
+from acb.readers.finding import workers
+workers.FROM_BYTES, workers._cores, run, outputs = 0, lambda: 2, workers._answers, []
+workers._answers = lambda *job: outputs.append(output := list(run(*job))) or output
 print(load({str(tmp_path / "logs")!r}).requests.prompt_tokens.sum(), len(outputs), sum(map(len, outputs)))
 """
-    (tmp_path / "mine.py").write_text(script if hasattr(os, "fork") else script.replace("del os.fork", ""), "utf-8")
+    (tmp_path / "mine.py").write_text(
+        script if hasattr(os, "fork") else script.replace("del os.fork", ""), "utf-8"
+    )
     assert process(sys.executable, tmp_path / "mine.py").stdout == "6000 2 6\n"

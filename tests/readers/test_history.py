@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from acb.readers.frames import to_account
 from acb.readers.history import History, Usage
+from acb.readers.to_account import to_account
 
 HOUR = 3_600_000
 
@@ -43,7 +43,13 @@ def test_a_spell_at_a_limit_is_one_row():
     for hour in 20, 21, 40:
         history.limit_reached(hour * HOUR)
     limits = to_account(history).limits
-    assert list((limits.reached - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(hours=1)) == [1, 3, 7, 20, 40]
+    assert list((limits.reached - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(hours=1)) == [
+        1,
+        3,
+        7,
+        20,
+        40,
+    ]
     assert list(limits.window.fillna(0)) == [300, 10080, 300, 0, 0]
 
 

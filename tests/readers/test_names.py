@@ -3,12 +3,16 @@
 import pytest
 
 from acb.privacy import public_name
-from acb.readers.frames import project_names
+from acb.readers.to_account import project_names
 
 
 def test_subfolders_and_worktrees_belong_to_their_project():
     shop = [
-        *("/home/me/code/shop", "/home/me/code/shop/web/src", "/home/me/code/shop/.claude/worktrees/fix"),
+        *(
+            "/home/me/code/shop",
+            "/home/me/code/shop/web/src",
+            "/home/me/code/shop/.claude/worktrees/fix",
+        ),
         *(
             "/home/me/code/shop.worktrees/a",
             "/home/me/.codex/worktrees/9f3c/shop",
@@ -36,7 +40,10 @@ def test_subfolders_and_worktrees_belong_to_their_project():
             "arn:aws:bedrock:us-east-1:123456789012:application-inference-profile/abc",
             "application-inference-profile/abc",
         ),
-        ("arn:aws:bedrock:eu-west-1:123456789012:inference-profile/eu.anthropic.claude-x", "eu.anthropic.claude-x"),
+        (
+            "arn:aws:bedrock:eu-west-1:123456789012:inference-profile/eu.anthropic.claude-x",
+            "eu.anthropic.claude-x",
+        ),
         ("projects/123456/locations/us/publishers/anthropic/models/claude-x", "claude-x"),
         ("ft:gpt-4o:my-firm:secret:id", "ft:gpt-4o"),
     ],
@@ -48,8 +55,17 @@ def test_what_is_private_goes(logged, public):
 @pytest.mark.parametrize(
     "name",
     [
-        *("eu.anthropic.claude-sonnet-4-5-20250929-v1:0", "deepinfra/deepseek-ai/DeepSeek-V3", "claude-x@20250929"),
-        *("accounts/fireworks/models/kimi-k2", "qwen3:8b", "tools: -y, +z, ~w", "openai/a -> openai/b"),
+        *(
+            "eu.anthropic.claude-sonnet-4-5-20250929-v1:0",
+            "deepinfra/deepseek-ai/DeepSeek-V3",
+            "claude-x@20250929",
+        ),
+        *(
+            "accounts/fireworks/models/kimi-k2",
+            "qwen3:8b",
+            "tools: -y, +z, ~w",
+            "openai/a -> openai/b",
+        ),
     ],
 )
 def test_what_prices_need_stays(name):

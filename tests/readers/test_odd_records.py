@@ -1,4 +1,5 @@
-"""One odd record is counted, and costs no other. Each log here has three sound requests, of 100, 200 and 300 tokens."""
+"""One odd record is counted, and costs no other. Each log here has three sound requests, of 100,
+200 and 300 tokens."""
 
 import json
 import sqlite3
@@ -11,27 +12,47 @@ import acb
 from tests.helpers import Phone, T, write_json, write_lines
 from tests.readers import test_opencode_2 as opencode_2
 from tests.readers.logs import Session, Thread, column, stamp, usage
-from tests.readers.test_sessions import GEMINI, KIMI, Pi, as_database, as_exports, kimi_step, reply, said, session
+from tests.readers.test_sessions import (
+    GEMINI,
+    KIMI,
+    Pi,
+    as_database,
+    as_exports,
+    kimi_step,
+    reply,
+    said,
+    session,
+)
 
 PROMPTS = [100, 200, 300]
 
 
 def kimi(folder):
     odd = {"type": "context.append_loop_event", "event": None}
-    write_lines(folder / "wire.jsonl", [KIMI, *kimi_step(1, 100), odd, *kimi_step(3, 200), *kimi_step(5, 300)])
+    write_lines(
+        folder / "wire.jsonl",
+        [KIMI, *kimi_step(1, 100), odd, *kimi_step(3, 200), *kimi_step(5, 300)],
+    )
 
 
 def kimi_cli(folder):
     lines = [
-        {"timestamp": T / 1000 + n, "message": {"type": "StatusUpdate", "payload": {"token_usage": {"input_other": n}}}}
+        {
+            "timestamp": T / 1000 + n,
+            "message": {"type": "StatusUpdate", "payload": {"token_usage": {"input_other": n}}},
+        }
         for n in PROMPTS
     ]
-    write_lines(folder / "wire.jsonl", [KIMI, {"timestamp": 1, "message": {"type": "SubagentEvent"}}, *lines])
+    write_lines(
+        folder / "wire.jsonl",
+        [KIMI, {"timestamp": 1, "message": {"type": "SubagentEvent"}}, *lines],
+    )
 
 
 def pi(folder):
     write_lines(
-        folder / "a.jsonl", Pi().answer(1, 100).answer(2, "many", parent=[]).answer(3, 200).answer(4, 300).lines
+        folder / "a.jsonl",
+        Pi().answer(1, 100).answer(2, "many", parent=[]).answer(3, 200).answer(4, 300).lines,
     )
 
 
@@ -41,13 +62,19 @@ def gemini(folder):
 
 
 def claude_code(folder):
-    log = Session().answer(1, usage(0, 100)).answer(2, usage(0, 200), body={"diagnostics": {"cache_miss_reason": "?"}})
+    log = (
+        Session()
+        .answer(1, usage(0, 100))
+        .answer(2, usage(0, 200), body={"diagnostics": {"cache_miss_reason": "?"}})
+    )
     log.answer(3, usage(0, 300)).write(folder)
 
 
 def codex(folder):
     odd = {"last_token_usage": {"input_tokens": "many"}}
-    Thread("t").count(1, 100).event(2, "token_count", info=odd).count(3, 200).count(4, 300).write(folder)
+    Thread("t").count(1, 100).event(2, "token_count", info=odd).count(3, 200).count(4, 300).write(
+        folder
+    )
 
 
 def dsh(folder):
@@ -58,7 +85,9 @@ def dsh(folder):
 
 
 def quorx(folder):
-    replies = [{"role": "assistant", "at": T + n, "stats": {"tokensIn": n, "llmCalls": 1}} for n in PROMPTS]
+    replies = [
+        {"role": "assistant", "at": T + n, "stats": {"tokensIn": n, "llmCalls": 1}} for n in PROMPTS
+    ]
     write_json(folder / "data/chats/a.json", {"id": "a", "agent": {"messages": [None, *replies]}})
 
 
@@ -72,7 +101,10 @@ def opencode_export(folder):
 
 
 def opencode_part(folder):
-    as_exports(folder, [session("a", reply(1, 100, parts=[{"type": "tool"}]), reply(2, 200), reply(3, 300))])
+    as_exports(
+        folder,
+        [session("a", reply(1, 100, parts=[{"type": "tool"}]), reply(2, 200), reply(3, 300))],
+    )
 
 
 def opencode_database(folder):
@@ -82,7 +114,9 @@ def opencode_database(folder):
 
 def opencode_2_database(folder):
     odd = opencode_2.paid(1, 5, model="gpt-5")
-    opencode_2.as_database(folder, [("a", None, 0, [odd, *(opencode_2.paid(n, n) for n in PROMPTS)])])
+    opencode_2.as_database(
+        folder, [("a", None, 0, [odd, *(opencode_2.paid(n, n) for n in PROMPTS)])]
+    )
 
 
 def opensquilla(folder, session="a", usage="{torn"):
@@ -96,12 +130,23 @@ def opensquilla(folder, session="a", usage="{torn"):
 
 
 def opensquilla_export(folder):
-    messages = [{"role": "assistant", "timestamp": T + n, "usage": {"input_tokens": n}} for n in PROMPTS]
-    write_json(folder / "a.json", {"resolved": {"session_id": "a"}, "history": {"messages": [{}, *messages]}})
+    messages = [
+        {"role": "assistant", "timestamp": T + n, "usage": {"input_tokens": n}} for n in PROMPTS
+    ]
+    write_json(
+        folder / "a.json",
+        {"resolved": {"session_id": "a"}, "history": {"messages": [{}, *messages]}},
+    )
 
 
 def operit(folder, change="UPDATE messages SET sentAt = 'soon' WHERE rowid = 1"):
-    packed = Phone().chat("a").chat("b").say("b", "user", 0).turn("a", 1, (100, 0), (200, 100), (300, 200))
+    packed = (
+        Phone()
+        .chat("a")
+        .chat("b")
+        .say("b", "user", 0)
+        .turn("a", 1, (100, 0), (200, 100), (300, 200))
+    )
     with zipfile.ZipFile(path := packed.write(folder / "backup.zip")) as archive:
         archive.extractall(folder)
     path.unlink()
@@ -110,14 +155,35 @@ def operit(folder, change="UPDATE messages SET sentAt = 'soon' WHERE rowid = 1")
 
 
 def operit_export(folder):
-    messages = [{"sender": "ai", "timestamp": T + n, "sentAt": T + n, "inputTokens": n} for n in PROMPTS]
+    messages = [
+        {"sender": "ai", "timestamp": T + n, "sentAt": T + n, "inputTokens": n} for n in PROMPTS
+    ]
     odd = messages[0] | {"inputTokens": "many"}
     write_json(folder / "chat_backup.json", {"chats": [{"id": "a", "messages": [odd, *messages]}]})
 
 
 LOGS = [
-    *(kimi, kimi_cli, pi, gemini, claude_code, codex, dsh, quorx, quorx_runs, opensquilla, opensquilla_export),
-    *(opencode_export, opencode_part, opencode_database, opencode_2_database, operit, operit_export),
+    *(
+        kimi,
+        kimi_cli,
+        pi,
+        gemini,
+        claude_code,
+        codex,
+        dsh,
+        quorx,
+        quorx_runs,
+        opensquilla,
+        opensquilla_export,
+    ),
+    *(
+        opencode_export,
+        opencode_part,
+        opencode_database,
+        opencode_2_database,
+        operit,
+        operit_export,
+    ),
 ]
 
 
@@ -132,7 +198,9 @@ def test_an_odd_record_is_counted_and_the_rest_is_read(tmp_path, write):
 @pytest.mark.parametrize("odd", [7, ["x"], {"a": 1}])
 def test_a_name_that_is_no_text_costs_no_request(tmp_path, odd):
     log = Pi(odd, cwd=odd).answer(1, 100, model=odd).add(2, "session_info", name=odd).answer(3, 200)
-    write_lines(tmp_path / "a.jsonl", log.answer(4, 300, content=[{"type": "toolCall", "name": odd}]).lines)
+    write_lines(
+        tmp_path / "a.jsonl", log.answer(4, 300, content=[{"type": "toolCall", "name": odd}]).lines
+    )
     assert column(acb.load(tmp_path), "prompt_tokens") == PROMPTS
 
 

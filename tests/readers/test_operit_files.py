@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 
 import acb
-from acb.readers import zips
+from acb.readers.finding import zips
 from tests.helpers import Phone, T, write_json
 
 CONTENT = '<think>hm</think>好\n"x",<tool name="read_file"><param name="path">/a</param></tool>'
@@ -21,7 +21,12 @@ CONTENT = '<think>hm</think>好\n"x",<tool name="read_file"><param name="path">/
 
 @pytest.fixture
 def phone():
-    return Phone().chat("a", title="标题").turn("a", 10, (1000, 0), content=CONTENT).turn("a", 20, (1500, 960))
+    return (
+        Phone()
+        .chat("a", title="标题")
+        .turn("a", 10, (1000, 0), content=CONTENT)
+        .turn("a", 20, (1500, 960))
+    )
 
 
 def totals(path):
@@ -58,14 +63,22 @@ def test_a_raw_snapshot_gives_its_database_and_its_time(phone, tmp_path):
         "payload/files/app_database": "a decoy",
         "payload/databases/app_database": database_bytes(phone, tmp_path),
     }
-    path = pack(tmp_path / "snapshot.zip", members | {"manifest.json": json.dumps({"createdAt": T + 90_000})})
+    path = pack(
+        tmp_path / "snapshot.zip",
+        members | {"manifest.json": json.dumps({"createdAt": T + 90_000})},
+    )
     assert (totals(path), acb.load(path).snapshot) == (TOTALS, datetime(2026, 12, 1, 0, 1, 30))
 
 
 def test_zipped_again_inside_a_folder(phone, tmp_path):
     inner = phone.write(tmp_path / "inner.tmp").read_bytes()
-    assert totals(pack(tmp_path / "a.zip", {"backup/room_db_backup_2026-12-01.zip": inner})) == TOTALS
-    assert totals(pack(tmp_path / "b.zip", {"backup/app_database": database_bytes(phone, tmp_path)})) == TOTALS
+    assert (
+        totals(pack(tmp_path / "a.zip", {"backup/room_db_backup_2026-12-01.zip": inner})) == TOTALS
+    )
+    assert (
+        totals(pack(tmp_path / "b.zip", {"backup/app_database": database_bytes(phone, tmp_path)}))
+        == TOTALS
+    )
 
 
 @pytest.mark.parametrize("at", [0, 200], ids=["a block of no known kind", "within a block"])
@@ -85,13 +98,18 @@ def test_a_zip_that_lost_its_start_is_called_damaged(phone, tmp_path):
 
 
 def test_a_snapshot_that_lost_the_start_of_its_manifest_is_read(phone, tmp_path):
-    members = {"manifest.json": "{}", "payload/databases/app_database": database_bytes(phone, tmp_path)}
+    members = {
+        "manifest.json": "{}",
+        "payload/databases/app_database": database_bytes(phone, tmp_path),
+    }
     path = pack(tmp_path / "snapshot.zip", members)
     path.write_bytes(path.read_bytes()[10:])
     assert totals(path) == TOTALS
 
 
-@pytest.mark.parametrize("method", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])
+@pytest.mark.parametrize(
+    "method", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA]
+)
 @pytest.mark.parametrize("step", [100, 4096, 4 << 20])
 def test_any_way_of_packing_gives_the_same_database(phone, tmp_path, monkeypatch, method, step):
     monkeypatch.setattr(zips, "INFLATE_BYTES", step)
@@ -118,7 +136,9 @@ def test_a_bare_database_with_its_log_is_read_and_left_alone(phone, tmp_path, mo
     (folder / "app_database").write_bytes(database_bytes(phone, tmp_path))
     monkeypatch.setattr(tempfile, "tempdir", str(scratch))
     with closing(sqlite3.connect(folder / "app_database")) as running:
-        running.executescript("PRAGMA journal_mode = WAL; UPDATE chats SET title = 'only in the log'")
+        running.executescript(
+            "PRAGMA journal_mode = WAL; UPDATE chats SET title = 'only in the log'"
+        )
         before = {file.name: file.read_bytes() for file in folder.iterdir()}
         assert acb.load(folder).conversations.title[0] == "only in the log"
         assert {file.name: file.read_bytes() for file in folder.iterdir()} == before
@@ -136,9 +156,13 @@ def test_the_newest_backup_wins_whatever_the_file_times(phone, tmp_path):
 
 
 def test_schema_13(phone, tmp_path):
-    drop = "; ".join(f"ALTER TABLE messages DROP COLUMN {name}" for name in ("completedAt", "selectedVariantIndex"))
+    drop = "; ".join(
+        f"ALTER TABLE messages DROP COLUMN {name}"
+        for name in ("completedAt", "selectedVariantIndex")
+    )
     phone.database.executescript(
-        f"{drop}; DROP TABLE message_variants; DROP TABLE token_usage_records; DROP TABLE token_stats_models"
+        f"{drop}; DROP TABLE message_variants; DROP TABLE token_usage_records; DROP TABLE "
+        "token_stats_models"
     )
     assert totals(phone.write(tmp_path / "a.zip")) == TOTALS
 
@@ -146,17 +170,22 @@ def test_schema_13(phone, tmp_path):
 @pytest.mark.parametrize(
     "stored",
     [
-        '[{"type": "thinking", "content": "hm"}, {"type": "tool_call", "name": "x", "params": {}, "raw": ""}]',
-        'operit-sections:1:{"sections": [{"type": "com.example.Section.Thinking", "content": "hm"}]}',
+        '[{"type": "thinking", "content": "hm"}, {"type": "tool_call", "name": "x", "params": {}, '
+        '"raw": ""}]',
+        'operit-sections:1:{"sections": '
+        '[{"type": "com.example.Section.Thinking", "content": "hm"}]}',
         "",
         "[unreadable",
     ],
 )
 def test_sections_storage(phone, tmp_path, stored):
     phone.database.executescript(
-        "ALTER TABLE messages RENAME content TO searchText; ALTER TABLE messages ADD sections DEFAULT ''"
+        "ALTER TABLE messages RENAME content TO searchText; ALTER TABLE messages ADD sections "
+        "DEFAULT ''"
     )
-    phone.database.execute("UPDATE messages SET sections = ? WHERE searchText = ?", (stored, CONTENT))
+    phone.database.execute(
+        "UPDATE messages SET sections = ? WHERE searchText = ?", (stored, CONTENT)
+    )
     assert totals(phone.write(tmp_path / "a.zip")) == TOTALS
 
 
@@ -185,17 +214,34 @@ def stored_messages(phone):
 
 
 def test_json_exports(phone, tmp_path):
-    chat, rows = {"id": "a", "title": "标题", "createdAt": "2026-12-01T00:00:00"}, stored_messages(phone)
-    variant = rows[-1] | {"variantIndex": 1, "sentAt": T + 50_000, "inputTokens": 1501, "cachedInputTokens": 1472}
+    chat, rows = (
+        {"id": "a", "title": "标题", "createdAt": "2026-12-01T00:00:00"},
+        stored_messages(phone),
+    )
+    variant = rows[-1] | {
+        "variantIndex": 1,
+        "sentAt": T + 50_000,
+        "inputTokens": 1501,
+        "cachedInputTokens": 1472,
+    }
     items = [{"baseMessage": row, "variants": [variant] if row is rows[-1] else []} for row in rows]
-    archive = {"archiveType": "operit_chat_archive", "exportedAt": T, "chats": [chat | {"messages": items}]}
+    archive = {
+        "archiveType": "operit_chat_archive",
+        "exportedAt": T,
+        "chats": [chat | {"messages": items}],
+    }
     assert totals(write_json(tmp_path / "a.json", archive)) == (4001, 2432, 17)
     assert totals(write_json(tmp_path / "legacy.json", [chat | {"messages": rows}])) == TOTALS
 
 
 @pytest.mark.parametrize(("separator", "encoding"), [(",", "utf-8"), (";", "utf-8-sig")])
 def test_csv_export(phone, tmp_path, separator, encoding):
-    names = {"message_timestamp": "timestamp", "sender": "sender", "message_content": "content", "provider": "provider"}
+    names = {
+        "message_timestamp": "timestamp",
+        "sender": "sender",
+        "message_content": "content",
+        "provider": "provider",
+    }
     names |= {
         "model_name": "modelName",
         "input_tokens": "inputTokens",
@@ -204,19 +250,29 @@ def test_csv_export(phone, tmp_path, separator, encoding):
     }
     with (tmp_path / "chat_backup.csv").open("w", encoding=encoding, newline="") as file:
         writer = csv.DictWriter(
-            file, ["format_version", "record_type", "chat_id", "title", "created_at", *names], delimiter=separator
+            file,
+            ["format_version", "record_type", "chat_id", "title", "created_at", *names],
+            delimiter=separator,
         )
         writer.writeheader()
         writer.writerow(
-            {"record_type": "chat", "chat_id": "a", "title": "长" * 200_000, "created_at": "2026-12-01T00:00"}
+            {
+                "record_type": "chat",
+                "chat_id": "a",
+                "title": "长" * 200_000,
+                "created_at": "2026-12-01T00:00",
+            }
         )
         for row in stored_messages(phone):
             writer.writerow(
-                {"record_type": " Message ", "chat_id": "a "} | {name: row[column] for name, column in names.items()}
+                {"record_type": " Message ", "chat_id": "a "}
+                | {name: row[column] for name, column in names.items()}
             )
     assert totals(tmp_path / "chat_backup.csv") == TOTALS
     # Through pandas, each number in a column with blanks gains a ".0".
-    pd.read_csv(tmp_path / "chat_backup.csv", sep=separator).assign(completed_at=0.0).to_csv(tmp_path / "again.csv")
+    pd.read_csv(tmp_path / "chat_backup.csv", sep=separator).assign(completed_at=0.0).to_csv(
+        tmp_path / "again.csv"
+    )
     assert totals(tmp_path / "again.csv") == TOTALS
 
 

@@ -11,19 +11,24 @@ from tests.helpers import START, chat
 
 
 def random_table(dice):
-    """Conversations timed to the minute, so that many rows tie, with summaries, misses and side calls."""
+    """Conversations timed to the minute, so that many rows tie, with summaries, misses and side
+    calls."""
     rows = []
     for name in "abc":
         prompt = 0
         for step in range(dice.randint(3, 15)):
             before, prompt = (
                 prompt,
-                dice.choice([prompt, prompt + 900, prompt + 2000, 0]) + 3000 * dice.randint(0, 1) + 1,
+                dice.choice([prompt, prompt + 900, prompt + 2000, 0])
+                + 3000 * dice.randint(0, 1)
+                + 1,
             )
             cached = dice.choice([min(before, prompt), min(before, prompt), 0, None])
             conversation, model = dice.choice([name] * 9 + [None]), dice.choice("mmmn")
             rows.append((conversation, START + 60 * (step // 4), model, prompt, cached))
-    return pd.DataFrame(rows, columns=["conversation_id", "time", "model", "prompt_tokens", "cached_tokens"])
+    return pd.DataFrame(
+        rows, columns=["conversation_id", "time", "model", "prompt_tokens", "cached_tokens"]
+    )
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -32,7 +37,11 @@ def test_row_order_changes_nothing(seed, tmp_path):
     expected = acb.from_frame(table)
     table.sample(frac=1, random_state=seed).to_csv(tmp_path / "shuffled.csv", index=False)
     newest_first = table.sort_values("time", ascending=False, kind="stable")
-    for account in acb.load(tmp_path / "shuffled.csv"), acb.from_frame(newest_first), acb.from_frame(table[::-1]):
+    for account in (
+        acb.load(tmp_path / "shuffled.csv"),
+        acb.from_frame(newest_first),
+        acb.from_frame(table[::-1]),
+    ):
         pd.testing.assert_frame_equal(acb.misses(account), acb.misses(expected))
         pd.testing.assert_frame_equal(account.conversations, expected.conversations)
 
@@ -44,7 +53,9 @@ def test_rows_that_tie_grow_and_those_after_a_summary_come_last():
 
 
 def test_seq_wins_over_a_clock_that_goes_back():
-    table = chat((5000, 0), (6000, 5000), (7000, 6000), time=[START, START + 60, START - 3000], seq=[1, 2, 3])
+    table = chat(
+        (5000, 0), (6000, 5000), (7000, 6000), time=[START, START + 60, START - 3000], seq=[1, 2, 3]
+    )
     assert list(acb.from_frame(table[::-1]).requests.prompt_tokens) == [5000, 6000, 7000]
 
 
@@ -61,8 +72,20 @@ def test_requests_come_back_as_they_were(faulty):
 
 
 GIVEN = {
-    **{"source": "codex", "project": "shop", "version": "2.1.80", "session_id": "s", "speed": "fast", "region": "us"},
-    **{"service_tier": "priority", "reasoning_tokens": 5, "events": "resume skill", "weekly_limit_used": 0.25},
+    **{
+        "source": "codex",
+        "project": "shop",
+        "version": "2.1.80",
+        "session_id": "s",
+        "speed": "fast",
+        "region": "us",
+    },
+    **{
+        "service_tier": "priority",
+        "reasoning_tokens": 5,
+        "events": "resume skill",
+        "weekly_limit_used": 0.25,
+    },
     **{"weekly_limit_resets": pd.Timestamp("2026-12-08", tz="UTC"), "subagent": True},
 }
 
@@ -77,16 +100,22 @@ def test_a_table_may_give_every_column(tmp_path):
 
 
 def test_a_source_of_the_users_own_can_be_shown():
-    account = acb.from_frame(pd.concat([chat((5000, 0), source="my bot"), chat((9000, 0), name="b")]))
+    account = acb.from_frame(
+        pd.concat([chat((5000, 0), source="my bot"), chat((9000, 0), name="b")])
+    )
     mine = account.where(source="my bot")
     assert list(mine.requests.prompt_tokens) == [5000]
     assert "my bot" in repr(mine)
     assert acb.check(mine).hit_rate == 0
-    assert list(acb.from_frame(chat((5000, 0), source="Claude Code")).requests.source) == ["claude_code"]
+    assert list(acb.from_frame(chat((5000, 0), source="Claude Code")).requests.source) == [
+        "claude_code"
+    ]
 
 
 def test_a_fork_keeps_its_predecessor_and_a_filtered_row_gets_no_other():
-    parent = chat((5000, 0), (6000, 5000), (7000, 6000), seq=[10, 11, 12], previous_seq=[None, 10, 11])
+    parent = chat(
+        (5000, 0), (6000, 5000), (7000, 6000), seq=[10, 11, 12], previous_seq=[None, 10, 11]
+    )
     fork = chat((6500, 6000), name="b", start=100, seq=13, previous_seq=11, first=False)
     account = acb.from_frame(pd.concat([parent, fork]))
     assert list(account.requests.previous_seq.fillna(-1)) == [-1, 0, 1, 1]
@@ -117,7 +146,10 @@ def test_frames_that_repeat_their_numbers_stay_apart():
 )
 def test_rows_of_the_sample_stay_simulated(sample, take):
     account = acb.from_frame(take(sample.requests[:60]))
-    assert (account.evidence, acb.from_frame(account.requests).evidence) == ("simulated", "simulated")
+    assert (account.evidence, acb.from_frame(account.requests).evidence) == (
+        "simulated",
+        "simulated",
+    )
 
 
 def test_the_label_survives_a_file_and_is_not_given_to_others(sample, tmp_path):
@@ -127,11 +159,21 @@ def test_the_label_survives_a_file_and_is_not_given_to_others(sample, tmp_path):
 
 
 def test_extra_columns_stay_with_their_rows():
-    table = chat((5000, 0), (1, 2), (7000, 5000), arm=["x", "impossible", "z"], cost=[1.5, 2.5, 3.5], Model="other")
+    table = chat(
+        (5000, 0),
+        (1, 2),
+        (7000, 5000),
+        arm=["x", "impossible", "z"],
+        cost=[1.5, 2.5, 3.5],
+        Model="other",
+    )
     table[0] = [np.zeros(2), [], {"a": 1}]
     before = table.copy()
     account = acb.from_frame(table[::-1])
-    assert account.requests[["arm", "cost", "model"]].values.tolist() == [["x", 1.5, "m"], ["z", 3.5, "m"]]
+    assert account.requests[["arm", "cost", "model"]].values.tolist() == [
+        ["x", 1.5, "m"],
+        ["z", 3.5, "m"],
+    ]
     assert account.requests[0][1] == {"a": 1}
     assert list(acb.misses(account).arm) == ["x", "z"]
     assert acb.check(account).hit_rate == 5000 / 12_000
@@ -154,11 +196,23 @@ def test_errors_are_in_the_saved_language(tmp_path, frame, said):
 
 
 def test_what_a_request_carried_passes_through_and_a_namesake_column_stops_nothing():
-    own = {"tools": ["", "Read Bash"], "tool_sizes": ["", "900 40"], "user_size": [7, 0], "polling": [False, True]}
-    own |= {"gateway": [True, True], "recorded_cost": [0.5, 0.25], "subagent_type": ["Plan"] * 2, "history": ["a"] * 2}
+    own = {
+        "tools": ["", "Read Bash"],
+        "tool_sizes": ["", "900 40"],
+        "user_size": [7, 0],
+        "polling": [False, True],
+    }
+    own |= {
+        "gateway": [True, True],
+        "recorded_cost": [0.5, 0.25],
+        "subagent_type": ["Plan"] * 2,
+        "history": ["a"] * 2,
+    }
     rows = chat((1000, 0), (2000, 960))
     assert acb.from_frame(rows.assign(**own)).requests[list(own)].to_dict("list") == own
-    loose = acb.from_frame(rows.assign(gateway="openrouter", tools=["ls", "ls cat"], source="Gemini CLI")).requests
+    loose = acb.from_frame(
+        rows.assign(gateway="openrouter", tools=["ls", "ls cat"], source="Gemini CLI")
+    ).requests
     assert loose[["gateway", "tool_sizes", "source"]].values.tolist() == [
         [False, "1", "gemini"],
         [False, "1 1", "gemini"],

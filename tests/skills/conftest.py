@@ -29,10 +29,14 @@ def skills(packed_once, tmp_path):
 @pytest.fixture
 def gauge(skills, tmp_path):
     script = skills / "conversation_handoff/scripts/context_gauge.py"
-    return lambda *arguments, **options: process(sys.executable, "-S", script, *arguments, cwd=tmp_path, **options)
+    return lambda *arguments, **options: process(
+        sys.executable, "-S", script, *arguments, cwd=tmp_path, **options
+    )
 
 
 @pytest.fixture
 def prune(skills):
     script = skills / "android_ui_automation/scripts/ui_prune.py"
-    return lambda *arguments, **options: process(sys.executable, "-S", script, *arguments, **options)
+    return lambda *arguments, **options: process(
+        sys.executable, "-S", script, *arguments, **options
+    )

@@ -1,6 +1,8 @@
-"""A stand-in for Operit's terminal: its folders, a cleared environment, 40 columns, no font and no time zones.
+"""A stand-in for Operit's terminal: its folders, a cleared environment, 40 columns, no font and no
+time zones.
 
-Bubblewrap gives it a file tree of its own, so the manuals' commands run with the phone's real paths.
+Bubblewrap gives it a file tree of its own, so the manuals' commands run with the phone's real
+paths.
 """
 
 import ast
@@ -19,21 +21,34 @@ from tests.helpers import process
 HOME = "/home/operit"
 OWN = {"data", "dev", "home", "proc", "root", "sdcard", "tmp"}
 HIDDEN = ["/usr/share/fonts", "/usr/local/share/fonts", "/usr/share/zoneinfo"]
-WHERE = "import sys; print(sys._base_executable); print(sys.base_prefix); print('%d.%d' % sys.version_info[:2])"
+WHERE = (
+    "import sys; print(sys._base_executable); print(sys.base_prefix); print('%d.%d' % "
+    "sys.version_info[:2])"
+)
 
 
 def find_python():
     """Its program, its folder and its version: 3.12, as on the phone, or else the one at hand."""
-    names = filter(None, [os.environ.get("ACB_PHONE_PYTHON"), shutil.which("python3.12"), sys.executable])
-    return next(found.stdout.splitlines() for name in names if not (found := process(name, "-c", WHERE)).returncode)
+    names = filter(
+        None, [os.environ.get("ACB_PHONE_PYTHON"), shutil.which("python3.12"), sys.executable]
+    )
+    return next(
+        found.stdout.splitlines()
+        for name in names
+        if not (found := process(name, "-c", WHERE)).returncode
+    )
 
 
 def pip_settings():
     """This machine's, as a user's pip.conf."""
     listed = (
-        line.partition("=") for line in process(sys.executable, "-m", "pip", "config", "list").stdout.splitlines()
+        line.partition("=")
+        for line in process(sys.executable, "-m", "pip", "config", "list").stdout.splitlines()
     )
-    values = {name.rpartition(".")[2]: " ".join(ast.literal_eval(value).split()) for name, _, value in listed}
+    values = {
+        name.rpartition(".")[2]: " ".join(ast.literal_eval(value).split())
+        for name, _, value in listed
+    }
     if proxy := os.environ.get("HTTPS_PROXY") or os.environ.get("https_proxy"):  # noqa: SIM112
         values.setdefault("proxy", proxy)
     return "[global]\n" + "".join(f"{name} = {value}\n" for name, value in values.items())
@@ -41,7 +56,9 @@ def pip_settings():
 
 def write_project_zip(path):
     """As GitHub packs it: the project's files in one folder."""
-    listed = process("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=ROOT).stdout
+    listed = process(
+        "git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=ROOT
+    ).stdout
     with zipfile.ZipFile(path, "w") as archive:
         for name in filter(lambda name: (ROOT / name).is_file(), listed.split("\0")):
             archive.write(ROOT / name, f"agent-cache-boost-main/{name}")
@@ -78,7 +95,12 @@ class Terminal:
         screen, program = pty.openpty()
         termios.tcsetwinsize(program, (24, 40))
         line = [*self._sandbox(online), "/bin/bash", "-c", command]
-        cleared = {"HOME": HOME, "PATH": "/tmp/bin:/usr/bin:/bin", "TERM": "xterm-256color", "LANG": "en_US.UTF-8"}
+        cleared = {
+            "HOME": HOME,
+            "PATH": "/tmp/bin:/usr/bin:/bin",
+            "TERM": "xterm-256color",
+            "LANG": "en_US.UTF-8",
+        }
         shown = b""
         with subprocess.Popen(line, stdin=program, stdout=program, stderr=program, env=cleared):
             os.close(program)
@@ -89,9 +111,14 @@ class Terminal:
         return shown.decode()
 
     def manual(self, skill):
-        return self.path(f"/sdcard/Download/Operit/skills/{skill}/SKILL.md").read_text(encoding="utf-8")
+        return self.path(f"/sdcard/Download/Operit/skills/{skill}/SKILL.md").read_text(
+            encoding="utf-8"
+        )
 
     def commands(self, skill):
         """Those of its SKILL.md that are meant for the terminal, in order."""
         found = re.findall(r"^ *(python3 .*)", self.manual(skill), re.M)
-        return [command.replace("<技能目录>", f"/sdcard/Download/Operit/skills/{skill}") for command in found]
+        return [
+            command.replace("<技能目录>", f"/sdcard/Download/Operit/skills/{skill}")
+            for command in found
+        ]

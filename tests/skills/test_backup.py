@@ -39,7 +39,9 @@ def test_the_time_inside_outranks_a_browsers_number(tmp_path):
 def test_one_changed_byte_is_noticed(tmp_path):
     with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive, zipfile.ZipFile(acb.SAMPLE) as sample:
         archive.writestr("app_database", sample.read("app_database"))
-    (tmp_path / "a.zip").write_bytes((tmp_path / "a.zip").read_bytes().replace(b"deepseek", b"deepsEek", 1))
+    (tmp_path / "a.zip").write_bytes(
+        (tmp_path / "a.zip").read_bytes().replace(b"deepseek", b"deepsEek", 1)
+    )
     with pytest.raises(acb.InputError, match="not a whole zip"), open_database(tmp_path / "a.zip"):
         pass
 
@@ -49,5 +51,7 @@ def test_half_an_emoji_is_no_damage(gauge, tmp_path):
         path = sample.extract("app_database", tmp_path)
     with closing(sqlite3.connect(path)) as database, database:
         database.execute("UPDATE chats SET title = CAST(x'6869eda0bd' AS TEXT)")
-    assert json.loads(gauge(path, "--json").stdout)["conversations"][0]["title"].startswith("hi\ufffd")
+    assert json.loads(gauge(path, "--json").stdout)["conversations"][0]["title"].startswith(
+        "hi\ufffd"
+    )
     assert acb.load(path).conversations.title.str.startswith("hi\ufffd").all()

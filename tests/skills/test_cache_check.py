@@ -1,4 +1,5 @@
-"""The script beside a mock of venv and pip, and the answer's fit. test_phone.py runs the real ones."""
+"""The script beside a mock of venv and pip, and the answer's fit. test_phone.py runs the real
+ones."""
 
 import base64
 import importlib.util
@@ -13,19 +14,23 @@ from collections import namedtuple
 import pytest
 
 import acb
-from acb.export import phone
-from acb.report import Bullets, Text
+from acb.present.export import cache_check
+from acb.present.text import Bullets, Text
 from acb_gauge.table import width
 from tests.helpers import process
 
 # What venv and pip print in each case.
 FAILURES = {
-    "The virtual environment was not created successfully because ensurepip is not\navailable.": "python3-venv",
+    (
+        "The virtual environment was not created successfully because ensurepip is not\navailable."
+    ): "python3-venv",
     "/usr/bin/python3: No module named venv": "python3-venv",
     "WARNING: Retrying (Retry(total=4)) after connection broken by 'NewConnectionError'\n"
     "ERROR: No matching distribution found for click>=8.2": "cannot be reached",
     "ERROR: No matching distribution found for pandas>=3": "no copy of pandas>=3",
-    "ERROR: Could not install packages due to an OSError: [Errno 28] No space left on device": "disk is full",
+    (
+        "ERROR: Could not install packages due to an OSError: [Errno 28] No space left on device"
+    ): "disk is full",
     "ERROR: something new": "ERROR: something new",
 }
 
@@ -35,7 +40,9 @@ def script(skills, tmp_path, monkeypatch, capsys):
     """The script as a module. `steps` lists what it ran, and `trouble` says how a step fails."""
     monkeypatch.setenv("HOME", str(tmp_path / "home")), monkeypatch.setenv("COLUMNS", "40")
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    spec = importlib.util.spec_from_file_location("cache_check", skills / "cache_check/scripts/cache_check.py")
+    spec = importlib.util.spec_from_file_location(
+        "cache_check", skills / "cache_check/scripts/cache_check.py"
+    )
     spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
     module.steps, module.trouble = [], {}
 
@@ -78,14 +85,22 @@ def test_an_interrupted_set_up_starts_afresh_and_an_upgrade_keeps_the_libraries(
     assert "Interrupted" in script.call("--setup")[1]
     (half := script.ENVIRONMENT / "half a package").touch()
     script.trouble = {}
-    assert script.call("--setup")[0] and script.steps == ["venv", "install", "acb.export.phone"] and not half.exists()
+    assert (
+        script.call("--setup")[0]
+        and script.steps == ["venv", "install", "acb.present.export.cache_check"]
+        and not half.exists()
+    )
     assert script.call() == (True, "the answer")
-    assert script.call("--setup")[0] and script.steps == ["acb.export.phone"]
+    assert script.call("--setup")[0] and script.steps == ["acb.present.export.cache_check"]
 
     with zipfile.ZipFile(script.carried_wheel()[0], "a") as wheel:
         wheel.writestr("acb/new.py", "")
     assert "upgraded" in script.call()[1]
-    assert script.call("--setup")[0] and script.steps == ["uninstall", "install", "acb.export.phone"]
+    assert script.call("--setup")[0] and script.steps == [
+        "uninstall",
+        "install",
+        "acb.present.export.cache_check",
+    ]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="the mock of Python is a shell script")
@@ -93,12 +108,14 @@ def test_pips_downloads_go_where_the_next_set_up_clears_them(script, tmp_path):
     (python := tmp_path / "python").write_text('#!/bin/sh\nprintf "$TMPDIR"', encoding="utf-8")
     python.chmod(0o755)
     assert script.real_run(python, "pip").stdout == str(script.ENVIRONMENT)
-    assert script.real_run(python, "acb.export.phone").stdout == os.environ.get("TMPDIR", "")
+    assert script.real_run(python, "acb.present.export.cache_check").stdout == os.environ.get(
+        "TMPDIR", ""
+    )
 
 
 def test_a_crash_is_no_answer_and_set_up_mends_it(script):
     script.call("--setup")
-    script.trouble = {"acb.export.phone": "Traceback\nModuleNotFoundError: pandas"}
+    script.trouble = {"acb.present.export.cache_check": "Traceback\nModuleNotFoundError: pandas"}
     succeeded, said = script.call()
     assert not succeeded and "ModuleNotFoundError: pandas" in said and "Traceback" not in said
     script.call("--setup")
@@ -106,7 +123,9 @@ def test_a_crash_is_no_answer_and_set_up_mends_it(script):
 
 
 def test_the_last_line_is_a_mark_and_the_size_is_that_of_the_manual(script, skills, tmp_path):
-    done = process(sys.executable, "-S", script.__file__, "--lang", "zh", env={"HOME": str(tmp_path)})
+    done = process(
+        sys.executable, "-S", script.__file__, "--lang", "zh", env={"HOME": str(tmp_path)}
+    )
     assert (done.returncode, done.stdout.splitlines()[-1], done.stderr) == (1, "[FAILED]", "")
     manual = (skills / "cache_check/SKILL.md").read_text(encoding="utf-8")
     assert f"下载约 {script.DOWNLOAD_MB} MB" in manual and f"约占 {script.DISK_MB} MB" in manual
@@ -115,7 +134,7 @@ def test_the_last_line_is_a_mark_and_the_size_is_that_of_the_manual(script, skil
 
 def test_what_does_not_fit_two_screens_is_left_to_the_page():
     groups = [[Text("The verdict.")], [Bullets(["long"] * 50)], [], [Text("Short.")]]
-    assert phone.fitted(groups, "/the/page", 40) == "The verdict.\n\nShort.\n\n/the/page"
+    assert cache_check.fitted(groups, "/the/page", 40) == "The verdict.\n\nShort.\n\n/the/page"
 
 
 def fits(text):
@@ -125,18 +144,27 @@ def fits(text):
 
 @pytest.mark.parametrize("lang", ["en", "zh"])
 def test_a_fix_date_leads_the_answer_in_the_chosen_currency(tmp_path, lang):
-    text = phone.answer(40, out=str(tmp_path), sample=True, lang=lang, fix_date="2026-11-10", currency="CNY")
-    assert "2026-11-10" in "".join(text.splitlines()[2:5]) and "¥" in text and "$" not in text and fits(text)
+    text = cache_check.reply(
+        40, out=str(tmp_path), sample=True, lang=lang, fix_date="2026-11-10", currency="CNY"
+    )
+    assert (
+        "2026-11-10" in "".join(text.splitlines()[2:5])
+        and "¥" in text
+        and "$" not in text
+        and fits(text)
+    )
 
 
 def test_one_conversation_by_number_or_title(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    text = phone.answer(40, sample=True, conversation="3")
+    text = cache_check.reply(40, sample=True, conversation="3")
     assert "周末徒步路线" in text and "41 requests" in text and "clocks" in text and fits(text)
-    assert phone.answer(40, sample=True, conversation="徒步") == text and not os.listdir(tmp_path)
+    assert cache_check.reply(40, sample=True, conversation="徒步") == text and not os.listdir(
+        tmp_path
+    )
     for wanted, said in ("no such (title", "No conversation"), ("e", "Pass one number"):
         with pytest.raises(acb.InputError, match=said):
-            phone.answer(40, sample=True, conversation=wanted)
+            cache_check.reply(40, sample=True, conversation=wanted)
 
 
 def png(*chunks):
@@ -147,7 +175,10 @@ def png(*chunks):
 
 def test_a_card_pasted_or_exported_comes_back_with_its_line(script, tmp_path, monkeypatch):
     setting = "你是小助手。\n现在是 09:30。\n要友善。"
-    card = {"spec": "chara_card_v2", "data": {"description": setting, "extensions": {"characterSetting": setting}}}
+    card = {
+        "spec": "chara_card_v2",
+        "data": {"description": setting, "extensions": {"characterSetting": setting}},
+    }
     chunk = b"chara\0" + base64.b64encode(json.dumps(card).encode())
     files = {
         "card.txt": setting.encode("utf-8-sig"),
@@ -156,12 +187,18 @@ def test_a_card_pasted_or_exported_comes_back_with_its_line(script, tmp_path, mo
     }
     for name, content in files.items():
         (tmp_path / name).write_bytes(content)
-    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(setting.encode()), encoding="utf-8"))
+    monkeypatch.setattr(
+        sys, "stdin", io.TextIOWrapper(io.BytesIO(setting.encode()), encoding="utf-8")
+    )
     for given in setting, "-", *(str(tmp_path / name) for name in files):
-        text = phone.answer(40, card=script.card_as_text(given, tmp_path), lang="zh")
+        text = cache_check.reply(40, card=script.card_as_text(given, tmp_path), lang="zh")
         assert text.count("：现在是 09:30。\n") == 1 and "友善" not in text and "小助手" not in text
-    assert "Line 2," in phone.answer(40, card=setting) and "Nothing" in phone.answer(40, card="Be kind.")
-    assert "And 5 more" in phone.answer(40, card="\n".join(f"At 09:{minute}" for minute in range(10, 25)))
+    assert "Line 2," in cache_check.reply(40, card=setting) and "Nothing" in cache_check.answer(
+        40, card="Be kind."
+    )
+    assert "And 5 more" in cache_check.reply(
+        40, card="\n".join(f"At 09:{minute}" for minute in range(10, 25))
+    )
     (tmp_path / "photo.png").write_bytes(png((b"IHDR", bytes(13))))
     script.call("--setup")
     assert "holds no character card" in script.call("--card", str(tmp_path / "photo.png"))[1]
@@ -170,13 +207,16 @@ def test_a_card_pasted_or_exported_comes_back_with_its_line(script, tmp_path, mo
 def test_bad_input_is_refused_in_the_users_language(tmp_path):
     (tmp_path / "cut.zip").write_bytes(acb.SAMPLE.read_bytes()[:999])
     question = '{"columns": 40, "lang": "zh", "place": "cut.zip"}'
-    done = process(sys.executable, "-m", "acb.export.phone", question, cwd=tmp_path)
-    assert (done.returncode, done.stderr) == (phone.REFUSED, "") and "不是完整的 zip" in done.stdout
+    done = process(sys.executable, "-m", "acb.present.export.cache_check", question, cwd=tmp_path)
+    assert (done.returncode, done.stderr) == (
+        cache_check.REFUSED,
+        "",
+    ) and "不是完整的 zip" in done.stdout
     assert os.listdir(tmp_path) == ["cut.zip"]
 
 
 def test_a_picture_of_the_users_is_not_replaced(tmp_path):
     (tmp_path / "cache_check.png").write_bytes(b"a photo")
     with pytest.raises(acb.InputError, match="cache_check.png"):
-        phone.answer(40, out=str(tmp_path), sample=True)
+        cache_check.reply(40, out=str(tmp_path), sample=True)
     assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"a photo"]

@@ -16,7 +16,14 @@ from tests.helpers import ACB, process
 SCREEN = SAMPLE_SCREENS / "shop.xml"
 COMMANDS = [
     ["conversation_handoff/scripts/context_gauge.py", "--zip", acb.SAMPLE],
-    ["conversation_handoff/scripts/context_gauge.py", "--zip", acb.SAMPLE, "--chat", "记账", "--handoff"],
+    [
+        "conversation_handoff/scripts/context_gauge.py",
+        "--zip",
+        acb.SAMPLE,
+        "--chat",
+        "记账",
+        "--handoff",
+    ],
     ["conversation_handoff/scripts/context_gauge.py", "--help"],
     ["android_ui_automation/scripts/ui_prune.py", SCREEN],
     ["android_ui_automation/scripts/ui_prune.py", SCREEN, "--json"],
@@ -46,11 +53,16 @@ def test_every_error_is_written_in_both_languages():
         (file.name, node)
         for file in ROOT.glob("skills/**/*.py")
         for node in ast.walk(ast.parse(file.read_text(encoding="utf-8")))
-        if isinstance(node, ast.Call) and getattr(node.func, "id", "") in ("InputError", "DumpError")
+        if isinstance(node, ast.Call)
+        and getattr(node.func, "id", "") in ("InputError", "DumpError")
     ]
     chinese = re.compile("[一-鿿]")
     assert len(calls) > 30
-    assert [(name, call.lineno) for name, call in calls if not chinese.search(ast.unparse(call.args[-1]))] == []
+    assert [
+        (name, call.lineno)
+        for name, call in calls
+        if not chinese.search(ast.unparse(call.args[-1]))
+    ] == []
 
 
 @pytest.mark.parametrize(

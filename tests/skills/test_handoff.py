@@ -25,7 +25,13 @@ def backup(tmp_path):
     work += call("write_file", "success", "ok", path="/made.py") + call(
         "write_file", "error", "<error>disk full\nRAW</error>", path="/not.py"
     )
-    work += call("package_proxy", "success", "ok", tool_name="files:create_file", params='{"path": "/proxied.py"}')
+    work += call(
+        "package_proxy",
+        "success",
+        "ok",
+        tool_name="files:create_file",
+        params='{"path": "/proxied.py"}',
+    )
     phone = (
         Phone()
         .chat("a", title="../../etc/整理 <x>")
@@ -39,29 +45,49 @@ def backup(tmp_path):
 
 def test_a_draft_is_filled_finished_and_verified(gauge, backup, tmp_path):
     done = gauge("--zip", backup, "--chat", "整理", "--handoff", "--out", "out")
-    assert [line.partition(":")[0] for line in done.stdout.splitlines()[:2]] == ["started", "completed"]
+    assert [line.partition(":")[0] for line in done.stdout.splitlines()[:2]] == [
+        "started",
+        "completed",
+    ]
     (path,) = (tmp_path / "out").iterdir()
     assert path.name == f"etc-整理-x-{date.today()}.md"
     text = path.read_text(encoding="utf-8")
     sections = dict(re.findall(r"^## (.*)\n((?:.+\n)*)", text, re.M))
     assert len(sections) == text.count("\n## ") == 9
-    assert "Sort my photos with [masked]" in sections["Goal"] and "NEW SUMMARY" in sections["Status"]
-    assert re.findall(r"/\w+\.py", sections["Changed files and artifacts"]) == ["/made.py", "/proxied.py"]
-    assert "/not.py: disk full" in sections["Known failures"] and "ai: Half done." in sections["Recent tail"]
+    assert (
+        "Sort my photos with [masked]" in sections["Goal"] and "NEW SUMMARY" in sections["Status"]
+    )
+    assert re.findall(r"/\w+\.py", sections["Changed files and artifacts"]) == [
+        "/made.py",
+        "/proxied.py",
+    ]
+    assert (
+        "/not.py: disk full" in sections["Known failures"]
+        and "ai: Half done." in sections["Recent tail"]
+    )
     assert not re.search(f"THOUGHT|RAW|OLD SUMMARY|{KEY}", text)
 
     assert gauge("--verify", path).returncode == 1
     path.write_text(finished := re.sub(r"\[\[TODO.*", "Filled in.", text), encoding="utf-8")
     assert gauge("--verify", path).returncode == 0
-    again = json.loads(gauge("--zip", backup, "--chat", "整理", "--handoff", "--out", "out", "--json").stdout)
+    again = json.loads(
+        gauge("--zip", backup, "--chat", "整理", "--handoff", "--out", "out", "--json").stdout
+    )
     assert again["path"].endswith("-2.md") and path.read_text(encoding="utf-8") == finished
     assert again["tokens_before"] > 9000 > again["tokens_after"]
 
 
 def test_a_cut_off_call_takes_no_later_result_and_code_stays_readable(gauge, tmp_path):
-    cut = '<tool name="write_file"><param name="path">/cut.py</param></tool><status type="warning">cut</status>'
+    cut = (
+        '<tool name="write_file"><param name="path">/cut.py</param></tool><status '
+        'type="warning">cut</status>'
+    )
     work = cut + call("write_file", "success", "ok", path="/whole.py")
-    phone = Phone().chat("a").turn("a", 10, (1000, 0), asked="Is a<b? <img src=x> <!-- <think", content=work)
+    phone = (
+        Phone()
+        .chat("a")
+        .turn("a", 10, (1000, 0), asked="Is a<b? <img src=x> <!-- <think", content=work)
+    )
     gauge("--zip", phone.write(tmp_path / "a.zip"), "--chat", "a", "--handoff", "--force")
     text = next(tmp_path.glob("*.md")).read_text(encoding="utf-8")
     assert re.findall(r"/\w+\.py", text) == ["/whole.py"]
@@ -71,14 +97,33 @@ def test_a_cut_off_call_takes_no_later_result_and_code_stays_readable(gauge, tmp
 @pytest.mark.parametrize("budget", [400, 800, 2000])
 def test_a_draft_stays_within_its_budget(gauge, tmp_path, budget):
     found = json.loads(
-        gauge("--zip", acb.SAMPLE, "--chat", "记账", "--handoff", "--budget", budget, "--json", "--lang", "zh").stdout
+        gauge(
+            "--zip",
+            acb.SAMPLE,
+            "--chat",
+            "记账",
+            "--handoff",
+            "--budget",
+            budget,
+            "--json",
+            "--lang",
+            "zh",
+        ).stdout
     )
-    assert budget / 3 < estimate_tokens((tmp_path / found["path"]).read_text(encoding="utf-8")) <= budget
+    assert (
+        budget / 3
+        < estimate_tokens((tmp_path / found["path"]).read_text(encoding="utf-8"))
+        <= budget
+    )
 
 
 def test_skipped_forced_and_failed(gauge, backup, tmp_path):
     skipped = gauge("--zip", backup, "--chat", "short", "--handoff")
-    assert (skipped.returncode, "skipped: already within budget" in skipped.stdout, list(tmp_path.glob("*.md"))) == (
+    assert (
+        skipped.returncode,
+        "skipped: already within budget" in skipped.stdout,
+        list(tmp_path.glob("*.md")),
+    ) == (
         0,
         True,
         [],
@@ -90,7 +135,9 @@ def test_skipped_forced_and_failed(gauge, backup, tmp_path):
         (["--chat", "整理", "--out", backup], "Cannot write"),
     ):
         failed = gauge("--zip", backup, "--handoff", *extra)
-        assert failed.returncode == 1 and failed.stderr.startswith("failed") and why in failed.stderr
+        assert (
+            failed.returncode == 1 and failed.stderr.startswith("failed") and why in failed.stderr
+        )
 
 
 @pytest.mark.parametrize(
@@ -107,7 +154,9 @@ def test_skipped_forced_and_failed(gauge, backup, tmp_path):
     ],
 )
 def test_verify_on_a_document_in_format_1(gauge, tmp_path, change, problem):
-    (tmp_path / "a.md").write_bytes(change((ROOT / "tests/stored/handoff-1.md").read_text(encoding="utf-8")).encode())
+    (tmp_path / "a.md").write_bytes(
+        change((ROOT / "tests/stored/handoff-1.md").read_text(encoding="utf-8")).encode()
+    )
     assert problem in gauge("--verify", "a.md").stdout
 
 

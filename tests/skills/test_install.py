@@ -25,7 +25,11 @@ def install(operit, *arguments):
 
 
 def files(folder):
-    return {file.relative_to(folder).as_posix(): file.read_bytes() for file in folder.rglob("*") if file.is_file()}
+    return {
+        file.relative_to(folder).as_posix(): file.read_bytes()
+        for file in folder.rglob("*")
+        if file.is_file()
+    }
 
 
 def test_it_installs_what_the_zips_hold_and_then_has_nothing_to_do(operit, skills):
@@ -38,19 +42,32 @@ def test_it_installs_what_the_zips_hold_and_then_has_nothing_to_do(operit, skill
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "gbk", "utf-16"])
 def test_an_upgrade_keeps_thresholds_and_loses_no_file(operit, encoding):
-    skill = import_zips(operit, acb.Settings(window_low=9000, messages_low=60)) / "conversation_handoff"
-    typed = (skill / "SKILL.md").read_text(encoding="utf-8").replace("think_low = 0.18", "think_low = 20%")
-    (skill / "SKILL.md").write_bytes((typed + "My own rule.\n").replace("\n", "\r\n").encode(encoding))
+    skill = (
+        import_zips(operit, acb.Settings(window_low=9000, messages_low=60)) / "conversation_handoff"
+    )
+    typed = (
+        (skill / "SKILL.md")
+        .read_text(encoding="utf-8")
+        .replace("think_low = 0.18", "think_low = 20%")
+    )
+    (skill / "SKILL.md").write_bytes(
+        (typed + "My own rule.\n").replace("\n", "\r\n").encode(encoding)
+    )
     (skill / "scripts/acb_gauge/gone.py").write_text("# from an older version", encoding="utf-8")
     (skill / "notes.txt").write_text("mine", encoding="utf-8")
     (operit / "skills/another").mkdir()
     before = files(skill)
 
     assert "Upgraded: conversation_handoff" in install(operit).stdout
-    assert read_thresholds(skill / "SKILL.md") == Thresholds(window_low=9000, messages_low=60, think_low=0.2)
+    assert read_thresholds(skill / "SKILL.md") == Thresholds(
+        window_low=9000, messages_low=60, think_low=0.2
+    )
     nodes = json.loads((skill / "handoff-patrol.json").read_text(encoding="utf-8"))["nodes"]
     assert [node["right"]["value"] for node in nodes if "right" in node] == ["60"]
-    assert set(before) - set(files(skill)) == {"scripts/acb_gauge/gone.py"} and (operit / "skills/another").is_dir()
+    assert (
+        set(before) - set(files(skill)) == {"scripts/acb_gauge/gone.py"}
+        and (operit / "skills/another").is_dir()
+    )
     assert b"My own rule" not in files(skill)["SKILL.md"]
     assert [files(old) for old in (operit / "replaced_skills").iterdir()] == [before]
 
@@ -67,7 +84,11 @@ def test_a_failure_names_the_cause_and_the_next_step(operit):
     assert missing.returncode == 1 and "not over SSH" in missing.stdout and not operit.exists()
     operit.write_text("a file", encoding="utf-8")
     blocked = install(operit, "--lang", "zh")
-    assert "无法安装" in blocked.stdout and blocked.stdout.endswith("[FAILED]\n") and not blocked.stderr
+    assert (
+        "无法安装" in blocked.stdout
+        and blocked.stdout.endswith("[FAILED]\n")
+        and not blocked.stderr
+    )
 
 
 @pytest.mark.parametrize("number", [errno.EACCES, errno.EROFS, errno.ENOSPC])
@@ -75,12 +96,17 @@ def test_freeing_space_is_advised_only_for_a_full_disk(operit, monkeypatch, numb
     def refuse(*arguments, **options):
         raise OSError(number, os.strerror(number))
 
-    monkeypatch.setattr(sys, "path", [*sys.path]), monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    (
+        monkeypatch.setattr(sys, "path", [*sys.path]),
+        monkeypatch.setattr(sys, "dont_write_bytecode", True),
+    )
     install_all = runpy.run_path(ROOT / "install.py")["install_all"]
     monkeypatch.setattr("tempfile.TemporaryDirectory", refuse)
     for attempt in lambda: install_all(operit, "en"), open_database(acb.SAMPLE).__enter__:
         with pytest.raises(acb.InputError, match=os.strerror(number)) as refused:
             attempt()
         assert (
-            ("Free some" in str(refused.value)) == ("清理" in refused.value.messages["zh"]) == (number == errno.ENOSPC)
+            ("Free some" in str(refused.value))
+            == ("清理" in refused.value.messages["zh"])
+            == (number == errno.ENOSPC)
         )

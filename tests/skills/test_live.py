@@ -17,7 +17,8 @@ from acb_gauge import cli, live, phone
 from acb_gauge.backup import open_database, snapshot_time
 from tests.helpers import START, Phone
 
-# Each transaction moves a coin between two far-apart pages and logs it. It gives up if it ever has to wait.
+# Each transaction moves a coin between two far-apart pages and logs it. It gives up if it ever has
+# to wait.
 WRITER = """
 import random, sqlite3, sys
 app = sqlite3.connect(sys.argv[1], timeout=0, isolation_level=None)
@@ -38,7 +39,10 @@ def database(tmp_path):
     path = tmp_path / "app #1?" / "app_database"
     path.parent.mkdir()
     made = Phone().chat("a").turn("a", 10, (1000, 0)).turn("a", 20, (1500, 960)).database
-    made.executescript("CREATE TABLE purses (coins, filler); CREATE TABLE moves (count); INSERT INTO moves VALUES (0)")
+    made.executescript(
+        "CREATE TABLE purses (coins, filler); CREATE TABLE moves (count); INSERT INTO moves "
+        "VALUES (0)"
+    )
     made.executemany("INSERT INTO purses VALUES (0, ?)", [("x" * 3000,)] * 2000)
     made.commit()
     with closing(sqlite3.connect(path)) as file:
@@ -66,7 +70,9 @@ def moves_in_a_whole_snapshot(database):
 
 
 @pytest.mark.parametrize("checkpoint_pages", [10, 5000])
-def test_each_snapshot_is_whole_and_newer_beside_an_app_that_keeps_writing(database, checkpoint_pages):
+def test_each_snapshot_is_whole_and_newer_beside_an_app_that_keeps_writing(
+    database, checkpoint_pages
+):
     with writing(database, "WAL", checkpoint_pages):
         moves = [moves_in_a_whole_snapshot(database) for _ in range(8)]
         assert acb.check(acb.load(database)).hit_rate == 960 / 2500
@@ -88,12 +94,20 @@ def test_no_byte_of_the_apps_files_changes(database, monkeypatch, busy):
     if busy:
         monkeypatch.setattr(live, "_copy_files", lambda path, target: False)
     idle = "import sqlite3, sys; app = sqlite3.connect(sys.argv[1]); "
-    idle += "app.executescript('PRAGMA journal_mode = WAL; UPDATE moves SET count = 7'); print(flush=True); input()"
+    idle += (
+        "app.executescript('PRAGMA journal_mode = WAL; UPDATE moves SET count = 7'); "
+        "print(flush=True); input()"
+    )
 
     def files():
-        return {file.name: (file.stat().st_mtime_ns, file.read_bytes()) for file in database.parent.iterdir()}
+        return {
+            file.name: (file.stat().st_mtime_ns, file.read_bytes())
+            for file in database.parent.iterdir()
+        }
 
-    with subprocess.Popen([sys.executable, "-c", idle, database], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as app:
+    with subprocess.Popen(
+        [sys.executable, "-c", idle, database], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as app:
         app.stdout.readline()
         before = files()
         assert moves_in_a_whole_snapshot(database) == 7
@@ -109,19 +123,28 @@ def test_the_time_counts_the_log(database, tmp_path):
     with closing(sqlite3.connect(database)) as app:
         app.executescript("PRAGMA journal_mode = WAL; UPDATE moves SET count = 7")
         os.utime(database, (START, START)), os.utime(log, (START + 5400, START + 5400))
-        assert snapshot_time(database) == acb.load(database).snapshot == datetime(2026, 12, 1, 1, 30)
+        assert (
+            snapshot_time(database) == acb.load(database).snapshot == datetime(2026, 12, 1, 1, 30)
+        )
         with zipfile.ZipFile(tmp_path / "by hand.zip", "w") as archive:
             archive.write(database, database.name), archive.write(log, log.name)
     assert snapshot_time(tmp_path / "by hand.zip") == datetime(2026, 12, 1, 1, 30)
 
 
-def test_the_live_database_comes_before_backups_but_after_what_the_user_names(database, tmp_path, monkeypatch, capsys):
+def test_the_live_database_comes_before_backups_but_after_what_the_user_names(
+    database, tmp_path, monkeypatch, capsys
+):
     def read(*arguments):
         assert cli.run(cli.parser().parse_args([*arguments, "--json"])) == 0
         found = json.loads(capsys.readouterr().out)
         return found["source"], found["conversations"][0]["title"]
 
-    backup = Phone().chat("old").turn("old", 1, (1000, 0)).write(tmp_path / "room_db_backup_2026-12-01.zip")
+    backup = (
+        Phone()
+        .chat("old")
+        .turn("old", 1, (1000, 0))
+        .write(tmp_path / "room_db_backup_2026-12-01.zip")
+    )
     monkeypatch.setattr(phone, "OPERIT", tmp_path)
     monkeypatch.setattr(phone, "LIVE", database)
     assert (read(), read("--zip", str(backup))) == (("live", "a"), ("backup", "old"))
@@ -131,14 +154,23 @@ def test_the_live_database_comes_before_backups_but_after_what_the_user_names(da
 
 @pytest.mark.parametrize(
     ("minutes", "said"),
-    [(1, "just now"), (45, "45 minutes ago"), (5 * 60 + 30, "5 hours ago"), (75 * 60, "3 days ago"), (-480, "--tz")],
+    [
+        (1, "just now"),
+        (45, "45 minutes ago"),
+        (5 * 60 + 30, "5 hours ago"),
+        (75 * 60, "3 days ago"),
+        (-480, "--tz"),
+    ],
 )
 def test_how_fresh(minutes, said):
-    assert said in phone.source_line(phone.Source(None, "backup", datetime.now() - timedelta(minutes=minutes)), "en")
+    assert said in phone.source_line(
+        phone.Source(None, "backup", datetime.now() - timedelta(minutes=minutes)), "en"
+    )
 
 
 @pytest.mark.parametrize(
-    ("zone", "clock"), [("UTC+8", "08:00"), ("+08:00", "08:00"), ("gmt-3:30", "20:30"), ("UTC", "00:00")]
+    ("zone", "clock"),
+    [("UTC+8", "08:00"), ("+08:00", "08:00"), ("gmt-3:30", "20:30"), ("UTC", "00:00")],
 )
 def test_the_phones_time_zone(gauge, database, zone, clock):
     os.utime(database, (START, START))

@@ -1,4 +1,5 @@
-"""Without a ledger, Operit's own guesses are told from reported counts by the rows, in acb and the gauge alike."""
+"""Without a ledger, Operit's own guesses are told from reported counts by the rows, in acb and the
+gauge alike."""
 
 import json
 import math
@@ -8,7 +9,12 @@ import pytest
 import acb
 from tests.helpers import Phone
 
-GUESSED = [(5876, 0), (7985, 5876), (9242, 7985), (10_623, 9242)]  # each "reads" the last prompt, to the token
+GUESSED = [
+    (5876, 0),
+    (7985, 5876),
+    (9242, 7985),
+    (10_623, 9242),
+]  # each "reads" the last prompt, to the token
 IN_BLOCKS = [(2000, 0), (3000, 1920), (5000, 2944)]
 JUST_SHORT = [(2000, 0), (3000, 1997), (5000, 2997)]
 
@@ -28,14 +34,19 @@ def rate(gauge, tmp_path):
 
     def of(phone):
         account = phone.load(tmp_path)
-        found, ours = json.loads(gauge("--zip", account.path, "--json").stdout)["hit_rate"], acb.check(account).hit_rate
+        found, ours = (
+            json.loads(gauge("--zip", account.path, "--json").stdout)["hit_rate"],
+            acb.check(account).hit_rate,
+        )
         assert found == (None if math.isnan(ours) else pytest.approx(ours))
         return found
 
     return of
 
 
-@pytest.mark.parametrize("provider", ["ALIYUN", "DOUBAO", "SILICONFLOW", "OPENAI", "ZHIPU", "NOT_YET_KNOWN"])
+@pytest.mark.parametrize(
+    "provider", ["ALIYUN", "DOUBAO", "SILICONFLOW", "OPENAI", "ZHIPU", "NOT_YET_KNOWN"]
+)
 def test_guesses_give_no_hit_rate(rate, provider):
     assert rate(phone_with(provider, a=GUESSED)) is None
 
@@ -48,7 +59,9 @@ def test_a_server_that_reports_unasked_keeps_its_rate(rate, provider):
 
 def test_a_guess_that_is_a_whole_block_by_chance_is_still_a_guess(rate):
     assert rate(phone_with("ALIYUN", a=[(6400, 0), (7985, 6400)])) is None
-    assert rate(phone_with("ALIYUN", a=GUESSED, b=[(5900, 5760)])) is None  # the system prompt, after a switch of chat
+    assert (
+        rate(phone_with("ALIYUN", a=GUESSED, b=[(5900, 5760)])) is None
+    )  # the system prompt, after a switch of chat
 
 
 def test_counts_that_show_neither_are_not_called_measured(rate):

@@ -32,7 +32,9 @@ def test_the_block_holds_the_defaults_and_the_zip_is_the_folder(skills):
     source = ROOT / "skills/conversation_handoff"
     assert read_thresholds(source / "SKILL.md") == Thresholds()
     for name in "SKILL.md", "handoff-patrol.json":
-        assert (skills / source.name / name).read_text(encoding="utf-8") == (source / name).read_text(encoding="utf-8")
+        assert (skills / source.name / name).read_text(encoding="utf-8") == (
+            source / name
+        ).read_text(encoding="utf-8")
 
 
 def walk(workflow, trigger, listed):
@@ -40,12 +42,17 @@ def walk(workflow, trigger, listed):
     nodes, outputs, written = {node["id"]: node for node in workflow["nodes"]}, {trigger: "{}"}, {}
 
     def value(given):
-        assert given["__type"] in (f"{PREFIX}ParameterValue.StaticValue", f"{PREFIX}ParameterValue.NodeReference")
+        assert given["__type"] in (
+            f"{PREFIX}ParameterValue.StaticValue",
+            f"{PREFIX}ParameterValue.NodeReference",
+        )
         return outputs[given["nodeId"]] if "nodeId" in given else given["value"]
 
     at = trigger
     while edges := [
-        e for e in workflow["connections"] if e["sourceNodeId"] == at and e.get("condition", outputs[at]) == outputs[at]
+        e
+        for e in workflow["connections"]
+        if e["sourceNodeId"] == at and e.get("condition", outputs[at]) == outputs[at]
     ]:
         (edge,) = edges
         node = nodes[at := edge["targetNodeId"]]
@@ -53,9 +60,14 @@ def walk(workflow, trigger, listed):
             found = re.search(node["expression"], value(node["source"]))
             outputs[at] = found[node["group"]] if found else node["defaultValue"]
         elif node["type"] == "condition":
-            outputs[at] = {"GTE": str(int(value(node["left"])) >= int(value(node["right"]))).lower()}[node["operator"]]
+            outputs[at] = {
+                "GTE": str(int(value(node["left"])) >= int(value(node["right"]))).lower()
+            }[node["operator"]]
         else:
-            given, outputs[at] = {name: value(part) for name, part in node["actionConfig"].items()}, listed
+            given, outputs[at] = (
+                {name: value(part) for name, part in node["actionConfig"].items()},
+                listed,
+            )
             if node["actionType"] == "write_file":
                 written[given["path"]] = given["content"]
             else:
@@ -79,11 +91,15 @@ def test_the_patrol(tmp_path):
         # A node with no edge into it always runs, and several edges are ORed.
         incoming = [edge for edge in workflow["connections"] if edge["targetNodeId"] == node["id"]]
         assert len(incoming) == {"schedule": 0, "manual": 0, "latest_chat": 2}.get(node["id"], 1)
-    triggers = {node["triggerType"]: node for node in workflow["nodes"] if node["type"] == "trigger"}
+    triggers = {
+        node["triggerType"]: node for node in workflow["nodes"] if node["type"] == "trigger"
+    }
     assert int(triggers["schedule"]["triggerConfig"]["interval_ms"]) >= 900_000
 
     def listed(count):
-        return json.dumps({"data": {"chats": [{"title": ',"messageCount": 999', "messageCount": count}]}})
+        return json.dumps(
+            {"data": {"chats": [{"title": ',"messageCount": 999', "messageCount": count}]}}
+        )
 
     for trigger in triggers["schedule"]["id"], triggers["manual"]["id"]:
         assert walk(workflow, trigger, listed(59)) == walk(workflow, trigger, "no chats") == {}

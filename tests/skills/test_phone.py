@@ -1,4 +1,5 @@
-"""From the project's zip to the answer, on a stand-in for the phone. It downloads acb's libraries with pip.
+"""From the project's zip to the answer, on a stand-in for the phone. It downloads acb's libraries
+with pip.
 
 With ACB_PHONE_PYTHON set to a Python 3.12, as in CI, nothing here is skipped.
 """
@@ -32,7 +33,9 @@ def need(present, what):
 
 
 def install_command(readme):
-    (sentence,) = re.findall(r"```text\n(.*install\.py.*)\n *```", (ROOT / readme).read_text(encoding="utf-8"))
+    (sentence,) = re.findall(
+        r"```text\n(.*install\.py.*)\n *```", (ROOT / readme).read_text(encoding="utf-8")
+    )
     return sentence.split("`")[1]
 
 
@@ -51,10 +54,15 @@ def phone(tmp_path_factory):
     need(shutil.which("bwrap"), "Linux and bubblewrap")
     phone = Terminal(tmp_path_factory.mktemp("phone"))
     version = phone.run("python3 -V")
-    need(version.startswith("Python 3.12" if REQUIRED else "Python"), f"a Python that runs in bubblewrap: {version}")
+    need(
+        version.startswith("Python 3.12" if REQUIRED else "Python"),
+        f"a Python that runs in bubblewrap: {version}",
+    )
     write_project_zip(phone.path("/sdcard/Download/agent-cache-boost-main (1).zip"))
     phone.path(f"{OPERIT}/backup/room_db").mkdir(parents=True)
-    shutil.copy(acb.FAULTY_SAMPLE, phone.path(f"{OPERIT}/backup/room_db/room_db_backup_2026-12-01.zip"))
+    shutil.copy(
+        acb.FAULTY_SAMPLE, phone.path(f"{OPERIT}/backup/room_db/room_db_backup_2026-12-01.zip")
+    )
     shown = phone.run(install_command("README.zh-CN.md"))
     assert shown.endswith("[OK]\r\n"), shown
     return phone
@@ -73,25 +81,35 @@ def ask(phone):
 
 def test_the_english_sentence_upgrades_and_keeps_a_threshold(phone):
     manual = phone.path(f"{OPERIT}/skills/conversation_handoff/SKILL.md")
-    manual.write_bytes(manual.read_bytes().replace(b"window_high = 75000", b"window_high = 80000") + b"older\n")
+    manual.write_bytes(
+        manual.read_bytes().replace(b"window_high = 75000", b"window_high = 80000") + b"older\n"
+    )
     assert "Upgraded: conversation_handoff" in phone.run(install_command("README.md"))
     assert read_thresholds(manual).window_high == 80_000
-    assert sorted(os.listdir(manual.parents[1])) == sorted(SKILLS) and not list(phone.path("/tmp").glob("tmp*"))
+    assert sorted(os.listdir(manual.parents[1])) == sorted(SKILLS) and not list(
+        phone.path("/tmp").glob("tmp*")
+    )
 
 
 @pytest.mark.parametrize("readme", ["README.md", "README.zh-CN.md"])
 def test_without_a_whole_zip_the_sentence_says_so(phone, tmp_path, readme):
     empty = Terminal(tmp_path)
     missing = empty.run(install_command(readme))
-    empty.path("/sdcard/Download/agent-cache-boost-main.zip").write_bytes(acb.SAMPLE.read_bytes()[:999])
+    empty.path("/sdcard/Download/agent-cache-boost-main.zip").write_bytes(
+        acb.SAMPLE.read_bytes()[:999]
+    )
     assert empty.run(install_command(readme)) == missing
     message, mark = missing.splitlines()
     assert "Download" in message and mark == "[FAILED]"
 
 
 def test_the_hand_off_manual(phone):
-    table, one_chat, draft, verify = (c.replace("标题关键词", "记账") for c in phone.commands("conversation_handoff"))
-    assert re.search(r"2026-12-01 03:00（备份.*总体命中率：78\.8%.*cache_check", phone.run(table), re.S)
+    table, one_chat, draft, verify = (
+        c.replace("标题关键词", "记账") for c in phone.commands("conversation_handoff")
+    )
+    assert re.search(
+        r"2026-12-01 03:00（备份.*总体命中率：78\.8%.*cache_check", phone.run(table), re.S
+    )
     assert "强烈建议交接：" in phone.run(one_chat)
     document = re.search(r"completed：(\S+)", phone.run(draft))[1]
     assert "未补全" in phone.run(verify.replace("文档路径", document))
@@ -116,14 +134,29 @@ def test_the_answer_is_that_of_acb_check_and_fits_the_phone(phone, ask):
     paths = [line for line in shown.splitlines() if line.startswith("/")]
     assert max(width(line) for line in shown.splitlines() if line not in paths) <= 40
     picture, page, issue = map(phone.path, paths)
-    assert f"](file://{paths[0]})" in phone.manual("cache_check") and picture.read_bytes().startswith(b"\x89PNG")
-    assert "78.8%" in page.read_text(encoding="utf-8") and "78.8%" in issue.read_text(encoding="utf-8")
-    assert len([file for file in phone.path(f"{OPERIT}/skills/cache_check").rglob("*") if file.is_file()]) == 3
+    assert f"](file://{paths[0]})" in phone.manual(
+        "cache_check"
+    ) and picture.read_bytes().startswith(b"\x89PNG")
+    assert "78.8%" in page.read_text(encoding="utf-8") and "78.8%" in issue.read_text(
+        encoding="utf-8"
+    )
+    assert (
+        len(
+            [
+                file
+                for file in phone.path(f"{OPERIT}/skills/cache_check").rglob("*")
+                if file.is_file()
+            ]
+        )
+        == 3
+    )
 
 
 def test_the_manuals_follow_up_questions(phone, ask):
     fix, conversation, card = phone.commands("cache_check")[2:]
-    phone.path("/sdcard/Download/卡片.txt").write_text("你是小助手。\n现在是 09:30。\n", encoding="utf-8")
+    phone.path("/sdcard/Download/卡片.txt").write_text(
+        "你是小助手。\n现在是 09:30。\n", encoding="utf-8"
+    )
     asked = {
         fix.replace("改动的日期", "2026-11-10"): "2026-11-10",
         conversation.replace("编号或标题关键词", "徒步"): "周末徒步路线",
@@ -131,7 +164,9 @@ def test_the_manuals_follow_up_questions(phone, ask):
     }
     for command, said in asked.items():
         shown = phone.run(command)
-        assert said in squeezed(shown) and shown.endswith("[OK]\r\n") and len(shown.splitlines()) <= 48, shown
+        assert (
+            said in squeezed(shown) and shown.endswith("[OK]\r\n") and len(shown.splitlines()) <= 48
+        ), shown
     assert phone.run(fix).endswith("[FAILED]\r\n")
 
 
@@ -140,7 +175,9 @@ def test_without_a_chinese_font_no_character_is_drawn_as_a_box(phone, ask):
     question = '{"columns": 40, "lang": "zh", "out": "/tmp/bin/drawn"}'
     fonts = "from matplotlib.font_manager import findSystemFonts; print(len(findSystemFonts()))"
     assert phone.run(f"{python} -c '{fonts}'").split()[-1] == "0"
-    shown = phone.run(f"MPLBACKEND=agg {python} -W always -m acb.export.phone '{question}'")
+    shown = phone.run(
+        f"MPLBACKEND=agg {python} -W always -m acb.present.export.cache_check '{question}'"
+    )
     assert "/tmp/bin/drawn/cache_check.png" in shown and "Glyph" not in shown
 
 

@@ -7,7 +7,7 @@ import pytest
 from lxml import etree
 
 import acb
-from acb.stats import screens
+from acb import screens
 from simulator.screens import node
 
 ROW = node(
@@ -50,7 +50,8 @@ def test_each_kind_of_dump_from_a_file_or_standard_input(prune, tmp_path, dump):
 
 
 NOISE = [
-    "java.io.IOException: /data/a.xml: open failed\n\tat a.B.<init>(B.java:1)\n\tat c.D.<clinit>(D.java:2)\n",
+    "java.io.IOException: /data/a.xml: open failed\n\tat a.B.<init>(B.java:1)\n\tat "
+    "c.D.<clinit>(D.java:2)\n",
     'WARNING: linker: "libx.so" has text relocations & more <unknown>\n',
     '{"level": "warn", "output": "a < b"}\n{"cut": \n{oops}\n',
     "\x1b[0;32mroot@localhost\x1b[0m:~# uiautomator dump /dev/tty > <stdout>\n\0\n",
@@ -82,7 +83,12 @@ def test_a_dump_that_powershell_saved(prune, tmp_path):
 def test_several_windows():
     assert (
         len(acb.prune(XML + "\n" + NOISE[0] + XML))
-        == len(acb.prune(f'<displays><window bounds="[0,0][9,9]">{ROW}</window><window>{ROW}</window></displays>'))
+        == len(
+            acb.prune(
+                "<displays><window "
+                f'bounds="[0,0][9,9]">{ROW}</window><window>{ROW}</window></displays>'
+            )
+        )
         == 2
     )
 
@@ -111,31 +117,51 @@ def test_labels_and_flags():
             on="clickable",
         ),
         node("Button", (5, 5, 5, 9), text="no area", on="clickable"),
-        '<node class="Button" text="hidden" clickable="true" visible-to-user="false" bounds="[0,0][9,9]"/>',
+        '<node class="Button" text="hidden" clickable="true" visible-to-user="false" '
+        'bounds="[0,0][9,9]"/>',
         '<node class="TextView" text="&#55357;&#56832;&#0;" bounds="[0,0][9,9]"/>',
     ]
     assert [line.replace("|[0,0][9,9]", "") for line in acb.prune("".join(nodes))] == [
-        *("0|ImageButton|#send|cld", "1|EditText|#pin|efp", "2|Switch|a¦b c d|kx", "3|ScrollView||s"),
-        *(f"4|TextView|{'x' * 200}…|", "5|FrameLayout|Buy now|c", "6|Button|Buy now|ct", "7|TextView|😀|"),
+        *(
+            "0|ImageButton|#send|cld",
+            "1|EditText|#pin|efp",
+            "2|Switch|a¦b c d|kx",
+            "3|ScrollView||s",
+        ),
+        *(
+            f"4|TextView|{'x' * 200}…|",
+            "5|FrameLayout|Buy now|c",
+            "6|Button|Buy now|ct",
+            "7|TextView|😀|",
+        ),
     ]
 
 
 def test_a_slider_is_a_control_though_it_is_not_clickable():
-    assert acb.prune(node("SeekBar", (0, 0, 9, 9), name="volume")) == ["0|SeekBar|#volume|[0,0][9,9]|r"]
+    assert acb.prune(node("SeekBar", (0, 0, 9, 9), name="volume")) == [
+        "0|SeekBar|#volume|[0,0][9,9]|r"
+    ]
 
 
 def test_the_text_tree_may_span_lines_and_hides_a_password_by_its_name():
     tree = '◢ [View] T: "say "hi"\nthere" D: "d" ID: a:id/x ⮞ [0,0][9,9]\n'
     tree += '  ▶ [EditText] T: "hunter2" ID: a:id/password ⮞ [0,0][9,9]'
-    assert acb.prune(tree) == ['0|View|say "hi" there d|[0,0][9,9]|', "1|EditText|#password|[0,0][9,9]|cep"]
+    assert acb.prune(tree) == [
+        '0|View|say "hi" there d|[0,0][9,9]|',
+        "1|EditText|#password|[0,0][9,9]|cep",
+    ]
 
 
 def test_a_long_screen_is_paged_and_nothing_is_cut(prune):
-    dump = "".join(node("Button", (0, n, 9, n + 9), text=f"button {n}", on="clickable") for n in range(700))
+    dump = "".join(
+        node("Button", (0, n, 9, n + 9), text=f"button {n}", on="clickable") for n in range(700)
+    )
     pages = [prune("--page", page, input=dump) for page in (1, 2, 3)]
     assert all(len(page.stdout + page.stderr) < 12_000 for page in pages)
     assert "--page 2" in pages[0].stderr and pages[2].stderr == ""
-    assert [int(line.split("|")[0]) for page in pages for line in page.stdout.splitlines()] == list(range(700))
+    assert [int(line.split("|")[0]) for page in pages for line in page.stdout.splitlines()] == list(
+        range(700)
+    )
     assert f"{len(XML):,} -> {len(LINE) + 1} bytes" in prune("--stats", input=XML).stderr
 
 
@@ -154,7 +180,11 @@ def test_a_long_screen_is_paged_and_nothing_is_cut(prune):
 )
 def test_bad_dumps(prune, dump, message):
     done = prune(input=dump)
-    assert (done.returncode, done.stdout) == (1, "") and message in done.stderr and "Traceback" not in done.stderr
+    assert (
+        (done.returncode, done.stdout) == (1, "")
+        and message in done.stderr
+        and "Traceback" not in done.stderr
+    )
     assert re.match("错误：.*[一-鿿]", prune("--lang", "zh", input=dump).stderr)
 
 
@@ -163,9 +193,9 @@ def assert_nothing_is_lost(dump):
     assert all(len(fields) == 5 for fields in lines)
     assert not screens.targets(dump) - Counter(fields[3] for fields in lines)
     labels = "\n".join(fields[2] for fields in lines)
-    for element in etree.fromstring(dump[dump.index("<hierarchy") : dump.rindex(">") + 1].encode()).xpath(
-        "//*[@bounds]"
-    ):
+    for element in etree.fromstring(
+        dump[dump.index("<hierarchy") : dump.rindex(">") + 1].encode()
+    ).xpath("//*[@bounds]"):
         left, top, right, bottom = map(int, re.findall(r"-?\d+", element.get("bounds")))
         shown = (
             "false" not in (element.get("displayed"), element.get("visible-to-user"))
@@ -193,7 +223,9 @@ def test_random_screens_keep_every_target_and_text(seed):
             draw.choice(["", f"{draw.random()}|" * draw.choice([1, 6, 20])]),
             draw.choice(["", "", *screens.ACTIONS]),
         )
-        return node("View", (left, top, left + draw.randrange(5), top + 9), *children, text=text, on=on)
+        return node(
+            "View", (left, top, left + draw.randrange(5), top + 9), *children, text=text, on=on
+        )
 
     assert_nothing_is_lost(f"<hierarchy>{tree(6)}</hierarchy>")
 
@@ -201,7 +233,10 @@ def test_random_screens_keep_every_target_and_text(seed):
 def test_the_real_screens(data):
     table = acb.pruning(data / "ui")
     assert len(table) == 61 and table.saving.median() >= 0.955
-    assert (table.published_rule_saving.count(), round(table.published_rule_saving.median(), 3)) == (49, 0.945)
+    assert (
+        table.published_rule_saving.count(),
+        round(table.published_rule_saving.median(), 3),
+    ) == (49, 0.945)
     for file in (data / "ui").glob("*.xml"):
         assert_nothing_is_lost(file.read_text(encoding="utf-8"))
 
@@ -209,5 +244,5 @@ def test_the_real_screens(data):
 def test_the_audit_can_fail(tmp_path, monkeypatch):
     (tmp_path / "a.xml").write_text(XML, encoding="utf-8")
     assert acb.dump_bytes(tmp_path).bytes.sum() == len(XML)
-    monkeypatch.setattr("acb.stats.screens.prune", lambda dump: [LINE.replace("100", "99")])
+    monkeypatch.setattr("acb.screens.prune", lambda dump: [LINE.replace("100", "99")])
     assert acb.pruning(tmp_path).targets_lost.tolist() == [1]

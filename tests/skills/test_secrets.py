@@ -75,7 +75,13 @@ def test_the_secret_goes_and_the_rest_stays(case):
 @pytest.mark.parametrize("case", SECRETS)
 def test_a_draft_holds_none_and_a_document_with_one_is_refused(case):
     text = re.sub("[«»]", "", case)
-    document = draft("Shop", facts([("user", text)], [], [(text, text)], Counter()), 4000, "en", for_editing=False)
+    document = draft(
+        "Shop",
+        facts([("user", text)], [], [(text, text)], Counter()),
+        4000,
+        "en",
+        for_editing=False,
+    )
     assert "[masked]" in document and not re.search("plum|madeUp|p@x", document)
     assert verify(document, 4000, "en") == []
     assert "looks like a key" in verify(document + text, 4000, "en")[0]

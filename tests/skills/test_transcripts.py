@@ -17,7 +17,9 @@ from tests.conftest import ROOT
 from tests.helpers import Phone, process, run_json, write_lines
 from tests.readers.logs import Session, Thread, usage
 
-ESCAPED = "red \x1b[31mtext\x1b[0m \x1b]0;title\x07\x9b2J\u202e\ud83d sk-abc\x1b[1mdefghijklmnopqrstu"
+ESCAPED = (
+    "red \x1b[31mtext\x1b[0m \x1b]0;title\x07\x9b2J\u202e\ud83d sk-abc\x1b[1mdefghijklmnopqrstu"
+)
 
 
 def call(name, key, **arguments):
@@ -34,8 +36,15 @@ def shop():
         .user(0, "<local-command-stdout>Set model")
         .user(1, "mend the cart<system-reminder>x</system-reminder>")
     )
-    log.answer(2, usage(0, 20_000), "m1", body={"content": [{"type": "thinking", "thinking": "private thought"}]})
-    log.answer(2, usage(0, 20_000), "m1", body=call("Edit", "a", file_path="/shop/cart.py")).user(3, result("a", "RAW"))
+    log.answer(
+        2,
+        usage(0, 20_000),
+        "m1",
+        body={"content": [{"type": "thinking", "thinking": "private thought"}]},
+    )
+    log.answer(2, usage(0, 20_000), "m1", body=call("Edit", "a", file_path="/shop/cart.py")).user(
+        3, result("a", "RAW")
+    )
     log.answer(4, usage(20_000, 10_000), body=call("Write", "b", file_path="/etc/x"))
     log.user(5, result("b", "<tool_use_error>No access</tool_use_error>", True))
     log.answer(6, usage(0, 90_000), isSidechain=True)
@@ -51,10 +60,20 @@ def rollout(name="0a1b", **meta):
     for text in "<environment_context>/home/me</environment_context>", "mend the cart":
         item(log, "message", role="user", content=[{"type": "input_text", "text": text}])
     item(log, "reasoning", summary=[{"text": "private thought"}], encrypted_content="xx")
-    item(log, "custom_tool_call", name="apply_patch", call_id="a", input="*** Update File: cart.py\n@@\n+RAW")
-    item(log, "custom_tool_call_output", call_id="a", output="Success. RAW").record(2, "r", 20_000).count(2, 20_000)
+    item(
+        log,
+        "custom_tool_call",
+        name="apply_patch",
+        call_id="a",
+        input="*** Update File: cart.py\n@@\n+RAW",
+    )
+    item(log, "custom_tool_call_output", call_id="a", output="Success. RAW").record(
+        2, "r", 20_000
+    ).count(2, 20_000)
     item(log, "function_call", name="exec_command", call_id="b", arguments='{"cmd": "make test"}')
-    item(log, "function_call_output", call_id="b", output="Process exited with code 2\nOutput:\nRAW")
+    item(
+        log, "function_call_output", call_id="b", output="Process exited with code 2\nOutput:\nRAW"
+    )
     return log.count(3, 30_000, 20_000)
 
 
@@ -65,9 +84,17 @@ def test_claude_codes_folder(tmp_path):
     write_lines(tmp_path / "history.jsonl", [{"display": "a prompt"}])
     found = run_json("gauge", tmp_path)
     chat = found["conversations"][1]
-    assert (chat["title"], chat["window_tokens"], chat["messages"], chat["turns"]) == ("mend the cart", 50_000, 8, 2)
+    assert (chat["title"], chat["window_tokens"], chat["messages"], chat["turns"]) == (
+        "mend the cart",
+        50_000,
+        8,
+        2,
+    )
     assert (chat["hit_rate"], chat["tool_share"], chat["verdict"]) == (0.5, 4 / 8, "suggest")
-    assert (found["total"], found["hit_rate"]) == (2, 100_000 / 180_000)  # the resumed copy's requests count once
+    assert (found["total"], found["hit_rate"]) == (
+        2,
+        100_000 / 180_000,
+    )  # the resumed copy's requests count once
 
 
 def test_codexs_folder(gauge, tmp_path):
@@ -100,9 +127,16 @@ def test_what_the_log_withholds_is_missing_and_not_zero(tmp_path):
         body = {"content": [{"type": "thinking", "thinking": text}]}
         return Session().user(0, "123456").answer(1, usage(0, 9), body=body)
 
-    assert [reading(log)["think_share"] for log in (thinking("12"), thinking(""), rollout())] == [0.25, None, None]
+    assert [reading(log)["think_share"] for log in (thinking("12"), thinking(""), rollout())] == [
+        0.25,
+        None,
+        None,
+    ]
     assert reading(Session().answer(0, {"input_tokens": 900}))["hit_rate"] is None
-    assert [reading(Thread("t", model_provider=by).count(0, 900))["hit_rate"] for by in ("relay", "openai")] == [
+    assert [
+        reading(Thread("t", model_provider=by).count(0, 900))["hit_rate"]
+        for by in ("relay", "openai")
+    ] == [
         None,
         0,
     ]
@@ -111,7 +145,14 @@ def test_what_the_log_withholds_is_missing_and_not_zero(tmp_path):
 @pytest.mark.parametrize(
     ("log", "facts"),
     [
-        (shop(), ["- /shop/cart.py (Edit)", "- Write /etc/x: No access", "## Open steps\n- now the tests"]),
+        (
+            shop(),
+            [
+                "- /shop/cart.py (Edit)",
+                "- Write /etc/x: No access",
+                "## Open steps\n- now the tests",
+            ],
+        ),
         (rollout(), ["- cart.py (apply_patch)", "- exec_command make test: exited with code 2"]),
     ],
 )
@@ -133,13 +174,22 @@ def test_no_escape_or_half_emoji_reaches_a_draft_or_json(gauge, tmp_path):
         .user(2, result("a", ESCAPED, True))
     )
     whole = ESCAPED.replace("\ud83d", "")
-    phone = Phone().chat("a", title=whole).turn("a", 1, (9, 0), asked=whole, content=f'<tool name="{whole}"></tool>')
+    phone = (
+        Phone()
+        .chat("a", title=whole)
+        .turn("a", 1, (9, 0), asked=whole, content=f'<tool name="{whole}"></tool>')
+    )
     for source in log.write(tmp_path), phone.write(tmp_path / "a.zip"):
-        path = json.loads(gauge(source, "--chat", "red", "--handoff", "--force", "--json").stdout)["path"]
+        path = json.loads(gauge(source, "--chat", "red", "--handoff", "--force", "--json").stdout)[
+            "path"
+        ]
         document = (tmp_path / path).read_text(encoding="utf-8")
         assert "- red text [masked]\n" in document and document.replace("\n", "").isprintable()
         printed = gauge(source, "--json").stdout
-        assert printed.strip().isprintable() and json.loads(printed)["conversations"][0]["title"].encode()
+        assert (
+            printed.strip().isprintable()
+            and json.loads(printed)["conversations"][0]["title"].encode()
+        )
 
 
 def test_only_the_ends_of_a_very_long_log_are_drafted_from(tmp_path):
@@ -181,19 +231,35 @@ def test_the_plugins_hook_runs_with_the_users_thresholds(tmp_path, packed):
     for agent in "claude", "codex":
         manifest = json.loads((root / f".{agent}-plugin/plugin.json").read_bytes())
         # An agent that installed from git updates only when the version changes.
-        assert (manifest["name"], manifest["version"]) == (listed["name"], version("agent-cache-boost"))
-    (hook,) = json.loads((root / "hooks/hooks.json").read_bytes())["hooks"]["UserPromptSubmit"][0]["hooks"]
+        assert (manifest["name"], manifest["version"]) == (
+            listed["name"],
+            version("agent-cache-boost"),
+        )
+    (hook,) = json.loads((root / "hooks/hooks.json").read_bytes())["hooks"]["UserPromptSubmit"][0][
+        "hooks"
+    ]
     log = shop()
     for line in log.lines:
         line["timestamp"] = line["timestamp"].replace("2026", "2020")
     event = json.dumps({"transcript_path": str(log.write(tmp_path)), "prompt": "go on"})
-    env = {"PATH": os.path.dirname(sys.executable), "HOME": str(tmp_path), "CLAUDE_PLUGIN_ROOT": str(root)}
+    env = {
+        "PATH": os.path.dirname(sys.executable),
+        "HOME": str(tmp_path),
+        "CLAUDE_PLUGIN_ROOT": str(root),
+    }
     said = process("/bin/sh", "-c", hook["command"], input=event, env=env).stdout
     assert "50,000 token 要" in json.loads(said)["reason"] if packed else said == ""
-    gauged = process(sys.executable, "-S", root / "scripts/context_gauge.py", log.write(tmp_path)).stdout
+    gauged = process(
+        sys.executable, "-S", root / "scripts/context_gauge.py", log.write(tmp_path)
+    ).stdout
     assert ("strongly recommend" in gauged) == packed
     # Python exits with 2, which means "block", if the plugin was removed under a running agent.
-    assert process("/bin/sh", "-c", hook["command"], env=env | {"CLAUDE_PLUGIN_ROOT": "/none"}).returncode == 0
+    assert (
+        process(
+            "/bin/sh", "-c", hook["command"], env=env | {"CLAUDE_PLUGIN_ROOT": "/none"}
+        ).returncode
+        == 0
+    )
 
 
 def test_operit_gets_nothing_of_the_plugin(skills):

@@ -14,13 +14,23 @@ MILLION, DAY = 1e6, 86_400
 
 @pytest.fixture
 def small():
-    rows = chat((1000, 0), (300, 100), (3000, 400), purpose=["chat", "title", "chat"], output_tokens=50)
-    return account(rows.assign(project="app"), chat((500, 0), name="b", start=6 * DAY, project="site"))
+    rows = chat(
+        (1000, 0), (300, 100), (3000, 400), purpose=["chat", "title", "chat"], output_tokens=50
+    )
+    return account(
+        rows.assign(project="app"), chat((500, 0), name="b", start=6 * DAY, project="site")
+    )
 
 
 def test_the_parts_of_the_bill(small):
     # At $1 uncached, $0.1 cached and $2 for output. The last request of "a" could have read 1,000.
-    parts = {"cache_reads": 40, "new_content": 2000, "cold_starts": 1500, "lost_tokens": 600, "side_calls": 310}
+    parts = {
+        "cache_reads": 40,
+        "new_content": 2000,
+        "cold_starts": 1500,
+        "lost_tokens": 600,
+        "side_calls": 310,
+    }
     assert (acb.bill(small) * MILLION).to_dict() == pytest.approx(parts | {"output": 200})
     assert bars(acb.plot_bill(small))["new content"] == pytest.approx(2000 / MILLION)
 
@@ -51,7 +61,9 @@ def test_a_bill_says_how_much_it_leaves_out(tmp_path):
 
 
 def test_a_figure_names_projects_only_when_asked(small):
-    assert bars(acb.plot_breakdown(small, "project")) == pytest.approx({"project 1": 0.00415, "project 2": 0.0005})
+    assert bars(acb.plot_breakdown(small, "project")) == pytest.approx(
+        {"project 1": 0.00415, "project 2": 0.0005}
+    )
     assert list(bars(acb.plot_breakdown(small, "project", titles=True))) == ["app", "site"]
 
 
@@ -65,7 +77,11 @@ def test_subagents_are_rolled_up_into_their_session(tmp_path):
 
 def test_the_share_of_the_weekly_limit(tmp_path):
     def used(percent, week=0):
-        window = {"used_percent": percent, "window_minutes": 10_080, "resets_at": START + (1 + 7 * week) * DAY}
+        window = {
+            "used_percent": percent,
+            "window_minutes": 10_080,
+            "resets_at": START + (1 + 7 * week) * DAY,
+        }
         return {"rate_limits": {"secondary": window}}
 
     Thread("a").turn(0).count(1, 2000, **used(40)).count(2, 3000, **used(43)).write(tmp_path)
@@ -86,9 +102,16 @@ def mixed(seed):
             "version": ["1", "2", None],
         }
         columns = {column: draw.choices(values, k=12) for column, values in options.items()}
-        own = {"project": draw.choice(["app", "site", None]), "start": draw.randrange(20 * DAY), "output_tokens": 70}
+        own = {
+            "project": draw.choice(["app", "site", None]),
+            "start": draw.randrange(20 * DAY),
+            "output_tokens": 70,
+        }
         chats.append(growing(12, losses, name=name, gap=draw.choice([9, 900]), **columns, **own))
-    return account(*chats, prices={"m": {"input": 1, "cached": 0.1, "output": 2}, "flat": {"per_request": 0.01}})
+    return account(
+        *chats,
+        prices={"m": {"input": 1, "cached": 0.1, "output": 2}, "flat": {"per_request": 0.01}},
+    )
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -97,13 +120,19 @@ def test_the_bill_and_each_breakdown_add_up(seed):
     cost = acb.check(whole).cost
     assert acb.bill(whole).sum() == pytest.approx(cost)
     for by in BY:
-        assert acb.breakdown(whole, by)[["cost", "requests"]].sum().tolist() == pytest.approx([cost, 60])
+        assert acb.breakdown(whole, by)[["cost", "requests"]].sum().tolist() == pytest.approx(
+            [cost, 60]
+        )
 
 
-@pytest.mark.parametrize(("seed", "column"), list(enumerate(["project", "version", "model", "conversation"])))
+@pytest.mark.parametrize(
+    ("seed", "column"), list(enumerate(["project", "version", "model", "conversation"]))
+)
 def test_where_over_a_partition_adds_up_to_the_whole(seed, column):
     whole = mixed(seed)
-    values = whole.conversations.number if column == "conversation" else whole.requests[column].unique()
+    values = (
+        whole.conversations.number if column == "conversation" else whole.requests[column].unique()
+    )
     parts = [whole.where(**{column: value}) for value in values]
     pd.testing.assert_frame_equal(pd.concat(map(acb.misses, parts)).sort_index(), acb.misses(whole))
     assert pd.concat(map(acb.bill, parts)).sum() == pytest.approx(acb.check(whole).cost)

@@ -10,18 +10,28 @@ from tests.helpers import Phone, account, chat
 
 def test_first_requests_by_position_and_warmth():
     history = account(
-        chat((1000, 0), (1200, 1000)), chat((1000, 900), name="b", start=60), chat((1000, 0), name="c", start=9000)
+        chat((1000, 0), (1200, 1000)),
+        chat((1000, 900), name="b", start=60),
+        chat((1000, 0), name="c", start=9000),
     )
     assert list(acb.hit_by_position(history).hit_rate) == [0.3, 1000 / 1200]
-    assert acb.first_requests(history).requests.to_dict() == {("at 0%", False): 2, ("warm", True): 1}
+    assert acb.first_requests(history).requests.to_dict() == {
+        ("at 0%", False): 2,
+        ("warm", True): 1,
+    }
 
 
 def test_length_bands_their_mix_and_the_cut():
     history = account(
-        chat((1000, 0)), chat((1000, 0), (1000, 1000), (1000, 1000), name="b"), short_requests=1, long_requests=3
+        chat((1000, 0)),
+        chat((1000, 0), (1000, 1000), (1000, 1000), name="b"),
+        short_requests=1,
+        long_requests=3,
     )
     mix = acb.length_mix(history)
-    assert mix.loc["short", ["hit_rate", "token_share", "pulls_down_by"]].tolist() == pytest.approx([0, 0.25, 1 / 6])
+    assert mix.loc["short", ["hit_rate", "token_share", "pulls_down_by"]].tolist() == pytest.approx(
+        [0, 0.25, 1 / 6]
+    )
     assert mix.contribution.sum() == 0.5
     assert acb.length_cuts(history).loc[1].tolist() == [0, 2 / 3]
     assert acb.arithmetic_rate(3, 6000, 1000) == pytest.approx(13 / 21)
@@ -30,9 +40,18 @@ def test_length_bands_their_mix_and_the_cut():
 
 @pytest.fixture
 def summarised():
-    pairs = (40_000, 0), (41_000, 40_000), (30_000, 0), (12_000, 6000), (13_000, 12_000), (11_000, 6000)
+    pairs = (
+        (40_000, 0),
+        (41_000, 40_000),
+        (30_000, 0),
+        (12_000, 6000),
+        (13_000, 12_000),
+        (11_000, 6000),
+    )
     purpose = ["chat", "chat", "summary", "chat", "chat", "chat"]
-    return account(chat(*pairs, purpose=purpose, turn_id=list("122334"), after_summary=[0, 0, 0, 1, 0, 1]))
+    return account(
+        chat(*pairs, purpose=purpose, turn_id=list("122334"), after_summary=[0, 0, 0, 1, 0, 1])
+    )
 
 
 def test_the_dip_per_request_and_per_turn(summarised):
@@ -45,12 +64,27 @@ def test_the_dip_per_request_and_per_turn(summarised):
 
 
 def test_the_cost_of_summaries_and_their_payback(summarised):
-    # All input: 83,000 uncached + 64,000 cached at 0.1. The dips lose 6,000 and 5,000, at 0.9 extra.
-    assert list(acb.summary_cost(summarised).share_of_cost) == pytest.approx([9900 / 89_400, 30_000 / 89_400])
+    # All input: 83,000 uncached + 64,000 cached at 0.1. The dips lose 6,000 and 5,000, at 0.9
+    # extra.
+    assert list(acb.summary_cost(summarised).share_of_cost) == pytest.approx(
+        [9900 / 89_400, 30_000 / 89_400]
+    )
     first, second = acb.compactions(summarised).itertuples()
-    assert (first.prompt_before, first.prompt_after, first.call_cost) == (41_000, 12_000, pytest.approx(0.03))
-    assert (first.payback_requests, first.paid_back) == (13, False)  # 35,400 / (29,000 at 0.1) = 12.2
-    assert (first.too_early, first.loop, second.too_early, second.loop) == (False, False, True, True)
+    assert (first.prompt_before, first.prompt_after, first.call_cost) == (
+        41_000,
+        12_000,
+        pytest.approx(0.03),
+    )
+    assert (first.payback_requests, first.paid_back) == (
+        13,
+        False,
+    )  # 35,400 / (29,000 at 0.1) = 12.2
+    assert (first.too_early, first.loop, second.too_early, second.loop) == (
+        False,
+        False,
+        True,
+        True,
+    )
     assert math.isnan(second.call_cost)
 
 
@@ -110,7 +144,10 @@ def test_short_is_not_lower_just_because_both_are_near_their_bands():
 def test_each_line_gives_the_unit_and_what_is_lacking():
     history = account(chat((1000, 0)), chat((3000, 3000), name="b"))
     first, after = acb.findings(history, "first_request", "after_summary").lines()
-    assert "75.0% (n = 2 first requests" in first and "needs 3 conversations that show this, and has 2" in first
+    assert (
+        "75.0% (n = 2 first requests" in first
+        and "needs 3 conversations that show this, and has 2" in first
+    )
     assert "missing here: too little data. It needs summaries" in after
     with pytest.raises(acb.InputError, match="没有名为 'frist'"):
         acb.findings(history.tweak(lang="zh"), "frist")

@@ -9,10 +9,14 @@ from acb.stats.intervals import Estimate, difference, student_t
 
 
 def rows(parts, wholes, **columns):
-    return pd.DataFrame({"part": parts, "whole": wholes, "conversation_id": range(len(parts))} | columns)
+    return pd.DataFrame(
+        {"part": parts, "whole": wholes, "conversation_id": range(len(parts))} | columns
+    )
 
 
-@pytest.mark.parametrize(("degrees", "in_tables"), [(1, 12.706), (2, 4.303), (9, 2.262), (30, 2.042), (10**6, 1.962)])
+@pytest.mark.parametrize(
+    ("degrees", "in_tables"), [(1, 12.706), (2, 4.303), (9, 2.262), (30, 2.042), (10**6, 1.962)]
+)
 def test_students_t(degrees, in_tables):
     assert student_t(degrees) == pytest.approx(in_tables, abs=0.002)
 
@@ -33,7 +37,9 @@ def test_conversations_are_the_unit():
 
 
 def test_missing_is_not_zero():
-    found = acb.interval(rows([50, None, 0], [100] * 3, estimated=[False, False, True]), "part", "whole")
+    found = acb.interval(
+        rows([50, None, 0], [100] * 3, estimated=[False, False, True]), "part", "whole"
+    )
     assert (found.value, found.rows) == (0.5, 1)
     assert math.isnan(acb.interval(rows([], []), "part", "whole").value)
 
@@ -52,11 +58,14 @@ def test_a_difference_adds_margins_as_a_right_triangle():
 
 @pytest.mark.parametrize("conversations", [3, 5, 30])
 def test_coverage_on_skewed_conversations(conversations):
-    """Sizes are log-normal, and rates are bunched near 1 with a long tail. Their mean, 0.9, is the true ratio."""
+    """Sizes are log-normal, and rates are bunched near 1 with a long tail. Their mean, 0.9, is the
+    true ratio."""
     random, trials, covered, widths = np.random.default_rng(conversations), 300, 0, []
     for _ in range(trials):
         sizes = random.lognormal(10, 1.2, conversations)
-        found = acb.interval(rows(sizes * random.beta(4.5, 0.5, conversations), sizes), "part", "whole")
+        found = acb.interval(
+            rows(sizes * random.beta(4.5, 0.5, conversations), sizes), "part", "whole"
+        )
         covered += found.low <= 0.9 <= found.high
         widths.append(found.high - found.low)
         assert 0 <= found.low <= found.value <= found.high <= 1
@@ -66,7 +75,8 @@ def test_coverage_on_skewed_conversations(conversations):
 
 @pytest.mark.parametrize("conversations", [3, 10])
 def test_coverage_where_long_conversations_hit_more(conversations):
-    """Lengths are log-normal, and sizes far more skewed. Each misses its last prompt, and a little more."""
+    """Lengths are log-normal, and sizes far more skewed. Each misses its last prompt, and a little
+    more."""
     random, trials = np.random.default_rng(0), 300
     lengths = np.ceil(random.lognormal(2.3, 1, 20_000))
     sent = 5000 * lengths + 250 * lengths * (lengths - 1)

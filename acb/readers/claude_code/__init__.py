@@ -1,4 +1,5 @@
-"""Claude Code's session logs. Resumed and forked sessions repeat earlier lines, and each is counted once."""
+"""Claude Code's session logs. Resumed and forked sessions repeat earlier lines, and each is counted
+once."""
 
 import os
 from collections import Counter, defaultdict
@@ -12,17 +13,29 @@ from msgspec.structs import replace
 
 from acb.readers.claude_code.lines import SIDE_CALLS, START, read_log
 from acb.readers.claude_code.shapes import Chain, Log, Response, Summary, Text, Turn
+from acb.readers.finding.workers import read_each
 from acb.readers.history import Compaction, Conversation, History, Request, Skip, ToolOffered
-from acb.readers.parallel import read_each
 
 SUMMARISER = "acompact-"  # how the id starts of the subagent that writes a summary
 SIDE_CALLS_FILE = f"subagents/{SIDE_CALLS}/calls.jsonl.record"
-PURPOSES = {"message": "chat", "fallback_message": "chat", "advisor_message": "other", "compaction": "summary"}
+PURPOSES = {
+    "message": "chat",
+    "fallback_message": "chat",
+    "advisor_message": "other",
+    "compaction": "summary",
+}
 UNSEEN_SHARE = 0.01  # a smaller gap to Claude Code's own total is not worth a note
-COUNTED_TWICE = ((True, False), (False, True), (True, True))  # whether input_tokens holds the reads, and the writes
+COUNTED_TWICE = (
+    (True, False),
+    (False, True),
+    (True, True),
+)  # whether input_tokens holds the reads, and the writes
 CACHE_BLOCK = 256  # a read can stop this far short of the prompt before it
 SURE_READS = 3
-NEARLY_ALL, LONG_PROMPT = 0.9, 100_000  # more than a new chat reads of its first prompt, and than that holds
+NEARLY_ALL, LONG_PROMPT = (
+    0.9,
+    100_000,
+)  # more than a new chat reads of its first prompt, and than that holds
 
 
 @cache
@@ -38,14 +51,20 @@ class Merger:
         self.history, self.reused_ids = history, _reused_ids(logs)
         self.requests: dict[object, Request] = {}  # the last chat request of each response
         self.seen: set[str | None] = set()  # lines, by uuid
-        self.ends: dict[str, Request | None] = {}  # where each log's chat stood, by the uuid of its last line
+        self.ends: dict[
+            str, Request | None
+        ] = {}  # where each log's chat stood, by the uuid of its last line
         self.folders: dict[str, str | None] = {}  # by session
         self.types = {agent: kind for log in logs for agent, kind in log.subagents.items() if kind}
         self.behind_gateway = {log.session for log in logs if log.gateway}
 
     def key(self, response: Response) -> object:
         reused = response.id in self.reused_ids
-        return (response.id, response.logged, response.request.prompt_tokens) if reused else response.id
+        return (
+            (response.id, response.logged, response.request.prompt_tokens)
+            if reused
+            else response.id
+        )
 
     def is_new(self, uuid: str | None) -> bool:
         new = uuid is None or uuid not in self.seen
@@ -75,7 +94,9 @@ class Merger:
             elif type(entry) is Text and self.is_new(entry.uuid):
                 _add_text(chat, entry)
             elif type(entry) is Summary and self.is_new(entry.uuid):
-                chat.compaction(entry.time, trigger=entry.trigger, tokens_before=entry.tokens_before)
+                chat.compaction(
+                    entry.time, trigger=entry.trigger, tokens_before=entry.tokens_before
+                )
             elif type(entry) is Summary:
                 chat.summary = chat.summary or Compaction(chat.id, entry.time, "completed")
         if is_continued and (first := _responses(chain)[0].request).first and _holds_history(first):
@@ -100,7 +121,9 @@ class Merger:
                 request = response.request
                 request.purpose = request.purpose if chain.agent == SIDE_CALLS else "summary"
                 request.set_carried({})
-                self.requests[self.key(response)] = _add(self.conversation(log, request.for_conversation), response)
+                self.requests[self.key(response)] = _add(
+                    self.conversation(log, request.for_conversation), response
+                )
 
     def add_response(self, chat: Conversation, response: Response, log: Log, chain: Chain) -> None:
         key = self.key(response)
@@ -109,7 +132,11 @@ class Merger:
             return
         if response.rewound_to is not None:
             # Back at the start, the first request is the one with nearly the same prompt.
-            earlier = (e for e in chain.entries[max(response.rewound_to, START + 1) :] if type(e) is Response)
+            earlier = (
+                e
+                for e in chain.entries[max(response.rewound_to, START + 1) :]
+                if type(e) is Response
+            )
             chat.rolls_back(self.requests.get(self.key(next(earlier))))
         chat.events.update(response.events)
         if response.tools_offered:
@@ -119,9 +146,13 @@ class Merger:
         self.requests[key] = _add(chat, response)
 
     def repeat(self, chat: Conversation, response: Response, known: Request, forked: bool) -> None:
-        """A response that another log has counted. That one may have been copied before the response was whole."""
+        """A response that another log has counted. That one may have been copied before the
+        response was whole."""
         copy = response.request
-        fuller = (copy.total_tokens, copy.unlogged_output_tokens) > (known.total_tokens, known.unlogged_output_tokens)
+        fuller = (copy.total_tokens, copy.unlogged_output_tokens) > (
+            known.total_tokens,
+            known.unlogged_output_tokens,
+        )
         if fuller and not response.calls:
             known.set_usage(copy.usage)
             known.unlogged_output_tokens = copy.unlogged_output_tokens
@@ -134,21 +165,29 @@ class Merger:
 
 def _holds_history(first: Request) -> bool:
     """A log can also name a line that it lacks because that line was lost."""
-    return first.prompt_tokens > LONG_PROMPT or (first.cached_tokens or 0) > NEARLY_ALL * first.prompt_tokens
+    return (
+        first.prompt_tokens > LONG_PROMPT
+        or (first.cached_tokens or 0) > NEARLY_ALL * first.prompt_tokens
+    )
 
 
 def _add(chat: Conversation, response: Response) -> Request:
     """Add a response's requests, and return the one from which the chat goes on."""
     row = response.request
-    row.model, row.version, row.effort, row.speed, row.service_tier, row.region, row.tools = _shared(  # type: ignore[assignment]
-        row.model, row.version, row.effort, row.speed, row.service_tier, row.region, row.tools
+    row.model, row.version, row.effort, row.speed, row.service_tier, row.region, row.tools = (
+        _shared(  # type: ignore[assignment]
+            row.model, row.version, row.effort, row.speed, row.service_tier, row.region, row.tools
+        )
     )
     if not response.calls:
         return chat.add(row)
-    # The top level sums the chat's calls, so it is no prompt's size, and it leaves the other calls out.
+    # The top level sums the chat's calls, so it is no prompt's size, and it leaves the other calls
+    # out.
     calls = [(PURPOSES[call.type], call) for call in response.calls if call.type in PURPOSES]
     last = row if any(purpose == "chat" for purpose, _ in calls) else chat.add(row)
-    again = replace(row, reasoning_tokens=None, stated_cause=None, stated_change=None, stated_detail=None)
+    again = replace(
+        row, reasoning_tokens=None, stated_cause=None, stated_change=None, stated_detail=None
+    )
     again.set_carried({})
     first = replace(row, reasoning_tokens=None)
     for purpose, call in calls:
@@ -160,7 +199,12 @@ def _add(chat: Conversation, response: Response) -> Request:
             chat.add(last)
         else:
             chat.request(
-                row.time, call.model or row.model, call.usage(), purpose, version=row.version, gateway=row.gateway
+                row.time,
+                call.model or row.model,
+                call.usage(),
+                purpose,
+                version=row.version,
+                gateway=row.gateway,
             )
         if purpose == "summary":
             chat.compaction(row.time, trigger="auto", tokens_before=call.usage().prompt)
@@ -188,22 +232,36 @@ def _first_time(entries: Iterable[object]) -> float:
 
 
 def _originals_first(found: tuple[Log, Chain]) -> tuple[Any, ...]:
-    """Main chats come before the side questions that replay them, and a subagent's own log before its progress lines.
+    """Main chats come before the side questions that replay them, and a subagent's own log before
+    its progress lines.
 
-    Of two logs that start alike, the original is the one that is not marked as a copy, or else that ends first.
+    Of two logs that start alike, the original is the one that is not marked as a copy, or else that
+    ends first.
     """
     log, chain = found
     began, ended = _first_time(chain.entries), _first_time(reversed(chain.entries))
     is_copy = log.forked or log.copied
-    return chain.in_progress_lines, bool(chain.agent), began, is_copy, ended, log.session, chain.agent or ""
+    return (
+        chain.in_progress_lines,
+        bool(chain.agent),
+        began,
+        is_copy,
+        ended,
+        log.session,
+        chain.agent or "",
+    )
 
 
 def _held(chain: Chain) -> set[tuple[str, float, int]]:
-    return {(response.id, response.logged, response.request.total_tokens) for response in _responses(chain)}
+    return {
+        (response.id, response.logged, response.request.total_tokens)
+        for response in _responses(chain)
+    }
 
 
 def _without_early_copies(logs: Iterable[Log]) -> list[tuple[Log, Chain]]:
-    """Each chain with its log. A log that was copied while it still grew adds nothing to the later copy."""
+    """Each chain with its log. A log that was copied while it still grew adds nothing to the later
+    copy."""
     copies = defaultdict(list)
     for log in logs:
         for chain in log.chains:
@@ -217,7 +275,8 @@ def _without_early_copies(logs: Iterable[Log]) -> list[tuple[Log, Chain]]:
 
 
 def _reused_ids(logs: Iterable[Log]) -> set[str]:
-    """The ids that stand for several responses: within one log, or with different times and prompts in two."""
+    """The ids that stand for several responses: within one log, or with different times and prompts
+    in two."""
     reused: set[str] = set()
     firsts: dict[str, Response] = {}
     for log in logs:
@@ -225,27 +284,45 @@ def _reused_ids(logs: Iterable[Log]) -> set[str]:
         for chain in log.chains:
             for response in _responses(chain) if not chain.agent else ():
                 first = firsts.setdefault(response.id, response)
-                if first.logged != response.logged and first.request.prompt_tokens != response.request.prompt_tokens:
+                if (
+                    first.logged != response.logged
+                    and first.request.prompt_tokens != response.request.prompt_tokens
+                ):
                     reused.add(response.id)
     return reused
 
 
-def _note_what_is_absent(logs: Sequence[Log], chains: Sequence[tuple[Log, Chain]], history: History) -> None:
-    """Count the subagents that left no log, and the tokens that only Claude Code's own total shows."""
+def _note_what_is_absent(
+    logs: Sequence[Log], chains: Sequence[tuple[Log, Chain]], history: History
+) -> None:
+    """Count the subagents that left no log, and the tokens that only Claude Code's own total
+    shows."""
     logged = {chain.agent for _, chain in chains}
     absent: dict[str, Skip] = {}
-    for log, chain in chains:  # a copy of a log names its subagents again, so the original comes first
+    for (
+        log,
+        chain,
+    ) in chains:  # a copy of a log names its subagents again, so the original comes first
         for agent in log.subagent_times.keys() - logged:
-            absent.setdefault(agent, Skip(chain.agent or log.session, log.subagent_times[agent], "absent_subagents", 1))
+            absent.setdefault(
+                agent,
+                Skip(chain.agent or log.session, log.subagent_times[agent], "absent_subagents", 1),
+            )
     history.skips += absent.values()
     # A copy's total may hold calls of the session that it was copied from.
-    totals = {log.session: log.own_total for log in sorted(logs, key=lambda log: log.own_total) if log.own_total}
+    totals = {
+        log.session: log.own_total
+        for log in sorted(logs, key=lambda log: log.own_total)
+        if log.own_total
+    }
     totals |= {log.session: 0 for log in logs if log.forked or log.copied}
     seen: dict[str, dict[tuple[str, float], int]] = defaultdict(dict)
     for log, chain in chains:
         for response in _responses(chain) if totals.get(log.session) else ():
             prompts = sum(call.usage().prompt for call in response.calls or ())
-            seen[log.session][response.id, response.logged] = max(prompts, response.request.prompt_tokens)
+            seen[log.session][response.id, response.logged] = max(
+                prompts, response.request.prompt_tokens
+            )
     for session, prompts_seen in seen.items():
         if (gap := totals[session] - sum(prompts_seen.values())) > UNSEEN_SHARE * totals[session]:
             ended = max(time for _, time in prompts_seen)
@@ -253,7 +330,8 @@ def _note_what_is_absent(logs: Sequence[Log], chains: Sequence[tuple[Log, Chain]
 
 
 def _twice(request: Request, reads: bool, writes: bool) -> int:
-    """The tokens that the prompt counts twice, if `input_tokens` holds the reads or the writes as well."""
+    """The tokens that the prompt counts twice, if `input_tokens` holds the reads or the writes as
+    well."""
     return (request.cached_tokens or 0) * reads + (request.cache_write_tokens or 0) * writes
 
 
@@ -262,7 +340,8 @@ def _is_possible(requests: Sequence[Request], way: tuple[bool, bool]) -> bool:
 
 
 def _telling_reads(requests: Sequence[Request], way: tuple[bool, bool]) -> int:
-    """How many different reads are the size of the prompt before them only once that prompt is corrected."""
+    """How many different reads are the size of the prompt before them only once that prompt is
+    corrected."""
     reads = set()
     for before, row in pairwise(row for row in requests if row.purpose == "chat"):
         twice, reach = _twice(before, *way), CACHE_BLOCK + (before.output_tokens or 0)
@@ -273,7 +352,8 @@ def _telling_reads(requests: Sequence[Request], way: tuple[bool, bool]) -> int:
 
 
 def _may_share_the_fault(requests: Sequence[Request], ways: Iterable[tuple[bool, bool]]) -> bool:
-    """For a session with no telling read. A read that is the size of the prompt before it, as logged, clears it."""
+    """For a session with no telling read. A read that is the size of the prompt before it, as
+    logged, clears it."""
     pairs = pairwise(row for row in requests if row.purpose == "chat")
     is_cleared = any(
         row.previous_seq == before.seq
@@ -285,22 +365,34 @@ def _may_share_the_fault(requests: Sequence[Request], ways: Iterable[tuple[bool,
 
 
 def _correct_double_counts(history: History) -> None:
-    """Some gateways count the cached or the written tokens in `input_tokens` too. Anthropic never does.
+    """Some gateways count the cached or the written tokens in `input_tokens` too. Anthropic never
+    does.
 
-    The log does not name the gateway, so a session is corrected only where its own reads show the fault. One such read
-    is enough once a longer session on the same model has proved it.
+    The log does not name the gateway, so a session is corrected only where its own reads show the
+    fault. One such read is enough once a longer session on the same model has proved it.
     """
     sessions = {name: chat.facts["session_id"] for name, chat in history.conversations.items()}
     groups = defaultdict(list)
     for row in history.requests:
         groups[row.model, sessions[row.conversation_id or ""]].append(row)
     votes = {
-        group: Counter({way: _telling_reads(rows, way) for way in COUNTED_TWICE if _is_possible(rows, way)})
+        group: Counter(
+            {way: _telling_reads(rows, way) for way in COUNTED_TWICE if _is_possible(rows, way)}
+        )
         for group, rows in groups.items()
     }
-    proved = {(group[0], way) for group in votes for way, count in votes[group].most_common(1) if count >= SURE_READS}
+    proved = {
+        (group[0], way)
+        for group in votes
+        for way, count in votes[group].most_common(1)
+        if count >= SURE_READS
+    }
     for (model, session), rows in groups.items():
-        suspected = {way: count for way, count in votes[model, session].most_common() if (model, way) in proved}
+        suspected = {
+            way: count
+            for way, count in votes[model, session].most_common()
+            if (model, way) in proved
+        }
         if way := next((way for way, count in suspected.items() if count), None):
             for row in rows:
                 if _twice(row, *way):
@@ -312,9 +404,18 @@ def _correct_double_counts(history: History) -> None:
 
 
 def read(files: Sequence[Path], history: History) -> None:
-    beside = (path.with_suffix("") / SIDE_CALLS_FILE for path in files if not path.name.startswith("agent-"))
-    logs = read_each(read_log, Log, list(dict.fromkeys([*files, *filter(os.path.isfile, beside)])), history)
-    merger, chains = Merger(history, logs), sorted(_without_early_copies(logs), key=_originals_first)
+    beside = (
+        path.with_suffix("") / SIDE_CALLS_FILE
+        for path in files
+        if not path.name.startswith("agent-")
+    )
+    logs = read_each(
+        read_log, Log, list(dict.fromkeys([*files, *filter(os.path.isfile, beside)])), history
+    )
+    merger, chains = (
+        Merger(history, logs),
+        sorted(_without_early_copies(logs), key=_originals_first),
+    )
     _note_what_is_absent(logs, chains, history)
     history.limits += [limit for log in logs for limit in log.limits]
     for log, chain in chains:

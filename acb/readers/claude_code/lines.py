@@ -28,10 +28,10 @@ from acb.readers.claude_code.shapes import (
     Text,
     Turn,
 )
-from acb.readers.files import json_batches, one_record
 from acb.readers.history import NOTICE, History, Limit, Request
+from acb.readers.json_files import json_batches, one_record
 from acb.readers.texts import is_notice, measure, text_of
-from acb_gauge.tokens import estimate_tokens
+from acb.skills import estimate_tokens
 
 COMMAND = re.compile(r"<command-name>(/exit<)?")
 TOOL_EVENTS = {"ToolSearch": "tool_search", "Skill": "skill"}
@@ -47,22 +47,38 @@ NO_REGION = ("", "not_available")
 OPENING_CHARACTERS = 400  # a command, an interrupt or a task's status shows within these
 START = -1  # the position before any response
 SIDE_CALLS = "model-calls"  # the subagent under whose name calls outside the chat are logged
-BOOKKEEPING = {"api-request", "api-request-shape", "api-request-blob", "api-request-route", "cost-state"}
+BOOKKEEPING = {
+    "api-request",
+    "api-request-shape",
+    "api-request-blob",
+    "api-request-route",
+    "cost-state",
+}
 OWN_TOTAL = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
 WAITS = ("TaskOutput", "BashOutput", "AgentOutputTool", "Sleep")
 ONLY_SLEEPS = re.compile(rb'\{\s*"command":\s*"sleep [\d.]+[smh]?"')
 FINISHED = re.compile(rb"<status>(?:completed|failed|killed)")
 STARTS_SUBAGENT = ("Agent", "Task", "Skill")
-OTHER_APIS = ("chatcmpl", "gen-", "resp_")  # how a response's id starts when a gateway has translated it
-LIMIT = re.compile(r"hit your (?!fast).*?limit|(?:usage|5-hour|session|weekly) limit reached|out of extra usage", re.I)
+OTHER_APIS = (
+    "chatcmpl",
+    "gen-",
+    "resp_",
+)  # how a response's id starts when a gateway has translated it
+LIMIT = re.compile(
+    r"hit your (?!fast).*?limit|(?:usage|5-hour|session|weekly) limit reached|out of extra usage",
+    re.I,
+)
 WINDOW_MINUTES = {"session": 300, "5-hour": 300, "weekly": 10_080}
 # From replies that real logs count in full. docs/findings.md gives the method.
 CHARACTERS_PER_OUTPUT_TOKEN, TOKENS_PER_CALL = 3.2, 50
-FIRST_COUNT = 10  # tokens. So small a count can be the first one even where the reply is marked as finished
+FIRST_COUNT = (
+    10  # tokens. So small a count can be the first one even where the reply is marked as finished
+)
 
 
 def _reset_time(text: str, reached: datetime) -> float | None:
-    """From "resets 4:50pm (Europe/Rome)", "resets Dec 30, 4pm (UTC)", or the older "reached|1753077600"."""
+    """From "resets 4:50pm (Europe/Rome)", "resets Dec 30, 4pm (UTC)", or the older
+    "reached|1753077600"."""
     from dateutil.parser import parse
 
     if seconds := re.search(r"\|(\d{10})", text):
@@ -72,7 +88,10 @@ def _reset_time(text: str, reached: datetime) -> float | None:
         today = reached.astimezone(ZoneInfo(zone)).replace(minute=0, second=0, microsecond=0)
         # The text leaves out the day or the year: it is the next such time.
         times = (parse(when, default=today + timedelta(days=days)) for days in (0, 1, 365))
-        return next((time.timestamp() * 1000 for time in times if time > reached - timedelta(minutes=1)), None)
+        return next(
+            (time.timestamp() * 1000 for time in times if time > reached - timedelta(minutes=1)),
+            None,
+        )
     return None
 
 
@@ -92,13 +111,22 @@ def _piece(block: Block, own_kind: str, keep: bool) -> Piece | None:
 
 
 def _output_tokens(block: Block) -> int:
-    """What the model spent on a block, by its stored text. Claude Code itself fills in the plan of ExitPlanMode."""
-    stored = {"text": block.text, "thinking": block.thinking, "tool_use": block.input}.get(block.type or "")
+    """What the model spent on a block, by its stored text. Claude Code itself fills in the plan of
+    ExitPlanMode."""
+    stored = {"text": block.text, "thinking": block.thinking, "tool_use": block.input}.get(
+        block.type or ""
+    )
     if stored is None or block.name == "ExitPlanMode":
         return 0
     text = json.loads(bytes(stored))
-    text = text if isinstance(text, str) else json.dumps(text, ensure_ascii=False, separators=(",", ":"))
-    return estimate_tokens(text, CHARACTERS_PER_OUTPUT_TOKEN) + TOKENS_PER_CALL * (block.type == "tool_use")
+    text = (
+        text
+        if isinstance(text, str)
+        else json.dumps(text, ensure_ascii=False, separators=(",", ":"))
+    )
+    return estimate_tokens(text, CHARACTERS_PER_OUTPUT_TOKEN) + TOKENS_PER_CALL * (
+        block.type == "tool_use"
+    )
 
 
 def _opening(block: Block) -> str:
@@ -112,7 +140,8 @@ def _is_foreign(model: str | None) -> bool:
 
 
 def _note_servers_reason(request: Request, reason: str) -> None:
-    """A change that the records show stands. Where they show none, a gateway may still have made one."""
+    """A change that the records show stands. Where they show none, a gateway may still have made
+    one."""
     if not request.stated_change:
         request.stated_cause = reason
         request.prefix_kept &= not reason.endswith("_changed")
@@ -133,7 +162,9 @@ class ChainReader:
         self.request_id: str | None = None
         self.counts: Counts | None = None
         self.ids: set[str] = set()
-        self.follows: dict[str | None, int] = {}  # for a line's uuid, the position of the last response before it
+        self.follows: dict[
+            str | None, int
+        ] = {}  # for a line's uuid, the position of the last response before it
         self.tool_calls: dict[str | None, Block] = {}  # those that wait for their results
         self.early_results: dict[str | None, tuple[Line, Block]] = {}  # logged before their calls
         self.recorded: dict[int, Sent] = {}  # by the position of the response
@@ -143,19 +174,30 @@ class ChainReader:
     def start_step(self) -> None:
         self.events: list[str] = []
         self.last_input: float = 0  # when the latest line since the response was written
-        self.asked = self.summarised = False  # whether one of those lines was the user's, and one a summary
+        self.asked = self.summarised = (
+            False  # whether one of those lines was the user's, and one a summary
+        )
         self.rewound_to: int | None = None
         self.carried: dict[str | None, int] = {}
         self.only_waits = True
 
     def read(self, line: Line, when: datetime) -> None:
-        body, time, self.version = line.message, when.timestamp() * 1000, line.version or self.version
+        body, time, self.version = (
+            line.message,
+            when.timestamp() * 1000,
+            line.version or self.version,
+        )
         if type(body) is not Body:
             self.read_note(line, time)
         elif body.model == "<synthetic>":  # no call was made
             self.events.append("api_error" if line.is_api_error_message else "resume")
-            if LIMIT.search(text := text_of(json.loads(msgspec.json.encode(body.content)))[:OPENING_CHARACTERS]):
-                window = next((minutes for word, minutes in WINDOW_MINUTES.items() if word in text.lower()), None)
+            if LIMIT.search(
+                text := text_of(json.loads(msgspec.json.encode(body.content)))[:OPENING_CHARACTERS]
+            ):
+                window = next(
+                    (minutes for word, minutes in WINDOW_MINUTES.items() if word in text.lower()),
+                    None,
+                )
                 self.log.limits.append(Limit("claude_code", window, time, _reset_time(text, when)))
         elif line.type == "assistant":
             self.read_answer(line, body, time)
@@ -168,7 +210,9 @@ class ChainReader:
             self.read_attached(detail)
         elif line.subtype == "compact_boundary":
             facts = line.compact_metadata or {}
-            self.entries.append(Summary(line.uuid, time, facts.get("trigger"), facts.get("preTokens")))
+            self.entries.append(
+                Summary(line.uuid, time, facts.get("trigger"), facts.get("preTokens"))
+            )
             self.summarised, self.carried = True, {}
         elif line.subtype in SYSTEM_EVENTS:
             self.events.append(SYSTEM_EVENTS[line.subtype])
@@ -188,12 +232,24 @@ class ChainReader:
             self.events.append("resume")
 
     def read_attached(self, detail: Detail) -> None:
-        """The user's words if they were typed while the model worked, else the agent's. Most hooks tell it nothing."""
+        """The user's words if they were typed while the model worked, else the agent's. Most hooks
+        tell it nothing."""
         kind, hook = detail.type or "", detail.hook_name or ""
-        is_sent = kind == "hook_additional_context" or (kind == "hook_success" and hook.startswith(HOOKS_THAT_ADD))
-        texts = detail.prompt, detail.content, detail.snippet, detail.files, detail.added_lines, detail.added_blocks
+        is_sent = kind == "hook_additional_context" or (
+            kind == "hook_success" and hook.startswith(HOOKS_THAT_ADD)
+        )
+        texts = (
+            detail.prompt,
+            detail.content,
+            detail.snippet,
+            detail.files,
+            detail.added_lines,
+            detail.added_blocks,
+        )
         if (is_sent or not kind.startswith("hook_")) and (size := sum(map(len, texts))):
-            self.carry(None if detail.command_mode == "prompt" and not self.is_subagent else NOTICE, size)
+            self.carry(
+                None if detail.command_mode == "prompt" and not self.is_subagent else NOTICE, size
+            )
 
     def carry(self, author: str | None, size: int) -> None:
         self.carried[author] = self.carried.get(author, 0) + size
@@ -203,7 +259,11 @@ class ChainReader:
         if type(line.source_tool) is str and line.source_tool in self.called:
             return self.called[line.source_tool]
         origin = line.origin.get("kind", "human") if isinstance(line.origin, dict) else "human"
-        return NOTICE if line.is_meta or origin != "human" or self.is_subagent or is_notice(opening) else None
+        return (
+            NOTICE
+            if line.is_meta or origin != "human" or self.is_subagent or is_notice(opening)
+            else None
+        )
 
     def read_opening(self, text: str) -> None:
         if text.startswith("[Request interrupted"):
@@ -224,7 +284,9 @@ class ChainReader:
                     self.early_results[block.tool_use_id or ""] = line, block
                     self.read_subagent(Block(), line)  # its call may be on a line that is lost
         if not results:
-            self.read_opening(_opening(blocks[0]) if blocks else str(body.content)[:OPENING_CHARACTERS])
+            self.read_opening(
+                _opening(blocks[0]) if blocks else str(body.content)[:OPENING_CHARACTERS]
+            )
             self.find_rewind(line)
             if not line.is_compact_summary and not line.is_meta:
                 self.entries.append(Turn(line.uuid or str(time)))
@@ -235,7 +297,12 @@ class ChainReader:
             if block.type != "tool_result":
                 self.carry(self.author(line, _opening(block)), len(block.text))
         if not self.history.usage_only:
-            self.add_text(line, body, time, "tool" if results else "summary" if line.is_compact_summary else "user")
+            self.add_text(
+                line,
+                body,
+                time,
+                "tool" if results else "summary" if line.is_compact_summary else "user",
+            )
 
     def read_result(self, call: Block, line: Line, result: Block) -> None:
         tool = self.called[call.id] = call.name or "unknown"
@@ -254,9 +321,14 @@ class ChainReader:
             self.log.subagent_times.setdefault(agent, self.last_input)
 
     def find_rewind(self, line: Line) -> None:
-        """After a rewind or an edit, the user's line names a parent from before the latest response."""
+        """After a rewind or an edit, the user's line names a parent from before the latest
+        response."""
         is_repeat = line.uuid in self.follows
-        follows = self.follows.setdefault(line.parent_uuid, self.position) if line.parent_uuid else self.position
+        follows = (
+            self.follows.setdefault(line.parent_uuid, self.position)
+            if line.parent_uuid
+            else self.position
+        )
         self.follows[line.uuid] = follows
         if follows != self.position and not is_repeat:
             self.rewound_to = follows
@@ -275,7 +347,10 @@ class ChainReader:
             key, response = body.id or line.request_id or line.uuid or str(time), self.response
             if response is None or not self.continues_response(response, line, key, counts):
                 response, opens = self.open_response(line, body, key, time, counts), True
-            elif counts != self.counts and (usage := counts.usage()).total >= response.request.total_tokens:
+            elif (
+                counts != self.counts
+                and (usage := counts.usage()).total >= response.request.total_tokens
+            ):
                 response.request.set_usage(usage)  # early lines can hold too small a usage
                 self.read_counts(response, counts)
             if body.diagnostics and (reason := body.diagnostics.get("cache_miss_reason")):
@@ -298,7 +373,8 @@ class ChainReader:
             self.add_text(line, body, time, "ai", opens)
 
     def close_response(self) -> None:
-        """Some versions log a reply with the output count that it had as it began. Its text tells the rest."""
+        """Some versions log a reply with the output count that it had as it began. Its text tells
+        the rest."""
         written, is_finished = self.written, self.is_finished
         self.written, self.is_finished = [], False
         if self.response and not self.response.calls:
@@ -308,22 +384,33 @@ class ChainReader:
                 stored = sum(map(_output_tokens, written))
                 request.unlogged_output_tokens = stored - counted if stored > 2 * counted else 0
 
-    def open_response(self, line: Line, body: Body, key: str, time: float, counts: Counts) -> Response:
+    def open_response(
+        self, line: Line, body: Body, key: str, time: float, counts: Counts
+    ) -> Response:
         self.close_response()
         if key in self.ids:
             self.log.reused_ids.add(key)
         self.ids.add(key)
-        # A response is logged block by block as each is finished. It was asked for at the line before it.
+        # A response is logged block by block as each is finished. It was asked for at the line
+        # before it.
         is_fresh = time > self.last_input > (self.response.logged if self.response else 0)
         request = Request(self.last_input if is_fresh else time, body.model, *counts.usage())
-        request.version, request.effort = self.version, None if line.effort is None else str(line.effort)
+        request.version, request.effort = (
+            self.version,
+            None if line.effort is None else str(line.effort),
+        )
         route = self.log.gateway
-        request.gateway = key.startswith(OTHER_APIS) or _is_foreign(body.model) if route is None else route
+        request.gateway = (
+            key.startswith(OTHER_APIS) or _is_foreign(body.model) if route is None else route
+        )
         if self.carried:
             request.set_carried(self.carried)
             request.polling = bool(request.tools) and self.only_waits and not self.asked
-        # A second window on the session can write a stray branch, which this response does not answer.
-        rewound_to = self.rewound_to if self.follows.get(line.parent_uuid) == self.rewound_to else None
+        # A second window on the session can write a stray branch, which this response does not
+        # answer.
+        rewound_to = (
+            self.rewound_to if self.follows.get(line.parent_uuid) == self.rewound_to else None
+        )
         response = Response(key, time, request, self.events, rewound_to)
         self.read_counts(response, counts)
         if type(line.request_ref) is str and line.request_ref in self.records.requests:
@@ -337,24 +424,37 @@ class ChainReader:
         request, self.counts = response.request, counts
         request.speed, request.service_tier = counts.speed, counts.service_tier
         request.region = None if counts.inference_geo in NO_REGION else counts.inference_geo
-        if counts.output_tokens_details and type(thought := counts.output_tokens_details.get("thinking_tokens")) is int:
+        if (
+            counts.output_tokens_details
+            and type(thought := counts.output_tokens_details.get("thinking_tokens")) is int
+        ):
             request.reasoning_tokens = thought
-        if counts.iterations and (len(counts.iterations) > 1 or counts.iterations[0].type != "message"):
+        if counts.iterations and (
+            len(counts.iterations) > 1 or counts.iterations[0].type != "message"
+        ):
             response.calls = counts.iterations
 
     def read_record(self, response: Response, name: str) -> None:
-        """What the request's own record says: when it was sent, with which tools, and what had changed."""
+        """What the request's own record says: when it was sent, with which tools, and what had
+        changed."""
         record, request = self.records.requests[name], response.request
         request.time = record.timestamp.timestamp() * 1000 if record.timestamp else request.time
         sent = self.recorded[len(self.entries)] = Sent(record, request)
-        if before := self.recorded.get(self.position if response.rewound_to is None else response.rewound_to):
+        if before := self.recorded.get(
+            self.position if response.rewound_to is None else response.rewound_to
+        ):
             self.records.explain(before, sent, self.summarised)
             if not record.base and not self.summarised:  # a new process lists all of its messages
                 response.events.append("resume")
         if record.shape_hash != self.listed and not self.history.usage_only:
-            self.listed, response.tools_offered = record.shape_hash, self.records.tools_offered(record)
+            self.listed, response.tools_offered = (
+                record.shape_hash,
+                self.records.tools_offered(record),
+            )
 
-    def add_text(self, line: Line, body: Body, time: float, sender: str, opens_message: bool = True) -> None:
+    def add_text(
+        self, line: Line, body: Body, time: float, sender: str, opens_message: bool = True
+    ) -> None:
         def kind(opening: str) -> str:
             if sender in ("ai", "summary"):
                 return "reply" if sender == "ai" else sender
@@ -362,7 +462,11 @@ class ChainReader:
 
         keep = self.history.text
         if isinstance(body.content, list):
-            pieces = [piece for block in body.content if (piece := _piece(block, kind(_opening(block)), keep))]
+            pieces = [
+                piece
+                for block in body.content
+                if (piece := _piece(block, kind(_opening(block)), keep))
+            ]
         else:
             pieces = [Piece(kind(body.content or ""), measure(body.content or "", keep))]
         self.entries.append(Text(line.uuid, time, sender, opens_message, pieces))
@@ -373,9 +477,13 @@ class LogReader:
 
     def __init__(self, path: Path, history: History) -> None:
         self.log, self.records, self.history = Log(bytes(path)), Records(), history
-        self.side_calls: dict[str | None, tuple[float, Any]] = {}  # when and how each was sent, by uuid
+        self.side_calls: dict[
+            str | None, tuple[float, Any]
+        ] = {}  # when and how each was sent, by uuid
         # Only old logs do not say in their lines whose they are.
-        self.named_agent = path.stem.removeprefix("agent-") if path.stem.startswith("agent-") else None
+        self.named_agent = (
+            path.stem.removeprefix("agent-") if path.stem.startswith("agent-") else None
+        )
         self.readers: dict[tuple[str | None, bool], ChainReader] = {}
         self.main = self.reader(None)
 
@@ -391,7 +499,9 @@ class LogReader:
         """This loop runs for every line of a gigabyte, so it calls as little as it can."""
         log = self.log
         for line in lines:
-            if line.timestamp is None or not (line.uuid or line.message or line.subtype or line.data):
+            if line.timestamp is None or not (
+                line.uuid or line.message or line.subtype or line.data
+            ):
                 if line.type in BOOKKEEPING or line.custom_title or line.ai_title:
                     self.read_bookkeeping(line)
                 continue
@@ -399,7 +509,9 @@ class LogReader:
                 self.read_origin(line)
             reader = self.main
             if line.is_sidechain or (self.named_agent and line.is_sidechain is None):
-                reader = self.reader(line.agent_id or self.named_agent or f"{log.session}-sidechain")
+                reader = self.reader(
+                    line.agent_id or self.named_agent or f"{log.session}-sidechain"
+                )
             if line.agent_id == SIDE_CALLS:
                 self.read_side_call(line, line.timestamp.timestamp() * 1000)
             elif type(detail := line.data) is not Detail:
@@ -407,7 +519,11 @@ class LogReader:
             elif detail.hook_name:
                 reader.read_detail(detail)
                 reader.follow_parent(line)
-            elif detail.type == "agent_progress" and detail.agent_id and type(inner := detail.message) is Line:
+            elif (
+                detail.type == "agent_progress"
+                and detail.agent_id
+                and type(inner := detail.message) is Line
+            ):
                 inner.version = line.version
                 self.reader(detail.agent_id, True).read(inner, inner.timestamp or line.timestamp)
 
@@ -420,9 +536,14 @@ class LogReader:
             self.records.read(line)
         elif line.type == "cost-state":
             with suppress(AttributeError, TypeError):
-                log.own_total = sum(used.get(name, 0) for used in line.model_usage.values() for name in OWN_TOTAL)
+                log.own_total = sum(
+                    used.get(name, 0) for used in line.model_usage.values() for name in OWN_TOTAL
+                )
         else:
-            log.custom_title, log.ai_title = line.custom_title or log.custom_title, line.ai_title or log.ai_title
+            log.custom_title, log.ai_title = (
+                line.custom_title or log.custom_title,
+                line.ai_title or log.ai_title,
+            )
 
     def read_side_call(self, line: Line, time: float) -> None:
         """One line says what was sent, and a later one, its child, what came."""
@@ -433,7 +554,9 @@ class LogReader:
         if not call.came.get("usage"):
             self.history.skipped["calls_without_usage"] += 1
             return
-        started, sent = self.side_calls.get(line.parent_uuid) or self.side_calls.get(None) or (time, {})
+        started, sent = (
+            self.side_calls.get(line.parent_uuid) or self.side_calls.get(None) or (time, {})
+        )
         counts, source = msgspec.convert(call.came["usage"], Counts, strict=False), str(call.source)
         model = msgspec.convert(sent.get("model"), str | None)
         purpose = "summary" if "compact" in source else "title" if "title" in source else "other"
@@ -442,7 +565,9 @@ class LogReader:
         # It serves the chat whose messages it carries: the main one, or a subagent.
         carried = (run.get("agentId") for run in (sent.get("from") or {}).get("runs") or ())
         reader = self.reader(SIDE_CALLS)
-        request.for_conversation = next((agent and str(agent) for agent in carried if agent != SIDE_CALLS), None)
+        request.for_conversation = next(
+            (agent and str(agent) for agent in carried if agent != SIDE_CALLS), None
+        )
         reader.read_counts(response, counts)
         reader.entries.append(response)
 
@@ -455,8 +580,12 @@ class LogReader:
 
 
 def _line_before(lines: list[Line]) -> str | None:
-    """The uuid that a log's first reply leads back to, if it is not in the log. /clear names one, but keeps nothing."""
-    first = next((at for at, line in enumerate(lines) if line.type == "assistant" and not line.is_sidechain), None)
+    """The uuid that a log's first reply leads back to, if it is not in the log. /clear names one,
+    but keeps nothing."""
+    first = next(
+        (at for at, line in enumerate(lines) if line.type == "assistant" and not line.is_sidechain),
+        None,
+    )
     if first is None:
         return None
     wanted = lines[first].parent_uuid
@@ -473,7 +602,9 @@ def follow(path: Path, history: History) -> LogReader:
         for lines in json_batches(path, Line, history):
             log = reader.log
             log.goes_on_from = log.goes_on_from if reader.main.response else _line_before(lines)
-            log.last_line = next((line.uuid for line in reversed(lines) if line.uuid), log.last_line)
+            log.last_line = next(
+                (line.uuid for line in reversed(lines) if line.uuid), log.last_line
+            )
             rest = iter(lines)
             while length_hint(rest):  # after an odd line, go on from the next
                 with one_record(history):
@@ -490,5 +621,7 @@ def read_log(path: Path, history: History) -> Log:
     log.session = log.session or path.stem
     if agent:
         with suppress(OSError, ValueError, LookupError, TypeError):  # the type is only a label
-            log.subagents[agent] = str(json.loads(path.with_suffix(".meta.json").read_bytes())["agentType"])
+            log.subagents[agent] = str(
+                json.loads(path.with_suffix(".meta.json").read_bytes())["agentType"]
+            )
     return log

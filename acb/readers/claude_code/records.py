@@ -1,7 +1,8 @@
-"""The requests as Claude Code records them, from 2.1.300: what exactly changed from one to the next.
+"""The requests as Claude Code records them, from 2.1.300: what exactly changed from one to the
+next.
 
-Nearly every request only adds messages to the one before, which its hashes show. The large system prompts and tool
-lists are decoded, and `acb.prefix` is imported, only for the others.
+Nearly every request only adds messages to the one before, which its hashes show. The large system
+prompts and tool lists are decoded, and `acb.prefix` is imported, only for the others.
 """
 
 import json
@@ -14,7 +15,7 @@ from msgspec import Raw
 
 from acb.readers.claude_code.shapes import Line
 from acb.readers.history import Request
-from acb_gauge.tokens import estimate_tokens
+from acb.skills import estimate_tokens
 
 if TYPE_CHECKING:
     from acb.prefix.bodies import Request as Prompt
@@ -22,7 +23,13 @@ if TYPE_CHECKING:
 
 STATED = {"model": "model_changed", "system": "system_changed", "tools": "tools_changed"}
 SHOWN = 100  # characters on each side of a change
-NOT_AS_KNOWN = (LookupError, TypeError, ValueError, AttributeError, RecursionError)  # the format is undocumented
+NOT_AS_KNOWN = (
+    LookupError,
+    TypeError,
+    ValueError,
+    AttributeError,
+    RecursionError,
+)  # the format is undocumented
 
 
 class Shape(msgspec.Struct):
@@ -36,7 +43,8 @@ class Sent(msgspec.Struct, gc=False):
 
 
 def _what_differs(old: list[Raw], new: list[Raw]) -> list[list[Any]]:
-    """Both lists decoded, without the items with which both start or end. Laying those out would only take time."""
+    """Both lists decoded, without the items with which both start or end. Laying those out would
+    only take time."""
     for end in 0, -1:
         while old and new and old[end] == new[end]:
             del old[end], new[end]
@@ -49,12 +57,21 @@ def _detail(found: "Break") -> str:
     from acb.prefix.diff import excerpts
 
     old, new = (str(text).split("\n") for text in (found.was, found.now))
-    gone, added = ([line for line in lines if line not in other] for lines, other in ((old, {*new}), (new, {*old})))
+    gone, added = (
+        [line for line in lines if line not in other]
+        for lines, other in ((old, {*new}), (new, {*old}))
+    )
     if found.where == "tools" and (gone or added):
-        lost, won = ({tool_name(json.loads(line)) for line in lines if line} for lines in (gone, added))
+        lost, won = (
+            {tool_name(json.loads(line)) for line in lines if line} for lines in (gone, added)
+        )
         marks = ("-", lost - won), ("+", won - lost), ("~", lost & won)
         return "tools: " + ", ".join(mark + name for mark, names in marks for name in sorted(names))
-    was, now = excerpts("".join(gone[:1]), "".join(added[:1]), SHOWN) if gone or added else excerpts(*found[2:4])
+    was, now = (
+        excerpts("".join(gone[:1]), "".join(added[:1]), SHOWN)
+        if gone or added
+        else excerpts(*found[2:4])
+    )
     return f"{found.where}: {was!r} -> {now!r}"
 
 
@@ -88,7 +105,8 @@ class Records:
         raise LookupError(record.base)
 
     def prompt(self, sent: Sent, parts: dict[str, Any], hashes: list[str], shown: int) -> "Prompt":
-        """A request with a stand-in for each message. The one at `shown` has its text too, if that is recorded."""
+        """A request with a stand-in for each message. The one at `shown` has its text too, if that
+        is recorded."""
         from acb.prefix.bodies import as_request
 
         stand_ins = (f"[hash {zlib.crc32(name.encode()) % 10**7}]" for name in hashes)
@@ -113,8 +131,13 @@ class Records:
             return None
         from acb.prefix.diff import first_difference
 
-        shapes = [msgspec.json.decode(self.shapes[record.shape_hash], type=Shape) for record in (old, new)]
-        system, tools = (_what_differs(*(getattr(shape, part) for shape in shapes)) for part in ("system", "tools"))
+        shapes = [
+            msgspec.json.decode(self.shapes[record.shape_hash], type=Shape) for record in (old, new)
+        ]
+        system, tools = (
+            _what_differs(*(getattr(shape, part) for shape in shapes))
+            for part in ("system", "tools")
+        )
         hashes = ([], []) if at is None else (was, now)
         before, after = (
             self.prompt(sent, {"system": system[side], "tools": tools[side]}, hashes[side], at or 0)
@@ -124,7 +147,8 @@ class Records:
         return None if found.cause == "none" else found
 
     def explain(self, before: Sent, sent: Sent, after_summary: bool) -> None:
-        """State what changed since the request before. A summary is meant to replace the messages."""
+        """State what changed since the request before. A summary is meant to replace the
+        messages."""
         request = sent.request
         try:
             found = self.difference(before, sent, not after_summary)
@@ -132,8 +156,12 @@ class Records:
             if found and found.cause != "unknown_field":
                 part = str(found.where).partition("[")[0]
                 request.stated_detail = _detail(found)
-                request.stated_cause = STATED.get(part, "messages_changed" if part == "messages" else "params_changed")
-                request.stated_change = part if found.cause in ("model", "settings") else f"{part}: {found.cause}"
+                request.stated_cause = STATED.get(
+                    part, "messages_changed" if part == "messages" else "params_changed"
+                )
+                request.stated_change = (
+                    part if found.cause in ("model", "settings") else f"{part}: {found.cause}"
+                )
         except NOT_AS_KNOWN:
             return
         if found or not after_summary:
@@ -143,7 +171,12 @@ class Records:
         """The estimated tokens of each tool that the prompt holds."""
         with suppress(*NOT_AS_KNOWN):
             tools = (
-                tool for tool in json.loads(self.shapes[record.shape_hash])["tools"] if not tool.get("defer_loading")
+                tool
+                for tool in json.loads(self.shapes[record.shape_hash])["tools"]
+                if not tool.get("defer_loading")
             )
-            return {str(tool["name"]): estimate_tokens(json.dumps(tool, ensure_ascii=False)) for tool in tools}
+            return {
+                str(tool["name"]): estimate_tokens(json.dumps(tool, ensure_ascii=False))
+                for tool in tools
+            }
         return {}

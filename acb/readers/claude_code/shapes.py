@@ -36,7 +36,11 @@ class Counts(Struct, gc=False):
     model: str | None = None
 
     def usage(self) -> Usage:
-        fresh, read, write = self.input_tokens or 0, self.cache_read_input_tokens, self.cache_creation_input_tokens
+        fresh, read, write = (
+            self.input_tokens or 0,
+            self.cache_read_input_tokens,
+            self.cache_creation_input_tokens,
+        )
         hour = None
         if split := self.cache_creation:
             hour = split.ephemeral_1h_input_tokens
@@ -79,7 +83,9 @@ class Detail(Struct, gc=False, rename="camel"):
     source: Any = None  # this and the next two are a side call's
     sent: Any = None
     came: Any = None
-    command_mode: Any = None  # the rest are an attachment's, and hold the text that it adds to the prompt
+    command_mode: Any = (
+        None  # the rest are an attachment's, and hold the text that it adds to the prompt
+    )
     prompt: Raw = EMPTY
     content: Raw = EMPTY
     snippet: Raw = EMPTY
@@ -110,7 +116,9 @@ class Line(Struct, gc=False, rename="camel"):
     forked_from: Any = None
     is_meta: bool | None = None
     origin: Any = None
-    source_tool: Any = field(default=None, name="sourceToolUseID")  # the call that brought this text, such as a Skill's
+    source_tool: Any = field(
+        default=None, name="sourceToolUseID"
+    )  # the call that brought this text, such as a Skill's
     is_compact_summary: bool | None = None
     is_api_error_message: bool | None = None
     compact_metadata: dict[str, Any] | None = None
@@ -118,7 +126,8 @@ class Line(Struct, gc=False, rename="camel"):
     ai_title: str | None = None
     content: Raw = ABSENT
     attachment: Detail | None = None
-    # The rest belong to lines outside the chat: the request records, the route and the running total.
+    # The rest belong to lines outside the chat: the request records, the route and the running
+    # total.
     id: Any = None
     hash: Any = None
     shape_hash: Any = None
@@ -140,7 +149,9 @@ class Response(Row):
     logged: float  # epoch milliseconds, as are all times here
     request: Request
     events: list[str] = []
-    rewound_to: int | None = None  # the position, among the entries, of the response that a rewind went back to
+    rewound_to: int | None = (
+        None  # the position, among the entries, of the response that a rewind went back to
+    )
     calls: list[Counts] | None = None  # where the server made several
     tools_offered: dict[str, int] | None = None  # their tokens, where the list is new
 

@@ -1,4 +1,5 @@
-"""Operit's JSON and CSV chat exports. They become a database in memory, so that one reader serves all."""
+"""Operit's JSON and CSV chat exports. They become a database in memory, so that one reader serves
+all."""
 
 import sqlite3
 from collections.abc import Iterator, Sequence
@@ -7,15 +8,14 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from acb.readers.files import one_record, read_json
-from acb.readers.head import Head
+from acb.agents.head import Head
 from acb.readers.history import History
+from acb.readers.json_files import one_record, read_json
 from acb.readers.operit import read_database
 from acb.readers.table.cells import to_count, to_time
 from acb.readers.table.sheets import Row, read_csv
+from acb.skills.operit import as_markup, snapshot_time
 from acb.words import problem
-from acb_gauge.backup import snapshot_time
-from acb_gauge.sections import as_markup
 
 ANSWER = {  # the database's names, and the CSV's
     "content": "content",
@@ -62,8 +62,15 @@ TIMES = ("createdAt", "timestamp", "messageTimestamp", "sentAt", "completedAt")
 def _message_rows(chat: Row, item: Row) -> Iterator[tuple[str, Row]]:
     message = item.get("baseMessage", item)
     owner = {"chatId": chat["id"], "messageTimestamp": message["timestamp"]}
-    for table, row in [("messages", message), *(("message_variants", row) for row in item.get("variants") or [])]:
-        content = as_markup(row["sections"], row.get("content", "")) if "sections" in row else row.get("content")
+    for table, row in [
+        ("messages", message),
+        *(("message_variants", row) for row in item.get("variants") or []),
+    ]:
+        content = (
+            as_markup(row["sections"], row.get("content", ""))
+            if "sections" in row
+            else row.get("content")
+        )
         yield table, row | owner | {"content": content}
 
 
@@ -77,19 +84,30 @@ def _json_rows(path: Path, history: History) -> Iterator[tuple[str, list[Any]]]:
             yield "chats", _values("chats", chat)
             for item in chat["messages"]:
                 with one_record(history):
-                    yield from ((table, _values(table, row)) for table, row in _message_rows(chat, item))
+                    yield from (
+                        (table, _values(table, row)) for table, row in _message_rows(chat, item)
+                    )
 
 
 def _csv_rows(path: Path, history: History) -> Iterator[tuple[str, list[Any]]]:
-    """A cell that cannot be read is an error here: a spreadsheet has rewritten the file, and so all its rows."""
+    """A cell that cannot be read is an error here: a spreadsheet has rewritten the file, and so all
+    its rows."""
     for where, cells in read_csv(path, ("record_type", "chat_id")):
         if table := RECORD_TYPES.get(cells["record_type"].lower()):
             names = TABLES[table].items()
-            row = {key: cells[name].lower() if name in NEEDED else cells.get(name) for key, name in names}
+            row = {
+                key: cells[name].lower() if name in NEEDED else cells.get(name)
+                for key, name in names
+            }
             try:
                 yield table, _values(table, row)
             except ValueError as error:
-                raise problem("export_cell", name=path.name, where=where.worded(), detail=error) from None
+                raise problem(
+                    "{name}, {where}: {detail} Pass the export as Operit wrote it.",
+                    name=path.name,
+                    where=where.worded(),
+                    detail=error,
+                ) from None
         else:
             history.skipped["unreadable_lines"] += 1
 
@@ -97,7 +115,13 @@ def _csv_rows(path: Path, history: History) -> Iterator[tuple[str, list[Any]]]:
 def _value(column: str, value: Any) -> Any:
     if column in TEXT:
         return str(value) if value else (None if column == "parentChatId" else "")
-    return 0 if value in (None, "", "0", "0.0", 0) else round(to_time(value)) if column in TIMES else to_count(value)
+    return (
+        0
+        if value in (None, "", "0", "0.0", 0)
+        else round(to_time(value))
+        if column in TIMES
+        else to_count(value)
+    )
 
 
 def _values(table: str, row: Row) -> list[Any]:

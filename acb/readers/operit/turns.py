@@ -1,8 +1,10 @@
-"""What Operit's tables leave unsaid about a turn: which ledger rows are its requests, and which summary it carried.
+"""What Operit's tables leave unsaid about a turn: which ledger rows are its requests, and which
+summary it carried.
 
 A ledger row names no chat, so only its time, model and sums can tell.
 
-The app makes a summary's timestamp up, so that it sorts after what it covers. A summary comes about in three ways:
+The app makes a summary's timestamp up, so that it sorts after what it covers. A summary comes about
+in three ways:
 
 - On sending. The turn that passes the threshold starts the summary in the background, and is itself sent without it.
 - At the chat's end, by the user or because a turn overflowed. It is stamped 1 ms after the last row.
@@ -18,14 +20,17 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from acb.readers.history import Request
-from acb_gauge.database import Chat, Message
-from acb_gauge.turns import TOGETHER_MS, ended_at, provider_type, turn_key
+from acb.skills.operit import TOGETHER_MS, Chat, Message, ended_at, provider_type, turn_key
 
 MAX_SUMS = 20_000  # the search for intruders gives up past this many partial sums
 TITLE_TOKENS = 1500
 BACKGROUND_TURNS = 2  # a summary started on sending arrives within this many turns
-SUMMARISED_SHARE = 0.95  # a regeneration that sends less than this of the original's prompt holds the summary
-Carried = tuple[int, str | None, int]  # by which of a turn's requests, the tool (None for the user), the length
+SUMMARISED_SHARE = (
+    0.95  # a regeneration that sends less than this of the original's prompt holds the summary
+)
+Carried = tuple[
+    int, str | None, int
+]  # by which of a turn's requests, the tool (None for the user), the length
 
 
 @dataclass(eq=False)
@@ -59,7 +64,11 @@ def _chains(rows: Sequence[Request]) -> list[list[Request]]:
     chains: list[list[Request]] = []
     for row in rows:
         for chain in chains[-8:] if row.cached_tokens else ():
-            if -128 <= (row.cached_tokens or 0) - chain[-1].prompt_tokens <= (chain[-1].output_tokens or 0):
+            if (
+                -128
+                <= (row.cached_tokens or 0) - chain[-1].prompt_tokens
+                <= (chain[-1].output_tokens or 0)
+            ):
                 chain.append(row)
                 break
         else:
@@ -71,7 +80,9 @@ def _sums(rows: Sequence[Request]) -> tuple[int, int]:
     return sum(row.prompt_tokens for row in rows), sum(row.cached_tokens or 0 for row in rows)
 
 
-def _intruders(groups: Sequence[Sequence[Request]], excess: tuple[int, int]) -> tuple[Request, ...] | None:
+def _intruders(
+    groups: Sequence[Sequence[Request]], excess: tuple[int, int]
+) -> tuple[Request, ...] | None:
     """The fewest rows, in whole groups, that add up to the excess."""
     reached: dict[tuple[int, int], tuple[Request, ...]] = {(0, 0): ()}
     for group in groups:
@@ -80,13 +91,18 @@ def _intruders(groups: Sequence[Sequence[Request]], excess: tuple[int, int]) -> 
             continue
         for so_far, dropped in list(reached.items()):
             total, rows = (so_far[0] + prompt, so_far[1] + cached), (*dropped, *group)
-            if total[0] <= excess[0] and total[1] <= excess[1] and len(rows) <= len(reached.get(total, rows)):
+            if (
+                total[0] <= excess[0]
+                and total[1] <= excess[1]
+                and len(rows) <= len(reached.get(total, rows))
+            ):
                 reached[total] = rows
     return reached.get(excess)
 
 
 class Ledger:
-    """Live rows by time. A row's purpose is `other` until a turn is found to have sent it, or to have caused it."""
+    """Live rows by time. A row's purpose is `other` until a turn is found to have sent it, or to
+    have caused it."""
 
     def __init__(self, rows: Sequence[Request]) -> None:
         self.rows = sorted(rows, key=lambda row: (row.time, row.seq))
@@ -118,19 +134,31 @@ class Ledger:
     def name_side_calls(self, turn: Turn) -> None:
         near = self.free(turn.start - TOGETHER_MS, turn.start + TOGETHER_MS)
         own = [] if turn.exact else self.candidates(turn)
-        if len(own_near := [row for row in own if row in near and row.prompt_tokens >= TITLE_TOKENS]) == 1:
+        if (
+            len(
+                own_near := [
+                    row for row in own if row in near and row.prompt_tokens >= TITLE_TOKENS
+                ]
+            )
+            == 1
+        ):
             near.remove(own_near[0])  # an unlinked turn's own first request
         if turn.first and near:
             title = min(near, key=lambda row: row.prompt_tokens)
             turn.caused(title, "title")
             near.remove(title)
         if turn.triggers_summary and near:
-            turn.caused(min(near, key=lambda row: (row.cached_tokens or 0, -row.prompt_tokens)), "summary")
-        if turn.continues_from and (between := self.free(turn.continues_from - TOGETHER_MS, turn.start - 1)):
+            turn.caused(
+                min(near, key=lambda row: (row.cached_tokens or 0, -row.prompt_tokens)), "summary"
+            )
+        if turn.continues_from and (
+            between := self.free(turn.continues_from - TOGETHER_MS, turn.start - 1)
+        ):
             turn.caused(max(between, key=lambda row: row.prompt_tokens), "summary")
 
     def link_roughly(self, turn: Turn) -> None:
-        """A cancelled turn's totals include a request that left no row. Take the growing prompts that fit."""
+        """A cancelled turn's totals include a request that left no row. Take the growing prompts
+        that fit."""
         rows: list[Request] = []
         room = turn.stored.prompt
         for row in self.candidates(turn):
@@ -211,20 +239,27 @@ def _carries(opening: Message, summary: Summary, chat: Chat) -> bool:
         return True
     if summary.row.order > summary.after.order:  # newer builds number rows as they insert them
         return opening.order > summary.row.order
-    if summary.row.id > summary.after.id and not copied_by_branch:  # so does SQLite, until a branch copies them
+    if (
+        summary.row.id > summary.after.id and not copied_by_branch
+    ):  # so does SQLite, until a branch copies them
         return opening.id > summary.row.id
-    return opening is not summary.after  # no trace is left, so assume that it was written during one turn
+    return (
+        opening is not summary.after
+    )  # no trace is left, so assume that it was written during one turn
 
 
 def mark_turns(chat: Chat, rows: Sequence[Message], turns: Turns) -> dict[int, str]:
-    """Mark the chat's first turn and the turns around its summaries. Returns each summary's trigger, by row id."""
+    """Mark the chat's first turn and the turns around its summaries. Returns each summary's
+    trigger, by row id."""
     openings = _openings(rows, turns)
     if openings and (first := openings[0].turn) and first.stored.chat == chat.id:
         first.first = True
     triggers = {}
     replaced_from = math.inf  # the time from which a later summary was sent in this one's place
     for summary in _newest_first(rows, openings):
-        carrier = next((opening for opening in summary.later if _carries(opening.row, summary, chat)), None)
+        carrier = next(
+            (opening for opening in summary.later if _carries(opening.row, summary, chat)), None
+        )
         arrived_soon = carrier is None or carrier in summary.later[1 : 1 + BACKGROUND_TURNS]
         on_sending = arrived_soon and not summary.at_end
         triggers[summary.row.id] = "auto" if on_sending or summary.cut_a_turn_short else "manual"
@@ -234,7 +269,9 @@ def mark_turns(chat: Chat, rows: Sequence[Message], turns: Turns) -> dict[int, s
             replaced_from = carrier.row.timestamp
             if carrier.turn and carrier.turn.stored.chat == chat.id:
                 carrier.turn.summary = summary.row
-                carrier.turn.continues_from = summary.before.ended_at if summary.cut_a_turn_short else None
+                carrier.turn.continues_from = (
+                    summary.before.ended_at if summary.cut_a_turn_short else None
+                )
     return triggers
 
 
@@ -245,8 +282,11 @@ def _opening_prompt(turn: Turn) -> float:
 
 
 def move_to_regenerations(turns: Collection[Turn]) -> None:
-    """Regenerating the triggering turn sends the summary one turn early. Its shorter prompt shows that."""
-    originals = {(turn.stored.chat, turn.stored.timestamp): turn for turn in turns if not turn.stored.variant}
+    """Regenerating the triggering turn sends the summary one turn early. Its shorter prompt shows
+    that."""
+    originals = {
+        (turn.stored.chat, turn.stored.timestamp): turn for turn in turns if not turn.stored.variant
+    }
     early_carriers: dict[str, Turn] = {}  # by chat
     for turn in turns:
         chat = turn.stored.chat

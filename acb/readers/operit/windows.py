@@ -1,7 +1,7 @@
 """Operit's own count of each prompt, which its summary trigger goes by.
 
-The app counts characters and leaves thinking out, so its count can be twice a provider's, or a third of it. It stores
-only each chat's latest count. The stored text gives the earlier ones.
+The app counts characters and leaves thinking out, so its count can be twice a provider's, or a
+third of it. It stores only each chat's latest count. The stored text gives the earlier ones.
 """
 
 from collections.abc import Sequence
@@ -9,12 +9,15 @@ from itertools import accumulate
 
 from acb.readers.history import Request
 from acb.readers.operit.turns import Turns
-from acb_gauge.database import Chat, Message
-from acb_gauge.turns import turn_key
+from acb.skills.operit import Chat, Message, turn_key
 
 NOT_COUNTED = ("think", "search", "meta")
-LEAST_START = 0.5  # of a chat's smallest prompt: the app counts no less for the system prompt and the tools
-Counts = dict[tuple[str, int, int], list[float]]  # by chat, timestamp and variant: the text that each request led to
+LEAST_START = (
+    0.5  # of a chat's smallest prompt: the app counts no less for the system prompt and the tools
+)
+Counts = dict[
+    tuple[str, int, int], list[float]
+]  # by chat, timestamp and variant: the text that each request led to
 
 
 def set_app_tokens(chat: Chat, rows: Sequence[Message], counts: Counts, turns: Turns) -> None:
@@ -24,13 +27,18 @@ def set_app_tokens(chat: Chat, rows: Sequence[Message], counts: Counts, turns: T
         own, turn = counts[chat.id, row.timestamp, 0], turns.get(turn_key(row))
         if row.sender == "summary":
             window = 0
-        elif turn and turn.stored == row and not turn.triggers_summary:  # that one went out before the summary above it
+        elif (
+            turn and turn.stored == row and not turn.triggers_summary
+        ):  # that one went out before the summary above it
             sent += zip(turn.rows, accumulate(own, initial=window), strict=False)
         window += sum(counts.get((chat.id, row.timestamp, row.selected_variant), own))
     if not sent:
         return
-    # What the text leaves of the latest count is the system prompt and the tools, which are not stored.
-    start = max(chat.window_tokens - window, LEAST_START * min(request.prompt_tokens for request, _ in sent))
+    # What the text leaves of the latest count is the system prompt and the tools, which are not
+    # stored.
+    start = max(
+        chat.window_tokens - window, LEAST_START * min(request.prompt_tokens for request, _ in sent)
+    )
     # If it leaves too little, more is stored than was sent: the app shortens some tools' results.
     share = (chat.window_tokens - start) / window if window and chat.window_tokens > start else 1
     for request, text in sent:

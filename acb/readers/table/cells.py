@@ -11,8 +11,8 @@ from typing import Any
 import pandas as pd
 from dateutil import parser
 
+from acb.skills import InputError
 from acb.words import problem
-from acb_gauge.errors import InputError
 
 MISSING = ("", "-", "na", "n/a", "nan", "nat", "null", "none", "<na>", "#n/a")
 FLAGS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0", "是"), True)
@@ -20,16 +20,26 @@ FLAGS |= dict.fromkeys(("false", "f", "no", "n", "0", "0.0", "否"), False)
 LONGEST_COUNT = 100  # digits
 THOUSANDS = re.compile(r"[-+]?\d{1,3}([,' ’_]\d{3})+(\.0+)?")
 
-EPOCH = re.compile(r"(1\d{9}|\d{13}|1\d{15}|1\d{18})(\.\d+)?")  # seconds (up to 2033), then thousandths of each
+EPOCH = re.compile(
+    r"(1\d{9}|\d{13}|1\d{15}|1\d{18})(\.\d+)?"
+)  # seconds (up to 2033), then thousandths of each
 EPOCH_DIGITS = 10
 DAY_NUMBER = re.compile(r"[3-6]\d{4}([.,]\d+)?")  # a spreadsheet's, from 1982 to 2091
 DIGITS_ONLY = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
-YEAR_NOT_FIRST = re.compile(r"(?<![\w:/.+-])(\d\d?)[-/. ](\d\d?)[-/. ](\d{4}|\d\d)(?![\d:])")  # or of two digits
+YEAR_NOT_FIRST = re.compile(
+    r"(?<![\w:/.+-])(\d\d?)[-/. ](\d\d?)[-/. ](\d{4}|\d\d)(?![\d:])"
+)  # or of two digits
 ORDERS = ("%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y", "%y %m %d")
-NAME_BEFORE_OFFSET = re.compile(r"(?:GMT|UTC) ?(?=[-+]\d)")  # dateutil would reverse the sign of GMT+8
+NAME_BEFORE_OFFSET = re.compile(
+    r"(?:GMT|UTC) ?(?=[-+]\d)"
+)  # dateutil would reverse the sign of GMT+8
 NAME_AFTER_OFFSET = re.compile(r"(:[\d.]+ ?[-+]\d\d:?\d\d) (?:\(.*\)|[A-Z]{3,5})$")
-NAME_WITH_SIGN = re.compile(r":\d\d ?(?:[AP]M )?([A-Z]{3,5})[-+]\d")  # the sign in CST-8 goes either way
-CLOCK_WITHOUT_COLONS = re.compile(r"(?<=\d)[ T_](\d\d?)[-.](\d\d)(?:[-.](\d\d))?$")  # 14.30 is no fraction
+NAME_WITH_SIGN = re.compile(
+    r":\d\d ?(?:[AP]M )?([A-Z]{3,5})[-+]\d"
+)  # the sign in CST-8 goes either way
+CLOCK_WITHOUT_COLONS = re.compile(
+    r"(?<=\d)[ T_](\d\d?)[-.](\d\d)(?:[-.](\d\d))?$"
+)  # 14.30 is no fraction
 
 
 def _plain(value: Any) -> str:
@@ -37,7 +47,12 @@ def _plain(value: Any) -> str:
 
 
 def is_blank(value: Any) -> bool:
-    return value is None or isinstance(value, str) and not value.isdecimal() and _plain(value) in MISSING
+    return (
+        value is None
+        or isinstance(value, str)
+        and not value.isdecimal()
+        and _plain(value) in MISSING
+    )
 
 
 def to_text(value: Any) -> str | None:
@@ -48,17 +63,28 @@ def to_text(value: Any) -> str | None:
 
 
 def to_count(value: Any) -> int | None:
-    if type(value) is int or isinstance(value, str) and value.isdecimal() and len(value) < LONGEST_COUNT:
+    if (
+        type(value) is int
+        or isinstance(value, str)
+        and value.isdecimal()
+        and len(value) < LONGEST_COUNT
+    ):
         return int(value)
     if (text := _plain(value)) in MISSING:
         return None
     digits = re.sub(r"[^-\d.]", "", text) if THOUSANDS.fullmatch(text) else text.replace(",", ".")
-    # 1.000 may be a thousand. And a spreadsheet's 5.919E+03 is exact, but its 1.23E+05 has lost digits.
-    if re.fullmatch(r"[-+]?\d+(\.(?!000$)\d+)?(e\+?\d\d?)?", digits) and len(digits) < LONGEST_COUNT:
+    # 1.000 may be a thousand. And a spreadsheet's 5.919E+03 is exact, but its 1.23E+05 has lost
+    # digits.
+    if (
+        re.fullmatch(r"[-+]?\d+(\.(?!000$)\d+)?(e\+?\d\d?)?", digits)
+        and len(digits) < LONGEST_COUNT
+    ):
         number = Decimal(digits)
         if number == int(number) and int(number.as_tuple().exponent) <= 0:
             return int(number)
-    raise problem("not_a_count", value=value)
+    raise problem(
+        "{value!r} is not a plain whole number. Write it as digits alone, like 1234.", value=value
+    )
 
 
 def to_share(value: Any) -> float | None:
@@ -66,12 +92,12 @@ def to_share(value: Any) -> float | None:
         return None
     with suppress(ValueError):
         return float(text.removesuffix("%").replace(",", ".")) / (100 if text.endswith("%") else 1)
-    raise problem("not_a_number", value=value)
+    raise problem("{value!r} is not a number.", value=value)
 
 
 def to_flag(value: Any) -> bool | None:
     if (text := _plain(value)) not in (*FLAGS, *MISSING):
-        raise problem("not_a_flag", value=value)
+        raise problem("{value!r} is neither true nor false.", value=value)
     return FLAGS.get(text)
 
 
@@ -85,20 +111,27 @@ def _days(date: re.Match[str], orders: Iterable[str]) -> dict[str, datetime]:
 
 
 def date_orders(column: Iterable[Any]) -> tuple[str, ...]:
-    """The orders of day, month and year that fit every date in a column, since one date can settle the rest."""
+    """The orders of day, month and year that fit every date in a column, since one date can settle
+    the rest."""
     dates = {
         found[0]: found
         for value in column
         if isinstance(value, str) and (found := YEAR_NOT_FIRST.search(_plain(value)))
     }
     fitting = [_days(date, ORDERS) for date in dates.values()]
-    return tuple(order for order in ORDERS if all(order in days for days in fitting if days)) or ORDERS
+    return (
+        tuple(order for order in ORDERS if all(order in days for days in fitting if days)) or ORDERS
+    )
 
 
 def _zone(name: str | None, offset: int | None) -> int | None:
     """CST alone is China's time, Chicago's or Cuba's."""
     if name and offset is None:
-        raise problem("zone_abbreviation", zone=name)
+        raise problem(
+            "the time zone {zone} is ambiguous, since zones share abbreviations. Replace it with "
+            "its offset, such as +08:00, or remove it if the time is local.",
+            zone=name,
+        )
     return offset
 
 
@@ -106,7 +139,9 @@ def _in_western_form(text: str) -> str:
     text = re.sub(r"^(\d\d) ?(?=年)", r"20\1", text)
     text = re.sub(r" ?[年月] ?", "-", text).replace("日", " ").replace("秒", "")
     text = re.sub(r"[时点分](?=\d)", ":", text).replace("分", "")
-    return re.sub(r"(?:(上午)|下午) ?([\d:]+)", lambda half: half[2] + (" AM" if half[1] else " PM"), text)
+    return re.sub(
+        r"(?:(上午)|下午) ?([\d:]+)", lambda half: half[2] + (" AM" if half[1] else " PM"), text
+    )
 
 
 def _from_digits(text: str) -> datetime:
@@ -125,14 +160,25 @@ def _from_words(text: str, orders: Iterable[str]) -> datetime:
     if found := YEAR_NOT_FIRST.search(text):
         days = sorted(set(_days(found, orders).values()))
         if len(days) > 1:
-            raise problem("date_either_way", value=found[0], one=days[0], other=days[1])
+            raise problem(
+                "{value!r} is ambiguous: its parts could be either way round ({one:%Y-%m-%d} or "
+                "{other:%Y-%m-%d}). Write it as 2026-12-25 14:30.",
+                value=found[0],
+                one=days[0],
+                other=days[1],
+            )
         text = text.replace(found[0], f"{min(days):%Y-%m-%d}", 1)
     text = NAME_AFTER_OFFSET.sub(r"\1", NAME_BEFORE_OFFSET.sub("", _in_western_form(text)))
     if named := NAME_WITH_SIGN.search(text):
-        raise problem("zone_abbreviation", zone=named[1])
+        raise problem(
+            "the time zone {zone} is ambiguous, since zones share abbreviations. Replace it with "
+            "its offset, such as +08:00, or remove it if the time is local.",
+            zone=named[1],
+        )
     if re.match(r"\d{6}\D", text):  # 260421 could start with the year or the day
         raise ValueError(text)
-    # Two defaults expose a missing year, month or day, which would otherwise be filled in from today.
+    # Two defaults expose a missing year, month or day, which would otherwise be filled in from
+    # today.
     one, other = (parser.parse(text, default=datetime(n, n, n), tzinfos=_zone) for n in (1, 3))
     if one != other:
         raise ValueError(text)
@@ -141,17 +187,24 @@ def _from_words(text: str, orders: Iterable[str]) -> datetime:
 
 def to_time(value: Any, orders: Iterable[str] = ORDERS) -> float:
     """Epoch milliseconds. A time without a zone is local."""
-    text = _plain(value.to_pydatetime(warn=False) if isinstance(value, pd.Timestamp) else value).upper()
+    text = _plain(
+        value.to_pydatetime(warn=False) if isinstance(value, pd.Timestamp) else value
+    ).upper()
     if epoch := EPOCH.fullmatch(text):
         return float(text) * 1000 / 10.0 ** (len(epoch[1]) - EPOCH_DIGITS)
     try:
         if re.fullmatch(r"\d+([.,]\d+)?", text):
             return _from_digits(text).timestamp() * 1000
-        text = CLOCK_WITHOUT_COLONS.sub(lambda clock: " " + ":".join(filter(None, clock.groups())), text)
+        text = CLOCK_WITHOUT_COLONS.sub(
+            lambda clock: " " + ":".join(filter(None, clock.groups())), text
+        )
         with suppress(ValueError):
             return datetime.fromisoformat(text).timestamp() * 1000
         return _from_words(text, orders).timestamp() * 1000
     except InputError:
         raise
     except (ValueError, OverflowError, OSError):
-        raise problem("not_a_time", value=value) from None
+        raise problem(
+            "{value!r} is not a date and time, or is ambiguous. Write it as 2026-12-25 14:30.",
+            value=value,
+        ) from None

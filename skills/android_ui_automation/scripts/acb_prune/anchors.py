@@ -29,7 +29,11 @@ class Anchor:
 
     def label(self) -> str:
         name = self.node.get("resource-id", "").rpartition("/")[2]
-        label = " ".join(self.texts) or self.borrowed or _plain(self.node.get("hint") or name and f"#{name}")
+        label = (
+            " ".join(self.texts)
+            or self.borrowed
+            or _plain(self.node.get("hint") or name and f"#{name}")
+        )
         return label if len(label) <= LONGEST else label[:LONGEST] + "…"
 
 
@@ -55,7 +59,9 @@ def _flags(node: dict[str, str]) -> str:
         if "password" not in node:  # this kind of dump does not say, so go by the field's name
             name = (node.get("resource-id", "") + node.get("content-desc", "")).lower()
             node["password"] = str(any(word in name for word in ("passw", "pwd", "密码"))).lower()
-    elif node["class"].endswith(("SeekBar", "RatingBar", "Slider")):  # dragged, so no dump calls it clickable
+    elif node["class"].endswith(
+        ("SeekBar", "RatingBar", "Slider")
+    ):  # dragged, so no dump calls it clickable
         node["range"] = "true"
     flags = "".join([letter for name, letter in FLAGS.items() if node.get(name) == "true"])
     return flags + "d" if node.get("enabled") == "false" else flags
@@ -63,9 +69,15 @@ def _flags(node: dict[str, str]) -> str:
 
 def _visible(node: dict[str, str], window: Box) -> bool:
     left, top, right, bottom = box(node["bounds"])
-    if right <= left or bottom <= top or "false" in (node.get("visible-to-user"), node.get("displayed")):
+    if (
+        right <= left
+        or bottom <= top
+        or "false" in (node.get("visible-to-user"), node.get("displayed"))
+    ):
         return False
-    if "enabled" in node or window[2] <= window[0]:  # uiautomator and Appium leave out what is off screen
+    if (
+        "enabled" in node or window[2] <= window[0]
+    ):  # uiautomator and Appium leave out what is off screen
         return True
     return left < window[2] and top < window[3] and right > window[0] and bottom > window[1]
 
@@ -133,7 +145,9 @@ def pages(lines: list[str]) -> list[list[str]]:
     result: list[list[str]] = [[]]
     size = 0
     for line in lines:
-        length = len(line.encode("utf-16-le", "replace")) // 2 + 2  # as Android counts, with a terminal's CR LF
+        length = (
+            len(line.encode("utf-16-le", "replace")) // 2 + 2
+        )  # as Android counts, with a terminal's CR LF
         if size + length > PAGE:
             result.append([])
             size = 0

@@ -1,4 +1,5 @@
-"""The command line of ui_prune.py and `acb prune`. It does without argparse, which takes longer than pruning."""
+"""The command line of ui_prune.py and `acb prune`. It does without argparse, which takes longer
+than pruning."""
 
 import codecs
 import io
@@ -35,7 +36,8 @@ def _read(path: str) -> bytes:
         ) from None
     if len(dump) > MAX_BYTES:
         raise DumpError(
-            f"The dump is larger than the limit of {MAX_BYTES >> 20} MB.", f"界面树超过了 {MAX_BYTES >> 20} MB 的上限。"
+            f"The dump is larger than the limit of {MAX_BYTES >> 20} MB.",
+            f"界面树超过了 {MAX_BYTES >> 20} MB 的上限。",
         )
     return dump
 
@@ -51,7 +53,8 @@ def _prune(dump: bytes) -> list[str]:
             if "\ufffd" not in "".join(lines):
                 return lines
         raise DumpError(
-            "The dump is cut off, or is not UTF-8 text. Dump it again, or save it with the encoding UTF-8.",
+            "The dump is cut off, or is not UTF-8 text. Dump it again, or save it with the "
+            "encoding UTF-8.",
             "界面树被截断，或不是 UTF-8 文本。请重新导出，或用 UTF-8 编码保存。",
         ) from None
     return prune(text)
@@ -75,7 +78,11 @@ def _run(words: list[str], lang: str) -> None:
         raise DumpError("--lang is en or zh.", "--lang 只能是 en 或 zh。")
     page = _take(words, "--page", "1")
     paths = [word for word in words if word not in ("--stats", "--json")]
-    if len(paths) > 1 or any(word.startswith("--") for word in paths) or (not paths and sys.stdin.isatty()):
+    if (
+        len(paths) > 1
+        or any(word.startswith("--") for word in paths)
+        or (not paths and sys.stdin.isatty())
+    ):
         usage = HELP.partition("\n")[0]
         raise DumpError(usage, usage.replace("usage: ", "用法："))
     dump = _read(paths[0] if paths else "-")
@@ -85,15 +92,22 @@ def _run(words: list[str], lang: str) -> None:
     if "--json" in words:
         import json
 
-        print(json.dumps({"anchors": lines, "bytes": before, "pruned_bytes": after, "saving": saving}))
+        print(
+            json.dumps({"anchors": lines, "bytes": before, "pruned_bytes": after, "saving": saving})
+        )
         return
     paged = pages(lines)
     number, last = int(page[:9]) if page.isdecimal() else 0, len(paged)
     if not 1 <= number <= last:
-        raise DumpError(f"--page needs a number from 1 to {last}.", f"--page 需要 1 到 {last} 之间的数。")
+        raise DumpError(
+            f"--page needs a number from 1 to {last}.", f"--page 需要 1 到 {last} 之间的数。"
+        )
     print("".join(line + "\n" for line in paged[number - 1]), end="", flush=True)
     if not lines:
-        note("The screen shows no text and no control. Try a screenshot.", "这一屏没有文字，也没有控件。请试试截图。")
+        note(
+            "The screen shows no text and no control. Try a screenshot.",
+            "这一屏没有文字，也没有控件。请试试截图。",
+        )
     if number < last:
         note(
             f"Page {number} of {last}. For more, run again with --page {number + 1}.",
@@ -112,13 +126,19 @@ def main(arguments: list[str], lang: str = "en") -> int:
         if isinstance(stream, io.TextIOWrapper):
             # Windows gives a pipe the system's code page, which may have no Chinese.
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="replace")
-    words = [part for word in arguments for part in (word.split("=", 1) if word.startswith("--") else [word])]
+    words = [
+        part
+        for word in arguments
+        for part in (word.split("=", 1) if word.startswith("--") else [word])
+    ]
     lang = _take(words, "--lang", lang)
     try:
         print(HELP) if {"-h", "--help"} & set(words) else _run(words, lang)
         sys.stdout.flush()
     except DumpError as error:
-        print(f"错误：{error.messages['zh']}" if lang == "zh" else f"Error: {error}", file=sys.stderr)
+        print(
+            f"错误：{error.messages['zh']}" if lang == "zh" else f"Error: {error}", file=sys.stderr
+        )
         return 1
     except BrokenPipeError:  # a reader such as `head` left early
         for stream in sys.stdout, sys.stderr:

@@ -9,7 +9,8 @@ MAX_BYTES = 32 << 20
 MAX_DEPTH = 1000
 MAX_RESULTS = 1000  # lines that are tried as a tool's JSON result
 CHUNK = 1 << 16
-# A phone may print anything around a dump: a stack trace with `<init>`, warnings, a prompt. These find its start.
+# A phone may print anything around a dump: a stack trace with `<init>`, warnings, a prompt. These
+# find its start.
 XML = r"""<(?:hierarchy|displays|node)\b[^<>]*>\s*<|<[A-Za-z][\w.$:-]*\s[^<]*?\bbounds\s*=\s*["']"""
 TREE = r"(?ms)^ *[▶◢] \[[^\]\n]{0,200}\](?:(?!^ *[▶◢] \[).)*?⮞ \["
 RESULT = r'(?m)^[ \t]*(?=\{\s*")'
@@ -28,14 +29,16 @@ class _Closed(Exception):
 
 
 def _mend(reference: re.Match[str]) -> str:
-    """Some Android versions write emoji as surrogate pairs, and control characters, which XML forbids."""
+    """Some Android versions write emoji as surrogate pairs, and control characters, which XML
+    forbids."""
     units = "".join(chr(int(number)) for number in re.findall(r"\d+", reference[0]))
     text = units.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     return "".join(" " if character < " " else character for character in text)
 
 
 def _read_element(dump: bytes, position: int, nodes: list[Node]) -> int:
-    """Add the nodes of the element that starts at `position`, and say where to look for the next."""
+    """Add the nodes of the element that starts at `position`, and say where to look for the
+    next."""
     depth = 0
 
     def start(tag: str, attributes: dict[str, str]) -> None:
@@ -92,7 +95,9 @@ def _from_tree(text: str) -> list[Node]:
     """Operit's text tree. Its values are unescaped and may span lines."""
     parts = re.split(r"^( *)([▶◢]) \[([^\]\n]{0,200})\] ?", text, flags=re.M)
     nodes = []
-    for indent, mark, kind, rest in zip(parts[1::4], parts[2::4], parts[3::4], parts[4::4], strict=True):
+    for indent, mark, kind, rest in zip(
+        parts[1::4], parts[2::4], parts[3::4], parts[4::4], strict=True
+    ):
         values, _, bounds = rest.rpartition("⮞ ")
         node = {"class": kind, "bounds": bounds.partition("\n")[0].strip()}
         before, found, name = values.rpartition("ID: ")
@@ -111,13 +116,17 @@ def _from_tree(text: str) -> list[Node]:
 def _start(text: str) -> tuple[int, bool]:
     """Where the first dump starts, else the text's end; and whether it is Operit's text tree."""
     xml, tree = re.search(XML, text), re.search(TREE, text) if "⮞" in text else None
-    return min((xml.start() if xml else len(text), False), (tree.start() if tree else len(text), True))
+    return min(
+        (xml.start() if xml else len(text), False), (tree.start() if tree else len(text), True)
+    )
 
 
 def _unwrapped(text: str) -> str:
     """The dump inside a tool's JSON result, if it comes in one."""
     start, broken = _start(text)[0], False
-    for line in islice(re.finditer(RESULT, text[:start]), MAX_RESULTS) if "{" in text[:start] else ():
+    for line in (
+        islice(re.finditer(RESULT, text[:start]), MAX_RESULTS) if "{" in text[:start] else ()
+    ):
         import json
 
         try:

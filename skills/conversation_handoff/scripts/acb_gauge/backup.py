@@ -30,7 +30,9 @@ CHUNK = 1 << 20  # large, since inflating waits for any busy thread between chun
 CHUNKS_AHEAD = 4  # so that inflating need not wait whenever the writing thread does
 BACKUP_NAME = re.compile(r"room_db_(manual_)?backup|operit_raw_snapshot", re.I)
 STAMP = re.compile(r"(\d{4})-(\d\d)-(\d\d)(?:_(\d\d)-(\d\d)-(\d\d))?")
-COPY_NUMBER = re.compile(r" ?\((\d{1,6})\)(?=(\.\w+)?$)")  # a browser adds " (1)" to a name that is taken
+COPY_NUMBER = re.compile(
+    r" ?\((\d{1,6})\)(?=(\.\w+)?$)"
+)  # a browser adds " (1)" to a name that is taken
 ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError)
 Unpack = Callable[[zipfile.ZipFile, zipfile.ZipInfo], Iterator[bytes]]
 
@@ -41,25 +43,39 @@ def is_database(path: Path) -> bool:
 
 
 def open_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
-    if member.header_offset < 0:  # the zip has lost bytes, which zipfile would report as a fault of the disk
+    if (
+        member.header_offset < 0
+    ):  # the zip has lost bytes, which zipfile would report as a fault of the disk
         raise zipfile.BadZipFile
     return archive.open(member)
 
 
 def _database_member(archive: zipfile.ZipFile) -> zipfile.ZipInfo | None:
     """The app's own database. A snapshot's other folders may hold files of the same name."""
-    found = [m for m in archive.infolist() if PurePosixPath(m.filename.replace("\\", "/")).name == DATABASE]
+    found = [
+        m
+        for m in archive.infolist()
+        if PurePosixPath(m.filename.replace("\\", "/")).name == DATABASE
+    ]
     return min(found, key=lambda m: ("databases/" not in m.filename, len(m.filename)), default=None)
 
 
 def _with_log(archive: zipfile.ZipFile, database: zipfile.ZipInfo) -> dict[str, zipfile.ZipInfo]:
     """The database and, if there is one, its write-ahead log, by the ending of the name."""
     names = {ending: database.filename + ending for ending in ("", "-wal")}
-    return {ending: archive.getinfo(name) for ending, name in names.items() if name in archive.namelist()}
+    return {
+        ending: archive.getinfo(name)
+        for ending, name in names.items()
+        if name in archive.namelist()
+    }
 
 
 def _inner_backup(archive: zipfile.ZipFile) -> zipfile.ZipInfo | None:
-    zips = [m for m in archive.infolist() if m.filename.lower().endswith(".zip") and "__MACOSX" not in m.filename]
+    zips = [
+        m
+        for m in archive.infolist()
+        if m.filename.lower().endswith(".zip") and "__MACOSX" not in m.filename
+    ]
     named = [m for m in zips if BACKUP_NAME.search(m.filename)] or (zips if len(zips) == 1 else [])
     return max(named, key=lambda m: (_inner_time(m), _copy_number(m.filename)), default=None)
 
@@ -81,7 +97,8 @@ def _member_time(member: zipfile.ZipInfo) -> datetime:
 
 
 def _named_time(name: str, written: datetime) -> datetime:
-    """The time in a backup's name. A daily name has no hour, so `written` supplies it if the days agree."""
+    """The time in a backup's name. A daily name has no hour, so `written` supplies it if the days
+    agree."""
     with suppress(ValueError):
         if stamp := STAMP.search(name):
             named = datetime.fromisoformat("{}-{}-{}T{}:{}:{}".format(*stamp.groups("00")))
@@ -90,7 +107,8 @@ def _named_time(name: str, written: datetime) -> datetime:
 
 
 def snapshot_time(path: Path) -> datetime:
-    """When the backup was made, by the phone's clock. Copying changes file times, so they come last."""
+    """When the backup was made, by the phone's clock. Copying changes file times, so they come
+    last."""
     if is_database(path):
         return _named_time(path.name, changed_at(path))
     written = datetime.fromtimestamp(int(path.stat().st_mtime))
@@ -99,8 +117,13 @@ def snapshot_time(path: Path) -> datetime:
             written = max(map(_member_time, _with_log(archive, member).values()))
             if not STAMP.search(path.name):
                 faults = KeyError, TypeError, ValueError, OverflowError
-                with suppress(*faults), open_member(archive, archive.getinfo("manifest.json")) as file:
-                    return datetime.fromtimestamp(json.loads(file.read(1 << 16))["createdAt"] // 1000)
+                with (
+                    suppress(*faults),
+                    open_member(archive, archive.getinfo("manifest.json")) as file,
+                ):
+                    return datetime.fromtimestamp(
+                        json.loads(file.read(1 << 16))["createdAt"] // 1000
+                    )
         elif member := _inner_backup(archive):
             return _inner_time(member)
     return _named_time(path.name, written)
@@ -120,8 +143,13 @@ def is_backup(path: Path) -> bool:
 
 
 def newest(backups: Iterable[Path]) -> Path | None:
-    """Each backup is a full copy, so the newest replaces the others. Of two with one time, the later download."""
-    return max(backups, key=lambda path: (snapshot_time(path), _copy_number(path.name), path.name), default=None)
+    """Each backup is a full copy, so the newest replaces the others. Of two with one time, the
+    later download."""
+    return max(
+        backups,
+        key=lambda path: (snapshot_time(path), _copy_number(path.name), path.name),
+        default=None,
+    )
 
 
 def find_backup(place: Path) -> Path:
@@ -133,7 +161,12 @@ def find_backup(place: Path) -> Path:
             f"{place} 不存在。请指定备份 zip，或存放备份的文件夹。",
         )
     # Operit's folder also holds whole workspaces, so look only where backups go.
-    files = (file for pattern in ("*", "*/*", "backup/*/*") for file in place.glob(pattern) if file.is_file())
+    files = (
+        file
+        for pattern in ("*", "*/*", "backup/*/*")
+        for file in place.glob(pattern)
+        if file.is_file()
+    )
     if found := newest(filter(is_backup, files)):
         return found
     raise InputError(
@@ -149,7 +182,9 @@ def chunks(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Iterator[bytes]
             yield chunk
 
 
-def _extract(archive: zipfile.ZipFile, member: zipfile.ZipInfo, target: Path, unpack: Unpack) -> None:
+def _extract(
+    archive: zipfile.ZipFile, member: zipfile.ZipInfo, target: Path, unpack: Unpack
+) -> None:
     """The target's name is ours, so a member's name cannot steer it."""
     if member.flag_bits & 1:
         raise InputError(
@@ -158,7 +193,8 @@ def _extract(archive: zipfile.ZipFile, member: zipfile.ZipInfo, target: Path, un
         )
     if member.file_size > min(MAX_BYTES, max(64 << 20, MAX_EXPANSION * member.compress_size)):
         raise InputError(
-            f"The zip would expand to {member.file_size >> 20:,} MB, past the limit of {MAX_BYTES >> 30} GB "
+            f"The zip would expand to {member.file_size >> 20:,} MB, past the limit of "
+            f"{MAX_BYTES >> 30} GB "
             f"or {MAX_EXPANSION} times its size. Pass the backup as Operit wrote it.",
             f"这个 zip 解压后有 {member.file_size >> 20:,} MB，超过了上限（{MAX_BYTES >> 30} GB，"
             f"或自身大小的 {MAX_EXPANSION} 倍）。请使用 Operit 原样生成的备份。",
@@ -201,8 +237,10 @@ def _unzip(path: Path, target: Path, unpack: Unpack, nested: bool = False) -> No
         else:
             raise InputError(
                 f"The zip holds no {DATABASE}, so it is not an Operit database backup. Pass a "
-                "room_db_backup zip; unzip another agent's logs first. A Markdown export has no token counts.",
-                f"这个 zip 里没有 {DATABASE}，不是 Operit 的数据库备份。请使用 room_db_backup 开头的 zip；"
+                "room_db_backup zip; unzip another agent's logs first. A Markdown export has no "
+                "token counts.",
+                f"这个 zip 里没有 {DATABASE}，不是 Operit 的数据库备份。请使用 room_db_backup "
+                "开头的 zip；"
                 "其他智能体的日志请先解压。Markdown 导出里没有 token 数。",
             )
 
@@ -234,8 +272,12 @@ def open_database(path: Path, unpack: Unpack = chunks) -> Iterator[sqlite3.Conne
                 copy_database(path, private)
             else:
                 _unzip(path, private, unpack)
-            with closing(sqlite3.connect(private)) as database:  # closed before deletion, as Windows needs
-                database.text_factory = methodcaller("decode", "utf-8", "replace")  # for half an emoji
+            with closing(
+                sqlite3.connect(private)
+            ) as database:  # closed before deletion, as Windows needs
+                database.text_factory = methodcaller(
+                    "decode", "utf-8", "replace"
+                )  # for half an emoji
                 database.execute("SELECT count(*) FROM sqlite_master").fetchone()
                 # Where open files can be unlinked, even a hard kill now leaves no copy behind.
                 shutil.rmtree(folder, ignore_errors=True)
@@ -244,7 +286,8 @@ def open_database(path: Path, unpack: Unpack = chunks) -> Iterator[sqlite3.Conne
         raise InputError(
             f"{path.name} is not a whole zip: it is cut off, damaged or another kind of file. "
             "Copy the backup from the phone again, or pass an older one.",
-            f"{path.name} 不是完整的 zip：它被截断、已损坏，或是别的文件。请从手机重新复制备份，或换一份更早的。",
+            f"{path.name} 不是完整的 zip：它被截断、已损坏，或是别的文件。请从手机重新复制备份，"
+            "或换一份更早的。",
         ) from None
     except sqlite3.DatabaseError as error:
         raise InputError(
@@ -252,11 +295,18 @@ def open_database(path: Path, unpack: Unpack = chunks) -> Iterator[sqlite3.Conne
             f"{path.name} 里的数据库已损坏（{error}）。请换一份备份。",
         ) from None
     except OSError as error:
-        if not is_full(error) and str(error.filename).startswith(str(path.resolve())):  # such as its write-ahead log
+        if not is_full(error) and str(error.filename).startswith(
+            str(path.resolve())
+        ):  # such as its write-ahead log
             raise unreadable(error.filename, error) from None
         english, chinese = reason(error)
-        advice = ("Free some disk space, or point", "请清理存储空间，或") if is_full(error) else ("Point", "请")
+        advice = (
+            ("Free some disk space, or point", "请清理存储空间，或")
+            if is_full(error)
+            else ("Point", "请")
+        )
         raise InputError(
-            f"Cannot make a temporary copy of {path.name}: {english}. {advice[0]} TMPDIR at another folder.",
+            f"Cannot make a temporary copy of {path.name}: {english}. {advice[0]} TMPDIR at "
+            "another folder.",
             f"无法为 {path.name} 建立临时副本：{chinese}。{advice[1]}把 TMPDIR 指向别的文件夹。",
         ) from None

@@ -1,4 +1,5 @@
-"""The `thresholds` block of a SKILL.md. The guard reads it at every message, so this imports next to nothing."""
+"""The `thresholds` block of a SKILL.md. The guard reads it at every message, so this imports next
+to nothing."""
 
 from __future__ import annotations
 
@@ -9,7 +10,8 @@ import unicodedata
 BLOCK = re.compile(r"^[ \t]*```[ \t]*thresholds[ \t]*\n(.*?)^[ \t]*```", re.I | re.M | re.S)
 _SKILL = os.path.dirname(os.path.dirname(os.path.dirname(os.path.realpath(__file__))))
 PLUGIN_MANUAL = "skills/conversation_handoff/SKILL.md"
-# Operit's manual holds the score's thresholds. The plugin's, which a phone lacks, adds the guard's and wins.
+# Operit's manual holds the score's thresholds. The plugin's, which a phone lacks, adds the guard's
+# and wins.
 MANUALS = (os.path.join(_SKILL, "SKILL.md"), os.path.join(_SKILL, PLUGIN_MANUAL))
 SHARES = ("think_low", "think_high", "hit_rate_low", "tools_high")
 
@@ -17,7 +19,9 @@ SHARES = ("think_low", "think_high", "hit_rate_low", "tools_high")
 def entries(block: re.Match[str]) -> list[tuple[int, str, str]]:
     """Each threshold's line number, name and value, as typed."""
     found = []
-    for number, line in enumerate(block[1].split("\n"), block.string.count("\n", 0, block.start(1)) + 1):
+    for number, line in enumerate(
+        block[1].split("\n"), block.string.count("\n", 0, block.start(1)) + 1
+    ):
         # NFKC reads the full-width signs and digits of a Chinese keyboard.
         if entry := unicodedata.normalize("NFKC", line).partition("#")[0].strip():
             name, _, value = entry.lower().replace(":", "=").partition("=")
@@ -44,7 +48,8 @@ class Unchecked(dict[str, float]):
 
 
 def unchecked_thresholds() -> Unchecked:
-    """The installed copy's thresholds. `thresholds.read_thresholds` also checks them, and explains a wrong one."""
+    """The installed copy's thresholds. `thresholds.read_thresholds` also checks them, and explains
+    a wrong one."""
     values = Unchecked()
     for manual in filter(os.path.isfile, MANUALS):
         with open(manual, encoding="utf-8") as file:

@@ -1,4 +1,5 @@
-"""The chats that the gauge scores: those of an Operit database, or of Claude Code's or Codex's logs."""
+"""The chats that the gauge scores: those of an Operit database, or of Claude Code's or Codex's
+logs."""
 
 from __future__ import annotations
 
@@ -20,8 +21,12 @@ from acb_gauge.transcript import Transcript, read_transcript
 from acb_gauge.words import say
 
 LOG_FOLDERS = ("projects", "sessions", "archived_sessions")
-# The variable that names the running chat, the one that moves the agent's folder, and the usual folder.
-AGENTS = (("CLAUDE_CODE_SESSION_ID", "CLAUDE_CONFIG_DIR", "~/.claude"), ("CODEX_THREAD_ID", "CODEX_HOME", "~/.codex"))
+# The variable that names the running chat, the one that moves the agent's folder, and the usual
+# folder.
+AGENTS = (
+    ("CLAUDE_CODE_SESSION_ID", "CLAUDE_CONFIG_DIR", "~/.claude"),
+    ("CODEX_THREAD_ID", "CODEX_HOME", "~/.codex"),
+)
 
 
 class OperitChats:
@@ -29,14 +34,23 @@ class OperitChats:
 
     def __init__(self, source: Source, database: sqlite3.Connection, limits: Thresholds) -> None:
         check_schema(database)
-        self.source, self.database, self.kind, self.time = source, database, source.kind, source.time
+        self.source, self.database, self.kind, self.time = (
+            source,
+            database,
+            source.kind,
+            source.time,
+        )
         self.readings, self.overall = gauge(database, limits)
 
     def source_line(self, lang: str) -> str:
         return source_line(self.source, lang)
 
     def active_since(self, start: float) -> set[str]:
-        return {row.chat for row, _ in read_messages(self.database, text=False) if row.timestamp >= 1000 * start}
+        return {
+            row.chat
+            for row, _ in read_messages(self.database, text=False)
+            if row.timestamp >= 1000 * start
+        }
 
     def window_parts(self, chat: str) -> dict[str, int]:
         return window_parts(read_history(self.database, chat))
@@ -51,7 +65,8 @@ class OperitChats:
 
 
 class LoggedChats:
-    """Each log is read, scored and let go, so that a large folder takes no more memory than its largest log."""
+    """Each log is read, scored and let go, so that a large folder takes no more memory than its
+    largest log."""
 
     kind, overall_words = "transcripts", "overall_main"
 
@@ -69,23 +84,33 @@ class LoggedChats:
                 signals = chat.signals()
                 rated = chat.requests if chat.reports_cache else {}
                 requests = [(prompt, cached) for prompt, cached, _ in rated.values()]
-                readings[chat.id] = reading(chat.id, titles.get(chat.id) or chat.title, signals, requests, limits)
+                readings[chat.id] = reading(
+                    chat.id, titles.get(chat.id) or chat.title, signals, requests, limits
+                )
                 self.files[chat.id], self.times[chat.id] = file, _last_active(chat, file)
                 paid.update(rated)  # a resumed or forked chat repeats requests, under the same keys
         if not readings:
             raise InputError(
-                f"No Claude Code or Codex chat with a reply in {place}. The gauge reads their plain .jsonl logs, "
+                f"No Claude Code or Codex chat with a reply in {place}. The gauge reads their "
+                "plain .jsonl logs, "
                 "without subagents, and Operit's backups. For any other history, use acb check.",
-                f"{place} 里没有带回复的 Claude Code 或 Codex 对话。量表只读它们未压缩的 .jsonl 日志（不含子智能体）"
+                f"{place} 里没有带回复的 Claude Code 或 Codex 对话。量表只读它们未压缩的 .jsonl "
+                "日志（不含子智能体）"
                 "和 Operit 的备份。其他记录请用 acb check。",
             )
         self.readings = sorted(readings.values(), key=lambda row: -row["window_tokens"])
-        self.overall = sum(row[1] for row in paid.values()) / sum(row[0] for row in paid.values()) if paid else None
+        self.overall = (
+            sum(row[1] for row in paid.values()) / sum(row[0] for row in paid.values())
+            if paid
+            else None
+        )
         self.time = datetime.fromtimestamp(int(max(self.times.values())))
 
     def source_line(self, lang: str) -> str:
         line = source_line(Source(Path(), self.kind, self.time), lang)
-        return "\n".join([line, *(say(what, lang, count) for what, count in self.left_out.items() if count)])
+        return "\n".join(
+            [line, *(say(what, lang, count) for what, count in self.left_out.items() if count)]
+        )
 
     def active_since(self, start: float) -> set[str]:
         return {chat for chat, time in self.times.items() if time >= start}
@@ -112,17 +137,33 @@ def _last_active(chat: Transcript, file: Path) -> float:
 
 
 def _codex_titles(logs: list[Path]) -> dict[object, str]:
-    homes = {folder.parent for log in logs for folder in log.absolute().parents if folder.name in LOG_FOLDERS}
+    homes = {
+        folder.parent
+        for log in logs
+        for folder in log.absolute().parents
+        if folder.name in LOG_FOLDERS
+    }
     indexes = filter(Path.is_file, (home / "session_index.jsonl" for home in homes))
     rows = (row for index in indexes for row in parsed(index.read_bytes().splitlines()))
-    return {str(row.get("id")): row["thread_name"] for row in rows if isinstance(row.get("thread_name"), str)}
+    return {
+        str(row.get("id")): row["thread_name"]
+        for row in rows
+        if isinstance(row.get("thread_name"), str)
+    }
 
 
 def _logs_under(folder: Path, pattern: str = "*") -> list[Path]:
-    """An agent's folder also holds plugins and its list of prompts, so look only where logs go, if it has such."""
+    """An agent's folder also holds plugins and its list of prompts, so look only where logs go, if
+    it has such."""
     folders = [folder / name for name in LOG_FOLDERS if (folder / name).is_dir()] or [folder]
-    files = (file for place in folders for file in place.rglob(f"{pattern}.jsonl*") if file.is_file())
-    return [file for file in files if file.suffix in (".jsonl", ".zst") and file.parent.name != "subagents"]
+    files = (
+        file for place in folders for file in place.rglob(f"{pattern}.jsonl*") if file.is_file()
+    )
+    return [
+        file
+        for file in files
+        if file.suffix in (".jsonl", ".zst") and file.parent.name != "subagents"
+    ]
 
 
 def find_logs(place: Path) -> list[Path]:
@@ -137,7 +178,8 @@ def find_logs(place: Path) -> list[Path]:
 
 
 def current_log() -> Path:
-    """The log of the chat whose agent runs this command. If one agent runs the other, the later written."""
+    """The log of the chat whose agent runs this command. If one agent runs the other, the later
+    written."""
     logs = []
     for chat, moved, usual in AGENTS:
         if (name := os.environ.get(chat, "")).replace("-", "").isalnum():

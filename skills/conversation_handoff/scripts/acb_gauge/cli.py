@@ -14,7 +14,14 @@ from typing import Any, NoReturn
 
 from acb_gauge.chats import LoggedChats, OperitChats, current_log, open_chats
 from acb_gauge.days import first_and_last_day
-from acb_gauge.errors import InputError, prepare_console, quiet_if_pipe_closes, read_text, reason, unreadable
+from acb_gauge.errors import (
+    InputError,
+    prepare_console,
+    quiet_if_pipe_closes,
+    read_text,
+    reason,
+    unreadable,
+)
 from acb_gauge.gauge import Reading
 from acb_gauge.phone import OPERIT, use_time_zone
 from acb_gauge.scoring import FLAGGED
@@ -38,24 +45,62 @@ class Parser(argparse.ArgumentParser):
 
 def parser() -> argparse.ArgumentParser:
     result = Parser(
-        description="Which conversations of Operit, Claude Code or Codex should be handed off to a new chat?"
+        description=(
+            "Which conversations of Operit, Claude Code or Codex should be handed off to a new "
+            "chat?"
+        )
     )
     add = result.add_argument
     default = f"$OPERIT_BACKUP_DIR, else the app's live database, else {OPERIT}"
-    add("path", nargs="?", type=Path, help="~/.claude, ~/.codex or one of their logs, or the same as --zip")
-    add("--zip", type=Path, help=f"a backup, a folder of them, or a bare database (default: {default})")
-    add("--current", action="store_true", help="the Claude Code or Codex chat that runs this command")
+    add(
+        "path",
+        nargs="?",
+        type=Path,
+        help="~/.claude, ~/.codex or one of their logs, or the same as --zip",
+    )
+    add(
+        "--zip",
+        type=Path,
+        help=f"a backup, a folder of them, or a bare database (default: {default})",
+    )
+    add(
+        "--current",
+        action="store_true",
+        help="the Claude Code or Codex chat that runs this command",
+    )
     add("--tz", metavar="ZONE", help="the phone's time zone, such as UTC+8")
-    add("--chat", metavar="KEYWORD", help="explain the chats whose title holds this, or whose id starts with it")
-    add("--since", metavar="DATE", help="only chats with a message from then on: 2026-12-01, 2026-12 or 7d")
-    add("--top", type=int, default=15, metavar="N", help="rows to show, largest window first (default: 15)")
+    add(
+        "--chat",
+        metavar="KEYWORD",
+        help="explain the chats whose title holds this, or whose id starts with it",
+    )
+    add(
+        "--since",
+        metavar="DATE",
+        help="only chats with a message from then on: 2026-12-01, 2026-12 or 7d",
+    )
+    add(
+        "--top",
+        type=int,
+        default=15,
+        metavar="N",
+        help="rows to show, largest window first (default: 15)",
+    )
     add("--json", action="store_true", help="print JSON")
     add("--lang", choices=LANGUAGES, default="en")
     add("--handoff", action="store_true", help="draft a hand-off document for --chat")
     add("--force", action="store_true", help="draft it even if the conversation is within budget")
-    add("--budget", type=int, metavar="TOKENS", help="the document's size limit (default: handoff_tokens)")
     add(
-        "--out", type=Path, metavar="DIR", help=f"where the draft goes (default: {OPERIT}/handoff, off the phone: here)"
+        "--budget",
+        type=int,
+        metavar="TOKENS",
+        help="the document's size limit (default: handoff_tokens)",
+    )
+    add(
+        "--out",
+        type=Path,
+        metavar="DIR",
+        help=f"where the draft goes (default: {OPERIT}/handoff, off the phone: here)",
     )
     add("--verify", type=Path, metavar="FILE", help="check a finished hand-off document")
     return result
@@ -68,7 +113,8 @@ def _matching(readings: list[Reading], keyword: str) -> list[Reading]:
     if found := found or [r for r in readings if r["id"].startswith(word)]:
         return found
     raise InputError(
-        f"No title holds {keyword!r}. In Operit, a chat newer than the backup is not in it: make a new backup.",
+        f"No title holds {keyword!r}. In Operit, a chat newer than the backup is not in it: make "
+        "a new backup.",
         f"没有标题包含 {keyword!r}。在 Operit 里，比备份更新的对话不在其中：请重新备份一次。",
     )
 
@@ -79,7 +125,8 @@ def _active_since(chats: OperitChats | LoggedChats, typed: str) -> list[Reading]
         day = first_and_last_day(typed.strip().lower())[0]
     except ValueError:
         raise InputError(
-            f"--since takes a day such as 2026-12-01, a month such as 2026-12, or 7d, and not {typed!r}.",
+            "--since takes a day such as 2026-12-01, a month such as 2026-12, or 7d, and not "
+            f"{typed!r}.",
             f"--since 需要 2026-12-01 这样的日期、2026-12 这样的月份或 7d，不能是 {typed!r}。",
         ) from None
     active = chats.active_since(datetime.combine(max(day, FIRST_DAY), time()).timestamp())
@@ -88,11 +135,15 @@ def _active_since(chats: OperitChats | LoggedChats, typed: str) -> list[Reading]
     raise InputError(f"No chat has a message from {day} on.", f"从 {day} 起没有任何对话的消息。")
 
 
-def _hand_off(chats: OperitChats | LoggedChats, chosen: list[Reading], options: argparse.Namespace) -> tuple[Any, str]:
+def _hand_off(
+    chats: OperitChats | LoggedChats, chosen: list[Reading], options: argparse.Namespace
+) -> tuple[Any, str]:
     from acb_gauge.handoff import draft, save  # the table does not pay for its patterns
 
     if len(chosen) > 1:
-        choices = "; ".join(f"{one_line(chat['id'])[:ID_SHOWN]} {one_line(chat['title'])}" for chat in chosen[:5])
+        choices = "; ".join(
+            f"{one_line(chat['id'])[:ID_SHOWN]} {one_line(chat['title'])}" for chat in chosen[:5]
+        )
         raise InputError(
             f"{len(chosen)} chats match. Pass one id to --chat: {choices}",
             f"有 {len(chosen)} 个对话符合。请把其中一个 id 传给 --chat：{choices}",
@@ -111,7 +162,12 @@ def _hand_off(chats: OperitChats | LoggedChats, chosen: list[Reading], options: 
             f"Cannot write in {folder}: {english}. Pass another --out.",
             f"无法写入 {folder}：{chinese}。请用 --out 换一个文件夹。",
         ) from None
-    result = {"state": "completed", "path": str(path), "tokens_before": before, "tokens_after": after}
+    result = {
+        "state": "completed",
+        "path": str(path),
+        "tokens_before": before,
+        "tokens_after": after,
+    }
     return result, say("completed", options.lang, path, before, after)
 
 
@@ -135,10 +191,16 @@ def _measure(options: argparse.Namespace, limits: Thresholds) -> tuple[Any, str]
         *low_rate_lines(shown, chosen, lang),
         *(details(reading, lang) for reading in explained),
     ]
-    parts = wrapped(chats.source_line(lang), columns), table(shown, lang, columns), wrapped("\n".join(below), columns)
+    parts = (
+        wrapped(chats.source_line(lang), columns),
+        table(shown, lang, columns),
+        wrapped("\n".join(below), columns),
+    )
     result = {"snapshot": chats.time.isoformat(), "source": chats.kind, "hit_rate": chats.overall}
     result |= {"left_out": chats.left_out} if isinstance(chats, LoggedChats) else {}
-    return result | {"total": len(readings), "flagged": flagged, "conversations": shown}, "\n".join(parts)
+    return result | {"total": len(readings), "flagged": flagged, "conversations": shown}, "\n".join(
+        parts
+    )
 
 
 def _is_one_log(options: argparse.Namespace) -> bool:
@@ -146,7 +208,8 @@ def _is_one_log(options: argparse.Namespace) -> bool:
 
 
 def _as_json(result: Any) -> str:
-    """Half an emoji, or a file's name in another encoding, becomes "?": strict parsers refuse their escapes."""
+    """Half an emoji, or a file's name in another encoding, becomes "?": strict parsers refuse their
+    escapes."""
     text = json.dumps(result, ensure_ascii=False).encode("utf-8", "replace").decode()
     unicode = (sys.stdout.encoding or "").lower() == "utf-8"
     return text if unicode and text.isprintable() else json.dumps(json.loads(text))
@@ -156,7 +219,9 @@ def _verify(options: argparse.Namespace) -> tuple[Any, str]:
     from acb_gauge.handoff import verify
 
     problems = verify(read_text(options.verify, limit_mb=1), options.budget, options.lang)
-    return {"ok": not problems, "problems": problems}, "\n".join(problems) or say("verified", options.lang)
+    return {"ok": not problems, "problems": problems}, "\n".join(problems) or say(
+        "verified", options.lang
+    )
 
 
 def run(options: argparse.Namespace, limits: Thresholds | None = None) -> int:
@@ -168,14 +233,20 @@ def run(options: argparse.Namespace, limits: Thresholds | None = None) -> int:
             raise InputError("--top needs a number from 1 up.", "--top 需要一个不小于 1 的数。")
         options.zip = current_log() if options.current else options.zip or options.path
         if options.handoff and not options.chat and not _is_one_log(options):
-            raise InputError("--handoff needs --chat KEYWORD.", "--handoff 需要同时给出 --chat 关键词。")
+            raise InputError(
+                "--handoff needs --chat KEYWORD.", "--handoff 需要同时给出 --chat 关键词。"
+            )
         if options.tz:
             use_time_zone(options.tz)
         limits = limits or installed_thresholds()
         options.budget = limits.handoff_tokens if options.budget is None else options.budget
         result, text = _verify(options) if options.verify else _measure(options, limits)
     except (InputError, OSError) as error:
-        problem = error if isinstance(error, InputError) else unreadable(error.filename or options.zip, error)
+        problem = (
+            error
+            if isinstance(error, InputError)
+            else unreadable(error.filename or options.zip, error)
+        )
         message = problem.messages[options.lang]
         if options.handoff and options.json:
             print(_as_json({"state": "failed", "error": message}))

@@ -9,7 +9,14 @@ from typing import NamedTuple
 from acb_gauge.errors import InputError
 from acb_gauge.sections import as_markup
 
-TOKEN_COLUMNS = ("inputTokens", "outputTokens", "cachedInputTokens", "sentAt", "outputDurationMs", "waitDurationMs")
+TOKEN_COLUMNS = (
+    "inputTokens",
+    "outputTokens",
+    "cachedInputTokens",
+    "sentAt",
+    "outputDurationMs",
+    "waitDurationMs",
+)
 
 
 class Chat(NamedTuple):
@@ -21,7 +28,8 @@ class Chat(NamedTuple):
 
 
 class Message(NamedTuple):
-    """A row of `messages` or, with `variant` above 0, a regenerated answer. Times are epoch milliseconds."""
+    """A row of `messages` or, with `variant` above 0, a regenerated answer. Times are epoch
+    milliseconds."""
 
     id: int
     chat: str
@@ -41,7 +49,10 @@ class Message(NamedTuple):
 
 def columns(database: sqlite3.Connection, table: str) -> set[str]:
     """Empty if there is no such table."""
-    query = "SELECT c.name FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.type = 'table' AND t.name = ?"
+    query = (
+        "SELECT c.name FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.type = 'table' "
+        "AND t.name = ?"
+    )
     return {name for (name,) in database.execute(query, (table,))}
 
 
@@ -55,9 +66,11 @@ def check_schema(database: sqlite3.Connection) -> None:
         )
     if columns(database, "token_stat_events"):
         raise InputError(
-            "This database is from Operit Ry or a development build, which is not supported: it has "
+            "This database is from Operit Ry or a development build, which is not supported: it "
+            "has "
             "token_stat_events in place of token_usage_records. Pass a JSON chat export instead.",
-            "这个数据库来自 Operit Ry 或开发版，暂不支持：它用 token_stat_events 代替了 token_usage_records。"
+            "这个数据库来自 Operit Ry 或开发版，暂不支持：它用 token_stat_events 代替了 "
+            "token_usage_records。"
             "请改用 JSON 格式的聊天记录导出。",
         )
     found = columns(database, "messages")
@@ -77,34 +90,59 @@ def check_schema(database: sqlite3.Connection) -> None:
 
 def read_chats(database: sqlite3.Connection) -> list[Chat]:
     """Oldest first, so a parent comes before its branches."""
-    query = "SELECT id, title, createdAt, currentWindowSize, parentChatId FROM chats ORDER BY createdAt, rowid"
+    query = (
+        "SELECT id, title, createdAt, currentWindowSize, parentChatId FROM chats ORDER BY "
+        "createdAt, rowid"
+    )
     return [Chat(*row) for row in database.execute(query)]
 
 
 def read_messages(
-    database: sqlite3.Connection, *, variants: bool = False, text: bool = True, chat: str | None = None
+    database: sqlite3.Connection,
+    *,
+    variants: bool = False,
+    text: bool = True,
+    chat: str | None = None,
 ) -> Iterator[tuple[Message, str]]:
     """Stream each row with its marked-up text, in storage order."""
     table = "message_variants" if variants else "messages"
     if not (found := columns(database, table)):
         return
     selected = "selectedVariantIndex" if "selectedVariantIndex" in found else "0"
-    keys = "'ai', messageTimestamp, 0, variantIndex, 0" if variants else f"sender, timestamp, orderIndex, 0, {selected}"
+    keys = (
+        "'ai', messageTimestamp, 0, variantIndex, 0"
+        if variants
+        else f"sender, timestamp, orderIndex, 0, {selected}"
+    )
     ended = "sentAt + waitDurationMs + outputDurationMs"
     if "completedAt" in found:
         ended = f"coalesce(nullif(completedAt, 0), {ended})"
-    content = "NULL, NULL" if not text else "sections, searchText" if "sections" in found else "NULL, content"
+    content = (
+        "NULL, NULL"
+        if not text
+        else "sections, searchText"
+        if "sections" in found
+        else "NULL, content"
+    )
     query = (
-        f"SELECT rowid, chatId, {keys}, provider, modelName, inputTokens, cachedInputTokens, outputTokens, "
+        f"SELECT rowid, chatId, {keys}, provider, modelName, inputTokens, cachedInputTokens, "
+        "outputTokens, "
         f"sentAt, {ended}, {content} FROM {table}"
     )
-    rows = database.execute(query) if chat is None else database.execute(query + " WHERE chatId = ?", (chat,))
+    rows = (
+        database.execute(query)
+        if chat is None
+        else database.execute(query + " WHERE chatId = ?", (chat,))
+    )
     for row in rows:
         yield Message._make(row[:-2]), as_markup(row[-2], row[-1]) if row[-2] else row[-1] or ""
 
 
 def read_history(database: sqlite3.Connection, chat: str) -> list[tuple[Message, str]]:
     """One chat as the model sees it: in order, with the chosen variant of each answer."""
-    variants = {(m.timestamp, m.variant): text for m, text in read_messages(database, variants=True, chat=chat)}
+    variants = {
+        (m.timestamp, m.variant): text
+        for m, text in read_messages(database, variants=True, chat=chat)
+    }
     rows = sorted(read_messages(database, chat=chat), key=lambda row: (row[0].timestamp, row[0].id))
     return [(m, variants.get((m.timestamp, m.selected_variant), text)) for m, text in rows]

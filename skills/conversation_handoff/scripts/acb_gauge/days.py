@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from datetime import date, timedelta
 
-# Without a mark between them, the month and the day have two digits each: 2026121 could be either of two days.
+# Without a mark between them, the month and the day have two digits each: 2026121 could be either
+# of two days.
 DAY = re.compile(r"(\d{4})[-/.年]?(\d\d?(?=[-/.月])|\d\d(?=\d\d))[-/.月]?(\d\d?)[日号]?")
 # Only of this century, so that 1201 or 261211, which are meant as days, are refused.
 MONTH = re.compile(r"(20\d\d)(?:[-/.年]|(?=\d\d$))(\d\d?)(?:月份?)?")

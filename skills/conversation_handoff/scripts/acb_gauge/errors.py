@@ -24,7 +24,8 @@ REASONS = {
 
 
 class InputError(ValueError):
-    """The input cannot be used. The message names the cause and what to do, in the language `lang`."""
+    """The input cannot be used. The message names the cause and what to do, in the language
+    `lang`."""
 
     def __init__(self, english: str = "", chinese: str = "") -> None:
         super().__init__(english)
@@ -95,7 +96,8 @@ def prepare_console() -> None:
 
 
 def quiet_if_pipe_closes(command: Callable[[], int]) -> int:
-    """The command's status. A reader such as `head` may leave early, which is no error to report."""
+    """The command's status. A reader such as `head` may leave early, which is no error to
+    report."""
     try:
         try:
             return command()

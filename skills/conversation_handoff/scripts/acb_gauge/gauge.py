@@ -21,11 +21,14 @@ WINDOWS_MISSED = 2  # a working cache misses about one window's worth of tokens
 
 
 def _cache_is_failing(paid: Paid, window: int, limits: Thresholds) -> bool:
-    """A low rate in a long chat. A short chat's is low by arithmetic, since each token misses once."""
+    """A low rate in a long chat. A short chat's is low by arithmetic, since each token misses
+    once."""
     largest = max(prompt for prompt, _ in paid)
     size = min(window or largest, largest)
     sent, cached = sum(prompt for prompt, _ in paid), sum(cached for _, cached in paid)
-    long = max(len(paid), sent / size) >= limits.hit_rate_turns  # a turn with tools is several requests
+    long = (
+        max(len(paid), sent / size) >= limits.hit_rate_turns
+    )  # a turn with tools is several requests
     return long and cached / sent < limits.hit_rate_low and sent - cached >= WINDOWS_MISSED * size
 
 
@@ -40,7 +43,9 @@ def reading(chat: str, title: str, signals: Signals, paid: Paid, limits: Thresho
 def gauge(database: sqlite3.Connection, limits: Thresholds) -> tuple[list[Reading], float | None]:
     """One reading per conversation, largest window first, and the account's hit rate."""
     chats = read_chats(database)
-    sizes = {chat.id: [0, 0, 0, 0] for chat in chats}  # messages, characters, think characters, with tools
+    sizes = {
+        chat.id: [0, 0, 0, 0] for chat in chats
+    }  # messages, characters, think characters, with tools
     rows = [variant for variant, _ in read_messages(database, variants=True, text=False)]
     for message, text in read_messages(database):
         if size := sizes.get(message.chat):
@@ -53,9 +58,17 @@ def gauge(database: sqlite3.Connection, limits: Thresholds) -> tuple[list[Readin
         count, characters, think, with_tools = sizes[chat.id]
         shares = think / characters if characters else None, with_tools / count if count else None
         turns = rated.get(chat.id, [])
-        signals = Signals(chat.window_tokens, count, *shares, hit_rate(turns) if turns else None, len(turns))
-        readings.append(reading(chat.id, chat.title, signals, [(turn.prompt, turn.cached) for turn in turns], limits))
-    return readings, overall_hit_rate(database, (turn for turns in rated.values() for turn in turns))
+        signals = Signals(
+            chat.window_tokens, count, *shares, hit_rate(turns) if turns else None, len(turns)
+        )
+        readings.append(
+            reading(
+                chat.id, chat.title, signals, [(turn.prompt, turn.cached) for turn in turns], limits
+            )
+        )
+    return readings, overall_hit_rate(
+        database, (turn for turns in rated.values() for turn in turns)
+    )
 
 
 def live_window(history: History) -> History:
@@ -72,5 +85,7 @@ def window_parts(history: History) -> dict[str, int]:
             tokens["summary" if message.sender == "summary" else "user"] += estimate_tokens(text)
             continue
         for kind, piece, _ in pieces(text):
-            tokens[kind if kind in ("think", "tool_call", "tool_result") else "reply"] += estimate_tokens(piece)
+            tokens[kind if kind in ("think", "tool_call", "tool_result") else "reply"] += (
+                estimate_tokens(piece)
+            )
     return dict(tokens.most_common())

@@ -1,4 +1,5 @@
-"""Hold a message once when it would send a large prompt again to a cold cache, and tell when a chat is long.
+"""Hold a message once when it would send a large prompt again to a cold cache, and tell when a chat
+is long.
 
 This runs at every message, so whatever is slow to import is imported only where it is needed.
 """
@@ -24,15 +25,35 @@ Reads the JSON of Claude Code's or Codex's UserPromptSubmit hook on standard inp
   --status    print one line for Claude Code's status line, from its JSON
   --now TIME  take this as the time, in ISO 8601, such as 2026-12-01T09:30:00Z
   --lang      the language (default: Chinese if the locale is, else English)"""
-# How the names begin of Claude Code's entrypoints, and Codex's sources and turn triggers, that have no person at them.
-UNATTENDED = ("sdk", "mcp", "claude-code-github", "exec", "automation", "heartbeat", "goal", "bench", "remote_trigger")
-DRAFTED_BYTES = 32 << 20  # from each end of a log, so that a draft is ready within the hook's time limit
-NOT_TYPED = ("<task-notification", "<subagent_notification")  # what the agent sends itself, even without `source`
+# How the names begin of Claude Code's entrypoints, and Codex's sources and turn triggers, that have
+# no person at them.
+UNATTENDED = (
+    "sdk",
+    "mcp",
+    "claude-code-github",
+    "exec",
+    "automation",
+    "heartbeat",
+    "goal",
+    "bench",
+    "remote_trigger",
+)
+DRAFTED_BYTES = (
+    32 << 20
+)  # from each end of a log, so that a draft is ready within the hook's time limit
+NOT_TYPED = (
+    "<task-notification",
+    "<subagent_notification",
+)  # what the agent sends itself, even without `source`
 
 
 def has_person(event: Row, cache: Cache) -> bool:
     """A field that is absent counts for a person."""
-    if event.get("source") not in (None, "user") or event.get("agent_id") or event["prompt"].startswith(NOT_TYPED):
+    if (
+        event.get("source") not in (None, "user")
+        or event.get("agent_id")
+        or event["prompt"].startswith(NOT_TYPED)
+    ):
         return False
     started_by = cache.started_by
     if cache.agent == "codex":
@@ -61,7 +82,9 @@ def _hold(event: Row, cache: Cache, chat: str, now: float, budget: int, lang: st
     log = event["transcript_path"]
     whole = os.path.getsize(log) <= 2 * DRAFTED_BYTES
     transcript = read_transcript(log) if whole else read_both_ends(log, DRAFTED_BYTES)
-    document = unedited_draft(transcript, event["prompt"], budget, lang) + ("" if whole else say("ends_only", lang))
+    document = unedited_draft(transcript, event["prompt"], budget, lang) + (
+        "" if whole else say("ends_only", lang)
+    )
     lines = [
         say(f"cold_{cache.agent}", lang, duration(now - cache.used_at, lang), cache.tokens),
         say("go_on", lang),
@@ -84,20 +107,34 @@ def respond(event: Row, now: float, lang: str) -> Row:
     clear_old()
     if not has_person(event, cache):
         return {}
-    state = {"held_after": before.get("held_after"), "long": cache.tokens >= max(limits["handoff_window"], 1)}
+    state = {
+        "held_after": before.get("held_after"),
+        "long": cache.tokens >= max(limits["handoff_window"], 1),
+    }
     left, answer = cache.seconds_left(now), {}
     is_cold = left is not None and left < 0
     if is_cold and cache.tokens >= limits["guard_tokens"] and state["held_after"] != cache.used_at:
         state["held_after"] = cache.used_at  # until the next request, every message passes
-        answer = {"decision": "block", "reason": _hold(event, cache, chat, now, int(limits["handoff_tokens"]), lang)}
+        answer = {
+            "decision": "block",
+            "reason": _hold(event, cache, chat, now, int(limits["handoff_tokens"]), lang),
+        }
     elif state["long"] and not before.get("long"):
         from acb_gauge.words import say
 
         # Codex knows a plugin's Skill only by its full name.
-        skill = "$conversation-handoff:conversation_handoff" if cache.agent == "codex" else "/conversation_handoff"
-        answer = {"systemMessage": say("long_chat", lang, cache.tokens, limits["handoff_window"], skill)}
+        skill = (
+            "$conversation-handoff:conversation_handoff"
+            if cache.agent == "codex"
+            else "/conversation_handoff"
+        )
+        answer = {
+            "systemMessage": say("long_chat", lang, cache.tokens, limits["handoff_window"], skill)
+        }
     if any(state.values()) or before:
-        write_state(chat, state)  # before the answer: a hold that could not be noted would come back for ever
+        write_state(
+            chat, state
+        )  # before the answer: a hold that could not be noted would come back for ever
     return answer
 
 

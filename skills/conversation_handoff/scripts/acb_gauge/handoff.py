@@ -19,11 +19,15 @@ from acb_gauge.words import LANGUAGES, say
 
 FORMAT = "<!-- hand-off format 1 -->"
 SECTIONS = ("goal", "status", "steps", "files", "failures", "results", "next", "decisions", "tail")
-WRITES = re.compile(r"(write|apply|create|edit|append|move|copy|delete|download|zip)_files?(_binary)?$")
+WRITES = re.compile(
+    r"(write|apply|create|edit|append|move|copy|delete|download|zip)_files?(_binary)?$"
+)
 TAG = re.compile(r"<(?=[/!?]|[A-Za-z]{3}|[A-Za-z][^<>]*>)")
 ESCAPES = re.compile(
-    r"(?:\x1b\]|\x9d)[^\x07\x1b\x9c\n]*(?:\x07|\x1b\\|\x9c)|(?:\x1b\[|\x9b)[0-?]*[ -/]*[@-~]"  # a terminal's commands
-    r"|[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"  # controls, and half an emoji
+    # A terminal's commands
+    r"(?:\x1b\]|\x9d)[^\x07\x1b\x9c\n]*(?:\x07|\x1b\\|\x9c)|(?:\x1b\[|\x9b)[0-?]*[ -/]*[@-~]"
+    # Controls, and half an emoji
+    r"|[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 )
 DRAFT_SHARE = 0.7  # the rest of the budget is for what the model adds
 LEAST_BUDGET = 500  # so that a small handoff_tokens cannot silence the guard
@@ -36,7 +40,8 @@ def _prose(text: str) -> str:
 
 
 def _plain(text: str) -> str:
-    """One line, with no key and nothing that drives a terminal. Cut it only afterwards, or half a key would stay."""
+    """One line, with no key and nothing that drives a terminal. Cut it only afterwards, or half a
+    key would stay."""
     return mask(" ".join(ESCAPES.sub("", text[: 4 * LONGEST]).split()))
 
 
@@ -52,26 +57,48 @@ def _tool_work(history: History) -> tuple[list[str], list[tuple[str, str]], Coun
     for _, text in (row for row in history if row[0].sender == "ai"):
         waiting: dict[str, deque[str]] = defaultdict(deque)
         for kind, piece, attributes in pieces(text):
-            name = tool_name(piece, attributes) if kind == "tool_call" else attribute(attributes, "name")
+            name = (
+                tool_name(piece, attributes)
+                if kind == "tool_call"
+                else attribute(attributes, "name")
+            )
             if kind == "tool_call":
                 given = params(piece)
-                inside = re.search(r'"(?:destination|path)"\s*:\s*"([^"]*)"', given.get("params", ""))
-                waiting[name].append(given.get("destination") or given.get("path") or (inside[1] if inside else ""))
+                inside = re.search(
+                    r'"(?:destination|path)"\s*:\s*"([^"]*)"', given.get("params", "")
+                )
+                waiting[name].append(
+                    given.get("destination") or given.get("path") or (inside[1] if inside else "")
+                )
                 used[name] += 1
             elif kind == "status" and attribute(attributes, "type") == "warning":
                 waiting.clear()  # a call that was cut off never ran
             elif kind == "tool_result":
-                name = name if waiting[name] else next((called for called in waiting if waiting[called]), name)
+                name = (
+                    name
+                    if waiting[name]
+                    else next((called for called in waiting if waiting[called]), name)
+                )
                 path = waiting[name].popleft() if waiting[name] else ""
                 if attribute(attributes, "status") == "error":
-                    error = piece.partition("<error>")[2].partition("</error>")[0].strip().partition("\n")[0]
+                    error = (
+                        piece.partition("<error>")[2]
+                        .partition("</error>")[0]
+                        .strip()
+                        .partition("\n")[0]
+                    )
                     failures.append((f"{name} {path}", error))
                 elif path and WRITES.search(name):
                     files.append(f"{path} ({name})")
     return files, failures, used
 
 
-def facts(said: list[tuple[str, str]], files: list[str], failures: list[tuple[str, str]], used: Counter[str]) -> Facts:
+def facts(
+    said: list[tuple[str, str]],
+    files: list[str],
+    failures: list[tuple[str, str]],
+    used: Counter[str],
+) -> Facts:
     """What a history gives for each section, from who said what, and the tools' work."""
     tools = ", ".join(f"{name} ×{count}" for name, count in used.most_common(8))
     asked = [text for sender, text in said if sender == "user"]
@@ -101,7 +128,10 @@ def _document(title: str, found: Facts, room: float, lang: str, for_editing: boo
         limit = LONGEST if section == "status" else 600 if section in ("goal", "next") else 300
         lines += ["", f"## {say(section, lang)}"]
         lines += [say("left_out", lang, len(items) - len(kept))] if len(kept) < len(items) else []
-        lines += [f"- {_quote(item, limit if section == 'files' else round(limit * room))}" for item in kept]
+        lines += [
+            f"- {_quote(item, limit if section == 'files' else round(limit * room))}"
+            for item in kept
+        ]
         if for_editing:
             lines.append(f"[[TODO: {say(section + '_todo', lang)}]]")
         elif not items:
@@ -110,7 +140,8 @@ def _document(title: str, found: Facts, room: float, lang: str, for_editing: boo
 
 
 def draft(title: str, found: Facts, budget: int, lang: str, for_editing: bool = True) -> str:
-    """The fullest draft within `budget` tokens. One for editing leaves the model room, and marks what to add."""
+    """The fullest draft within `budget` tokens. One for editing leaves the model room, and marks
+    what to add."""
     for tenths in range(10, -1, -1):
         document = _document(title, found, tenths / 10, lang, for_editing)
         if estimate_tokens(document) <= budget * (DRAFT_SHARE if tenths > 1 and for_editing else 1):
@@ -123,10 +154,13 @@ def draft(title: str, found: Facts, budget: int, lang: str, for_editing: bool = 
 
 
 def unedited_draft(chat: Transcript, message: str, budget: int, lang: str) -> str:
-    """A hand-off that a new chat can read as it is. Asking the old chat to finish it would pay for the cold cache."""
+    """A hand-off that a new chat can read as it is. Asking the old chat to finish it would pay for
+    the cold cache."""
     found = facts(chat.said(), *chat.tool_work())
     found["status"] += [text for sender, text in chat.said() if sender == "ai"][-1:]
-    return draft(chat.title, found | {"next": [message]}, max(budget, LEAST_BUDGET), lang, for_editing=False)
+    return draft(
+        chat.title, found | {"next": [message]}, max(budget, LEAST_BUDGET), lang, for_editing=False
+    )
 
 
 def save(document: str, title: str, folder: Path) -> Path:
@@ -162,10 +196,17 @@ def verify(document: str, budget: int, lang: str) -> list[str]:
     places = {
         "unfilled": (found.start() for found in re.finditer(r"\[\[TODO", document)),
         "secret": (start for start, _ in secrets_in(document)),
-        "markup": (start for kind, start, *_ in blocks(document) if kind in ("think", "tool_call", "tool_result")),
+        "markup": (
+            start
+            for kind, start, *_ in blocks(document)
+            if kind in ("think", "tool_call", "tool_result")
+        ),
     }
     for problem, starts in places.items():
-        problems += [say(problem, lang, document.count("\n", 0, at) + 1) for at in itertools.islice(starts, 20)]
+        problems += [
+            say(problem, lang, document.count("\n", 0, at) + 1)
+            for at in itertools.islice(starts, 20)
+        ]
     if (tokens := estimate_tokens(document)) > budget:
         problems.append(say("too_long", lang, tokens, budget))
     return problems

@@ -1,4 +1,5 @@
-"""Copy a database that its app may be writing, as of one moment, and without writing anything beside it."""
+"""Copy a database that its app may be writing, as of one moment, and without writing anything
+beside it."""
 
 import shutil
 import sqlite3
@@ -34,9 +35,11 @@ def changed_at(path: Path) -> datetime:
 
 
 def _mark(path: Path) -> list[object]:
-    """If this is the same before and after copying the database and then its log, the copy is whole.
+    """If this is the same before and after copying the database and then its log, the copy is
+    whole.
 
-    Until the log starts over, it holds every page that changes in the database, so the app may go on writing.
+    Until the log starts over, it holds every page that changes in the database, so the app may go
+    on writing.
     """
     if len(header := _head(_beside(path, "-wal"), LOG_HEADER)) == LOG_HEADER:
         return [header]
@@ -56,7 +59,8 @@ def _copy_files(path: Path, target: Path) -> bool:
 
 
 def _copy_as_reader(path: Path, target: Path) -> bool:
-    """For an app so busy that its log starts over during every copy. With a log, no writer waits for a reader."""
+    """For an app so busy that its log starts over during every copy. With a log, no writer waits
+    for a reader."""
     if not (_beside(path, "-wal").exists() and _beside(path, "-shm").exists()):
         return False
     for ending in "", "-wal", "-journal":

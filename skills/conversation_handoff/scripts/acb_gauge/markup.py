@@ -1,4 +1,5 @@
-"""Scan the tags in Operit's messages. They are not XML: tool output is unescaped and may hold any tag."""
+"""Scan the tags in Operit's messages. They are not XML: tool output is unescaped and may hold any
+tag."""
 
 from __future__ import annotations
 
@@ -14,9 +15,12 @@ OPENING = re.compile(
 )
 KINDS = ("think", "tool_result", "tool_call", "status", "search", "meta", "attachment")
 CLOSING = re.compile(
-    r'</((?:think|operit_|tool|status|search|meta|attach|workspace_)\w*(?: token="\w+")?)\s*>', re.I | re.A
+    r'</((?:think|operit_|tool|status|search|meta|attach|workspace_)\w*(?: token="\w+")?)\s*>',
+    re.I | re.A,
 )
-USUAL = re.compile(r'<(think)>|<(tool_(result_)?[A-Za-z0-9]{4})( name="[^"]*"(?: status="[a-z]*")?)>(?:<content>)?')
+USUAL = re.compile(
+    r'<(think)>|<(tool_(result_)?[A-Za-z0-9]{4})( name="[^"]*"(?: status="[a-z]*")?)>(?:<content>)?'
+)
 TOKEN = re.compile(r' token="\w+"')
 PARAM = re.compile(r'<param\s+name="([^"<>]*)"\s*>', re.I)
 
@@ -27,7 +31,8 @@ def blocks(text: str) -> list[Block]:
     """The outermost blocks, left to right, in linear time."""
     found: list[Block] = []
     position = 0
-    # Blocks as the app usually writes them take half the time this way. From any other tag on, `any_blocks` decides.
+    # Blocks as the app usually writes them take half the time this way. From any other tag on,
+    # `any_blocks` decides.
     while (start := text.find("<", position)) >= 0 and (usual := USUAL.match(text, start)):
         think, tool, result, attributes = usual.groups("")
         closing = f"</{think or tool}>"
@@ -37,7 +42,9 @@ def blocks(text: str) -> list[Block]:
         if not text.startswith(closing, end):
             break
         position = end + len(closing)
-        found.append((think or ("tool_result" if result else "tool_call"), start, position, attributes))
+        found.append(
+            (think or ("tool_result" if result else "tool_call"), start, position, attributes)
+        )
     return found if start < 0 else [*found, *any_blocks(text, position)]
 
 
@@ -53,7 +60,8 @@ def any_blocks(text: str, position: int) -> Iterator[Block]:
         if attributes.endswith("/"):
             yield kind, start, position, attributes
             continue
-        # The app writes both tags of a suffixed tool block alike, and a plain search is several times faster.
+        # The app writes both tags of a suffixed tool block alike, and a plain search is several
+        # times faster.
         if exact and name[-5:-4] == "_":
             if (end := text.find(f"</{name}>", position)) > 0:
                 position = end + len(name) + 3
@@ -71,7 +79,8 @@ def any_blocks(text: str, position: int) -> Iterator[Block]:
             position = closing.end() if closing else len(text)
             yield kind, start, position, attributes
         elif last_closed is None:
-            # An unclosed tag is plain text. Index the closing tags once, or each further one would rescan.
+            # An unclosed tag is plain text. Index the closing tags once, or each further one would
+            # rescan.
             last_closed = {tag[1].lower(): tag.start() for tag in CLOSING.finditer(text, position)}
 
 
@@ -112,14 +121,18 @@ def params(call: str) -> dict[str, str]:
 def tool_name(block: str, attributes: str) -> str:
     """The real tool, also behind a proxy call."""
     name = attribute(attributes, "name")
-    return params(block).get("tool_name", name).strip() if name in ("package_proxy", "proxy") else name
+    return (
+        params(block).get("tool_name", name).strip() if name in ("package_proxy", "proxy") else name
+    )
 
 
 def steps(text: str) -> Iterator[tuple[int, str, str, str]]:
     """An answer's pieces, each behind the number of the turn's request that led to it, from 0."""
     step, ended = 0, False
     for kind, piece, attributes in pieces(text):
-        ends = kind == "tool_result" or (kind == "status" and attribute(attributes, "type") == "warning")
+        ends = kind == "tool_result" or (
+            kind == "status" and attribute(attributes, "type") == "warning"
+        )
         if ended and not ends and not piece.isspace():
             step, ended = step + 1, False
         ended = ended or ends

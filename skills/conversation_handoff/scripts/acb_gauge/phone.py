@@ -26,11 +26,14 @@ class Source(NamedTuple):
 
 
 def find_source(place: Path | None) -> Source:
-    """What the user named, else the app's live database where the terminal can read it, else the newest backup."""
+    """What the user named, else the app's live database where the terminal can read it, else the
+    newest backup."""
     named = place or os.environ.get("OPERIT_BACKUP_DIR")
     mounted = os.access(LIVE, os.R_OK) and is_database(LIVE)
     path = LIVE if mounted and not named else find_backup(Path(named or OPERIT).expanduser())
-    kind = "live" if mounted and path.samefile(LIVE) else "database" if is_database(path) else "backup"
+    kind = (
+        "live" if mounted and path.samefile(LIVE) else "database" if is_database(path) else "backup"
+    )
     return Source(path, kind, snapshot_time(path))
 
 
@@ -51,19 +54,24 @@ def source_line(source: Source, lang: str) -> str:
 
 
 def use_time_zone(zone: str) -> None:
-    """Operit's terminal has no time zone, and may lack the table of their names. `UTC+8` is east of Greenwich."""
+    """Operit's terminal has no time zone, and may lack the table of their names. `UTC+8` is east of
+    Greenwich."""
     if offset := OFFSET.fullmatch(zone.replace(" ", "")):
         # The C library counts westwards.
-        os.environ["TZ"] = f"LOCAL{'+' if offset[1] == '-' else '-'}{int(offset[2] or 0)}:{offset[3] or '00'}"
+        os.environ["TZ"] = (
+            f"LOCAL{'+' if offset[1] == '-' else '-'}{int(offset[2] or 0)}:{offset[3] or '00'}"
+        )
     elif re.fullmatch(r"\w+(/[\w+-]+)+", zone) and os.path.isfile(f"/usr/share/zoneinfo/{zone}"):
         os.environ["TZ"] = zone
     else:
         raise InputError(
-            f"The time zone {zone!r} is not known here. Give --tz an offset, such as UTC+8 or UTC-3:30.",
+            f"The time zone {zone!r} is not known here. Give --tz an offset, such as UTC+8 or "
+            "UTC-3:30.",
             f"这里不认识时区 {zone!r}。请给 --tz 一个时差，例如 UTC+8 或 UTC-3:30。",
         )
     if not hasattr(time, "tzset"):
         raise InputError(
-            "On Windows the system's time zone applies. Leave out --tz.", "Windows 上使用系统时区。请去掉 --tz。"
+            "On Windows the system's time zone applies. Leave out --tz.",
+            "Windows 上使用系统时区。请去掉 --tz。",
         )
     time.tzset()

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections import namedtuple
 
-TYPE_CHECKING = False  # the status line scores a chat too, and has no time to import typing or dataclasses
+TYPE_CHECKING = (
+    False  # the status line scores a chat too, and has no time to import typing or dataclasses
+)
 if TYPE_CHECKING:
     from acb_gauge.thresholds import Thresholds
 
@@ -19,7 +21,9 @@ def points(signals: Signals, limits: Thresholds) -> dict[str, int]:
 
     low_hits = signals.hit_rate is not None and signals.hit_rate < limits.hit_rate_low
     return {
-        "window_tokens": passed(signals.window_tokens, limits.window_low, limits.window_mid, limits.window_high),
+        "window_tokens": passed(
+            signals.window_tokens, limits.window_low, limits.window_mid, limits.window_high
+        ),
         "think_share": passed(signals.think_share, limits.think_low, limits.think_high),
         "messages": passed(signals.messages, limits.messages_low, limits.messages_high),
         "hit_rate": int(low_hits and signals.turns >= limits.hit_rate_turns),
@@ -28,5 +32,9 @@ def points(signals: Signals, limits: Thresholds) -> dict[str, int]:
 
 
 def verdict(score: int, limits: Thresholds) -> str:
-    ladder = (limits.score_strong, "strong"), (limits.score_suggest, "suggest"), (limits.score_watch, "watch")
+    ladder = (
+        (limits.score_strong, "strong"),
+        (limits.score_suggest, "suggest"),
+        (limits.score_watch, "watch"),
+    )
     return next((name for least, name in ladder if score >= least), "continue")

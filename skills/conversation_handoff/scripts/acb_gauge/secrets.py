@@ -1,4 +1,5 @@
-"""Mask what looks like a key or a password, by its shape or by what stands before it. No rule can catch them all."""
+"""Mask what looks like a key or a password, by its shape or by what stands before it. No rule can
+catch them all."""
 
 from __future__ import annotations
 
@@ -8,7 +9,8 @@ MASK = "[masked]"
 
 # Words that name a secret wherever they stand.
 _WORD = (
-    r"(?i:(?:api|access|private|secret|account|auth|encryption|signing|master|license)[ _-]?key(?:_base)?|secret"
+    r"(?i:(?:api|access|private|secret|account|auth|encryption|signing|master|license)[ "
+    r"_-]?key(?:_base)?|secret"
     r"|token(?!\W{1,4}\d{1,7}\b)|pass(?:w(?:or)?d|[_-]?phrase|code)|pwd|密码|密钥|秘钥|私钥|口令|令牌)"
 )
 # Names that do so only in a setting, since tests pass too, and tables have keys.
@@ -24,7 +26,9 @@ _QUOTED = r"""(?<=")[^"\s][^"\n]{0,200}?(?=\\?")|(?<=')[^'\s][^'\n]{0,200}(?=')"
 _NO_SECRET = r"(?!\[masked\]|[\\=]|(?:\$\{?[A-Z_]+\}?|(?i:true|false|none|null))(?![\w!-&*+@]))"
 _VALUE = rf"""(?:\\?["'])?{_NO_SECRET}(?P<secret>{_QUOTED}|{_LETTER}{{4,}})"""
 _ARGUMENT = rf"""(?:\\?["'])?{_NO_SECRET}(?P<secret>{_QUOTED}|[^\s"'`，。；]+)"""
-_HAS_A_DIGIT = rf"(?={_LETTER}{{0,64}}\d)(?={_LETTER}{{6}})"  # in a sentence, only that tells it from a word
+_HAS_A_DIGIT = (
+    rf"(?={_LETTER}{{0,64}}\d)(?={_LETTER}{{6}})"  # in a sentence, only that tells it from a word
+)
 
 _PEM = r"-{4,5} ?%s [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)? ?-{4,5}"
 _PEM_BREAK = r"(?:\s|\\[rn])"
@@ -33,7 +37,9 @@ _PEM_LINE = r"[A-Za-z0-9+/=]{16,}"
 
 # The same option is a port or a folder elsewhere, so it counts only after its own program.
 _OPTIONS = {
-    r"mysql\w*|mariadb[\w-]*|7za?|unrar": rf"-p(?!\d+:\d|rint|rune|ath\b|erm\b)(?: {_HAS_A_DIGIT}(?!\d+:\d)(?!-))?",
+    r"mysql\w*|mariadb[\w-]*|7za?|unrar": (
+        rf"-p(?!\d+:\d|rint|rune|ath\b|erm\b)(?: {_HAS_A_DIGIT}(?!\d+:\d)(?!-))?"
+    ),
     r"mongo\w*|(?:docker|podman|az|oc|registry) login": r"-p ?(?!-|\d+:\d)",
     r"redis-cli": r"-a ",
     r"sqlcmd|zip|unzip|mosquitto_\w+": r"-P ",
@@ -43,7 +49,9 @@ _OPTIONS = {
 _LATER_IN_THE_COMMAND = r"(?:\.exe)?(?:\s+(?![;|]|&&)\S{1,400}(?<!;)){0,40}?\s+"
 _CURL_USER = rf"\bcurl{_LATER_IN_THE_COMMAND}(?:-[A-Za-z]{{0,6}}[uU] ?|--(?:proxy-)?user[ =])"
 _PASSWORD_OF_USER = (
-    r"""(?:(")|(')|)[^\s:"']{0,128}:""" + _NO_SECRET + r"""(?P<secret>(?(1)[^"\n]+|(?(2)[^'\n]+|[^\s"'`，。；]+)))"""
+    r"""(?:(")|(')|)[^\s:"']{0,128}:"""
+    + _NO_SECRET
+    + r"""(?P<secret>(?(1)[^"\n]+|(?(2)[^'\n]+|[^\s"'`，。；]+)))"""
 )
 
 _SHAPES = (
@@ -59,7 +67,8 @@ _SHAPES = (
 _AFTER_A_LEAD = (
     rf"(?i:\bbearer\s+(?=\S{{12}})|authorization\W{{1,4}}(?:basic|token)\s+){_VALUE}",
     rf"(?:{_WORD}|{_NAME}){_IS}{_VALUE}",
-    rf"(?:{_WORD}|{_NAME}|\bPASS)(?<![a-z])=(?!\s){_ARGUMENT}",  # a variable of the shell, however short
+    # A variable of the shell, however short
+    rf"(?:{_WORD}|{_NAME}|\bPASS)(?<![a-z])=(?!\s){_ARGUMENT}",
     rf"""(?:["']pass["']\s*:\s*(?=["'])|[?&;]pass=){_VALUE}""",
     rf"(?:--(?:[a-z]+-){{0,3}}{_WORD}|--pass|--requirepass|-storepass|-keypass)[ =](?!-){_VALUE}",
     rf"{_WORD} (?:is )?{_HAS_A_DIGIT}{_VALUE}",
@@ -68,16 +77,23 @@ _AFTER_A_LEAD = (
     rf"(?i:\bcookie: ?)(?P<secret>[\w.-]+={_LETTER}+(?:(?<=;) [\w.-]+={_LETTER}+)*)",
     rf"://[^\s:/@]{{0,64}}:{_NO_SECRET}(?P<secret>[^\s/]{{1,128}})@",
     _CURL_USER + _PASSWORD_OF_USER,
-    rf"""{_CURL_USER}["']?{_NO_SECRET}(?P<secret>[^\s:"']+):["']?(?!\S)""",  # a key, given as a user with no password
-    *(rf"\b(?:{program}){_LATER_IN_THE_COMMAND}{option}{_ARGUMENT}" for program, option in _OPTIONS.items()),
+    # A key, given as a user with no password
+    rf"""{_CURL_USER}["']?{_NO_SECRET}(?P<secret>[^\s:"']+):["']?(?!\S)""",
+    *(
+        rf"\b(?:{program}){_LATER_IN_THE_COMMAND}{option}{_ARGUMENT}"
+        for program, option in _OPTIONS.items()
+    ),
 )
 _RULES = (*(f"(?P<secret>{shape})" for shape in _SHAPES), *_AFTER_A_LEAD)
 
 
 def secrets_in(text: str) -> list[tuple[int, int]]:
-    """The start and end of each, in order. Each rule reads the whole text, since one command can hold several."""
+    """The start and end of each, in order. Each rule reads the whole text, since one command can
+    hold several."""
     spans: list[tuple[int, int]] = []
-    for start, end in sorted(found.span("secret") for rule in _RULES for found in re.finditer(rule, text, re.A)):
+    for start, end in sorted(
+        found.span("secret") for rule in _RULES for found in re.finditer(rule, text, re.A)
+    ):
         if spans and start <= spans[-1][1]:
             spans[-1] = spans[-1][0], max(end, spans[-1][1])
         else:

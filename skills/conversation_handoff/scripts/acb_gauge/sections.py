@@ -12,11 +12,16 @@ def _section_markup(section: dict[str, Any]) -> str:
     if section.get("raw"):
         return str(section["raw"])
     if kind.endswith("toolcall"):
-        params = "".join(f'<param name="{k}">{v}</param>' for k, v in (section.get("params") or {}).items())
+        params = "".join(
+            f'<param name="{k}">{v}</param>' for k, v in (section.get("params") or {}).items()
+        )
         return f'<tool name="{name}">{params}</tool>'
     if kind.endswith("toolresult"):
         status = section.get("status", "")
-        return f'<tool_result name="{name}" status="{status}"><content>{content}</content></tool_result>'
+        return (
+            f'<tool_result name="{name}" '
+            f'status="{status}"><content>{content}</content></tool_result>'
+        )
     return str(content)
 
 
@@ -25,6 +30,8 @@ def as_markup(sections: Any, search_text: str) -> str:
     try:
         if isinstance(sections, str):
             sections = json.loads(sections.removeprefix("operit-sections:1:"))
-        return "".join(map(_section_markup, sections["sections"] if isinstance(sections, dict) else sections))
+        return "".join(
+            map(_section_markup, sections["sections"] if isinstance(sections, dict) else sections)
+        )
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         return search_text or ""

@@ -1,4 +1,5 @@
-"""The guard's own folder: what it has told each chat, held messages and drafts. Only the user can read it."""
+"""The guard's own folder: what it has told each chat, held messages and drafts. Only the user can
+read it."""
 
 from __future__ import annotations
 
@@ -21,7 +22,11 @@ def folder() -> str:
     states = os.environ.get("XDG_STATE_HOME", ""), os.path.expanduser("~/.local/state")
     # A relative path would lead into the user's project.
     base = next(filter(os.path.isabs, [data, *states]))
-    return os.path.join(base, "guard") if base == data else os.path.join(base, "agent-cache-boost", "guard")
+    return (
+        os.path.join(base, "guard")
+        if base == data
+        else os.path.join(base, "agent-cache-boost", "guard")
+    )
 
 
 def chat_name(session: object, transcript: str) -> str:
@@ -62,5 +67,9 @@ def clear_old() -> None:
     """Delete the guard's files that are a week old, and no others."""
     for name in os.listdir(folder()) if os.path.isdir(folder()) else ():
         path = os.path.join(folder(), name)
-        if name.startswith("chat-") and name.endswith(ENDINGS) and time.time() - os.lstat(path).st_mtime > WEEK:
+        if (
+            name.startswith("chat-")
+            and name.endswith(ENDINGS)
+            and time.time() - os.lstat(path).st_mtime > WEEK
+        ):
             os.unlink(path)

@@ -34,7 +34,8 @@ def _cut(text: str, room: int) -> str:
 
 
 def wrapped(text: str, columns: int) -> str:
-    """Broken between words or Chinese characters. A wide terminal is left to break its own lines."""
+    """Broken between words or Chinese characters. A wide terminal is left to break its own
+    lines."""
     if columns >= WIDE:
         return text
     lines = []
@@ -57,16 +58,23 @@ def _cells(reading: Reading, lang: str) -> list[str]:
 
 
 def table(readings: Sequence[Reading], lang: str, columns: int) -> str:
-    """One line for each chat or, on a narrow screen, two: the verdict and title, then the numbers."""
+    """One line for each chat or, on a narrow screen, two: the verdict and title, then the
+    numbers."""
     rows = [say("columns", lang).split("|"), *(_cells(reading, lang) for reading in readings)]
     widths = [max(width(row[at]) for row in rows) for at in range(len(rows[0]) - 1)]
     title_room = columns - sum(widths) - 2 * len(widths)
     gap = "  " if sum(widths[1:]) + 2 * (len(widths) - 2) <= columns else " "
     lines = []
     for verdict, *numbers, title in rows:
-        right = gap.join(" " * (widths[at] - width(cell)) + cell for at, cell in enumerate(numbers, 1))
+        right = gap.join(
+            " " * (widths[at] - width(cell)) + cell for at, cell in enumerate(numbers, 1)
+        )
         if title_room >= LEAST_TITLE:
-            lines.append("  ".join([verdict + " " * (widths[0] - width(verdict)), right, _cut(title, title_room)]))
+            lines.append(
+                "  ".join(
+                    [verdict + " " * (widths[0] - width(verdict)), right, _cut(title, title_room)]
+                )
+            )
         else:
             lines += [_cut(f"{verdict}  {title}", columns), right.rstrip()]
     return "\n".join(lines)
@@ -80,7 +88,23 @@ def low_rate_lines(shown: Sequence[Reading], readings: Sequence[Reading], lang: 
 
 def details(reading: Reading, lang: str) -> str:
     """Why a conversation scored as it did, and what fills its window."""
-    verdict = say("score", lang, say(reading["verdict"], lang), reading["score"], one_line(reading["id"])[:8])
-    reasons = [f"  +{earned} {say(name, lang, reading[name])}" for name, earned in reading["points"].items() if earned]
-    parts = ", ".join(f"{say(kind, lang)} {tokens:,}" for kind, tokens in reading["window_parts"].items())
-    return "\n".join(["", one_line(reading["title"]), f"  {verdict}", *reasons, "  " + say("fills", lang, parts or 0)])
+    verdict = say(
+        "score", lang, say(reading["verdict"], lang), reading["score"], one_line(reading["id"])[:8]
+    )
+    reasons = [
+        f"  +{earned} {say(name, lang, reading[name])}"
+        for name, earned in reading["points"].items()
+        if earned
+    ]
+    parts = ", ".join(
+        f"{say(kind, lang)} {tokens:,}" for kind, tokens in reading["window_parts"].items()
+    )
+    return "\n".join(
+        [
+            "",
+            one_line(reading["title"]),
+            f"  {verdict}",
+            *reasons,
+            "  " + say("fills", lang, parts or 0),
+        ]
+    )

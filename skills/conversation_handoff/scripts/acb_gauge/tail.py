@@ -1,4 +1,5 @@
-"""How large a Claude Code or Codex chat is, and when its cache goes cold, from the end of its log alone."""
+"""How large a Claude Code or Codex chat is, and when its cache goes cold, from the end of its log
+alone."""
 
 from __future__ import annotations
 
@@ -14,8 +15,11 @@ if TYPE_CHECKING:
     Row = dict[str, Any]
 
 MINUTE, HOUR = 60, 3600
-CODEX_GAP = 15 * MINUTE  # its cache fades: from here on, most large prompts of real accounts lost over half
-# Other makers' models behind Claude Code. One that is not here states no lifetime, and is given an hour.
+CODEX_GAP = (
+    15 * MINUTE
+)  # its cache fades: from here on, most large prompts of real accounts lost over half
+# Other makers' models behind Claude Code. One that is not here states no lifetime, and is given an
+# hour.
 LIFETIMES = {"deepseek": 12 * HOUR, "gpt-": CODEX_GAP}
 FIVE_MINUTE_MODELS = ("claude", "opus", "sonnet", "haiku", "kimi")
 FIRST_READ, FARTHEST = 1 << 16, 16 << 20  # bytes from the end
@@ -26,7 +30,9 @@ class Cache:
 
     def __init__(self) -> None:
         self.agent = "claude_code"
-        self.tokens = 0  # the prompt that was sent last; 0 before any request, and right after a summary
+        self.tokens = (
+            0  # the prompt that was sent last; 0 before any request, and right after a summary
+        )
         self.used_at = 0.0
         self.lifetime: float = 0  # 0 where the log shows no cache at work
         self.started_by = ""  # Claude Code's entrypoint, or what began Codex's latest turn
@@ -67,7 +73,8 @@ def seconds(stamp: str) -> float:
 
 
 def claude_prompt(usage: Row) -> tuple[int, int]:
-    """A response's prompt tokens, and those read from cache. Where the server made several calls, the last one's."""
+    """A response's prompt tokens, and those read from cache. Where the server made several calls,
+    the last one's."""
     calls = [call for call in usage.get("iterations") or () if call.get("type") == "message"]
     last = calls[-1] if calls else usage
     read = last.get("cache_read_input_tokens") or 0
@@ -80,11 +87,17 @@ def _written(usage: Row) -> int:
 
 
 def _lifetime(model: str, usage: Row) -> float:
-    """What this response says of the lifetime, which belongs to the latest write. 0 if it says nothing."""
-    written, for_an_hour = _written(usage), (usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens") or 0
+    """What this response says of the lifetime, which belongs to the latest write. 0 if it says
+    nothing."""
+    written, for_an_hour = (
+        _written(usage),
+        (usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens") or 0,
+    )
     if not any(name in model for name in FIVE_MINUTE_MODELS):
         cached = written or usage.get("cache_read_input_tokens")
-        return next((time for name, time in LIFETIMES.items() if name in model), HOUR) if cached else 0
+        return (
+            next((time for name, time in LIFETIMES.items() if name in model), HOUR) if cached else 0
+        )
     return 0 if not written else HOUR if 2 * for_an_hour >= written else 5 * MINUTE
 
 
@@ -96,7 +109,9 @@ def _read_claude_code(row: Row, cache: Cache) -> bool:
     if row.get("subtype") == "compact_boundary":
         return True
     usage = row["message"].get("usage") if row.get("type") == "assistant" else None
-    if usage and (prompt := claude_prompt(usage)[0]):  # a reply that the agent made up itself has no tokens
+    if usage and (
+        prompt := claude_prompt(usage)[0]
+    ):  # a reply that the agent made up itself has no tokens
         cache.tokens = cache.tokens or prompt
         cache.used_at = cache.used_at or seconds(row["timestamp"])
         cache.lifetime = _lifetime((row["message"].get("model") or "claude").lower(), usage)
@@ -110,7 +125,11 @@ def codex_usage(row: Row) -> Row | None:
     if row["type"] == "token_usage_record":
         usage = payload.get("usage")
     else:
-        usage = (payload.get("info") or {}).get("last_token_usage") if payload.get("type") == "token_count" else None
+        usage = (
+            (payload.get("info") or {}).get("last_token_usage")
+            if payload.get("type") == "token_count"
+            else None
+        )
     return usage if usage and usage.get("input_tokens") else None
 
 
@@ -120,13 +139,20 @@ def _read_codex(row: Row, cache: Cache) -> bool:
     if row["type"] == "compacted" or payload.get("type") == "thread_rolled_back":
         return True
     if payload.get("type") == "task_started":
-        cache.started_by = cache.started_by or (payload.get("turn_attribution") or {}).get("turn_trigger") or ""
+        cache.started_by = (
+            cache.started_by or (payload.get("turn_attribution") or {}).get("turn_trigger") or ""
+        )
     if usage := codex_usage(row):
         if cache.tokens not in (0, usage["input_tokens"]):
             return True
-        # The last count is logged again when a turn opens, so the earliest copy has the request's time.
+        # The last count is logged again when a turn opens, so the earliest copy has the request's
+        # time.
         cache.tokens, cache.used_at = usage["input_tokens"], seconds(row["timestamp"])
-        so_far = payload.get("thread_token_usage") or (payload.get("info") or {}).get("total_token_usage") or {}
+        so_far = (
+            payload.get("thread_token_usage")
+            or (payload.get("info") or {}).get("total_token_usage")
+            or {}
+        )
         if usage.get("cached_input_tokens") or so_far.get("cached_input_tokens"):
             cache.lifetime = CODEX_GAP
     return False
@@ -152,4 +178,6 @@ def codex_header(path: str) -> Row:
 
 def is_subagent(header: Row) -> bool:
     source = header.get("source")
-    return header.get("thread_source") == "subagent" or (isinstance(source, dict) and "subagent" in source)
+    return header.get("thread_source") == "subagent" or (
+        isinstance(source, dict) and "subagent" in source
+    )

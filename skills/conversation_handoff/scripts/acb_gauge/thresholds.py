@@ -21,7 +21,10 @@ LADDERS = (
     ("messages_low", "messages_high"),
     ("score_watch", "score_suggest", "score_strong"),
 )
-GUARD = ("guard_tokens", "handoff_window")  # the plugin's alone: they are in no score, and not on the phone
+GUARD = (
+    "guard_tokens",
+    "handoff_window",
+)  # the plugin's alone: they are in no score, and not on the phone
 
 
 @dataclass(frozen=True)
@@ -55,9 +58,12 @@ class Thresholds:
                 )
             if name not in SHARES and not (0 <= value < math.inf and value == int(value)):
                 raise InputError(
-                    f"{name} is a whole number from 0 up, not {value}.", f"{name} 是不小于 0 的整数，不能是 {value}。"
+                    f"{name} is a whole number from 0 up, not {value}.",
+                    f"{name} 是不小于 0 的整数，不能是 {value}。",
                 )
-        for low, high in (ladder[at : at + 2] for ladder in LADDERS for at in range(len(ladder) - 1)):
+        for low, high in (
+            ladder[at : at + 2] for ladder in LADDERS for at in range(len(ladder) - 1)
+        ):
             if (lower := getattr(self, low)) > (higher := getattr(self, high)):
                 raise InputError(
                     f"{low} ({lower}) must not be above {high} ({higher}).",
@@ -93,7 +99,10 @@ def read_thresholds(skill: Path, others: "Thresholds | None" = None) -> Threshol
                 f"没有叫 {name!r} 的阈值。可用的名称：{'、'.join(NAMES)}。",
             )
         if name in values:
-            raise wrong(f"{name} is already set on line {lines[name]}.", f"{name} 已在第 {lines[name]} 行设置过。")
+            raise wrong(
+                f"{name} is already set on line {lines[name]}.",
+                f"{name} 已在第 {lines[name]} 行设置过。",
+            )
         try:
             values[name], lines[name] = number(name, value), line
         except ValueError:
@@ -126,7 +135,10 @@ def write_thresholds(skill_text: str, thresholds: Thresholds) -> str:
 
 def with_thresholds(files: dict[str, bytes], thresholds: Thresholds, lang: str) -> dict[str, bytes]:
     """The files of the hand-off Skill that hold a user's choices, with these."""
-    texts = {manual: write_thresholds(files[manual].decode(), thresholds) for manual in ("SKILL.md", PLUGIN_MANUAL)}
+    texts = {
+        manual: write_thresholds(files[manual].decode(), thresholds)
+        for manual in ("SKILL.md", PLUGIN_MANUAL)
+    }
     texts[PATROL] = write_patrol_limit(files[PATROL].decode(), int(thresholds.messages_low))
     if lang != "en":  # otherwise the guard follows the locale
         texts[HOOKS] = files[HOOKS].decode().replace(" || exit", f" --lang {lang} || exit")

@@ -1,4 +1,5 @@
-"""One Claude Code or Codex chat, read from its log: what was said and done, and what each request cost."""
+"""One Claude Code or Codex chat, read from its log: what was said and done, and what each request
+cost."""
 
 from __future__ import annotations
 
@@ -8,7 +9,14 @@ import re
 from collections import Counter
 
 from acb_gauge.scoring import Signals
-from acb_gauge.tail import claude_prompt, codex_usage, is_codex, is_subagent, lines_backwards, parsed
+from acb_gauge.tail import (
+    claude_prompt,
+    codex_usage,
+    is_codex,
+    is_subagent,
+    lines_backwards,
+    parsed,
+)
 from acb_gauge.tokens import estimate_tokens
 
 TYPE_CHECKING = False
@@ -21,15 +29,25 @@ if TYPE_CHECKING:
 WRITERS = ("Write", "Edit", "MultiEdit", "NotebookEdit")
 # Patterns that only a draft needs. They are compiled on first use.
 PATCHED = r"\*\*\* (?:(?:Add|Update|Delete) File|Move to): ([^\n\"`]+?)(?=\\n|[\n\"`]|$)"
-FAILED = r"(?:exited with code|Exit code:?|\"exit_code\":) ?-?[1-9]\d*|^apply_patch verification failed.*"
+FAILED = (
+    r"(?:exited with code|Exit code:?|\"exit_code\":) ?-?[1-9]\d*|^apply_patch verification "
+    r"failed.*"
+)
 ADDED = (
     r"(?s)<(system-reminder|ide_\w+|command-message)>.*?</\1>|</?(?:command-name|command-args|summary)>"
-    r"|^(?:This session is being continued|Another language model started)[^\n]*\n"  # what opens a summary
+    # What opens a summary
+    r"|^(?:This session is being continued|Another language model started)[^\n]*\n"
 )
 # How the messages begin that an agent writes in the user's name.
 NOT_THE_USERS = (
     *("<local-command", "<bash-", "<task-notification", "[Request interrupted", "<command-name>/"),
-    *("<environment_context", "<user_instructions", "# AGENTS.md", "<turn_aborted", "<subagent_notification"),
+    *(
+        "<environment_context",
+        "<user_instructions",
+        "# AGENTS.md",
+        "<turn_aborted",
+        "<subagent_notification",
+    ),
     *("<skill>", "<user_shell_command", "<hook_prompt"),
 )
 
@@ -61,14 +79,18 @@ class Transcript:
         self.thinking_withheld = False
         self.words: list[tuple[str, str]] = []  # sender and text
         self.calls: dict[str, tuple[str, Any]] = {}  # by id: the tool and its arguments
-        self.results: list[tuple[str, str, bool]] = []  # the call's id, the output, and whether it is marked failed
+        self.results: list[
+            tuple[str, str, bool]
+        ] = []  # the call's id, the output, and whether it is marked failed
         self.patched: list[str] = []
         self._reply: object = None  # the reply whose pieces are being logged
         self._lines: set[str] = set()
         self._last_usage: Row = {}
         for row in rows:
             try:
-                self._read_codex(row, row["payload"]) if is_codex(row) else self._read_claude_code(row)
+                self._read_codex(row, row["payload"]) if is_codex(row) else self._read_claude_code(
+                    row
+                )
             except (KeyError, TypeError, ValueError, AttributeError):
                 self.unread += 1
 
@@ -83,21 +105,34 @@ class Transcript:
         self.live_from, self.window, self._reply = len(self.messages), 0, None
 
     def _read_claude_code(self, row: Row) -> None:
-        self.titles |= {name: row[name] for name in ("customTitle", "aiTitle") if isinstance(row.get(name), str)}
+        self.titles |= {
+            name: row[name] for name in ("customTitle", "aiTitle") if isinstance(row.get(name), str)
+        }
         if row.get("isSidechain") or row.get("uuid") in self._lines:
             return
         self._lines.add(row.get("uuid") or "")
         if row.get("subtype") == "compact_boundary":
             self._summarised()
-        if row["type"] not in ("user", "assistant") or (body := row["message"]).get("model") == "<synthetic>":
+        if (
+            row["type"] not in ("user", "assistant")
+            or (body := row["message"]).get("model") == "<synthetic>"
+        ):
             return
         self.last_time = row.get("timestamp") or self.last_time
         content = body.get("content") or []
         blocks = content if isinstance(content, list) else [{"type": "text", "text": content}]
         key = body.get("id") or row.get("uuid") or len(self.messages)
         if row["type"] == "user":
-            kind = "summary" if row.get("isCompactSummary") else "added" if row.get("isMeta") else "user"
-            self.turn += kind == "user" and not any(block["type"] == "tool_result" for block in blocks)
+            kind = (
+                "summary"
+                if row.get("isCompactSummary")
+                else "added"
+                if row.get("isMeta")
+                else "user"
+            )
+            self.turn += kind == "user" and not any(
+                block["type"] == "tool_result" for block in blocks
+            )
             self.messages.append([])
         else:
             kind = "reply"
@@ -106,7 +141,10 @@ class Transcript:
             prompt, cached = claude_prompt(body.get("usage") or {})
             if prompt:
                 # With the counts, since a relay can give every response one id.
-                self.requests[key, prompt, cached], self.window = (prompt, cached, self.turn), prompt
+                self.requests[key, prompt, cached], self.window = (
+                    (prompt, cached, self.turn),
+                    prompt,
+                )
                 self.reports_cache |= body["usage"].get("cache_read_input_tokens") is not None
             self._reply = key
         for block in blocks:
@@ -122,7 +160,9 @@ class Transcript:
             self.calls[block["id"]] = block["name"], block.get("input")
             self._add("tool_call", json.dumps(block.get("input"), ensure_ascii=False), True)
         elif block["type"] == "tool_result":
-            self.results.append((block["tool_use_id"], output := text_of(block), bool(block.get("is_error"))))
+            self.results.append(
+                (block["tool_use_id"], output := text_of(block), bool(block.get("is_error")))
+            )
             self._add("tool_result", output, True)
 
     def _read_codex(self, row: Row, payload: Row) -> None:
@@ -141,21 +181,37 @@ class Transcript:
             self.titles["customTitle"] = text_of(payload["thread_name"])
         elif kind == "patch_apply_end" and payload.get("success"):
             self.patched += list(payload.get("changes") or ())
-        elif (usage := codex_usage(row)) and (counts := _counts(usage)) != _counts(self._last_usage):
-            # A count is logged two ways, and again when a turn opens. A fork repeats its parent's, totals and all.
-            total = payload.get("thread_token_usage") or (payload.get("info") or {}).get("total_token_usage") or {}
-            self.requests[(*counts, total.get("input_tokens") or len(self.requests))] = (*counts[:2], self.turn)
+        elif (usage := codex_usage(row)) and (counts := _counts(usage)) != _counts(
+            self._last_usage
+        ):
+            # A count is logged two ways, and again when a turn opens. A fork repeats its parent's,
+            # totals and all.
+            total = (
+                payload.get("thread_token_usage")
+                or (payload.get("info") or {}).get("total_token_usage")
+                or {}
+            )
+            self.requests[(*counts, total.get("input_tokens") or len(self.requests))] = (
+                *counts[:2],
+                self.turn,
+            )
             self.window, self._last_usage, self._reply = counts[0], usage, None
             # Codex stores "not reported" as 0, which only from OpenAI is surely a miss.
             self.reports_cache |= bool(counts[1]) or self.header.get("model_provider") == "openai"
             self.last_time = row.get("timestamp") or self.last_time
-            self.thinking_withheld |= bool(usage.get("reasoning_output_tokens")) and not self._shows_thinking()
+            self.thinking_withheld |= (
+                bool(usage.get("reasoning_output_tokens")) and not self._shows_thinking()
+            )
 
     def _shows_thinking(self) -> bool:
-        return any(kind == "think" and text for message in self.messages[-8:] for kind, text in message)
+        return any(
+            kind == "think" and text for message in self.messages[-8:] for kind, text in message
+        )
 
     def _read_item(self, item: Row, kind: str) -> None:
-        from_model = item.get("role") == "assistant" or kind == "reasoning" or kind.endswith("_call")
+        from_model = (
+            item.get("role") == "assistant" or kind == "reasoning" or kind.endswith("_call")
+        )
         same_message = from_model and self._reply is not None
         self._reply = True if from_model else self._reply
         if kind == "reasoning":  # without `content`, the log has at most a summary of it
@@ -163,10 +219,15 @@ class Transcript:
             self._add("think", text_of(item.get("content") or item.get("summary")), same_message)
         elif kind.endswith("_call"):
             arguments = text_of(item.get("arguments") or item.get("input"))
-            self.calls[item.get("call_id") or str(len(self.calls))] = item.get("name") or kind, arguments
+            self.calls[item.get("call_id") or str(len(self.calls))] = (
+                item.get("name") or kind,
+                arguments,
+            )
             self._add("tool_call", arguments, same_message)
         elif kind.endswith("_output"):
-            self.results.append((item.get("call_id") or "", output := text_of(item.get("output")), False))
+            self.results.append(
+                (item.get("call_id") or "", output := text_of(item.get("output")), False)
+            )
             self._add("tool_result", output, False)
         else:
             own_kind = "reply" if from_model else "user" if item.get("role") == "user" else "added"
@@ -180,7 +241,9 @@ class Transcript:
     def title(self) -> str:
         """The user's own, else the agent's, else the first request."""
         named = self.titles.get("customTitle") or self.titles.get("aiTitle")
-        return named or next((text[:200] for sender, text in self.said() if sender == "user"), self.id)
+        return named or next(
+            (text[:200] for sender, text in self.said() if sender == "user"), self.id
+        )
 
     def signals(self) -> Signals:
         characters: Counter[str] = Counter()
@@ -188,12 +251,18 @@ class Transcript:
             for kind, text in message:
                 characters[kind] += len(text)
         total, count = sum(characters.values()), len(self.messages)
-        with_tools = sum(any(kind.startswith("tool") for kind, _ in message) for message in self.messages)
-        prompt, cached = (sum(request[part] for request in self.requests.values()) for part in (0, 1))
+        with_tools = sum(
+            any(kind.startswith("tool") for kind, _ in message) for message in self.messages
+        )
+        prompt, cached = (
+            sum(request[part] for request in self.requests.values()) for part in (0, 1)
+        )
         return Signals(
             window_tokens=self.window,
             messages=count,
-            think_share=characters["think"] / total if total and not self.thinking_withheld else None,
+            think_share=characters["think"] / total
+            if total and not self.thinking_withheld
+            else None,
             tool_share=with_tools / count if count else None,
             hit_rate=cached / prompt if self.reports_cache else None,
             turns=len({turn for _, _, turn in self.requests.values()}),
@@ -208,12 +277,20 @@ class Transcript:
         return dict((+tokens).most_common())
 
     def said(self) -> list[tuple[str, str]]:
-        """Sender and text, without what the agent added to the user's messages or wrote in their name."""
-        own = ((sender, text) for sender, text in self.words if not text.lstrip().startswith(NOT_THE_USERS))
-        return [(sender, words) for sender, text in own if (words := re.sub(ADDED, " ", text).strip())]
+        """Sender and text, without what the agent added to the user's messages or wrote in their
+        name."""
+        own = (
+            (sender, text)
+            for sender, text in self.words
+            if not text.lstrip().startswith(NOT_THE_USERS)
+        )
+        return [
+            (sender, words) for sender, text in own if (words := re.sub(ADDED, " ", text).strip())
+        ]
 
     def tool_work(self) -> tuple[list[str], list[tuple[str, str]], Counter[str]]:
-        """The files written, each failed call with its error, and how often each tool was called."""
+        """The files written, each failed call with its error, and how often each tool was
+        called."""
         files, failures = [f"{path} (apply_patch)" for path in self.patched], []
         for call, output, marked in self.results:
             tool, arguments = self.calls.get(call, ("", None))
@@ -232,7 +309,9 @@ class Transcript:
 
 
 def _counts(usage: Row) -> tuple[int, int, int]:
-    prompt, cached, output = (int(usage.get(f"{kind}_tokens") or 0) for kind in ("input", "cached_input", "output"))
+    prompt, cached, output = (
+        int(usage.get(f"{kind}_tokens") or 0) for kind in ("input", "cached_input", "output")
+    )
     return prompt, cached, output
 
 
@@ -245,7 +324,8 @@ def _as_dict(arguments: Any) -> Row:
 
 def read_transcript(path: str | os.PathLike[str]) -> Transcript:
     with open(path, "rb") as file:
-        # A damaged line becomes an empty row, which is counted. One with no line break is still being written.
+        # A damaged line becomes an empty row, which is counted. One with no line break is still
+        # being written.
         rows = ((next(parsed([line]), {}), line.endswith(b"\n")) for line in file if line.strip())
         return Transcript(os.fspath(path), (row for row, whole in rows if row or whole))
 
@@ -253,4 +333,6 @@ def read_transcript(path: str | os.PathLike[str]) -> Transcript:
 def read_both_ends(path: str, size: int) -> Transcript:
     """Only the first and last `size` bytes of a log that is more than twice as long."""
     with open(path, "rb") as file:
-        return Transcript(path, parsed([*file.readlines(size), *reversed(list(lines_backwards(path, size)))]))
+        return Transcript(
+            path, parsed([*file.readlines(size), *reversed(list(lines_backwards(path, size)))])
+        )

@@ -1,4 +1,5 @@
-"""Paid turns, each once. Operit repeats a turn's totals on its user row, split replies and branches."""
+"""Paid turns, each once. Operit repeats a turn's totals on its user row, split replies and
+branches."""
 
 from __future__ import annotations
 
@@ -26,7 +27,8 @@ NEIGHBOURS = 5  # turns on each side
 TOGETHER_MS = 5000  # what starts with a turn starts within this of it
 LIVE_ROWS = "FROM token_usage_records WHERE configId != '' AND typeof(occurredAtMs) = 'integer'"
 LEDGER_PROMPT = (
-    "coalesce(totalInputTokens, cachedInputTokens + coalesce(uncachedInputTokens, 0) + coalesce(cacheWriteTokens, 0))"
+    "coalesce(totalInputTokens, cachedInputTokens + coalesce(uncachedInputTokens, 0) + "
+    "coalesce(cacheWriteTokens, 0))"
 )
 
 
@@ -51,7 +53,10 @@ def turn_key(message: Message) -> tuple[int, int, int]:
 def paid_turns(chats: Sequence[Chat], messages: Iterable[Message]) -> list[Message]:
     """One row for each paid turn, in order of sending, from the oldest chat that holds it."""
     age = {chat.id: number for number, chat in enumerate(chats)}
-    paid = sorted((m for m in messages if m.prompt and m.chat in age), key=lambda m: (age[m.chat], m.timestamp))
+    paid = sorted(
+        (m for m in messages if m.prompt and m.chat in age),
+        key=lambda m: (age[m.chat], m.timestamp),
+    )
     answered = {m.sent_at for m in paid if m.sender == "ai"} | {0}
     turns: dict[tuple[int, int, int], Message] = {}
     for message in paid:
@@ -75,11 +80,13 @@ def _looks_reported(turn: Message, last_prompt: int) -> bool:
 
 
 def guessed_turns(turns: Sequence[Message]) -> set[Message]:
-    """The turns whose counts the app made up, as far as they show it without a ledger. They come in order of sending.
+    """The turns whose counts the app made up, as far as they show it without a ledger. They come in
+    order of sending.
 
-    The app takes the messages that it sent last time as cached, so its guess is mostly the last prompt, to the token.
-    A server's count is in whole blocks, or just off that prompt. One count can look so by chance, so a turn is a
-    guess unless most cached counts around it, on the same configuration and model, look reported.
+    The app takes the messages that it sent last time as cached, so its guess is mostly the last
+    prompt, to the token. A server's count is in whole blocks, or just off that prompt. One count
+    can look so by chance, so a turn is a guess unless most cached counts around it, on the same
+    configuration and model, look reported.
     """
     guessed = set()
     routes: dict[tuple[str, str], tuple[list[tuple[Message, int]], list[bool]]] = {}
@@ -107,8 +114,13 @@ def rated_turns(database: sqlite3.Connection, turns: Sequence[Message]) -> dict[
     """Each chat's turns, without the estimated and unreported ones."""
     began, reports = _ledger_began(database), {}
     if began < math.inf:
-        query = f"SELECT model, group_concat(occurredAtMs) {LIVE_ROWS} AND cachedInputTokens IS NOT NULL GROUP BY 1"
-        reports = {model: sorted(map(int, times.split(","))) for model, times in database.execute(query)}
+        query = (
+            f"SELECT model, group_concat(occurredAtMs) {LIVE_ROWS} AND cachedInputTokens IS NOT "
+            "NULL GROUP BY 1"
+        )
+        reports = {
+            model: sorted(map(int, times.split(","))) for model, times in database.execute(query)
+        }
     guessed = guessed_turns(turns)
     ever_cached = {turn.model for turn in turns if turn.cached}
     rated = defaultdict(list)
@@ -119,7 +131,9 @@ def rated_turns(database: sqlite3.Connection, turns: Sequence[Message]) -> dict[
             at = bisect_left(times, started_at(turn) - TOGETHER_MS)
             reported = at < len(times) and times[at] <= end and provider not in ON_PHONE
         else:
-            reported = turn not in guessed and (provider in ALWAYS_REPORT or turn.model in ever_cached)
+            reported = turn not in guessed and (
+                provider in ALWAYS_REPORT or turn.model in ever_cached
+            )
         if reported and 0 <= turn.cached <= turn.prompt:
             rated[turn.chat].append(turn)
     return dict(rated)
@@ -129,13 +143,16 @@ def hit_rate(turns: Sequence[Message]) -> float:
     return sum(turn.cached for turn in turns) / sum(turn.prompt for turn in turns)
 
 
-def hit_rates(database: sqlite3.Connection, turns: Sequence[Message]) -> dict[str, tuple[float, int]]:
+def hit_rates(
+    database: sqlite3.Connection, turns: Sequence[Message]
+) -> dict[str, tuple[float, int]]:
     """Each chat's hit rate, and the number of turns behind it."""
     return {chat: (hit_rate(own), len(own)) for chat, own in rated_turns(database, turns).items()}
 
 
 def overall_hit_rate(database: sqlite3.Connection, rated: Iterable[Message]) -> float | None:
-    """Over every logged request, side calls and deleted chats included, and the turns from before the log."""
+    """Over every logged request, side calls and deleted chats included, and the turns from before
+    the log."""
     began = _ledger_began(database)
     sums = [(turn.cached, turn.prompt) for turn in rated if ended_at(turn) < began]
     if began < math.inf:
@@ -143,6 +160,8 @@ def overall_hit_rate(database: sqlite3.Connection, rated: Iterable[Message]) -> 
             f"SELECT provider, sum(cachedInputTokens), sum({LEDGER_PROMPT}) {LIVE_ROWS} "
             f"AND cachedInputTokens BETWEEN 0 AND {LEDGER_PROMPT} GROUP BY 1"
         )
-        sums += [row[1:] for row in database.execute(query) if provider_type(row[0]) not in ON_PHONE]
+        sums += [
+            row[1:] for row in database.execute(query) if provider_type(row[0]) not in ON_PHONE
+        ]
     prompt = sum(prompt for _, prompt in sums)
     return sum(cached for cached, _ in sums) / prompt if prompt else None

@@ -6,7 +6,10 @@ WORDS = {
     "watch": ("watch", "留意"),
     "suggest": ("suggest handoff", "建议交接"),
     "strong": ("strongly recommend", "强烈建议交接"),
-    "columns": ("verdict|window tok|msgs|think%|tools%|hit|title", "结论|窗口 token|消息|思考%|工具%|命中|标题"),
+    "columns": (
+        "verdict|window tok|msgs|think%|tools%|hit|title",
+        "结论|窗口 token|消息|思考%|工具%|命中|标题",
+    ),
     "source_backup": (
         "Snapshot: {} (a backup, {}; later messages are not in it)",
         "快照时间：{}（备份，{}；之后的消息不在其中）",
@@ -15,12 +18,18 @@ WORDS = {
         "Snapshot: {} (the app's live database, last written {})",
         "快照时间：{}（应用的实时数据库，最后写入：{}）",
     ),
-    "source_database": ("Snapshot: {} (a database file, last written {})", "快照时间：{}（数据库文件，最后写入：{}）"),
+    "source_database": (
+        "Snapshot: {} (a database file, last written {})",
+        "快照时间：{}（数据库文件，最后写入：{}）",
+    ),
     "source_transcripts": (
         "Snapshot: {} (the agent's logs, last written {})",
         "快照时间：{}（智能体的日志，最后写入：{}）",
     ),
-    "packed": ("Compressed logs left out: {}. acb check reads them.", "有 {} 份压缩日志没有读取，acb check 可以读。"),
+    "packed": (
+        "Compressed logs left out: {}. acb check reads them.",
+        "有 {} 份压缩日志没有读取，acb check 可以读。",
+    ),
     "unread": ("Lines that could not be read: {:,}.", "有 {:,} 行无法读取。"),
     "just_now": ("just now", "刚刚"),
     "minutes": ("{} minutes ago", "{} 分钟前"),
@@ -28,19 +37,29 @@ WORDS = {
     "days": ("{} days ago", "{} 天前"),
     "future": ("ahead of this clock: check --tz", "晚于当前时间，请检查 --tz"),
     "overall": ("Overall hit rate: {:.1%}.", "总体命中率：{:.1%}。"),
-    "overall_main": ("Overall hit rate, without subagents: {:.1%}.", "总体命中率（不含子智能体）：{:.1%}。"),
-    "no_overall": ("Overall hit rate: unknown, since no provider reported it.", "总体命中率：未知，服务商没有报告。"),
+    "overall_main": (
+        "Overall hit rate, without subagents: {:.1%}.",
+        "总体命中率（不含子智能体）：{:.1%}。",
+    ),
+    "no_overall": (
+        "Overall hit rate: unknown, since no provider reported it.",
+        "总体命中率：未知，服务商没有报告。",
+    ),
     "low_chats": (
         "Long chats with a low hit rate: {} ({} above, marked !).",
         "命中率偏低的长对话：{} 个（上表有 {} 个，标为 !）。",
     ),
     "no_mend": (
-        "A hand-off will not mend a low hit rate. The cache_check Skill finds the cause (on a computer: acb check).",
+        "A hand-off will not mend a low hit rate. The cache_check Skill finds the cause (on a "
+        "computer: acb check).",
         "交接解决不了命中率低的问题。请用 cache_check 技能查找原因（在电脑上：acb check）。",
     ),
     "error": ("Error: {}", "错误：{}"),
     "failed": ("failed: {}", "failed：{}"),
-    "total": ("{} conversations total, {} flagged for hand-off.", "共 {} 个对话，其中 {} 个建议交接。"),
+    "total": (
+        "{} conversations total, {} flagged for hand-off.",
+        "共 {} 个对话，其中 {} 个建议交接。",
+    ),
     "score": ("{}: {} points (id {})", "{}：{} 分（id {}）"),
     "window_tokens": ("window of {:,} tokens", "窗口 {:,} token"),
     "think_share": ("thinking is {:.1%} of the stored text", "思考占已存文本的 {:.1%}"),
@@ -64,14 +83,19 @@ WORDS = {
         "skipped：仍在预算之内（约 {:,} / {:,} token）。加 --force 可强制起草。",
     ),
     "completed": (
-        "completed: {}\nTokens (estimated): {:,} before, {:,} after. Fill in each [[TODO]], then run --verify on it.",
-        "completed：{}\ntoken（估算）：之前 {:,}，之后 {:,}。请补全每个 [[TODO]]，再用 --verify 检查。",
+        "completed: {}\nTokens (estimated): {:,} before, {:,} after. Fill in each [[TODO]], then "
+        "run --verify on it.",
+        "completed：{}\ntoken（估算）：之前 {:,}，之后 {:,}。请补全每个 [[TODO]]，再用 --verify "
+        "检查。",
     ),
     "verified": ("OK: the hand-off is complete.", "OK：交接文档完整。"),
     "missing": ("The section '{}' is missing or empty.", "缺少“{}”一节，或该节为空。"),
     "unfilled": ("Line {}: a [[TODO]] is still open.", "第 {} 行：还有未补全的 [[TODO]]。"),
     "secret": ("Line {}: this looks like a key or password.", "第 {} 行：疑似密钥或密码。"),
-    "markup": ("Line {}: thinking or raw tool output does not belong here.", "第 {} 行：不应包含思考或原始工具输出。"),
+    "markup": (
+        "Line {}: thinking or raw tool output does not belong here.",
+        "第 {} 行：不应包含思考或原始工具输出。",
+    ),
     "too_long": ("About {:,} tokens, over the budget of {:,}.", "约 {:,} token，超出预算 {:,}。"),
     "handoff": ("Hand-off", "交接"),
     "goal": ("Goal", "目标"),
@@ -84,7 +108,10 @@ WORDS = {
         "上面是用户后来的要求：只留未完成的，按顺序排好",
     ),
     "files": ("Changed files and artifacts", "改动的文件与产物"),
-    "files_todo": ("add any others, such as those made by commands", "补充其余的，例如命令生成的文件"),
+    "files_todo": (
+        "add any others, such as those made by commands",
+        "补充其余的，例如命令生成的文件",
+    ),
     "failures": ("Known failures", "已知的失败"),
     "failures_todo": ("which are still open", "哪些仍未解决"),
     "results": ("Important tool results", "重要的工具结果"),
@@ -97,34 +124,48 @@ WORDS = {
     "tail_todo": ("add what was said since the snapshot", "补上快照之后的内容"),
     "left_out": ("({} earlier ones left out)", "（省略了更早的 {} 条）"),
     "unedited": (
-        "Drafted from the chat's log, by no model. The open steps are the user's later requests, and may be done. "
+        "Drafted from the chat's log, by no model. The open steps are the user's later requests, "
+        "and may be done. "
         "Check the files before you rely on it.",
-        "本文由对话日志自动整理，未经模型加工。“未完成的步骤”是用户后来提的要求，有些可能已经做完。请先核对文件再动手。",
+        "本文由对话日志自动整理，未经模型加工。“未完成的步骤”是用户后来提的要求，"
+        "有些可能已经做完。请先核对文件再动手。",
     ),
-    "ends_only": ("\n(The log is very long, and its middle was not read.)\n", "\n（日志太长，中间部分没有读取。）\n"),
+    "ends_only": (
+        "\n(The log is very long, and its middle was not read.)\n",
+        "\n（日志太长，中间部分没有读取。）\n",
+    ),
     "not_logged": ("(The log shows none.)", "（日志里没有。）"),
     "cold_claude_code": (
-        "Message held: the cache went cold in this pause of {}, so {:,} tokens would be sent again, uncached.",
+        "Message held: the cache went cold in this pause of {}, so {:,} tokens would be sent "
+        "again, uncached.",
         "消息已暂缓发送：停了 {}，缓存已过期，{:,} token 要全部重新发送、重新计费。",
     ),
     "cold_codex": (
-        "Message held: after a pause of {} the cache is probably cold, so up to {:,} tokens would be sent again, "
+        "Message held: after a pause of {} the cache is probably cold, so up to {:,} tokens would "
+        "be sent again, "
         "uncached.",
         "消息已暂缓发送：停了 {}，缓存多半已失效，最多 {:,} token 要重新发送、重新计费。",
     ),
-    "go_on": ("- To go on here, send it again. It will not be held twice.", "- 想在这里继续：再发一次即可，不会再拦。"),
+    "go_on": (
+        "- To go on here, send it again. It will not be held twice.",
+        "- 想在这里继续：再发一次即可，不会再拦。",
+    ),
     "start_afresh": (
         "- To start a new chat from a hand-off draft, made at no cost, type {} and send:",
         "- 想换新对话：交接草稿已经写好（不花 token）。输入 {}，再发送：",
     ),
-    "first_message": ("Read {} and then answer my message in {}", "请先读 {} ，再回答我写在 {} 里的消息"),
+    "first_message": (
+        "Read {} and then answer my message in {}",
+        "请先读 {} ，再回答我写在 {} 里的消息",
+    ),
     "message_kept": (
         "What you typed is in that .txt file, for a week.",
         "你刚才输入的内容就在这个 .txt 文件里，保留一周。",
     ),
     "attach_again": ("Attachments are not kept: add them again.", "附件没有保存，请重新添加。"),
     "long_chat": (
-        "This chat has reached {:,} tokens, past your hand-off size of {:,}, and every request reads them all again. "
+        "This chat has reached {:,} tokens, past your hand-off size of {:,}, and every request "
+        "reads them all again. "
         "At the next break in the work, use {} to go on in a new chat.",
         "这个对话已有 {:,} token，超过了交接阈值 {:,}，之后每次请求都要把它们重读一遍。"
         "做完手头这一步，可以用 {} 换到新对话。",

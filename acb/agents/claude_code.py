@@ -1,0 +1,132 @@
+"""The record of Claude Code."""
+
+from typing import Any
+
+from acb.agents.head import Head
+from acb.agents.record import BY_HAND, Agent, Bug, Home, InUse, Reader, Setting
+from acb.words import phrase
+
+CLAUDE_LOGS = r"/projects/[^/]+/[0-9a-f-]{36}(/subagents/agent-[\w-]+)?\.jsonl$"
+CLAUDE_RESERVE = (
+    33_000  # Claude Code summarises this far short of autoCompactWindow, which starts at 100,000
+)
+CLAUDE_REPLY_ROOM = 20_000  # its older setting is a percentage of the model's window less this
+CLAUDE_IDLE_LEAST = (
+    100_000  # it summarises no smaller window while idle, and only with the 1-hour cache
+)
+
+
+def _is_claude_code(file: Head) -> bool:
+    if file.has_keys("parentUuid|leafUuid|isSidechain|isSnapshotUpdate"):
+        return True
+    is_lines = file.suffix != ".json" and file.has_keys("type", "sessionId|message")
+    return is_lines or file.named(r"([0-9a-f-]{36}|agent-\w+)\.jsonl")
+
+
+def _claude_lifetime(key: str) -> Setting:
+    def variable(minutes: int, _: InUse) -> dict[str, Any]:
+        return {"ENABLE_PROMPT_CACHING_1H" if minutes >= 60 else "FORCE_PROMPT_CACHING_5M": 1}
+
+    return Setting(
+        lambda minutes, _: {key: "1h" if minutes >= 60 else "5m"},
+        since="2.1.242",
+        older=Setting(variable, "environment", since="2.1.108"),
+        overridden_by=("env.FORCE_PROMPT_CACHING_5M",),
+    )
+
+
+def _claude_idle_summary(tokens: int, in_use: InUse) -> dict[str, Any]:
+    keys = {"idleCompaction": True, "env": {"CLAUDE_CODE_IDLE_COMPACT_MIN_TOKENS": str(tokens)}}
+    return keys if tokens >= CLAUDE_IDLE_LEAST and in_use.long_cache else {}
+
+
+def _claude_percentage(tokens: int, in_use: InUse) -> dict[str, Any]:
+    window = (
+        200_000 if in_use.largest_logged <= 200_000 else 1_000_000
+    )  # the larger one is a choice, not the model's
+    return {"CLAUDE_AUTOCOMPACT_PCT_OVERRIDE": round(100 * tokens / (window - CLAUDE_REPLY_ROOM))}
+
+
+AGENT = Agent(
+    "claude_code",
+    "Claude Code",
+    (Reader("claude_code", "claude_code:read", _is_claude_code, own_paths=CLAUDE_LOGS),),
+    home=Home(
+        {"Claude Code": ("$CLAUDE_CONFIG_DIR", "~/.claude")},
+        (".claude", ".credentials.json", "settings.json", "history.jsonl"),
+        ("projects",),
+        # Named for a folder's path, or holding a session's id
+        r"projects/((\w-)?-[^/]*/|[^/]+/[0-9a-f-]{36})",
+    ),
+    builds_prompt=True,
+    settings_file="~/.claude/settings.json",
+    remedies={
+        "summary_at": Setting(
+            lambda tokens, _: {"autoCompactWindow": tokens + CLAUDE_RESERVE},
+            since="2.1.89",
+            least=100_000 - CLAUDE_RESERVE,
+            older=Setting(_claude_percentage, "environment"),
+            overridden_by=(
+                "env.CLAUDE_CODE_AUTO_COMPACT_WINDOW",
+                "modelSettings.*.autoCompactWindow",
+            ),
+        ),
+        "summary_before_pause": Setting(_claude_idle_summary, since="2.1.290", older=BY_HAND),
+        "main_lifetime_minutes": _claude_lifetime("promptCacheTtl"),
+        "subagent_lifetime_minutes": _claude_lifetime("subagentPromptCacheTtl"),
+    },
+    lifetime_for_claude_only=True,
+    summary_command="/compact",
+    new_chat_command="/clear",
+    keeps_logs=(30, "cleanupPeriodDays"),
+    bugs=(  # from its changelog
+        Bug("resume", "2.1.69", "2.1.90", "changed_at_resume", phrase("resuming missed the cache")),
+        Bug("base_url", "0", "2.1.181", "unreliable", phrase("caching behind a custom base URL")),
+        Bug("gateway", "0", "2.1.237", "unreliable", phrase("caching behind a gateway")),
+        Bug(
+            "tool_schemas",
+            "0",
+            "2.1.89",
+            "changed_unasked",
+            phrase("tool schemas changed in mid-session"),
+        ),
+        Bug(
+            "language_server",
+            "0",
+            "2.1.235",
+            "changed_unasked",
+            phrase("a language server's reconnect changed the tools"),
+        ),
+        Bug(
+            "telemetry",
+            "0",
+            "2.1.108",
+            "expired_early",
+            phrase("with telemetry off, the cache lasted only 5 minutes"),
+        ),
+        Bug(
+            "downgraded_hour",
+            "2.1.108",
+            "2.1.129",
+            "expired_early",
+            phrase("the 1-hour cache fell back to 5 minutes"),
+        ),
+    ),
+    summary_tokens=12_000,
+    summary_output=3_000,
+    summary_reads_cache=True,
+    advice={
+        "caching_off": phrase(
+            "Nothing was written to the cache. Unset DISABLE_PROMPT_CACHING if you set it; else "
+            "try without the gateway."
+        )
+    },
+    start_holds=phrase(
+        "That start is the system prompt, tools, MCP servers, Skills and CLAUDE.md; /context "
+        "gives each one's size."
+    ),
+    prefix_lies_in=phrase(
+        "Claude Code sends its tools first (MCP servers, and tools loaded by a search), then its "
+        "system prompt, then CLAUDE.md. /context shows each one's size."
+    ),
+)

@@ -1,0 +1,46 @@
+"""The record of Codex."""
+
+from acb.agents.head import Head
+from acb.agents.record import BY_HAND, Agent, Home, Reader, Setting
+from acb.words import phrase
+
+CODEX_LOGS = r"/sessions/\d{4}/\d\d/\d\d/rollout-[^/]+\.jsonl$"
+
+
+def _is_codex(file: Head) -> bool:
+    return file.has_keys("timestamp", "type", "payload") or file.named(r"rollout-.*\.jsonl(\.zst)?")
+
+
+AGENT = Agent(
+    "codex",
+    "Codex",
+    (Reader("codex", "codex:read", _is_codex, own_paths=CODEX_LOGS),),
+    home=Home(
+        {"Codex": ("$CODEX_HOME", "~/.codex")},
+        (".codex", "auth.json", "config.toml", "history.jsonl", "session_index.jsonl"),
+        ("sessions", "archived_sessions"),
+        r"(archived_)?sessions/(\d+/)*rollout-",
+    ),
+    zero_is_ambiguous=True,
+    builds_prompt=True,
+    settings_file="~/.codex/config.toml",
+    remedies={
+        "summary_at": Setting(lambda tokens, _: {"model_auto_compact_token_limit": tokens}),
+        "summary_before_pause": BY_HAND,
+    },
+    summary_command="/compact",
+    new_chat_command="/new",
+    summary_tokens=10_000,
+    summary_output=3_000,  # assumed: the public logs do not show it
+    summary_reads_cache=True,
+    advice={
+        "caching_off": phrase("This provider never read from its cache. Try without the gateway.")
+    },
+    start_holds=phrase(
+        "That start is Codex's instructions, the MCP servers in config.toml, Skills and AGENTS.md."
+    ),
+    prefix_lies_in=phrase(
+        "Look at the MCP servers in config.toml, and at AGENTS.md, which follows Codex's own "
+        "instructions."
+    ),
+)

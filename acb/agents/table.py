@@ -1,0 +1,34 @@
+"""The record of a usage table, which also serves an agent that we do not know."""
+
+from itertools import product
+
+from acb.agents.head import Head
+from acb.agents.record import BY_HAND, Agent, Reader
+
+CONVERSATION = "conversation_id|conversation|session_id|session|chat_id|thread_id"
+USAGE = "usage|usage_metadata|prompt_tokens|input_tokens|prompt_token_count|total_input_tokens|cached_tokens|cached"
+
+
+def _is_usage_rows(file: Head) -> bool:
+    in_response = file.has_keys(CONVERSATION, "response") and '"usage' in file.text
+    return bool(file.records) and (in_response or file.has_keys(CONVERSATION, USAGE))
+
+
+def _is_table(file: Head) -> bool:
+    prompts = ("prompt_tokens", "input_tokens", "total_input_tokens", "prompt_token_count")
+    flattened = "|".join(
+        map("_".join, product(("", "response"), ("", "usage", "usage_metadata"), prompts))
+    )
+    other = f"{CONVERSATION}|time|timestamp|model"
+    return file.suffix == ".xlsx" or file.has_columns(f"{USAGE}|prompt|{flattened}", other)
+
+
+USAGE_ROWS = Reader("table", "table:read_usage_rows", _is_usage_rows, one_file=True)
+TABLE = Reader("table", "table:read_table", _is_table, one_file=True, loose=True)
+
+AGENT = Agent(
+    "table",
+    "",
+    (USAGE_ROWS, TABLE),
+    remedies=dict.fromkeys(["summary_at", "summary_before_pause", "lifetime_minutes"], BY_HAND),
+)

@@ -1,0 +1,161 @@
+"""The commands that read a history."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from acb.cli.options import PATH, history, load_account, options, print_json
+from acb.replay.remedies import REMEDIES, Remedy
+from acb.skills import InputError
+from acb.stats.groups import BY
+
+FIX_DATE = click.option(
+    "--fix-date", metavar="DATE", help="Did it pay? Price what came since this day the old way."
+)
+
+
+@click.command()
+@history
+@click.option(
+    "--by", type=click.Choice(list(BY), case_sensitive=False), help="Split the bill by this."
+)
+@FIX_DATE
+@click.option(
+    "--details",
+    is_flag=True,
+    help="Give the whole answer, with no title, project, path or private name.",
+)
+def check(as_json: bool, by: str | None, details: bool, **given: Any) -> None:
+    """Give the cost, the best change, what the money went on, and the cache's health."""
+    account = load_account(usage_only=True, private=not details, **given)
+    from acb.answer.sharing import shared
+    from acb.present.text import check, notes
+    from acb.present.text.terminal import print_blocks
+
+    if details:
+        account = shared(account)
+    if as_json:
+        return print_json(
+            check.as_json(account, by, not details)
+            | ({"details": notes.details(account)} if details else {})
+        )
+    if by:
+        blocks = check.split_by(account, by, not details)
+    elif details:
+        blocks = [block for section in check.sections(account).values() for block in section]
+    else:
+        blocks = check.first_screen(
+            account,
+            footer=account.say(
+                "More: add --details or --by day; or put why, whatif or report in place of check."
+            ),
+        )
+    return print_blocks([*blocks, *(notes.detail_blocks(account) if details else [])])
+
+
+@click.command()
+@history
+@click.option(
+    "--top",
+    type=click.IntRange(1),
+    default=5,
+    show_default=True,
+    metavar="N",
+    help="How many misses.",
+)
+def why(as_json: bool, top: int, **given: Any) -> None:
+    """Explain the costliest misses, one by one."""
+    account = load_account(usage_only=True, **given)
+    from acb.present.text.terminal import print_blocks
+    from acb.present.text.why import why_blocks, why_json
+
+    if as_json:
+        print_json(why_json(account, top))
+    else:
+        print_blocks(why_blocks(account, top))
+
+
+@click.command()
+@history
+@click.option("--out", type=PATH, default="report", show_default=True, help="The folder to write.")
+@click.option("--page", is_flag=True, help="Write only report.html and issue.md.")
+@click.option(
+    "--titles", is_flag=True, help="Include titles, projects and your own names. They are private."
+)
+@FIX_DATE
+@click.option("--screens", type=PATH, help="A folder of your UI dumps, for the figures on pruning.")
+def report(
+    as_json: bool, out: Path, page: bool, titles: bool, screens: Path | None, **given: Any
+) -> None:
+    """Write report.html, issue.md and the figures, ready to share."""
+    account = load_account(usage_only=False, **given)
+    from acb.answer.sharing import shared
+    from acb.present.export.report import write_report
+    from acb.present.text.issue import conversation_key, written_blocks
+    from acb.present.text.terminal import print_blocks
+
+    to_share = shared(account, titles)
+    files = write_report(to_share, out, titles=titles, screens=screens, page=page)
+    if as_json:
+        print_json(
+            {
+                "files": list(map(str, files)),
+                "conversations": conversation_key(account),
+                "names": to_share.real_names,
+            }
+        )
+    else:
+        print_blocks(written_blocks(account, to_share, files))
+
+
+def _option(remedy: Remedy) -> Any:
+    value: dict[str, Any] = {
+        "type": float if remedy.unit == "MINUTES" else int,
+        "metavar": remedy.unit,
+    }
+    return click.option(
+        remedy.flag, remedy.name, help=remedy.help, **(value if remedy.unit else {"is_flag": True})
+    )
+
+
+@click.command()
+@history
+@options(*map(_option, REMEDIES.values()))
+@click.option(
+    "--agent", metavar="SOURCE", help="Of several histories, change only this one, such as codex."
+)
+def whatif(as_json: bool, **given: Any) -> None:
+    """Print the plan, or replay a policy of your own."""
+    from acb.answer import Answer
+    from acb.present.text.steps import plan_json
+    from acb.present.text.terminal import print_blocks
+    from acb.present.text.whatif import whatif
+
+    policy = {name: given.pop(name) for name in (*REMEDIES, "agent")}
+    wants_plan = all(
+        value is None or value is False for name, value in policy.items() if name != "agent"
+    )
+    account = load_account(usage_only=True, **given)
+    if wants_plan and policy["agent"]:
+        account = Answer.of(account.where(source=policy["agent"]))
+    result = whatif(account, **policy)
+    if result.table.empty:
+        raise InputError(result.text)
+    if not as_json:
+        return print_blocks(result.blocks)
+    backtest = {
+        "hit_rate_error": result.hit_rate_error,
+        "cost_error": result.cost_error,
+        "good": result.backtest_good,
+    }
+    return print_json(
+        {
+            **result.table.to_dict("index"),
+            "backtest": backtest,
+            "policy": policy,
+            "currency": account.settings.currency,
+            **{name: getattr(result, name) for name in ("text", "saving", "share", "low", "high")},
+            **({"plan": plan_json(account)} if wants_plan else {}),
+        }
+    )

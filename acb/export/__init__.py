@@ -1,1 +1,0 @@
-"""Figures and the report as files. This is the only layer that needs both the words and the plots."""

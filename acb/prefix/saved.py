@@ -1,0 +1,163 @@
+"""Find and read the prompts and request bodies that a user names."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+from acb.prefix.bodies import Body, Request, as_request, opening, parsed, render
+from acb.settings import Settings, read_settings
+from acb.skills import InputError, errors_in
+from acb.text_files import read_json, read_text
+from acb.words import problem
+
+BODY_LIMIT_MB = 64
+PROMPT_LIMIT_MB = 16
+LONGEST_PATH = 4096
+_WORD = r'[^\s{}<>|"*?]'
+FILE_NAME = re.compile(
+    rf"(?:~?/{_WORD}+/|~[/\\]|\.\.?[/\\]|[a-z]:[/\\]|\\\\).*"  # it starts as a path does
+    rf"|{_WORD}+\.[a-z][a-z\d]{{1,5}}"  # one word with an ending
+    # A few, with a usual ending
+    rf"|(?:{_WORD}+ ){{1,3}}{_WORD}+\.(?:md|markdown|txt|jsonl?|ya?ml|toml|xml|prompt)",
+    re.I,
+)
+LATER_NAME = re.compile(r"after|new|second|later|后|新", re.I)
+
+
+class Prompt(str):
+    """Text that is known to be a prompt, and so is never taken for a file's name."""
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        """A notebook shows its lines, without quotes and escapes."""
+        printer.text(str(self))
+
+
+@contextmanager
+def speaking(lang: str | None) -> Iterator[str]:
+    """`lang`, else that of acb.toml. Errors leave in it, that for JSON nested past Python's limit
+    among them."""
+    chosen = (Settings().tweak(lang=lang) if lang else read_settings()).lang
+    with errors_in(chosen):
+        try:
+            yield chosen
+        except RecursionError:
+            raise problem(
+                "{name} is nested too deeply to be a real file of this kind.", name="JSON"
+            ) from None
+
+
+def as_path(name: str | os.PathLike[str]) -> Path:
+    """Windows's "Copy as path" puts quotes around it."""
+    return Path(os.path.expanduser(name.strip().strip('"') if isinstance(name, str) else name))
+
+
+def _prompt_file(given: str | Path) -> Path | None:
+    """The file that `given` names. None if `given` is the text itself."""
+    if isinstance(given, os.PathLike):
+        return as_path(given)
+    if not isinstance(given, str):
+        raise problem("Pass a prompt's text or its file, not a {kind}.", kind=type(given).__name__)
+    name = given.strip().strip('"')
+    if isinstance(given, Prompt) or "\n" in given or not 0 < len(name) < LONGEST_PATH:
+        return None
+    if os.path.exists(path := as_path(given)):
+        return path
+    if FILE_NAME.fullmatch(name):
+        raise problem(
+            "There is no file {place}. Check its name and folder. If this is the prompt itself, "
+            "end it with a line break.",
+            place=path.absolute(),
+        )
+    return None
+
+
+def read_prompt(given: str | Path) -> Prompt:
+    if (file := _prompt_file(given)) is None:
+        return Prompt(given)
+    if "\0" in (text := read_text(file, PROMPT_LIMIT_MB)):
+        raise problem(
+            "{name} is damaged or not text. Save it again with the encoding UTF-8.", name=file.name
+        )
+    if not text:  # as a failed export leaves it
+        raise problem("{name} is empty. Save it again.", name=file.name)
+    return Prompt(text)
+
+
+def read_request(given: str | Path | Body) -> Request:
+    """From a dict, a string of JSON, or a file."""
+    value = parsed(given)
+    file = as_path(value) if isinstance(value, str | os.PathLike) else None
+    if (request := as_request(read_json(file, BODY_LIMIT_MB) if file else value)) is None:
+        raise (
+            problem(
+                "{name} is not a request body: it has no messages, input or contents. Pass the "
+                "JSON sent to the provider.",
+                name=file.name,
+            )
+            if file
+            else problem(
+                "This is not a request body: it has no messages, input or contents. Pass the JSON "
+                "sent to the provider."
+            )
+        )
+    return request
+
+
+def in_sent_order(bodies: dict[Path, Request]) -> list[Path]:
+    """A body comes before those that go on from its last two messages.
+
+    Where that does not tell, the numbers in the names do (2.json before 10.json). Names that differ
+    in more than their numbers go by how many messages the bodies have, and then `before` goes
+    before `after`.
+    """
+    order = sorted(
+        bodies, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(24), file.name)
+    )
+    if len({re.sub(r"\d+", "", file.name) for file in order}) > 1 and not all(
+        f.name[0].isdigit() for f in order
+    ):
+        order.sort(
+            key=lambda file: (len(bodies[file].messages), bool(LATER_NAME.search(file.stem)))
+        )
+    said = {file: body.messages[len(opening(body)) :] for file, body in bodies.items()}
+    pairs = {
+        file: list(pairwise([0, *(hash(render(message)) for message in said[file])]))
+        for file in order
+    }
+    held = {file: set(pairs[file]) for file in order}
+    holds_end_of = {
+        file: {other for other in order if not held[file].isdisjoint(pairs[other][-1:])}
+        for file in order
+    }
+    earlier = {
+        file: {other for other in holds_end_of[file] if file not in holds_end_of[other]}
+        for file in order
+    }
+    sent: list[Path] = []
+    while order:
+        sent.append(next((file for file in order if earlier[file].issubset(sent)), order[0]))
+        order.remove(sent[-1])
+    return sent
+
+
+def sort_folder(folder: str | Path) -> tuple[list[Path], list[InputError]]:
+    """The bodies in the order in which they were sent, and why each other .json file is none."""
+    place = as_path(folder)
+    if not os.path.isdir(place):
+        raise problem(
+            "{place} is one file, where a folder of request bodies is needed."
+            if os.path.exists(place)
+            else "There is no folder {place}. Name the one that holds the request bodies.",
+            place=place.absolute(),
+        )
+    bodies, passed_over = {}, []
+    for file in sorted(place.glob("[!.]*.[jJ][sS][oO][nN]")):
+        try:
+            bodies[file] = read_request(file)
+        except InputError as why:
+            passed_over.append(why)
+    return in_sent_order(bodies), passed_over

@@ -1,0 +1,1 @@
+"""The answer as sentences, tables, plots and exported files. Nothing here works out a number."""

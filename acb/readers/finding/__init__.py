@@ -1,0 +1,1 @@
+"""Finding histories in folders and zips, and handing each to its reader."""

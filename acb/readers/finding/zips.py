@@ -1,0 +1,104 @@
+"""Unpack a zip, within the stated limits."""
+
+import io
+import shutil
+import zipfile
+from collections.abc import Callable, Iterator
+from copy import copy
+from pathlib import Path, PurePosixPath
+
+from acb.agents.head import HEAD_BYTES
+from acb.skills import InputError, is_full, reason
+from acb.skills.operit import ZIP_ERRORS, chunks, open_member
+from acb.text_files import readable
+from acb.words import problem
+
+MAX_BYTES = 8 << 30
+MAX_EXPANSION = 500
+ALWAYS_ALLOWED = 64 << 20
+MAX_MEMBERS = 500_000
+NAME_IN_UTF8 = 1 << 11
+INFLATE_BYTES = 4 << 20
+
+
+def room_for(path: Path) -> int:
+    """The bytes to which a zip may expand, with all the zips in it."""
+    return min(MAX_BYTES, max(ALWAYS_ALLOWED, MAX_EXPANSION * path.stat().st_size))
+
+
+def _inside(member: zipfile.ZipInfo) -> Path:
+    """A member's name as a path that cannot leave the folder."""
+    name = member.filename
+    if (
+        not member.flag_bits & NAME_IN_UTF8
+    ):  # then it is in the encoding of the computer that made the zip
+        name = readable(name.encode("cp437", "replace").decode(errors="surrogateescape"))
+    parts = PurePosixPath(name.replace("\\", "/").replace(":", "_")).parts
+    return Path(*(part for part in parts if part.strip("./ ")))
+
+
+def inflated(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Iterator[bytes]:
+    """A member's bytes up to its stated size, for the caller to check. Faster than zipfile beside a
+    busy thread."""
+    from isal.igzip_lib import IgzipDecompressor, IsalError
+
+    if member.compress_type != zipfile.ZIP_DEFLATED:
+        yield from chunks(archive, member)
+        return
+    packed, inflater, room = copy(member), IgzipDecompressor(), member.file_size
+    packed.compress_type, packed.file_size = zipfile.ZIP_STORED, member.compress_size
+    try:
+        for data in chunks(archive, packed):
+            while (
+                room
+                and not inflater.eof
+                and (chunk := inflater.decompress(data, min(room, INFLATE_BYTES)))
+            ):
+                data, room = b"", room - len(chunk)
+                yield chunk
+    except IsalError:  # type: ignore[misc]
+        raise zipfile.BadZipFile from None
+
+
+def unpack(
+    path: Path, target: Path, wanted: Callable[[Path], bool], room: int, heads_only: bool
+) -> tuple[int, dict[Path, InputError]]:
+    """Write the wanted members, and the others as empty files. Returns the bytes used, and the
+    damaged members."""
+    damaged = {}
+    with zipfile.ZipFile(path) as archive:
+        members = [
+            member for member in archive.infolist() if not member.is_dir() and _inside(member).name
+        ]
+        chosen = {member for member in members if wanted(_inside(member))}
+        size = sum(member.file_size for member in chosen)
+        if size > room or len(members) > MAX_MEMBERS:
+            limits = {"gb": MAX_BYTES >> 30, "times": MAX_EXPANSION, "files": MAX_MEMBERS}
+            raise problem(
+                "{name} is past the limits for a zip: {gb} GB unpacked, {times} times its size, "
+                "and {files:,} files. Unpack it, and pass the folder.",
+                name=path.name,
+                **limits,
+            )
+        if any(member.flag_bits & 1 for member in chosen):
+            raise problem("{name} has a password. Unpack it, and pass the folder.", name=path.name)
+        for member in members:
+            file = target / _inside(member)
+            try:
+                file.parent.mkdir(parents=True, exist_ok=True)
+                file.touch()
+                if member in chosen:
+                    with open_member(archive, member) as source, file.open("wb") as saved:
+                        shutil.copyfileobj(
+                            io.BytesIO(source.read(HEAD_BYTES)) if heads_only else source, saved
+                        )
+            except ZIP_ERRORS:
+                damaged[file] = problem(
+                    "{member} in {name} is damaged. Make the zip again.",
+                    name=path.name,
+                    member=file.name,
+                )
+            except OSError as error:
+                why = "no_room_to_unzip" if is_full(error) else "cannot_unzip"
+                raise problem(why, name=path.name, detail=InputError(*reason(error))) from None
+    return size, damaged

@@ -1,0 +1,83 @@
+"""A file's bytes as text, however Excel, Notepad or PowerShell saved it."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from acb.words import problem
+
+ENCODINGS = [
+    "utf_8",
+    "utf_16",
+    "gb18030",
+    "cp1252",
+]  # gb18030 includes GBK; cp1252 is Western Excel's
+UNDECODED = re.compile(
+    r"(?<![^/\s])[^/\s]*[\udc80-\udcff][^/\s]*"
+)  # a name with bytes that are not UTF-8
+
+
+def readable(name: str | Path) -> str:
+    """A file's name as text. One that Chinese Windows wrote is in GBK, which other systems cannot
+    print."""
+    return UNDECODED.sub(
+        lambda part: part[0].encode(errors="surrogateescape").decode("gb18030", "replace"),
+        str(name),
+    )
+
+
+def read_text(path: Path, limit_mb: int = 64) -> str:
+    """The file's text, with every line ending in a plain newline."""
+    from charset_normalizer import (
+        from_bytes,  # here, since most commands start without reading any text
+    )
+
+    try:
+        if path.is_dir():
+            raise problem("{place} is a folder. Name a file in it.", place=path)
+        if path.stat().st_size > limit_mb << 20:
+            raise problem(
+                "{name} is larger than the limit of {limit} MB for this kind of file.",
+                name=path.name,
+                limit=limit_mb,
+            )
+        stored = path.read_bytes()
+    except FileNotFoundError:
+        raise problem(
+            "There is no file {place}. Check its name and folder.", place=path.absolute()
+        ) from None
+    except OSError as error:
+        raise problem("Cannot read {place}: {why}.", place=path, why=error.strerror) from None
+    # An encoding must decode the whole file. Judging how natural the text looks misreads short
+    # files and tables, so the sample that is judged is made too small to object to.
+    found = from_bytes(
+        stored,
+        steps=1,
+        chunk_size=1,
+        threshold=float("inf"),
+        cp_isolation=ENCODINGS,
+        preemptive_behaviour=False,
+    ).best()
+    if found is None:
+        raise problem(
+            "{name} is damaged or not text. Save it again with the encoding UTF-8.", name=path.name
+        )
+    return str(found).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_json(path: Path, limit_mb: int = 64) -> Any:
+    if not (text := read_text(path, limit_mb)).strip():
+        raise problem("{name} is empty. Save it again.", name=path.name)
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        raise problem(
+            "{name} is cut off or not JSON (line {line}). Save it again.",
+            name=path.name,
+            line=error.lineno,
+        ) from None
+    except (RecursionError, ValueError):  # the latter for a number of thousands of digits
+        raise problem(
+            "{name} is nested too deeply to be a real file of this kind.", name=path.name
+        ) from None

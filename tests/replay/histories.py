@@ -1,0 +1,40 @@
+"""Conversations on a perfect cache, for the replays."""
+
+from dataclasses import replace
+
+from tests.helpers import account, chat
+
+CLAUDE = {
+    "model": "claude-sonnet-4-5"
+}  # per million tokens: 3 sent, 0.3 read, 3.75 written, 6 written for an hour
+
+
+def growing(first, step, requests):
+    return [first + step * number for number in range(requests)]
+
+
+def perfect(sizes, **columns):
+    """Each request reads the one before. One that shrank reads the first."""
+    reads = [
+        0,
+        *(
+            before if before <= size else sizes[0]
+            for before, size in zip(sizes, sizes[1:], strict=False)
+        ),
+    ]
+    rows = chat(*zip(sizes, reads, strict=True), **columns)
+    return (
+        rows.assign(cache_write_tokens=rows.prompt_tokens - rows.cached_tokens)
+        if "model" in columns
+        else rows
+    )
+
+
+def from_agent(source, *chats, subagents=(), version="", **settings):
+    """As if that agent had logged them."""
+    history = account(*chats, block_tokens=1, **settings)
+    marked = history.conversations.assign(
+        subagent=history.conversations.conversation_id.isin(subagents)
+    )
+    requests = history.requests.assign(source=source, version=version)
+    return replace(history, source=source, requests=requests, conversations=marked)
