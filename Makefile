@@ -30,7 +30,7 @@ test: .venv/test
 	$(ON_SAMPLE) $(BIN)/pytest --nbval --nbval-current-env -n 2 --dist loadscope
 
 quick: .venv/test ## Without the slow tests and the notebooks
-	$(ON_SAMPLE) $(BIN)/pytest -m "not slow" -n 2 --dist loadscope tests
+	$(ON_SAMPLE) $(BIN)/pytest -m "not slow" -n 2 --dist loadscope acb tests
 
 translations: .venv/test ## Bring the Chinese catalogues in step with the English
 	$(BIN)/python -m tools.translations
