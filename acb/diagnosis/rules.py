@@ -4,8 +4,9 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from acb.diagnosis.arrays import Arrays, Columns, first_of, for_each
+from acb.diagnosis.arrays import Arrays, labels
 
 
 class Rule(NamedTuple):
@@ -104,10 +105,13 @@ LOSSES = (
 )
 
 
-def first_rules(s: Arrays) -> Columns:
-    """The `rule` that fits each row first, and its `cause`."""
-    first, causes = (
-        first_of({rule.name: rule.fits(s) for rule in RULES}),
-        {rule.name: rule.cause for rule in RULES},
-    )
-    return {"rule": first, "cause": for_each(first, lambda name: causes.get(name, "unknown"))}
+def first_rules(rows: Any) -> Any:
+    """The `rule` that fits each row first, and its `cause`: two columns."""
+    fits = [np.asarray(rule.fits(rows), bool) for rule in RULES]
+    found = {
+        "rule": np.select(fits, [rule.name for rule in RULES], ""),
+        "cause": np.select(fits, [rule.cause for rule in RULES], "unknown"),
+    }
+    if isinstance(rows, pd.DataFrame):
+        return pd.DataFrame(found, rows.index)
+    return {name: labels(column) for name, column in found.items()}
