@@ -11,11 +11,11 @@ from acb_gauge.errors import (
     reason,
     unreadable,
 )
+from acb_gauge.lines import one_line, width, wrap
 from acb_gauge.scoring import FLAGGED, Signals, points, verdict
-from acb_gauge.table import one_line, width
 from acb_gauge.thresholds import GUARD, LADDERS, NAMES, PATROL, Thresholds, with_thresholds
 from acb_gauge.tokens import DENSE, estimate_tokens, operit_tokens
-from acb_gauge.words import LANGUAGES
+from acb_gauge.words import LANGUAGES, verdict_name
 from acb_prune.anchors import CONTROL, prune
 from acb_prune.screen import DumpError, xml_of
 
@@ -49,7 +49,9 @@ __all__ = [
     "reason",
     "unreadable",
     "verdict",
+    "verdict_name",
     "width",
     "with_thresholds",
+    "wrap",
     "xml_of",
 ]

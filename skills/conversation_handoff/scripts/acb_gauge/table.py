@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from acb_gauge.lines import one_line, width
 from acb_gauge.words import say
 
 if TYPE_CHECKING:  # acb takes `width` from here, and has no need of the gauge
@@ -14,17 +14,6 @@ if TYPE_CHECKING:  # acb takes `width` from here, and has no need of the gauge
 
 WIDE = 80
 LEAST_TITLE = 12  # columns; with less room, a title gets a line of its own
-
-
-def width(text: str) -> int:
-    """Terminal columns: a Chinese character takes two."""
-    return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in text)
-
-
-def one_line(title: str, limit: int = 40) -> str:
-    """Control characters in a title would otherwise drive the terminal."""
-    line = " ".join("".join(c if c.isprintable() else " " for c in title).split())
-    return line if len(line) <= limit else line[: limit - 1] + "…"
 
 
 def _cut(text: str, room: int) -> str:

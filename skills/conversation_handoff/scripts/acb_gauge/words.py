@@ -192,3 +192,7 @@ def duration(seconds: float, lang: str) -> str:
     if hours:
         return say("in_hours", lang, hours, minutes)
     return say("in_minutes", lang, minutes) if minutes else say("in_seconds", lang, int(seconds))
+
+
+def verdict_name(verdict: str, lang: str) -> str:
+    return say(verdict, lang)
