@@ -3,13 +3,12 @@
 import io
 import shutil
 import zipfile
-from collections.abc import Callable, Iterator
-from copy import copy
+from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 
 from acb.agents.head import HEAD_BYTES
 from acb.skills import InputError, is_full, reason
-from acb.skills.operit import ZIP_ERRORS, chunks, open_member
+from acb.skills.operit import ZIP_ERRORS, open_member
 from acb.text_files import readable
 from acb.words import problem
 
@@ -18,7 +17,6 @@ MAX_EXPANSION = 500
 ALWAYS_ALLOWED = 64 << 20
 MAX_MEMBERS = 500_000
 NAME_IN_UTF8 = 1 << 11
-INFLATE_BYTES = 4 << 20
 
 
 def room_for(path: Path) -> int:
@@ -35,29 +33,6 @@ def _inside(member: zipfile.ZipInfo) -> Path:
         name = readable(name.encode("cp437", "replace").decode(errors="surrogateescape"))
     parts = PurePosixPath(name.replace("\\", "/").replace(":", "_")).parts
     return Path(*(part for part in parts if part.strip("./ ")))
-
-
-def inflated(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Iterator[bytes]:
-    """A member's bytes up to its stated size, for the caller to check. Faster than zipfile beside a
-    busy thread."""
-    from isal.igzip_lib import IgzipDecompressor, IsalError
-
-    if member.compress_type != zipfile.ZIP_DEFLATED:
-        yield from chunks(archive, member)
-        return
-    packed, inflater, room = copy(member), IgzipDecompressor(), member.file_size
-    packed.compress_type, packed.file_size = zipfile.ZIP_STORED, member.compress_size
-    try:
-        for data in chunks(archive, packed):
-            while (
-                room
-                and not inflater.eof
-                and (chunk := inflater.decompress(data, min(room, INFLATE_BYTES)))
-            ):
-                data, room = b"", room - len(chunk)
-                yield chunk
-    except IsalError:  # type: ignore[misc]
-        raise zipfile.BadZipFile from None
 
 
 def unpack(

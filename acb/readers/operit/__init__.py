@@ -11,7 +11,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, get_type_hints
 
-from acb.readers.finding.zips import inflated
+from acb.readers.finding.zips import inflated as inflated
 from acb.readers.history import LEDGER, NOTICE, Compaction, Conversation, History, Request, Usage
 from acb.readers.operit.turns import Carried, Ledger, Turn, Turns, mark_turns, move_to_regenerations
 from acb.readers.operit.windows import NOT_COUNTED, Counts, set_app_tokens
@@ -375,12 +375,8 @@ def read_database(database: sqlite3.Connection, history: History) -> None:
 
 def read(backups: Sequence[Path], history: History) -> None:
     (path,) = backups
-    with ThreadPoolExecutor(1) as beside:
-        beside.submit(
-            import_module, "acb.readers.to_account"
-        )  # pandas loads while the backup inflates
-        with open_database(path, inflated) as database:
-            read_database(database, history)
+    with open_database(path) as database:
+        read_database(database, history)
     history.snapshot = snapshot_time(path)
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
