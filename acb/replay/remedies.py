@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from acb.providers import MINUTE
+from acb.replay.policy import Policy
 from acb.words import problem
 
 if TYPE_CHECKING:
@@ -24,36 +24,6 @@ PAUSE_SIZES = (
     200_000,
     400_000,
 )  # pauses are few, so finer steps would fit noise
-
-
-class Policy(NamedTuple):
-    """What a replay does differently. Sizes are in tokens, and lifetimes in minutes."""
-
-    own_summaries: bool = True  # the logged summaries stay
-    summary_at: float = math.inf
-    summary_every: float = math.inf  # user messages
-    handoff_at: float = math.inf
-    summary_before_pause: float = math.inf
-    handoff_before_pause: float = math.inf
-    main_lifetime: float = 0
-    subagent_lifetime: float = 0
-    stable_prefix: bool = False
-    caching_on: bool = False
-    prune_ui: bool = False
-
-    @property
-    def before_pause(self) -> float:
-        """The least window that is summarised or handed off before a long pause."""
-        return min(self.summary_before_pause, self.handoff_before_pause)
-
-    @property
-    def moves_restarts(self) -> bool:
-        return not self.own_summaries or min(self.handoff_at, self.before_pause) < math.inf
-
-    def lifetime(self, subagent: Any) -> Any:
-        """The seconds that it gives a request, or 0 if it leaves that alone. `subagent` is one
-        flag, or an array."""
-        return MINUTE * (subagent * self.subagent_lifetime + (1 - subagent) * self.main_lifetime)
 
 
 class Remedy(NamedTuple):

@@ -1,0 +1,36 @@
+"""What a replay does differently from the log."""
+
+import math
+from typing import Any, NamedTuple
+
+from acb.providers import MINUTE
+
+
+class Policy(NamedTuple):
+    """Each default leaves the log as it is. Sizes are in tokens, and lifetimes in minutes."""
+
+    own_summaries: bool = True  # the logged summaries stay
+    summary_at: float = math.inf
+    summary_every: float = math.inf  # user messages
+    handoff_at: float = math.inf
+    summary_before_pause: float = math.inf
+    handoff_before_pause: float = math.inf
+    main_lifetime: float = 0
+    subagent_lifetime: float = 0
+    stable_prefix: bool = False
+    caching_on: bool = False
+    prune_ui: bool = False
+
+    @property
+    def before_pause(self) -> float:
+        """The least window that is summarised or handed off before a long pause."""
+        return min(self.summary_before_pause, self.handoff_before_pause)
+
+    @property
+    def moves_restarts(self) -> bool:
+        return not self.own_summaries or min(self.handoff_at, self.before_pause) < math.inf
+
+    def lifetime(self, subagent: Any) -> Any:
+        """The seconds that it gives a request, or 0 if it leaves that alone. `subagent` is one
+        flag, or an array."""
+        return MINUTE * (subagent * self.subagent_lifetime + (1 - subagent) * self.main_lifetime)
