@@ -97,7 +97,7 @@ def _adjusted(rows: pd.DataFrame, like: list[str], many_groups: bool) -> list[Es
         )
         value = level + excess
         low = float(np.maximum(value - margin, 0))
-        sides.append(Estimate(value, low, value + margin, int(own.sum()), len(sums["chances"])))
+        sides.append(Estimate(value, low, value + margin, int(own.sum()), len(sums)))
     return sides
 
 

@@ -94,7 +94,7 @@ def breakdown(account: Account, by: str) -> pd.DataFrame:
     rows = diagnosed(account)
     if by == "history" and account.path:  # the column is blank where only one path was given
         rows = rows.fillna({"history": str(account.path)})
-    names = BY[by](rows).fillna(0 if by == "conversation" else "").rename("name")
+    names = BY[by].names(rows).fillna(0 if by == "conversation" else "").rename("name")
     sums = rows[["cost", "lost_cost"]].mask(rows.estimated, axis=0)
     if rows.weekly_limit_used.count():
         sums = sums.assign(

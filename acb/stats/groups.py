@@ -1,42 +1,65 @@
-"""The ways to split the bill. Each gives the name of every diagnosed request's group.
+"""The ways to split the bill. `acb --help` lists these, so nothing here imports pandas."""
 
-`acb --help` lists these, so nothing here imports pandas.
-"""
+from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, NamedTuple
 
 from acb.period import zone
+from acb.words import phrase
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 SIZE_EDGES = (25_000, 50_000, 100_000, 150_000, 200_000, 400_000)
 SIZE_BANDS = ("0-25k", "25k-50k", "50k-100k", "100k-150k", "150k-200k", "200k-400k", "400k+")
-MAIN, UNTYPED = "main", "subagent"
 
 
-def _wall_clock(rows: Any) -> Any:
+class Grouping(NamedTuple):
+    heading: str
+    names: Callable[[pd.DataFrame], pd.Series]  # the name of each diagnosed request's group
+
+
+def _wall_clock(rows: pd.DataFrame) -> pd.Series:
     return rows.time.dt.tz_convert(zone()).dt.tz_localize(None)
 
 
-def _size_band(rows: Any) -> Any:
+def _day(rows: pd.DataFrame) -> pd.Series:
+    return _wall_clock(rows).dt.to_period("D").astype("str")
+
+
+def _monday(rows: pd.DataFrame) -> pd.Series:
+    week = _wall_clock(rows).dt.to_period("W")
+    return week.dt.asfreq("D", "start").astype("str")
+
+
+def _hour(rows: pd.DataFrame) -> pd.Series:
+    return _wall_clock(rows).dt.hour.map("{:02}:00".format)
+
+
+def _size_band(rows: pd.DataFrame) -> pd.Series:
     """A turn's sum goes by its mean prompt."""
-    return (rows.prompt_tokens / rows.calls.fillna(1)).map(
-        lambda size: SIZE_BANDS[bisect_right(SIZE_EDGES, size)]
-    )
+    mean_prompt = rows.prompt_tokens / rows.calls.fillna(1)
+    return mean_prompt.map(lambda size: SIZE_BANDS[bisect_right(SIZE_EDGES, size)])
 
 
-BY: dict[str, Callable[[Any], Any]] = {
-    "project": lambda rows: rows.project,
-    "day": lambda rows: _wall_clock(rows).dt.to_period("D").astype("str"),
-    "week": lambda rows: _wall_clock(rows).dt.to_period("W").dt.asfreq("D", "start").astype("str"),
-    "hour": lambda rows: _wall_clock(rows).dt.hour.map("{:02}:00".format),
-    "conversation": lambda rows: rows.session,
-    "version": lambda rows: rows.version,
-    "model": lambda rows: rows.model,
-    "source": lambda rows: rows["source"],
-    "size": _size_band,
-    "subagent": lambda rows: rows.subagent_type.fillna(UNTYPED).where(rows.subagent, MAIN),
-    "history": lambda rows: rows.history,
+def _subagent_type(rows: pd.DataFrame) -> pd.Series:
+    return rows.subagent_type.fillna("subagent").where(rows.subagent, "main")
+
+
+BY = {
+    "project": Grouping(phrase("Project"), lambda rows: rows.project),
+    "day": Grouping(phrase("Day"), _day),
+    "week": Grouping(phrase("Week"), _monday),
+    "hour": Grouping(phrase("Hour"), _hour),
+    "conversation": Grouping(phrase("Conversation"), lambda rows: rows.session),
+    "version": Grouping(phrase("Version"), lambda rows: rows.version),
+    "model": Grouping(phrase("Model"), lambda rows: rows.model),
+    "source": Grouping(phrase("Source"), lambda rows: rows["source"]),
+    "size": Grouping(phrase("Prompt size"), _size_band),
+    "subagent": Grouping(phrase("Subagent"), _subagent_type),
+    "history": Grouping(phrase("History"), lambda rows: rows.history),
 }
 IN_ORDER = ("day", "week", "hour", "size")  # the others come costliest first
 PRIVATE = ("project", "history")

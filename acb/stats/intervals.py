@@ -1,13 +1,14 @@
-"""How sure a figure is. Requests of one conversation resemble each other, so conversations are the
-unit."""
+"""How sure a figure is.
+
+The requests of one conversation resemble each other, so they are no independent cases. Every
+interval here treats a whole conversation as one case.
+"""
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from acb.words import problem
 
@@ -15,13 +16,10 @@ CONFIDENCE = 0.95
 MOST_DEGREES = 1000  # beyond this, Student's t is the normal distribution
 GRID = 4000  # steps in which its density is added up
 LARGEST_EXPONENT = 3  # on the log scale a margin stops at e to this power, a factor of 20
-Numbers = NDArray[np.float64]
-Sums = dict[str, Numbers]  # columns by name
 
 
 class Estimate(NamedTuple):
-    """A figure, its 95% interval, and how many rows and conversations it rests on. NaN is
-    missing."""
+    """A figure, its 95% interval, and how many rows and conversations it rests on."""
 
     value: float
     low: float
@@ -33,44 +31,51 @@ class Estimate(NamedTuple):
 def student_t(degrees: float) -> float:
     """How many standard errors a 95% interval reaches to each side.
 
-    Written as sqrt(degrees) * tan(angle), t has the density cos(angle) ** (degrees - 1), which is
-    easily added up.
+    Written as sqrt(degrees) * tan(angle), t has the density cos(angle) ** (degrees - 1). We add
+    that up in thin slices, from 0 to a right angle, until 95% of the area is covered.
     """
     degrees = min(degrees, MOST_DEGREES)
-    edges = np.linspace(0, math.pi / 2, GRID + 1)
-    area = np.cumsum(np.cos((edges[:-1] + edges[1:]) / 2) ** (degrees - 1))
-    return math.sqrt(degrees) * math.tan(np.interp(CONFIDENCE, area / area[-1], edges[1:]))
+    width = math.pi / 2 / GRID
+    middles = (pd.Series(range(GRID)) + 0.5) * width
+    areas = middles.map(math.cos) ** (degrees - 1)
+    slices = areas / areas.sum()
+    covered = slices.cumsum()
+    last = int((covered < CONFIDENCE).sum())
+    overshoot = (covered[last] - CONFIDENCE) / slices[last]
+    angle = (last + 1 - overshoot) * width
+    return math.sqrt(degrees) * math.tan(angle)
 
 
-def _effective_count(weights: Numbers) -> float:
-    """How many equal weights these are worth: all of them if they are equal, and 1 if one outweighs
-    the rest."""
+def _effective_count(weights: pd.Series) -> float:
+    """How many equal weights these are worth: all if they are equal, 1 if one dwarfs the rest."""
     shares = weights / weights.sum()
-    return float(1 / (shares**2).sum())
+    return float(1 / (shares**2).sum(min_count=1))
 
 
-def jackknife(sums: Sums, figure: Callable[[Sums], Numbers], size: str) -> tuple[float, float]:
+def jackknife(
+    sums: pd.DataFrame,
+    figure: Callable[[pd.DataFrame], pd.Series],
+    size: str,
+) -> tuple[float, float]:
     """A figure and its margin, from how it moves as each conversation is left out in turn.
 
-    `sums` has a number for each conversation, and `figure` computes the figure from totals of
-    those. Where a few conversations hold most of the column `size`, or cause most of the movement,
-    only those few count as degrees of freedom.
+    `sums` has a row for each conversation, and `figure` computes the figure from rows of totals.
+    Where a few conversations hold most of the column `size`, or cause most of the movement, only
+    those few count as degrees of freedom.
     """
-    # First the totals of all conversations, then those without each one.
-    with np.errstate(divide="ignore", invalid="ignore"):
-        figures = figure(
-            {name: column.sum() - np.append(0, column) for name, column in sums.items()}
-        )
-    value, without_each = float(figures[0]), figures[1:]
+    totals = sums.sum()
+    value = float(figure(totals.to_frame().T).iloc[0])
     if not math.isfinite(value):
         return math.nan, math.nan
-    if len(without_each) < 2 or not np.isfinite(without_each).all():
+    without_each = figure(totals - sums)
+    if len(without_each) < 2 or not without_each.map(math.isfinite).all():
         return value, math.nan
     moves = (without_each - without_each.mean()) ** 2
     if not moves.any():
         return value, 0.0
     degrees = min(_effective_count(sums[size]) - 1, _effective_count(moves))
-    return value, student_t(max(degrees, 1)) * math.sqrt((len(moves) - 1) * moves.mean())
+    standard_error = math.sqrt((len(moves) - 1) * moves.mean())
+    return value, student_t(max(degrees, 1)) * standard_error
 
 
 def bounds(value: float, margin: float, *, share: bool) -> tuple[float, float]:
@@ -79,50 +84,66 @@ def bounds(value: float, margin: float, *, share: bool) -> tuple[float, float]:
     Near such a limit the error is lopsided. So the margin is also taken on the log scale (for a
     share, of the odds), and on each side the wider bound counts.
     """
-    low, high = float(np.maximum(value - margin, 0)), value + margin
-    if math.isnan(margin) or margin == 0 or value == 0:
+    if math.isnan(margin):
+        return math.nan, math.nan
+    low, high = max(value - margin, 0.0), value + margin
+    if margin == 0 or value == 0:
         return low, high
     if not share:
         return low, value * math.exp(min(margin / value, LARGEST_EXPONENT))
     if value < 1:
         odds = value / (1 - value)
         factor = math.exp(min(margin / (value * (1 - value)), LARGEST_EXPONENT))
-        low, high = min(low, odds / (odds + factor)), max(high, odds / (odds + 1 / factor))
+        low = min(low, odds / (odds + factor))
+        high = max(high, odds / (odds + 1 / factor))
     return low, min(high, 1.0)
 
 
-def by_conversation(rows: pd.DataFrame, **columns: Any) -> Sums:
+def by_conversation(rows: pd.DataFrame, **columns: pd.Series) -> pd.DataFrame:
     """Each column's sums, for the conversations that add to any of them.
 
     A side call goes with the conversation that it serves, and rows of no conversation are one unit.
     """
-    owner = (
-        rows.conversation_id.fillna(rows.for_conversation)
-        if "for_conversation" in rows
-        else rows.conversation_id
-    )
-    units = pd.factorize(owner, use_na_sentinel=False)[0]
-    sums = np.array(
-        [np.bincount(units, np.asarray(column, float)) for column in columns.values()], float
-    )
-    return dict(zip(columns, sums[:, sums.any(axis=0)], strict=True))
+    owner = rows.conversation_id
+    if "for_conversation" in rows:
+        owner = owner.astype(object).fillna(rows.for_conversation)
+    numbers = pd.DataFrame(columns).astype(float)
+    sums = numbers.groupby(owner, sort=False, dropna=False).sum()
+    return sums[sums.any(axis=1)]
 
 
-def _numbers(rows: pd.DataFrame, column: str) -> Numbers:
+def _numbers(rows: pd.DataFrame, column: str) -> pd.Series:
     try:
-        return np.asarray(rows[column].astype(float), np.float64)
+        return rows[column].astype(float)
     except (TypeError, ValueError):
         raise problem("The column {column!r} does not hold numbers.", column=column) from None
 
 
 def interval(rows: pd.DataFrame, part: str, whole: str) -> Estimate:
-    """The sum of the column `part` over the sum of `whole`, with a 95% interval: `value`, `low` and
-    `high`.
+    """The sum of one column over the sum of another, with a 95% interval.
 
-    `interval(account.requests, "cached_tokens", "prompt_tokens")` is the hit rate. The rows need a
-    `conversation_id`. Those that lack either number, or are `estimated`, are left out; `rows` and
-    `conversations` count the rest. One conversation gives no interval (NaN). No interval can allow
-    for a kind of conversation that the rows lack.
+    Each conversation counts as one case, so a single conversation gives no interval. No interval
+    can allow for a kind of conversation that the rows lack.
+
+    Parameters
+    ----------
+    rows : DataFrame
+        Any rows with a `conversation_id`. Those that lack either number, or are `estimated`, are
+        left out.
+    part, whole : str
+        The columns to divide.
+
+    Returns
+    -------
+    Estimate
+        `value`, the bounds `low` and `high`, and the `rows` and `conversations` that were counted.
+        What cannot be told is NaN.
+
+    Examples
+    --------
+    >>> rate = acb.interval(account.requests, "cached_tokens", "prompt_tokens")
+    >>> print(f"{rate.value:.1%}, from {rate.low:.1%} to {rate.high:.1%}")
+    89.4%, from 88.8% to 90.0%
     """
     for column in part, whole, "conversation_id":
         if column not in rows:
@@ -131,18 +152,22 @@ def interval(rows: pd.DataFrame, part: str, whole: str) -> Estimate:
                 column=column,
                 columns=", ".join(map(str, rows.columns)),
             )
-    parts, wholes = _numbers(rows, part), _numbers(rows, whole)
-    usable = ~np.isnan(parts) & ~np.isnan(wholes)
+    rows = rows.reset_index(drop=True)  # frames that were put together can repeat a label
+    parts = _numbers(rows, part)
+    wholes = _numbers(rows, whole)
+    usable = parts.notna() & wholes.notna()
     if "estimated" in rows:
-        usable &= ~rows.estimated.astype("boolean").to_numpy(bool, na_value=False)
-    parts, wholes = np.where(usable, parts, 0), np.where(usable, wholes, 0)
+        usable &= ~rows.estimated.astype("boolean").fillna(False).astype(bool)
+    parts = parts.where(usable, 0)
+    wholes = wholes.where(usable, 0)
+
     sums = by_conversation(rows, part=parts, whole=wholes)
-    value, margin = jackknife(sums, lambda totals: totals["part"] / totals["whole"], "whole")
+    value, margin = jackknife(sums, lambda totals: totals.part / totals.whole, size="whole")
     if (parts < 0).any() or (wholes < 0).any():
         low, high = value - margin, value + margin
     else:
         low, high = bounds(value, margin, share=bool((parts <= wholes).all()))
-    return Estimate(value, low, high, int(usable.sum()), len(sums["whole"]))
+    return Estimate(value, low, high, int(usable.sum()), len(sums))
 
 
 def difference(a: Estimate, b: Estimate) -> Estimate:
