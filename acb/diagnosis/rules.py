@@ -1,4 +1,8 @@
-"""Why a request missed the cache: the first rule that fits. docs/diagnosis.md states them."""
+"""Why a request missed the cache: the first rule that fits it names the cause.
+
+A rule reads the signs that the earlier steps of the diagnosis have added as columns. To add one,
+put a row in `RULES`, above every rule that it should win against. docs/diagnosis.md lists them.
+"""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -6,103 +10,334 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from acb.diagnosis.arrays import Arrays, labels
+from acb.diagnosis.arrays import labels
+from acb.diagnosis.causes import CAUSES
+from acb.words import phrase
 
 
 class Rule(NamedTuple):
+    """Where a rule gives no `label`, `advice` or `by_agent`, that of its cause is said."""
+
     name: str
-    cause: str
-    fits: Callable[[Arrays], Any]
+    cause: str  # a name in `CAUSES`
+    fits: Callable[[pd.DataFrame], pd.Series]
+    explanation: str  # follows "Rule <name>: " in `acb why`
+    label: str = ""
+    advice: str = ""
+    by_agent: str = ""
 
 
-def _stated(s: Arrays, cause: str) -> Any:
-    """The log names a change. After a pause that no cache on offer outlasts, that change cost
-    nothing."""
-    return (s.stated == cause) & ~(s.outlived & (s.gap > s.longer))
+def _stated(rows: pd.DataFrame, cause: str) -> pd.Series:
+    """The log names this change, and without it some cache could still have been read."""
+    expired_anyway = rows.outlived & (rows.gap > rows.longer)
+    return (rows.stated == cause) & ~expired_anyway
 
 
-def _gateways_fault(s: Arrays) -> Any:
+def _gateways_fault(rows: pd.DataFrame) -> pd.Series:
     """Steady losses behind a gateway, of a kind that the agent does not make by itself."""
-    steady = s.at_floor | s.every_turn | s.moving_tail
+    steady = rows.at_floor | rows.every_turn | rows.moving_tail
     not_the_agent = (
-        s.prefix_kept
-        | (s.translated & s.at_floor & ~s.named_event)
-        | (s.every_request & s.in_prefix)
+        rows.prefix_kept
+        | (rows.translated & rows.at_floor & ~rows.named_event)
+        | (rows.every_request & rows.in_prefix)
     )
-    # Claude Code does not always log its gateway, but on its own it never reads nothing time after
-    # time.
-    return (s.gateway & steady & not_the_agent) | (s.claude_code & s.every_request & (s.read == 0))
+    # Claude Code does not always log its gateway. But without one, it never reads nothing on
+    # request after request.
+    unlogged_gateway = rows.claude_code & rows.every_request & (rows.read == 0)
+    return (rows.gateway & steady & not_the_agent) | unlogged_gateway
 
 
-def _claude_changed(s: Arrays) -> Any:
+def _went_back(rows: pd.DataFrame) -> pd.Series:
+    """Going back to an earlier message explains no loss at the start of the prompt."""
+    lost_the_start = (rows.is_claude & rows.in_prefix) | rows.at_floor
+    return (rows.event == "rollback") & ~lost_the_start
+
+
+def _claude_changed(rows: pd.DataFrame) -> pd.Series:
     """Claude's cache hardly ever misses by chance, so these losses mean that the prompt changed."""
-    telling = s.opens_turn | s.shrank | s.at_floor | (s.at_anthropic & (s.big_loss | s.in_prefix))
-    return s.is_claude & (s.named_event | (s.self_built & ~s.flaky & telling))
+    clear_at_anthropic = rows.at_anthropic & (rows.big_loss | rows.in_prefix)
+    looks_changed = rows.opens_turn | rows.shrank | rows.at_floor | clear_at_anthropic
+    agent_changed = rows.self_built & ~rows.flaky & looks_changed
+    return rows.is_claude & (rows.named_event | agent_changed)
 
 
-def _agent_repeats(s: Arrays) -> Any:
-    """An agent that builds its own prompt loses the same way request after request, or turn after
-    turn."""
-    return s.self_built & (s.every_request | s.every_turn)
+def _agent_repeats(rows: pd.DataFrame) -> pd.Series:
+    """An agent that builds its own prompt loses tokens on every request, or on every turn."""
+    return rows.self_built & (rows.every_request | rows.every_turn)
 
 
 RULES = [
-    Rule("unmeasured", "unknown", lambda s: s.unmeasured),
-    Rule("side_call", "side_request", lambda s: s.side_call),
-    Rule("opens_chat", "cold_start", lambda s: s.first),
-    Rule("new_summary", "summary", lambda s: s.after_summary),
-    Rule("nothing_before", "unknown", lambda s: np.isnan(s.lost)),
-    Rule("nothing_lost", "none", lambda s: s.lost == 0),
-    Rule("stated_prefix", "prefix_changed", lambda s: _stated(s, "prefix_changed")),
-    Rule("stated_history", "history_rewritten", lambda s: _stated(s, "history_rewritten")),
-    Rule("outlived", "expired", lambda s: s.outlived),
-    Rule("forked", "fork", lambda s: (s.event == "fork") & s.self_built & ~s.is_claude),
-    Rule("fell_back", "model_switch", lambda s: s.switched & (s.event == "fallback")),
-    Rule("switched", "model_switch", lambda s: s.switched | (s.stated == "model_switch")),
-    Rule("stated_parameters", "prefix_changed", lambda s: s.stated == "parameters"),
-    Rule("never_cached", "caching_off", lambda s: s.never_cached),
-    Rule("split_cache", "model_switch", lambda s: s.split_cache & (s.gateway | ~s.self_built)),
-    Rule("gateway", "prefix_changed", _gateways_fault),
-    Rule("prompt_kept", "unexplained", lambda s: s.prefix_kept & ~s.unstored_tail & ~s.too_soon),
+    Rule(
+        "unmeasured",
+        cause="unknown",
+        fits=lambda rows: rows.unmeasured,
+        explanation=phrase("no cache figure was reported, or only a turn's sum or an estimate."),
+    ),
+    Rule(
+        "side_call",
+        cause="side_request",
+        fits=lambda rows: rows.side_call,
+        explanation=phrase("the call is not part of the conversation."),
+    ),
+    Rule(
+        "opens_chat",
+        cause="cold_start",
+        fits=lambda rows: rows.first,
+        explanation=phrase("it opens its conversation."),
+    ),
+    Rule(
+        "new_summary",
+        cause="summary",
+        fits=lambda rows: rows.after_summary,
+        explanation=phrase("it is the first request after a summary."),
+    ),
+    Rule(
+        "nothing_before",
+        cause="unknown",
+        fits=lambda rows: np.isnan(rows.lost),
+        explanation=phrase("the request before it is not known."),
+    ),
+    Rule(
+        "nothing_lost",
+        cause="none",
+        fits=lambda rows: rows.lost == 0,
+        explanation=phrase("it read all that it could, to within rounding."),
+    ),
+    Rule(
+        "stated_prefix",
+        cause="prefix_changed",
+        fits=lambda rows: _stated(rows, "prefix_changed"),
+        explanation=phrase("the log says that the system prompt or the tools changed."),
+    ),
+    Rule(
+        "stated_history",
+        cause="history_rewritten",
+        fits=lambda rows: _stated(rows, "history_rewritten"),
+        explanation=phrase("the log says that the messages changed."),
+    ),
+    Rule(
+        "outlived",
+        cause="expired",
+        fits=lambda rows: rows.outlived,
+        explanation=phrase("the pause was longer than the cache lasts."),
+    ),
+    Rule(
+        "forked",
+        cause="fork",
+        fits=lambda rows: (rows.event == "fork") & rows.self_built & ~rows.is_claude,
+        explanation=phrase("it is the first request of a fork."),
+    ),
+    Rule(
+        "fell_back",
+        cause="model_switch",
+        fits=lambda rows: rows.switched & (rows.event == "fallback"),
+        explanation=phrase("the log shows that the agent changed the model by itself."),
+        label=phrase("automatic model switch"),
+        by_agent=phrase(
+            "The agent switched to another model by itself, as it does after a refusal or an "
+            "overload. You did not cause it."
+        ),
+    ),
+    Rule(
+        "switched",
+        cause="model_switch",
+        fits=lambda rows: rows.switched | (rows.stated == "model_switch"),
+        explanation=phrase(
+            "the model, provider, effort or speed changed, and each has its own cache."
+        ),
+        by_agent=phrase("The agent ran a subagent on another model or effort."),
+    ),
+    Rule(
+        "stated_parameters",
+        cause="prefix_changed",
+        fits=lambda rows: rows.stated == "parameters",
+        explanation=phrase("the log says that a request parameter changed, such as thinking."),
+    ),
+    Rule(
+        "never_cached",
+        cause="caching_off",
+        fits=lambda rows: rows.never_cached,
+        explanation=phrase("this model, at this provider, never reads or writes the cache."),
+    ),
+    Rule(
+        "split_cache",
+        cause="model_switch",
+        fits=lambda rows: rows.split_cache & (rows.gateway | ~rows.self_built),
+        explanation=phrase(
+            "nearly every request reads only what was sent a few requests earlier, as when several "
+            "keys take turns."
+        ),
+        label=phrase("cache split between keys"),
+    ),
+    Rule(
+        "gateway",
+        cause="prefix_changed",
+        fits=_gateways_fault,
+        explanation=phrase(
+            "the cache fails again and again, in a way that points to a gateway and not to the "
+            "agent."
+        ),
+        label=phrase("gateway breaks the cache"),
+        by_agent=phrase("An older version lost the cache behind your gateway."),
+    ),
+    Rule(
+        "prompt_kept",
+        cause="unexplained",
+        fits=lambda rows: rows.prefix_kept & ~rows.unstored_tail & ~rows.too_soon,
+        explanation=phrase(
+            "the log records both requests, and this one only adds to the one before."
+        ),
+        label=phrase("provider lost the cache"),
+        advice=phrase(
+            "The log shows that the prompt had not changed, so the provider or relay lost it. "
+            "Report it to them if it is frequent."
+        ),
+    ),
     Rule(
         "went_back",
-        "history_rewritten",
-        lambda s: (s.event == "rollback") & ~(s.is_claude & s.in_prefix) & ~s.at_floor,
+        cause="history_rewritten",
+        fits=_went_back,
+        explanation=phrase("the log shows a return to an earlier message."),
+        advice=phrase(
+            "You went back to an earlier message, so what followed it was sent anew. Where a "
+            "correction will do, add it at the end."
+        ),
     ),
-    Rule("results_cleared", "history_rewritten", lambda s: s.event == "microcompact"),
-    Rule("dropped_reasoning", "tail_rewritten", lambda s: s.dropped_reasoning),
     Rule(
-        "unstored_tail", "tail_rewritten", lambda s: s.unstored_tail & (s.self_built | ~s.at_floor)
+        "results_cleared",
+        cause="history_rewritten",
+        fits=lambda rows: rows.event == "microcompact",
+        explanation=phrase("the log shows that old tool results were cleared."),
+        by_agent=phrase("The agent's design: it cleared old tool results to make room."),
     ),
-    Rule("too_soon", "tail_rewritten", lambda s: s.too_soon & ~s.shrank & ~s.at_floor),
+    Rule(
+        "dropped_reasoning",
+        cause="tail_rewritten",
+        fits=lambda rows: rows.dropped_reasoning,
+        explanation=phrase("it opens a turn and lost only the turn before, which held reasoning."),
+        advice=phrase("The agent's design: it leaves out a finished turn's reasoning."),
+    ),
+    Rule(
+        "unstored_tail",
+        cause="tail_rewritten",
+        fits=lambda rows: rows.unstored_tail & (rows.self_built | ~rows.at_floor),
+        explanation=phrase("it read all that the request before had stored."),
+        advice=phrase("The agent's design: it sends the end of a prompt without caching it."),
+    ),
+    Rule(
+        "too_soon",
+        cause="tail_rewritten",
+        fits=lambda rows: rows.too_soon & ~rows.shrank & ~rows.at_floor,
+        explanation=phrase(
+            "it came within seconds of the request before, and read all but what that one added."
+        ),
+        label=phrase("sent before the cache was ready"),
+        advice=phrase(
+            "Nothing to do: the provider needs a few seconds to store a request, and only its "
+            "newest part is lost."
+        ),
+    ),
     Rule(
         "changed_early",
-        "prefix_changed",
-        lambda s: _claude_changed(s) & s.in_prefix & ~s.past_system,
+        cause="prefix_changed",
+        fits=lambda rows: _claude_changed(rows) & rows.in_prefix & ~rows.past_system,
+        explanation=phrase(
+            "Claude's cache hardly ever misses by chance, so the prompt changed. The read stopped "
+            "within the tools or the system prompt."
+        ),
     ),
-    Rule("changed_late", "history_rewritten", _claude_changed),
+    Rule(
+        "changed_late",
+        cause="history_rewritten",
+        fits=_claude_changed,
+        explanation=phrase(
+            "Claude's cache hardly ever misses by chance, so the prompt changed. The read got past "
+            "the system prompt."
+        ),
+    ),
     Rule(
         "moving_tail",
-        "tail_rewritten",
-        lambda s: s.moving_tail | (s.moves_context & s.opens_turn & (s.read > 0)),
+        cause="tail_rewritten",
+        fits=lambda rows: (
+            rows.moving_tail | (rows.moves_context & rows.opens_turn & (rows.read > 0))
+        ),
+        explanation=phrase(
+            "turn after turn opens by losing a similar end, while the read moves on."
+        ),
     ),
-    Rule("agent_trimmed", "tail_rewritten", lambda s: s.self_built & s.shrank & (s.read > 0)),
-    Rule("repeats_early", "prefix_changed", lambda s: _agent_repeats(s) & s.in_prefix),
-    Rule("repeats_late", "history_rewritten", _agent_repeats),
+    Rule(
+        "agent_trimmed",
+        cause="tail_rewritten",
+        fits=lambda rows: rows.self_built & rows.shrank & (rows.read > 0),
+        explanation=phrase("the prompt did not grow, and the log shows no edit of yours."),
+        advice=phrase("The agent's design: it shortens what it has sent before."),
+    ),
+    Rule(
+        "repeats_early",
+        cause="prefix_changed",
+        fits=lambda rows: _agent_repeats(rows) & rows.in_prefix,
+        explanation=phrase(
+            "request after request, or turn after turn, reads less than the conversation's first "
+            "prompt."
+        ),
+    ),
+    Rule(
+        "repeats_late",
+        cause="history_rewritten",
+        fits=_agent_repeats,
+        explanation=phrase(
+            "request after request, or turn after turn, loses the cache partway through the "
+            "messages."
+        ),
+    ),
     Rule(
         "shrank",
-        "history_rewritten",
-        lambda s: ~s.self_built & ((s.big_loss & s.shrank) | s.collapsed),
+        cause="history_rewritten",
+        fits=lambda rows: ~rows.self_built & ((rows.big_loss & rows.shrank) | rows.collapsed),
+        explanation=phrase(
+            "it lost much while the prompt did not grow, or the prompt shrank by much."
+        ),
     ),
-    Rule("sliding_window", "history_rewritten", lambda s: ~s.self_built & s.sliding_window),
-    Rule("at_floor", "prefix_changed", lambda s: ~s.self_built & s.at_floor),
-    Rule("flaky", "unexplained", lambda s: s.looks_random),
-    Rule("no_sign", "unexplained", lambda s: s.lost > 0),
+    Rule(
+        "sliding_window",
+        cause="history_rewritten",
+        fits=lambda rows: ~rows.self_built & rows.sliding_window,
+        explanation=phrase(
+            "the reads stop at one place while the prompt levels off, as when the oldest messages "
+            "are dropped."
+        ),
+    ),
+    Rule(
+        "at_floor",
+        cause="prefix_changed",
+        fits=lambda rows: ~rows.self_built & rows.at_floor,
+        explanation=phrase(
+            "several big losses, close together, stop at one place, too often for chance."
+        ),
+    ),
+    Rule(
+        "flaky",
+        cause="unexplained",
+        fits=lambda rows: rows.looks_random,
+        explanation=phrase(
+            "this provider misses often, and these misses go with no event, no pause and no other "
+            "miss."
+        ),
+        label=phrase("provider's random misses"),
+        advice=phrase(
+            "They come at random, which a changed prompt would not. Report it to the provider or "
+            "relay, or try another route."
+        ),
+    ),
+    Rule(
+        "no_sign",
+        cause="unexplained",
+        fits=lambda rows: rows.lost > 0,
+        explanation=phrase("no other rule fits."),
+    ),
 ]
-LOSSES = (
-    *("model_switch", "history_rewritten", "caching_off", "prefix_changed"),
-    *("expired", "tail_rewritten", "fork", "unexplained"),
-)
+RULES_BY_NAME = {rule.name: rule for rule in RULES}
+LOSSES = tuple(name for name, cause in CAUSES.items() if cause.is_loss)
 
 
 def first_rules(rows: Any) -> Any:

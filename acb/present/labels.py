@@ -29,3 +29,58 @@ BANDS = {
     "medium": phrase("medium"),
     "long": phrase("long"),
 }
+# By the kinds in `account.skipped`: what reading left out or corrected.
+SKIPPED = {
+    "unreadable_lines": phrase("Skipped {count:,} torn or unreadable {count:line/lines}."),
+    "impossible_rows": phrase(
+        "Left out {count:,} impossible {count:row/rows} (a negative count, more cached than sent, "
+        "or no valid time). In a usage table, prompt_tokens must include the cached part."
+    ),
+    "damaged_files": phrase(
+        "{count:,} packed {count:file is/files are} damaged, and read up to the damage."
+    ),
+    "calls_without_usage": phrase(
+        "{count:,} {count:call was/calls were} logged without usage, and not counted."
+    ),
+    "duplicate_rows": phrase(
+        "Left out {count:,} exact {count:duplicate/duplicates} of another row. If such rows are "
+        "separate requests, add a column that tells them apart, such as seq."
+    ),
+    "absent_subagents": phrase(
+        "{count:,} {count:subagent ran whose log is/subagents ran whose logs are} not among these "
+        "files, so the true cost is higher."
+    ),
+    "unlogged_tokens": phrase(
+        "Claude Code's own total has {count:,} prompt tokens more than these logs show. Those "
+        "calls are not counted here, so the true cost is higher."
+    ),
+    "counted_twice": phrase(
+        "Your gateway counts cached tokens in input_tokens as well, so the log has them twice. "
+        "This is corrected in {count:,} {count:request/requests}. Check that the gateway does not "
+        "bill them twice."
+    ),
+    "maybe_counted_twice": phrase(
+        "In {count:,} {count:request/requests}, a gateway may have counted cached tokens in "
+        "input_tokens as well. The log cannot settle it, so nothing is corrected: the true hit "
+        "rate may be higher, and the cost lower."
+    ),
+    "unread_sessions": phrase(
+        "The database holds messages of {count:,} {count:chat that was/chats that were} not read, "
+        "so the true cost may be higher. Its list of chats leaves {count:it/them} out, or is in a "
+        "newer format than acb knows."
+    ),
+}
+# By the kinds in `Answer.spending`.
+SPENT = {
+    "start": phrase("re-reading what each chat starts with"),
+    "summary": phrase("re-reading summaries and cut-down history"),
+    "output": phrase("re-reading the model's own replies"),
+    "tool": phrase("re-reading {tool} results"),
+    "user": phrase("re-reading your messages"),
+    "notice": phrase("re-reading the agent's notices"),
+    "inherited": phrase("re-reading history from a missing log"),
+    "other": phrase("prompt text that the log does not identify"),
+    "replies": phrase("writing the replies"),
+    "side_calls": phrase("calls outside the chats"),
+    "by_request": phrase("requests billed one by one"),
+}
