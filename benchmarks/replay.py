@@ -71,7 +71,7 @@ def after_each_summary(replay: Replay) -> Iterator[tuple[float, ...]]:
     for row in summaries if len(summaries) > 1 else ():
         window = requests.began == row
         others = ~window & (requests.summary_written != row)
-        learned = learn_summaries(requests, replay.agent, replay.account.settings, among=others)
+        learned = learn_summaries(replay.rows, replay.agent, replay.account.settings, among=others)
         rows = np.flatnonzero(window)[:REREAD_REQUESTS]
         start, foreseen = requests.prefix[row] + learned.summary_tokens + learned.growth, []
         for pace in learned.after_summary, 1:

@@ -1,25 +1,32 @@
-"""How much of a reusable prompt the cache really gives back, learned from the account's other
-conversations."""
+"""How much of a reusable prompt the cache really gives back.
+
+That is learned from the account's other conversations, so that a backtest foresees each one.
+"""
 
 from enum import IntEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
 
-from acb.diagnosis.arrays import ALL, Flags, Floats, Ints, codes, examples, total
-from acb.replay.requests import Requests, Rows
+from acb.replay.requests import ALL, Flags, Floats, Ints, Places, Requests
+from acb.settings import Settings
 
 GAP_BANDS = (60, 300, 600, 1800, 3600)  # seconds
 # A loss within both of these is rounding or a changed tail, and does not grow with the window.
-SMALL_LOSS, SMALL_SHARE = 2500, 0.1
-DOUBT = (
-    5  # a narrow group's rate is mixed with the wider group's, as if that had this many requests
-)
+SMALL_LOSS = 2500  # tokens
+SMALL_SHARE = 0.1
+# A narrow group's rate is mixed with the wider group's, as if that had this many requests.
+DOUBT = 5
+# What requests must have in common to be alike, from the widest group to the narrowest.
+SAME_KIND = ["is_chat", "is_summarising", "cache"]
+SAME_STEP = [*SAME_KIND, "opens_turn", "follows", "switched", "shrinks", "named_event"]
+SAME_PAUSE = [*SAME_STEP, "gap_band"]
 
 
 class State(IntEnum):
-    """What a perfect cache would hold for a request. The prefix is warm while any conversation
-    keeps using it."""
+    """What a perfect cache holds for a request. A prefix is warm while any chat keeps using it."""
 
     KEPT = 0
     REWRITTEN = 1
@@ -29,95 +36,114 @@ class State(IntEnum):
     NEW = 5
 
 
-# What it would read of the prefix and of the history, and lose at the tail, by state. Learning
-# starts from these.
-PERFECT = (1, 1, 1, 0, 1, 0), (1, 0, 0, 0, 0, 0), (0, 0, 0, 0, 0, 0)
+# Learning starts from what a perfect cache would read in each state.
+READS_PREFIX = [State.KEPT, State.REWRITTEN, State.EXPIRED_PREFIX_WARM, State.NEW_PREFIX_WARM]
+READS_HISTORY = [State.KEPT]
 
 
-def reusable(requests: Requests, at: Rows, tokens: Floats) -> tuple[Floats, Floats]:
-    """Of that many tokens, those of the prefix and those of the history that a cache can hold."""
-    whole = requests.storable(at, tokens)
-    prefix = np.minimum(requests.storable_prefix[at], whole)
-    return prefix, whole - prefix
+class Rates(NamedTuple):
+    """What a request reads. Each table has a row for each state, and a column for each cell."""
+
+    prefix: Floats  # the share of its fixed prefix
+    history: Floats  # the share of the rest
+    tail: Floats  # less so many tokens
 
 
 def states(requests: Requests, lifetime: Floats) -> tuple[Ints, Ints]:
-    """Each request's state as the conversation goes on, and if it is the first after a summary or a
-    hand-off."""
+    """Each request's state if its chat goes on, and if it comes after a summary or a hand-off."""
     is_as_logged = (lifetime == requests.lifetime)[requests.previous]
     held_for = np.where(is_as_logged, requests.held_for, lifetime[requests.previous])
-    lasts = (requests.gap <= held_for) & requests.follows & ~requests.switched
-    cold = ~lasts & (requests.prefix_gap > lifetime[requests.last_sharer])
-    state = np.where(requests.rewritten, State.REWRITTEN, State.KEPT)
-    state = np.where(lasts, state, np.where(cold, State.EXPIRED, State.EXPIRED_PREFIX_WARM))
-    new = np.where(cold, State.NEW, State.NEW_PREFIX_WARM)
-    return np.where(requests.switched | ~requests.follows, new, state), new
+    same_cache = requests.follows & ~requests.switched
+    lasts = same_cache & (requests.gap <= held_for)
+    prefix_is_cold = ~lasts & (requests.prefix_gap > lifetime[requests.last_sharer])
+    new = np.where(prefix_is_cold, State.NEW, State.NEW_PREFIX_WARM)
+    expired = np.where(prefix_is_cold, State.EXPIRED, State.EXPIRED_PREFIX_WARM)
+    kept = np.where(requests.rewritten, State.REWRITTEN, State.KEPT)
+    going_on = np.select([lasts, same_cache], [kept, expired], new)
+    return going_on, new
 
 
-class ReadRates:
-    """The shares of its prefix and of its history that a request reads in each state, less a few
-    tokens at the tail.
+class Reads:
+    """What these requests could reuse, and the rates at which they do.
 
-    Similar requests of one conversation form a cell. Its rates come from the other conversations.
+    Alike requests of one conversation form a cell. Its rates come from the other conversations.
     """
 
-    def __init__(self, requests: Requests) -> None:
-        kind = codes(requests.is_chat, requests.is_summarising, requests.cache)
-        step = codes(
-            kind,
-            requests.opens_turn,
-            requests.follows,
-            requests.switched,
-            requests.growth < 0,
-            requests.named_event,
-        )
-        pause = codes(step, np.searchsorted(GAP_BANDS, requests.gap))
-        self.requests, self.cell = requests, codes(pause, requests.conversation)
-        example = examples(self.cell)
-        conversation = requests.conversation[example]
-        self._levels = [
-            (level[example], codes(level[example], conversation)) for level in (kind, step, pause)
-        ]
+    def __init__(self, rows: pd.DataFrame, requests: Requests, settings: Settings) -> None:
+        self.requests = requests
+        self.settings = settings
+        self._storable_prefix = self._storable(ALL, requests.prefix)
         going_on, restarted = states(requests, requests.lifetime)
         self.state = np.where(requests.after_summary, restarted, going_on)  # as logged
 
-    def slots(self, at: Rows, state: Any) -> Any:
-        """Where `learn` puts the rates of these requests in that state."""
-        return state * len(self._levels[0][0]) + self.cell[at]
+        rows = rows.assign(shrinks=rows.growth < 0, gap_band=np.searchsorted(GAP_BANDS, rows.gap))
+        cell = rows.groupby([*SAME_PAUSE, "conversation"], sort=False).ngroup()
+        self.cell: Ints = cell.to_numpy()
+        cells = rows.loc[~cell.duplicated(), [*SAME_PAUSE, "conversation"]]
+        # For each cell, from the widest to the narrowest: its group, and its conversation's part.
+        self._groups = [
+            (
+                cells.groupby(alike).ngroup().to_numpy(),
+                cells.groupby([*alike, "conversation"]).ngroup().to_numpy(),
+            )
+            for alike in (SAME_KIND, SAME_STEP, SAME_PAUSE)
+        ]
 
-    def learn(self, teaches: Flags) -> Floats:
-        """From these requests: the shares of the prefix, those of the history, and the tails."""
+    def _storable(self, at: Places, tokens: Floats) -> Floats:
+        """A cache holds whole blocks, and nothing under the model's minimum."""
+        block = self.settings.block_tokens
+        return np.where(tokens >= self.requests.minimum[at], np.floor(tokens / block) * block, 0)
+
+    def sent_before(self, at: Places, sizes: Floats) -> Floats:
+        """How much of these prompts the request before had sent. With none, all may be cached."""
+        before = self.requests.previous[at]
+        reply = self.requests.output[before] if self.settings.cache_replies else 0
+        return np.minimum(sizes[at], sizes[before] + reply)
+
+    def reusable(self, at: Places, tokens: Floats) -> tuple[Floats, Floats]:
+        """Of that many tokens, those of the prefix and of the history that a cache can hold."""
+        whole = self._storable(at, tokens)
+        prefix = np.minimum(self._storable_prefix[at], whole)
+        return prefix, whole - prefix
+
+    def learn(self, teaches: Flags) -> Rates:
+        """The rates that these requests show."""
         requests = self.requests
-        tokens = np.where(
-            requests.after_summary, requests.prompt, requests.sent_before(ALL, requests.prompt)
-        )
-        prefix, history = reusable(requests, ALL, tokens)
-        kept = (self.state == State.KEPT) & teaches
-        lost = (
-            prefix + history - requests.cached
-        )  # below 0 where the provider also cached the reply
-        tail = lost * (kept & (np.abs(lost) <= SMALL_LOSS) & (lost <= SMALL_SHARE * tokens))
+        sent_before = self.sent_before(ALL, requests.prompt)
+        tokens = np.where(requests.after_summary, requests.prompt, sent_before)
+        prefix, history = self.reusable(ALL, tokens)
+
+        lost = prefix + history - requests.cached  # below 0 where the reply was cached too
+        is_small = (np.abs(lost) <= SMALL_LOSS) & (lost <= SMALL_SHARE * tokens)
+        is_kept = (self.state == State.KEPT) & teaches
+        tail = np.where(is_kept & is_small, lost, 0)
         read_prefix = np.minimum(requests.cached + tail, prefix)
         read_history = np.minimum(requests.cached + tail - read_prefix, history)
-        did, could = (
-            (read_prefix * teaches, read_history * teaches, tail),
-            (prefix * teaches, history * teaches, kept),
+        return Rates(
+            prefix=self._rates(read_prefix * teaches, prefix * teaches, READS_PREFIX),
+            history=self._rates(read_history * teaches, history * teaches, READS_HISTORY),
+            tail=self._rates(tail, is_kept, []),
         )
-        return np.array(list(map(self._rates, did, could, PERFECT)))
 
-    def _rates(self, did: Floats, could: Floats | Flags, perfect: tuple[int, ...]) -> Floats:
-        slots, size = self.slots(ALL, self.state), len(State) * len(self._levels[0][0])
-        by_state = (
-            np.bincount(slots, values, size).reshape(len(State), -1)
-            for values in (did, could, could > 0)
-        )
-        found = []
-        for read, chances, requests, rate in zip(*by_state, perfect, strict=True):
-            doubt = DOUBT * max(chances.sum(), 1) / max(requests.sum(), 1)
-            for group, own in self._levels:
-                others_read, others_could = (
-                    total(sums, group) - total(sums, own) for sums in (read, chances)
-                )
-                rate = (others_read + doubt * rate) / (others_could + doubt)
-            found.append(rate)
-        return np.concatenate(found)
+    def _rates(self, did: Floats, could: Floats | Flags, perfect: list[State]) -> Floats:
+        """`did` over `could` in each state and cell, leaving out the cell's own conversation."""
+        cells = self.cell.max() + 1
+        table = np.empty((len(State), cells))
+        for state in State:
+            own = self.state == state
+            read = np.bincount(self.cell[own], did[own], cells)
+            chances = np.bincount(self.cell[own], could[own], cells)
+            usual_chances = max(chances.sum(), 1) / max((could[own] > 0).sum(), 1)
+            doubt = DOUBT * usual_chances
+            rate = np.full(cells, float(state in perfect))
+            for group, conversation in self._groups:
+                others_read = _sum_of(read, group) - _sum_of(read, conversation)
+                others_chances = _sum_of(chances, group) - _sum_of(chances, conversation)
+                rate = (others_read + doubt * rate) / (others_chances + doubt)
+            table[state] = rate
+        return table
+
+
+def _sum_of(values: NDArray[Any], group: Ints) -> NDArray[Any]:
+    """For each cell, the sum of its group."""
+    return np.bincount(group, values)[group]

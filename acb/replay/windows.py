@@ -4,13 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from acb.diagnosis.arrays import Flags, Floats, Ints, extreme, total
-from acb.providers import HOUR
+from acb.replay.conversations import Conversations
 from acb.replay.remedies import Policy
-from acb.replay.requests import Requests
-from acb.replay.summary_sizes import REREAD_REQUESTS, Summaries, rereading
+from acb.replay.requests import Flags, Floats, Ints
+from acb.replay.summary_sizes import REREAD_REQUESTS
 
-LONG_PAUSE = HOUR  # or the cache's lifetime, where that is longer
 ROOM = 2  # a history under this many summaries' size is not worth summarising
 
 
@@ -19,98 +17,41 @@ class Restart(NamedTuple):
 
     row: int  # the first request after it
     tokens: float  # the window that it replaces
-    is_handoff: bool
-    before_pause: bool
-
-
-class Conversations:
-    """What holds for the conversations under any policy."""
-
-    def __init__(self, requests: Requests, summaries: Summaries) -> None:
-        self.requests, self.summaries = requests, summaries
-        # What each request would add with no summary before it to make the agent read things again
-        self.slowed = np.where(
-            rereading(requests) & (requests.growth > 0), 1 / summaries.after_summary, 1
-        )
-        self.growth = np.where(
-            requests.after_summary, summaries.growth, requests.growth * self.slowed
-        )
-        self.only_adds = ~requests.after_summary & (self.growth >= 0)
-        self.peak = requests.prompt - requests.growth.clip(
-            max=0
-        )  # the larger of its prompt and the one before
-        self.turn = np.cumsum(requests.opens_turn)
-        self.turns_held: Ints = self.turn - self.turn[requests.began]  # by the logged window
-
-        self.may_stop = requests.opens_turn & ~requests.subagent  # where the user has a say
-        self.after_pause = self.may_stop & (
-            requests.gap > np.maximum(LONG_PAUSE, requests.lifetime[requests.previous])
-        )
-        is_last = requests.is_chat & ~requests.subagent
-        is_last[requests.previous[requests.follows & requests.is_chat]] = False
-        self.last_rows = np.flatnonzero(is_last)
-
-        # An agent that summarised a conversation would not have let it grow any larger than it did.
-        chat = requests.conversation
-        was_summarised = total(requests.after_summary, chat) > 0
-        self.own_limit: Floats = np.where(
-            was_summarised, extreme(np.fmax, requests.prompt, chat) + 1, np.inf
-        )
-        self.unlogged = (
-            requests.after_summary & requests.follows
-        )  # real summaries whose call the log lacks
-        self.unlogged[requests.summary_written[requests.summary_written >= 0]] = False
-
-        # By conversation: its chat requests, its user's turns, and those that the account is
-        # narrowed to
-        self.tallies = np.array(
-            [
-                np.bincount(chat, each)
-                for each in (requests.is_chat, self.may_stop, requests.counted)
-            ]
-        )
-
-        heads = np.flatnonzero(requests.opens_chain)
-        chains = np.column_stack([heads, np.append(heads[1:], len(chat))])[requests.is_chat[heads]]
-        self.heads, self.ends = chains[
-            np.argsort(requests.seq[chains[:, 0]])
-        ].T  # a branch comes after its parent
-
-    def due(self, messages: float) -> Ints:
-        """For a window begun at each row, the row that brings so many user messages more. Else one
-        past the last."""
-        never = np.full(len(self.turn), len(self.turn))
-        return np.searchsorted(self.turn, self.turn + messages) if messages < np.inf else never
+    is_handoff: bool = False
+    before_pause: bool = False
 
 
 class Windows:
-    """`sizes` has each prompt's tokens. `restarts` are the policy's, and `kept` marks the real
-    summaries that stay."""
+    """`sizes` has each prompt's tokens, and `restarts` the policy's summaries and hand-offs.
+
+    `kept` marks the real summaries that stay.
+    """
 
     def __init__(self, chats: Conversations, policy: Policy, pruned: Floats | None) -> None:
-        self.chats, self.requests, self.summaries, self.policy = (
-            chats,
-            chats.requests,
-            chats.summaries,
-            policy,
-        )
-        self.sizes, self.kept = self.requests.prompt.copy(), self.requests.after_summary.copy()
+        self.chats = chats
+        self.requests = chats.requests
+        self.summaries = chats.summaries
+        self.policy = policy
+        self.sizes = self.requests.prompt.copy()
+        self.kept = self.requests.after_summary.copy()
         self.restarts: list[Restart] = []
-        if policy.moves_restarts or pruned is not None:
-            self.growth = chats.growth if pruned is None else chats.growth - pruned * chats.slowed
-            self.summary_at = np.where(policy.own_summaries, chats.own_limit, policy.summary_at)
-            self.due = chats.due(policy.summary_every)
-            soonest = self._soonest()
-            self.look_from = np.where(
-                chats.only_adds, soonest, -np.inf
-            )  # below this, a request just adds
-            departs = (chats.peak >= soonest) | (self.growth != chats.growth)
-            if not policy.own_summaries:
-                departs |= self.requests.after_summary | (chats.turns_held >= policy.summary_every)
-            self._follow_chains(departs)
-            self.sizes = self.sizes.round()
+        if not policy.moves_restarts and pruned is None:
+            return
+
+        self.growth = chats.growth if pruned is None else chats.growth - pruned * chats.slowed
+        self.summary_at = np.where(policy.own_summaries, chats.own_limit, policy.summary_at)
+        self.due = chats.due(policy.summary_every)
+        soonest = self._soonest()
+        # Below this size, a request just adds to the window.
+        self.quiet_below = np.where(chats.only_adds, soonest, -np.inf)
+        departs = (chats.peak >= soonest) | (self.growth != chats.growth)
+        if not policy.own_summaries:
+            departs |= self.requests.after_summary | (chats.turns_held >= policy.summary_every)
+        self._follow_chains(departs)
+        self.sizes = self.sizes.round()
 
     def restarted(self) -> Flags:
+        """The requests that are the first after a summary or a hand-off."""
         found = self.kept.copy()
         found[[restart.row for restart in self.restarts]] = True
         return found
@@ -119,132 +60,125 @@ class Windows:
         """A logged summarising call goes when its summary does."""
         calls = np.flatnonzero(self.requests.is_summarising)
         written = self.requests.summary_written[calls]
-        return calls[~np.where(written >= 0, self.kept[written], self.policy.own_summaries)]
+        stays = np.where(written >= 0, self.kept[written], self.policy.own_summaries)
+        return calls[~stays]
 
     def added_calls(self) -> list[Restart]:
         """The policy's calls, and those that the log lacks."""
-        requests, policy, sizes, last = self.requests, self.policy, self.sizes, self.chats.last_rows
-        unlogged = np.flatnonzero(self.chats.unlogged & self.kept).tolist()
-        calls = [
-            Restart(row, sizes[requests.previous[row]], is_handoff=False, before_pause=False)
-            for row in unlogged
-        ]
-        # We also charge for one summary when the chat ends, since you could not know that you would
+        calls = list(self.restarts)
+        for row in np.flatnonzero(self.chats.unlogged & self.kept).tolist():
+            calls.append(Restart(row, self.sizes[self.requests.previous[row]]))
+        # We also charge for one summary when a chat ends, since you could not know that you would
         # not return.
-        at_end = (
-            self._before_pause(row, sizes[row])
-            for row in last[sizes[last] >= policy.before_pause].tolist()
-        )
-        return [*self.restarts, *calls, *filter(None, at_end)]
+        last = self.chats.last_rows
+        for row in last[self.sizes[last] >= self.policy.before_pause].tolist():
+            if restart := self._before_pause(row, self.sizes[row]):
+                calls.append(restart)
+        return calls
 
     def _soonest(self) -> Floats:
         """The least window at which some trigger fires before each request."""
-        chats, policy = self.chats, self.policy
-        by_hand = np.where(
-            chats.after_pause, min(policy.handoff_at, policy.before_pause), policy.handoff_at
+        policy = self.policy
+        at_a_pause = min(policy.handoff_at, policy.before_pause)
+        by_hand = np.select(
+            [self.chats.after_pause, self.chats.may_stop], [at_a_pause, policy.handoff_at], np.inf
         )
-        return np.minimum(self.summary_at, np.where(chats.may_stop, by_hand, np.inf))
+        return np.minimum(self.summary_at, by_hand)
 
     def _follow_chains(self, departs: Flags) -> None:
-        """Walk each chain from where it first departs from the log. Up to there, its sizes are the
-        real ones."""
-        requests, heads, ends = self.requests, self.chats.heads, self.chats.ends
+        """Walk each chain from where it departs from the log. Up to there, its sizes are real."""
+        requests = self.requests
+        heads = self.chats.heads
+        ends = self.chats.ends
         departures = np.append(np.flatnonzero(departs & requests.follows), len(departs))
         starts = departures[np.searchsorted(departures, heads)]
-        for head, start, end in np.column_stack([heads, starts, ends])[
-            (starts < ends) | requests.follows[heads]
-        ].tolist():
+        may_change = (starts < ends) | requests.follows[heads]
+        for head, start, end in np.column_stack([heads, starts, ends])[may_change].tolist():
             parent = requests.previous[head]
-            first = head if self.sizes[parent] != requests.prompt[parent] else start
+            parent_changed = self.sizes[parent] != requests.prompt[parent]
+            first = head if parent_changed else start
             if first < end:
                 self._walk(first, end)
 
     def _walk(self, first: int, end: int) -> None:
-        requests, summaries, before = self.requests, self.summaries, self.requests.previous[first]
-        size, began = (
-            self.sizes.item(before),
-            first if requests.opens_chain[first] else requests.began.item(before),
-        )
-        pace, due = (
-            summaries.after_summary if requests.after_summary[began] else 1.0,
-            self.due.item(began),
-        )
+        """Send these rows of one chain again, one by one.
+
+        `began` is the row that started the window. For a while after it, the window grows at `pace`
+        times the usual rate, as the agent reads things again.
+        """
+        requests = self.requests
+        summaries = self.summaries
+        before = requests.previous[first]
+        size = self.sizes.item(before)
+        began = first if requests.opens_chain[first] else requests.began.item(before)
+        pace = summaries.after_summary if requests.after_summary[began] else 1.0
+        due = self.due.item(began)
+
+        growths = self.growth[first:end].tolist()
+        quiet_sizes = self.quiet_below[first:end].tolist()
         sizes = []
-        steps = zip(
-            range(first, end),
-            self.growth[first:end].tolist(),
-            self.look_from[first:end].tolist(),
-            strict=True,
-        )
-        for row, growth, look_from in steps:
+        for row, growth, quiet_below in zip(range(first, end), growths, quiet_sizes, strict=True):
             if row - began <= REREAD_REQUESTS:
                 growth *= pace
-            if size + growth < look_from and row < due:
+            if size + growth < quiet_below and row < due:
                 size += growth
             elif requests.after_summary[row] and self._keeps_summary(row, began):
-                size, began, pace = requests.prompt.item(row), row, summaries.after_summary
+                size = requests.prompt.item(row)
+                began = row
+                pace = summaries.after_summary
             elif restart := self._restart(row, size, growth, is_due=row >= due):
                 self.restarts.append(restart)
-                size, began, due = (
-                    self._restarted(restart) + max(self.growth.item(row), 0),
-                    row,
-                    self.due.item(row),
-                )
+                size = self._left_by(restart) + max(self.growth.item(row), 0)
+                began = row
+                due = self.due.item(row)
                 pace = summaries.after_handoff if restart.is_handoff else summaries.after_summary
+            elif growth >= 0:
+                size += growth
             else:
-                size = size + growth if growth >= 0 else self._shrunk(row, size)
+                size = self._shrunk(row, size)
             sizes.append(size)
         self.sizes[first:end] = sizes
 
     def _keeps_summary(self, row: int, began: int) -> bool:
-        """A real summary is not needed where the policy has restarted the window since the last
-        one."""
-        as_logged = self.requests.opens_chain[row] or began == self.requests.began[row - 1]
-        self.kept[row] = self.policy.own_summaries and as_logged
+        """A real summary is not needed if the policy has restarted the window since the last."""
+        is_as_logged = self.requests.opens_chain[row] or began == self.requests.began[row - 1]
+        self.kept[row] = self.policy.own_summaries and is_as_logged
         return bool(self.kept[row])
 
-    def _has_room(self, row: int, size: float, is_handoff: bool) -> bool:
-        least = (
-            self.summaries.handoff_tokens if is_handoff else ROOM * self.summaries.summary_tokens
-        )
-        return bool(size - self.requests.prefix[row] > least)
+    def _worth_a_summary(self, row: int, size: float) -> bool:
+        return bool(size - self.requests.prefix[row] > ROOM * self.summaries.summary_tokens)
+
+    def _worth_a_handoff(self, row: int, size: float) -> bool:
+        return bool(size - self.requests.prefix[row] > self.summaries.handoff_tokens)
 
     def _before_pause(self, row: int, size: float) -> Restart | None:
-        for is_handoff, tokens in (
-            (True, self.policy.handoff_before_pause),
-            (False, self.policy.summary_before_pause),
-        ):
-            if size >= tokens and self._has_room(row, size, is_handoff):
-                return Restart(row, size, is_handoff, before_pause=True)
+        if size >= self.policy.handoff_before_pause and self._worth_a_handoff(row, size):
+            return Restart(row, size, is_handoff=True, before_pause=True)
+        if size >= self.policy.summary_before_pause and self._worth_a_summary(row, size):
+            return Restart(row, size, before_pause=True)
         return None
 
     def _restart(self, row: int, size: float, growth: float, is_due: bool) -> Restart | None:
-        chats, policy = self.chats, self.policy
-        if chats.after_pause[row] and (restart := self._before_pause(row, size)):
+        """What the policy does before this request, if anything."""
+        if self.chats.after_pause[row] and (restart := self._before_pause(row, size)):
             return restart
-        if (
-            size >= policy.handoff_at
-            and chats.may_stop[row]
-            and self._has_room(row, size, is_handoff=True)
-        ):
-            return Restart(row, size, is_handoff=True, before_pause=False)
-        if is_due or (
-            size + growth >= self.summary_at[row] and self._has_room(row, size, is_handoff=False)
-        ):
-            return Restart(row, size, is_handoff=False, before_pause=False)
+        wants_handoff = self.chats.may_stop[row] and size >= self.policy.handoff_at
+        if wants_handoff and self._worth_a_handoff(row, size):
+            return Restart(row, size, is_handoff=True)
+        is_full = size + growth >= self.summary_at[row]
+        if is_due or (is_full and self._worth_a_summary(row, size)):
+            return Restart(row, size)
         return None
 
-    def _restarted(self, restart: Restart) -> float:
-        left = (
-            self.summaries.handoff_tokens if restart.is_handoff else self.summaries.summary_tokens
-        )
-        return float(min(self.requests.prefix[restart.row] + left, restart.tokens))
+    def _left_by(self, restart: Restart) -> float:
+        summaries = self.summaries
+        note = summaries.handoff_tokens if restart.is_handoff else summaries.summary_tokens
+        return float(min(self.requests.prefix[restart.row] + note, restart.tokens))
 
     def _shrunk(self, row: int, size: float) -> float:
         """The history shrinks by the same share as the real one did."""
         requests = self.requests
-        prefix, before = requests.prefix[row], requests.prompt[requests.previous[row]]
-        return float(
-            prefix
-            + max(size - prefix, 0) * (requests.prompt[row] - prefix) / max(before - prefix, 1)
-        )
+        prefix = requests.prefix[row]
+        history_before = max(requests.prompt[requests.previous[row]] - prefix, 1)
+        history_after = requests.prompt[row] - prefix
+        return float(prefix + max(size - prefix, 0) * history_after / history_before)

@@ -20,7 +20,7 @@ DAY = 86_400
 
 def test_every_diagnosed_expiry_is_one_in_the_replay(real_logs):
     (replay,) = replays(Answer.of(acb.load(real_logs["codex-git-sync"], usage_only=True)))
-    states = replay.rates.state[replay.requests.cause == "expired"]
+    states = replay.reads.state[replay.requests.cause == "expired"]
     assert len(states) > 50 and not np.isin(states, [State.KEPT, State.REWRITTEN]).any()
 
 
