@@ -222,7 +222,9 @@ class Replay:
         may_choose = rows.counted & rows.pays_to_write & self.may_choose_lifetime & whose
         longer = rows.longer_lifetime[may_choose & (rows.long_share < 1)]
         shorter = rows.usual_lifetime[may_choose & (rows.long_share > 0)]
-        return sorted({round(seconds / MINUTE) for seconds in [*longer.unique(), *shorter.unique()]})
+        return sorted(
+            {round(seconds / MINUTE) for seconds in [*longer.unique(), *shorter.unique()]}
+        )
 
     @cached_property
     def sizes(self) -> list[int]:

@@ -30,7 +30,7 @@ class Tiers:
         self.first_edge: Floats = np.where(changes, EDGES, np.inf).min(axis=1)[self._period]
 
     def rises(self, at: Ints, old_sizes: Floats, new_sizes: Floats) -> Floats:
-        """For each of PARTS, the share by which the price of these requests rises as they resize."""
+        """For each of PARTS, the share by which the price rises as these requests resize."""
         period = self._period[at]
         old = self._prices[:, period, np.searchsorted(EDGES, old_sizes)]
         new = self._prices[:, period, np.searchsorted(EDGES, new_sizes)]
