@@ -15,7 +15,7 @@ from acb.providers import MINUTE
 from acb.replay.cache import Cache
 from acb.replay.conversations import Conversations
 from acb.replay.reads import Rates, Reads, State
-from acb.replay.remedies import Policy
+from acb.replay.policy import Policy
 from acb.replay.requests import Flags, Floats, Requests
 from acb.replay.rows import can_replay, replay_rows
 from acb.replay.summary_sizes import DOUBT, learn_summaries

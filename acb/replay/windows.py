@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from acb.replay.conversations import Conversations
-from acb.replay.remedies import Policy
+from acb.replay.policy import Policy
 from acb.replay.requests import Flags, Floats, Ints
 from acb.replay.summary_sizes import REREAD_REQUESTS
 

@@ -11,7 +11,6 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, get_type_hints
 
-from acb.readers.finding.zips import inflated as inflated
 from acb.readers.history import LEDGER, NOTICE, Compaction, Conversation, History, Request, Usage
 from acb.readers.operit.turns import Carried, Ledger, Turn, Turns, mark_turns, move_to_regenerations
 from acb.readers.operit.windows import NOT_COUNTED, Counts, set_app_tokens
