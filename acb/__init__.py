@@ -1,8 +1,6 @@
-"""Is my prompt-cache hit rate a problem? Start with `account = acb.load()` and
-`acb.check(account)`.
+"""Is my prompt-cache hit rate a problem? Start with `acb.check(acb.load(path))`.
 
-The public names are those in `api.py`. They load on first use, so that `acb --help` does without
-pandas.
+The public names are in `api.py`. They load on first use, so that `acb --help` does without pandas.
 """
 
 from importlib import import_module

@@ -2,23 +2,23 @@
 
 import re
 from datetime import date, datetime, time, timedelta, tzinfo
-from typing import TYPE_CHECKING
 
 from dateutil import tz
 
 from acb.skills import AGO, first_and_last_day, one_day
 
-if TYPE_CHECKING:
-    from acb.settings import Settings
-
-FIRST_DAY, LAST_DAY = date(1971, 1, 1), date(2200, 1, 1)
+FIRST_DAY = date(1971, 1, 1)
+LAST_DAY = date(2200, 1, 1)
 HOURS_AGO = re.compile(r"(\d{1,4}) ?(?:h|个?小时)")
 TIME_OF_DAY = re.compile(r"(?:(.+?)[ t]+)?(\d\d?)[:：](\d\d.*)")
 
 
 def zone() -> tzinfo:
-    """The zone's own file is quick. A rule such as TZ=UTC+8 is left to the system, since dateutil
-    flips its sign."""
+    """The local time zone.
+
+    A zone's own file is quick. A rule such as TZ=UTC+8 is left to the system, since dateutil flips
+    its sign.
+    """
     found = tz.gettz()
     return found if isinstance(found, tz.tzfile) else tz.tzlocal()
 
@@ -34,11 +34,8 @@ def moment(typed: str, last: bool = False) -> date:
     A month or a year gives its first day, or its `last`.
     """
     if ago := HOURS_AGO.fullmatch(typed):
-        return (
-            (datetime.now(tz.UTC) - timedelta(hours=int(ago[1])))
-            .astimezone()
-            .replace(microsecond=0)
-        )
+        then = datetime.now(tz.UTC) - timedelta(hours=int(ago[1]))
+        return then.astimezone().replace(microsecond=0)
     if found := TIME_OF_DAY.fullmatch(typed):
         day = one_day(found[1]) if found[1] else date.today()
         return datetime.fromisoformat(f"{day} {found[2]:0>2}:{found[3].upper()}")
@@ -53,17 +50,14 @@ def start_of(when: date) -> datetime:
     return start if start.tzinfo else tz.resolve_imaginary(start.replace(tzinfo=zone()))
 
 
-def period(settings: "Settings") -> tuple[datetime, datetime]:
-    """From the start of `since` up to, and not including, the end of the day or the time
-    `until`."""
-    until = settings.until or LAST_DAY
+def period(since: date | None, until: date | None) -> tuple[datetime, datetime]:
+    """From the start of `since` up to, and not including, the end of the day or time `until`."""
+    until = until or LAST_DAY
     end = until if isinstance(until, datetime) else min(until, LAST_DAY) + timedelta(days=1)
-    return start_of(settings.since or FIRST_DAY), start_of(end)
+    return start_of(since or FIRST_DAY), start_of(end)
 
 
 def shown(when: date) -> str:
-    return (
-        f"{start_of(when).astimezone(zone()):%Y-%m-%d %H:%M}"
-        if isinstance(when, datetime)
-        else str(when)
-    )
+    if isinstance(when, datetime):
+        return f"{start_of(when).astimezone(zone()):%Y-%m-%d %H:%M}"
+    return str(when)

@@ -4,6 +4,7 @@ import math
 import re
 from dataclasses import dataclass, field, fields, replace
 from datetime import date
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -45,7 +46,15 @@ class Price(
 
 @dataclass(frozen=True, repr=False)
 class Settings(Thresholds):
-    """The hand-off thresholds, and the rest. docs/settings.md explains each."""
+    """Every setting, the hand-off thresholds included. docs/settings.md explains each.
+
+    An account has its own as `account.settings`, and `account.tweak` changes them.
+
+    Examples
+    --------
+    >>> acb.Settings().tweak(long_requests=50, currency="cny")
+    Settings(currency='CNY', long_requests=50)
+    """
 
     lang: Literal["en", "zh"] = "en"
     since: date | None = None
@@ -72,8 +81,20 @@ class Settings(Thresholds):
     cache_replies: bool = False
     summary_tokens: int = 2_000
     look_tools: tuple[str, ...] = (
-        *("read*", "list*", "*search*", "find*", "grep*", "glob", "ls", "look", "view*"),
-        *("*fetch*", "visit_web", "file_info", "file_exists", "get_page_info"),
+        "read*",
+        "list*",
+        "*search*",
+        "find*",
+        "grep*",
+        "glob",
+        "ls",
+        "look",
+        "view*",
+        "*fetch*",
+        "visit_web",
+        "file_info",
+        "file_exists",
+        "get_page_info",
     )
     write_tools: tuple[str, ...] = (
         "write*",
@@ -115,27 +136,28 @@ class Settings(Thresholds):
                 short=self.short_requests,
                 long=self.long_requests,
             )
-        if self.since and self.until and period(self)[0] >= period(self)[1]:
+        start, end = period(self.since, self.until)
+        if self.since and self.until and start >= end:
             raise problem(
                 "since ({since}) is after until ({until}).", since=self.since, until=self.until
             )
 
     def __repr__(self) -> str:
-        return (
-            f"Settings({', '.join(f'{name}={value!r}' for name, value in self.changed().items())})"
-        )
+        changed = ", ".join(f"{name}={value!r}" for name, value in self.changed().items())
+        return f"Settings({changed})"
 
     def tweak(self, **changes: Any) -> Self:
-        """A copy with other values, each checked. A date may be a month, a time, or "5h", "7d" or
-        "2w" ago."""
+        """A copy with other values, each checked.
+
+        A date may also be a month, a time, or "5h", "7d" or "2w" ago.
+        """
         lang = str(changes.get("lang")).strip().lower()  # of an error in the other changes
         with errors_in(lang if lang in LANGUAGES else self.lang):
             values = {name: _checked(name, value) for name, value in changes.items()}
             # "7d" is saved as it was typed, so that it moves with the calendar.
             moving = {name: changes[name] for name in DATES if moves(changes.get(name))}
-            return replace(
-                self, **values, _tweaks=self._tweaks | msgspec.to_builtins(values) | moving
-            )
+            tweaks = self._tweaks | msgspec.to_builtins(values) | moving
+            return replace(self, **values, _tweaks=tweaks)
 
     def reset(self, *names: str) -> Self:
         """A copy with these settings at their defaults. `save` then takes them out of acb.toml."""
@@ -155,35 +177,26 @@ class Settings(Thresholds):
         return (self._read | self._changed_here()).get(name) is not None
 
     def blaming_the_file(self, error: InputError, *names: str) -> InputError:
-        """The error, with how to override those of these settings that come from acb.toml, since
-        they are unseen."""
-        saved = {
-            name: self._read[name]
-            for name in names
-            if name in self._read and name not in self._changed_here()
-        }
-        values = ", ".join(f"{name} = {value}" for name, value in saved.items())
-        override = ", ".join(f"{name}=None" for name in saved)
-        file = Path(self._file).name
-        return (
-            problem(
-                "{error} {file} has {values}. Change it there, or override it: write {override} "
-                "inside Notebook( in a notebook's settings cell, or call acb.load({override}).",
-                error=error,
-                file=file,
-                values=values,
-                override=override,
-            )
-            if saved
-            else error
+        """The error, with how to override those of these settings that lie unseen in acb.toml."""
+        changed = self._changed_here()
+        saved = [name for name in names if name in self._read and name not in changed]
+        if not saved:
+            return error
+        return problem(
+            "{error} {file} has {values}. Change it there, or override it: write {override} "
+            "inside Notebook( in a notebook's settings cell, or call acb.load({override}).",
+            error=error,
+            file=Path(self._file).name,
+            values=", ".join(f"{name} = {self._read[name]}" for name in saved),
+            override=", ".join(f"{name}=None" for name in saved),
         )
 
     def reread(self, *names: str) -> Self:
         """A copy with these settings as acb.toml has them now, unless they were changed here."""
-        saved, ours = read_settings(), self._changed_here()
+        saved = read_settings()
         if self._file not in ("", saved._file):
             return self
-        fresh = [name for name in names if name not in ours]
+        fresh = [name for name in names if name not in self._changed_here()]
         read = {name: value for name, value in self._read.items() if name not in fresh}
         read |= saved.pick(*(name for name in fresh if name in saved._read))
         return replace(self, **{name: getattr(saved, name) for name in fresh}, _read=read)
@@ -191,9 +204,8 @@ class Settings(Thresholds):
     def _changed_here(self) -> dict[str, Any]:
         """The tweaks, and the values that came by the constructor or by `dataclasses.replace`."""
         before = Settings().pick(*TYPES) | self._read
-        return {
-            name: value for name, value in self.pick(*TYPES).items() if value != before[name]
-        } | self._tweaks
+        now = self.pick(*TYPES)
+        return {name: value for name, value in now.items() if value != before[name]} | self._tweaks
 
     def save(self, path: str | Path | None = None) -> Path:
         """Write what was changed here to acb.toml, print what that was, and return the file.
@@ -202,35 +214,18 @@ class Settings(Thresholds):
         also gets what that one held.
         """
         files = [Path(path).expanduser()] if path else settings_files()
-        changes, before = self._changed_here(), self._read
-        if str(files[-1].resolve()) != self._file:
-            changes, before = self._read | changes, {}
+        is_own_file = str(files[-1].resolve()) == self._file
+        changes = self._changed_here() if is_own_file else self._read | self._changed_here()
         with errors_in(self.lang):
             stored = _stored([file for file in files if file.exists()])
             if changes.get("prices") is not None:
-                changes["prices"] = _merged_prices(
-                    stored.get("prices", {}), before.get("prices", {}), changes["prices"]
-                )
+                before = self._read.get("prices", {}) if is_own_file else {}
+                in_file = stored.get("prices", {})
+                changes["prices"] = _merged_prices(in_file, before, changes["prices"])
             new = {name: value for name, value in changes.items() if value != stored.get(name)}
-            try:
-                Settings().tweak(
-                    **{name: value for name, value in (stored | new).items() if value is not None}
-                )
-            except InputError as error:
-                raise problem(
-                    "Nothing was saved, since it does not fit what {file} holds: {error}",
-                    file=files[-1].name,
-                    error=error,
-                ) from None
+            _check_together(stored | new, files[-1])
             settings_file.write(files, new)
-        said = [
-            say("{name} is back at its default", self.lang, name=name)
-            if value is None
-            else settings_file.line(name, value)
-            for name, value in new.items()
-        ]
-        outcome = "saved" if new else "unchanged" if changes else "nothing"
-        print(say(f"settings.{outcome}", self.lang, file=files[-1], changes=", ".join(said)))
+        print(_what_was_saved(files[-1], changes, new, self.lang))
         return files[-1]
 
 
@@ -246,6 +241,39 @@ def _stored(files: list[Path]) -> dict[str, Any]:
     return values | {name: str(values[name]) for name in DATES if isinstance(values.get(name), int)}
 
 
+def _check_together(values: dict[str, Any], file: Path) -> None:
+    try:
+        Settings().tweak(**{name: value for name, value in values.items() if value is not None})
+    except InputError as error:
+        raise problem(
+            "Nothing was saved, since it does not fit what {file} holds: {error}",
+            file=file.name,
+            error=error,
+        ) from None
+
+
+def _what_was_saved(file: Path, changes: dict[str, Any], new: dict[str, Any], lang: str) -> str:
+    if not changes:
+        return say(
+            "Nothing to save: no setting was changed here, so {file} stays as it is.",
+            lang,
+            file=file,
+        )
+    if not new:
+        return say(
+            "Nothing to save: {file} already has every value that was changed here.",
+            lang,
+            file=file,
+        )
+    lines = [
+        say("{name} is back at its default", lang, name=name)
+        if value is None
+        else settings_file.line(name, value)
+        for name, value in new.items()
+    ]
+    return say("Saved to {file}: {changes}.", lang, file=file, changes=", ".join(lines))
+
+
 def _merged_prices(
     stored: dict[str, Any], before: dict[str, Any], now: dict[str, Any]
 ) -> dict[str, Any]:
@@ -255,38 +283,29 @@ def _merged_prices(
 
 
 def _checked(name: str, value: Any) -> Any:
+    """The value as the setting holds it, from however it was typed."""
     if name not in TYPES:
-        from difflib import get_close_matches
-
-        close = get_close_matches(name, TYPES, n=1)
-        raise problem(
-            "No setting is called {name!r}. Did you mean {close}?"
-            if close
-            else "No setting is called {name!r}.",
-            name=name,
-            close="".join(close),
-        )
+        if close := get_close_matches(name, TYPES, n=1):
+            raise problem(
+                "No setting is called {name!r}. Did you mean {close}?", name=name, close=close[0]
+            )
+        raise problem("No setting is called {name!r}.", name=name)
     if isinstance(value, str):
         value = value.strip().upper() if name == "currency" else value.strip().lower()
-    for model, price in value.items() if name == "prices" and isinstance(value, dict) else ():
-        while isinstance(price, dict) and (
-            inner := [key for key in price if isinstance(price[key], dict)]
-        ):
-            model, price = (
-                f"{model}.{inner[0]}",
-                price[inner[0]],
-            )  # TOML reads [prices.gpt-5.5] as two levels
-        if model not in value:
-            raise problem(
-                'A model\'s name with a dot in it needs quotes: write [prices."{name}"].',
-                name=model,
-            )
+    if name in DATES and value is not None:
+        return _checked_date(name, value)
+    if name == "prices" and isinstance(value, dict):
+        _check_model_names(value)
+    try:
+        builtin = value.item() if hasattr(value, "item") else value  # a number from pandas
+        return msgspec.convert(builtin, TYPES[name], strict=False)
+    except ValueError:
+        raise _wrong_value(name, value) from None
+
+
+def _checked_date(name: str, value: Any) -> date:
     # Python takes 2026-12 for 2014, and both Python and TOML take 2026.10 for 2026.1.
-    if (
-        name in DATES
-        and isinstance(value, int | float)
-        and re.fullmatch(r"\d{4}(\.1)?", str(value))
-    ):
+    if isinstance(value, int | float) and re.fullmatch(r"\d{4}(\.1)?", str(value)):
         raise problem(
             "{name} was read as the number {value}. Put the date in quotes, as in {name} = "
             '"2026-10".',
@@ -294,23 +313,57 @@ def _checked(name: str, value: Any) -> Any:
             value=value,
         )
     try:
-        if name in DATES and value is not None:
-            return moment(str(value), last=name == "until")
-        return msgspec.convert(
-            value.item() if hasattr(value, "item") else value, TYPES[name], strict=False
-        )
+        return moment(str(value), last=name == "until")
     except ValueError:
-        kind = (
-            "date" if name in DATES else name if name in ("lang", "currency", "prices") else "value"
-        )
-        default = DEFAULTS[name]
-        example = msgspec.json.encode(
-            default[:2] if isinstance(default, tuple) else 60 if default is None else default
-        )
-        parts = ", ".join(Price.__struct_fields__[:-1])
         raise problem(
-            f"setting_{kind}", name=name, value=value, example=example.decode(), parts=parts
+            "{name} cannot be {value!r}: write a date as 2026-12-25 or 2026-12-25 14:30, a month "
+            "as 2026-12, or 5h, 7d or 2w for hours, days or weeks ago.",
+            name=name,
+            value=value,
         ) from None
+
+
+def _check_model_names(prices: dict[str, Any]) -> None:
+    """TOML reads [prices.gpt-5.5] as two levels."""
+    for model, price in prices.items():
+        levels = [model]
+        while isinstance(price, dict):
+            inner = next((key for key in price if isinstance(price[key], dict)), None)
+            if inner is None:
+                break
+            levels.append(inner)
+            price = price[inner]
+        if len(levels) > 1:
+            raise problem(
+                'A model\'s name with a dot in it needs quotes: write [prices."{name}"].',
+                name=".".join(levels),
+            )
+
+
+def _wrong_value(name: str, value: Any) -> InputError:
+    if name == "lang":
+        return problem("{name} cannot be {value!r}: use en or zh.", name=name, value=value)
+    if name == "currency":
+        return problem("{name} cannot be {value!r}: use USD or CNY.", name=name, value=value)
+    if name == "prices":
+        return problem(
+            "{name} cannot be {value!r}. Give each model numbers from 0 up for {parts}, and USD "
+            "or CNY for currency.",
+            name=name,
+            value=value,
+            parts=", ".join(Price.__struct_fields__[:-1]),
+        )
+    example = DEFAULTS[name]
+    if example is None:
+        example = 60
+    elif isinstance(example, tuple):
+        example = example[:2]
+    return problem(
+        "{name} cannot be {value!r}: give a value like {example}.",
+        name=name,
+        value=value,
+        example=msgspec.json.encode(example).decode(),
+    )
 
 
 def read_settings(path: str | Path | None = None) -> Settings:
@@ -322,7 +375,7 @@ def read_settings(path: str | Path | None = None) -> Settings:
         settings = Settings().tweak(**values)
     except InputError as error:
         with errors_in(error.lang):
-            raise problem("{file}: {error}", file=settings_file.names(files), error=error) from None
+            raise settings_file.in_files(files, error) from None
     return replace(
         settings, _file=str(wanted[-1].resolve()), _read=settings.pick(*values), _tweaks={}
     )

@@ -12,7 +12,7 @@ from typing import Any
 
 import msgspec
 
-from acb.skills import errors_in
+from acb.skills import InputError, errors_in
 from acb.text_files import read_text
 from acb.words import problem
 
@@ -25,7 +25,7 @@ def _name(key: str) -> str:
     return key.lower().replace("-", "_")
 
 
-def names(files: Sequence[Path]) -> str:
+def _names(files: Sequence[Path]) -> str:
     return files[0].name if len(files) == 1 else " + ".join(map(str, files))
 
 
@@ -33,33 +33,37 @@ def line(name: str, value: Any) -> str:
     return f"{name} = {msgspec.json.encode(value).decode()}"
 
 
+def in_files(files: Sequence[Path], error: InputError) -> InputError:
+    """The error, with the name of the file that it is in."""
+    return problem("{file}: {error}", file=_names(files), error=error)
+
+
+def _parsed(text: str) -> dict[str, Any]:
+    try:
+        values = {_name(key): value for key, value in tomllib.loads(text).items()}
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise problem(
+            "{detail}. Write each setting as name = value, with text in straight quotes, "
+            'as in lang = "zh".',
+            detail=error,
+        ) from None
+    version = str(values.pop("format", FORMAT))
+    if version != str(FORMAT):
+        raise problem(
+            "format {found} is not format {known}. For a newer format, update agent-cache-boost.",
+            found=version,
+            known=FORMAT,
+        )
+    return values
+
+
 def _values(file: Path) -> dict[str, Any]:
     text = read_text(file, limit_mb=1)
     with errors_in("zh" if ASKS_FOR_CHINESE.search(text) else "en"):
         try:
-            values = {_name(key): value for key, value in tomllib.loads(text).items()}
-        except (tomllib.TOMLDecodeError, RecursionError) as error:
-            raise problem(
-                "{file}: {error}",
-                file=file.name,
-                error=problem(
-                    "{detail}. Write each setting as name = value, with text in straight quotes, "
-                    'as in lang = "zh".',
-                    detail=error,
-                ),
-            ) from None
-        if (version := str(values.pop("format", FORMAT))) != str(FORMAT):
-            raise problem(
-                "{file}: {error}",
-                file=file.name,
-                error=problem(
-                    "format {found} is not format {known}. For a newer format, update "
-                    "agent-cache-boost.",
-                    found=version,
-                    known=FORMAT,
-                ),
-            )
-    return values
+            return _parsed(text)
+        except InputError as error:
+            raise in_files([file], error) from None
 
 
 def read(files: Sequence[Path]) -> dict[str, Any]:
@@ -96,8 +100,7 @@ def _replace(file: Path, text: str) -> None:
 
 
 def write(files: Sequence[Path], changes: dict[str, Any]) -> None:
-    """Put the changes in the last file, and take them out of those before it. None takes a setting
-    out."""
+    """Put the changes in the last file, and take them out of the others. None takes one out."""
     import tomlkit
 
     for file in reversed(files):

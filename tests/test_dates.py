@@ -1,9 +1,12 @@
 """A month or a year is a period, and nothing is taken for a day that it does not name."""
 
+from calendar import monthrange
 from datetime import date
 
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import acb
 from acb.present.export import cache_check
@@ -131,3 +134,21 @@ def test_the_skills(tmp_path):
     assert "25.0%" in cache_check.reply(
         60, place=str(path), out=str(tmp_path / "out"), since="2026-12"
     )
+
+
+DAYS = st.dates(date(2000, 1, 1), date(2099, 12, 31))
+
+
+@given(
+    DAYS, st.sampled_from(["{}-{}-{}", "{}/{}/{}", "{}.{}.{}", "{}年{}月{}日", "{}-{:02}-{:02}"])
+)
+def test_a_day_parses_back_however_it_is_typed(day, form):
+    assert acb.Settings().tweak(since=form.format(day.year, day.month, day.day)).since == day
+
+
+@given(DAYS, st.sampled_from(["{}-{}", "{}/{:02}", "{}年{}月"]))
+def test_a_month_runs_from_its_first_day_to_its_last(day, form):
+    month = form.format(day.year, day.month)
+    settings = acb.Settings().tweak(since=month, until=month)
+    assert settings.since == day.replace(day=1)
+    assert settings.until == day.replace(day=monthrange(day.year, day.month)[1])
