@@ -14,7 +14,7 @@ IN_LANG := --lang $(LANG)
 unexport LANG
 endif
 
-.PHONY: demo lab test quick translations notebooks samples findings benchmarks real-agents wheel-check
+.PHONY: demo lab test quick reference translations notebooks samples findings benchmarks real-agents wheel-check
 
 demo: .venv/core ## Answer the question, and write the report: for DATA=path, else your own data, else the sample
 	@if [ -n "$$DATA" ]; then set -- "$$DATA"; else set -- $$($(BIN)/python -c '$(SAMPLE_UNLESS_OWN)'); fi; \
@@ -31,6 +31,9 @@ test: .venv/test
 
 quick: .venv/test ## Without the slow tests and the notebooks
 	$(ON_SAMPLE) $(BIN)/pytest -m "not slow" -n 2 --dist loadscope acb tests
+
+reference: .venv/test ## Write docs/reference.md from the docstrings
+	$(BIN)/python -m tools.reference
 
 translations: .venv/test ## Bring the Chinese catalogues in step with the English
 	$(BIN)/python -m tools.translations

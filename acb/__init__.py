@@ -1,6 +1,15 @@
 """Is my prompt-cache hit rate a problem? Start with `acb.check(acb.load(path))`.
 
-The public names are in `api.py`. They load on first use, so that `acb --help` does without pandas.
+load, from_frame    a history as pandas frames
+check, why          the verdict, and the costliest misses
+plan, whatif        what to change, and what a policy of your own would save
+misses              each request with its cause and cost
+bill, breakdown     where the money went
+findings            the published claims beside your figures
+interval, compare   how sure a rate is, and one account against another
+
+docs/reference.md has these and the rest. They load on first use, so that `acb --help` does without
+pandas.
 """
 
 from importlib import import_module

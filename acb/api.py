@@ -1,10 +1,10 @@
-"""The public names, reached as `acb.<name>`. Later releases keep them; the modules behind them may
-move."""
+"""The public names, reached as `acb.<name>`. Later releases keep them, though modules may move."""
 
 from typing import TYPE_CHECKING
 
 from acb.account import Account
 from acb.answer import causes, misses
+from acb.diagnosis.frame import Diagnosed
 from acb.packing import write_skills
 from acb.places import FAULTY_SAMPLE, SAMPLE
 from acb.prefix.diff import diff
@@ -99,6 +99,20 @@ if TYPE_CHECKING:
     from acb.notebook.sliders import HandoffSliders
 
 __all__ = [
+    # Start with these.
+    "load",
+    "from_frame",
+    "check",
+    "plan",
+    "whatif",
+    "why",
+    "misses",
+    "bill",
+    "breakdown",
+    "findings",
+    "interval",
+    "compare",
+    # The rest answer one question each. docs/reference.md has them by topic.
     "Account",
     "FAULTY_SAMPLE",
     "InputError",
@@ -108,39 +122,29 @@ __all__ = [
     "arithmetic_rate",
     "around_summaries",
     "before_after",
-    "bill",
     "break_even",
-    "breakdown",
     "cache_decay",
     "cache_share",
     "causes",
     "changed_lines",
-    "check",
     "compactions",
-    "compare",
     "context_costs",
     "conversation",
     "diff",
     "drop_began",
     "dump_bytes",
-    "findings",
     "first_requests",
-    "from_frame",
     "handoff_payback",
     "handoff_scores",
     "handoff_sliders",
     "hit_by_length",
     "hit_by_position",
     "hit_rate",
-    "interval",
     "largest_messages",
     "length_cuts",
     "length_mix",
     "lint",
-    "load",
-    "misses",
     "near_boundary",
-    "plan",
     "plot_anchors",
     "plot_around_summaries",
     "plot_before_after",
@@ -193,15 +197,30 @@ __all__ = [
     "unstable_prefix",
     "unused_tools",
     "unused_tools_in",
-    "whatif",
-    "why",
     "write_report",
     "write_skills",
 ]
 
 
 def handoff_sliders(account: Account) -> "HandoffSliders":
-    """Sliders for the hand-off thresholds. They need the `lab` extra."""
+    """Sliders for the hand-off thresholds, for a notebook. They need the `lab` extra.
+
+    Parameters
+    ----------
+    account : Account
+
+    Returns
+    -------
+    HandoffSliders
+        It shows the sliders, with each chat's verdict following them. Its `account` is the history
+        under their present values, and `save()` writes those to acb.toml.
+
+    Examples
+    --------
+    >>> sliders = acb.handoff_sliders(account)
+    >>> sliders.account.settings.window_high == account.settings.window_high
+    True
+    """
     from acb.notebook.sliders import HandoffSliders
 
-    return HandoffSliders(account)
+    return HandoffSliders(Diagnosed.of(account))

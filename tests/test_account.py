@@ -35,7 +35,7 @@ def takes_an_account(name):
     return isfunction(function) and next(iter(signature(function).parameters), "") == "account"
 
 
-@pytest.mark.parametrize("name", filter(takes_an_account, acb.__all__))
+@pytest.mark.parametrize("name", list(filter(takes_an_account, acb.__all__)))
 def test_a_path_in_place_of_an_account_gets_a_plain_error(name):
     function = getattr(acb, name)
     needed = [own for own in signature(function).parameters.values() if own.default is own.empty]

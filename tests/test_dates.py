@@ -147,7 +147,7 @@ def test_a_day_parses_back_however_it_is_typed(day, form):
 
 
 @given(DAYS, st.sampled_from(["{}-{}", "{}/{:02}", "{}年{}月"]))
-def test_a_month_runs_from_its_first_day_to_its_last(day, form):
+def test_any_month_parses_back(day, form):
     month = form.format(day.year, day.month)
     settings = acb.Settings().tweak(since=month, until=month)
     assert settings.since == day.replace(day=1)

@@ -1,3 +1,4 @@
+import inspect
 import json
 import re
 import shlex
@@ -13,8 +14,9 @@ from acb_gauge.thresholds import NAMES
 from benchmarks import findings
 from tests.conftest import ROOT
 from tests.helpers import process, run, write_json
+from tools import reference
 
-PAGES = [*ROOT.glob("README*.md"), *sorted(ROOT.glob("docs/*.md")), ROOT / "data_samples/README.md"]
+PAGES = [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/*.md")), ROOT / "data_samples/README.md"]
 
 
 def text(name):
@@ -38,6 +40,7 @@ def commands(pages=PAGES):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", sorted(set(commands())), ids=" ".join)
 def test_each_command_runs(command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -51,6 +54,7 @@ def test_each_command_runs(command, tmp_path, monkeypatch):
         assert command[0] == "acb" and run(*command[1:]).strip()
 
 
+@pytest.mark.slow
 def test_each_example_works(tmp_path):
     for code in blocks(
         "python", [page for page in PAGES if page.name != "notebooks.md"]
@@ -127,6 +131,16 @@ def test_the_readmes_show_what_the_command_prints():
         ] == []
 
 
+@pytest.mark.slow
 def test_the_findings_page_is_current(data):
     page = text("docs/findings.md")
     assert findings.with_tables(page, findings.measure(data)[1]) == page
+
+
+def test_the_reference_page_is_current():
+    assert text("docs/reference.md") == reference.page(), "run `make reference`"
+
+
+def test_each_public_function_has_an_example():
+    functions = [name for name in acb.__all__ if inspect.isfunction(getattr(acb, name))]
+    assert [name for name in functions if ">>> " not in getattr(acb, name).__doc__] == []
