@@ -1,49 +1,33 @@
-"""What the user can act on, and the verdict. Both are settled after the plan, which says whether a
-remedy pays."""
+"""What the user can act on, and the verdict on the cache.
+
+Both are settled after the plan, because only the plan knows whether a longer lifetime pays.
+"""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 
 from acb.account import Account
-from acb.diagnosis.arrays import Arrays, groups, sum_known
 from acb.diagnosis.rules import LOSSES
-from acb.replay.planner import Plan
+from acb.replay.planner import Step
 from acb.stats.rates import calls, ratio
 
-PUBLIC = [
-    *(
-        "cause",
-        "trigger",
-        "rule",
-        "cause_stated",
-        "can_act",
-        "lost_tokens",
-        "new_tokens",
-        "cold_tokens",
-        "gap_seconds",
-    ),
-    *("lost_cost", "input_cost", "cost", "miss_price", "read_price", "output_price"),
-]
-PRESSING = ["fixable", "unknown", "fine"]
-LARGE_LOSS = (
-    1 / 3
-)  # of input cost, leaving out pauses and the dips after summaries. It is never fine
+PRESSING = ["fixable", "unknown", "fine"]  # the verdicts, the most pressing first
+# A loss above this share of the input cost is never fine. Pauses and summaries do not count.
+LARGE_LOSS = 1 / 3
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """On the cache of one agent."""
+    """The verdict on one agent's cache. The shares are of the input cost."""
 
     verdict: str
-    why_unknown: str | None
+    why_unknown: str | None  # why the requests cannot be judged at all
     hit_rate: float
-    ceiling: float
-    fixable_share: float
-    other_share: float
+    ceiling: float  # the hit rate with nothing lost
+    fixable_share: float  # the losses that the user can act on
+    other_share: float  # all other losses
 
 
 @dataclass(frozen=True, repr=False)
@@ -67,137 +51,117 @@ class Totals:
     flat_rate_models: list[str]
 
 
-def settled(rows: pd.DataFrame, plan: Callable[[], Plan]) -> pd.DataFrame:
-    """The diagnosed requests with `can_act`, and `coverable` for the expiries that a longer
-    lifetime would prevent."""
-    coverable = (rows.cause == "expired") & (rows.gap <= rows.longer) & ~rows.switched
-    advised = np.any(
-        [step.covers(rows) for step in plan().steps] if coverable.any() else [], axis=0
-    )
-    return rows.assign(coverable=coverable, can_act=rows.own_doing | (coverable & advised))
+def is_coverable(rows: pd.DataFrame) -> pd.Series:
+    """The expiries that the longer lifetime on offer would have prevented."""
+    return (rows.cause == "expired") & (rows.gap <= rows.longer) & ~rows.switched
 
 
-def by_cause_table(rows: pd.DataFrame) -> pd.DataFrame:
-    """Every request once, and every uncached token. New content goes under `none`, whichever
-    request brought it."""
-    s = Arrays(rows)
-    uncached = np.where(s.estimated, np.nan, s.prompt_tokens - s.read)
-    whole = s.cause.isin(["cold_start", "side_request", "unknown"])
-    tokens, cost = np.where(
-        whole, [uncached, uncached * s.miss_price], [s.lost_tokens, s.lost_cost]
-    )
-    requests = np.nan_to_num(s.calls, nan=1).astype(int)
-    table = {
-        s.cause[at[0]]: [
-            requests[at].sum(),
-            sum_known(tokens[at]),
-            sum_known(cost[at]),
-            s.can_act[at].any(),
-        ]
-        for at in groups(s.cause)
-    }
-    if (new := np.nansum(s.new_tokens)) or "none" in table:
-        table["none"] = [
-            requests[s.cause == "none"].sum(),
-            new,
-            sum_known(s.new_tokens * s.miss_price),
-            False,
-        ]
-    found = pd.DataFrame(
-        table.values(), pd.Index(table, name="cause"), ["requests", "tokens", "cost", "can_act"]
-    )
-    order = ["cost", "tokens"] if found.cost.count() == found.tokens.count() else ["tokens"]
-    return (
-        found.assign(tokens=found.tokens.astype("Int64"))
-        .sort_index()
-        .sort_values(order, ascending=False)
-    )
+def settle(rows: pd.DataFrame, steps: list[Step]) -> pd.DataFrame:
+    """The diagnosed requests with `coverable` and `can_act`.
 
-
-def _why_unknown(s: Arrays, account: Account) -> str | None:
-    """Why these requests cannot be judged at all, if they cannot."""
-    unknown = s[s.cause == "unknown"]
-    unknown_tokens = {  # by why their cause is not known
-        "no_previous": unknown.prompt_tokens[~unknown.unmeasured].sum(),
-        "turn_sums": unknown.prompt_tokens[unknown.unmeasured & ~np.isnan(unknown.read)].sum(),
-        "unreported": unknown.prompt_tokens[np.isnan(unknown.read)].sum(),
-    }
-    reasons = [
-        ("mostly_dropped", dropped_rows(account) > len(account.whole().requests)),
-        ("unreported", not len(s.cause)),
-        ("no_prompts", not s.prompt_tokens.any()),
-        ("all_outside", s.side_call.all() and not s.unmeasured.any()),
-        (
-            max(unknown_tokens, key=unknown_tokens.__getitem__),
-            unknown.prompt_tokens.sum() > s.prompt_tokens.sum() / 2,
-        ),
-    ]
-    return next((why for why, holds in reasons if holds), None)
+    The user can act on a loss that is their own doing, or that a step of the plan prevents.
+    """
+    coverable = is_coverable(rows)
+    can_act = rows.own_doing
+    for step in steps:
+        can_act = can_act | (coverable & step.covers(rows))
+    return rows.assign(coverable=coverable, can_act=can_act)
 
 
 def dropped_rows(account: Account) -> int:
     return account.skipped.get("impossible_rows", 0)
 
 
-def _judge(s: Arrays, account: Account) -> Verdict:
-    known = s[~np.isnan(s.read)]
-    input_cost = np.nansum(s.input_weight) or math.inf
-    is_loss = s.cause.isin(LOSSES)
-    fixable = ratio(np.nansum(s.lost_weight[s.can_act]), input_cost)
-    other = ratio(np.nansum(s.lost_weight[is_loss & ~s.can_act]), input_cost)
-    is_large = np.nansum(s.lost_weight[is_loss & (s.cause != "expired")]) > LARGE_LOSS * input_cost
-    if why := _why_unknown(s, account):
-        verdict, fixable, other = "unknown", math.nan, math.nan
-    elif fixable > 0 and (
-        fixable >= account.settings.fixable_share or (is_large and fixable > other)
-    ):
-        verdict = "fixable"
-    else:
-        verdict = "unknown" if is_large else "fine"
-    return Verdict(
-        verdict=verdict,
-        why_unknown=why,
-        hit_rate=ratio(known.read.sum(), known.prompt_tokens.sum()),
-        ceiling=ratio(known.read.sum() + sum_known(known.lost_tokens), known.prompt_tokens.sum()),
-        fixable_share=fixable,
-        other_share=other,
-    )
+def rows_before_dropping(account: Account) -> int:
+    return len(account.whole().requests) + dropped_rows(account)
 
 
-def verdicts(account: Account, rows: pd.DataFrame) -> dict[str, Verdict]:
-    """By source, the most pressing first. Each agent is judged alone, so that a healthy one hides
-    no fault."""
-    s = Arrays(rows[~rows.estimated])
-    found = {
-        source: _judge(s[s.source == source], account)
-        for source in sorted(account.requests["source"].unique())
+def _why_unknown(rows: pd.DataFrame, account: Account) -> str | None:
+    """Why these requests cannot be judged at all, if they cannot."""
+    if dropped_rows(account) > len(account.whole().requests):
+        return "mostly_dropped"
+    if rows.empty:
+        return "unreported"
+    if not rows.prompt_tokens.any():
+        return "no_prompts"
+    if rows.side_call.all() and not rows.unmeasured.any():
+        return "all_outside"
+
+    tokens = rows.prompt_tokens
+    is_unknown = rows.cause == "unknown"
+    if tokens[is_unknown].sum() <= tokens.sum() / 2:
+        return None
+    tokens_by_reason = {
+        "no_previous": tokens[is_unknown & ~rows.unmeasured].sum(),
+        "turn_sums": tokens[is_unknown & rows.unmeasured & rows.read.notna()].sum(),
+        "unreported": tokens[is_unknown & rows.read.isna()].sum(),
     }
-    return dict(sorted(found.items(), key=lambda pair: PRESSING.index(pair[1].verdict)))
+    return str(pd.Series(tokens_by_reason).idxmax())
 
 
-def totals(
-    account: Account, rows: pd.DataFrame, judged: dict[str, Verdict], causes: pd.DataFrame
+def _judge(rows: pd.DataFrame, account: Account) -> Verdict:
+    known = rows[rows.read.notna()]
+    read = known.read.sum()
+    lost = known.lost_tokens.astype(float).sum(min_count=1)
+    hit_rate = ratio(read, known.prompt_tokens.sum())
+    ceiling = ratio(read + lost, known.prompt_tokens.sum())
+    if why_unknown := _why_unknown(rows, account):
+        return Verdict("unknown", why_unknown, hit_rate, ceiling, math.nan, math.nan)
+
+    # A weight is a cost, or stands in for one where the price is not known. If the input was
+    # free, every share is 0.
+    lost_share = rows.lost_weight / (rows.input_weight.sum() or math.inf)
+    is_loss = rows.cause.isin(LOSSES)
+    fixable = float(lost_share[rows.can_act].sum())
+    other = float(lost_share[is_loss & ~rows.can_act].sum())
+    is_large = lost_share[is_loss & (rows.cause != "expired")].sum() > LARGE_LOSS
+
+    worth_fixing = fixable >= account.settings.fixable_share or (is_large and fixable > other)
+    if fixable > 0 and worth_fixing:
+        verdict = "fixable"
+    elif is_large:
+        verdict = "unknown"
+    else:
+        verdict = "fine"
+    return Verdict(verdict, None, hit_rate, ceiling, fixable, other)
+
+
+def verdicts_of(account: Account, settled: pd.DataFrame) -> dict[str, Verdict]:
+    """By source, the most pressing first.
+
+    Each agent is judged alone, so that a healthy one does not hide another's fault.
+    """
+    found = {
+        str(source): _judge(rows[~rows.estimated], account)
+        for source, rows in settled.groupby("source")
+    }
+    in_order = sorted(found, key=lambda source: PRESSING.index(found[source].verdict))
+    return {source: found[source] for source in in_order}
+
+
+def totals_of(
+    account: Account, settled: pd.DataFrame, verdicts: dict[str, Verdict], causes: pd.DataFrame
 ) -> Totals:
-    everything, s = account.requests, Arrays(rows[~rows.estimated])
-    known = s[~np.isnan(s.read)]
-    pooled = _judge(s, account)
-    by_source = {source: found.verdict for source, found in judged.items()}
+    """The app's own estimates count in the requests and the tokens, but in no rate and no cost."""
+    requests = account.requests
+    rows = settled[~settled.estimated]
+    pooled = _judge(rows, account)
+    by_source = {source: found.verdict for source, found in verdicts.items()}
+    cached = requests.cached_tokens
     return Totals(
         verdict=min(by_source.values(), key=PRESSING.index),
         verdicts=by_source,
         hit_rate=pooled.hit_rate,
         ceiling=pooled.ceiling,
-        requests=int(calls(everything).sum()),
-        prompt_tokens=int(everything.prompt_tokens.sum()),
-        cached_tokens=int(everything.cached_tokens.sum())
-        if everything.cached_tokens.count()
-        else math.nan,
-        cost=sum_known(s.cost),
+        requests=int(calls(requests).sum()),
+        prompt_tokens=int(requests.prompt_tokens.sum()),
+        cached_tokens=int(cached.sum()) if cached.notna().any() else math.nan,
+        cost=float(rows.cost.sum(min_count=1)),
         currency=account.settings.currency,
         evidence=account.evidence,
         fixable_share=pooled.fixable_share,
         other_share=pooled.other_share,
         causes=causes,
-        unpriced_models=sorted(known.model[known.unpriced].unique()),
-        flat_rate_models=sorted(s.model[s.by_request].unique()),
+        unpriced_models=sorted(rows.model[rows.unpriced & rows.read.notna()].unique()),
+        flat_rate_models=sorted(rows.model[rows.by_request].unique()),
     )

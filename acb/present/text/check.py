@@ -2,18 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
+
+import pandas as pd
 
 from acb.account import Account, description
 from acb.answer import Answer
-from acb.answer.losses import typical
 from acb.answer.verdict import Totals
-from acb.present.text import Block, Bullets, Heading, Text, money
-from acb.present.text.clauses import if_any, in_its_words, sentences, tabulate
+from acb.present.text import Block, Bullets, Heading, Table, Text, money
+from acb.present.text.clauses import sentences
 from acb.present.text.did_it_work import fix_blocks, fix_json, fix_sentence
 from acb.present.text.health import Sentence, agent_verdict, verdict_sentence
 from acb.present.text.markup import as_html
-from acb.present.text.misses import loss_blocks, remedy, waits_sentence
+from acb.present.text.misses import cause_advice, loss_blocks, remedy, waits_sentence
 from acb.present.text.notes import (
     changed_settings,
     file_notes,
@@ -32,27 +33,39 @@ from acb.present.text.steps import (
 )
 from acb.present.text.terminal import as_text
 from acb.replay.remedies import REMEDIES
-from acb.stats.bill import statistics_screen
-from acb.words import literal, phrase, plain
+from acb.words import count, literal, percent, plain
 
-GOOD_SHARE = 0.5
-SCREEN_LINES, SCREEN_COLUMNS = 30, 100
+GOOD_HIT_RATE = 0.5  # a model's row is shown as good from here up
+SCREEN_LINES = 30
+SCREEN_COLUMNS = 100
 CONVERSATIONS = 10  # in the whole answer
-# Ways to fit the first screen, the fullest first.
-LAYOUTS = (
-    # Parts of the cost, conversations, the notes in full, gaps.
-    (6, 3, True, True),
-    (5, 3, True, True),
-    (5, 2, True, True),
-    (4, 2, True, True),
-    (4, 2, False, True),
-    (4, 2, False, False),
-    (3, 1, False, False),
-)
+
+
+class Layout(NamedTuple):
+    """How much the first screen shows."""
+
+    parts: int  # of the cost
+    conversations: int
+    full_notes: bool = True
+    gaps: bool = True  # an empty line between the groups
+
+
+# The fullest first. We take the first that fits the screen.
+LAYOUTS = [
+    Layout(parts=6, conversations=3),
+    Layout(parts=5, conversations=3),
+    Layout(parts=5, conversations=2),
+    Layout(parts=4, conversations=2),
+    Layout(parts=4, conversations=2, full_notes=False),
+    Layout(parts=4, conversations=2, full_notes=False, gaps=False),
+    Layout(parts=3, conversations=1, full_notes=False, gaps=False),
+]
 
 
 @dataclass(frozen=True, repr=False)
 class Check(Totals):
+    """What `check` returns."""
+
     sentence: str
     _account: Answer = field(compare=False)
 
@@ -68,15 +81,35 @@ def _sentence(answer: Answer) -> str:
 
 
 def check(account: Account) -> Check:
-    """Is this hit rate a problem? A notebook shows the cost, the best change, what the money went
-    on and the causes.
+    """Is this hit rate a problem?
 
-    `verdict` is `fine`, `fixable` or `unknown`, and `sentence` says it in words. `verdicts` gives
-    each agent's, by source, and `verdict` is the most pressing of them. `hit_rate`, its `ceiling`
-    with nothing lost, and `fixable_share` and `other_share` (the losses that you can and cannot act
-    on, over input cost) run from 0 to 1. `requests`, `prompt_tokens`, `cached_tokens` and `cost`
-    (in `currency`) are totals. `causes` is the frame of `acb.causes`, and `evidence` is `measured`
-    or `simulated`. NaN is missing.
+    Parameters
+    ----------
+    account : Account
+        A history, as `acb.load` gives it.
+
+    Returns
+    -------
+    Check
+        A notebook shows it as the cost, the best change, what the money went on, and the causes.
+        It has these attributes, in which NaN is missing.
+
+        - `verdict`: `fine`, `fixable` or `unknown`. `sentence` says it in words. `verdicts` has
+          each agent's, by source, and `verdict` is the most pressing of them.
+        - `hit_rate`, and its `ceiling` with nothing lost, from 0 to 1.
+        - `fixable_share` and `other_share`: the losses that you can and cannot act on, over the
+          input cost, from 0 to 1.
+        - `requests`, `prompt_tokens`, `cached_tokens`, and `cost` in `currency`: totals.
+        - `causes`: the frame of `acb.causes`.
+        - `evidence`: `measured` or `simulated`.
+
+    Examples
+    --------
+    >>> result = acb.check(account)
+    >>> result.verdict
+    'fine'
+    >>> round(result.hit_rate, 3)
+    0.894
     """
     answer = Answer.of(account)
     return Check(**vars(answer.totals), sentence=_sentence(answer), _account=answer)
@@ -88,154 +121,184 @@ def _cost_blocks(answer: Answer, private: bool) -> list[Block]:
 
 
 def _cache_blocks(answer: Answer) -> list[Block]:
-    """Each agent's verdict, and the remedy for the user's own worst loss there unless the best step
-    is that remedy."""
+    """Each agent's verdict, with the remedy for the user's own worst loss there."""
     step = best_step(answer)
+    # Where the best step is that very remedy, we do not say it twice.
     repaired = step.replay.source if step and REMEDIES[step.action].repairs else None
     blocks: list[Block] = []
-    for source, result in answer.verdicts.items():
-        blocks.append(Text(agent_verdict(answer, source), result.verdict))
-        lost = answer.losses[answer.losses.own_doing & (answer.losses["source"] == source)]
-        if result.verdict == "fixable" and len(lost) and source != repaired:
-            blocks.append(Text(remedy(answer, typical(lost))))
+    for source, found in answer.verdicts.items():
+        blocks.append(Text(agent_verdict(answer, source), found.verdict))
+        if found.verdict != "fixable" or source == repaired:
+            continue
+        own_loss = answer.reasons[source].own_loss
+        if own_loss is not None:
+            blocks.append(Text(remedy(answer, own_loss)))
     return blocks
 
 
 def headline(answer: Answer, private: bool = False) -> list[Block]:
     """The cost and the cache's health. A broken cache comes first."""
-    cost, cache = _cost_blocks(answer, private), _cache_blocks(answer)
-    return [*cost, *cache] if answer.totals.verdict == "fine" else [*cache, *cost]
+    cost = _cost_blocks(answer, private)
+    cache = _cache_blocks(answer)
+    return cost + cache if answer.totals.verdict == "fine" else cache + cost
 
 
-def _asides(answer: Answer) -> list[str]:
-    """What else the money went on, where it is much."""
-    waited = (
-        answer.losses.lost_cost[answer.losses.waited_for != ""].sum()
-        >= money.WORTH_NAMING * answer.totals.cost
+def _spent_blocks(answer: Answer, layout: Layout) -> list[Block]:
+    """What the money went on, and a sentence on whatever else took much of it."""
+    said = []
+    start_costs_most = answer.spending.kind.head(1).eq("start").any()
+    if layout.full_notes and start_costs_most:
+        said.append(money.start_sentence(answer))
+    said.append(money.polling_sentence(answer, money.WORTH_NAMING))
+    said.append(money.limit_sentence(answer, 1))
+    if answer.waits.lost_cost >= money.WORTH_NAMING * answer.totals.cost:
+        said.append(waits_sentence(answer))
+    asides = [Text(sentence) for sentence in said if sentence]
+    return [*money.spending_table(answer, layout.parts), *asides]
+
+
+def _small_print(answer: Answer, layout: Layout, private: bool) -> list[Block]:
+    warnings = warning_blocks(answer, private)
+    if layout.full_notes or not warnings:
+        return warnings
+    in_brief = answer.say(
+        "Something was left out or corrected in reading: --details has {count} "
+        "{count:note/notes} on it.",
+        count=len(warnings),
     )
-    polled = money.polling_sentence(answer, money.WORTH_NAMING)
-    return [polled, money.limit_sentence(answer, 1), waits_sentence(answer) if waited else ""]
+    return [Text(in_brief, "note")]
+
+
+def _joined(groups: list[Sequence[Block]], gaps: bool) -> list[Block]:
+    blocks: list[Block] = []
+    for group in groups:
+        if gaps and blocks and group:
+            blocks.append(Text("", "gap"))
+        blocks += group
+    return blocks
 
 
 def first_screen(account: Account, private: bool = True, footer: str = "") -> list[Block]:
-    """At most 30 lines of 100 columns. `private` names projects, titles and files, for the user's
-    own screen."""
+    """At most 30 lines of 100 columns. `private` allows projects, titles and the names of files."""
     answer = Answer.of(account)
-    asides, left_out = _asides(answer), warning_blocks(answer, private)
-    fix: list[Block] = [Text(fix_sentence(answer), "heading")] if answer.fix else []
-    cost, step, cache = (
-        _cost_blocks(answer, private),
-        best_step_blocks(answer, private),
-        _cache_blocks(answer),
-    )
-    start = money.start_sentence(answer) if answer.spending.kind.head(1).eq("start").any() else ""
-    in_brief = [
-        Text(
-            if_any(
-                answer,
-                phrase(
-                    "Something was left out or corrected in reading: --details has {count} "
-                    "{count:note/notes} on it."
-                ),
-                count=len(left_out),
-            ),
-            "note",
-        )
-    ]
-    for parts, conversations, in_full, gaps in LAYOUTS:
-        said = [start, *asides] if in_full else asides
-        spent: list[Block] = [*money.spending_table(answer, parts), *map(Text, filter(None, said))]
-        middle: list[Sequence[Block]] = [
-            cost,
-            step,
-            spent,
-            money.conversation_table(answer, conversations, private),
-        ]
-        groups = [fix, *middle, cache] if answer.totals.verdict == "fine" else [fix, cache, *middle]
-        groups.append([*(left_out if in_full else in_brief), Text(footer, "note")])
-        gap = Text("", "gap" if gaps else "")
-        blocks = [block for group in groups if group for block in (gap, *group)][1:]
+    fix = [Text(fix_sentence(answer), "heading")] if answer.fix else []
+    cost = _cost_blocks(answer, private)
+    step = best_step_blocks(answer, private)
+    cache = _cache_blocks(answer)
+    for layout in LAYOUTS:
+        spent = _spent_blocks(answer, layout)
+        chats = money.conversation_table(answer, layout.conversations, private)
+        end = [*_small_print(answer, layout, private), Text(footer, "note")]
+        if answer.totals.verdict == "fine":
+            blocks = _joined([fix, cost, step, spent, chats, cache, end], layout.gaps)
+        else:
+            blocks = _joined([fix, cache, cost, step, spent, chats, end], layout.gaps)
         if as_text(blocks, SCREEN_COLUMNS).count("\n") < SCREEN_LINES:
             break
     return blocks
 
 
+def _model_table(answer: Answer) -> Table:
+    header = [
+        answer.say("Model"),
+        answer.say("Requests"),
+        answer.say("Prompt tokens"),
+        answer.say("Hit rate"),
+    ]
+    models = answer.models[["requests", "prompt_tokens", "hit_rate"]]
+    rows = [
+        [literal(model), count(requests), count(tokens), percent(rate)]
+        for model, requests, tokens, rate in models.itertuples()
+    ]
+    styles = ["good" if rate >= GOOD_HIT_RATE else "" for rate in models.hit_rate]
+    return Table(header, rows, styles=styles)
+
+
 def note_blocks(answer: Answer) -> list[Block]:
-    models = answer.models
-    columns = map(literal, models.index), models.requests, models.prompt_tokens, models.hit_rate
-    styles = ("good" if rate >= GOOD_SHARE else "" for rate in models.hit_rate)
     return [
         Heading(answer.say("What this rests on")),
-        *tabulate(answer, phrase("Model|Requests|Prompt tokens|Hit rate"), *columns, styles=styles),
-        Bullets([*notes(answer), *file_notes(answer, private=False), *settings_notes(answer)]),
+        _model_table(answer),
+        Bullets(notes(answer) + file_notes(answer, private=False) + settings_notes(answer)),
     ]
 
 
 def split_by(answer: Answer, by: str, private: bool) -> list[Block]:
     """The answer with the bill split by day, project or the like."""
-    table = money.breakdown_blocks(answer, by, private)
     return [
         *headline(answer, private),
         *fix_blocks(answer),
-        *table,
+        *money.breakdown_blocks(answer, by, private),
         *warning_blocks(answer, private),
     ]
 
 
 def sections(account: Account, titles: bool = False) -> dict[str, list[Block]]:
-    """The whole answer, to share, in the first screen's order. `titles` adds projects and titles,
-    and never a path."""
+    """The whole answer, to share. `titles` adds projects and titles, but never a path."""
     answer = Answer.of(account)
-    chats = money.conversation_table(answer, CONVERSATIONS, titles)
-    is_fine, losses = answer.totals.verdict == "fine", loss_blocks(answer)
+    causes = loss_blocks(answer)
+    if answer.totals.verdict == "fine":
+        # A healthy cache is no news, so its verdict goes down, under the heading of the causes.
+        top = _cost_blocks(answer, titles)
+        causes = causes[:1] + _cache_blocks(answer) + causes[1:]
+    else:
+        top = headline(answer, titles)
     return {
-        "headline": _cost_blocks(answer, titles) if is_fine else headline(answer, titles),
+        "headline": top,
         "fix": fix_blocks(answer),
         "plan": plan_blocks(answer),
         "context": money.context_blocks(answer),
-        "conversations": money.under_heading(answer, chats, "chat"),
+        "conversations": money.conversation_blocks(answer, CONVERSATIONS, titles),
         "bill": money.bill_blocks(answer),
-        "causes": [*losses[:1], *_cache_blocks(answer), *losses[1:]] if is_fine else losses,
+        "causes": causes,
         "notes": [*note_blocks(answer), Bullets(plan_notes(answer))],
     }
 
 
-def _remedy(answer: Answer, cause: Any) -> str:
-    lost = answer.losses
-    if (of_cause := lost.cause == cause).any():
-        return plain(remedy(answer, typical(lost[of_cause])))
+def _cause_remedy(answer: Answer, cause: str) -> str:
+    if cause in answer.losses_by_cause:
+        return plain(remedy(answer, answer.losses_by_cause[cause].typical))
     summarising = money.summarising_sentence(answer) if cause == "side_request" else ""
-    return summarising or in_its_words(answer, "remedy", [cause], answer.source)
+    return summarising or cause_advice(answer, cause, answer.source)
+
+
+def _causes_json(answer: Answer) -> dict[str, Any]:
+    return {
+        str(cause): row | {"remedy": _cause_remedy(answer, str(cause))}
+        for cause, row in answer.causes.to_dict("index").items()
+    }
+
+
+def _costliest_json(answer: Answer) -> pd.DataFrame:
+    chats = answer.costliest.head(CONVERSATIONS)
+    chats = chats[["short_id", "started", "requests", "prompt_tokens", "cost"]]
+    reasons = [plain(money.conversation_reason(answer, number)) for number in chats.index]
+    return chats.assign(reason=reasons).reset_index()
 
 
 def as_json(account: Account, by: str | None = None, private: bool = True) -> dict[str, Any]:
-    """`private` allows the names of projects and histories, which come only where they were asked
-    for."""
+    """What `acb check --json` prints. `private` allows the names of projects and histories."""
     answer = Answer.of(account)
-    costliest = answer.costliest.head(CONVERSATIONS)[
-        ["short_id", "started", "requests", "prompt_tokens", "cost"]
-    ]
-    costliest["reason"] = [
-        plain(money.conversation_reason(answer, number)) for number in costliest.index
-    ]
-    causes = answer.totals.causes.to_dict("index")
-    return vars(answer.totals) | {
+    found = vars(answer.totals) | {
         "sentence": _sentence(answer),
-        "causes": {name: row | {"remedy": _remedy(answer, name)} for name, row in causes.items()},
+        "causes": _causes_json(answer),
         "bill": answer.bill.to_dict(),
         "plan": plan_json(answer, private),
         "models": answer.models.to_dict("index"),
-        "polling": answer.polling,
+        "polling": answer.polling._asdict(),
         "context": answer.context,
-        "costliest": costliest.reset_index(),
+        "costliest": _costliest_json(answer),
         "limits": answer.limits_reached,
         "tool_waits": answer.tool_waits.reset_index(),
-        **({"breakdown": money.named_breakdown(answer, by, private)} if by else {}),
-        **({"fix": fix_json(answer, answer.fix)} if answer.fix else {}),
+    }
+    if by:
+        found["breakdown"] = money.named_breakdown(answer, by, private)
+    if answer.fix:
+        found["fix"] = fix_json(answer, answer.fix)
+    return found | {
         "source": answer.source,
         "snapshot": answer.snapshot,
-        "statistics_screen": statistics_screen(answer),
+        "statistics_screen": answer.statistics_screen,
         "skipped": answer.skipped,
-        "notes": [plain(note) for note in (*notes(answer), *file_notes(answer, False))],
+        "notes": [plain(note) for note in notes(answer) + file_notes(answer, private=False)],
         "settings": changed_settings(answer),
     }

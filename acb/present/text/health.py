@@ -2,21 +2,85 @@
 
 import textwrap
 
-import numpy as np
-import pandas as pd
-
 from acb.account import Account
 from acb.agents import agent_of
 from acb.answer import Answer
-from acb.answer.losses import shares, typical
-from acb.answer.verdict import dropped_rows
-from acb.diagnosis.frame import diagnosed
-from acb.present.text.clauses import amount, if_any, sentences, source_name
+from acb.answer.reasons import Reasons
+from acb.answer.verdict import dropped_rows, rows_before_dropping
+from acb.diagnosis.causes import CAUSES
+from acb.present.text.clauses import amount, sentences, source_name
 from acb.present.text.misses import cause_name
-from acb.words import percent
+from acb.words import percent, phrase
 
 FEW = 3  # requests
 LINE = 100  # columns
+
+VERDICT_LABELS = {
+    "fine": phrase("Fine"),
+    "fixable": phrase("Fixable"),
+    "unknown": phrase("Unknown"),
+}
+VERDICTS = {
+    "fine": phrase("{label}: the cache works, with a hit rate of {rate}."),
+    "fixable": phrase(
+        "{label}: your hit rate is {rate} and could be {ceiling}. Misses that you can mend are "
+        "{fixable} of the prompts' cost; the main cause: {cause}."
+    ),
+    "unknown": phrase(
+        "{label}: the cache is losing a lot. Your hit rate is {rate} and could be {ceiling}."
+    ),
+}
+# By `Verdict.why_unknown`.
+CANNOT_JUDGE = {
+    "mostly_dropped": phrase(
+        "{label}: {dropped:,} of {rows:,} rows were left out as impossible, so the rest proves "
+        "nothing. Most often prompt_tokens holds only the uncached part: it must include the "
+        "cached part."
+    ),
+    "unreported": phrase(
+        "{label}: for most of this history the provider reported no cache figure. That is missing "
+        "data, not 0%."
+    ),
+    "no_prompts": phrase(
+        "{label}: every request here has 0 prompt tokens, so there is no hit rate. Check which "
+        "column holds the prompt's size."
+    ),
+    "all_outside": phrase(
+        "{label}: your hit rate is {rate}, but no request here belongs to a conversation, so none "
+        "can be compared with another. In a table, fill in conversation_id."
+    ),
+    "no_previous": phrase(
+        "{label}: your hit rate is {rate}, but for most of this history the request before is "
+        "missing, so there is nothing to compare with."
+    ),
+    "turn_sums": phrase(
+        "{label}: your hit rate is {rate}, but most of this history holds only each turn's sum, "
+        "which cannot show why a request missed."
+    ),
+}
+# By the kinds in `Reasons.not_yours`.
+NOT_YOURS = {
+    "pauses": phrase(
+        "Pauses that outlast the cache are {share} of the prompts' cost, which is nobody's fault."
+    ),
+    "prompt_kept": phrase(
+        "Misses where the log's records show an unchanged prompt are {share} of the prompts' cost. "
+        "Report them to the provider."
+    ),
+    "too_soon": phrase(
+        "Requests that came before the provider had stored the last one are {share} of the "
+        "prompts' cost."
+    ),
+    "flaky": phrase(
+        "The provider or relay misses at random, on {chance} of requests, which is {share} of the "
+        "prompts' cost. Report it to them."
+    ),
+    "untold": phrase("Misses whose cause the log does not show are {share} of the prompts' cost."),
+    "by_agent": phrase(
+        "Changes that the agent made by itself are {share} of the prompts' cost. You cannot mend "
+        "those, but they are worth a report to its makers."
+    ),
+}
 
 
 class Sentence(str):
@@ -26,127 +90,129 @@ class Sentence(str):
         return textwrap.fill(self, LINE)
 
 
-def _not_yours(account: Account, rows: pd.DataFrame, lost: pd.DataFrame, verdict: str) -> list[str]:
-    """Costly losses that the user cannot mend, each with what the log shows of whose they are."""
-    lost = lost[~lost.can_act & (lost.cause != "summary")]
-    kinds = {
-        "pauses": lost.cause == "expired",
-        "prompt_kept": lost.rule == "prompt_kept",
-        "too_soon": lost.rule == "too_soon",
-        "flaky": lost.at_random,
-        "untold": lost.cause == "unexplained",
-    }
-    kind = np.select(list(kinds.values()), list(kinds), "by_agent")
-    weights = (lost.lost_weight.groupby(kind).sum() / rows.input_weight.sum()).sort_values(
-        ascending=False
-    )
-    is_named = weights >= account.settings.fixable_share
-    if verdict == "unknown":  # this verdict needs its reason, whatever the setting
-        is_named |= weights == weights.drop("pauses", errors="ignore").max()
+def _label(answer: Answer, source: str) -> str:
+    label = answer.say(VERDICT_LABELS[answer.verdicts[source].verdict])
+    if len(answer.verdicts) > 1:
+        label = answer.say("{label} in {agent}", label=label, agent=source_name(answer, source))
+    if answer.simulated:
+        label += answer.say(" (the simulated sample, not your history)")
+    return label
+
+
+def _extra_cost(answer: Answer, reasons: Reasons) -> str:
+    """What the misses of a healthy cache cost."""
+    if reasons.main_loss is None or not reasons.lost_cost > 0:
+        return ""
+    cost = amount(answer, reasons.lost_cost)
+    cause = cause_name(answer, reasons.main_loss)
+    if cause == answer.say(CAUSES["unexplained"].label):
+        return answer.say("Misses cost {cost} extra.", cost=cost)
+    return answer.say("Misses cost {cost} extra; the main cause: {cause}.", cost=cost, cause=cause)
+
+
+def _not_yours(answer: Answer, reasons: Reasons) -> list[str]:
     return [
-        account.say(
-            f"verdict.{name}",
-            share=percent(share),
-            chance=percent(lost.chance_rate[kind == name].mean()),
+        answer.say(NOT_YOURS[str(kind)], share=percent(row.share), chance=percent(row.chance_rate))
+        for kind, row in reasons.not_yours.iterrows()
+    ]
+
+
+def _not_examined(answer: Answer, reasons: Reasons) -> list[str]:
+    said = []
+    if reasons.mostly_outside:
+        said.append(
+            answer.say(
+                "But most tokens are outside any conversation here (deleted chats, or background "
+                "calls), and were not examined."
+            )
         )
-        for name, share in weights[is_named & (weights > 0)].items()
-    ]
-
-
-def _limits(account: Account, rows: pd.DataFrame, lost: pd.DataFrame, verdict: str) -> list[str]:
-    """What could not be examined."""
-    mostly_outside = (
-        rows.prompt_tokens[rows.cause == "side_request"].sum() > rows.prompt_tokens.sum() / 2
-    )
-    only_firsts = rows.cause.isin(["cold_start", "side_request", "unknown"]).all()
-    basis = (lost.can_act if verdict == "fixable" else rows.cause != "unknown").sum()
-    limits = {
-        "mostly_outside": mostly_outside,
-        "only_firsts": only_firsts and not mostly_outside,
-        "few": basis < FEW,
-    }
-    return [
-        account.say(f"verdict.{name}", requests=basis)
-        for name, applies in limits.items()
-        if applies
-    ]
-
-
-def verdict_sentence(answer: Answer) -> str:
-    """On the cache alone, agent by agent."""
-    return sentences(answer, *(agent_verdict(answer, source) for source in answer.verdicts))
+    elif reasons.only_firsts:
+        said.append(
+            answer.say(
+                "But no request here follows another in its conversation, so no loss could show."
+            )
+        )
+    if reasons.basis < FEW:
+        said.append(
+            answer.say("This rests on fewer than 3 requests ({requests}).", requests=reasons.basis)
+        )
+    return said
 
 
 def agent_verdict(answer: Answer, source: str) -> str:
-    result = answer.verdicts[source]
-    rows = answer.rows[answer.rows["source"] == source]
-    lost = answer.losses[answer.losses["source"] == source]
-    label = answer.say(f"verdict.{result.verdict}")
-    if len(answer.verdicts) > 1:
-        label = answer.say("{label} in {agent}", label=label, agent=source_name(answer, source))
-    label += answer.say(" (the simulated sample, not your history)") if answer.simulated else ""
-    values = {
-        "label": label,
-        "rate": percent(result.hit_rate),
-        "fixable": percent(result.fixable_share),
-    }
-    if why := result.why_unknown:
-        dropped = dropped_rows(answer)
+    found = answer.verdicts[source]
+    if found.why_unknown:
         return answer.say(
-            f"verdict.{why}", dropped=dropped, rows=dropped + len(answer.whole().requests), **values
+            CANNOT_JUDGE[found.why_unknown],
+            label=_label(answer, source),
+            rate=percent(found.hit_rate),
+            dropped=dropped_rows(answer),
+            rows=rows_before_dropping(answer),
         )
-    leading = lost[lost.can_act] if result.verdict == "fixable" else lost
-    cause = shares(leading, "cause").index[0] if len(leading) else "none"
-    worst = cause_name(answer, typical(leading[leading.cause == cause])) if len(leading) else ""
-    extra_key = (
-        "verdict.extra_untold" if worst == answer.say("no cause in the log") else "verdict.extra"
-    )
-    extra = (
-        amount(answer, lost.lost_cost.sum())
-        if lost.lost_cost.sum() > 0 and result.verdict == "fine"
-        else ""
+    reasons = answer.reasons[source]
+    verdict = answer.say(
+        VERDICTS[found.verdict],
+        label=_label(answer, source),
+        rate=percent(found.hit_rate),
+        ceiling=percent(found.ceiling),
+        fixable=percent(found.fixable_share),
+        cause="" if reasons.main_loss is None else cause_name(answer, reasons.main_loss),
     )
     return sentences(
         answer,
-        answer.say(
-            f"verdict.is_{result.verdict}", cause=worst, ceiling=percent(result.ceiling), **values
-        ),
-        if_any(answer, extra_key, cost=extra, cause=worst),
-        *_not_yours(answer, rows, lost, result.verdict),
-        *_limits(answer, rows, lost, result.verdict),
+        verdict,
+        _extra_cost(answer, reasons) if found.verdict == "fine" else "",
+        *_not_yours(answer, reasons),
+        *_not_examined(answer, reasons),
     )
+
+
+def verdict_sentence(answer: Answer) -> str:
+    """The verdict on the cache alone, agent by agent."""
+    return sentences(answer, *(agent_verdict(answer, source) for source in answer.verdicts))
+
+
+def _prefix_sentence(answer: Answer) -> str:
+    prefix = answer.prefix_changes
+    if not prefix.compared:
+        return answer.say(
+            "No request here can be compared with the one before it, so this history cannot show "
+            "an unstable prefix."
+        )
+    if not prefix.changed:
+        return answer.say(
+            "No sign of an unstable prefix in {requests:,} {requests:request/requests} "
+            "({evidence}).",
+            requests=prefix.compared,
+        )
+    found = answer.say(
+        "The prefix changed in {broken:,} of {requests:,} requests, about {floor:,.0f} tokens in, "
+        "and {lost:,} tokens were lost ({evidence}).",
+        broken=prefix.changed,
+        requests=prefix.compared,
+        floor=prefix.floor,
+        lost=prefix.lost_tokens,
+    )
+    return sentences(answer, found, answer.say(agent_of(prefix.source).prefix_lies_in))
 
 
 def unstable_prefix(account: Account) -> Sentence:
-    """A sentence on whether the history shows a changing prefix, about how many tokens in, and
-    where to look."""
-    account = Answer.of(account)
-    rows = diagnosed(account)
-    rows = rows[rows.compared]
-    broken = rows[rows.cause == "prefix_changed"]
-    if broken.empty:
-        return Sentence(
-            account.say(
-                "No sign of an unstable prefix in {requests:,} {requests:request/requests} "
-                "({evidence})."
-                if len(rows)
-                else (
-                    "No request here can be compared with the one before it, so this history "
-                    "cannot show an unstable prefix."
-                ),
-                requests=len(rows),
-            )
-        )
-    said = account.say(
-        "The prefix changed in {broken:,} of {requests:,} requests, about {floor:,.0f} tokens in, "
-        "and {lost:,} tokens were lost ({evidence}).",
-        requests=len(rows),
-        broken=len(broken),
-        floor=broken.cached_tokens.median(),
-        lost=broken.lost_tokens.sum(),
-    )
-    return Sentence(
-        sentences(
-            account, said, account.say(agent_of(broken["source"].mode().iloc[0]).prefix_lies_in)
-        )
-    )
+    """Does the start of the prompt change from one request to the next?
+
+    Parameters
+    ----------
+    account : Account
+        A history, as `acb.load` gives it.
+
+    Returns
+    -------
+    str
+        A sentence that says in how many requests it changed, about how many tokens into the prompt,
+        and where to look.
+
+    Examples
+    --------
+    >>> acb.unstable_prefix(account)
+    No sign of an unstable prefix in 741 requests (simulated).
+    """
+    return Sentence(_prefix_sentence(Answer.of(account)))

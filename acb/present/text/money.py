@@ -1,334 +1,355 @@
-"""Where the money went, as blocks."""
+"""Where the money went, as sentences and tables."""
 
 from typing import Any
 
 import pandas as pd
 from msgspec.structs import replace
 
-from acb.account import Account
 from acb.agents import agent_of
 from acb.answer import Answer
-from acb.present.text import Block, Table, Text
+from acb.answer.spending import hidden, largest_kinds
+from acb.present.labels import BILL_PARTS, HELD, SPENT
+from acb.present.text import Block, Heading, Table, Text
 from acb.present.text.clauses import (
     amount,
     clock,
     conversation_label,
-    if_any,
-    in_its_words,
     listed,
-    section,
     sentences,
     source_name,
-    tabulate,
 )
 from acb.stats.bill import breakdown
 from acb.stats.context import PREFIX_UNIT
-from acb.stats.groups import PRIVATE
-from acb.stats.rates import calls, ratio
+from acb.stats.groups import BY, PRIVATE
 from acb.words import count, is_missing, literal, percent, phrase
 
-WORTH_NAMING = 0.05  # of the bill, or of one conversation's
+WORTH_NAMING = 0.05  # of the bill, or of one conversation's cost
 LONGEST_NAME = 32  # characters
-ROWS = 30  # a breakdown shows no more on screen
-NAMED = 3  # conversations, in a sentence
+LONGEST_PATH = 96
+GROUPS = 30  # the most rows of a breakdown that the screen shows
+PARTS = 15  # the rows of what the money went on, in the whole answer
+NAMED = 3  # the most conversations, or limits, that are named together
+LIMIT_WINDOWS = {300: phrase("5-hour "), 10_080: phrase("weekly ")}  # by their minutes
+
+
+def _estimate(answer: Answer) -> str:
+    cost = amount(answer, answer.totals.cost)
+    if answer.app_prices or answer.used_prices:
+        return answer.say(
+            "Cost: {cost}, an estimate at your own prices where you gave them, else at list "
+            "prices.",
+            cost=cost,
+        )
+    if agent_of(answer.source).has_subscription:
+        return answer.say(
+            "Cost: {cost}, an estimate at list prices. On a subscription, you pay none of it.",
+            cost=cost,
+        )
+    return answer.say("Cost: {cost}, an estimate at list prices.", cost=cost)
 
 
 def cost_sentence(answer: Answer) -> str:
-    left_out = ~answer.requests.index.isin(answer.rows.index[answer.rows.cost.notna()])
-    if left_out.all():
+    coverage = answer.coverage
+    if not coverage.has_cost:
         return answer.say(
             "Cost: not known, for want of a price or a cache figure. Prices go in acb.toml."
         )
-    share = percent(
-        answer.requests.prompt_tokens[left_out].sum() / max(answer.totals.prompt_tokens, 1)
-    )
-    prices = "own_prices" if answer.app_prices or answer.used_prices else "list_prices"
-    return sentences(
-        answer,
-        in_its_words(
-            answer, "cost", [prices], answer.source, cost=amount(answer, answer.totals.cost)
-        ),
-        if_any(
-            answer,
-            phrase(
+    said = [_estimate(answer)]
+    if coverage.recorded_requests:
+        said.append(
+            answer.say(
                 "For {rows:,} {rows:request/requests} with no list price or no cache figure, it "
-                "is the agent's own figure."
-            ),
-            rows=calls(answer.rows)[answer.rows.price_recorded].sum(),
-        ),
-        if_any(
-            answer,
-            phrase(
+                "is the agent's own figure.",
+                rows=coverage.recorded_requests,
+            )
+        )
+    if coverage.unpriced_requests:
+        said.append(
+            answer.say(
                 "It leaves out {rows:,} unpriced {rows:request/requests}, with {share} of the "
-                "tokens."
-            ),
-            rows=calls(answer.requests)[left_out].sum(),
-            share=share,
-        ),
-    )
+                "tokens.",
+                rows=coverage.unpriced_requests,
+                share=percent(coverage.unpriced_share),
+            )
+        )
+    return sentences(answer, *said)
+
+
+def _part_name(answer: Answer, kind: str, tool: str) -> str:
+    if kind == "rest":
+        return answer.say("all the rest")
+    return answer.say(SPENT[kind], tool=literal(tool, LONGEST_NAME))
 
 
 def spending_table(answer: Answer, top: int) -> list[Table]:
-    """The largest parts and the rest, which add up to the cost. With no cost, they split the
-    prompts' tokens."""
-    is_priced, table = answer.totals.cost > 0, answer.spending
-    sizes = table["cost" if is_priced else "tokens"].astype(float).fillna(0)
-    if not sizes[table.kind != "other"].sum():
-        return []
-    names = (
-        answer.say(f"spent.{kind}", tool=literal(tool, LONGEST_NAME))
-        for kind, tool in table[["kind", "name"]].values
-    )
-    parts = [(name, size) for name, size in zip(names, sizes, strict=True) if size > 0]
-    if len(parts) > top:
-        parts[top - 1 :] = [(answer.say("all the rest"), sum(size for _, size in parts[top - 1 :]))]
-    cells = [
-        (name, amount(answer, size) if is_priced else count(size), percent(size / sizes.sum()))
-        for name, size in parts
+    """The largest parts of the cost, and the rest. With no cost, it splits the prompts' tokens."""
+    is_priced = answer.totals.cost > 0
+    parts = largest_kinds(answer.spending, "cost" if is_priced else "tokens", top)
+    if is_priced:
+        header = [answer.say("What the money went on"), answer.say("Cost"), answer.say("Share")]
+    else:
+        header = [answer.say("What the prompts held"), answer.say("Tokens"), answer.say("Share")]
+    rows = [
+        [
+            _part_name(answer, part["kind"], part["name"]),
+            amount(answer, part["amount"]) if is_priced else count(part["amount"]),
+            percent(part["share"]),
+        ]
+        for part in parts.to_dict("records")
     ]
-    return tabulate(
-        answer,
-        phrase("What the money went on|Cost|Share")
-        if is_priced
-        else phrase("What the prompts held|Tokens|Share"),
-        *zip(*cells, strict=True),
-    )
+    return [Table(header, rows)] if rows else []
 
 
-def under_heading(account: Account, tables: list[Table], words: str) -> list[Block]:
-    """On the first screen, a table's first header is its heading. Here it gets a heading of its
-    own."""
-    plain_first = [
-        replace(table, header=[account.say(f"{words}.first"), *table.header[1:]])
-        for table in tables
-    ]
-    return section(account.say(f"{words}.heading"), plain_first)
+def _under_heading(heading: str, first_column: str, tables: list[Table]) -> list[Block]:
+    """On the first screen, a table's first header serves as its heading. Here it gets a heading."""
+    blocks: list[Block] = []
+    for table in tables:
+        blocks += [Heading(heading), replace(table, header=[first_column, *table.header[1:]])]
+    return blocks
 
 
 def start_sentence(answer: Answer) -> str:
-    """What a smaller start would be worth, and where this agent's comes from."""
+    """What a smaller start would be worth, and what this agent's start is made of."""
     if not answer.prefix_cost > 0:
         return ""
-    source = answer.rows.cost.groupby(answer.rows["source"]).sum().idxmax()
     cost = answer.say(
         "Each {tokens:,} tokens that a chat starts with cost you {cost}.",
         tokens=PREFIX_UNIT,
         cost=amount(answer, answer.prefix_cost),
     )
-    return sentences(answer, cost, answer.say(agent_of(str(source)).start_holds))
+    return sentences(answer, cost, answer.say(agent_of(answer.costliest_source).start_holds))
 
 
 def polling_sentence(answer: Answer, least_share: float = 0) -> str:
-    if answer.polling["prompt_tokens"] <= least_share * answer.totals.prompt_tokens:
+    polling = answer.polling
+    if polling.prompt_tokens <= least_share * answer.totals.prompt_tokens:
         return ""
-    cost = if_any(answer, phrase(", costing {cost}"), cost=amount(answer, answer.polling["cost"]))
+    cost = amount(answer, polling.cost)
     return answer.say(
         "{requests:,} {requests:request/requests} only polled a running command: "
         "{prompt_tokens:,} tokens{cost}.",
-        **answer.polling | {"cost": cost},
+        requests=polling.requests,
+        prompt_tokens=polling.prompt_tokens,
+        cost=answer.say(", costing {cost}", cost=cost) if cost else "",
     )
 
 
-def _limit_sentence(account: Account, limit: dict[Any, Any]) -> str:
-    minutes = limit["window"]
-    chats = listed(account, (f"#{number}" for number in limit["conversations"][:NAMED]))
-    return account.say(
+def _window_name(answer: Answer, minutes: Any) -> str:
+    if pd.isna(minutes):
+        return ""
+    if minutes in LIMIT_WINDOWS:
+        return answer.say(LIMIT_WINDOWS[minutes])
+    return answer.say("{minutes:,}-minute ", minutes=minutes)
+
+
+def _one_limit(answer: Answer, limit: dict[Any, Any]) -> str:
+    resets = clock(limit["resets"])
+    chats = listed(answer, [f"#{number}" for number in limit["conversations"][:NAMED]])
+    return answer.say(
         "{agent}'s {window}limit was reached at {reached}{resets}.{used}",
-        agent=source_name(account, limit["source"]),
-        window=""
-        if pd.isna(minutes)
-        else in_its_words(account, "limit", ["minutes"], str(minutes), minutes=minutes),
+        agent=source_name(answer, limit["source"]),
+        window=_window_name(answer, limit["window"]),
         reached=clock(limit["reached"]),
-        resets=if_any(account, phrase(", to reset at {time}"), time=clock(limit["resets"])),
-        used=if_any(account, phrase(" It went most on {chats}."), chats=chats),
+        resets=answer.say(", to reset at {time}", time=resets) if resets else "",
+        used=answer.say(" It went most on {chats}.", chats=chats) if chats else "",
     )
 
 
 def limit_sentence(answer: Answer, most: int) -> str:
     """The latest times that a logged limit was reached."""
     limits = answer.limits_reached.sort_values("reached")
-    said = [_limit_sentence(answer, limit) for limit in limits.tail(most).to_dict("records")]
-    return sentences(
-        answer,
-        *said,
-        len(limits) > most
-        and answer.say("Limits were reached {times} times in all.", times=len(limits)),
-    )
+    said = [_one_limit(answer, limit) for limit in limits.tail(most).to_dict("records")]
+    if len(limits) > most:
+        said.append(answer.say("Limits were reached {times} times in all.", times=len(limits)))
+    return sentences(answer, *said)
 
 
 def context_blocks(answer: Answer) -> list[Block]:
-    table = spending_table(answer, ROWS // 2)
-    said = [
-        answer.say(
+    tables = spending_table(answer, PARTS)
+    blocks = _under_heading(answer.say("Where the money went"), answer.say("Part"), tables)
+    if tables:
+        resent = answer.say(
             "Every request sends the whole chat again, so each piece is paid for by every request "
             "after it."
         )
-        if table
-        else "",
-        start_sentence(answer),
-        polling_sentence(answer),
-    ]
+        blocks.append(Text(resent))
     return [
-        *under_heading(answer, table, "spent"),
-        *map(Text, [*said, limit_sentence(answer, NAMED)]),
+        *blocks,
+        Text(start_sentence(answer)),
+        Text(polling_sentence(answer)),
+        Text(limit_sentence(answer, NAMED)),
     ]
+
+
+def _filled_clause(answer: Answer, chat: Any) -> str:
+    """What filled this conversation's prompts most, if the log shows it."""
+    if is_missing(chat.kind) or chat.kind == "other":
+        return ""
+    if chat.kind == "start":
+        part = answer.say("the chat's start")
+    else:
+        part = answer.say(HELD[chat.kind], name=literal(chat.tool, LONGEST_NAME))
+    return answer.say(", {share:.0%} of it {part}", share=chat.part_share, part=part)
 
 
 def conversation_reason(answer: Answer, number: int) -> str:
-    """Why this main conversation cost what it did: so many requests, of such a size, filled mostly
-    by what."""
+    """Why this main conversation cost what it did."""
     chat: Any = answer.costliest.loc[number]
     size = answer.say(
         "{requests:,} {requests:request/requests} of {tokens:,.0f} tokens on average",
         requests=chat.requests,
-        tokens=round(chat.prompt_tokens / chat.requests, -2),
+        tokens=round(chat.mean_prompt, -2),
     )
-    filled = missed = ""
-    if not is_missing(chat.kind) and chat.kind != "other":
-        part = answer.say(
-            "the chat's start" if chat.kind == "start" else f"held.{chat.kind}",
-            name=literal(chat.tool, LONGEST_NAME),
-        )
-        filled = answer.say(", {share:.0%} of it {part}", share=chat.part_share, part=part)
+    missed = ""
     if chat.lost_cost > WORTH_NAMING * chat.cost:
         missed = answer.say("; misses added {cost}", cost=amount(answer, chat.lost_cost))
+    filled = _filled_clause(answer, chat)
     return answer.say("{size}{filled}{missed}.", size=size, filled=filled, missed=missed)
 
 
 def conversation_table(answer: Answer, top: int, private: bool) -> list[Table]:
     """The costliest conversations, each with its reason."""
-    shown, whole = answer.costliest.head(top), answer.totals.cost
-    return tabulate(
-        answer,
-        phrase("Costliest conversations|Cost|Share")
-        if whole > 0
-        else phrase("Largest conversations"),
-        (conversation_label(answer, number, private) for number in shown.index),
-        shown.cost,
-        map(percent, shown.cost / whole),
-        notes=(conversation_reason(answer, number) for number in shown.index),
+    chats = answer.costliest.head(top)
+    if chats.empty:
+        return []
+    labels = [conversation_label(answer, number, private) for number in chats.index]
+    reasons = [conversation_reason(answer, number) for number in chats.index]
+    if not answer.totals.cost > 0:
+        header = [answer.say("Largest conversations")]
+        return [Table(header, [[label] for label in labels], reasons)]
+    header = [answer.say("Costliest conversations"), answer.say("Cost"), answer.say("Share")]
+    rows = [
+        [label, amount(answer, cost), percent(share)]
+        for label, cost, share in zip(labels, chats.cost, chats.share, strict=True)
+    ]
+    return [Table(header, rows, reasons)]
+
+
+def conversation_blocks(answer: Answer, top: int, private: bool) -> list[Block]:
+    return _under_heading(
+        answer.say("The costliest conversations"),
+        answer.say("Conversation"),
+        conversation_table(answer, top, private),
     )
 
 
 def summarising_sentence(answer: Answer) -> str:
     """Blank unless the summarising calls are much of the bill."""
-    rows = answer.rows
-    share = ratio(rows.cost[rows.purpose == "summary"].sum(), rows.cost.sum())
-    return (
-        answer.say(
-            "Summarising calls are {share} of the bill. The plan weighs them against other "
-            "summary settings.",
-            share=percent(share),
-        )
-        if share >= WORTH_NAMING
-        else ""
+    if not answer.summarising_share >= WORTH_NAMING:
+        return ""
+    return answer.say(
+        "Summarising calls are {share} of the bill. The plan weighs them against other summary "
+        "settings.",
+        share=percent(answer.summarising_share),
     )
 
 
 def bill_blocks(answer: Answer) -> list[Block]:
-    parts, whole = answer.bill[answer.bill > 0].sort_values(ascending=False), answer.totals.cost
-    names, extra = (
-        (answer.say(f"bill.{name}") for name in parts.index),
-        answer.losses.lost_cost.sum(),
-    )
-    split = {
-        "extra": amount(answer, extra),
-        "anyway": amount(answer, answer.bill.lost_tokens - extra),
-    }
-    return section(
-        answer.say("The same {cost}, by how it was billed", cost=amount(answer, whole)),
-        tabulate(
-            answer,
-            phrase("Part|Cost|Share"),
-            names,
-            parts.rename("cost"),
-            map(percent, parts / whole),
-        ),
-        Text(
-            answer.say(
-                "“Sent again” is the {extra} extra that misses cost, plus {anyway} that a hit "
-                "would have cost too.",
-                **split,
-            )
-            if extra > 0
-            else "",
-            "note",
-        ),
-        Text(summarising_sentence(answer)),
-    )
+    if answer.bill_parts.empty:
+        return []
+    cost = amount(answer, answer.totals.cost)
+    header = [answer.say("Part"), answer.say("Cost"), answer.say("Share")]
+    rows = [
+        [answer.say(BILL_PARTS[part]), amount(answer, part_cost), percent(share)]
+        for part, part_cost, share in answer.bill_parts.itertuples()
+    ]
+    blocks: list[Block] = [
+        Heading(answer.say("The same {cost}, by how it was billed", cost=cost)),
+        Table(header, rows),
+    ]
+    if answer.lost_cost > 0:
+        sent_again = answer.say(
+            "“Sent again” is the {extra} extra that misses cost, plus {anyway} that a hit would "
+            "have cost too.",
+            extra=amount(answer, answer.lost_cost),
+            anyway=amount(answer, answer.resent_at_cached_price),
+        )
+        blocks.append(Text(sent_again, "note"))
+    return [*blocks, Text(summarising_sentence(answer))]
 
 
-def named_breakdown(account: Account, by: str, private: bool) -> pd.DataFrame:
+def named_breakdown(answer: Answer, by: str, private: bool) -> pd.DataFrame:
     """`breakdown`, with projects and paths given as numbers unless they may be shown."""
-    table = breakdown(account, by)
+    table = breakdown(answer, by)
     if private or by not in PRIVATE:
         return table
-    numbered = [f"{account.say(f'by.{by}').lower()} {place}" for place in range(1, len(table) + 1)]
+    kind = answer.say(BY[by].heading).lower()
+    numbered = [f"{kind} {place}" for place in range(1, len(table) + 1)]
     return table.assign(name=table.name.where(table.name == "", numbered))
 
 
-def _group_name(account: Account, by: str, name: Any, private: bool) -> str:
+def _group_name(answer: Answer, by: str, name: Any, private: bool) -> str:
     if pd.isna(name) or name == "":
-        return account.say("(in none)" if by == "conversation" else "(not logged)")
+        return answer.say("(in none)" if by == "conversation" else "(not logged)")
     if by == "conversation":
-        return conversation_label(account, name, private)
-    if (by, name) == ("subagent", "main"):
-        return account.say("main chats")
-    return (
-        source_name(account, name)
-        if by == "source"
-        else literal(name, LONGEST_NAME * (1 + 2 * (by in PRIVATE)))
-    )
+        return conversation_label(answer, name, private)
+    if by == "subagent" and name == "main":
+        return answer.say("main chats")
+    if by == "source":
+        return source_name(answer, name)
+    return literal(name, LONGEST_PATH if by in PRIVATE else LONGEST_NAME)
 
 
-def _limit_cell(account: Account, used: float, at_limit: int) -> str:
-    full = if_any(account, phrase("full for {requests:,}"), requests=at_limit)
+def _limit_cell(answer: Answer, used: float, at_limit: int) -> str:
+    full = answer.say("full for {requests:,}", requests=at_limit) if at_limit else ""
     if used > 0:
-        return sentences(account, percent(used), full)
-    return full or ("<1%" if used == 0 else "")  # the meter moves in whole points
+        return sentences(answer, percent(used), full)
+    if used == 0 and not full:
+        return "<1%"  # the meter moves in whole points
+    return full
+
+
+def _breakdown_table(answer: Answer, groups: pd.DataFrame, by: str, private: bool) -> Table:
+    header = [
+        answer.say(BY[by].heading),
+        answer.say("Requests"),
+        answer.say("Hit rate"),
+        answer.say("Cost"),
+        answer.say("Extra"),
+    ]
+    has_limit = "weekly_limit" in groups
+    if has_limit:
+        header.append(answer.say("Limit"))
+    rows = []
+    for group in groups.to_dict("records"):
+        row = [
+            _group_name(answer, by, group["name"], private),
+            count(group["requests"]),
+            percent(group["hit_rate"]),
+            amount(answer, group["cost"]),
+            amount(answer, group["lost_cost"]),
+        ]
+        if has_limit:
+            row.append(_limit_cell(answer, group["weekly_limit"], group["at_limit"]))
+        rows.append(row)
+    return Table(header, rows)
 
 
 def breakdown_blocks(answer: Answer, by: str, private: bool) -> list[Block]:
-    table = named_breakdown(answer, by, private)
-    shown = table.tail(ROWS) if by in ("day", "week") else table.head(ROWS)
-    rest, name = table.drop(shown.index), answer.say(f"by.{by}")
-    groups = (_group_name(answer, by, group, private) for group in shown.name)
-    columns = [groups, shown.requests, shown.hit_rate, shown.cost, shown.lost_cost]
-    if "weekly_limit" in table:
-        columns.append(
-            _limit_cell(answer, *row)
-            for row in zip(shown.weekly_limit, shown.at_limit, strict=True)
+    groups = named_breakdown(answer, by, private)
+    shown = groups.tail(GROUPS) if by in ("day", "week") else groups.head(GROUPS)
+    blocks: list[Block] = [
+        Heading(answer.say("By {by}", by=answer.say(BY[by].heading).lower())),
+        _breakdown_table(answer, shown, by, private),
+    ]
+    rest = hidden(groups, shown)
+    if rest.rows:
+        more = answer.say(
+            "{rows:,} more {rows:row holds/rows hold} {requests:,} requests and {cost}; --json has "
+            "every one.",
+            rows=rest.rows,
+            requests=rest.requests,
+            cost=amount(answer, rest.cost) or "-",
         )
-    rest_cost = amount(answer, rest.cost.sum(min_count=1)) or "-"
-    return section(
-        answer.say("By {by}", by=name.lower()),
-        tabulate(answer, phrase("{by}|Requests|Hit rate|Cost|Extra|Limit"), *columns, by=name),
-        Text(
-            if_any(
-                answer,
-                phrase(
-                    "{rows:,} more {rows:row holds/rows hold} {requests:,} requests and {cost}; "
-                    "--json has every one."
-                ),
-                rows=len(rest),
-                requests=rest.requests.sum(),
-                cost=rest_cost,
-            )
-        ),
-        Text(
-            answer.say(
-                "Extra is what cache misses cost beyond the cached price. It is part of the cost."
-            ),
-            "note",
-        ),
-        Text(
-            answer.say(
-                "Limit is how far Codex's weekly meter rose, and for how many requests it was "
-                "full. It moves in whole points, and also counts use elsewhere."
-            )
-            if "weekly_limit" in table
-            else "",
-            "note",
-        ),
-        Text(limit_sentence(answer, 1)),
+        blocks.append(Text(more))
+    extra = answer.say(
+        "Extra is what cache misses cost beyond the cached price. It is part of the cost."
     )
+    blocks.append(Text(extra, "note"))
+    if "weekly_limit" in groups:
+        limit = answer.say(
+            "Limit is how far Codex's weekly meter rose, and for how many requests it was full. It "
+            "moves in whole points, and also counts use elsewhere."
+        )
+        blocks.append(Text(limit, "note"))
+    return [*blocks, Text(limit_sentence(answer, 1))]

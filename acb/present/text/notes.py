@@ -2,270 +2,300 @@
 
 import re
 from collections.abc import Iterable
+from importlib.metadata import version
 from pathlib import PurePath
 from typing import Any
 
 from acb.account import Account, narrowing
 from acb.answer import Answer
+from acb.answer.coverage import reading_counts
 from acb.answer.sharing import Shared
-from acb.answer.verdict import Totals
 from acb.period import shown
+from acb.present.labels import BANDS, SKIPPED
 from acb.present.text import Block, Bullets, Heading, Text
-from acb.present.text.clauses import if_any, listed, source_name
+from acb.present.text.clauses import listed, source_name
 from acb.privacy import public_name
 from acb.skills import one_line
-from acb.stats.bill import statistics_screen
-from acb.stats.length import length_mix
+from acb.stats.groups import BY
 from acb.words import is_missing, literal, percent, phrase, settings_line
 
-NAMED = 3  # files that a sentence names
-NAME_WIDTH, PROBLEM_WIDTH = 80, 400
-UNREMARKABLE = "passed.own_output"
-STATED_CHANGES = 3
+NAMED = 3  # the most files, or stated changes, that one sentence names
+NAME_WIDTH = 80  # characters
+PROBLEM_WIDTH = 400
+
+# By `files.passed_over`. The kit's own files ("passed.own_output") are not worth a sentence.
+PASSED_OVER = {
+    "passed.older": phrase(
+        "Passed over {count:,} older {count:copy/copies}{names}: the newest was read."
+    ),
+    "passed.duplicate": phrase(
+        "Passed over {count:,} {count:file/files} whose requests another file holds{names}."
+    ),
+    "passed.unreadable": phrase(
+        "Could not read {count:,} {count:file/files}, or not to the end{names}, so requests may be "
+        "missing."
+    ),
+    "passed.no_usage": phrase(
+        "Passed over {count:,} {count:file/files} without token usage{names}."
+    ),
+    "passed.empty": phrase("Passed over {count:,} empty {count:file/files}{names}."),
+    "passed.no_history": phrase(
+        "Passed over {count:,} {count:file that is/files that are} not a history{names}."
+    ),
+    "passed.other_archive": phrase(
+        "Passed over {count:,} {count:archive/archives}{names}: unpack first, or use zip."
+    ),
+}
 
 
 def _zips(paths: Iterable[str]) -> list[str]:
     """The zips that hold these files: what the user uploaded, and knows by name."""
-    return sorted(
-        {
-            path[: found.end() - 1]
-            for path in paths
-            if (found := re.search(r"\.zip[/\\]", path, re.I))
-        }
-    )
+    matches = [re.match(r"(.*?\.zip)[/\\]", path, re.I | re.S) for path in paths]
+    return sorted({match[1] for match in matches if match})
 
 
-def _names(account: Account, paths: Iterable[str], private: bool) -> str:
-    names = [one_line(PurePath(path).name, NAME_WIDTH) for path in paths] if private else []
-    key = "files.names" if len(names) <= NAMED else "files.first_names"
-    return if_any(account, key, names=account.say(", ").join(names[:NAMED]))
+def _names_clause(account: Account, paths: Iterable[str], private: bool) -> str:
+    """The first few files' names, in brackets. Blank unless they may be shown."""
+    names = [one_line(PurePath(path).name, NAME_WIDTH) for path in paths]
+    if not private or not names:
+        return ""
+    if len(names) > NAMED:
+        return account.say(" ({names} and more)", names=listed(account, names[:NAMED]))
+    return account.say(" ({names})", names=listed(account, names))
 
 
-def file_notes(account: Account, private: bool, with_read: bool = True) -> list[str]:
-    """Short sentences on `account.files`. They give counts alone, unless `private` allows the
-    files' names."""
-    files = account.files
-    notes = []
-    for source, paths in files[(files.passed_over == "") & with_read].groupby("source").path:
-        names = _names(account, paths if len(paths) <= NAMED else _zips(paths), private)
-        notes.append(
-            account.say(
-                "{source}: read {count:,} {count:file/files}{names}.",
-                count=len(paths),
-                source=source_name(account, str(source)),
-                names=names,
-            )
+def _read_notes(account: Account, private: bool) -> list[str]:
+    read = account.files[account.files.passed_over == ""]
+    return [
+        account.say(
+            "{source}: read {count:,} {count:file/files}{names}.",
+            source=source_name(account, str(source)),
+            count=len(paths),
+            names=_names_clause(account, paths if len(paths) <= NAMED else _zips(paths), private),
         )
-    for why, rows in files[~files.passed_over.isin(["", UNREMARKABLE])].groupby("passed_over"):
-        agents = account.say(", ").join(sorted(rows.source.dropna().unique()))
-        notes.append(
-            account.say(
-                str(why), count=len(rows), names=_names(account, rows.path, private), agents=agents
-            )
-        )
-        if private and why == "passed.unreadable":
-            notes += [one_line(problem, PROBLEM_WIDTH) for problem in rows.problem.head(NAMED)]
-    return notes
+        for source, paths in read.groupby("source").path
+    ]
+
+
+def _passed_over_notes(account: Account, private: bool) -> list[str]:
+    passed_over = account.files[~account.files.passed_over.isin(["", "passed.own_output"])]
+    said = []
+    for reason, files in passed_over.groupby("passed_over"):
+        names = _names_clause(account, files.path, private)
+        said.append(account.say(PASSED_OVER[str(reason)], count=len(files), names=names))
+        if private and reason == "passed.unreadable":
+            said += [one_line(problem, PROBLEM_WIDTH) for problem in files.problem.head(NAMED)]
+    return said
+
+
+def file_notes(account: Account, private: bool) -> list[str]:
+    """Short sentences on `account.files`. They give counts alone, unless `private` allows names."""
+    return _read_notes(account, private) + _passed_over_notes(account, private)
+
+
+def _narrowed_by(answer: Answer, column: str, values: tuple[Any, ...], private: bool) -> str:
+    name = answer.say("Session" if column == "session_id" else BY[column].heading).lower()
+    if column == "conversation":  # a subagent goes by the number of its main conversation
+        values = tuple(answer.costliest.index)
+    if column in ("project", "session_id") and not private:
+        return answer.say("{count} chosen {name}{count:/s}", count=len(values), name=name)
+    return answer.say("{name} {values}", name=name, values=listed(answer, map(literal, values)))
 
 
 def narrowed_sentence(answer: Answer, private: bool) -> str:
     """Which part of the history this is. Blank for the whole."""
-    dates = {"since": answer.settings.since, "until": answer.settings.until}
-    parts = [answer.say(f"only.{name}", when=shown(when)) for name, when in dates.items() if when]
-    for name, values in narrowing(answer).items():
-        values = tuple(answer.costliest.index) if name == "conversation" else values
-        key = "only.named" if private or name not in ("project", "session_id") else "only.unnamed"
-        about = {"values": listed(answer, map(literal, values)), "count": len(values)}
-        parts.append(answer.say(key, name=answer.say(f"by.{name}").lower(), **about))
-    return if_any(answer, phrase("(only: {parts})"), parts=listed(answer, parts))
+    parts = []
+    if answer.settings.since:
+        parts.append(answer.say("from {when}", when=shown(answer.settings.since)))
+    if answer.settings.until:
+        parts.append(answer.say("until {when}", when=shown(answer.settings.until)))
+    for column, values in narrowing(answer).items():
+        parts.append(_narrowed_by(answer, column, values, private))
+    return answer.say("(only: {parts})", parts=listed(answer, parts)) if parts else ""
 
 
-def _skipped_sentence(account: Account, kind: str) -> str:
-    """A torn line has no date and no conversation, so a narrowed answer cannot tell whether it is
-    its own."""
-    said = account.say(f"skipped.{kind}", count=account.skipped[kind])
-    is_own = kind in set(account.skips.kind) or len(account.requests) == len(
-        account.whole().requests
-    )
-    return said if is_own else account.say("In the whole history: {said}", said=said)
+def _skipped_sentence(answer: Answer, kind: str) -> str:
+    said = answer.say(SKIPPED[kind], count=answer.skipped[kind])
+    is_whole = len(answer.requests) == len(answer.whole().requests)
+    if is_whole or kind in set(answer.skips.kind):
+        return said
+    # A torn line has no date and no conversation, so we cannot tell whether it is in this part.
+    return answer.say("In the whole history: {said}", said=said)
 
 
 def warnings(answer: Answer, private: bool) -> list[str]:
-    """What was left out or corrected in reading, and prices that serve nothing."""
-    unmatched = answer.unmatched_prices
-    names = (
-        answer.say(" ({names})", names=listed(answer, map(literal, unmatched))) if private else ""
-    )
+    """What was left out or corrected in reading, and the prices that match no model."""
     said = [_skipped_sentence(answer, kind) for kind in answer.skipped]
-    return (
-        [
-            *said,
+    if unmatched := answer.unmatched_prices:
+        names = answer.say(" ({names})", names=listed(answer, map(literal, unmatched)))
+        said.append(
             answer.say(
                 "{count} {count:price/prices} in acb.toml {count:matches/match} no model "
                 "here{names}.",
                 count=len(unmatched),
-                names=names,
-            ),
-        ]
-        if unmatched
-        else said
-    )
-
-
-def _by_length(account: Account) -> str:
-    mix = length_mix(account).dropna(subset="hit_rate")
-    bands = listed(
-        account,
-        (
-            account.say(
-                "{band} {rate} ({conversations} {conversations:conversation/conversations})",
-                band=account.say(f"band.{band}"),
-                rate=percent(rate),
-                conversations=chats,
+                names=names if private else "",
             )
-            for band, chats, rate in mix[["conversations", "hit_rate"]].itertuples()
-        ),
-    )
-    lower = (
-        len(mix) > 1 and mix.index[0] == "short" and mix.hit_rate.iloc[0] < mix.hit_rate.iloc[-1]
-    )
-    return bands and account.say("By length: {bands}.", bands=bands) + (
-        account.say(" Short chats always hit less, and that is no fault.") if lower else ""
-    )
+        )
+    return said
 
 
-def _app_screen(account: Account, result: Totals) -> str:
-    """Why the app's own statistics would disagree, if they would."""
-    if not (screen := statistics_screen(account)) or percent(screen["hit_rate"]) == percent(
-        result.hit_rate
-    ):
+def warning_blocks(answer: Answer, private: bool) -> list[Block]:
+    said = warnings(answer, private) + _passed_over_notes(answer, private)
+    return [Text(sentence, "note") for sentence in said]
+
+
+def _by_length(answer: Answer) -> str:
+    mix = answer.length_mix.dropna(subset="hit_rate")
+    if mix.empty:
         return ""
-    why = "dash" if screen["unreported_rows"] else "copied" if screen["copied_rows"] else "other"
-    return account.say(f"check.screen_{why}", rate=percent(screen["hit_rate"]), **screen)
+    bands = [
+        answer.say(
+            "{band} {rate} ({conversations} {conversations:conversation/conversations})",
+            band=answer.say(BANDS[band]),
+            rate=percent(rate),
+            conversations=chats,
+        )
+        for band, chats, rate in mix[["conversations", "hit_rate"]].itertuples()
+    ]
+    said = answer.say("By length: {bands}.", bands=listed(answer, bands))
+    if mix.index[0] == "short" and mix.hit_rate.iloc[0] < mix.hit_rate.iloc[-1]:
+        said += answer.say(" Short chats always hit less, and that is no fault.")
+    return said
+
+
+def _stated_changes(answer: Answer) -> str:
+    changes = ", ".join(map(literal, answer.coverage.stated_changes[:NAMED]))
+    return answer.say("The log says what changed: {changes}.", changes=changes) if changes else ""
+
+
+def _incomplete_rows(answer: Answer) -> list[str]:
+    rows_by_sentence = {
+        phrase(
+            "{rows:,} {rows:turn is/turns are} logged only as a sum, which shows no cause for "
+            "a miss."
+        ): answer.coverage.turn_sums,
+        phrase(
+            "{rows:,} {rows:row is/rows are} estimated by the app: in the token total, and in "
+            "no rate."
+        ): answer.coverage.estimated_rows,
+        phrase(
+            "{rows:,} {rows:row has/rows have} no cache figure: in no rate, and in the cost "
+            "only where the agent recorded one."
+        ): answer.coverage.unreported_rows,
+    }
+    return [answer.say(sentence, rows=rows) for sentence, rows in rows_by_sentence.items() if rows]
+
+
+def _unpriced_models(answer: Answer) -> str:
+    if not answer.totals.unpriced_models:
+        return ""
+    unnamed = answer.say("requests that name no model (price them under [prices.unknown])")
+    models = [
+        unnamed if model == "unknown" else literal(model) for model in answer.totals.unpriced_models
+    ]
+    return answer.say(
+        "No token price for {models}: the verdict weighs a cached token as {ratio:g} of an "
+        "uncached one. Add prices to acb.toml.",
+        models=", ".join(models),
+        ratio=answer.settings.cached_price_ratio,
+    )
+
+
+def _flat_rate_models(answer: Answer) -> str:
+    if not answer.totals.flat_rate_models:
+        return ""
+    return answer.say(
+        "Billed by the request, so a miss costs nothing more: {models}.",
+        models=", ".join(map(literal, answer.totals.flat_rate_models)),
+    )
+
+
+def _app_screen(answer: Answer) -> str:
+    """Why the app's own statistics would show another hit rate, if they would."""
+    screen = answer.statistics_screen
+    if not screen:
+        return ""
+    rate = percent(screen["hit_rate"])
+    if rate == percent(answer.totals.hit_rate):
+        return ""
+    if screen["unreported_rows"]:
+        return answer.say(
+            "Operit's statistics screen would show a dash: {unreported_rows:,} of its rows "
+            "{unreported_rows:has/have} no cache figure.",
+            unreported_rows=screen["unreported_rows"],
+        )
+    if screen["copied_rows"]:
+        return answer.say(
+            "Operit's statistics screen would show {rate}: it counts {copied_rows:,} "
+            "{copied_rows:row/rows} copied at the upgrade, which repeat branches and split replies "
+            "and may be estimates.",
+            rate=rate,
+            copied_rows=screen["copied_rows"],
+        )
+    return answer.say(
+        "Operit's statistics screen would show {rate}: it leaves out turns with no ledger row, and "
+        "counts on-phone models as 0%.",
+        rate=rate,
+    )
+
+
+def _replaced_names(answer: Answer) -> str:
+    if isinstance(answer, Shared) and answer.real_names:
+        return answer.say(
+            "Private names are replaced by numbered ones. acb check gives the real names, also in "
+            "a setting to paste."
+        )
+    return ""
 
 
 def notes(answer: Answer) -> list[str]:
     """What qualifies the figures."""
-    rows, settings, result = answer.requests, answer.settings, answer.totals
-    unpriced = [
-        literal(model)
-        if model != "unknown"
-        else answer.say("requests that name no model (price them under [prices.unknown])")
-        for model in result.unpriced_models
-    ]
-    changes = rows.stated_change.value_counts().index[:STATED_CHANGES]
     said = [
         _by_length(answer),
-        if_any(
-            answer,
-            phrase("The log says what changed: {changes}."),
-            changes=", ".join(map(literal, changes)),
-        ),
-        if_any(
-            answer,
-            phrase(
-                "{rows:,} {rows:turn is/turns are} logged only as a sum, which shows no cause for "
-                "a miss."
-            ),
-            rows=(rows.grain.eq("turn") & ~rows.estimated).sum(),
-        ),
-        if_any(
-            answer,
-            phrase(
-                "{rows:,} {rows:row is/rows are} estimated by the app: in the token total, and in "
-                "no rate."
-            ),
-            rows=rows.estimated.sum(),
-        ),
-        if_any(
-            answer,
-            phrase(
-                "{rows:,} {rows:row has/rows have} no cache figure: in no rate, and in the cost "
-                "only where the agent recorded one."
-            ),
-            rows=(rows.cached_tokens.isna() & ~rows.estimated).sum(),
-        ),
-        if_any(
-            answer,
-            phrase(
-                "No token price for {models}: the verdict weighs a cached token as {ratio:g} of "
-                "an uncached one. Add prices to acb.toml."
-            ),
-            models=", ".join(unpriced),
-            ratio=settings.cached_price_ratio,
-        ),
+        _stated_changes(answer),
+        *_incomplete_rows(answer),
+        _unpriced_models(answer),
         *warnings(answer, private=False),
-        if_any(
-            answer,
-            phrase("Billed by the request, so a miss costs nothing more: {models}."),
-            models=", ".join(map(literal, result.flat_rate_models)),
-        ),
-        _app_screen(answer, result),
-        if_any(
-            answer,
-            phrase(
-                "Private names are replaced by numbered ones. acb check gives the real names, "
-                "also in a setting to paste."
-            ),
-            names=isinstance(answer, Shared) and answer.real_names,
-        ),
+        _flat_rate_models(answer),
+        _app_screen(answer),
+        _replaced_names(answer),
     ]
-    return list(filter(None, said))
+    return [sentence for sentence in said if sentence]
 
 
 def changed_settings(answer: Answer) -> dict[str, Any]:
-    """The settings that are not at their default, as they may be shared: of the prices, only those
-    that were used."""
+    """The settings that are not at their default, with only those prices that were used."""
     changed = answer.settings.changed()
-    if isinstance(answer, Shared):  # a list holds the names of tools
+    if isinstance(answer, Shared):  # a list holds the names of tools, which may be private
         changed = {
             name: value for name, value in changed.items() if not isinstance(value, tuple | list)
         }
-    prices = {
-        public_name(name): price
-        for name, price in changed.pop("prices", {}).items()
-        if name in answer.used_prices
-    }
-    return changed | ({"prices": prices} if prices else {})
+    prices = changed.pop("prices", {})
+    used = {public_name(name): prices[name] for name in prices if name in answer.used_prices}
+    if used:
+        changed["prices"] = used
+    return changed
 
 
 def settings_notes(answer: Answer) -> list[str]:
-    changed = {name: value for name, value in changed_settings(answer).items() if name != "lang"}
+    changed = changed_settings(answer)
+    changed.pop("lang", None)
     return [settings_line(changed, answer.settings.lang, literal)] if changed else []
 
 
 def details(account: Account) -> dict[str, Any]:
-    """How well the history was understood: counts and shares alone, safe to send to anyone."""
-    from importlib.metadata import version  # slow to import
-
-    rows = account.whole().requests
-    return {
-        "version": version("agent-cache-boost"),
-        "source": account.source,
-        **account.details,
-        "rows": len(rows),
-        "rows_estimated_share": float(rows.estimated.mean()),
-        "rows_unreported_share": float(rows.cached_tokens.isna().mean()),
-        "rows_by_purpose": rows.purpose.value_counts().to_dict(),
-        "rows_by_grain": rows.grain.value_counts().to_dict(),
-        "skipped": account.skipped,
-    }
+    """What `--details` adds to the JSON."""
+    return {"version": version("agent-cache-boost"), **reading_counts(account)}
 
 
-def warning_blocks(answer: Answer, private: bool) -> list[Block]:
-    return [
-        Text(said, "note")
-        for said in (*warnings(answer, private), *file_notes(answer, private, with_read=False))
-    ]
+def _detail_line(name: str, value: Any) -> str:
+    if is_missing(value):
+        return f"{name}: -"
+    return f"{name}: {percent(value) if name.endswith('_share') else value}"
 
 
 def detail_blocks(account: Account) -> list[Block]:
-    lines = [
-        f"{name}: "
-        f"{'-' if is_missing(value) else percent(value) if name.endswith('_share') else value}"
-        for name, value in details(account).items()
-    ]
     return [
         Heading(account.say("How well the history was understood (no private text)")),
-        Bullets(lines),
+        Bullets([_detail_line(name, value) for name, value in details(account).items()]),
     ]

@@ -1,0 +1,50 @@
+"""How much of the history the figures cover, and how well it was understood."""
+
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from acb.account import Account
+from acb.stats.rates import calls
+
+
+class Coverage(NamedTuple):
+    has_cost: bool  # at least one request has a cost
+    recorded_requests: int  # their cost is the agent's own figure
+    unpriced_requests: int  # they are left out of the cost
+    unpriced_share: float  # their share of the prompt tokens
+    turn_sums: int  # rows that are a whole turn's sum
+    estimated_rows: int  # rows that the app estimated
+    unreported_rows: int  # rows with no cache figure
+    stated_changes: list[str]  # what the log says changed, the most frequent first
+
+
+def coverage_of(rows: pd.DataFrame) -> Coverage:
+    """From all the diagnosed requests, with the app's own estimates."""
+    reported = ~rows.estimated
+    priced = reported & rows.cost.notna()
+    return Coverage(
+        has_cost=bool(priced.any()),
+        recorded_requests=calls(rows)[reported & rows.price_recorded].sum(),
+        unpriced_requests=calls(rows)[~priced].sum(),
+        unpriced_share=rows.prompt_tokens[~priced].sum() / max(rows.prompt_tokens.sum(), 1),
+        turn_sums=(reported & (rows.grain == "turn")).sum(),
+        estimated_rows=rows.estimated.sum(),
+        unreported_rows=(reported & rows.cached_tokens.isna()).sum(),
+        stated_changes=rows.stated_change.value_counts().index.tolist(),
+    )
+
+
+def reading_counts(account: Account) -> dict[str, Any]:
+    """What reading the whole history found: counts and shares alone, safe to send to anyone."""
+    rows = account.whole().requests
+    return {
+        "source": account.source,
+        **account.details,
+        "rows": len(rows),
+        "rows_estimated_share": float(rows.estimated.mean()),
+        "rows_unreported_share": float(rows.cached_tokens.isna().mean()),
+        "rows_by_purpose": rows.purpose.value_counts().to_dict(),
+        "rows_by_grain": rows.grain.value_counts().to_dict(),
+        "skipped": account.skipped,
+    }
