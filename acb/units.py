@@ -12,45 +12,38 @@ MakesFrame = TypeVar("MakesFrame", bound=Callable[..., Any])
 
 # The names that mean the same in every frame. Any other name, such as `saving`, means what its
 # frame says.
-SHARES = (
-    *(
-        "hit_rate",
-        "loss_rate",
-        "base_rate",
-        "share",
-        "share_of_cost",
-        "share_of_prompts",
-        "conversation_share",
-    ),
-    *(
-        "token_share",
-        "think_share",
-        "tool_share",
-        "lost_share",
-        "weekly_limit",
-        "weekly_limit_used",
-    ),
-    *("our_saving", "published_rule_saving", "token_saving", "saving_on_text_tree"),
-)
-MONEY = (
-    "cost",
-    "input_cost",
-    "lost_cost",
-    "dip_cost",
-    "call_cost",
-    "cost_per_request",
-    "saving_per_turn",
-)
-COMMON = (
-    dict.fromkeys(SHARES, "share")
-    | dict.fromkeys(MONEY, "money")
-    | {"recorded_cost": "USD", "count": "number"}
-)
+COMMON = {
+    "hit_rate": "share",
+    "loss_rate": "share",
+    "base_rate": "share",
+    "share": "share",
+    "share_of_cost": "share",
+    "share_of_prompts": "share",
+    "conversation_share": "share",
+    "token_share": "share",
+    "think_share": "share",
+    "tool_share": "share",
+    "lost_share": "share",
+    "weekly_limit": "share",
+    "weekly_limit_used": "share",
+    "our_saving": "share",
+    "published_rule_saving": "share",
+    "token_saving": "share",
+    "saving_on_text_tree": "share",
+    "cost": "money",
+    "input_cost": "money",
+    "lost_cost": "money",
+    "dip_cost": "money",
+    "call_cost": "money",
+    "cost_per_request": "money",
+    "saving_per_turn": "money",
+    "recorded_cost": "USD",
+    "count": "number",
+}
 
 
 def units(**stated: str) -> Callable[[MakesFrame], MakesFrame]:
-    """The frame that a function makes of an account says its currency, and these units beside the
-    common ones."""
+    """Make a function's frame say its account's currency, and the units that COMMON lacks."""
 
     def decorate(function: MakesFrame) -> MakesFrame:
         @wraps(function)

@@ -19,7 +19,7 @@ from typing import Any
 import pandas as pd
 
 import acb
-from acb.stats.context import carried
+from acb.stats.context import Context
 
 KINDS = ["output", "tool", "user", "notice"]
 OPENS_WITH_MARKUP = re.compile(
@@ -205,7 +205,7 @@ def compared(folder: Path) -> Row:
     in acb's output."""
     account = acb.load(folder, settings=acb.Settings(), usage_only=True)
     ours, theirs = (
-        carried(account).groupby("kind").added.sum().reindex(KINDS, fill_value=0),
+        Context.of(account).additions().groupby("kind").added.sum().reindex(KINDS, fill_value=0),
         stored(folder),
     )
     shares = {

@@ -1,11 +1,12 @@
 """How much of a conversation is thinking, and whether the model is sent it again."""
 
+import math
+
 import numpy as np
 import pandas as pd
 
 from acb.account import Account, conversation_numbers
-from acb.diagnosis.chain import linked, opens_turn
-from acb.diagnosis.frame import Diagnosed
+from acb.diagnosis.frame import Diagnosed, diagnosed
 from acb.units import units
 
 LARGEST_ERROR = 0.25  # of `carried`, for it to tell 0 from 1
@@ -14,42 +15,84 @@ LEAST_TURNS = 3  # two weights are fitted
 
 def _own_messages(account: Account) -> pd.DataFrame:
     """Without a branch's copies. Where the log withholds the thinking, its size is missing."""
-    messages, chats = account.messages[~account.messages.copied], account.conversations
-    is_stored = messages.conversation_id.isin(chats.conversation_id[chats.think_share.notna()])
+    messages = account.messages[~account.messages.copied]
+    store_thinking = account.conversations.dropna(subset="think_share")
+    is_stored = messages.conversation_id.isin(store_thinking.conversation_id)
     return messages.assign(
-        **{name: messages[name].where(is_stored) for name in ("think_chars", "think_blocks")}
+        think_chars=messages.think_chars.where(is_stored),
+        think_blocks=messages.think_blocks.where(is_stored),
     )
 
 
-def in_stretches(account: Account, stretches: int = 3) -> pd.DataFrame:
+def in_stretches(account: Account, stretches: int) -> pd.DataFrame:
     """The messages of conversations that are long enough and show thinking, by `stretch` from 1."""
     messages = _own_messages(account)[["conversation_id", "sender", "chars", "think_chars"]]
-    conversation = pd.factorize(messages.conversation_id)[0]
-    replies = (messages.sender == "ai").groupby(conversation)
-    total = replies.transform("sum")
-    thinks = messages.think_chars.groupby(conversation).transform("sum") > 0
-    messages = messages.assign(
-        stretch=(replies.cumsum() - 1).clip(lower=0) * stretches // total.clip(lower=1) + 1
-    )
-    return messages[(total >= account.settings.think_replies) & thinks]
+    chats = messages.assign(is_reply=messages.sender == "ai").groupby("conversation_id")
+    replies = chats.is_reply.transform("sum")
+    latest_reply = (chats.is_reply.cumsum() - 1).clip(lower=0)  # counted from 0
+    messages["stretch"] = latest_reply * stretches // replies.clip(lower=1) + 1
+    thinks = chats.think_chars.transform("sum") > 0
+    return messages[thinks & (replies >= account.settings.think_replies)]
 
 
 def think_by_position(account: Account, stretches: int = 6) -> pd.DataFrame:
-    """For each equal `stretch` of a conversation's replies: its `messages`, their stored `chars`
-    and `think_chars`, and `think_share`, the one over the other. Only conversations that think,
-    with `think_replies` replies or more."""
-    account = Diagnosed.of(account)
-    grouped = in_stretches(account, stretches).groupby("stretch")
-    table = grouped.agg(
-        messages=("chars", "size"), chars=("chars", "sum"), think_chars=("think_chars", "sum")
+    """The share of the stored text that is thinking, from a conversation's start to its end.
+
+    Only conversations that think count, and only those with `think_replies` replies or more.
+
+    Parameters
+    ----------
+    account : Account
+    stretches : int, default 6
+        Into how many equal stretches each conversation's replies are cut.
+
+    Returns
+    -------
+    DataFrame
+        Indexed by `stretch`, from 1. The columns are its `messages`, their stored `chars` and
+        `think_chars`, and `think_share` (0 to 1), the one over the other.
+
+    Examples
+    --------
+    >>> acb.think_by_position(account, stretches=3).round(2)
+             messages    chars  think_chars  think_share
+    stretch
+    1             183  1275638        13834         0.01
+    2             174  1278549       326593         0.26
+    3             162  1296650       783678         0.60
+    """
+    messages = in_stretches(Diagnosed.of(account), stretches)
+    table = messages.groupby("stretch").agg(
+        messages=("chars", "size"),
+        chars=("chars", "sum"),
+        think_chars=("think_chars", "sum"),
     )
     return table.assign(think_share=table.think_chars / table.chars)
 
 
 def largest_messages(account: Account, top: int = 5) -> pd.DataFrame:
-    """The largest stored messages: the conversation's `number`, the `sender`, `chars` in all, of
-    which `think_chars` and `tool_chars`, and how many `think_blocks`. Thinking that the log
-    withholds is missing."""
+    """The largest stored messages, and how much of each is thinking.
+
+    Parameters
+    ----------
+    account : Account
+    top : int, default 5
+        How many to show.
+
+    Returns
+    -------
+    DataFrame
+        The columns are the conversation's `number`, the `sender`, `chars` in all, of which
+        `think_chars` and `tool_chars`, and the number of `think_blocks`. Thinking that the log
+        withholds is missing.
+
+    Examples
+    --------
+    >>> acb.largest_messages(account, top=2)
+       number sender  chars  think_chars  tool_chars  think_blocks
+    0      14     ai  39832            0       39357             0
+    1       7     ai  37564         9812       27549             5
+    """
     account = Diagnosed.of(account)
     largest = _own_messages(account).nlargest(top, "chars").reset_index(drop=True)
     largest["number"] = largest.conversation_id.map(conversation_numbers(account))
@@ -57,97 +100,147 @@ def largest_messages(account: Account, top: int = 5) -> pd.DataFrame:
 
 
 def think_blocks(account: Account) -> pd.DataFrame:
-    """How many `replies` hold none, one or several think blocks, where the log stores the
-    thinking."""
-    account = Diagnosed.of(account)
-    blocks = _own_messages(account).query("sender == 'ai'").think_blocks
-    return (
-        blocks.clip(upper=2)
-        .map({0: "none", 1: "one", 2: "several"})
-        .value_counts()
-        .to_frame("replies")
-    )
+    """How many replies hold no think block, one, or several.
+
+    Parameters
+    ----------
+    account : Account
+
+    Returns
+    -------
+    DataFrame
+        The count of `replies`, indexed by `think_blocks` (none, one or several). Only logs that
+        store the thinking count.
+
+    Examples
+    --------
+    >>> acb.think_blocks(account)
+                  replies
+    think_blocks
+    several           145
+    none               83
+    one                68
+    """
+    replies = _own_messages(Diagnosed.of(account)).query("sender == 'ai'")
+    how_many = replies.think_blocks.clip(upper=2).map({0: "none", 1: "one", 2: "several"})
+    return how_many.value_counts().to_frame("replies")
+
+
+def _think_share(messages: pd.DataFrame) -> pd.Series:
+    sums = messages.groupby("conversation_id")[["think_chars", "chars"]].sum()
+    return sums.think_chars / sums.chars
 
 
 @units(stored="share", window="share")
 def think_shares(account: Account) -> pd.DataFrame:
-    """Per conversation that thinks, by `number`: its `window_tokens`, and the think share (0 to 1,
-    of characters) of all that is `stored`, and of the live `window`, from the latest summary on.
+    """Thinking's share of all that each conversation stores, and of its live window.
 
-    The window's share is 0 where the agent is known to strip old thinking.
+    The live window holds the messages from the latest summary on.
+
+    Parameters
+    ----------
+    account : Account
+
+    Returns
+    -------
+    DataFrame
+        The conversations that think, by `number`, with the largest `window_tokens` first. `stored`
+        and `window` are shares of characters, from 0 to 1. The window's share is 0 where the agent
+        is known to strip old thinking.
+
+    Examples
+    --------
+    >>> acb.think_shares(account).head(2).round(2)
+            window_tokens  stored  window
+    number
+    4               42390    0.38    0.61
+    15              41752    0.28    0.61
     """
     account = Diagnosed.of(account)
-    messages, chats = account.messages, account.conversations.set_index("conversation_id")
+    messages = account.messages
     summaries = (messages.sender == "summary").groupby(messages.conversation_id)
-    live = messages[summaries.cumsum() == summaries.transform("sum")].groupby("conversation_id")
-    window = (
-        (live.think_chars.sum() / live.chars.sum())
-        .reindex(chats.index)
-        .mask(chats.resends_thinking.eq(False).fillna(False), 0)
-    )
-    sums = messages.groupby("conversation_id")[
-        ["think_chars", "chars"]
-    ].sum()  # of the account's period
-    stored = (sums.think_chars / sums.chars).where(chats.think_share.notna())
-    table = chats[["number", "window_tokens"]].assign(stored=stored, window=window)
-    return table[table.stored > 0].sort_values("window_tokens", ascending=False).set_index("number")
+    is_live = summaries.cumsum() == summaries.transform("sum")
+
+    chats = account.conversations.set_index("conversation_id")
+    is_stripped = chats.resends_thinking.eq(False).fillna(False)
+    table = chats[["number", "window_tokens"]]
+    table["stored"] = _think_share(messages).where(chats.think_share.notna())
+    table["window"] = _think_share(messages[is_live]).reindex(chats.index).mask(is_stripped, 0)
+    table = table[table.stored > 0]
+    return table.sort_values("window_tokens", ascending=False).set_index("number")
 
 
-def _carried(turns: pd.DataFrame) -> float:
-    """Tokens of growth per token of thinking, against other text. NaN where the fit cannot tell 0
-    from 1."""
-    added, growth = turns[["thinking", "other"]].to_numpy(float), turns.growth.to_numpy(float)
-    thinking, other = weights = np.linalg.lstsq(added, growth)[0]
-    error = np.sqrt(
-        ((growth - added @ weights) ** 2).sum()
-        / (len(growth) - 2)
-        * np.linalg.pinv(added.T @ added)[0, 0]
-    )
-    return float(thinking / other) if error < LARGEST_ERROR * other else np.nan
+def _turn_openings(account: Account) -> pd.DataFrame:
+    """Each turn's first request, with its `growth` since that of the turn before.
 
-
-def thinking_resent(account: Account) -> pd.DataFrame:
-    """Per provider: is old thinking sent again? `documented` is the agent's own rule, where we know
-    it.
-
-    `carried` is fitted from how the prompt grows over so many `turns` that think: about 1 if
-    thinking is sent again, about 0 if not, and missing where the fit cannot tell.
+    `thinking` and `other` are the tokens of text that were stored in between.
     """
-    account = Diagnosed.of(account)
-    rows = account.requests[(account.requests.purpose == "chat") & ~account.requests.estimated]
-    starts = rows[opens_turn(linked(rows))].astype({"step": "int64"})
-    parts = account.parts.assign(
-        kind=account.parts.kind.where(account.parts.kind == "thinking", "other")
-    )
-    pairs = starts.assign(
-        growth=starts.prompt_tokens.where(starts.grain == "request")
-        .groupby(starts.conversation_id)
-        .diff()
-    )
+    rows = diagnosed(account).query("purpose == 'chat' and not estimated")
+    follows_a_gap = ~rows.previous_seq.isin(rows.seq)
+    openings = rows[rows.opens_turn | follows_a_gap].astype({"step": "int64"})
+    prompt = openings.prompt_tokens.where(openings.grain == "request")
+    growth = prompt.groupby(openings.conversation_id).diff()
+
     # Each part belongs to the first turn that opens with it in the history.
-    placed = pd.merge_asof(
-        parts.sort_values("step"),
-        starts[["conversation_id", "step", "seq"]].sort_values("step"),
+    parts = pd.merge_asof(
+        account.parts.sort_values("step"),
+        openings[["conversation_id", "step", "seq"]].sort_values("step"),
         on="step",
         by="conversation_id",
         direction="forward",
     )
-    added = (
-        placed.groupby(["seq", "kind"])
-        .tokens.sum()
-        .unstack(fill_value=0)
-        .reindex(columns=["thinking", "other"], fill_value=0)
-    )
-    pairs = pairs[~pairs.after_summary].join(added, on="seq")
-    documented = account.conversations.set_index("conversation_id").resends_thinking
-    table = {}
-    for provider, own in pairs.groupby("provider"):
-        rule, fit = documented[own.conversation_id].dropna(), own.dropna(subset=["growth", "other"])
-        turns = int((fit.thinking > 0).sum())
-        carried = _carried(fit) if turns >= max(account.settings.min_count, LEAST_TURNS) else np.nan
-        table[provider] = rule.mode().iloc[0] if len(rule) else None, turns, carried
-    return pd.DataFrame(
-        table.values(),
-        index=pd.Index(table, name="provider"),
-        columns=["documented", "turns", "carried"],
-    )
+    parts["kind"] = parts.kind.where(parts.kind == "thinking", "other")
+    stored = parts.groupby(["seq", "kind"]).tokens.sum().unstack(fill_value=0)
+    stored = stored.reindex(columns=["thinking", "other"], fill_value=0)
+    table = openings[["conversation_id", "provider", "seq"]].assign(growth=growth)
+    return table[~openings.after_summary].join(stored, on="seq")
+
+
+def _carried(turns: pd.DataFrame) -> float:
+    """The growth for a token of thinking, over that for a token of other text, by least squares.
+
+    NaN where the fit is too loose to tell 0 from 1.
+    """
+    stored = turns[["thinking", "other"]].to_numpy(float)
+    growth = turns.growth.to_numpy(float)
+    weights = np.linalg.lstsq(stored, growth)[0]
+    variance = ((growth - stored @ weights) ** 2).sum() / (len(growth) - 2)
+    error = np.sqrt(variance * np.linalg.pinv(stored.T @ stored)[0, 0])
+    thinking, other = weights
+    return float(thinking / other) if error < LARGEST_ERROR * other else math.nan
+
+
+def thinking_resent(account: Account) -> pd.DataFrame:
+    """Whether each provider is sent the model's old thinking again.
+
+    Parameters
+    ----------
+    account : Account
+
+    Returns
+    -------
+    DataFrame
+        Indexed by `provider`. `documented` is the agent's own rule, where we know it. `carried` is
+        fitted from how the prompt grows over so many `turns` that think: about 1 if thinking is
+        sent again, about 0 if not, and missing where the fit cannot tell.
+
+    Examples
+    --------
+    >>> acb.thinking_resent(account).round(1)
+              documented  turns  carried
+    provider
+    deepseek        True    179      1.0
+    """
+    account = Diagnosed.of(account)
+    resends = account.conversations.set_index("conversation_id").resends_thinking
+    least_turns = max(account.settings.min_count, LEAST_TURNS)
+    rows = []
+    for provider, openings in _turn_openings(account).groupby("provider"):
+        rules = resends[openings.conversation_id].dropna()
+        documented = rules.mode().iloc[0] if len(rules) else None
+        measured = openings.dropna(subset=["growth", "other"])
+        turns = int((measured.thinking > 0).sum())
+        carried = _carried(measured) if turns >= least_turns else math.nan
+        rows.append((provider, documented, turns, carried))
+    table = pd.DataFrame(rows, columns=["provider", "documented", "turns", "carried"])
+    return table.set_index("provider")
