@@ -28,6 +28,9 @@ CATALOGUES = {
     f"{CACHE_CHECK}/zh.po": [f"{CACHE_CHECK}/*.py"],
 }
 SAYING = ("say", "phrase", "problem")  # their first argument is a sentence
+# These keywords hold a sentence too: what `nb.say` says otherwise, and a notebook's figure's words.
+IN_CODE = ("otherwise",)
+IN_CELLS = ("otherwise", "title", "xlabel", "ylabel", "label", "count")
 UNDATED = datetime(2026, 1, 1, tzinfo=UTC)  # so that the same sentences give the same file
 
 
@@ -39,25 +42,26 @@ def _written_out(argument: ast.expr) -> Iterator[str]:
         yield argument.value
 
 
-def _said_in_code(source: str) -> list[str]:
+def _said_in_code(source: str, keywords: tuple[str, ...]) -> Iterator[str]:
     calls = [node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Call)]
-    return [
-        sentence
-        for call in sorted(calls, key=lambda call: (call.lineno, call.col_offset))
-        if call.args and ast.unparse(call.func).rpartition(".")[2] in SAYING
-        for sentence in _written_out(call.args[0])
-    ]
+    for call in sorted(calls, key=lambda call: (call.lineno, call.col_offset)):
+        function = ast.unparse(call.func).rpartition(".")[2]
+        if call.args and function in SAYING:
+            yield from _written_out(call.args[0])
+        for keyword in call.keywords:
+            if keyword.arg in keywords:
+                yield from _written_out(keyword.value)
 
 
 def _said_in(file: Path) -> Iterator[str]:
     """A notebook's Markdown cell is translated whole."""
     text = file.read_text(encoding="utf-8")
     if file.suffix == ".py":
-        yield from _said_in_code(text)
+        yield from _said_in_code(text, IN_CODE)
         return
     for cell in json.loads(text)["cells"]:
         source = "".join(cell["source"])
-        yield from _said_in_code(source) if cell["cell_type"] == "code" else [source]
+        yield from _said_in_code(source, IN_CELLS) if cell["cell_type"] == "code" else [source]
 
 
 def stored(name: str) -> dict[str, str]:

@@ -23,25 +23,44 @@ from acb.skills import errors_in
 from acb.words import problem, say, settings_line
 
 if TYPE_CHECKING:
-    from acb.notebook.workspace import Copies
+    from acb.notebook.copies import Copies
 
 
 def _language(folder: Path, given: str | None) -> str:
-    from acb.notebook.workspace import language_in
+    from acb.notebook.copies import language_in
 
     settings = chosen_settings(lang=given)
     return settings.lang if settings.is_set("lang") else language_in(folder)
 
 
 def _told(copies: "Copies", folder: Path, lang: str) -> str:
-    said = say(
-        "Copied {new} new {new:notebook/notebooks} to {folder}.",
-        lang,
-        new=len(copies.new),
-        folder=folder,
-    )
-    outdated = ", ".join(file.name for file in copies.outdated)
-    return f"{said}\n{say('lab_command.outdated', lang, names=outdated)}" if outdated else said
+    lines = [
+        say(
+            "Copied {new} new {new:notebook/notebooks} to {folder}.",
+            lang,
+            new=len(copies.new),
+            folder=folder,
+        )
+    ]
+    if copies.set_aside:
+        lines.append(
+            say(
+                "Your copies of an earlier version are kept, with your edits and results, as: "
+                "{names}. Carry over what you need, and delete them when you like.",
+                lang,
+                names=", ".join(file.name for file in copies.set_aside),
+            )
+        )
+    if copies.in_the_way:
+        lines.append(
+            say(
+                "These are not marked as acb's copies, so they were left alone: {names}. To get "
+                "the new ones, rename or move them and run this again.",
+                lang,
+                names=", ".join(file.name for file in copies.in_the_way),
+            )
+        )
+    return "\n".join(lines)
 
 
 @click.command()
@@ -49,14 +68,15 @@ def _told(copies: "Copies", folder: Path, lang: str) -> str:
 @JSON
 @LANG
 def notebooks(out: Path, as_json: bool, lang: str | None) -> None:
-    """Copy the notebooks out to work in. None is overwritten."""
-    from acb.notebook.workspace import copy_notebooks
+    """Copy the notebooks out to work in. None is overwritten: an older copy is renamed."""
+    from acb.notebook.copies import copy_notebooks
 
     folder = out.expanduser()
     lang = _language(folder, lang)
     with errors_in(lang):
         copies = copy_notebooks(folder, lang)
-    show(as_json, {"files": list(map(str, copies.new))}, _told(copies, folder, lang))
+    written = {"files": list(map(str, copies.new)), "set_aside": list(map(str, copies.set_aside))}
+    show(as_json, written, _told(copies, folder, lang))
 
 
 @click.command(context_settings={"ignore_unknown_options": True})
@@ -68,9 +88,12 @@ def notebooks(out: Path, as_json: bool, lang: str | None) -> None:
 @LANG
 @click.argument("jupyter_options", nargs=-1, type=click.UNPROCESSED)
 def lab(data: Path | None, lang: str | None, jupyter_options: tuple[str, ...]) -> None:
-    """Open JupyterLab on your own copy of the notebooks. Other options, such as --port=9000, go to
-    JupyterLab."""
-    from acb.notebook.workspace import copy_notebooks, prepare, serve
+    """Open JupyterLab on your own copy of the notebooks.
+
+    Other options, such as --port=9000, go to JupyterLab.
+    """
+    from acb.notebook.copies import copy_notebooks
+    from acb.notebook.workspace import prepare, serve
 
     root = home().absolute()
     lang = _language(root / NOTEBOOKS, lang)
@@ -111,10 +134,8 @@ def skills(out: Path, as_json: bool, **given: Any) -> None:
     from acb.skills import GUARD, NAMES
 
     settings = chosen_settings(**given)
-    files, plugin = (
-        list(map(str, write_skills(out, settings))),
-        str(out.expanduser().absolute() / PLUGIN),
-    )
+    files = [str(file) for file in write_skills(out, settings)]
+    plugin = str(out.expanduser().absolute() / PLUGIN)
     changed = {name: value for name, value in settings.changed().items() if name in NAMES + GUARD}
     lines = [
         *files,
@@ -128,7 +149,8 @@ def skills(out: Path, as_json: bool, **given: Any) -> None:
         ),
         settings_line(changed, settings.lang),
     ]
-    if (aside := out.expanduser() / REPLACED).exists():
+    aside = out.expanduser() / REPLACED
+    if aside.exists():
         lines.append(
             say(
                 "Earlier files that may hold your changes are kept in {folder}, for you to delete.",

@@ -1,5 +1,4 @@
-"""The user's UI dumps, prompts and request bodies, among whatever else is in my_data/ and
-my_notebooks/."""
+"""The user's UI dumps, prompts and request bodies, among whatever else they uploaded."""
 
 import os
 import re
@@ -38,28 +37,23 @@ READERS: dict[str, Callable[[Path], Any]] = {
 }
 
 
+def _is_entered(name: str) -> bool:
+    """Not an agent's log folder, which holds its own notes and tool results."""
+    return name not in LOG_FOLDERS and not NEVER_ENTERED.fullmatch(name)
+
+
 def _files(folder: Path) -> list[Path]:
-    """An agent's log folders are not entered: they hold its own notes and tool results. Nor are
-    exports and reports."""
+    """All but hidden files, the kit's own, and the figures of an export or a report."""
     files = []
     for parent, folders, names in os.walk(folder):
-        folders[:] = sorted(
-            name
-            for name in folders
-            if name not in LOG_FOLDERS and not NEVER_ENTERED.fullmatch(name)
-        )
-        is_output = Path(parent) != folder and any(
-            name.endswith((".caption.md", "report.html")) for name in names
-        )
-        theirs = (
-            name for name in sorted(names) if not (name[0] == "." or KIT_FILES.fullmatch(name))
-        )
-        files += [
-            Path(parent, name)
-            for name in theirs
-            if not (is_output and name.endswith((".png", ".svg", ".csv")))
-        ]
-    return list(filter(Path.is_file, files))
+        folders[:] = sorted(filter(_is_entered, folders))
+        has_export = any(name.endswith((".caption.md", "report.html")) for name in names)
+        is_output = has_export and Path(parent) != folder
+        for name in sorted(names):
+            is_figure = is_output and name.endswith((".png", ".svg", ".csv"))
+            if not (is_figure or name.startswith(".") or KIT_FILES.fullmatch(name)):
+                files.append(Path(parent, name))
+    return [file for file in files if file.is_file()]
 
 
 def _kind(file: Path) -> str:
@@ -74,20 +68,27 @@ def _kind(file: Path) -> str:
 def read(
     kind: str, given: str | Path | None, history: set[Path]
 ) -> tuple[dict[Path, Any], list[InputError], list[Path]]:
-    """The files of this kind as read, why each other one cannot be, and the files of no kind that
-    we know.
+    """The files of this kind as read, the errors of those that cannot be, and those of no kind.
 
     It looks in the folder that is `given`, else in the drop folders. A file that is given is taken
-    to be of this kind.
+    to be of this kind. The files of the `history` are passed over.
     """
     places = drop_folders() if given is None else [Path(given).expanduser()]
-    if missing := [place for place in places if not place.exists()]:
-        raise problem("{place} does not exist. Check the path.", place=missing[0].absolute())
-    files = [file for place in places for file in ([place] if place.is_file() else _files(place))]
-    found, errors, unknown = {}, [], []
-    for file in (file for file in files if history.isdisjoint([file, *file.parents])):
+    files = []
+    for place in places:
+        if not place.exists():
+            raise problem("{place} does not exist. Check the path.", place=place.absolute())
+        files += [place] if place.is_file() else _files(place)
+
+    found = {}
+    errors = []
+    unknown = []
+    for file in files:
+        if history.intersection([file, *file.parents]):
+            continue
         try:
-            if (its_kind := kind if file in places else _kind(file)) == kind:
+            its_kind = kind if file in places else _kind(file)
+            if its_kind == kind:
                 found[file] = READERS[kind](file)
             elif its_kind == "unknown":
                 unknown.append(file)
@@ -119,17 +120,18 @@ def dump_table(own: dict[Path, Dump]) -> pd.DataFrame:
 
 
 def in_order(bodies: dict[Path, Any], names: Sequence[str]) -> dict[Path, list[Path]]:
-    """By folder: those that are named, in the order of `names`, or else all, in the order that they
-    were sent in."""
-    if missing := [name for name in names if name not in {file.name for file in bodies}]:
-        raise problem(
-            "No request body is called {name}. Those that were found: {names}.",
-            name=missing[0],
-            names=", ".join(file.name for file in bodies) or "-",
-        )
-    return {
-        folder: [folder / name for name in names if folder / name in bodies]
-        if names
-        else in_sent_order({file: body for file, body in bodies.items() if file.parent == folder})
-        for folder in dict.fromkeys(file.parent for file in bodies)
-    }
+    """By folder: those in `names`, in that order. With no names, all, as they were sent."""
+    known = [file.name for file in bodies]
+    for name in names:
+        if name not in known:
+            raise problem(
+                "No request body is called {name}. Those that were found: {names}.",
+                name=name,
+                names=", ".join(known) or "-",
+            )
+    ordered = {}
+    for folder in dict.fromkeys(file.parent for file in bodies):
+        here = {file: body for file, body in bodies.items() if file.parent == folder}
+        named = [folder / name for name in names if folder / name in here]
+        ordered[folder] = named if names else in_sent_order(here)
+    return ordered

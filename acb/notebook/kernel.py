@@ -1,8 +1,7 @@
-"""Errors in a running notebook: they speak its language, and a failed settings cell stops the cells
-that rest on it.
+"""Errors in a running notebook, which speak its language.
 
-Python keeps the variables of the run before, so those cells would otherwise answer for the previous
-history.
+A failed settings cell also stops the cells that rest on it. Python keeps the variables of the run
+before, so those cells would otherwise answer for the previous history.
 """
 
 import ast
@@ -26,8 +25,7 @@ class Refused(InputRejected):  # type: ignore[misc]
 
 
 class Watcher(ast.NodeTransformer):
-    """It watches from outside the settings cell, since one with a syntax error runs none of its
-    lines."""
+    """It watches from outside the settings cell, which runs no line if it has a syntax error."""
 
     def __init__(self, shell: Any) -> None:
         self.variables = shell.user_ns
@@ -56,19 +54,15 @@ class Watcher(ast.NodeTransformer):
 
     def visit_Name(self, node: ast.Name) -> ast.Name:
         """IPython shows each cell to this before it runs any of it."""
-        if (
-            self.failure
-            and not self.in_settings_cell
-            and isinstance(node.ctx, ast.Load)
-            and self._is_stale(node.id)
-        ):
-            raise Refused(
-                problem(
-                    "This cell did not run, because the settings cell at the top failed. Fix it, "
-                    "and run it again.\n{detail}",
-                    detail=self._why(),
-                ).messages[self.lang]
+        if not self.failure or self.in_settings_cell:
+            return node
+        if isinstance(node.ctx, ast.Load) and self._is_stale(node.id):
+            refusal = problem(
+                "This cell did not run, because the settings cell at the top failed. Fix it, and "
+                "run it again.\n{detail}",
+                detail=self._why(),
             )
+            raise Refused(refusal.messages[self.lang])
         return node
 
     def _is_stale(self, name: str) -> bool:
@@ -91,20 +85,23 @@ class Watcher(ast.NodeTransformer):
 
 
 def _keep_the_queue(kernel: Any, watcher: Watcher) -> None:
-    """Run All scrolls to the last cell, which would stay blank. Left in the queue, it repeats the
-    error there.
+    """Keep running the cells after a failed settings cell, so that each repeats its error.
 
-    ipykernel has no public way to ask for this.
+    Run All scrolls to the last cell, which would else stay blank. ipykernel has no public way to
+    ask for this.
     """
     abort = kernel._abort_queues
-    kernel._abort_queues = lambda *args, **kwargs: (
-        None if watcher.failure else abort(*args, **kwargs)
-    )
+
+    def abort_unless_ours(*args: Any, **kwargs: Any) -> Any:
+        return None if watcher.failure else abort(*args, **kwargs)
+
+    kernel._abort_queues = abort_unless_ours
 
 
 def watch_cells(lang: str | None) -> None:
     """Called from the settings cell. Outside IPython, an error ends the program anyway."""
-    if not (shell := get_ipython()):
+    shell = get_ipython()
+    if not shell:
         return
     watcher = next((one for one in shell.ast_transformers if isinstance(one, Watcher)), None)
     if watcher is None:

@@ -14,7 +14,9 @@ from matplotlib.figure import Figure
 
 from acb.account import Account
 from acb.notebook import speaking
-from acb.notebook.display import sentence, table
+from acb.notebook.display import sentence
+from acb.notebook.frame_tables import table
+from acb.notebook.headings import SETTINGS
 from acb.packing import write_skills
 from acb.places import home
 from acb.present.plots.chart import SIZE
@@ -50,15 +52,14 @@ def _as_text(name: str, value: float) -> str:
 
 def _slider(name: str, account: Account) -> Any:
     top, step, column = RANGES["share" if name in SHARES else name.partition("_")[0]]
-    value, largest = (
-        getattr(account.settings, name),
-        account.conversations[column].fillna(0).max() if column else 0,
-    )
-    return (ipywidgets.FloatSlider if name in SHARES else ipywidgets.IntSlider)(
+    value = getattr(account.settings, name)
+    largest = account.conversations[column].fillna(0).max() if column else 0
+    kind = ipywidgets.FloatSlider if name in SHARES else ipywidgets.IntSlider
+    return kind(
         value,
         max=max(top, value, int(HEADROOM * largest)),
         step=step,
-        description=account.say(f"nb_setting.{name}"),
+        description=account.say(SETTINGS[name]),
         tooltip=name,
         readout=False,  # it would read 150,000 as 150, so a box stands beside it
         continuous_update=False,
@@ -79,20 +80,18 @@ class HandoffSliders:
             for name in SLIDERS
         }
         self.buttons = {
-            "save": self._button("save", self.save),
-            "skills": self._button("skills", self.write_skills),
+            "save": self._button(account.say("Save to acb.toml"), self.save),
+            "skills": self._button(account.say("Build the Skill zips"), self.write_skills),
         }
-        self.table, self.status = (
-            ipywidgets.HTML().add_class("jp-RenderedHTMLCommon"),
-            ipywidgets.HTML(),
-        )
+        self.table = ipywidgets.HTML().add_class("jp-RenderedHTMLCommon")
+        self.status = ipywidgets.HTML()
         self.chart = ipywidgets.Image(layout={"width": "720px", "max_width": "100%"})
         for name, slider in self.sliders.items():
             slider.observe(partial(self._moved, name), "value")
             self.boxes[name].observe(partial(self._entered, name), "value")
         self._draw()
 
-    def _button(self, name: str, action: Callable[[], object]) -> Any:
+    def _button(self, label: str, action: Callable[[], object]) -> Any:
         def press(_: object) -> None:
             with redirect_stdout(io.StringIO()) as said:
                 try:
@@ -101,15 +100,12 @@ class HandoffSliders:
                     print(error.messages[self.account.settings.lang])
             self.status.value = sentence(said.getvalue().strip())._repr_html_()
 
-        button = ipywidgets.Button(
-            description=self.account.say(f"sliders.{name}"), layout={"width": "auto"}
-        )
+        button = ipywidgets.Button(description=label, layout={"width": "auto"})
         button.on_click(press)
         return button
 
     def save(self) -> None:
-        """Write the changed thresholds to acb.toml. Any other setting may be only on trial in a
-        cell."""
+        """Write the changed thresholds to acb.toml, and no setting that a cell only tries."""
         settings = self.account.settings
         shown = settings.pick(*(name for name in settings._changed_here() if name in SLIDERS))
         with errors_in(settings.lang):
@@ -130,23 +126,24 @@ class HandoffSliders:
 
     def _moved(self, name: str, change: Any) -> None:
         """A slider stops at its neighbours."""
+        if change.new == getattr(self.account.settings, name):
+            return
         below, above = self._neighbours(name)
-        if change.new != getattr(self.account.settings, name):
-            self._set({name: min([max([change.new, *below.values()]), *above.values()])})
+        value = max([change.new, *below.values()])
+        value = min([value, *above.values()])
+        self._set({name: value})
 
     def _entered(self, name: str, change: Any) -> None:
         """A typed value is taken as it is, and pushes its neighbours along."""
-        (below, above), shown = (
-            self._neighbours(name),
-            _as_text(name, getattr(self.account.settings, name)),
-        )
+        shown = _as_text(name, getattr(self.account.settings, name))
+        if change.new == shown:
+            return
+        below, above = self._neighbours(name)
         try:
-            if change.new != shown:
-                value = _typed(name, change.new)
-                pushed = [low for low in below if below[low] > value] + [
-                    high for high in above if above[high] < value
-                ]
-                self._set(dict.fromkeys([name, *pushed], value))
+            value = _typed(name, change.new)
+            pushed_down = [low for low in below if below[low] > value]
+            pushed_up = [high for high in above if above[high] < value]
+            self._set(dict.fromkeys([name, *pushed_down, *pushed_up], value))
         except (ValueError, OverflowError):  # a refused setting is one too
             self._set(
                 {},
@@ -160,13 +157,10 @@ class HandoffSliders:
 
     def _neighbours(self, name: str) -> tuple[dict[str, float], dict[str, float]]:
         """The thresholds that must stay below this one, and those above."""
-        ladder, settings = (
-            next((ladder for ladder in LADDERS if name in ladder), (name,)),
-            self.account.settings,
-        )
-        return settings.pick(*ladder[: ladder.index(name)]), settings.pick(
-            *ladder[ladder.index(name) + 1 :]
-        )
+        ladder = next((ladder for ladder in LADDERS if name in ladder), (name,))
+        rung = ladder.index(name)
+        settings = self.account.settings
+        return settings.pick(*ladder[:rung]), settings.pick(*ladder[rung + 1 :])
 
     def _set(self, values: dict[str, float], said: str = "") -> None:
         self.account = self.account.tweak(
@@ -178,11 +172,13 @@ class HandoffSliders:
     def _draw(self) -> None:
         for name, value in self.account.settings.pick(*SLIDERS).items():
             self.sliders[name].max = max(self.sliders[name].max, value)
-            self.sliders[name].value, self.boxes[name].value = value, _as_text(name, value)
+            self.sliders[name].value = value
+            self.boxes[name].value = _as_text(name, value)
         scores = handoff_scores(self.account).drop(columns="conversation_id").head(TOP_WINDOWS)
         self.table.value = table(scores, self.account)._repr_html_()
-        figure, image = Figure(SIZE, layout="constrained"), io.BytesIO()
+        figure = Figure(SIZE, layout="constrained")
         plot_handoff_scores(self.account, titles=True, ax=figure.subplots())
+        image = io.BytesIO()
         figure.savefig(image, format="png", dpi=90)
         self.chart.value = image.getvalue()
 
@@ -201,12 +197,5 @@ class HandoffSliders:
             self.table,
         ]
         bundle = ipywidgets.VBox(parts)._repr_mimebundle_()
-        display(
-            bundle
-            | {
-                "text/plain": self.account.say(
-                    "The sliders appear when this cell runs in JupyterLab."
-                )
-            },
-            raw=True,
-        )
+        asleep = self.account.say("The sliders appear when this cell runs in JupyterLab.")
+        display(bundle | {"text/plain": asleep}, raw=True)

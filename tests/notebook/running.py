@@ -1,5 +1,4 @@
-"""Run a notebook's cells in this process, since a kernel for each notebook, history and language
-takes minutes."""
+"""Run a notebook's cells in this process, since a kernel for each run would take minutes."""
 
 import io
 import warnings
@@ -11,9 +10,10 @@ import matplotlib.pyplot as plt
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
-from acb.notebook.workspace import fresh_copy, originals
+from acb.notebook.copies import fresh_copy, originals
 
 NOTEBOOKS = {path.name[:2]: path for path in originals()}
+SETTINGS_CELL = "Notebook("
 
 
 class Run(NamedTuple):
@@ -43,9 +43,12 @@ def code_cells(number, lang="en"):
     return ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]
 
 
-def run_notebook(number, lang="en", edits=(), cells=slice(None)):
-    """`edits` are what a reader changes, as (old, new)."""
-    sources = code_cells(number, lang)[cells]
+def run_notebook(number, lang="en", edits=(), until=None):
+    """`edits` are what a reader changes, as (old, new). It stops at the cell that holds `until`."""
+    sources = code_cells(number, lang)
+    if until:
+        last = next(place for place, source in enumerate(sources) if until in source)
+        sources = sources[: last + 1]
     for old, new in edits:
         assert any(old in source for source in sources), old
         sources = [source.replace(old, new) for source in sources]

@@ -1,10 +1,12 @@
 import json
 import re
+from unittest.mock import patch
 
 import nbformat
 import pytest
 
-from acb.notebook.workspace import WIDGET, before_saving, digest, originals, translations
+from acb.notebook.copies import fresh_copy, originals
+from acb.notebook.workspace import WIDGET, before_saving
 from tests.helpers import run, run_json
 from tests.notebook.running import NOTEBOOKS, code_cells
 
@@ -13,20 +15,22 @@ def prose(path):
     return [cell.source for cell in nbformat.read(path, 4).cells if cell.cell_type == "markdown"]
 
 
-def test_each_english_passage_has_its_translation_and_no_other_is_left():
-    english = {digest(passage): passage for path in originals() for passage in prose(path)}
-    chinese = translations()
-    assert {key: passage for key, passage in english.items() if key not in chinese} == {}, (
-        "translate into zh.toml"
-    )
-    assert sorted(chinese.keys() - english.keys()) == [], "their English has changed"
-    for key, passage in english.items():
-        assert re.search("[一-鿿]", chinese[key])
-        for same in (
-            r"`[^`]+`",
-            r"\]\([^#].*?\)",
-        ):  # the code that it names, and its links to other pages
-            assert set(re.findall(same, chinese[key])) == set(re.findall(same, passage)), key
+def as_an_earlier_version(file, notes):
+    copy = nbformat.read(file, 4)
+    copy.metadata.acb.version = "earlier"
+    copy.cells[0].source = notes
+    nbformat.write(copy, file)
+    return file.read_bytes()
+
+
+@pytest.mark.parametrize("number", NOTEBOOKS)
+def test_each_passage_is_in_chinese_and_names_the_same_code_and_links(number):
+    cells = fresh_copy(NOTEBOOKS[number], "zh")["cells"]
+    translated = ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "markdown"]
+    for english, chinese in zip(prose(NOTEBOOKS[number]), translated, strict=True):
+        assert re.search("[一-鿿]", chinese), english
+        for same in r"`[^`]+`", r"\]\([^#].*?\)":
+            assert set(re.findall(same, chinese)) == set(re.findall(same, english)), english
 
 
 @pytest.mark.parametrize("number", NOTEBOOKS)
@@ -64,20 +68,40 @@ def test_two_languages_differ_where_the_file_list_cuts_names_off(tmp_path):
     assert len({file.name[:10] for file in tmp_path.glob("*.ipynb")}) == 20
 
 
-def test_a_chinese_copy_under_its_earlier_name_is_not_made_twice(tmp_path):
-    run("notebooks", "--out", tmp_path)
-    run("notebooks", "--out", tmp_path, "--lang", "zh")
-    (tmp_path / "00_中文_start_here.ipynb").rename(tmp_path / "00_start_here.zh.ipynb")
-    assert run_json("notebooks", "--out", tmp_path, "--lang", "zh")["files"] == []
+@pytest.mark.parametrize("lang", ["en", "zh"])
+def test_an_older_copy_is_set_aside_whole_each_time(tmp_path, lang):
+    run("notebooks", "--out", tmp_path, "--lang", lang)
+    file = tmp_path / "03_summary_dip.ipynb"
+    fresh = file.read_bytes()
+    first = as_an_earlier_version(file, "my notes")
+    assert "old_03_summary_dip.ipynb" in run("notebooks", "--out", tmp_path)
+    second = as_an_earlier_version(file, "more notes")
+    assert run_json("notebooks", "--out", tmp_path) == {
+        "files": [str(file)],
+        "set_aside": [str(tmp_path / "old2_03_summary_dip.ipynb")],
+    }
+    assert (tmp_path / "old_03_summary_dip.ipynb").read_bytes() == first
+    assert (tmp_path / "old2_03_summary_dip.ipynb").read_bytes() == second
+    assert file.read_bytes() == fresh
+    assert run_json("notebooks", "--out", tmp_path) == {"files": [], "set_aside": []}
 
 
-def test_a_copy_from_the_first_release_is_kept_and_named(tmp_path):
-    old = json.dumps({"cells": [], "metadata": {}, "nbformat": 4, "nbformat_minor": 5})
-    (tmp_path / "03_summary_dip.ipynb").write_text(old, encoding="utf-8")
-    assert "earlier version, and were kept: 03_summary_dip.ipynb." in run(
-        "notebooks", "--out", tmp_path
-    )
-    assert (tmp_path / "03_summary_dip.ipynb").read_text(encoding="utf-8") == old
+def test_acb_lab_brings_the_new_notebooks_and_opens_the_new_first_one(tmp_path):
+    folder = tmp_path / "my_notebooks"
+    run("notebooks", "--out", folder)
+    mine = as_an_earlier_version(folder / "00_start_here.ipynb", "my notes")
+    with patch("acb.notebook.workspace.serve") as serve:
+        said = run("lab")
+    assert "with your edits and results, as: old_00_start_here.ipynb" in said
+    assert (folder / "old_00_start_here.ipynb").read_bytes() == mine
+    assert prose(serve.call_args.args[1])[0].startswith("# Is my hit rate")
+
+
+def test_a_notebook_that_is_no_copy_of_ours_is_left_alone_and_named(tmp_path):
+    mine = json.dumps({"cells": [], "metadata": {}, "nbformat": 4, "nbformat_minor": 5})
+    (tmp_path / "03_summary_dip.ipynb").write_text(mine, encoding="utf-8")
+    assert "left alone: 03_summary_dip.ipynb." in run("notebooks", "--out", tmp_path)
+    assert (tmp_path / "03_summary_dip.ipynb").read_text(encoding="utf-8") == mine
 
 
 def test_a_saved_notebook_keeps_a_widgets_text_alone():

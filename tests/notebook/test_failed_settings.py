@@ -8,9 +8,10 @@ from jupyter_client.manager import start_new_kernel
 from tests.helpers import chat
 from tests.notebook.running import code_cells
 
+pytestmark = pytest.mark.slow
 GOOD = code_cells("00")[0]
 LATER = [
-    'nb.say("start.verdict", verdict=answer.sentence)',
+    "nb.say(answer.sentence)",
     "answer",
     'acb.write_report(account, "report")',
 ]
@@ -43,10 +44,11 @@ def run(tmp_path, monkeypatch):
         )
         request["metadata"] = {"cellId": cell_id}
         client.shell_channel.send(request)
-        while (message := client.get_shell_msg(timeout=240))["parent_header"]["msg_id"] != request[
-            "msg_id"
-        ]:
-            pass  # a late answer to the greeting
+        message = client.get_shell_msg(timeout=240)
+        while (
+            message["parent_header"]["msg_id"] != request["msg_id"]
+        ):  # a late answer to the greeting
+            message = client.get_shell_msg(timeout=240)
         reply = message["content"]
         return "" if reply["status"] == "ok" else reply["evalue"] or reply["ename"]
 
@@ -59,16 +61,15 @@ def test_no_later_cell_runs_until_the_settings_cell_does(run, tmp_path):
     for source, cause in FAILURES:
         assert run(GOOD, "settings") == run("answer = acb.check(account)") == run(LATER[0]) == ""
         assert run(source, "settings")
-        assert (
-            run("print(acb.SAMPLE, saved_settings())") == ""
-        )  # looking for the mistake mends nothing
+        # Looking for the mistake is allowed, and mends nothing.
+        assert run("print(acb.SAMPLE, saved_settings())") == ""
         for cell in LATER:
             assert "the settings cell at the top failed" in (error := run(cell)) and cause in error
     assert not Path("report").exists()
 
-    assert (
-        run(GOOD) == "" and run("1 / 0") and run(LATER[0]) == ""
-    )  # another cell's error stops nothing
+    assert run(GOOD) == ""
+    assert run("1 / 0")
+    assert run(LATER[0]) == ""  # another cell's error stops nothing
     (tmp_path / "acb.toml").write_text("big_loss = 7", encoding="utf-8")
     assert run(code_cells("00", "zh")[0])
     assert "设置单元格出错了" in (error := run(LATER[0])) and "big_loss" in error

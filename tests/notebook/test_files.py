@@ -8,8 +8,9 @@ import pytest
 import acb
 from acb.places import SAMPLE_SCREENS
 from tests.helpers import chat, write_json
-from tests.notebook.running import run_notebook
+from tests.notebook.running import SETTINGS_CELL, run_notebook
 
+pytestmark = pytest.mark.slow
 CLOCK = "Be brief.\nToday is 2026-12-01.\n"
 
 
@@ -73,7 +74,7 @@ def test_a_caption_lists_the_settings_behind_its_figure_alone(tmp_path):
 def test_saving_from_a_chinese_notebook_leaves_the_english_ones_english(tmp_path):
     one_chat()
     edits = [("=saved.currency,", '="CNY",'), ("keep = False", "keep = True")]
-    assert "已保存" in run_notebook("00", "zh", edits, slice(1)).text
+    assert "已保存" in run_notebook("00", "zh", edits, SETTINGS_CELL).text
     assert tomllib.loads((tmp_path / "acb.toml").read_text(encoding="utf-8")) == {
         "format": 1,
         "currency": "CNY",
@@ -106,13 +107,13 @@ def test_bodies_go_by_what_they_hold_or_as_the_user_says():
     more = [{"role": "assistant", "content": "Hi"}, {"role": "user", "content": "Go on"}]
     for name, messages in ("before.json", opening), ("after.json", opening + more):
         write_json(Path(name), {"model": "deepseek-flash", "messages": messages})
-    run = run_notebook("06", cells=slice(8))
+    run = run_notebook("06", until="len(diffs)")
     assert [(old.name, new.name) for old, new in run.names["pairs"]] == [
         ("before.json", "after.json")
     ]
     assert "Of 1 pair of your bodies, 0 break" in run.text
     chosen = run_notebook(
-        "06", edits=[("order = []", 'order = ["after.json", "before.json"]')], cells=slice(8)
+        "06", edits=[("order = []", 'order = ["after.json", "before.json"]')], until="len(diffs)"
     )
     assert [(old.name, new.name) for old, new in chosen.names["pairs"]] == [
         ("after.json", "before.json")
@@ -124,7 +125,7 @@ def test_bodies_go_by_what_they_hold_or_as_the_user_says():
 def test_an_uploaded_table_with_unknown_columns_is_named():
     Path("usage.csv").write_text("when,how_many,fee\n2026-12-01,100,0.1\n", encoding="utf-8")
     try:
-        said = run_notebook("00", cells=slice(1)).text
+        said = run_notebook("00", until=SETTINGS_CELL).text
     except acb.InputError as refusal:
         said = str(refusal)
     assert "usage.csv" in said

@@ -20,10 +20,13 @@ from tests.conftest import ROOT
 from tests.helpers import ACB, process
 from tests.notebook.running import code_cells
 
-pytestmark = pytest.mark.skipif(
-    not (shutil.which("chromium") and shutil.which("make")),
-    reason="JupyterLab is driven only with chromium and make",
-)
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(
+        not (shutil.which("chromium") and shutil.which("make")),
+        reason="JupyterLab is driven only with chromium and make",
+    ),
+]
 PATIENCE = 240_000  # milliseconds
 BACKUP = "room_db_manual_backup_2026-12-20_09-00-00 (1).zip"
 CONFIG = {
@@ -212,7 +215,7 @@ def test_after_a_failed_settings_cell_no_cell_answers_for_the_previous_history(t
             run_all_with(good)
             expect(outputs(page).last).to_contain_text("Fixable")
             run_all_with(good.replace("acb.FAULTY_SAMPLE,", mistake))
-            last = cells.filter(has_text="start.verdict").locator(".jp-OutputArea-output")
+            last = cells.filter(has_text="answer.sentence").locator(".jp-OutputArea-output")
             expect(last).to_contain_text("the settings cell at the top failed")
             expect(last).to_contain_text(said)
             expect(last).to_be_in_viewport(timeout=PATIENCE / 10)

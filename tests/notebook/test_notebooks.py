@@ -1,5 +1,4 @@
-"""nbval compares the notebooks' outputs on the sample. These tests run them on other histories, and
-in Chinese."""
+"""nbval compares the outputs on the sample. These tests use other histories, and Chinese."""
 
 import json
 import re
@@ -17,13 +16,13 @@ from acb.notebook.display import Shown
 from acb.notebook.workspace import WIDGET
 from acb.places import SAMPLE_SCREENS
 from acb.present.plots.fonts import fonts
-from acb.settings import TYPES, read_settings
-from acb.words import catalogue
-from acb_gauge.words import LANGUAGES
+from acb.settings import read_settings
+from acb.skills import LANGUAGES
 from tests.helpers import Phone, chat, write_json
-from tests.notebook.running import NOTEBOOKS, code_cells, run_notebook
+from tests.notebook.running import NOTEBOOKS, SETTINGS_CELL, code_cells, run_notebook
 from tests.readers.logs import Session, usage
 
+pytestmark = pytest.mark.slow
 RAW = re.compile(r"\bnan\b|<NA>|\bNaT\b|PosixPath|\{\w+[:}]|\[\]|dtype|np\.\w+\(", re.I)
 DIFFERS = re.compile("cells and acb differ|与 acb 的结果不同")
 CHINESE = re.compile("[一-鿿]")
@@ -112,10 +111,6 @@ def test_on_other_agents(data, tmp_path, monkeypatch, name, lang):
     run_all(lang, {"08": "acb agrees with the split"})
 
 
-def test_each_setting_has_its_words():
-    assert [name for name in TYPES if f"nb_setting.{name}" not in catalogue()] == []
-
-
 @pytest.mark.parametrize("lang", LANGUAGES)
 def test_on_one_chat(tmp_path, lang):
     phone = Phone().chat("a").turn("a", 10, (1000, 0)).turn("a", 20, (1200, 960))
@@ -155,7 +150,7 @@ def test_turn_sums_get_what_they_can_answer(tmp_path):
     assert (
         "Whether a summary paid back is not known" in said and "came too early is not known" in said
     )
-    assert "what it started with is 0.0%" not in run_notebook("08", cells=slice(2)).text
+    assert "what it started with is 0.0%" not in run_notebook("08", until="on_parts").text
     said = run_notebook("09").text
     assert "the parts add up to" in said and "What lost tokens cost is not known" in said
 
@@ -206,7 +201,7 @@ def test_the_split_is_checked_against_the_stored_text(tmp_path, monkeypatch):
 
 def test_withheld_thinking_is_no_zero(data, monkeypatch):
     monkeypatch.setenv("ACB_DATA", str(data / "codex"))
-    table = run_notebook("07", cells=slice(5)).names["sliders"].table.value
+    table = run_notebook("07", until="handoff_sliders").names["sliders"].table.value
     assert "Think share" in table and ">–<" in table and ">0.0%<" not in table
 
 
@@ -221,7 +216,7 @@ def test_the_costliest_conversation_is_explained_and_the_first_step_comes_last()
     assert re.search(
         r"Conversation #\d c\w+ .* large: 2 requests of 200,000 tokens on average", said
     )
-    assert "Your other conversation has 3 requests, and 1,000 tokens a request" in said
+    assert "your 1 other conversation, the median is 3 requests, and 1,000 tokens a request" in said
     last = run_notebook("09", edits=[("Notebook(\n", "Notebook(acb.FAULTY_SAMPLE,")]).shown[-1]
     assert "keep the prefix stable" in repr(last).lower()
 
@@ -235,10 +230,36 @@ def test_a_day_with_two_models_is_one_day_and_an_untitled_chat_has_its_project()
     assert re.search(r"^1 · garden · \d\d-\d\d \d\d:\d\d \| 2 ", run_notebook("00").text, re.M)
 
 
+def test_the_replay_by_hand_is_acbs_whatever_the_users_settings(tmp_path):
+    """In millionths of a dollar, request 4 saves 24,000 on reading and pays 6,000 for the note.
+
+    Each later one reads 78,000 fewer tokens, for 23,400. The hand-off costs 27,000 + 30,000.
+    """
+    chat((1000, 0), (3000, 1000)).to_csv("mine.csv", index=False)
+    (tmp_path / "acb.toml").write_text('currency = "CNY"\nhandoff_tokens = 9', encoding="utf-8")
+
+    def replayed(*edits):
+        return run_notebook("07", edits=edits, until="acb agrees")
+
+    run = replayed()
+    assert run.names["saving"] == pytest.approx((18_000 + 3 * 23_400 - 57_000) / 1e6)
+    assert "acb agrees" in run.text
+    assert "\n1 | 10,000 | 0 | $0.0300" in run.text
+
+    shorter = replayed((", 92_000, 93_000, 94_000", ""))
+    assert shorter.names["saving"] == pytest.approx((18_000 - 57_000) / 1e6)
+    assert "acb agrees" in shorter.text
+
+    twice = replayed(("handoff_at = 80_000", "handoff_at = 45_000"))
+    assert list(twice.names["handed_over"]) == [50_000, 52_000]
+    assert "acb agrees" in twice.text
+    assert DIFFERS.search(replayed((" - notes_cost", "")).text)
+
+
 def test_the_policies_figure_marks_what_the_star_passes_over():
     pairs = [(20_000 + 15_000 * n, 5000 + 15_000 * n) for n in range(60)]
     chat(*pairs, turn_id=range(60), model="claude-opus-4-6").to_csv("mine.csv", index=False)
-    run = run_notebook("07", cells=slice(4))
+    run = run_notebook("07", until="summary_policies")
     (ax,) = next(output for output in run.shown if isinstance(output, Figure)).axes
     heights = {line.get_marker(): min(line.get_ydata()) for line in ax.lines}
     assert heights["+"] < heights["*"] <= heights["o"]
@@ -271,7 +292,7 @@ def test_the_least_and_the_most_that_its_settings_allow(number):
 
 def test_a_saved_value_is_what_the_settings_cell_starts_from(tmp_path):
     (tmp_path / "acb.toml").write_text("long_requests = 100", encoding="utf-8")
-    run = run_notebook("02", cells=slice(1))
+    run = run_notebook("02", until=SETTINGS_CELL)
     assert (
         run.names["account"].settings.long_requests == 100
         and "long_requests = 100 | acb.toml" in run.text
@@ -312,14 +333,14 @@ def test_the_dip_is_worked_drawn_and_exported_as_the_reader_changed_it(tmp_path)
 
 def test_a_figure_drawn_by_hand_is_exported_and_then_goes_unremarked(tmp_path):
     chat((1000, 0), (3000, 1000)).to_csv("mine.csv", index=False)
-    nb = run_notebook("00", cells=slice(1)).names["nb"]
+    nb = run_notebook("00", until=SETTINGS_CELL).names["nb"]
     figure, (_, right) = plt.subplots(1, 2)
     right.bar(["a", "b"], [3, 5])
     nb.export(figure, "figures/own", "My own words.")
     assert pd.read_csv("figures/own.csv").set_index("x").y.to_dict() == {"a": 3, "b": 5}
     caption = (tmp_path / "my_notebooks/figures/own.caption.md").read_text(encoding="utf-8")
     assert caption.startswith("- My own words.\n- Usage table (measured)")
-    assert "Passed over" not in run_notebook("00", cells=slice(1)).text
+    assert "Passed over" not in run_notebook("00", until=SETTINGS_CELL).text
     with pytest.raises(acb.InputError, match="DataFrame"):
         nb.export(nb.account.requests, "figures/own")
 
@@ -330,11 +351,11 @@ def test_an_uploaded_zip_of_logs_is_named():
             archive.writestr(
                 f"{name}.csv", chat((1000, 0)).assign(conversation_id=name).to_csv(index=False)
             )
-    assert "read 4 files (week 1.zip)" in run_notebook("00", cells=slice(1)).text
+    assert "read 4 files (week 1.zip)" in run_notebook("00", until=SETTINGS_CELL).text
 
 
 def test_a_chinese_notebook_stays_chinese_though_no_language_is_saved(tmp_path, faulty):
-    run = run_notebook("07", "zh", cells=slice(1))
+    run = run_notebook("07", "zh", until=SETTINGS_CELL)
     with patch("acb.notebook.display.display", lambda *outputs: run.shown.extend(outputs)):
         run.names["nb"].show_fix(faulty.tweak(fix_date="2026-11-07"))
     assert all(CHINESE.search(repr(output)) for output in run.shown[-2:])
@@ -409,7 +430,7 @@ def test_a_warning_on_bodies_that_do_not_break_is_shown(tmp_path):
             tmp_path / "my_data" / f"{number}.json",
             {"model": "claude-opus-4-6", "messages": messages},
         )
-    assert "no cache markers" in run_notebook("06", cells=slice(8)).text
+    assert "no cache markers" in run_notebook("06", until="len(diffs)").text
 
 
 @pytest.mark.parametrize("number", NOTEBOOKS)
@@ -426,5 +447,5 @@ def test_committed_outputs_are_the_samples(number):
         for output in cell["outputs"]
     )
     assert not RAW.search(said)
-    assert ("acb agrees" in said) == ("01" <= number <= "05" or number == "08")
+    assert ("acb agrees" in said) == (number not in ("00", "06", "09"))
     assert ("it hits 61.9% after 3 requests" in said) == (number == "02")  # 13,000 of 21,000

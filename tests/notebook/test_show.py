@@ -8,12 +8,15 @@ import pytest
 
 import acb
 from acb.notebook import Notebook
+from acb.notebook.headings import SETTINGS
+from acb.settings import TYPES
 from acb.units import COMMON
 
 ARGUMENTS = {"breakdown": ["day"], "conversation": [1]}
 # The columns of fractions that are neither shares nor money.
 PLAIN = re.compile(
-    r"\w*(tokens|seconds|minutes|_between|_price)|(gap|tokens)_\w+|mean_\w+|payback_\w+|prompt_before|requests_after|carried"
+    r"\w*(tokens|seconds|minutes|_between|_price)|(gap|tokens)_\w+|mean_\w+"
+    r"|payback_\w+|prompt_before|requests_after|carried"
 )
 STATISTICS = [
     name
@@ -58,6 +61,10 @@ def test_a_saving_is_money_in_the_plan_and_a_share_of_a_screen(shown, faulty):
     assert shown(acb.pruning().head(1).assign(saving=0.9).saving)[1][1] == "90.0%"
 
 
+def test_each_setting_has_its_words():
+    assert set(SETTINGS) == set(TYPES)
+
+
 def test_a_name_alone_gives_no_unit(shown):
     mine = pd.DataFrame(
         {"saving": [54.85], "exchange_rate": [7.2], "tokens_per_turn": [12.5], "price": [1.5e-7]}
@@ -91,6 +98,7 @@ def test_row_labels_are_shown_and_row_numbers_are_not(shown, faulty):
     assert shown(models.set_index("model", drop=False))[1] == ["a", "a", "1"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", STATISTICS)
 def test_every_public_frame_says_what_its_fractions_are(name, shown, in_yuan):
     frame = getattr(acb, name)(in_yuan, *ARGUMENTS.get(name, []))

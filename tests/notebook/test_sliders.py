@@ -11,6 +11,8 @@ import acb
 from acb.settings import read_settings
 from tests.helpers import account, chat
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def mine(sample):
