@@ -2,7 +2,6 @@
 
 import os
 import re
-from contextlib import suppress
 from pathlib import Path
 from string import Template
 
@@ -48,9 +47,9 @@ READERS = sorted(
 
 def agent_of(source: str) -> Agent:
     """An agent that only a usage table names gets a usage table's record."""
-    return AGENTS.get(source) or replace(
-        AGENTS["table"], source=source, name=literal(source, LONGEST_NAME)
-    )
+    if source in AGENTS:
+        return AGENTS[source]
+    return replace(table.AGENT, source=source, name=literal(source, LONGEST_NAME))
 
 
 def as_run(agent: Agent, version: str) -> Agent:
@@ -64,14 +63,17 @@ def agent_name(source: str, lang: str) -> str:
 
 def usual_folders() -> dict[str, Path]:
     """Where each agent keeps its history on this computer, whether or not it is installed."""
-    variables, folders = (
-        {name: value for name, value in os.environ.items() if value},
-        dict[str, Path](),
-    )
-    for name, choices in sorted(place for agent in RECORDS for place in agent.home.places.items()):
-        for place in reversed(choices):
-            with suppress(KeyError):
-                folders[name] = Path(os.path.expanduser(Template(place).substitute(variables)))
+    variables = {name: value for name, value in os.environ.items() if value}
+    places = {name: choices for agent in RECORDS for name, choices in agent.home.places.items()}
+    folders = {}
+    for name, choices in sorted(places.items()):
+        for choice in choices:
+            try:
+                place = Template(choice).substitute(variables)
+            except KeyError:  # its variable is not set
+                continue
+            folders[name] = Path(os.path.expanduser(place))
+            break
     return folders
 
 

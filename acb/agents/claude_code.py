@@ -3,17 +3,15 @@
 from typing import Any
 
 from acb.agents.head import Head
-from acb.agents.record import BY_HAND, Agent, Bug, Home, InUse, Reader, Setting
+from acb.agents.record import BY_HAND, HANDOFF_WITH_PLUGIN, Agent, Bug, Home, InUse, Reader, Setting
 from acb.words import phrase
 
 CLAUDE_LOGS = r"/projects/[^/]+/[0-9a-f-]{36}(/subagents/agent-[\w-]+)?\.jsonl$"
-CLAUDE_RESERVE = (
-    33_000  # Claude Code summarises this far short of autoCompactWindow, which starts at 100,000
-)
+# Claude Code summarises this far short of autoCompactWindow, which starts at 100,000.
+CLAUDE_RESERVE = 33_000
 CLAUDE_REPLY_ROOM = 20_000  # its older setting is a percentage of the model's window less this
-CLAUDE_IDLE_LEAST = (
-    100_000  # it summarises no smaller window while idle, and only with the 1-hour cache
-)
+# It summarises no smaller window while idle, and only with the 1-hour cache.
+CLAUDE_IDLE_LEAST = 100_000
 
 
 def _is_claude_code(file: Head) -> bool:
@@ -41,9 +39,8 @@ def _claude_idle_summary(tokens: int, in_use: InUse) -> dict[str, Any]:
 
 
 def _claude_percentage(tokens: int, in_use: InUse) -> dict[str, Any]:
-    window = (
-        200_000 if in_use.largest_logged <= 200_000 else 1_000_000
-    )  # the larger one is a choice, not the model's
+    # The larger window is the user's choice, so only the log can show it.
+    window = 200_000 if in_use.largest_logged <= 200_000 else 1_000_000
     return {"CLAUDE_AUTOCOMPACT_PCT_OVERRIDE": round(100 * tokens / (window - CLAUDE_REPLY_ROOM))}
 
 
@@ -71,6 +68,7 @@ AGENT = Agent(
                 "modelSettings.*.autoCompactWindow",
             ),
         ),
+        "handoff_at": HANDOFF_WITH_PLUGIN,
         "summary_before_pause": Setting(_claude_idle_summary, since="2.1.290", older=BY_HAND),
         "main_lifetime_minutes": _claude_lifetime("promptCacheTtl"),
         "subagent_lifetime_minutes": _claude_lifetime("subagentPromptCacheTtl"),

@@ -1,7 +1,7 @@
 """The record of Codex."""
 
 from acb.agents.head import Head
-from acb.agents.record import BY_HAND, Agent, Home, Reader, Setting
+from acb.agents.record import BY_HAND, HANDOFF_WITH_PLUGIN, Agent, Home, Reader, Setting
 from acb.words import phrase
 
 CODEX_LOGS = r"/sessions/\d{4}/\d\d/\d\d/rollout-[^/]+\.jsonl$"
@@ -26,6 +26,7 @@ AGENT = Agent(
     settings_file="~/.codex/config.toml",
     remedies={
         "summary_at": Setting(lambda tokens, _: {"model_auto_compact_token_limit": tokens}),
+        "handoff_at": HANDOFF_WITH_PLUGIN,
         "summary_before_pause": BY_HAND,
     },
     summary_command="/compact",

@@ -5,9 +5,8 @@ from acb.agents.record import Agent, Home, Reader
 
 
 def _is_dsh(file: Head) -> bool:
-    has_header = file.has_keys("id", "createdAt") and any(
-        row.get("type") == "session" for row in file.records[:1]
-    )
+    opens_session = any(row.get("type") == "session" for row in file.records[:1])
+    has_header = opens_session and file.has_keys("id", "createdAt")
     return has_header or file.named(r"session(\.v\d+)?\.jsonl\.zstd")
 
 

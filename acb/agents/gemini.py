@@ -7,9 +7,8 @@ GEMINI_WINDOW = 1_048_576  # Gemini CLI summarises at a share of this
 
 
 def _is_gemini(file: Head) -> bool:
-    return file.has_keys("sessionId", "projectHash") or (
-        file.named(r"session-.*\.jsonl?") and "chats" in file.path.parts
-    )
+    lies_in_chats = file.named(r"session-.*\.jsonl?") and "chats" in file.path.parts
+    return lies_in_chats or file.has_keys("sessionId", "projectHash")
 
 
 AGENT = Agent(

@@ -1,20 +1,21 @@
 """The start of a file, which is enough to tell what wrote it."""
 
 import codecs
-import io
 import json
 import re
 import zipfile
 from contextlib import suppress
-from functools import cache, cached_property, lru_cache
-from itertools import filterfalse, islice
+from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
+
+import zstandard
 
 HEAD_BYTES = 1 << 16
 HEAD_RECORDS = 3
 HEADER_WITHIN = 50  # lines
 PACKED = (".zst", ".zstd")
+PACKED_STEP = 2048  # bytes that are unpacked at a time
 UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 BEFORE_RECORD = re.compile(r"[\s\0\[,]*")
@@ -27,28 +28,39 @@ def _plain(name: str) -> str:
     return re.sub(r"[\W_]", "", name.lower())
 
 
+def _unpacked_start(file: BinaryIO) -> bytes:
+    """Up to any damage, so that the reader is found and can report it."""
+    start = b""
+    unpacked = zstandard.ZstdDecompressor().stream_reader(
+        file, read_size=PACKED_STEP, read_across_frames=True
+    )
+    with suppress(zstandard.ZstdError):
+        while piece := unpacked.read1(HEAD_BYTES - len(start)):
+            start += piece
+    return start
+
+
 class Head:
-    """Signs go by the names of keys and columns, so that a word in a title or a message decides
-    nothing."""
+    """A file or folder, as the agents' records see it.
+
+    They go by the names of keys and columns, so that a word in a title or a message decides
+    nothing.
+    """
 
     def __init__(self, path: Path) -> None:
-        self.path, self.name, self.suffix = path, path.name, path.suffix.lower()
+        self.path = path
+        self.name = path.name
+        self.suffix = path.suffix.lower()
 
     @cached_property
     def start(self) -> bytes:
         with self.path.open("rb") as file:
-            if self.suffix not in PACKED:
-                return file.read(HEAD_BYTES)
-            from acb.readers.json_files import Unpacked
-
-            return io.BufferedReader(Unpacked(file)).read(HEAD_BYTES)
+            return _unpacked_start(file) if self.suffix in PACKED else file.read(HEAD_BYTES)
 
     @cached_property
     def text(self) -> str:
-        is_utf16 = self.start.startswith(UTF16_MARKS)
-        return self.start.decode("utf-16" if is_utf16 else "utf-8-sig", errors="replace").strip(
-            "\0 \t\r\n"
-        )
+        encoding = "utf-16" if self.start.startswith(UTF16_MARKS) else "utf-8-sig"
+        return self.start.decode(encoding, errors="replace").strip("\0 \t\r\n")
 
     @property
     def is_binary(self) -> bool:
@@ -60,10 +72,10 @@ class Head:
 
     @cached_property
     def records(self) -> list[dict[str, Any]]:
-        """The first JSON objects that are whole, be they lines, the items of an array, or the file
-        itself."""
+        """The first whole JSON objects: lines, the items of an array, or the file itself."""
         records: list[dict[str, Any]] = []
-        position, decoder = 0, json.JSONDecoder()
+        decoder = json.JSONDecoder()
+        position = 0
         with suppress(ValueError, RecursionError):
             while self.is_json and len(records) < HEAD_RECORDS:
                 gap = BEFORE_RECORD.match(self.text, position)
@@ -82,13 +94,13 @@ class Head:
 
     @cached_property
     def columns(self) -> list[set[str]]:
-        """The cells of each line that could be a table's header. `usage.prompt_tokens` is
-        `prompt_tokens`."""
-        lines = (
-            ()
-            if self.is_json or self.suffix == ".zip"
-            else islice(self.text.splitlines(), HEADER_WITHIN)
-        )
+        """The cells of each line that could be a table's header.
+
+        `usage.prompt_tokens` counts as `prompt_tokens`.
+        """
+        if self.is_json or self.suffix == ".zip":
+            return []
+        lines = self.text.splitlines()[:HEADER_WITHIN]
         return [
             {_plain(cell.rpartition(".")[2]) for cell in SEPARATORS.split(line)} for line in lines
         ]
@@ -99,8 +111,7 @@ class Head:
 
     @cached_property
     def tables(self) -> set[str]:
-        """The names of a database's tables. This takes a copy of it, so a file's name is asked
-        first."""
+        """The names of a database's tables. This copies it, so ask for the file's name first."""
         if not self.is_database:
             return set()
         from acb.skills.operit import open_database
@@ -133,12 +144,6 @@ class Head:
         return _one_has_all(self.columns, wanted)
 
 
-@cache
-def _choices(either: str) -> set[str]:
-    return set(map(_plain, either.split("|")))
-
-
 def _one_has_all(groups: list[set[str]], wanted: tuple[str, ...]) -> bool:
-    for choices in map(_choices, wanted):
-        groups = list(filterfalse(choices.isdisjoint, groups))
-    return bool(groups)
+    choices = [set(map(_plain, either.split("|"))) for either in wanted]
+    return any(all(names & either for either in choices) for names in groups)

@@ -3,7 +3,8 @@
 from typing import Any
 
 from acb.agents.head import Head
-from acb.agents.record import BY_HAND, Agent, Home, InUse, Reader, Setting
+from acb.agents.record import BY_HAND, USUAL_WINDOW, Agent, Home, InUse, Reader, Setting
+from acb.words import phrase
 
 KIMI_CLI = "kimi-cli"  # the `version` of its requests. It is read as Kimi
 
@@ -15,7 +16,7 @@ def _is_kimi(file: Head) -> bool:
 def _kimi_reserve(tokens: int, in_use: InUse) -> dict[str, Any]:
     """Any other model's window is whatever the user wrote into the settings."""
     keys = {"loop_control": {"reserved_context_size": in_use.window - tokens}}
-    return keys if in_use.model.startswith("kimi-k") and in_use.window > InUse().window else {}
+    return keys if in_use.model.startswith("kimi-k") and in_use.window > USUAL_WINDOW else {}
 
 
 AGENT = Agent(
@@ -34,7 +35,16 @@ AGENT = Agent(
     zero_is_ambiguous=True,
     builds_prompt=True,
     settings_file="~/.kimi-code/config.toml",
-    remedies={"summary_at": Setting(_kimi_reserve), "summary_before_pause": BY_HAND},
+    remedies={
+        "summary_at": Setting(
+            _kimi_reserve,
+            sentence=phrase(
+                "In Kimi's config.toml, under [loop_control], set reserved_context_size to your "
+                "model's max_context_size less {value:,}"
+            ),
+        ),
+        "summary_before_pause": BY_HAND,
+    },
     summary_command="/compact",
     new_chat_command="/new",
     summary_reads_cache=True,

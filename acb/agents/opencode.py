@@ -6,10 +6,8 @@ from typing import Any
 from acb.agents.head import Head
 from acb.agents.record import BY_HAND, Agent, Home, InUse, Reader, Setting
 
-OPENCODE_REPLY_ROOM, OPENCODE_RESERVE = (
-    32_000,
-    20_000,
-)  # opencode summarises this far short of a context or input limit
+OPENCODE_REPLY_ROOM = 32_000  # opencode summarises this far short of a context limit
+OPENCODE_RESERVE = 20_000  # and this far short of an input limit
 
 
 def is_opencode(file: Head) -> bool:
@@ -19,9 +17,9 @@ def is_opencode(file: Head) -> bool:
             or {"session", "part"} <= file.tables
             or "session_v2" in file.tables
         )
-    return file.has_keys("info", "messages|projectID") and bool(
-        re.search('"(projectID|sessionID|parts)"', file.text)
-    )
+    if not file.has_keys("info", "messages|projectID"):
+        return False
+    return bool(re.search('"(projectID|sessionID|parts)"', file.text))
 
 
 def _is_opencode_storage(folder: Head) -> bool:

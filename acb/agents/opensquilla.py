@@ -5,15 +5,16 @@ from acb.agents.record import Agent, Home, Reader
 
 
 def _is_opensquilla(file: Head) -> bool:
-    return file.named(r"sessions\.db") or (
-        not file.named(r"app_database|opencode.*\.db") and "transcript_entries" in file.tables
-    )
+    if file.named(r"sessions\.db"):
+        return True
+    is_another_agents = file.named(r"app_database|opencode.*\.db")
+    return not is_another_agents and "transcript_entries" in file.tables
 
 
 def _is_opensquilla_export(file: Head) -> bool:
-    return file.has_keys("resolved", "history|preview") or file.has_keys(
-        "history", "transcript_id|turn_context"
-    )
+    if file.has_keys("resolved", "history|preview"):
+        return True
+    return file.has_keys("history", "transcript_id|turn_context")
 
 
 AGENT = Agent(

@@ -4,6 +4,7 @@ from typing import Any
 
 from acb.agents.head import Head
 from acb.agents.record import BY_HAND, Agent, Home, InUse, Reader, Setting
+from acb.words import phrase
 
 OH_MY_PI = "oh-my-pi"  # the `version` of its requests. It is read as pi
 
@@ -11,19 +12,25 @@ OH_MY_PI = "oh-my-pi"  # the `version` of its requests. It is read as pi
 def _is_pi(file: Head) -> bool:
     """Also by its entries alone, for a log whose first line is torn."""
     has_header = any(row.get("type") == "session" and "cwd" in row for row in file.records[:2])
-    is_entries = file.has_keys("type", "id", "parentId", "timestamp") and not file.has_keys(
-        "parentUuid|payload"
-    )
-    return has_header or (is_entries and file.suffix == ".jsonl")
+    has_entries = file.has_keys("type", "id", "parentId", "timestamp")
+    is_another_agents = file.has_keys("parentUuid|payload")
+    return has_header or (has_entries and not is_another_agents and file.suffix == ".jsonl")
 
 
 def _pi_reserve(tokens: int, in_use: InUse) -> dict[str, Any]:
-    """Too large a reserve would summarise at every request. So it is for one model, and only for
-    Claude: pi takes others to hold less than they do, such as 272,000 tokens for GPT-5.5."""
+    """Too large a reserve would summarise at every request, so we set it for one model alone.
+
+    That must be Claude: pi takes other models to hold less than they do, such as 272,000 tokens for
+    GPT-5.5.
+    """
+    if not in_use.model.startswith("claude"):
+        return {}
     overrides = {f"{in_use.provider}/{in_use.model}": {"reserveTokens": in_use.window - tokens}}
-    return (
-        {"compaction": {"modelOverrides": overrides}} if in_use.model.startswith("claude") else {}
-    )
+    return {"compaction": {"modelOverrides": overrides}}
+
+
+def _retention(minutes: int) -> str:
+    return "long" if minutes >= 60 else "short"
 
 
 AGENT = Agent(
@@ -48,10 +55,16 @@ AGENT = Agent(
     builds_prompt=True,
     settings_file="~/.pi/agent/settings.json",
     remedies={
-        "summary_at": Setting(_pi_reserve),
+        "summary_at": Setting(
+            _pi_reserve,
+            sentence=phrase(
+                "In ~/.pi/agent/settings.json, set compaction.reserveTokens to the window that pi "
+                "shows for your model, less {value:,}"
+            ),
+        ),
         "summary_before_pause": BY_HAND,
         "lifetime_minutes": Setting(
-            lambda minutes, _: {"PI_CACHE_RETENTION": "long" if minutes >= 60 else "short"},
+            lambda minutes, _: {"PI_CACHE_RETENTION": _retention(minutes)},
             "environment",
         ),
     },
@@ -69,9 +82,7 @@ AGENT = Agent(
                     lambda tokens, _: {"compaction": {"thresholdTokens": tokens}}
                 ),
                 "lifetime_minutes": Setting(
-                    lambda minutes, _: {
-                        "providers": {"cacheRetention": "long" if minutes >= 60 else "short"}
-                    }
+                    lambda minutes, _: {"providers": {"cacheRetention": _retention(minutes)}}
                 ),
             },
         }

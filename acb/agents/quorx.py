@@ -15,9 +15,8 @@ QUORX_HOME = os.path.join(APP_DATA.get(sys.platform, "~/.config"), "QuorX", "dat
 
 
 def _is_quorx_home(folder: Head) -> bool:
-    return (folder.path / "data" / "chats").is_dir() or (
-        folder.path / "logs" / "runs.jsonl"
-    ).is_file()
+    has_chats = (folder.path / "data" / "chats").is_dir()
+    return has_chats or (folder.path / "logs" / "runs.jsonl").is_file()
 
 
 AGENT = Agent(

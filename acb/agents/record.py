@@ -1,5 +1,4 @@
-"""What the kit knows of an agent: how it is recognised, where it lives, and what its user can
-set."""
+"""What the kit knows of an agent: how to recognise it, where it lives, and what can be set."""
 
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
@@ -9,6 +8,8 @@ from msgspec import Struct
 from acb.agents.head import Head
 from acb.words import phrase
 
+USUAL_WINDOW = 200_000  # the tokens that a model holds, where we know no better
+
 
 class Reader(Struct, frozen=True):
     """One of the forms in which an agent stores its history."""
@@ -16,23 +17,18 @@ class Reader(Struct, frozen=True):
     source: str  # the value of `requests.source`
     function: str  # its `read(files, history)`, as module:name under acb.readers
     recognises: Callable[[Head], bool]
-    one_file: bool = (
-        False  # each file is a history of its own, where an agent's logs make one together
-    )
+    one_file: bool = False  # each file is a history of its own. Else all the files make one
     takes_folder: bool = False
     loose: bool = False  # its signs fit other files too, so it is asked last
-    own_paths: str = (
-        ""  # a pattern of where only it writes. Thousands of logs need then not be opened to tell
-    )
+    # A pattern of the paths to which only this agent writes. Such logs need not be opened to tell.
+    own_paths: str = ""
 
 
 class Home(NamedTuple):
-    """The folder of an agent. It also holds keys, plug-ins and workspaces, so only its logs are
-    entered."""
+    """An agent's folder. It also holds keys and workspaces, so we enter only its logs."""
 
-    places: dict[
-        str, tuple[str, ...]
-    ] = {}  # by the name shown. The first whose $VARIABLE is set, or has none, counts
+    # Where it may be, by the name shown. We take the first place that needs no unset $VARIABLE.
+    places: dict[str, tuple[str, ...]] = {}
     signs: tuple[str, ...] = ()  # it has one of these names, or holds a file that has
     logs: tuple[str, ...] = ()  # patterns of names in it
     layout: str = ""  # a pattern of where a log lies below it, if it also holds the settings file
@@ -43,29 +39,37 @@ class InUse(NamedTuple):
 
     model: str = "MODEL"
     provider: str = "PROVIDER"
-    window: int = 200_000  # the tokens that the model holds
-    largest_logged: float = 0  # prompt
-    largest_prompt: float = 0  # in the replay of this change
+    window: int = USUAL_WINDOW  # the tokens that the model holds
+    largest_logged: float = 0  # the largest prompt in the log
+    largest_prompt: float = 0  # the largest prompt in the replay of this change
     long_cache: bool = False
-    as_counted: Callable[[float], float] = (
-        float  # what the agent itself counts for a prompt of so many tokens
-    )
+    as_counted: Callable[[float], float] = float  # the agent's own count of so many tokens
 
 
 class Setting(Struct, frozen=True):
     """How to apply a remedy in one agent.
 
-    `keys` gives, for the remedy's value, what goes into the settings file, into the environment, or
-    into the sentence `setting.<remedy>_<source>`. Where it gives nothing, the user does the thing
-    by hand.
+    For the remedy's value, `keys` gives what goes into the settings file, into the environment, or
+    into the sentence. Unless that can be pasted, the user is told the `sentence`.
     """
 
     keys: Callable[[int, InUse], dict[str, Any]] = lambda value, in_use: {}
     goes_in: Literal["file", "environment", "sentence"] = "file"
+    sentence: str = ""  # this agent's own wording. Blank keeps that of the remedy's row
+    sentence_if_short: str = ""  # its wording for a lifetime under an hour
     since: str = ""  # the first version known to have it
     least: int = 0  # the agent takes no smaller value
     older: "Setting | None" = None  # for a version that lacks it
     overridden_by: tuple[str, ...] = ()  # keys of the settings file, with dots between the levels
+
+
+BY_HAND = Setting()  # there is nothing to set: the user does what the remedy's row says
+HANDOFF_WITH_PLUGIN = Setting(
+    sentence=phrase(
+        "Past {value:,} tokens, have it write a hand-off note, then type {new_chat}. Our plugin "
+        "can tell you when: put handoff_window = {value} in acb.toml, and run acb skills"
+    )
+)
 
 
 class Bug(NamedTuple):
@@ -84,23 +88,28 @@ class Agent(Struct, frozen=True):
     readers: tuple[Reader, ...]
     home: Home = Home()
     zero_is_ambiguous: bool = False  # it stores "not reported" as 0
-    builds_prompt: bool = (
-        False  # the user writes none of the prompt's frame, so its design is not their fault
-    )
+    builds_prompt: bool = False  # it lays out the prompt itself, so that is not the user's fault
+    has_subscription: bool = True
+    bugs: tuple[Bug, ...] = ()
+    # Programs that log as this one does, by their `version`, and the fields in which they differ.
+    relatives: dict[str, dict[str, Any]] = {}
+
+    # What its user can set
     settings_file: str = ""  # in the general form that may be shared, as ~/.codex/config.toml
-    remedies: dict[str, Setting] = {}  # by the remedy's name, beyond those that need no setting
+    # By name, the remedies that need a setting, and those for which it has words of its own.
+    remedies: dict[str, Setting] = {}
     lifetime_for_claude_only: bool = False
     summary_command: str = ""
     new_chat_command: str = ""
-    keeps_logs: tuple[int, str] | None = (
-        None  # it deletes them after so many days, unless this key says otherwise
-    )
-    bugs: tuple[Bug, ...] = ()
+    # The days after which it deletes a log, and the key of the settings file that changes them.
+    keeps_logs: tuple[int, str] | None = None
+
     # For an account with no summary of its own. The sizes are typical of public logs.
     summary_tokens: int | None = None
     summary_output: int | None = None
     summary_reads_cache: bool = False
-    # What to do about a rule or a cause, where this agent needs other words than the general ones.
+
+    # Its own words. `advice` says what to do about a rule or a cause, in place of the general text.
     advice: dict[str, str] = {}
     by_design: dict[str, str] = {}  # by rule, what to say of a loss that is the agent's own doing
     start_holds: str = phrase(
@@ -110,10 +119,4 @@ class Agent(Struct, frozen=True):
         "Look at that point of the system prompt and the tool list. acb diff on two request "
         "bodies finds the exact spot."
     )
-    has_subscription: bool = True
-    relatives: dict[
-        str, dict[str, Any]
-    ] = {}  # programs that log as it does, by their `version`, and how they differ
-
-
-BY_HAND = Setting()
+    check_later: str = phrase("To check it later: {command}.")

@@ -6,7 +6,16 @@ from acb.agents.head import Head
 from acb.agents.record import BY_HAND, Agent, Reader
 
 CONVERSATION = "conversation_id|conversation|session_id|session|chat_id|thread_id"
-USAGE = "usage|usage_metadata|prompt_tokens|input_tokens|prompt_token_count|total_input_tokens|cached_tokens|cached"
+USAGE = (
+    "usage|usage_metadata|prompt_tokens|input_tokens|prompt_token_count|total_input_tokens"
+    "|cached_tokens|cached"
+)
+PROMPT_COUNTS = ("prompt_tokens", "input_tokens", "total_input_tokens", "prompt_token_count")
+# As a spreadsheet names them once the JSON is flattened, such as response_usage_input_tokens
+FLATTENED = "|".join(
+    "_".join(parts)
+    for parts in product(("", "response"), ("", "usage", "usage_metadata"), PROMPT_COUNTS)
+)
 
 
 def _is_usage_rows(file: Head) -> bool:
@@ -15,12 +24,9 @@ def _is_usage_rows(file: Head) -> bool:
 
 
 def _is_table(file: Head) -> bool:
-    prompts = ("prompt_tokens", "input_tokens", "total_input_tokens", "prompt_token_count")
-    flattened = "|".join(
-        map("_".join, product(("", "response"), ("", "usage", "usage_metadata"), prompts))
-    )
-    other = f"{CONVERSATION}|time|timestamp|model"
-    return file.suffix == ".xlsx" or file.has_columns(f"{USAGE}|prompt|{flattened}", other)
+    if file.suffix == ".xlsx":
+        return True
+    return file.has_columns(f"{USAGE}|prompt|{FLATTENED}", f"{CONVERSATION}|time|timestamp|model")
 
 
 USAGE_ROWS = Reader("table", "table:read_usage_rows", _is_usage_rows, one_file=True)
