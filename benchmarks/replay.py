@@ -19,10 +19,11 @@ from click.testing import CliRunner
 import acb
 from acb import cli
 from acb.answer import Answer
+from acb.answer.comparison import conversation_errors
 from acb.diagnosis.frame import diagnosed
 from acb.present.text.markup import markdown_table
-from acb.replay.policies import conversation_errors
-from acb.replay.remedies import Policy, policy_of
+from acb.replay.policy import Policy
+from acb.replay.remedies import policy_of
 from acb.replay.runs import Replay
 from acb.replay.summary_sizes import REREAD_REQUESTS, learn_summaries
 from benchmarks.real import unpacked

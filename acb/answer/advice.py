@@ -1,36 +1,36 @@
-"""How to take a step in the user's own agent: at the version that its log shows, and beside what it
-has set."""
+"""How to take a step in the user's own agent, at its version and beside what it has set."""
 
 import json
 import math
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from fnmatch import fnmatch
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
+import pandas as pd
 
 from acb.account import Account
 from acb.agents import as_run, version_number
-from acb.agents.record import BY_HAND, Agent, Bug, InUse, Setting
-from acb.diagnosis.arrays import for_each
+from acb.agents.record import BY_HAND, USUAL_WINDOW, Agent, Bug, InUse, Setting
 from acb.diagnosis.blame import newest_version
-from acb.diagnosis.frame import diagnosed, diagnosed_arrays
+from acb.diagnosis.frame import diagnosed
 from acb.list_prices import context_window
-from acb.replay.fix import Fix, fix_since, shown_since
+from acb.replay.fix import Fix, fix_since
+from acb.replay.fix.new_settings import shown_since
 from acb.replay.planner import Plan, Step
 from acb.replay.remedies import REMEDIES
 from acb.replay.runs import Replay
 from acb.skills import InputError
 from acb.text_files import read_text
 
-POSSIBLE: dict[str, Any] = {
+# By unit, the values that a settings file may hold
+POSSIBLE: dict[str, Sequence[int]] = {
     "TOKENS": range(5000, 1_000_001, 1000),
     "MINUTES": (5, 60, 720),
-}  # values, by unit
+}
 SWITCHED_OFF = ("", "0", "false", "none")
 CLOSE = 0.05  # a threshold within this share of ours is the same
 NEAREST = 25  # requests
@@ -46,81 +46,88 @@ class InForce(NamedTuple):
 
 
 class Advice:
-    """For one agent. Of its settings file, only the keys of its remedies and of its log keeping are
-    looked at."""
+    """For one agent. In its settings file, we look only at its remedies and its log keeping."""
 
     def __init__(self, replay: Replay, plan: Plan) -> None:
         self.plan = plan
-        self.replay, self.account, requests = replay, replay.account, replay.requests
-        self.version = newest_version(diagnosed_arrays(self.account.whole()), replay.source)
-        self._last = np.where(requests.is_chat & ~requests.subagent, requests.seq, -1).argmax()
-        self.agent = as_run(replay.agent, requests.version[self._last])
+        self.replay = replay
+        self.account = replay.account
+        self.version = newest_version(diagnosed(self.account.whole()), replay.source)
+        self._latest = _latest_request(replay.rows)
+        self.agent = as_run(replay.agent, self._latest["version"])
         self.files = _settings_files(self.account, self.agent)
         self.file = self.files[0] if self.files else None
+        self._stored: dict[str, Any] = {}
         self.is_unreadable = False
         try:
-            self._stored = dict(flattened(_parsed(self.file))) if self.file else {}
+            if self.file:
+                self._stored = dict(flattened(_parsed(self.file)))
         except (InputError, ValueError, RecursionError, AttributeError):
-            self._stored, self.is_unreadable = {}, True
+            self.is_unreadable = True
+
+    # What to set
 
     @cached_property
     def in_use(self) -> InUse:
-        """The main chats' latest model. Its window can be slow to look up, and only a setting's
-        value needs it."""
-        requests, last = self.replay.requests, self._last
-        model, provider = (
-            for_each(names, str)[last] or "PROVIDER"
-            for names in (requests.model, requests.provider)
-        )
-        window, largest = (
-            context_window(model) if self.agent.settings_file else None,
-            requests.prompt.max(),
-        )
-        holds = int(max(window or InUse().window, largest))
-        long_cache = bool(requests.long_share[last])
+        """The main chats' latest model. Its window can be slow to look up, so this waits."""
+        names = self._latest[["model", "provider"]].fillna("")
+        model = names["model"] or "MODEL"
+        listed_window = context_window(model) if self.agent.settings_file else None
+        largest = self.replay.rows.prompt.max()
         return InUse(
-            model, provider, holds, largest, long_cache=long_cache, as_counted=self._as_counted
+            model=model,
+            provider=names["provider"] or "PROVIDER",
+            window=int(max(listed_window or USUAL_WINDOW, largest)),
+            largest_logged=largest,
+            long_cache=bool(self._latest["long_share"]),
+            as_counted=self._as_counted,
         )
 
     def _as_counted(self, tokens: float) -> float:
-        """The app's own count of such a prompt. The ratio moves with the size, so the nearest
-        prompts give it."""
-        s = self.replay.requests[~np.isnan(self.replay.requests.app_tokens)]
-        if (on_latest_model := s.model == self.in_use.model).any():
-            s = s[on_latest_model]
-        nearest = s[np.argsort(abs(s.prompt - tokens), kind="stable")[:NEAREST]]
-        return (
-            tokens * float(np.median(nearest.app_tokens / nearest.prompt))
-            if len(s.prompt)
-            else tokens
-        )
+        """The app's own count of a prompt of so many tokens.
+
+        The ratio moves with the size, so we take it from the prompts nearest to that size.
+        """
+        rows = self.replay.rows[["model", "prompt", "app_tokens"]].dropna(subset="app_tokens")
+        if rows.empty:
+            return tokens
+        is_on_latest_model = rows.model == self.in_use.model
+        if is_on_latest_model.any():
+            rows = rows[is_on_latest_model]
+        distance = (rows.prompt - tokens).abs()
+        nearest = rows.loc[distance.sort_values(kind="stable").index[:NEAREST]]
+        return tokens * float((nearest.app_tokens / nearest.prompt).median())
+
+    def setting(self, remedy: str) -> Setting:
+        return self.agent.remedies.get(remedy, BY_HAND)
 
     def keys(self, step: Step, setting: Setting | None = None) -> dict[str, Any]:
         chosen = setting or self.setting(step.action)
         return chosen.keys(step.value, self.in_use._replace(largest_prompt=step.largest_prompt))
 
-    def setting(self, remedy: str) -> Setting:
-        return self.agent.remedies.get(remedy, BY_HAND)
+    # Whether to upgrade
 
     def lacks(self, setting: Setting) -> bool:
         """Whether the logged version is too old for it."""
         return bool(self.version) and self.version < version_number(setting.since)
 
-    def upgrade(self) -> str:
-        """The one version that has every advised setting, and none of the bugs that the losses look
-        like. Or ""."""
-        own = (step for step in self.plan.steps if step.replay is self.replay and self.keys(step))
-        needed = [
-            self.setting(step.action).since for step in own if self.lacks(self.setting(step.action))
-        ]
-        return max(
-            [*needed, *(bug.fixed for bug in self.open_bugs())], key=version_number, default=""
-        )
+    def lacks_setting_for(self, step: Step) -> bool:
+        return self.lacks(self.setting(step.action)) and bool(self.keys(step))
 
     def open_bugs(self) -> list[Bug]:
         """Those that the losses look like, and that the newest logged version still has."""
-        s = diagnosed_arrays(self.account)
-        return [bug for bug in self.agent.bugs if (s.bug_open & (s.bug == bug.name)).any()]
+        rows = diagnosed(self.account)
+        names = set(rows.bug[rows.bug_open])
+        return [bug for bug in self.agent.bugs if bug.name in names]
+
+    def upgrade(self) -> str:
+        """The first version with every advised setting and none of the open bugs. Else ""."""
+        steps = [step for step in self.plan.steps if step.replay is self.replay]
+        needed = [self.setting(step.action).since for step in steps if self.lacks_setting_for(step)]
+        needed += [bug.fixed for bug in self.open_bugs()]
+        return max(needed, key=version_number, default="")
+
+    # What the settings file holds
 
     def overridden_by(self, step: Step) -> list[str]:
         """The keys in the file that would win over this step's setting."""
@@ -135,50 +142,48 @@ class Advice:
         ]
 
     def set_value(self, remedy: str) -> int | None:
-        """The value of this remedy that comes closest to what the file holds. None if it holds
-        none."""
+        """The value of this remedy that comes closest to what the file holds, if it holds one."""
         setting = self.setting(remedy)
+        if not self._stored or setting.goes_in != "file":
+            return None
 
         def distance(value: int) -> float:
-            wanted = list(flattened(setting.keys(value, self.in_use)))
-            return (
-                sum(_distance(own, self._stored.get(key)) for key, own in wanted)
-                if wanted
-                else math.inf
-            )
+            wanted = dict(flattened(setting.keys(value, self.in_use)))
+            if not wanted:
+                return math.inf
+            return sum(_distance(own, self._stored.get(key)) for key, own in wanted.items())
 
-        possible = (
-            POSSIBLE.get(REMEDIES[remedy].unit, ())
-            if self._stored and setting.goes_in == "file"
-            else ()
-        )
-        best: int | None = min(possible, key=distance, default=None)
-        return best if best and distance(best) < math.inf else None
+        closest = min(POSSIBLE.get(REMEDIES[remedy].unit, ()), key=distance, default=None)
+        return closest if closest and distance(closest) < math.inf else None
 
     def is_set(self, step: Step) -> bool:
         value = self.set_value(step.action)
-        return (
-            value is not None
-            and abs(value - step.value) <= CLOSE * step.value
-            and not self.overridden_by(step)
-        )
+        if value is None or self.overridden_by(step):
+            return False
+        return bool(abs(value - step.value) <= CLOSE * step.value)
 
     def in_force(self) -> Iterator[InForce]:
         for remedy in self.agent.remedies:
-            if (value := self.set_value(remedy)) and not REMEDIES[
-                remedy
-            ].by_hand:  # no log would show those
+            if REMEDIES[remedy].by_hand:  # no log would show it
+                continue
+            if value := self.set_value(remedy):
                 since = shown_since(self.replay, remedy, value)
-                yield InForce(
-                    remedy, value, since, fix_since(self.account, since) if since else None
-                )
+                result = fix_since(self.account, since, self.plan.replays) if since else None
+                yield InForce(remedy, value, since, result)
 
     def keeps_logs_for(self) -> int | None:
         """The days after which the agent deletes a log, if it does."""
         if not self.agent.keeps_logs:
             return None
         usual, key = self.agent.keeps_logs
-        return own if isinstance(own := self._stored.get(key, usual), int) else None
+        days = self._stored.get(key, usual)
+        return days if isinstance(days, int) else None
+
+
+def _latest_request(rows: pd.DataFrame) -> pd.Series:
+    """Of the main chats. With none of those, the first row."""
+    order = rows.seq.where(rows.is_chat & ~rows.subagent, -1)
+    return rows.iloc[order.argmax()]
 
 
 def _distance(wanted: Any, stored: Any) -> float:
@@ -190,11 +195,10 @@ def _distance(wanted: Any, stored: Any) -> float:
 def flattened(table: dict[str, Any], above: str = "") -> Iterator[tuple[str, Any]]:
     """Each value under its key, with dots between the levels."""
     for key, value in table.items():
-        yield from (
-            flattened(value, f"{above}{key}.")
-            if isinstance(value, dict)
-            else [(f"{above}{key}", value)]
-        )
+        if isinstance(value, dict):
+            yield from flattened(value, f"{above}{key}.")
+        else:
+            yield f"{above}{key}", value
 
 
 def _settings_files(account: Account, agent: Agent) -> list[Path]:

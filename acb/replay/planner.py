@@ -1,18 +1,18 @@
 """Replay the remedies that each agent offers, and rank those that can be trusted to save."""
 
+import math
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import groupby
-from statistics import multimode
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from acb.account import Account
-from acb.replay.policies import Frequency, frequency, is_followed, whole_cost
-from acb.replay.remedies import REMEDIES, Policy, Remedy, policy_of
-from acb.replay.runs import Replay
+from acb.replay.pace import Frequency, frequency, is_followed
+from acb.replay.policy import Policy
+from acb.replay.remedies import REMEDIES, Remedy, policy_of
+from acb.replay.runs import Replay, Run
+from acb.replay.totals import whole_cost
 from acb.stats.rates import ratio
 
 LEAST_SAVING = 0.01  # of an agent's cost. A backtest can come closer than this by luck
@@ -30,13 +30,16 @@ class Step:
     frequency: Frequency
     largest_prompt: float
     objection: str  # why it is not advised, if it is not
-    combined: bool = (
-        False  # it is worth taking beside the better steps. Else it is an alternative to them
-    )
+    # Whether it is worth taking beside the better steps. If not, it is an alternative to them.
+    combined: bool = False
 
     @property
     def saving(self) -> float:
         return self.earlier + self.later
+
+    @property
+    def remedy(self) -> Remedy:
+        return REMEDIES[self.action]
 
     @property
     def policy(self) -> Policy:
@@ -44,14 +47,12 @@ class Step:
 
     @cached_property
     def _savings(self) -> list[float]:
-        return [
-            self.saving,
-            *(other.total(other.saved(self.policy)) for other in self.replay.variants(self.policy)),
-        ]
+        """Under our assumptions, and under the extreme ones."""
+        variants = self.replay.variants(self.policy)
+        return [self.saving, *(other.total(other.saved(self.policy)) for other in variants)]
 
     @property
     def low(self) -> float:
-        """The saving under the least favourable assumptions."""
         return min(self._savings)
 
     @property
@@ -60,19 +61,17 @@ class Step:
 
     @cached_property
     def mend(self) -> str:
-        """What the diagnosis says mends most of the losses that this step repairs, if it names
-        anything."""
-        replay = self.replay
-        repaired = (replay.unstable & self.policy.stable_prefix) | (
-            replay.uncached & self.policy.caching_on
-        )
-        return min(multimode(replay.requests.mend[repaired & replay.requests.counted]), default="")
+        """The diagnosis's most common `mend` among the losses that this step repairs, or ""."""
+        rows = self.replay.rows
+        is_stabilised = self.replay.unstable & self.policy.stable_prefix
+        is_turned_on = self.replay.uncached & self.policy.caching_on
+        mends = rows.mend[rows.counted & (is_stabilised | is_turned_on)]
+        return str(min(mends.mode(), default=""))
 
     def covers(self, losses: Any) -> Any:
         """Whether it buys the longer lifetime for a diagnosed request, or for each of several."""
-        return (losses.source == self.replay.source) & (
-            self.policy.lifetime(losses.subagent) == losses.longer
-        )
+        buys_it = self.policy.lifetime(losses.subagent) == losses.longer
+        return buys_it & (losses["source"] == self.replay.source)
 
 
 class Plan(NamedTuple):
@@ -81,116 +80,138 @@ class Plan(NamedTuple):
     together: float  # what the combined steps save
     errors: dict[str, float]  # by source: the backtest's cost over the measured cost, less 1
     bill: float  # what each saving is a share of
+    replays: list[Replay]
+
+
+def _groups() -> list[list[Remedy]]:
+    groups = defaultdict(list)
+    for remedy in REMEDIES.values():
+        groups[remedy.group or remedy.name].append(remedy)
+    return list(groups.values())
+
+
+def _largest_first(steps: list[Step]) -> list[Step]:
+    return sorted(steps, key=lambda step: -step.saving)
 
 
 class Planner:
-    """The plan for one agent."""
+    """The plan for one agent. Read it from `steps` upwards."""
 
     def __init__(self, replay: Replay) -> None:
-        self.replay, requests = replay, replay.requests
-        self.is_later = requests.counted & (
-            requests.seq > np.median(requests.seq[requests.counted])
-        )
+        rows = replay.rows
+        middle = rows.seq[rows.counted].median()
+        self.replay = replay
+        self.is_later = (rows.counted & (rows.seq > middle)).to_numpy(bool)
         self.cost = replay.total(replay.measured.cost)
         self.error = ratio(replay.total(replay.backtest.cost), self.cost) - 1
         self.error_with_faults = ratio(replay.total(replay.with_faults.cost), self.cost) - 1
 
     def margin(self, remedy: Remedy) -> float:
-        """The saving that is within the replay's error. A repair's losses are measured, and need no
-        foreseeing."""
-        return self.cost * max(
-            LEAST_SAVING, abs(self.error_with_faults), 0 if remedy.repairs else abs(self.error)
-        )
+        """The saving that is within the replay's error."""
+        error = max(LEAST_SAVING, abs(self.error_with_faults))
+        if not remedy.repairs:  # a repair's losses are measured, so we need not foresee them
+            error = max(error, abs(self.error))
+        return self.cost * error
+
+    def flaw(self, asked: dict[str, Any], run: Run, pace: Frequency) -> str:
+        """Why one could not live with these remedies, whatever they save. Else ""."""
+        policy = policy_of(asked)
+        settings = self.replay.account.settings
+        if not is_followed(self.replay, run, policy):
+            return "not_followed"
+        for name, value in asked.items():
+            restarts = policy_of({name: value}).moves_restarts
+            if restarts and pace.is_too_often(REMEDIES[name].by_hand, settings):
+                return "too_often"
+        if policy.summary_every < math.inf and run.windows.max() > self.replay.largest_window:
+            return "too_large"
+        return ""
+
+    def doubt(self, step: Step) -> str:
+        """Why this step's saving cannot be trusted. Else ""."""
+        if step.saving <= 0:
+            return "loses"
+        if step.saving <= self.margin(step.remedy):
+            return "within_error"
+        if step.remedy.repairs:
+            return ""
+        if step.earlier < 0:
+            return "only_later"
+        if step.later <= LEAST_SAVING * self.replay.measured.cost[self.is_later].sum():
+            return "only_earlier"
+        return ""
 
     def attempt(self, asked: dict[str, Any]) -> Step:
         """Replay these remedies together. The step is named after the last."""
-        replay, policy = self.replay, policy_of(asked)
-        run = replay.run(policy)
-        saved, pace = replay.baseline.cost - run.cost, frequency([(replay, run)])
-        restarting = [
-            REMEDIES[name]
-            for name, value in asked.items()
-            if policy_of({name: value}).moves_restarts
-        ]
-        flaws = {
-            "not_followed": not is_followed(replay, run, policy),
-            "too_often": any(
-                pace.is_too_often(remedy.by_hand, replay.account.settings) for remedy in restarting
-            ),
-            "too_large": policy.summary_every < np.inf
-            and run.windows.max() > replay.largest_window,
-        }
-        flaw = next((name for name, holds in flaws.items() if holds), "")
+        replay = self.replay
+        run = replay.run(policy_of(asked))
+        saved = replay.baseline.cost - run.cost
         later = float(saved.sum(where=self.is_later))
+        pace = frequency([(replay, run)])
+        action = list(asked)[-1]
         return Step(
-            replay,
-            *[*asked.items()][-1],
-            replay.total(saved) - later,
-            later,
-            pace,
-            run.windows.max(),
-            flaw,
+            replay=replay,
+            action=action,
+            value=asked[action],
+            earlier=replay.total(saved) - later,
+            later=later,
+            frequency=pace,
+            largest_prompt=run.windows.max(),
+            objection=self.flaw(asked, run, pace),
         )
 
+    def values(self, remedy: Remedy) -> list[Any]:
+        """Those to try that this agent takes."""
+        setting = self.replay.agent.remedies.get(remedy.name)
+        if setting:
+            return [value for value in remedy.tries(self.replay) if value >= setting.least]
+        return remedy.tries(self.replay) if remedy.anywhere else []
+
     def trials(self, remedy: Remedy) -> Iterator[Step]:
-        """Stops where a harsher value could only be worse."""
-        best, setting = 0.0, self.replay.agent.remedies.get(remedy.name)
-        for value in remedy.tries(self.replay) if setting or remedy.anywhere else ():
-            if setting and value < setting.least:
-                continue
-            yield (trial := self.attempt({remedy.name: value}))
+        """From the gentlest value on, until a harsher one could only be worse."""
+        best = 0.0
+        for value in self.values(remedy):
+            trial = self.attempt({remedy.name: value})
+            yield trial
             is_past_best = trial.frequency.restarts and trial.saving < best - self.margin(remedy)
             if is_past_best or trial.objection in ("not_followed", "too_often"):
                 return
-            best = best if trial.objection else max(best, trial.saving)
+            if not trial.objection:
+                best = max(best, trial.saving)
 
     def choose(self, group: list[Remedy]) -> Step | None:
         """The gentlest value that saves about as much as any on the earlier half."""
-        trials = [
-            step for remedy in group for step in self.trials(remedy) if step.earlier or step.later
-        ]
+        trials = [trial for remedy in group for trial in self.trials(remedy)]
+        trials = [trial for trial in trials if trial.earlier or trial.later]
         if not trials:
             return None
-        if not (sound := [trial for trial in trials if not trial.objection]):
+        sound = [trial for trial in trials if not trial.objection]
+        if not sound:
             gentlest = trials[0]
-            loses = (
-                gentlest.saving <= 0 and gentlest.objection != "not_followed"
-            )  # a size not kept to has no price
+            # A size that the prompts did not keep to has no price, so we do not say that it loses.
+            loses = gentlest.saving <= 0 and gentlest.objection != "not_followed"
             return replace(gentlest, objection="loses") if loses else gentlest
         enough = max(trial.earlier for trial in sound) - LEAST_SAVING * self.cost / 2
         chosen = next(trial for trial in sound if trial.earlier >= enough)
-        return replace(chosen, objection=self.objection(chosen))
-
-    def objection(self, step: Step) -> str:
-        remedy, later_cost = (
-            REMEDIES[step.action],
-            self.replay.measured.cost.sum(where=self.is_later),
-        )
-        objections = {
-            "loses": step.saving <= 0,
-            "within_error": step.saving <= self.margin(remedy),
-            "only_later": not remedy.repairs and step.earlier < 0,
-            "only_earlier": not remedy.repairs and step.later <= LEAST_SAVING * later_cost,
-        }
-        return next((name for name, holds in objections.items() if holds), "")
+        return replace(chosen, objection=self.doubt(chosen))
 
     def steps(self) -> tuple[list[Step], float]:
         """Each group's best try, and what the advised ones save together.
 
         We start from the best step, and add each that still saves something beside those before it.
         """
-        groups = (
-            list(rows)
-            for _, rows in groupby(REMEDIES.values(), lambda remedy: remedy.group or remedy.name)
-        )
-        steps, taken, together = [], dict[str, Any](), 0.0
-        for step in sorted(filter(None, map(self.choose, groups)), key=lambda step: -step.saving):
+        chosen = [self.choose(group) for group in _groups()]
+        steps = []
+        taken: dict[str, Any] = {}
+        together = 0.0
+        for step in _largest_first([step for step in chosen if step]):
             if not step.objection:
-                own = {step.action: step.value}
-                both = self.attempt(taken | own) if taken else step
-                if adds := not both.objection and both.saving > together + LEAST_SAVING * self.cost:
-                    taken, together = taken | own, both.saving
-                step = replace(step, combined=adds)
+                asked = taken | {step.action: step.value}
+                both = self.attempt(asked) if taken else step
+                if not both.objection and both.saving > together + LEAST_SAVING * self.cost:
+                    taken = asked
+                    together = both.saving
+                    step = replace(step, combined=True)
             steps.append(step)
         return steps, together
 
@@ -198,11 +219,12 @@ class Planner:
 def make_plan(account: Account, replays: list[Replay]) -> Plan:
     planners = [Planner(replay) for replay in replays]
     found = [planner.steps() for planner in planners if planner.cost > 0]
-    tried = sorted((step for steps, _ in found for step in steps), key=lambda step: -step.saving)
+    tried = _largest_first([step for steps, _ in found for step in steps])
     return Plan(
         steps=[step for step in tried if not step.objection],
         rejected=[step for step in tried if step.objection],
         together=sum(together for _, together in found),
         errors={planner.replay.source: planner.error for planner in planners},
         bill=whole_cost(account, replays),
+        replays=replays,
     )

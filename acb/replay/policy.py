@@ -23,14 +23,17 @@ class Policy(NamedTuple):
 
     @property
     def before_pause(self) -> float:
-        """The least window that is summarised or handed off before a long pause."""
+        """The smallest window that is summarised or handed off before a long pause."""
         return min(self.summary_before_pause, self.handoff_before_pause)
 
     @property
     def moves_restarts(self) -> bool:
+        """Whether it changes where chats are summarised or handed off."""
         return not self.own_summaries or min(self.handoff_at, self.before_pause) < math.inf
 
     def lifetime(self, subagent: Any) -> Any:
-        """The seconds that it gives a request, or 0 if it leaves that alone. `subagent` is one
-        flag, or an array."""
+        """The lifetime in seconds that it gives a request, or 0 if it leaves that alone.
+
+        `subagent` is one request's flag, or a column of them.
+        """
         return MINUTE * (subagent * self.subagent_lifetime + (1 - subagent) * self.main_lifetime)

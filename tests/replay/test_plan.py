@@ -7,7 +7,7 @@ import acb
 from acb.answer import Answer
 from acb.present.text.steps import best_step_blocks, plan_blocks, plan_sentence
 from acb.present.text.terminal import as_text
-from acb.replay.policies import Frequency
+from acb.replay.pace import Frequency
 from acb_gauge.table import width
 from tests.helpers import Phone, account, chat, run, run_json
 from tests.replay.histories import CLAUDE, from_agent, growing, perfect

@@ -1,5 +1,6 @@
 """The answer to "did it work?", in words."""
 
+from datetime import date
 from typing import Any
 
 import pandas as pd
@@ -8,16 +9,119 @@ from acb.account import Account
 from acb.agents import version_number
 from acb.answer import Answer
 from acb.answer.advice import InForce
-from acb.period import shown, start_of, zone
+from acb.answer.outcome import COST, Outcome, credited, measures_to_show, outcome_of
+from acb.diagnosis.causes import CAUSES
+from acb.period import shown, start_of
 from acb.present.text import Block, Heading, Table, Text
 from acb.present.text.clauses import amount, clock, measure_name, sentences, source_name, with_range
-from acb.replay.fix import Change, Fix, Seen
+from acb.replay.fix import Fix
+from acb.replay.fix.changes import TWICE, Change, Seen, local_day
+from acb.replay.remedies import REMEDIES
 from acb.stats.before_after import also_changed
-from acb.words import is_missing, percent, plain
+from acb.words import is_missing, percent, phrase, plain
 
-COST = "cost_per_request"
-LEAST_POINTS = 0.0005  # a change in the hit rate that would print as 0.0 points
-LEAST_COST_SHARE = 0.005
+OUTCOMES = {
+    Outcome.WORKED: phrase(
+        "It worked: it has saved {saving} since {date} (simulated{range}). Those requests cost "
+        "{cost}; the old way, {old}."
+    ),
+    Outcome.DEARER: phrase(
+        "It did not pay: it has cost {loss} more since {date} (simulated{range}). Those requests "
+        "cost {cost}; the old way, {old}."
+    ),
+    Outcome.STOPPED_UNPRICED: phrase(
+        "It worked: the fault has stopped since {date}. With no price, the saving is not known."
+    ),
+    Outcome.CHANGED_UNPRICED: phrase(
+        "The change took effect from {date}. With no price, its saving is not known."
+    ),
+    Outcome.LATER_SAVED: phrase(
+        "Cannot tell for sure: the log shows a change, but not within a day of {date}. If that "
+        "change is yours, it has saved {saving} (simulated{range})."
+    ),
+    Outcome.LATER_DEARER: phrase(
+        "Cannot tell for sure: the log shows a change, but not within a day of {date}. If that "
+        "change is yours, it has cost {loss} more (simulated{range})."
+    ),
+    Outcome.LATER_UNPRICED: phrase(
+        "Cannot tell for sure: the log shows a change, but not within a day of {date}. With no "
+        "price, its saving is not known."
+    ),
+    Outcome.HANDED_OFF_SAVED: phrase(
+        "Cannot tell for sure: in a log, a hand-off looks like a shorter task. If you did hand "
+        "off from {date} on, it has saved {saving} (simulated{range})."
+    ),
+    Outcome.HANDED_OFF_DEARER: phrase(
+        "Cannot tell for sure: in a log, a hand-off looks like a shorter task. If you did hand "
+        "off from {date} on, it has cost {loss} more (simulated{range})."
+    ),
+    Outcome.HANDED_OFF_UNPRICED: phrase(
+        "Cannot tell whether you handed off from {date} on: in a log, that looks like a shorter "
+        "task. With no price, the saving is not known."
+    ),
+    Outcome.TOO_FEW_SHOW_IT: phrase(
+        "Cannot tell yet: it needs {least} conversations that could show the change on each side "
+        "of {date}, and has {before} before and {after} after."
+    ),
+    Outcome.ONE_BAD_DAY: phrase(
+        "No clear change on {date}: the misses before it came on one bad day, {last_bad}, and "
+        "were no lasting fault."
+    ),
+    Outcome.MAYBE_CHANCE: phrase(
+        "Cannot tell a fix from chance: misses are fewer since {date}, but there are too few days "
+        "to go by. They were high on {bad} {bad:day/days} before it, the last on {last_bad}."
+    ),
+    Outcome.ONE_SIDE: phrase(
+        "Cannot tell whether it worked: that needs requests with a cache figure both before "
+        "{date} and from then on."
+    ),
+    Outcome.UNLIKE: phrase(
+        "Cannot tell whether it worked: the requests before and from {date} are too unlike to "
+        "compare, as turn sums and single requests are."
+    ),
+    Outcome.TOO_FEW: phrase(
+        "Too early to tell: it needs {least} conversations on each side of {date}, and has "
+        "{before} before and {after} after."
+    ),
+    Outcome.UNCLEAR: phrase(
+        "No clear change on {date}: on that day the log shows no new threshold or cache lifetime, "
+        "and no fault that stopped. A lower bill may just be less work."
+    ),
+    Outcome.MIXED: phrase(
+        "The result from {date} on is mixed, and the log shows no change on that day that would "
+        "explain it."
+    ),
+    Outcome.BETTER: phrase(
+        "Cannot tell: the figures are better since {date}, but the log shows no change on that "
+        "day that would explain it."
+    ),
+    Outcome.WORSE: phrase(
+        "It got worse: the figures since {date} are below those before it, though the log shows "
+        "no change on that day that would explain it."
+    ),
+}
+CHANGES = {
+    "threshold": phrase(
+        "{agent}'s prompts used to reach {before:,} tokens, and are now summarised at about "
+        "{after:,}."
+    ),
+    "handoff": phrase(
+        "{agent}'s chats used to reach {before:,} tokens. Now they end at about {after:,}, and "
+        "another soon starts."
+    ),
+    "main_lifetime": phrase("{agent}'s cache lifetime went from {before:g} to {after:g} minutes."),
+    "subagent_lifetime": phrase(
+        "The cache lifetime of {agent}'s subagents went from {before:g} to {after:g} minutes."
+    ),
+    "fault": phrase(
+        "{agent}'s misses (mostly: {cause}) fell from {before:.1%} to {after:.1%} of what could "
+        "be read."
+    ),
+}
+WARNINGS = {
+    "models": phrase("Warning: the models in use changed too, which may be the cause."),
+    "prices": phrase("Warning: prices changed too, which moves the cost by itself."),
+}
 
 
 def _level(account: Account, name: str, value: float) -> str:
@@ -31,86 +135,26 @@ def _change(account: Account, name: str, value: float) -> str:
 
 
 def _worded(account: Account, name: str, row: pd.Series) -> dict[str, str]:
+    """A row of `before_after`."""
     low = _change(account, name, row.low).partition(" ")[0]  # the unit stands once
-    between = "" if pd.isna(row.low) else f"{low} … {_change(account, name, row.high)}"
+    high = _change(account, name, row.high)
     return {
         "measure": measure_name(account, name),
         "before": _level(account, name, row.raw_before),
         "after": _level(account, name, row.raw_after),
         "change": _change(account, name, row.change),
-        "interval": between,
+        "interval": "" if pd.isna(row.low) else f"{low} … {high}",
     }
 
 
 def fix_table(answer: Answer) -> list[list[str]]:
-    """Each measure as logged, and its change like for like, the header first. Empty if nothing can
-    be compared."""
-    table = answer.before_after.dropna(subset="change")
-    table = table[
-        table.index.isin(["hit_rate", COST])
-        | (table[["raw_before", "raw_after"]].max(axis=1) >= LEAST_POINTS)
-    ]
+    """The header, then each measure as logged and like for like. Empty with nothing to compare."""
+    table = measures_to_show(answer)
+    if table.empty:
+        return []
+    header = answer.say("Measure|Before|After|Like-for-like change|95% interval").split("|")
     rows = [list(_worded(answer, str(name), row).values()) for name, row in table.iterrows()]
-    return (
-        [answer.say("Measure|Before|After|Like-for-like change|95% interval").split("|"), *rows]
-        if rows
-        else []
-    )
-
-
-def _direction(row: pd.Series, least: float) -> int:
-    """1 for a clear rise, -1 for a clear fall, else 0."""
-    if abs(row.change) < least:
-        return 0
-    return 1 if row.low > 0 else -1 if row.high < 0 else 0
-
-
-def _trend(table: pd.DataFrame, least_conversations: int) -> str:
-    """How the hit rate and the cost of a request moved, like against like."""
-    if table.empty or pd.isna(table.change["hit_rate"]):
-        return "one_side" if table.empty else "unlike"
-    hits, cost = table.T["hit_rate"], table.T[COST]
-    if min(hits.conversations_before, hits.conversations_after) < least_conversations or pd.isna(
-        hits.low
-    ):
-        return "too_few"
-    gains = {_direction(hits, LEAST_POINTS), -_direction(cost, LEAST_COST_SHARE * cost.before)} - {
-        0
-    }
-    return (
-        "unclear"
-        if not gains
-        else "mixed"
-        if len(gains) > 1
-        else "better"
-        if 1 in gains
-        else "worse"
-    )
-
-
-def _outcome(answer: Answer, fix: Fix) -> tuple[str, bool | None]:
-    """The answer's first words, and whether it worked."""
-    if fix.is_plain and not fix.is_on_time:
-        return "later" if is_missing(
-            fix.saving
-        ) else "if_yours" if fix.saving > 0 else "if_yours_dearer", None
-    if fix.is_plain and is_missing(fix.saving):
-        return ("stopped", True) if fix.changes[0].name == "fault" else ("changed", None)
-    if fix.is_plain:
-        return ("worked", True) if fix.saving > 0 else ("dearer", False)
-    if fix.changes and fix.changes[0].name == "handoff":
-        priced = "if_handed_off" if fix.saving > 0 else "if_handed_off_dearer"
-        return "maybe_handed_off" if is_missing(fix.saving) else priced, None
-    if fix.changes:
-        return "too_few_show_it", None
-    if fix.bad_days.any():
-        return (
-            ("one_bad_day", False)
-            if fix.bad_days.sum() == 1 < len(fix.bad_days)
-            else ("maybe_chance", None)
-        )
-    trend = _trend(answer.before_after, answer.settings.min_conversations)
-    return trend, False if trend in ("unclear", "worse") else None
+    return [header, *rows]
 
 
 def _version(logged: str) -> str:
@@ -119,156 +163,156 @@ def _version(logged: str) -> str:
 
 
 def _when(account: Account, seen: Seen) -> str:
-    old, new = _version(seen.old_version), _version(seen.new_version)
-    key = "day" if not new else "new_version" if old and old != new else "version"
-    return account.say(f"seen.{key}", day=seen.day, old=old, new=new)
+    old = _version(seen.old_version)
+    new = _version(seen.new_version)
+    if not new:
+        return account.say("The log shows it from {day}.", day=seen.day)
+    if old and old != new:
+        return account.say(
+            "The log shows it from {day}, when the version went from {old} to {new}.",
+            day=seen.day,
+            old=old,
+            new=new,
+        )
+    return account.say("The log shows it from {day}, on version {new}.", day=seen.day, new=new)
 
 
-def _mechanism(account: Account, change: Change) -> str:
-    values: dict[str, Any] = {"before": change.before, "after": change.after}
-    if change.name == "fault":
-        values = {
-            "cause": account.say(f"cause.{change.before[0]}"),
-            "before": change.before[1],
-            "after": change.after,
-        }
+def _what_changed(account: Account, change: Change) -> str:
     what = account.say(
-        f"changed.{change.name}", agent=source_name(account, change.source), **values
+        CHANGES[change.name],
+        agent=source_name(account, change.source),
+        before=change.before,
+        after=change.after,
+        cause=account.say(CAUSES[change.cause].label) if change.cause else "",
     )
     return sentences(account, what, _when(account, change.seen))
 
 
 def _money(account: Account, fix: Fix) -> dict[str, str]:
-    amounts = {
-        "saving": fix.saving,
-        "loss": -fix.saving,
-        "cost": fix.cost,
-        "old": fix.cost + fix.saving,
+    return {
+        "saving": amount(account, fix.saving),
+        "loss": amount(account, -fix.saving),
+        "cost": amount(account, fix.cost),
+        "old": amount(account, fix.old_cost),
+        "range": with_range(account, fix),
     }
-    return {name: amount(account, value) for name, value in amounts.items()} | {
-        "range": with_range(account, fix)
-    }
+
+
+def _outcome_sentence(answer: Answer, fix: Fix, outcome: Outcome, asked: date) -> str:
+    since = asked if fix.start == start_of(asked) else local_day(fix.start)
+    before, after = fix.conversations
+    bad_days = fix.bad_days.index[fix.bad_days]
+    return answer.say(
+        OUTCOMES[outcome],
+        date=shown(since),
+        bad=len(bad_days),
+        last_bad=max(bad_days, default=""),
+        before=before,
+        after=after,
+        least=max(answer.settings.min_conversations, TWICE),
+        **_money(answer, fix),
+    )
+
+
+def _figures_sentence(answer: Answer) -> str:
+    table = answer.before_after.loc[["hit_rate", COST]].dropna(subset="change")
+    figures = [
+        answer.say(
+            "the {measure} went from {before} to {after} ({change}, allowing for the length of "
+            "conversations)",
+            **_worded(answer, str(name), row),
+        )
+        for name, row in table.iterrows()
+    ]
+    joined = answer.say(", and ").join(figures)
+    return answer.say("Before and after ({evidence}): {figures}.", figures=joined)
 
 
 def fix_sentence(answer: Answer) -> str:
-    """Whether the change made on `fix_date` paid: the money, then what the log shows, then what
-    else changed."""
-    settings = answer.settings
-    if not (answer.fix and settings.fix_date):
+    """Whether the change made on `fix_date` paid, what the log shows, and what else changed."""
+    fix = answer.fix
+    asked = answer.settings.fix_date
+    if not (fix and asked):
         return answer.say(
             "To see whether a change paid, set fix_date to the day on which you made it."
         )
-    outcome, table = _outcome(answer, answer.fix)[0], answer.before_after
-    (before, after), least = answer.fix.conversations, max(settings.min_conversations, 2)
-    since = (
-        settings.fix_date
-        if answer.fix.start == start_of(settings.fix_date)
-        else answer.fix.start.astimezone(zone()).date()
-    )
-    bad_days = answer.fix.bad_days
-    said = [
-        answer.say(
-            f"fixed.{outcome}",
-            date=shown(since),
-            bad=int(bad_days.sum()),
-            last_bad=max(bad_days.index[bad_days], default=""),
-            before=before,
-            after=after,
-            least=least,
-            **_money(answer, answer.fix),
-        )
-    ]
-    said += [_mechanism(answer, change) for change in answer.fix.changes]
-    if not answer.fix.changes and outcome not in ("one_side", "unlike"):
-        rows = table.loc[["hit_rate", COST]].dropna(subset="change").iterrows()
-        figures = (
-            answer.say(
-                "the {measure} went from {before} to {after} ({change}, allowing for the length "
-                "of conversations)",
-                **_worded(answer, str(name), row),
-            )
-            for name, row in rows
-        )
-        said.append(
-            answer.say(
-                "Before and after ({evidence}): {figures}.",
-                figures=answer.say(", and ").join(figures),
-            )
-        )
-    if not answer.fix.changes and answer.fix.elsewhere:
-        said += [
-            answer.say("What the log does show came at another time."),
-            *(_mechanism(answer, change) for change in answer.fix.elsewhere),
-        ]
-    if (
-        not table.empty and not answer.fix.is_plain
-    ):  # a replay has the same models and prices on both of its sides
-        changed = also_changed(answer, settings.fix_date)
-        said += [
-            answer.say(f"fixed.{name}") for name, has_changed in changed.items() if has_changed
-        ]
+    outcome = outcome_of(answer, fix)
+    said = [_outcome_sentence(answer, fix, outcome, asked)]
+    said += [_what_changed(answer, change) for change in fix.changes]
+    if not fix.changes and outcome not in (Outcome.ONE_SIDE, Outcome.UNLIKE):
+        said.append(_figures_sentence(answer))
+    if not fix.changes and fix.elsewhere:
+        said.append(answer.say("What the log does show came at another time."))
+        said += [_what_changed(answer, change) for change in fix.elsewhere]
+    # A replay has the same models and prices on both of its sides, so it needs no warning.
+    if not fix.is_plain and not answer.before_after.empty:
+        changed = also_changed(answer, asked)
+        said += [answer.say(warning) for name, warning in WARNINGS.items() if changed[name]]
     return plain(sentences(answer, *said))
 
 
 def in_force_sentence(account: Account, found: InForce) -> str:
     """A remedy that is set already, with its result since the logs show it."""
-    about = {
-        "action": account.say(f"action.{found.remedy}", value=found.value),
-        "since": clock(found.since),
-    }
-    if not (result := found.result):
+    action = account.say(REMEDIES[found.remedy].action, value=found.value)
+    fix = found.result
+    if not fix:
         return account.say(
             "Already set: “{action}”. No request here goes against it, so there is no “before” to "
             "compare with.",
-            **about,
+            action=action,
         )
-    if not result.is_plain or is_missing(result.saving):
-        return account.say(
-            "Already set: “{action}”. The logs have kept to it since {since}, but too few chats "
-            "show its effect to give a result."
-            if result.conversations[1]
-            else "Already set: “{action}”. The logs do not show it yet; it may need a new session.",
-            **about,
+    _, conversations_since = fix.conversations
+    has_result = fix.is_plain and not is_missing(fix.saving)
+    if has_result and fix.saving > 0:
+        english = phrase(
+            "Already set: “{action}”. It has saved {saving} since the logs show it, from {since} "
+            "(simulated{range})."
         )
-    return account.say(
-        "Already set: “{action}”. It has saved {saving} since the logs show it, from {since} "
-        "(simulated{range})."
-        if result.saving > 0
-        else (
+    elif has_result:
+        english = phrase(
             "Already set: “{action}”. It has cost {loss} more since the logs show it, from "
             "{since} (simulated{range})."
-        ),
-        **about,
-        **_money(account, result),
-    )
+        )
+    elif conversations_since:
+        english = phrase(
+            "Already set: “{action}”. The logs have kept to it since {since}, but too few chats "
+            "show its effect to give a result."
+        )
+    else:
+        english = phrase(
+            "Already set: “{action}”. The logs do not show it yet; it may need a new session."
+        )
+    return account.say(english, action=action, since=clock(found.since), **_money(account, fix))
 
 
 def fix_blocks(answer: Answer) -> list[Block]:
     """Nothing without the setting `fix_date`."""
-    if not answer.settings.fix_date:
+    asked = answer.settings.fix_date
+    if not asked:
         return []
-    table = fix_table(answer)
-    heading = Heading(answer.say("Before and after {date}", date=shown(answer.settings.fix_date)))
-    return [heading, Text(fix_sentence(answer)), *([Table(table[0], table[1:])] if table else [])]
+    heading = answer.say("Before and after {date}", date=shown(asked))
+    blocks: list[Block] = [Heading(heading), Text(fix_sentence(answer))]
+    if table := fix_table(answer):
+        header, *rows = table
+        blocks.append(Table(header, rows))
+    return blocks
 
 
 def fix_json(answer: Answer, fix: Fix) -> dict[str, Any]:
+    logged = [
+        {
+            "change": change.name,
+            "day": str(change.seen.day),
+            "version": _version(change.seen.new_version) or None,
+        }
+        for change in fix.changes or fix.elsewhere
+    ]
     return {
-        "worked": _outcome(answer, fix)[1],
+        "worked": outcome_of(answer, fix).worked,
         "sentence": fix_sentence(answer),
-        **{
-            name: getattr(fix, name) if fix.is_plain and fix.is_on_time else None
-            for name in ("saving", "low", "high")
-        },
+        **credited(fix),
         "changes": [change.name for change in fix.changes],
-        "logged": [
-            {
-                "change": change.name,
-                "day": str(change.seen.day),
-                "version": _version(change.seen.new_version) or None,
-            }
-            for change in fix.changes or fix.elsewhere
-        ],
+        "logged": logged,
         "evidence": "simulated",
         "measures": answer.before_after.to_dict("index"),
     }

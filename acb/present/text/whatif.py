@@ -2,72 +2,103 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
 
 from acb.account import Account
 from acb.answer import Answer
-from acb.diagnosis.frame import diagnosed
+from acb.answer.comparison import Comparison
 from acb.present.text import Block, Table, Text
 from acb.present.text.clauses import tabulate, with_range
-from acb.present.text.steps import gain, plan_blocks, plan_notes, restart_notes
+from acb.present.text.markup import as_html
+from acb.present.text.steps import (
+    NOTHING_TO_REPLAY,
+    SAME_CONVERSATIONS,
+    gain,
+    plan_blocks,
+    plan_notes,
+    restart_notes,
+)
 from acb.present.text.terminal import as_text
-from acb.replay.policies import Comparison, compare_policy, frequency, is_followed, whole_cost
-from acb.replay.remedies import Policy, checked, policy_of
-from acb.replay.requests import can_replay
+from acb.replay.policy import Policy
+from acb.replay.remedies import REMEDIES, checked, policy_of
 from acb.skills import errors_in
 from acb.words import percent, phrase
 
 NO_CHANGE = 0.0005  # a share of the bill that prints as 0.0%
-OVERSHOOT = 1.1  # of a threshold
 TEXT_COLUMNS = 100
+RUNS = {
+    "measured": phrase("as it was ({evidence})"),
+    "replayed": phrase("backtest (simulated)"),
+    "baseline": phrase("baseline (simulated)"),
+    "what_if": phrase("what if (simulated)"),
+}
 
 
 @dataclass(frozen=True, repr=False)
 class WhatIf:
-    """See `whatif`."""
+    """What `whatif` returns, which explains each part. The defaults are for nothing to replay."""
 
-    table: pd.DataFrame
-    hit_rate_error: float
-    cost_error: float
-    backtest_good: bool
-    text: str
-    saving: float
-    share: float
     blocks: list[Block]
-    low: float
-    high: float
+    saving: float = math.nan
+    low: float = math.nan
+    high: float = math.nan
+    share: float = math.nan
+    table: pd.DataFrame = field(default_factory=pd.DataFrame)
+    requests: pd.DataFrame = field(default_factory=pd.DataFrame)
+    hit_rate_error: float = math.nan
+    cost_error: float = math.nan
+    backtest_good: bool = False
+
+    @property
+    def text(self) -> str:
+        return as_text(self.blocks, TEXT_COLUMNS)
 
     def __repr__(self) -> str:
         return self.text
 
+    def _repr_html_(self) -> str:
+        return as_html(self.blocks)
+
 
 def _lead(answer: Answer, found: Comparison) -> str:
-    rates = found.table.hit_rate
-    key = "same" if abs(found.share) < NO_CHANGE else "dearer" if found.saving < 0 else "cheaper"
-    key = "unpriced" if math.isnan(found.share) else key
-    difference = -found.saving if key == "dearer" else found.saving
-    return answer.say(
-        f"whatif.{key}",
-        **(
-            {}
-            if key == "unpriced"
-            else gain(answer, difference, whole_cost(answer, answer.replays))
-        ),
-        range=with_range(answer, found),
-        before=percent(rates["baseline"]),
-        after=percent(rates["what_if"]),
-    )
+    rates = {
+        "before": percent(found.table.hit_rate["baseline"]),
+        "after": percent(found.table.hit_rate["what_if"]),
+    }
+    if math.isnan(found.share):
+        return answer.say(
+            "No price is known, so there is no cost to compare. In the replay, the hit rate goes "
+            "from {before} to {after} (simulated).",
+            **rates,
+        )
+    if abs(found.share) < NO_CHANGE:
+        return answer.say(
+            "This policy would not change the cost (simulated). In the replay, the hit rate is "
+            "{after}.",
+            **rates,
+        )
+    if found.saving < 0:
+        english = phrase(
+            "This policy would cost {saving} more (simulated{range}). Share of the bill: {share}. "
+            "In the replay, the hit rate goes from {before} to {after}."
+        )
+    else:
+        english = phrase(
+            "This policy would save {saving} (simulated{range}). Share of the bill: {share}. In "
+            "the replay, the hit rate goes from {before} to {after}."
+        )
+    money = gain(answer, abs(found.saving), found.bill)
+    return answer.say(english, range=with_range(answer, found), **money, **rates)
 
 
 def _table(account: Account, runs: pd.DataFrame) -> list[Table]:
-    names = (account.say(f"whatif.{name}") for name in runs.index)
     return tabulate(
         account,
         phrase("|cost|hit rate|prompt tokens|largest window"),
-        names,
+        [account.say(RUNS[name]) for name in runs.index],
         runs.cost,
         runs.hit_rate,
         runs.prompt_tokens,
@@ -76,114 +107,203 @@ def _table(account: Account, runs: pd.DataFrame) -> list[Table]:
 
 
 def _backtest(account: Account, found: Comparison) -> str:
-    cost = (
-        ""
-        if math.isnan(found.cost_error)
-        else account.say(" and {share:+z.1%} of cost", share=found.cost_error)
-    )
-    key = "whatif.good" if found.backtest_good else "whatif.poor"
-    return account.say(key, points=100 * found.hit_rate_error, cost=cost)
+    if found.backtest_good:
+        english = phrase("The backtest is good: off by {points:+z.1f} points of hit rate{cost}.")
+    else:
+        english = phrase(
+            "The backtest is POOR: off by {points:+z.1f} points of hit rate{cost}. This account "
+            "misses in ways that the model lacks, so take the answer as rough."
+        )
+    cost = ""
+    if not math.isnan(found.cost_error):
+        cost = account.say(" and {share:+z.1%} of cost", share=found.cost_error)
+    return account.say(english, points=100 * found.hit_rate_error, cost=cost)
 
 
-def _caveats(
-    account: Account, policy: Policy, agent: str | None, found: Comparison
-) -> Iterator[str]:
-    changed = [(replay, run) for replay, run in found.runs if agent in (None, replay.source)]
-    agents = [replay for replay, _ in changed]
-    lifetimes = policy.main_lifetime, policy.subagent_lifetime
-    threshold, pace = min(policy.summary_at, policy.handoff_at), frequency(changed)
-    followed = all(is_followed(replay, run, policy) for replay, run in changed)
-    rows = diagnosed(account)
-    prefix_changes = rows[
-        (rows.cause == "prefix_changed") & rows["source"].isin([r.source for r in agents])
+def _baseline_notes(account: Account, found: Comparison) -> Iterator[str]:
+    """How the baseline differs from the log."""
+    if found.left_out:
+        yield account.say(
+            "{number:,} {number:row is/rows are} left out: turn sums, estimates, or no cache "
+            "figure.",
+            number=found.left_out,
+        )
+    if found.faults:
+        yield account.say(
+            "The policy is compared with a baseline that has the {number:,} diagnosed "
+            "{number:loss/losses} to an unstable prefix or to caching being off.",
+            number=found.faults,
+        )
+    if found.unlogged_calls:
+        yield account.say(
+            "The log lacks the call behind {number:,} real {number:summary/summaries}, so the "
+            "baseline adds a modelled cost for {number:it/each}.",
+            number=found.unlogged_calls,
+        )
+
+
+def _idle_notes(account: Account, found: Comparison) -> Iterator[str]:
+    """The parts of the policy that found nothing to change."""
+    policy = found.policy
+    agents = found.changed
+    if policy.stable_prefix and found.prefix_changes_kept:
+        yield account.say(
+            "{number:,} prefix {number:change stays/changes stay}: the log shows nothing there "
+            "that you could change.",
+            number=found.prefix_changes_kept,
+        )
+    if policy.stable_prefix and not found.prefix_changes:
+        yield account.say("No prefix change was diagnosed, so a stable prefix changes nothing.")
+    if policy.caching_on and not any(replay.uncached.any() for replay in agents):
+        yield account.say("No model here was diagnosed as having its caching off.")
+    if policy.prune_ui and not any(replay.prunable.any() for replay in agents):
+        yield account.say("This history holds no UI dumps to prune.")
+    is_for_subagents = policy.subagent_lifetime and not policy.main_lifetime
+    if is_for_subagents and not any(replay.rows.subagent.any() for replay in agents):
+        yield account.say("This history holds no subagents.")
+    for minutes in policy.main_lifetime, policy.subagent_lifetime:
+        if minutes and not any(replay.offers(minutes).any() for replay in agents):
+            yield account.say("None of these models is known to offer that lifetime.")
+
+
+def _restart_notes(account: Account, found: Comparison) -> Iterator[str]:
+    """How the policy's summaries and hand-offs went."""
+    pace = found.frequency
+    if not found.is_followed:
+        yield account.say(
+            "The replay could NOT keep to that size: the fixed prefix and a summary need more "
+            "room. Try a larger one."
+        )
+    elif found.overshoots:
+        yield account.say(
+            "The largest window still passes that size: one request can add a lot, and a hand-off "
+            "waits for the next turn."
+        )
+    if pace.restarts:
+        yield account.say(
+            "It makes {number:,} {number:summary or hand-off/summaries or hand-offs} in the "
+            "{requests:,} requests of the chats that it touches, one in {apart:,.0f}.",
+            number=pace.restarts,
+            requests=pace.requests,
+            apart=pace.requests_between,
+        )
+    if found.policy.moves_restarts:
+        for replay in found.changed:
+            yield from restart_notes(account, replay)
+
+
+def _plan_blocks(answer: Answer, found: Comparison) -> list[Block]:
+    return [
+        *plan_blocks(answer, private=True),
+        *(Text(note, "note") for note in plan_notes(answer)),
+        *_table(answer, found.table.loc[["measured", "replayed"]]),
+        Text(_backtest(answer, found), "note"),
     ]
-    counts = {
-        "left_out": (~can_replay(rows)).sum(),
-        "faults": sum(
-            ((r.unstable | r.uncached) & r.requests.counted).sum() for r, _ in found.runs
-        ),
-        "unlogged": sum((r.chats.unlogged & r.requests.counted).sum() for r, _ in found.runs),
-        "not_yours": policy.stable_prefix and (~prefix_changes.own_doing).sum(),
-        "no_breaks": policy.stable_prefix and prefix_changes.empty,
-        "already_caching": policy.caching_on and not any(r.uncached.any() for r in agents),
-        "no_dumps": policy.prune_ui and not any(r.prunable.any() for r in agents),
-        "no_subagents": policy.subagent_lifetime
-        and not policy.main_lifetime
-        and not any(r.requests.subagent.any() for r in agents),
-        "not_on_offer": any(
-            wanted and not any(r.offers(wanted).any() for r in agents) for wanted in lifetimes
-        ),
-        "not_followed": not followed,
-        "over_threshold": followed
-        and max(run.windows.max() for _, run in changed) > OVERSHOOT * threshold,
-        "restarts": pace.restarts,
-    }
-    for key, number in counts.items():
-        if number:
-            yield account.say(
-                f"whatif.{key}",
-                number=int(number),
-                requests=pace.requests,
-                apart=pace.requests_between,
-            )
-    for replay in agents if policy.moves_restarts else ():
-        yield from restart_notes(account, replay)
-    yield account.say(
-        "This assumes that the conversations would have gone the same way, and that any window "
-        "fits the model."
-    )
 
 
-def _blocks(answer: Answer, policy: Policy, agent: str | None, found: Comparison) -> list[Block]:
-    if found.table.empty:
-        return [
-            Text(
-                answer.say(
-                    "A replay needs single requests with a cache figure. This history has only "
-                    "turn sums, or no such figure."
-                )
-            )
-        ]
+def _policy_blocks(answer: Answer, found: Comparison) -> list[Block]:
     table = found.table
-    if table.T["baseline"].equals(table.T["replayed"]):
+    if table.loc["baseline"].equals(table.loc["replayed"]):
         table = table.drop("baseline")
-    backtest = Text(_backtest(answer, found), "note")
-    if policy == Policy():
-        small_print = (Text(note, "note") for note in plan_notes(answer))
-        return [
-            *plan_blocks(answer, private=True),
-            *small_print,
-            *_table(answer, table.iloc[:2]),
-            backtest,
-        ]
-    notes = (Text(note, "note") for note in dict.fromkeys(_caveats(answer, policy, agent, found)))
-    return [Text(_lead(answer, found)), *_table(answer, table), backtest, *notes]
+    notes = [
+        _backtest(answer, found),
+        *_baseline_notes(answer, found),
+        *_idle_notes(answer, found),
+        *_restart_notes(answer, found),
+        answer.say(SAME_CONVERSATIONS),
+    ]
+    return [
+        Text(_lead(answer, found)),
+        *_table(answer, table),
+        *(Text(note, "note") for note in dict.fromkeys(notes)),
+    ]
 
 
-def whatif(account: Account, **policy: Any) -> WhatIf:
-    """Replay the account under a policy. With none, the text is the plan.
+def whatif(
+    account: Account,
+    *,
+    no_summary: bool = False,
+    summary_at: float | None = None,
+    summary_every: int | None = None,
+    handoff_at: float | None = None,
+    summary_before_pause: float | None = None,
+    handoff_before_pause: float | None = None,
+    lifetime_minutes: float | None = None,
+    main_lifetime_minutes: float | None = None,
+    subagent_lifetime_minutes: float | None = None,
+    stable_prefix: bool = False,
+    caching_on: bool = False,
+    prune_ui: bool = False,
+    agent: str | None = None,
+    **new_remedies: Any,
+) -> WhatIf:
+    """Replay the account under a policy. Its parts combine. With none, the text is the plan.
 
-    The policies combine. In tokens: summary_at, handoff_at, summary_before_pause,
-    handoff_before_pause. In user messages: summary_every. In minutes: lifetime_minutes,
-    main_lifetime_minutes, subagent_lifetime_minutes. True or false: no_summary, prune_ui,
-    stable_prefix, caching_on. `agent` names the only source to change.
+    Parameters
+    ----------
+    account : Account
+    no_summary : bool
+        Never summarise.
+    summary_at : float, optional
+        Summarise when the prompt reaches so many tokens, in place of the logged summaries.
+    summary_every : int, optional
+        Summarise after so many user messages, in place of the logged summaries.
+    handoff_at : float, optional
+        Past so many tokens, write a note at the next turn and start a new chat.
+    summary_before_pause, handoff_before_pause : float, optional
+        Do so to a main chat of so many tokens before each pause that outlasts both an hour and the
+        cache.
+    lifetime_minutes, main_lifetime_minutes, subagent_lifetime_minutes : float, optional
+        Another cache lifetime, at its write price: for all chats, main chats or subagents.
+    stable_prefix, caching_on : bool
+        The diagnosed losses of that kind that you can act on do not happen.
+    prune_ui : bool
+        Each UI dump enters the conversation at its pruned size.
+    agent : str, optional
+        The only source to change, such as "codex".
+    **new_remedies
+        A row that you added to the table of remedies, by its name.
 
-    `saving` is simulated, in the chosen currency, with its `low` and `high`, and `share` is that
-    over the bill. `table` gives `cost`, `hit_rate`, `prompt_tokens`, `largest_window` and
-    `summarising_calls` for the rows measured, replayed (the backtest), baseline (what the policy is
-    compared with) and what_if; it is empty with nothing to replay. `hit_rate_error` and
-    `cost_error` are the backtest's, as shares.
+    Returns
+    -------
+    WhatIf
+        It shows itself in words, which are also its `text`. Money is in the chosen currency.
+
+        - `saving`, with its `low` and `high`, is simulated. `share` is the saving over the bill.
+        - `table` has `cost`, `hit_rate`, `prompt_tokens`, `largest_window` and `summarising_calls`.
+          Its rows are measured, replayed (the backtest), baseline (what the policy is compared
+          with) and what_if. It is empty if nothing can be replayed.
+        - `requests` has each replayed request, under its index in `account.requests`, with its
+          conversation's `number`, its `step` and its `time`. `baseline_window`,
+          `baseline_prompt_tokens`, `baseline_cached_tokens` and `baseline_cost` each have a
+          `what_if_` twin, and `saving` is the difference of the costs. The window is the request's
+          own prompt; the other three include a call that the replay adds to write a summary or a
+          note. `restart` is "summary" or "handoff" where the policy made one just before.
+        - `hit_rate_error` and `cost_error` are the backtest's, as shares, and `backtest_good` says
+          whether they are small.
+
+    Examples
+    --------
+    >>> found = acb.whatif(account, summary_at=80_000)
+    >>> round(found.saving, 2), round(float(found.requests.saving.sum()), 2)
+    (0.03, 0.03)
     """
+    named = {name: value for name, value in locals().items() if name in REMEDIES}
     answer = Answer.of(account)
     with errors_in(answer.settings.lang):
-        agent = policy.pop("agent", None)
-        chosen = policy_of(checked(policy))
-        found = compare_policy(answer, answer.replays, chosen, agent)
-    blocks = _blocks(answer, chosen, agent, found)
-    backtest, text = (
-        (found.hit_rate_error, found.cost_error, found.backtest_good),
-        as_text(blocks, TEXT_COLUMNS),
-    )
+        policy = policy_of(checked(named | new_remedies))
+        if not answer.replays:
+            return WhatIf([Text(answer.say(NOTHING_TO_REPLAY))])
+        found = Comparison(answer, policy, agent)
     return WhatIf(
-        found.table, *backtest, text, found.saving, found.share, blocks, found.low, found.high
+        blocks=_plan_blocks(answer, found) if policy == Policy() else _policy_blocks(answer, found),
+        saving=found.saving,
+        low=found.low,
+        high=found.high,
+        share=found.share,
+        table=found.table,
+        requests=found.requests,
+        hit_rate_error=found.hit_rate_error,
+        cost_error=found.cost_error,
+        backtest_good=found.backtest_good,
     )
