@@ -64,15 +64,7 @@ from acb.replay.policies import summary_policies
 from acb.screens import anchors, dump_bytes, pruning
 from acb.settings import Settings
 from acb.skills import InputError, prune
-from acb.stats.anatomy import (
-    conversation,
-    prompt_parts,
-    share_by_day,
-    slow_start,
-    tool_costs,
-    ui_dumps,
-    unused_tools,
-)
+from acb.stats.anatomy import conversation, prompt_parts
 from acb.stats.before_after import before_after, drop_began
 from acb.stats.bill import bill, breakdown, cache_share
 from acb.stats.context import context_costs
@@ -85,7 +77,7 @@ from acb.stats.length import (
     length_cuts,
     length_mix,
 )
-from acb.stats.rates import cache_decay, hit_rate, triggers
+from acb.stats.rates import cache_decay, hit_rate, share_by_day, triggers
 from acb.stats.summaries import around_summaries, compactions, summary_cost, summary_dip
 from acb.stats.thinking import (
     largest_messages,
@@ -94,6 +86,7 @@ from acb.stats.thinking import (
     think_shares,
     thinking_resent,
 )
+from acb.stats.tool_use import slow_start, tool_costs, ui_dumps, unused_tools
 
 if TYPE_CHECKING:
     from acb.notebook.sliders import HandoffSliders

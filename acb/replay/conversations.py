@@ -47,10 +47,6 @@ class Conversations:
         has_call = rows.index.isin(rows.summary_written)
         self.unlogged: Flags = requests.after_summary & requests.follows & ~has_call
 
-        # By conversation: its chat requests, its user's turns, and the requests that are counted
-        tallied = (requests.is_chat, self.may_stop, requests.counted)
-        self.tallies = np.array([np.bincount(requests.conversation, flags) for flags in tallied])
-
         # By chain: its first row, and one past its last. A branch comes after its parent.
         heads = rows.loc[rows.opens_chain, ["seq", "is_chat"]]
         heads["end"] = heads.index.to_series().shift(-1, fill_value=len(rows))
