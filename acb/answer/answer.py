@@ -20,7 +20,7 @@ from acb.replay.planner import Plan, make_plan
 from acb.replay.runs import Replay, replays
 from acb.stats.before_after import before_after
 from acb.stats.bill import bill, cache_share, statistics_screen
-from acb.stats.context import context_costs, prefix_cost
+from acb.stats.context import Context
 from acb.stats.length import length_mix
 from acb.stats.rates import ratio
 from acb.units import units
@@ -163,12 +163,17 @@ class Answer(Diagnosed):
         return float(self.bill.lost_tokens - self.lost_cost)
 
     @cached_property
+    def prompts(self) -> Context:
+        """The prompts taken apart, for `context`, `prefix_cost` and `costliest`."""
+        return Context.of(self)
+
+    @cached_property
     def context(self) -> pd.DataFrame:
-        return context_costs(self)
+        return self.prompts.costs()
 
     @cached_property
     def prefix_cost(self) -> float:
-        return prefix_cost(self)
+        return self.prompts.prefix_cost()
 
     @cached_property
     def spending(self) -> pd.DataFrame:
@@ -176,7 +181,7 @@ class Answer(Diagnosed):
 
     @cached_property
     def costliest(self) -> pd.DataFrame:
-        return spending.by_conversation(self, self.totals.cost)
+        return spending.by_conversation(self, self.prompts, self.totals.cost)
 
     @cached_property
     def costliest_source(self) -> str:

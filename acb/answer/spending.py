@@ -6,7 +6,7 @@ import pandas as pd
 
 from acb.account import Account
 from acb.stats.bill import breakdown
-from acb.stats.context import context_by_session
+from acb.stats.context import Context
 
 USUAL_WINDOW = 300  # minutes, for a limit whose window is not logged
 # The parts of the bill that `context_costs` does not split, and the kind that each counts under.
@@ -62,16 +62,16 @@ def largest_kinds(spending: pd.DataFrame, measure: str, top: int) -> pd.DataFram
     return parts.assign(share=parts.amount / parts.amount.sum())
 
 
-def _largest_parts(account: Account) -> pd.DataFrame:
+def _largest_parts(prompts: Context) -> pd.DataFrame:
     """By main conversation, what filled its prompts most."""
-    parts = context_by_session(account).dropna(subset="session")
+    parts = prompts.by_session().dropna(subset="session")
     parts["part_share"] = parts.tokens / parts.groupby("session").tokens.transform("sum")
     parts = parts.sort_values("tokens", ascending=False, kind="stable")
     largest = parts.drop_duplicates("session").set_index("session")
     return largest.rename(columns={"name": "tool"})[["kind", "tool", "part_share"]]
 
 
-def by_conversation(account: Account, whole_cost: float) -> pd.DataFrame:
+def by_conversation(account: Account, prompts: Context, whole_cost: float) -> pd.DataFrame:
     """The main conversations by number, costliest first, each with its subagents and side calls.
 
     Beside the columns of `breakdown`, each has its `share` of the cost, its `mean_prompt`, and the
@@ -81,7 +81,7 @@ def by_conversation(account: Account, whole_cost: float) -> pd.DataFrame:
     chats = chats.set_index("name").rename_axis("number")
     chats["share"] = chats.cost / whole_cost
     chats["mean_prompt"] = chats.prompt_tokens / chats.requests
-    return chats.join(_largest_parts(account))
+    return chats.join(_largest_parts(prompts))
 
 
 def hidden(table: pd.DataFrame, shown: pd.DataFrame) -> Hidden:
