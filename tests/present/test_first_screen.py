@@ -8,8 +8,12 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 import acb
+from acb.answer import Answer
+from acb.answer.spending import largest_kinds
 from acb.cli.options import print_json
+from acb.present.text.money import spending_table
 from acb.stats.groups import BY
+from acb.words import money
 from acb_gauge.table import width
 from tests.helpers import (
     ACB,
@@ -28,17 +32,17 @@ CLAUDE = "claude-sonnet-4-5"
 
 
 @pytest.mark.parametrize("lang", ["en", "zh"])
+@pytest.mark.slow
 def test_it_fits_and_leads_with_the_money_on_real_accounts(real_logs, lang, monkeypatch):
     monkeypatch.setenv("COLUMNS", "100")
     for name in "claude-skills", "claude-starcar", "codex-hk":
         lines = run("check", real_logs[name], "--lang", lang).splitlines()
-        assert (
-            len(lines) <= 30
-            and max(map(width, lines)) <= 100
-            and re.match(r"(Cost: |费用：)\$", lines[0])
-        )
+        assert len(lines) <= 30
+        assert max(map(width, lines)) <= 100
+        assert re.match(r"(Cost: |费用：)\$", lines[0])
 
 
+@pytest.mark.slow
 def test_a_limit_that_was_reached(real_logs):
     found = run_json("check", real_logs["codex-hk"], "--by", "day")
     assert sum(day["at_limit"] for day in found["breakdown"]) == 395
@@ -53,6 +57,7 @@ def test_a_limit_that_was_reached(real_logs):
     assert "weekly limit was reached" in run("check", real_logs["codex-hk"])
 
 
+@pytest.mark.slow
 def test_the_headline_count_is_that_of_every_breakdown(faulty):
     found = run_json("check", acb.FAULTY_SAMPLE)
     assert f"{found['requests']:,} requests" in run("check", acb.FAULTY_SAMPLE)
@@ -66,13 +71,13 @@ def test_the_headline_count_is_that_of_every_breakdown(faulty):
         )
 
 
-def test_the_parts_on_the_first_screen_add_up_to_the_cost():
-    shown = run("check", "--sample")
-    table = shown.partition("What the money went on")[2].partition("\n\n")[0]
-    amounts = [float(amount) for amount in re.findall(r"\$([\d.]+) +[\d.]+%", table)]
-    assert len(amounts) >= 3 and sum(amounts) == pytest.approx(
-        float(re.match(r"Cost: \$([\d.]+\d)", shown)[1]), abs=3e-4
-    )
+def test_the_parts_on_the_first_screen_add_up_to_the_cost(sample):
+    answer = Answer.of(sample)
+    parts = largest_kinds(answer.spending, "cost", top=4)
+    assert len(parts) == 4
+    assert parts.amount.sum() == pytest.approx(acb.misses(sample).cost.sum())
+    (table,) = spending_table(answer, top=4)
+    assert [cost for _, cost, _ in table.rows] == [money(cost, "USD") for cost in parts.amount]
 
 
 def test_by_size_hour_and_subagent():
@@ -91,8 +96,10 @@ def test_by_size_hour_and_subagent():
     assert found["subagent"] == {"main": 3, "Explore": 1, "subagent": 1}
 
 
+@pytest.mark.slow
 def test_by_history_and_no_private_name_with_details(tmp_path):
-    (tmp_path / "SECRET1").mkdir(), (tmp_path / "SECRET2").mkdir()
+    (tmp_path / "SECRET1").mkdir()
+    (tmp_path / "SECRET2").mkdir()
     one = table_file(
         tmp_path / "SECRET1", growing(3, model=CLAUDE, project="SECRETAPP", title="SECRETTITLE")
     )
@@ -105,28 +112,29 @@ def test_by_history_and_no_private_name_with_details(tmp_path):
         assert "SECRET" not in run(*asked) + run(*asked, "--json")
 
 
+@pytest.mark.slow
 def test_a_conversation_is_found_again_by_its_id(tmp_path):
     (tmp_path / "older").mkdir()
-    path, older = (
-        table_file(tmp_path, growing(3, start=900)),
-        table_file(tmp_path / "older", growing(2, name="b")),
-    )
+    path = table_file(tmp_path, growing(3, start=900))
+    older = table_file(tmp_path / "older", growing(2, name="b"))
     (chat_id,) = [row["short_id"] for row in run_json("check", path)["costliest"]]
-    assert f"#1 {chat_id} 2026-12-01 00:15" in run("check", path) and f"#2 {chat_id}" in run(
-        "check", path, older
-    )
+    assert f"#1 {chat_id} 2026-12-01 00:15" in run("check", path)
+    assert f"#2 {chat_id}" in run("check", path, older)
     for typed in chat_id, chat_id.upper(), "2", "#2":
         assert run_json("check", path, older, "--conversation", typed)["requests"] == 3
 
 
 @pytest.mark.parametrize(("option", "known"), [("--project", "app"), ("--conversation", "1")])
+@pytest.mark.slow
 def test_one_name_that_matches_nothing_among_several(option, known, tmp_path):
     done = process(
         ACB, "check", table_file(tmp_path, growing(3, project="app")), option, known, option, "77"
     )
-    assert done.returncode == 0 and "= 77, so that adds nothing" in done.stderr
+    assert done.returncode == 0
+    assert "= 77, so that adds nothing" in done.stderr
 
 
+@pytest.mark.slow
 def test_only_prices_that_were_used_are_shared_and_the_others_are_noted(tmp_path):
     (tmp_path / "acb.toml").write_text(
         "[prices.m]\ninput = 1\n[prices.SECRET]\ninput = 2\n", encoding="utf-8"
@@ -145,6 +153,7 @@ def test_a_price_under_a_dotted_name_is_told_to_quote_it(tmp_path):
         acb.load(acb.SAMPLE)
 
 
+@pytest.mark.slow
 def test_polling_is_a_line_of_its_own(tmp_path):
     path = table_file(tmp_path, growing(4, polling=[False, True, True, False]))
     (tmp_path / "acb.toml").write_text("[prices.m]\ninput = 1\ncached = 0.1\n", encoding="utf-8")
@@ -185,6 +194,7 @@ def test_a_saved_time_is_read_again(tmp_path):
 @pytest.mark.parametrize(
     ("zone", "day", "hours"), [("UTC+8", "2026-11-01", 24), ("America/Santiago", "2026-09-06", 23)]
 )
+@pytest.mark.slow
 def test_a_day_starts_at_one_time_for_since_and_for_by(zone, day, hours, tmp_path):
     start = datetime.fromisoformat(f"{day}T00:00Z").timestamp() - 86_400 - START
     path = table_file(tmp_path, growing(144, gap=1800, start=start))
@@ -201,13 +211,15 @@ def test_json_carries_a_cut_emoji(capsys):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="/dev/full is Linux's")
+@pytest.mark.slow
 def test_a_full_standard_output_gets_a_message():
     done = process("sh", "-c", '"$0" breakeven --drop 1 --steps 1 --after 1 >/dev/full', ACB)
-    assert (
-        done.returncode == 1 and "No space left" in done.stderr and "Traceback" not in done.stderr
-    )
+    assert done.returncode == 1
+    assert "No space left" in done.stderr
+    assert "Traceback" not in done.stderr
 
 
+@pytest.mark.slow
 def test_the_whole_answer_gives_a_healthy_cache_after_the_money():
     shown = run("check", "--sample", "--details")
     assert (

@@ -113,6 +113,7 @@ def long_chat(name, requests):
 
 
 @pytest.mark.parametrize("given", [["a", "b"], ["b", "a"], ["."]])
+@pytest.mark.slow
 def test_the_step_is_for_the_home_that_costs_most(tmp_path, given):
     for home, requests in ("a", 150), ("b", 2):
         long_chat(home, requests).write(tmp_path / home / "projects" / "-home-me-shop")
@@ -124,10 +125,12 @@ def test_the_step_is_for_the_home_that_costs_most(tmp_path, given):
 
 
 @pytest.mark.parametrize("folder", ["tmp", "projects", "sessions", "projects/blog"])
+@pytest.mark.slow
 def test_another_programs_settings_are_not_the_agents(tmp_path, folder):
     write_lines(tmp_path / "site" / folder / "chat.jsonl", long_chat("a", 150).lines)
     (tmp_path / "site" / "settings.json").write_text(
         json.dumps({"theme": "dark"}), encoding="utf-8"
     )
     shown = run("whatif", tmp_path / "site")
-    assert "~/.claude/settings.json" in shown and str(tmp_path) not in shown
+    assert "~/.claude/settings.json" in shown
+    assert str(tmp_path) not in shown

@@ -32,33 +32,32 @@ def pausing(version="2.1.250", gap=600, **columns):
 )
 def test_the_lifetime_setting_is_that_of_the_version_and_the_chat(version, subagent, said):
     found = remedy(pausing(version, subagent=subagent), "expired")
-    assert said in found and "would have saved more than it costs" in found
+    assert said in found
+    assert "would have saved more than it costs" in found
 
 
 def test_a_lifetime_that_the_plan_does_not_advise_is_not_promised():
     rows = claude_code(growing(40, {1: 0, 2: 0, 3: 0}, step=100, model=CLAUDE))
-    rows["time"] += [
-        600 * min(position, 3) for position in range(40)
-    ]  # it pauses in the earlier half alone
-    assert acb.plan(account(rows)).empty and "the replay cannot confirm" in remedy(rows, "expired")
-    assert (
-        not acb.misses(account(rows)).can_act.any() and acb.check(account(rows)).fixable_share == 0
-    )
+    # It pauses in the earlier half alone.
+    rows["time"] += [600 * min(position, 3) for position in range(40)]
+    assert acb.plan(account(rows)).empty
+    assert "the replay cannot confirm" in remedy(rows, "expired")
+    assert not acb.misses(account(rows)).can_act.any()
+    assert acb.check(account(rows)).fixable_share == 0
 
 
 def test_an_expiry_is_yours_to_act_on_when_the_plan_advises_its_remedy():
     mine = account(pausing())
-    assert (
-        list(acb.misses(mine).can_act) == [False] + [True] * 11
-        and acb.check(mine).verdict == "fixable"
-    )
+    assert list(acb.misses(mine).can_act) == [False] + [True] * 11
+    assert acb.check(mine).verdict == "fixable"
 
 
 def test_a_switch_after_a_short_pause_is_not_told_that_no_cache_lasts_so_long():
     said = remedy(
         claude_code(growing(2, {1: 0}, model=[CLAUDE, "claude-opus-4-6"], gap=410)), "expired"
     )
-    assert "model or its settings changed too" in said and "outlasted" not in said
+    assert "model or its settings changed too" in said
+    assert "outlasted" not in said
 
 
 def test_one_upgrade_is_advised_to_one_version():
@@ -67,9 +66,8 @@ def test_one_upgrade_is_advised_to_one_version():
         [block for blocks in sections(account(pausing("2.1.50"))).values() for block in blocks],
         1000,
     )
-    assert (
-        set(re.findall(r"(?:to) (2\.1\.\d+)", shown)) == {"2.1.242"} and "Also upgrade" not in shown
-    )
+    assert set(re.findall(r"(?:to) (2\.1\.\d+)", shown)) == {"2.1.242"}
+    assert "Also upgrade" not in shown
 
 
 def test_an_upgrade_with_no_saving_is_a_note_under_the_plan():
@@ -83,19 +81,17 @@ def test_an_upgrade_with_no_saving_is_a_note_under_the_plan():
 def test_a_lifetime_that_costs_more_than_it_saves_is_not_yours_to_act_on():
     rows = claude_code(growing(12, {1: 0}, start_tokens=5000, step=10_000, model=CLAUDE))
     rows.loc[1:, "time"] += 600
-    assert not acb.misses(account(rows)).can_act.any() and remedy(rows, "expired").startswith(
-        "Leave it"
-    )
+    assert not acb.misses(account(rows)).can_act.any()
+    assert remedy(rows, "expired").startswith("Leave it")
 
 
 def test_a_long_pause_is_nothing_to_report():
     mine = account(pausing(gap=7200))
-    result, said = acb.check(mine), remedy(pausing(gap=7200), "expired")
-    assert (
-        result.verdict == "fine"
-        and "nobody's fault" in result.sentence
-        and "report" not in result.sentence + said
-    )
+    result = acb.check(mine)
+    said = remedy(pausing(gap=7200), "expired")
+    assert result.verdict == "fine"
+    assert "nobody's fault" in result.sentence
+    assert "report" not in result.sentence + said
 
 
 def test_codex_has_no_lifetime_to_ask_for():
@@ -114,7 +110,5 @@ def test_an_upgrade_is_advised_only_until_it_is_made(versions, said, can_act):
     rows = claude_code(
         growing(5, {3: 0}, model=CLAUDE, events=["", "", "", "resume", ""], version=versions)
     )
-    assert (
-        said in remedy(rows, "prefix_changed")
-        and acb.misses(account(rows)).can_act.any() == can_act
-    )
+    assert said in remedy(rows, "prefix_changed")
+    assert acb.misses(account(rows)).can_act.any() == can_act

@@ -4,6 +4,7 @@ counted."""
 import pytest
 
 import acb
+from acb.answer import Answer
 from acb.present.text.money import conversation_reason, cost_sentence
 from tests.helpers import Phone, account, chat, run_json
 
@@ -35,10 +36,11 @@ def test_every_count_is_of_requests(before_ledger):
 
 def test_so_is_every_sentence(before_ledger):
     assert "2 conversations, 9 requests" in repr(before_ledger)
-    assert conversation_reason(before_ledger, 1).startswith(
-        "4 requests of 2,200 tokens"
-    )  # 9,000 / 4, rounded
-    assert "leaves out 5 unpriced requests" in cost_sentence(before_ledger)
+    answer = Answer.of(before_ledger)
+    assert answer.costliest.mean_prompt[1] == 9000 / 4
+    assert conversation_reason(answer, 1).startswith("4 requests of 2,200 tokens")
+    assert answer.coverage.unpriced_requests == 5
+    assert "leaves out 5 unpriced requests" in cost_sentence(answer)
 
 
 def test_a_sum_that_does_not_say_how_many_makes_the_count_a_floor():
