@@ -1,5 +1,7 @@
-"""Install or upgrade the Skills on the phone, from this folder. Standard library only; it uses no
-network."""
+"""Install or upgrade the Skills on the phone, from this folder.
+
+It needs only the standard library, and no network.
+"""
 
 import argparse
 import itertools
@@ -8,19 +10,27 @@ import tempfile
 from datetime import date
 from pathlib import Path
 
-if sys.version_info < (3, 11):  # noqa: UP036
-    sys.exit("Python 3.11 or later is needed. 需要 Python 3.11 或更高版本。\n[FAILED]")
 sys.dont_write_bytecode = True
 ROOT = Path(__file__).resolve().parent
 sys.path[:0] = map(str, [ROOT, *ROOT.glob("skills/*/scripts")])
 
-from acb.packing import SKILLS, Files, skill_files  # noqa: E402
-from acb.words import problem, say  # noqa: E402
-from acb_gauge.block import BLOCK  # noqa: E402
-from acb_gauge.errors import InputError, is_full, prepare_console, quiet_if_pipe_closes  # noqa: E402
-from acb_gauge.phone import OPERIT  # noqa: E402
-from acb_gauge.thresholds import PATROL, PATROL_LIMIT, read_thresholds, write_patrol_limit  # noqa: E402
+# ruff: noqa: E402 (the imports need that path, and all but the first need Python 3.11)
+from acb_gauge.words import LANGUAGES, Catalogue
 
+if sys.version_info < (3, 11):  # noqa: UP036
+    for language in LANGUAGES:
+        print(Catalogue(ROOT / "acb/words").say("Python 3.11 or later is needed.", language))
+    print("[FAILED]")
+    sys.exit(1)
+
+from acb.packing import SKILLS, Files, skill_files
+from acb.words import problem, say
+from acb_gauge.block import BLOCK
+from acb_gauge.errors import InputError, is_full, prepare_console, quiet_if_pipe_closes
+from acb_gauge.phone import OPERIT
+from acb_gauge.thresholds import PATROL, PATROL_LIMIT, read_thresholds, write_patrol_limit
+
+OURS = ("scripts/acb_", "agent_cache_boost-")  # how the names begin under which users add nothing
 REPLACED = "replaced_skills"  # beside skills/, where any folder counts as a Skill
 
 
@@ -38,24 +48,22 @@ def _text(content: bytes) -> str:
 
 
 def _with_users_part(new: Files, old: Files) -> Files:
-    """The new files, with the user's thresholds as they were typed, and any files that the user
-    added."""
-    files = {
-        name: old[name]
-        for name in old
-        if not name.startswith(("scripts/acb_", "agent_cache_boost-"))
-    } | new
+    """The new files, with the user's thresholds as typed, and any files that the user added."""
+    files = {name: content for name, content in old.items() if not name.startswith(OURS)}
+    files |= new
     manual = new["SKILL.md"].decode()
-    if (ours := BLOCK.search(manual)) and (theirs := BLOCK.search(_text(old.get("SKILL.md", b"")))):
+    ours = BLOCK.search(manual)
+    theirs = BLOCK.search(_text(old.get("SKILL.md", b"")))
+    if ours and theirs:
         files["SKILL.md"] = (manual[: ours.start(1)] + theirs[1] + manual[ours.end(1) :]).encode()
-    if PATROL in new and (limit := PATROL_LIMIT.search(_text(old.get(PATROL, b"")))):
+    limit = PATROL_LIMIT.search(_text(old.get(PATROL, b"")))
+    if limit and PATROL in new:
         files[PATROL] = write_patrol_limit(new[PATROL].decode(), int(limit[2])).encode()
     return files
 
 
 def _put(files: Files, folder: Path, operit: Path) -> None:
-    """Swap in a whole new folder. The old one may hold other edits, so it is moved aside, not
-    deleted."""
+    """Swap in a whole new folder. The old one may hold other edits, so it is moved aside."""
     with tempfile.TemporaryDirectory(prefix=".installing-", dir=operit) as drafts:
         draft = Path(drafts, folder.name)
         for name, content in files.items():
@@ -76,16 +84,33 @@ def _put(files: Files, folder: Path, operit: Path) -> None:
                 aside.rename(folder)
 
 
-def install(skill: str, operit: Path) -> str:
-    """What happened: installed, upgraded or current."""
+def install(skill: str, operit: Path, lang: str) -> bool:
+    """Install one Skill, and say so. True if it replaced another copy."""
     folder = operit / "skills" / skill
     old = _installed(folder)
     files = _with_users_part(skill_files(skill), old)
     if files == old:
-        return "current"
+        print(say("Up to date: {skill}", lang, skill=skill))
+        return False
     folder.parent.mkdir(parents=True, exist_ok=True)
     _put(files, folder, operit)
-    return "upgraded" if old else "installed"
+    print(say("Upgraded: {skill}" if old else "Installed: {skill}", lang, skill=skill))
+    return bool(old)
+
+
+def _cannot_install(operit: Path, error: OSError) -> InputError:
+    if is_full(error):
+        advice = problem("Free some space")
+    elif isinstance(error, PermissionError):
+        advice = problem("Let Operit access all files")
+    else:
+        advice = problem("Check that folder, or name another with --operit")
+    return problem(
+        "Cannot install in {folder}: {reason}. {advice}, then run this again.",
+        folder=operit,
+        reason=error,
+        advice=advice,
+    )
 
 
 def install_all(operit: Path, lang: str) -> None:
@@ -95,26 +120,13 @@ def install_all(operit: Path, lang: str) -> None:
             "Operit's folder with --operit.",
             folder=operit.parent,
         )
-    outcomes = set()
-    for skill in SKILLS:
-        try:
-            outcomes.add(outcome := install(skill, operit))
-        except OSError as error:
-            kind = (
-                "full"
-                if is_full(error)
-                else "denied"
-                if isinstance(error, PermissionError)
-                else "other"
-            )
-            raise problem(
-                "Cannot install in {folder}: {reason}. {advice}, then run this again.",
-                folder=operit,
-                reason=error,
-                advice=problem(f"install_{kind}"),
-            ) from None
-        print(say(f"install.{outcome}", lang, skill=skill))
-    if "upgraded" in outcomes:
+    try:
+        upgraded = [install(skill, operit, lang) for skill in SKILLS]
+    except BrokenPipeError:  # the reader left, which says nothing about the folder
+        raise
+    except OSError as error:
+        raise _cannot_install(operit, error) from None
+    if any(upgraded):
         print(
             say(
                 "Your thresholds are kept.\nThe old copies can be deleted:\n{folder}",
@@ -128,8 +140,8 @@ def install_all(operit: Path, lang: str) -> None:
         print(say("A threshold needs mending:\n{error}", lang, error=error.messages[lang]))
     print(
         say(
-            'They are under Packages > Skills.\nNow ask in a new chat:\n"Why is my cache hit rate '
-            'low?"',
+            "They are under Packages > Skills.\n"
+            'Now ask in a new chat:\n"Why is my cache hit rate low?"',
             lang,
         )
     )
@@ -137,7 +149,7 @@ def install_all(operit: Path, lang: str) -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--lang", choices=("en", "zh"), default="en")
+    parser.add_argument("--lang", choices=LANGUAGES, default="en")
     parser.add_argument(
         "--operit", type=Path, default=OPERIT, metavar="DIR", help=f"Operit's folder ({OPERIT})"
     )

@@ -16,7 +16,7 @@ DRAFT = ".draft-"
 def drafted(folder: Path) -> Iterator[Path]:
     """A place to write in. Its files move into `folder` only if the block ends well."""
     # Path.exists would raise under a folder that cannot be entered.
-    created = [place for place in (folder, *folder.parents) if not os.path.exists(place)]  # noqa: PTH110
+    created = [place for place in (folder, *folder.parents) if not os.path.exists(place)]
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=DRAFT, dir=folder) as draft:

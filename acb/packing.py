@@ -9,7 +9,7 @@ import io
 import re
 import tomllib
 import zipfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -22,26 +22,41 @@ if TYPE_CHECKING:
     from acb.settings import Settings
 
 SKILLS = ("conversation_handoff", "android_ui_automation", "cache_check")
-SKILL_SUFFIXES = (".md", ".py", ".json")
+TEXT_SUFFIXES = (".md", ".py", ".json")
 PLUGIN = "acb_plugin"  # the folder that `write_skills` writes beside the zips
 WRITTEN = f"{PLUGIN}/.written"  # the digests of what it wrote there last
 REPLACED = "replaced_skills"
-PLUGIN_ROOT, MARKETPLACE = "skills/conversation_handoff/", ".claude-plugin/marketplace.json"
+PLUGIN_ROOT = "skills/conversation_handoff"
+MARKETPLACE = ".claude-plugin/marketplace.json"
 # Operit lists every file of a Skill in the prompt, so it gets none that only the plugin needs.
 PLUGIN_ONLY = re.compile(
-    r"\.|hooks/|skills/|scripts/(cache_guard|acb_gauge/(guard|status|store))\.py"
+    r"\.|hooks/|skills/|scripts/(cache_guard|acb_gauge/(guard|status|store|unchecked))\.py"
 )
-HIDDEN = re.compile(r"__pycache__$|\.(?!(claude|codex)-plugin$)")
+NEVER_PACKED = re.compile(r"__pycache__$|.*\.po$|\.(?!(claude|codex)-plugin$)")
 Files = dict[str, bytes]  # by relative path
 
 
-def _read(folder: Path, under: str = "", suffixes: Iterable[str] | None = None) -> Files:
+def _read(folder: Path) -> Files:
     paths = (file.relative_to(folder) for file in folder.rglob("*") if file.is_file())
     return {
-        under + path.as_posix(): (folder / path).read_bytes()
+        path.as_posix(): (folder / path).read_bytes()
         for path in paths
-        if not any(map(HIDDEN.match, path.parts)) and (suffixes is None or path.suffix in suffixes)
+        if not any(map(NEVER_PACKED.match, path.parts))
     }
+
+
+def _read_skill(folder: Path) -> Files:
+    files = {}
+    for name, content in _read(folder).items():
+        if name.endswith(".mo"):
+            files[name] = content
+        elif name.endswith(TEXT_SUFFIXES):
+            files[name] = content.replace(b"\r\n", b"\n")  # git adds CR on Windows
+    return files
+
+
+def _under(folder: str, files: Files) -> Files:
+    return {f"{folder}/{name}": content for name, content in files.items()}
 
 
 def zipped(files: Mapping[str, bytes]) -> bytes:
@@ -57,74 +72,71 @@ def zipped(files: Mapping[str, bytes]) -> bytes:
 
 def _record(name: str, content: bytes) -> str:
     digest = base64.urlsafe_b64encode(hashlib.sha256(content).digest()).rstrip(b"=").decode()
-    return f'"{name}",sha256={digest},{len(content)}\n'
+    return f'"{name}",sha256={digest},{len(content)}'
+
+
+def _as_file(*lines: str) -> bytes:
+    return "".join(f"{line}\n" for line in lines).encode()
+
+
+def _wheel_contents() -> Files:
+    files = _under("acb", _read(Path(__file__).parent))
+    files |= _under("acb_files/data_samples", _read(FILES / "data_samples"))
+    files |= _under("acb_files/skills", _read_skill(FILES / "skills"))
+    for name in "pyproject.toml", "LICENSE", MARKETPLACE:
+        files[f"acb_files/{name}"] = (FILES / name).read_bytes()
+    for package in FILES.glob("skills/*/scripts/acb_*"):
+        files |= _under(package.name, _read_skill(package))
+    return files
 
 
 def _wheel() -> Files:
-    """acb without the notebooks, as a wheel. A phone has no build tools, and an installed copy no
-    source tree."""
+    """acb without the notebooks, as a wheel.
+
+    It is made by hand, since a phone has no build tools, and an installed copy no source tree.
+    """
     project = tomllib.loads((FILES / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-    files = _read(Path(__file__).parent, "acb/") | _read(
-        FILES / "data_samples", "acb_files/data_samples/"
-    )
-    files |= _read(FILES / "skills", "acb_files/skills/", SKILL_SUFFIXES)
-    files |= {
-        f"acb_files/{name}": (FILES / name).read_bytes()
-        for name in ("pyproject.toml", "LICENSE", MARKETPLACE)
-    }
-    for package in FILES.glob("skills/*/scripts/acb_*"):
-        files |= _read(package, f"{package.name}/", SKILL_SUFFIXES)
-    fields = [
-        "Metadata-Version: 2.1",
-        *(f"{name.title()}: {project[name]}" for name in ("name", "version", "requires-python")),
-        *(f"Requires-Dist: {needed}" for needed in project["dependencies"]),
-    ]
-    texts = {
-        "METADATA": fields,
-        "WHEEL": [
-            "Wheel-Version: 1.0",
-            "Generator: acb",
-            "Root-Is-Purelib: true",
-            "Tag: py3-none-any",
-        ],
-        "entry_points.txt": [
-            "[console_scripts]",
-            *(f"{name} = {call}" for name, call in project["scripts"].items()),
-        ],
-    }
     release = f"{project['name'].replace('-', '_')}-{project['version']}"
-    files |= {
-        f"{release}.dist-info/{name}": "\n".join([*lines, ""]).encode()
-        for name, lines in texts.items()
-    }
-    record = f"{release}.dist-info/RECORD"
-    files[record] = "".join(
-        [*(_record(*file) for file in sorted(files.items())), f"{record},,\n"]
-    ).encode()
+    info = f"{release}.dist-info"
+    files = _wheel_contents()
+    files[f"{info}/METADATA"] = _as_file(
+        "Metadata-Version: 2.1",
+        f"Name: {project['name']}",
+        f"Version: {project['version']}",
+        f"Requires-Python: {project['requires-python']}",
+        *(f"Requires-Dist: {needed}" for needed in project["dependencies"]),
+    )
+    files[f"{info}/WHEEL"] = _as_file(
+        "Wheel-Version: 1.0", "Generator: acb", "Root-Is-Purelib: true", "Tag: py3-none-any"
+    )
+    scripts = [f"{name} = {call}" for name, call in project["scripts"].items()]
+    files[f"{info}/entry_points.txt"] = _as_file("[console_scripts]", *scripts)
+    records = [_record(name, files[name]) for name in sorted(files)]
+    files[f"{info}/RECORD"] = _as_file(*records, f"{info}/RECORD,,")
     return {f"{release}-py3-none-any.whl": zipped(files)}
 
 
 def _source(skill: str, settings: "Settings | None") -> Files:
     """A Skill's whole folder, with the thresholds of `settings` where there are any."""
-    files = _read(FILES / "skills" / skill, suffixes=SKILL_SUFFIXES)
-    files = {
-        name: content.replace(b"\r\n", b"\n") for name, content in files.items()
-    }  # git adds CR on Windows
-    return (
-        files | with_thresholds(files, settings, settings.lang)
-        if settings and PATROL in files
-        else files
-    )
+    files = _read_skill(FILES / "skills" / skill)
+    if settings and PATROL in files:
+        files |= with_thresholds(files, settings, settings.lang)
+    return files
 
 
 def skill_files(skill: str, settings: "Settings | None" = None) -> Files:
     """A Skill's folder as the phone should have it."""
-    files = {
-        name: content
-        for name, content in _source(skill, settings).items()
-        if not PLUGIN_ONLY.match(name)
-    }
-    return files | _wheel() if skill == "cache_check" else files
+    whole = _source(skill, settings)
+    files = {name: content for name, content in whole.items() if not PLUGIN_ONLY.match(name)}
+    if skill == "cache_check":
+        files |= _wheel()
+    return files
+
+
+def _plugin_files(settings: "Settings") -> Files:
+    skill = _source("conversation_handoff", settings)
+    del skill[PATROL]  # a workflow of Operit's
+    return _under(PLUGIN_ROOT, skill) | {MARKETPLACE: (FILES / MARKETPLACE).read_bytes()}
 
 
 def _digest(content: bytes) -> str:
@@ -132,53 +144,56 @@ def _digest(content: bytes) -> str:
 
 
 def _keep_changed(folder: Path, new: Files) -> None:
-    """Move aside each file in the way that is not as it was written. An agent finds the new one by
-    its name."""
-    known = (
-        (folder / WRITTEN).read_text(encoding="ascii", errors="replace")
-        if (folder / WRITTEN).is_file()
-        else ""
-    )
-    aside = next(
-        place for number in count(1) if not (place := folder / REPLACED / str(number)).exists()
-    )
+    """Move aside each file in the way that is not as we wrote it.
+
+    The new file cannot take another name, since that is how an agent finds it.
+    """
+    record = folder / WRITTEN
+    known = record.read_text(encoding="ascii", errors="replace") if record.is_file() else ""
+    places = (folder / REPLACED / str(number) for number in count(1))
+    aside = next(place for place in places if not place.exists())
     for name, content in new.items():
-        if (
-            (file := folder / name).is_file()
-            and (held := file.read_bytes()) != content
-            and _digest(held) not in known
-        ):
+        file = folder / name
+        if not file.is_file():
+            continue
+        held = file.read_bytes()
+        if held != content and _digest(held) not in known:
             (aside / name).parent.mkdir(parents=True, exist_ok=True)
             file.rename(aside / name)
 
 
 def write_skills(out: str | Path = "skill_zips", settings: "Settings | None" = None) -> list[Path]:
-    """Write one zip per Skill into the folder `out`, for Operit to import, and give their paths.
+    """Write the Skills as zips for Operit, and the plugin for Claude Code and Codex.
 
-    Beside them, `acb_plugin` is the folder that Claude Code and Codex install the plugin from. The
-    thresholds are those of `settings`, by default those of acb.toml. A file that you changed is
-    moved to `replaced_skills`.
+    Parameters
+    ----------
+    out : str or Path
+        The folder to write in. The plugin is its folder `acb_plugin`. A file there that you
+        changed is first moved to `replaced_skills`.
+    settings : Settings, optional
+        Gives the hand-off thresholds, and the guard's language. By default, those of acb.toml.
+
+    Returns
+    -------
+    list of Path
+        One zip for each Skill.
+
+    Examples
+    --------
+    >>> [file.name for file in acb.write_skills("skill_zips", acb.Settings(messages_low=60))]
+    ['conversation_handoff.zip', 'android_ui_automation.zip', 'cache_check.zip']
     """
-    from acb.settings import read_settings
+    from acb.settings import read_settings  # it needs more than the standard library
 
-    folder, settings = Path(out).expanduser(), settings or read_settings()
-    plugin = {
-        PLUGIN_ROOT + name: content
-        for name, content in _source(SKILLS[0], settings).items()
-        if name != PATROL
-    }
-    plugin[MARKETPLACE] = (FILES / MARKETPLACE).read_bytes()
-    new = {f"{PLUGIN}/{name}": content for name, content in plugin.items()}
+    folder = Path(out).expanduser()
+    settings = settings or read_settings()
+    new = _under(PLUGIN, _plugin_files(settings))
     with errors_in(settings.lang), drafted(folder):
         for skill in SKILLS:
-            files = {
-                f"{skill}/{name}": content for name, content in skill_files(skill, settings).items()
-            }
-            new[f"{skill}.zip"] = zipped(files)
+            new[f"{skill}.zip"] = zipped(_under(skill, skill_files(skill, settings)))
         _keep_changed(folder, new)
-        for name, content in (
-            new | {WRITTEN: "\n".join(map(_digest, new.values())).encode()}
-        ).items():
+        new[WRITTEN] = "\n".join(map(_digest, new.values())).encode()
+        for name, content in new.items():
             with drafted((folder / name).parent) as draft:
                 (draft / Path(name).name).write_bytes(content)
     return [folder / f"{skill}.zip" for skill in SKILLS]

@@ -6,23 +6,26 @@ from acb_gauge.errors import (
     CLOSED_PIPE,
     InputError,
     errors_in,
+    in_each_language,
     is_full,
     prepare_console,
     reason,
     unreadable,
 )
 from acb_gauge.lines import one_line, width, wrap
-from acb_gauge.scoring import FLAGGED, Signals, points, verdict
+from acb_gauge.scoring import FLAGGED, VERDICT_NAMES, Signals, points, verdict, verdict_name
 from acb_gauge.thresholds import GUARD, LADDERS, NAMES, PATROL, Thresholds, with_thresholds
 from acb_gauge.tokens import DENSE, estimate_tokens, operit_tokens
-from acb_gauge.words import LANGUAGES, verdict_name
+from acb_gauge.words import LANGUAGES, Catalogue, phrase
 from acb_prune.anchors import CONTROL, prune
-from acb_prune.screen import DumpError, xml_of
+from acb_prune.screen import xml_of
+from acb_prune.words import DumpError
 
 __all__ = [
     "AGO",
     "CLOSED_PIPE",
     "CONTROL",
+    "Catalogue",
     "DENSE",
     "DumpError",
     "FLAGGED",
@@ -35,14 +38,17 @@ __all__ = [
     "SHARES",
     "Signals",
     "Thresholds",
+    "VERDICT_NAMES",
     "errors_in",
     "estimate_tokens",
     "first_and_last_day",
+    "in_each_language",
     "is_full",
     "number",
     "one_day",
     "one_line",
     "operit_tokens",
+    "phrase",
     "points",
     "prepare_console",
     "prune",

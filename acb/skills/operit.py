@@ -3,7 +3,6 @@
 from acb_gauge.backup import (
     STAMP,
     ZIP_ERRORS,
-    chunks,
     is_backup,
     newest,
     open_database,
@@ -38,7 +37,6 @@ __all__ = [
     "as_markup",
     "attribute",
     "check_schema",
-    "chunks",
     "columns",
     "ended_at",
     "find_source",

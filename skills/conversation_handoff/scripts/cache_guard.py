@@ -1,5 +1,4 @@
-"""The hook that warns before a cold cache is paid for again, and the status line. Run with
---help."""
+"""The hook that warns of a cold cache, and the status line. Run with --help."""
 
 import gc
 import os
@@ -13,8 +12,6 @@ if __name__ == "__main__":
         from acb_gauge.guard import main
 
         main(sys.argv[1:])
-    except (
-        Exception
-    ):  # a fault here must never stop the user's work, nor put text in the model's context
-        pass
+    except Exception:
+        pass  # a fault must never stop the user's work, nor put text in the model's context
     os._exit(0)  # all is written, and tidying up would take a tenth of the time

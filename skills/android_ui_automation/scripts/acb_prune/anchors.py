@@ -3,6 +3,7 @@
 from acb_prune.screen import Node, read_screen
 
 LONGEST = 200  # characters of one label
+LONGEST_BORROWED = 40
 PAGE = 10_000  # Operit returns at most 12,000 characters of output
 FLAGS = {
     "clickable": "c",
@@ -22,19 +23,32 @@ Box = tuple[int, int, int, int]
 
 class Anchor:
     def __init__(self, node: dict[str, str], flags: str, texts: list[str]) -> None:
-        self.node, self.flags, self.texts = node, flags, texts
+        self.node = node
+        self.flags = flags
+        self.texts = texts
         # A list does not take its rows' text: each row needs its own place.
         self.takes_text = not texts and "s" not in flags and "p" not in flags
-        self.borrowed = ""
+        self.borrowed = ""  # the first text within it, if that has an anchor of its own
 
     def label(self) -> str:
         name = self.node.get("resource-id", "").rpartition("/")[2]
-        label = (
-            " ".join(self.texts)
-            or self.borrowed
-            or _plain(self.node.get("hint") or name and f"#{name}")
-        )
-        return label if len(label) <= LONGEST else label[:LONGEST] + "…"
+        last_resort = self.node.get("hint") or (f"#{name}" if name else "")
+        return _cut(" ".join(self.texts) or self.borrowed or _plain(last_resort), LONGEST)
+
+    def absorb(self, texts: list[str], flags: str) -> bool:
+        """Take in the texts of a node within this control. False if they need their own anchor."""
+        new = [text for text in texts if text not in self.texts]
+        has_room = len(" ".join(self.texts)) + len(" ".join(new)) < LONGEST
+        if "s" in self.flags or (new and not (self.takes_text and has_room)):
+            return False
+        self.texts += new
+        if "t" in flags and "t" not in self.flags:
+            self.flags += "t"
+        return True
+
+
+def _cut(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[:limit] + "…"
 
 
 def _plain(text: str) -> str:
@@ -59,39 +73,34 @@ def _flags(node: dict[str, str]) -> str:
         if "password" not in node:  # this kind of dump does not say, so go by the field's name
             name = (node.get("resource-id", "") + node.get("content-desc", "")).lower()
             node["password"] = str(any(word in name for word in ("passw", "pwd", "密码"))).lower()
-    elif node["class"].endswith(
-        ("SeekBar", "RatingBar", "Slider")
-    ):  # dragged, so no dump calls it clickable
-        node["range"] = "true"
+    elif node["class"].endswith(("SeekBar", "RatingBar", "Slider")):
+        node["range"] = "true"  # it is dragged, so no dump calls it clickable
     flags = "".join([letter for name, letter in FLAGS.items() if node.get(name) == "true"])
     return flags + "d" if node.get("enabled") == "false" else flags
 
 
 def _visible(node: dict[str, str], window: Box) -> bool:
     left, top, right, bottom = box(node["bounds"])
-    if (
-        right <= left
-        or bottom <= top
-        or "false" in (node.get("visible-to-user"), node.get("displayed"))
-    ):
+    if right <= left or bottom <= top:
         return False
-    if (
-        "enabled" in node or window[2] <= window[0]
-    ):  # uiautomator and Appium leave out what is off screen
+    if "false" in (node.get("visible-to-user"), node.get("displayed")):
+        return False
+    # uiautomator and Appium, whose nodes have `enabled`, leave out what is off screen.
+    if "enabled" in node or window[2] <= window[0]:
         return True
     return left < window[2] and top < window[3] and right > window[0] and bottom > window[1]
 
 
 def _texts(node: dict[str, str]) -> list[str]:
-    text, description = node.get("text", ""), node.get("content-desc", "")
+    text = node.get("text", "")
+    description = node.get("content-desc", "")
     if not text and not description:
         return []
-    text, description = _plain(text), _plain(description)
-    return (
-        [text, description]
-        if text not in description and description not in text
-        else [max(text, description, key=len)]
-    )
+    text = _plain(text)
+    description = _plain(description)
+    if text in description or description in text:
+        return [max(text, description, key=len)]
+    return [text, description]
 
 
 def find_anchors(nodes: list[Node]) -> list[Anchor]:
@@ -101,7 +110,8 @@ def find_anchors(nodes: list[Node]) -> list[Anchor]:
     window: Box = 0, 0, 0, 0
     for depth, node in nodes:
         if root_depth is None or depth <= root_depth:
-            root_depth, window = depth, box(node["bounds"])
+            root_depth = depth
+            window = box(node["bounds"])
         while controls and controls[-1][0] >= depth:
             controls.pop()
         flags = _flags(node)
@@ -111,21 +121,14 @@ def find_anchors(nodes: list[Node]) -> list[Anchor]:
         is_control = not CONTROL.isdisjoint(flags)
         if not (is_control or texts) or not _visible(node, window):
             continue
-        around = controls[-1][1] if controls else None
-        if around and not is_control and "x" not in flags:
-            joined = " ".join(around.texts)
-            new = [text for text in texts if text not in around.texts]
-            if "s" not in around.flags and (
-                not new or around.takes_text and len(joined) + len(" ".join(new)) < LONGEST
-            ):
-                around.texts += new
-                around.flags += "t" if "t" in flags and "t" not in around.flags else ""
-                continue
+        is_only_text = not is_control and "x" not in flags
+        if is_only_text and controls and controls[-1][1].absorb(texts, flags):
+            continue
         anchors.append(Anchor(node, flags, texts))
         for _, outer in reversed(controls) if texts else ():
             if outer.borrowed or not outer.takes_text:
                 break
-            outer.borrowed = texts[0] if len(texts[0]) <= 40 else texts[0][:40] + "…"
+            outer.borrowed = _cut(texts[0], LONGEST_BORROWED)
         if is_control:
             controls.append((depth, anchors[-1]))
     return anchors
@@ -145,9 +148,8 @@ def pages(lines: list[str]) -> list[list[str]]:
     result: list[list[str]] = [[]]
     size = 0
     for line in lines:
-        length = (
-            len(line.encode("utf-16-le", "replace")) // 2 + 2
-        )  # as Android counts, with a terminal's CR LF
+        # As Android counts, with a terminal's CR LF.
+        length = len(line.encode("utf-16-le", "replace")) // 2 + 2
         if size + length > PAGE:
             result.append([])
             size = 0

@@ -1,5 +1,7 @@
-"""The command line of ui_prune.py and `acb prune`. It does without argparse, which takes longer
-than pruning."""
+"""The command line of ui_prune.py and `acb prune`.
+
+It does without argparse, which takes longer to import than a screen takes to prune.
+"""
 
 import codecs
 import io
@@ -8,9 +10,11 @@ import sys
 from contextlib import suppress
 
 from acb_prune.anchors import pages, prune
-from acb_prune.screen import MAX_BYTES, DumpError
+from acb_prune.screen import MAX_BYTES
+from acb_prune.words import LANGUAGES, DumpError, problem, say
 
-HELP = """usage: ui_prune.py [DUMP] [--stats] [--page N] [--json] [--lang en|zh]
+USAGE = "ui_prune.py [DUMP] [--stats] [--page N] [--json] [--lang en|zh]"
+HELP = f"""usage: {USAGE}
 
 Prune an Android UI dump (a file, or standard input) to one line per anchor:
   index|class|label|[l,t][r,b]|flags
@@ -30,15 +34,13 @@ def _read(path: str) -> bytes:
         with open(sys.stdin.fileno() if path == "-" else path, "rb") as file:
             dump = file.read(MAX_BYTES + 1)
     except OSError as error:
-        raise DumpError(
-            f"Cannot read {path}: {error.strerror}. Dump the screen to that file first.",
-            f"无法读取 {path}（{error.strerror}）。请先把界面导出到这个文件。",
+        raise problem(
+            "Cannot read {path}: {why}. Dump the screen to that file first.",
+            path=path,
+            why=error.strerror,
         ) from None
     if len(dump) > MAX_BYTES:
-        raise DumpError(
-            f"The dump is larger than the limit of {MAX_BYTES >> 20} MB.",
-            f"界面树超过了 {MAX_BYTES >> 20} MB 的上限。",
-        )
+        raise problem("The dump is larger than the limit of {limit} MB.", limit=MAX_BYTES >> 20)
     return dump
 
 
@@ -52,10 +54,9 @@ def _prune(dump: bytes) -> list[str]:
             lines = prune(dump.decode("utf-8-sig", "replace"))
             if "\ufffd" not in "".join(lines):
                 return lines
-        raise DumpError(
-            "The dump is cut off, or is not UTF-8 text. Dump it again, or save it with the "
-            "encoding UTF-8.",
-            "界面树被截断，或不是 UTF-8 文本。请重新导出，或用 UTF-8 编码保存。",
+        raise problem(
+            "The dump is cut off, or is not UTF-8 text. "
+            "Dump it again, or save it with the encoding UTF-8."
         ) from None
     return prune(text)
 
@@ -65,58 +66,66 @@ def _take(words: list[str], option: str, default: str) -> str:
     value = default
     while option in words:
         at = words.index(option)
-        value, words[at : at + 2] = "".join(words[at + 1 : at + 2]), []
+        value = words[at + 1] if at + 1 < len(words) else ""
+        del words[at : at + 2]
     return value
 
 
-def _run(words: list[str], lang: str) -> None:
-    def note(english: str, chinese: str) -> None:
-        """Notes go to standard error, so that every line of output has five fields."""
-        print(chinese if lang == "zh" else english, file=sys.stderr)
+def _note(sentence: str) -> None:
+    """Notes go to standard error, so that every line of output has five fields."""
+    print(sentence, file=sys.stderr)
 
-    if lang not in ("en", "zh"):
-        raise DumpError("--lang is en or zh.", "--lang 只能是 en 或 zh。")
+
+def _print_page(lines: list[str], typed: str, lang: str) -> None:
+    paged = pages(lines)
+    number = int(typed[:9]) if typed.isdecimal() else 0
+    if not 1 <= number <= len(paged):
+        raise problem("--page needs a number from 1 to {last}.", last=len(paged))
+    print("".join(line + "\n" for line in paged[number - 1]), end="", flush=True)
+    if not lines:
+        _note(say("The screen shows no text and no control. Try a screenshot.", lang))
+    if number < len(paged):
+        _note(
+            say(
+                "Page {number} of {last}. For more, run again with --page {next}.",
+                lang,
+                number=number,
+                last=len(paged),
+                next=number + 1,
+            )
+        )
+
+
+def _run(words: list[str], lang: str) -> None:
+    if lang not in LANGUAGES:
+        raise problem("--lang is en or zh.")
     page = _take(words, "--page", "1")
     paths = [word for word in words if word not in ("--stats", "--json")]
-    if (
-        len(paths) > 1
-        or any(word.startswith("--") for word in paths)
-        or (not paths and sys.stdin.isatty())
-    ):
-        usage = HELP.partition("\n")[0]
-        raise DumpError(usage, usage.replace("usage: ", "用法："))
+    has_unknown_option = any(word.startswith("--") for word in paths)
+    if len(paths) > 1 or has_unknown_option or (not paths and sys.stdin.isatty()):
+        raise problem("usage: {usage}", usage=USAGE)
     dump = _read(paths[0] if paths else "-")
     lines = _prune(dump)
-    before, after = len(dump), sum(len(line.encode(errors="replace")) + 1 for line in lines)
+    before = len(dump)
+    after = sum(len(line.encode(errors="replace")) + 1 for line in lines)
     saving = 1 - after / before
     if "--json" in words:
         import json
 
-        print(
-            json.dumps({"anchors": lines, "bytes": before, "pruned_bytes": after, "saving": saving})
-        )
+        values = {"anchors": lines, "bytes": before, "pruned_bytes": after, "saving": saving}
+        print(json.dumps(values))
         return
-    paged = pages(lines)
-    number, last = int(page[:9]) if page.isdecimal() else 0, len(paged)
-    if not 1 <= number <= last:
-        raise DumpError(
-            f"--page needs a number from 1 to {last}.", f"--page 需要 1 到 {last} 之间的数。"
-        )
-    print("".join(line + "\n" for line in paged[number - 1]), end="", flush=True)
-    if not lines:
-        note(
-            "The screen shows no text and no control. Try a screenshot.",
-            "这一屏没有文字，也没有控件。请试试截图。",
-        )
-    if number < last:
-        note(
-            f"Page {number} of {last}. For more, run again with --page {number + 1}.",
-            f"第 {number} 页，共 {last} 页。加 --page {number + 1} 再运行可看下一页。",
-        )
+    _print_page(lines, page, lang)
     if "--stats" in words:
-        note(
-            f"{len(lines)} anchors, {before:,} -> {after:,} bytes, {saving:.1%} less",
-            f"{len(lines)} 个锚点，{before:,} -> {after:,} 字节，减少 {saving:.1%}",
+        _note(
+            say(
+                "{anchors} anchors, {before:,} -> {after:,} bytes, {saving:.1%} less",
+                lang,
+                anchors=len(lines),
+                before=before,
+                after=after,
+                saving=saving,
+            )
         )
 
 
@@ -133,12 +142,13 @@ def main(arguments: list[str], lang: str = "en") -> int:
     ]
     lang = _take(words, "--lang", lang)
     try:
-        print(HELP) if {"-h", "--help"} & set(words) else _run(words, lang)
+        if {"-h", "--help"} & set(words):
+            print(HELP)
+        else:
+            _run(words, lang)
         sys.stdout.flush()
     except DumpError as error:
-        print(
-            f"错误：{error.messages['zh']}" if lang == "zh" else f"Error: {error}", file=sys.stderr
-        )
+        _note(say("Error: {why}", lang, why=error.messages.get(lang, error)))
         return 1
     except BrokenPipeError:  # a reader such as `head` left early
         for stream in sys.stdout, sys.stderr:

@@ -4,6 +4,8 @@ import re
 from itertools import islice
 from xml.parsers import expat
 
+from acb_prune.words import problem
+
 Node = tuple[int, dict[str, str]]  # depth, and attributes under uiautomator's names
 MAX_BYTES = 32 << 20
 MAX_DEPTH = 1000
@@ -11,17 +13,12 @@ MAX_RESULTS = 1000  # lines that are tried as a tool's JSON result
 CHUNK = 1 << 16
 # A phone may print anything around a dump: a stack trace with `<init>`, warnings, a prompt. These
 # find its start.
-XML = r"""<(?:hierarchy|displays|node)\b[^<>]*>\s*<|<[A-Za-z][\w.$:-]*\s[^<]*?\bbounds\s*=\s*["']"""
+XML = (
+    r"<(?:hierarchy|displays|node)\b[^<>]*>\s*<"
+    r"""|<[A-Za-z][\w.$:-]*\s[^<]*?\bbounds\s*=\s*["']"""
+)
 TREE = r"(?ms)^ *[▶◢] \[[^\]\n]{0,200}\](?:(?!^ *[▶◢] \[).)*?⮞ \["
 RESULT = r'(?m)^[ \t]*(?=\{\s*")'
-
-
-class DumpError(ValueError):
-    """The dump cannot be used. The message names the cause and what to do."""
-
-    def __init__(self, english: str = "", chinese: str = "") -> None:
-        super().__init__(english)
-        self.messages = {"en": english, "zh": chinese or english}
 
 
 class _Closed(Exception):
@@ -29,25 +26,22 @@ class _Closed(Exception):
 
 
 def _mend(reference: re.Match[str]) -> str:
-    """Some Android versions write emoji as surrogate pairs, and control characters, which XML
-    forbids."""
+    """Some Android versions write control characters and halves of emoji, which XML forbids."""
     units = "".join(chr(int(number)) for number in re.findall(r"\d+", reference[0]))
     text = units.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     return "".join(" " if character < " " else character for character in text)
 
 
 def _read_element(dump: bytes, position: int, nodes: list[Node]) -> int:
-    """Add the nodes of the element that starts at `position`, and say where to look for the
-    next."""
+    """Add the nodes of the element at `position`, and say where to look for the next."""
     depth = 0
 
     def start(tag: str, attributes: dict[str, str]) -> None:
         nonlocal depth
         depth += 1
         if depth > MAX_DEPTH:
-            raise DumpError(
-                f"The dump is nested deeper than the limit of {MAX_DEPTH} levels.",
-                f"界面树的嵌套超过了 {MAX_DEPTH} 层的上限。",
+            raise problem(
+                "The dump is nested deeper than the limit of {limit} levels.", limit=MAX_DEPTH
             )
         if "bounds" in attributes and tag not in ("window", "hierarchy"):
             attributes.setdefault("class", tag)
@@ -60,7 +54,8 @@ def _read_element(dump: bytes, position: int, nodes: list[Node]) -> int:
             raise _Closed(parser.CurrentByteIndex)
 
     parser = expat.ParserCreate()
-    parser.StartElementHandler, parser.EndElementHandler = start, end
+    parser.StartElementHandler = start
+    parser.EndElementHandler = end
     try:
         for at in range(position, len(dump), CHUNK):
             parser.Parse(dump[at : at + CHUNK])
@@ -68,9 +63,8 @@ def _read_element(dump: bytes, position: int, nodes: list[Node]) -> int:
     except _Closed as closed:
         position += max(1, closed.args[0])
     except expat.ExpatError as error:
-        raise DumpError(
-            f"The XML is cut off or damaged ({error}). Dump the screen again.",
-            f"XML 被截断或已损坏（{error}）。请重新导出界面。",
+        raise problem(
+            "The XML is cut off or damaged ({why}). Dump the screen again.", why=error
         ) from None
     return position
 
@@ -78,14 +72,13 @@ def _read_element(dump: bytes, position: int, nodes: list[Node]) -> int:
 def _from_xml(text: str) -> list[Node]:
     """Every window, whatever stands between them."""
     if "<!ENTITY" in text:
-        raise DumpError(
-            "The dump declares entities, which no UI dump does. Dump the screen again.",
-            "文件里声明了 XML 实体，界面树不会这样。请重新导出界面。",
-        )
+        raise problem("The dump declares entities, which no UI dump does. Dump the screen again.")
     if "&#" in text:
         text = re.sub(r"(?:&#(?:5[5-7]\d{3}|[12]?\d|3[01]);)+", _mend, text)
     nodes: list[Node] = []
-    dump, position, root = text.encode(errors="surrogatepass"), 0, re.compile(XML.encode())
+    dump = text.encode(errors="surrogatepass")
+    root = re.compile(XML.encode())
+    position = 0
     while found := root.search(dump, position):
         position = _read_element(dump, found.start(), nodes)
     return nodes
@@ -102,10 +95,12 @@ def _from_tree(text: str) -> list[Node]:
         node = {"class": kind, "bounds": bounds.partition("\n")[0].strip()}
         before, found, name = values.rpartition("ID: ")
         if found and not name.endswith('" '):
-            values, node["resource-id"] = before, name.strip()
+            node["resource-id"] = name.strip()
+            values = before
         before, found, description = (" " + values).rpartition(' D: "')
         if found and (not before or before.endswith('"')):
-            values, node["content-desc"] = before.strip(), description.rstrip()[:-1]
+            node["content-desc"] = description.rstrip()[:-1]
+            values = before.strip()
         node["text"] = values.strip()[4:-1]
         node["clickable"] = str(mark == "▶").lower()
         node["scrollable"] = str(kind.endswith(("ScrollView", "RecyclerView", "ListView"))).lower()
@@ -115,18 +110,21 @@ def _from_tree(text: str) -> list[Node]:
 
 def _start(text: str) -> tuple[int, bool]:
     """Where the first dump starts, else the text's end; and whether it is Operit's text tree."""
-    xml, tree = re.search(XML, text), re.search(TREE, text) if "⮞" in text else None
-    return min(
-        (xml.start() if xml else len(text), False), (tree.start() if tree else len(text), True)
-    )
+    xml = re.search(XML, text)
+    tree = re.search(TREE, text) if "⮞" in text else None
+    xml_start = xml.start() if xml else len(text)
+    if tree and tree.start() < xml_start:
+        return tree.start(), True
+    return xml_start, False
 
 
 def _unwrapped(text: str) -> str:
     """The dump inside a tool's JSON result, if it comes in one."""
-    start, broken = _start(text)[0], False
-    for line in (
-        islice(re.finditer(RESULT, text[:start]), MAX_RESULTS) if "{" in text[:start] else ()
-    ):
+    start, _ = _start(text)
+    if "{" not in text[:start]:
+        return text
+    broken = False
+    for line in islice(re.finditer(RESULT, text[:start]), MAX_RESULTS):
         import json
 
         try:
@@ -138,10 +136,7 @@ def _unwrapped(text: str) -> str:
         if isinstance(inner, str) and _start(inner)[0] < len(inner):
             return inner
     if broken and start == len(text):
-        raise DumpError(
-            "The JSON is cut off or damaged. Save the tool's whole result.",
-            "JSON 被截断或已损坏。请保存工具的完整结果。",
-        )
+        raise problem("The JSON is cut off or damaged. Save the tool's whole result.")
     return text
 
 
@@ -154,15 +149,11 @@ def xml_of(text: str) -> str | None:
 def read_screen(text: str) -> list[Node]:
     """Nodes in document order."""
     if not (text := text.removeprefix("\ufeff").strip()):
-        raise DumpError(
-            "The dump is empty. Dump the screen again once it has stopped moving.",
-            "界面树是空的。请等界面不再变化后重新导出。",
-        )
+        raise problem("The dump is empty. Dump the screen again once it has stopped moving.")
     text = _unwrapped(text.replace("\r\n", "\n").replace("\r", "\n"))
     start, is_tree = _start(text)
     if nodes := _from_tree(text[start:]) if is_tree else _from_xml(text):
         return nodes
-    raise DumpError(
-        "No UI nodes found. Pass uiautomator, accessibility or Appium XML, or Operit's page text.",
-        "没有找到界面节点。请提供 uiautomator、无障碍或 Appium 的 XML，或 Operit 的页面文本。",
+    raise problem(
+        "No UI nodes found. Pass uiautomator, accessibility or Appium XML, or Operit's page text."
     )

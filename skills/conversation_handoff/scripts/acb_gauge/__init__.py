@@ -1,2 +1,4 @@
-"""Score the chats of Operit, Claude Code and Codex, and hand them off. Standard library only: this
-runs on a phone."""
+"""Score the chats of Operit, Claude Code and Codex, and hand them off.
+
+This runs on a phone, so it uses only the standard library.
+"""

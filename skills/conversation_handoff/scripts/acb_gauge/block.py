@@ -1,5 +1,7 @@
-"""The `thresholds` block of a SKILL.md. The guard reads it at every message, so this imports next
-to nothing."""
+"""The `thresholds` block of a SKILL.md.
+
+The guard reads it at every message, so this imports next to nothing.
+"""
 
 from __future__ import annotations
 
@@ -19,9 +21,8 @@ SHARES = ("think_low", "think_high", "hit_rate_low", "tools_high")
 def entries(block: re.Match[str]) -> list[tuple[int, str, str]]:
     """Each threshold's line number, name and value, as typed."""
     found = []
-    for number, line in enumerate(
-        block[1].split("\n"), block.string.count("\n", 0, block.start(1)) + 1
-    ):
+    first_line = block.string.count("\n", 0, block.start(1)) + 1
+    for number, line in enumerate(block[1].split("\n"), first_line):
         # NFKC reads the full-width signs and digits of a Chinese keyboard.
         if entry := unicodedata.normalize("NFKC", line).partition("#")[0].strip():
             name, _, value = entry.lower().replace(":", "=").partition("=")
@@ -33,26 +34,3 @@ def number(name: str, text: str) -> float:
     if name in SHARES:
         return float(text[:-1]) / 100 if text.endswith("%") else float(text.replace(",", "."))
     return int(text if text.isdigit() else re.sub(r"[, _](?=\d{3}(\D|$))", "", text))
-
-
-class Unchecked(dict[str, float]):
-    """Thresholds by name or as attributes. One that no block gives has its default."""
-
-    def __missing__(self, name: str) -> float:
-        from acb_gauge.thresholds import Thresholds
-
-        return dict[str, float](vars(Thresholds()))[name]
-
-    def __getattr__(self, name: str) -> float:
-        return self[name]
-
-
-def unchecked_thresholds() -> Unchecked:
-    """The installed copy's thresholds. `thresholds.read_thresholds` also checks them, and explains
-    a wrong one."""
-    values = Unchecked()
-    for manual in filter(os.path.isfile, MANUALS):
-        with open(manual, encoding="utf-8") as file:
-            if block := BLOCK.search(file.read()):
-                values.update((name, number(name, value)) for _, name, value in entries(block))
-    return values

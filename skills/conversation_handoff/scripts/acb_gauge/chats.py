@@ -1,5 +1,4 @@
-"""The chats that the gauge scores: those of an Operit database, or of Claude Code's or Codex's
-logs."""
+"""The chats that the gauge scores: an Operit database's, or Claude Code's or Codex's."""
 
 from __future__ import annotations
 
@@ -12,13 +11,13 @@ from pathlib import Path
 
 from acb_gauge.backup import find_backup, open_database
 from acb_gauge.database import check_schema, read_history, read_messages
-from acb_gauge.errors import InputError
+from acb_gauge.errors import InputError, problem
 from acb_gauge.gauge import Reading, gauge, reading, window_parts
 from acb_gauge.phone import Source, find_source, source_line
 from acb_gauge.tail import parsed, seconds
 from acb_gauge.thresholds import Thresholds
 from acb_gauge.transcript import Transcript, read_transcript
-from acb_gauge.words import say
+from acb_gauge.words import phrase, say
 
 LOG_FOLDERS = ("projects", "sessions", "archived_sessions")
 # The variable that names the running chat, the one that moves the agent's folder, and the usual
@@ -30,16 +29,14 @@ AGENTS = (
 
 
 class OperitChats:
-    overall_words = "overall"
+    overall_sentence = phrase("Overall hit rate: {rate:.1%}.")
 
     def __init__(self, source: Source, database: sqlite3.Connection, limits: Thresholds) -> None:
         check_schema(database)
-        self.source, self.database, self.kind, self.time = (
-            source,
-            database,
-            source.kind,
-            source.time,
-        )
+        self.source = source
+        self.database = database
+        self.kind = source.kind
+        self.time = source.time
         self.readings, self.overall = gauge(database, limits)
 
     def source_line(self, lang: str) -> str:
@@ -59,58 +56,60 @@ class OperitChats:
         return sum(self.window_parts(chat["id"]).values())
 
     def facts(self, chat: str) -> dict[str, list[str]]:
-        from acb_gauge.handoff import operit_facts  # the table does not pay for its patterns
+        from acb_gauge.handoff import operit_facts  # slow to import
 
         return operit_facts(read_history(self.database, chat))
 
 
 class LoggedChats:
-    """Each log is read, scored and let go, so that a large folder takes no more memory than its
-    largest log."""
+    """Each log is read, scored and let go, so a folder takes the memory of its largest log."""
 
-    kind, overall_words = "transcripts", "overall_main"
+    kind = "transcripts"
+    overall_sentence = phrase("Overall hit rate, without subagents: {rate:.1%}.")
 
     def __init__(self, place: Path, files: list[Path], limits: Thresholds) -> None:
         plain = [file for file in files if file.suffix.lower() == ".jsonl"]
         self.left_out = {"packed": len(files) - len(plain), "unread": 0}
         self.files: dict[str, Path] = {}
         self.times: dict[str, float] = {}
-        readings, paid, titles = {}, {}, _codex_titles(files)
+        titles = _codex_titles(files)
+        readings = {}
+        paid = {}
         # Of two copies of one chat, the longer is read last, and stands.
         for file in sorted(plain, key=lambda file: file.stat().st_size):
             chat = read_transcript(file)
             self.left_out["unread"] += chat.unread
-            if chat.requests and not chat.is_subagent:
-                signals = chat.signals()
-                rated = chat.requests if chat.reports_cache else {}
-                requests = [(prompt, cached) for prompt, cached, _ in rated.values()]
-                readings[chat.id] = reading(
-                    chat.id, titles.get(chat.id) or chat.title, signals, requests, limits
-                )
-                self.files[chat.id], self.times[chat.id] = file, _last_active(chat, file)
-                paid.update(rated)  # a resumed or forked chat repeats requests, under the same keys
+            if not chat.requests or chat.is_subagent:
+                continue
+            rated = chat.requests if chat.reports_cache else {}
+            counts = [(request.prompt, request.cached) for request in rated.values()]
+            title = titles.get(chat.id) or chat.title
+            readings[chat.id] = reading(chat.id, title, chat.signals(), counts, limits)
+            self.files[chat.id] = file
+            self.times[chat.id] = _last_active(chat, file)
+            paid.update(rated)  # a resumed or forked chat repeats requests, under the same keys
         if not readings:
-            raise InputError(
-                f"No Claude Code or Codex chat with a reply in {place}. The gauge reads their "
-                "plain .jsonl logs, "
-                "without subagents, and Operit's backups. For any other history, use acb check.",
-                f"{place} 里没有带回复的 Claude Code 或 Codex 对话。量表只读它们未压缩的 .jsonl "
-                "日志（不含子智能体）"
-                "和 Operit 的备份。其他记录请用 acb check。",
+            raise problem(
+                "No Claude Code or Codex chat with a reply in {place}. The gauge reads their "
+                "plain .jsonl logs, without subagents, and Operit's backups. "
+                "For any other history, use acb check.",
+                place=place,
             )
         self.readings = sorted(readings.values(), key=lambda row: -row["window_tokens"])
-        self.overall = (
-            sum(row[1] for row in paid.values()) / sum(row[0] for row in paid.values())
-            if paid
-            else None
-        )
+        sent = sum(request.prompt for request in paid.values())
+        cached = sum(request.cached for request in paid.values())
+        self.overall = cached / sent if paid else None
         self.time = datetime.fromtimestamp(int(max(self.times.values())))
 
     def source_line(self, lang: str) -> str:
-        line = source_line(Source(Path(), self.kind, self.time), lang)
-        return "\n".join(
-            [line, *(say(what, lang, count) for what, count in self.left_out.items() if count)]
-        )
+        lines = [source_line(Source(Path(), self.kind, self.time), lang)]
+        if count := self.left_out["packed"]:
+            lines.append(
+                say("Compressed logs left out: {count}. acb check reads them.", lang, count=count)
+            )
+        if count := self.left_out["unread"]:
+            lines.append(say("Lines that could not be read: {count:,}.", lang, count=count))
+        return "\n".join(lines)
 
     def active_since(self, start: float) -> set[str]:
         return {chat for chat, time in self.times.items() if time >= start}
@@ -153,8 +152,7 @@ def _codex_titles(logs: list[Path]) -> dict[object, str]:
 
 
 def _logs_under(folder: Path, pattern: str = "*") -> list[Path]:
-    """An agent's folder also holds plugins and its list of prompts, so look only where logs go, if
-    it has such."""
+    """An agent's folder also holds plugins and a list of prompts, so look only where logs go."""
     folders = [folder / name for name in LOG_FOLDERS if (folder / name).is_dir()] or [folder]
     files = (
         file for place in folders for file in place.rglob(f"{pattern}.jsonl*") if file.is_file()
@@ -178,18 +176,16 @@ def find_logs(place: Path) -> list[Path]:
 
 
 def current_log() -> Path:
-    """The log of the chat whose agent runs this command. If one agent runs the other, the later
-    written."""
+    """The log of the chat that runs this command. If one agent runs the other, the newer log."""
     logs = []
     for chat, moved, usual in AGENTS:
-        if (name := os.environ.get(chat, "")).replace("-", "").isalnum():
+        name = os.environ.get(chat, "")
+        if name.replace("-", "").isalnum():
             logs += _logs_under(Path(os.environ.get(moved) or usual).expanduser(), f"*{name}*")
     if not logs:
-        raise InputError(
+        raise problem(
             "--current found no log: it works only in a command that Claude Code or Codex runs. "
-            "Pass ~/.claude or ~/.codex, with --chat KEYWORD.",
-            "--current 没有找到日志：它只能用在 Claude Code 或 Codex 运行的命令里。"
-            "请改传 ~/.claude 或 ~/.codex，并加上 --chat 关键词。",
+            "Pass ~/.claude or ~/.codex, with --chat KEYWORD."
         )
     return max(logs, key=lambda log: log.stat().st_mtime)
 

@@ -7,25 +7,26 @@ import gc
 import json
 import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import date, datetime, time
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from acb_gauge.chats import LoggedChats, OperitChats, current_log, open_chats
 from acb_gauge.days import first_and_last_day
 from acb_gauge.errors import (
     InputError,
     prepare_console,
+    problem,
     quiet_if_pipe_closes,
     read_text,
-    reason,
     unreadable,
 )
 from acb_gauge.gauge import Reading
+from acb_gauge.lines import one_line, wrap
 from acb_gauge.phone import OPERIT, use_time_zone
 from acb_gauge.scoring import FLAGGED
-from acb_gauge.table import details, low_rate_lines, one_line, table, wrapped
+from acb_gauge.table import NO_MEND, details, low_rate_lines, table
 from acb_gauge.thresholds import Thresholds, installed_thresholds
 from acb_gauge.tokens import estimate_tokens
 from acb_gauge.words import LANGUAGES, say
@@ -35,12 +36,20 @@ ID_SHOWN = 13  # a Codex id opens with its time, and the first 8 characters last
 FIRST_DAY = date(1971, 1, 1)
 
 
+class Outcome(NamedTuple):
+    """What a command prints: with --json, and without."""
+
+    values: dict[str, Any]
+    text: str
+
+
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         """The arguments could not be parsed, so the language is looked for by hand."""
-        if "--lang zh" in " ".join(sys.argv).replace("=", " "):
-            self.exit(2, f"错误：命令的参数不对（{message}）。加 --help 可查看用法。\n")
-        super().error(message)
+        if "--lang zh" not in " ".join(sys.argv).replace("=", " "):
+            super().error(message)
+        why = say("Wrong arguments ({detail}). See --help.", "zh", detail=message)
+        self.exit(2, say("Error: {why}", "zh", why=why) + "\n")
 
 
 def parser() -> argparse.ArgumentParser:
@@ -108,152 +117,197 @@ def parser() -> argparse.ArgumentParser:
 
 def _matching(readings: list[Reading], keyword: str) -> list[Reading]:
     word = keyword.strip().casefold()
-    found = [r for r in readings if word in (r["title"].casefold(), r["id"])]
-    found = found or [r for r in readings if word in r["title"].casefold()]
-    if found := found or [r for r in readings if r["id"].startswith(word)]:
+    exactly = [chat for chat in readings if word in (chat["title"].casefold(), chat["id"])]
+    by_title = [chat for chat in readings if word in chat["title"].casefold()]
+    by_id = [chat for chat in readings if chat["id"].startswith(word)]
+    if found := exactly or by_title or by_id:
         return found
-    raise InputError(
-        f"No title holds {keyword!r}. In Operit, a chat newer than the backup is not in it: make "
-        "a new backup.",
-        f"没有标题包含 {keyword!r}。在 Operit 里，比备份更新的对话不在其中：请重新备份一次。",
+    raise problem(
+        "No title holds {keyword!r}. In Operit, a chat newer than the backup is not in it: "
+        "make a new backup.",
+        keyword=keyword,
     )
 
 
 def _active_since(chats: OperitChats | LoggedChats, typed: str) -> list[Reading]:
-    """Each is still scored whole."""
+    """The chats with a message from that day on. Each is still scored whole."""
     try:
-        day = first_and_last_day(typed.strip().lower())[0]
+        day, _ = first_and_last_day(typed.strip().lower())
     except ValueError:
-        raise InputError(
-            "--since takes a day such as 2026-12-01, a month such as 2026-12, or 7d, and not "
-            f"{typed!r}.",
-            f"--since 需要 2026-12-01 这样的日期、2026-12 这样的月份或 7d，不能是 {typed!r}。",
+        raise problem(
+            "--since takes a day such as 2026-12-01, a month such as 2026-12, or 7d, "
+            "and not {typed!r}.",
+            typed=typed,
         ) from None
     active = chats.active_since(datetime.combine(max(day, FIRST_DAY), time()).timestamp())
     if found := [reading for reading in chats.readings if reading["id"] in active]:
         return found
-    raise InputError(f"No chat has a message from {day} on.", f"从 {day} 起没有任何对话的消息。")
+    raise problem("No chat has a message from {day} on.", day=day)
+
+
+def _only_one(chosen: list[Reading]) -> Reading:
+    if len(chosen) == 1:
+        return chosen[0]
+    choices = (
+        f"{one_line(chat['id'])[:ID_SHOWN]} {one_line(chat['title'])}" for chat in chosen[:5]
+    )
+    raise problem(
+        "{count} chats match. Pass one id to --chat: {choices}",
+        count=len(chosen),
+        choices="; ".join(choices),
+    )
 
 
 def _hand_off(
-    chats: OperitChats | LoggedChats, chosen: list[Reading], options: argparse.Namespace
-) -> tuple[Any, str]:
-    from acb_gauge.handoff import draft, save  # the table does not pay for its patterns
+    chats: OperitChats | LoggedChats, chat: Reading, options: argparse.Namespace
+) -> Outcome:
+    from acb_gauge.handoff import draft, save  # slow to import, and the table needs none of it
 
-    if len(chosen) > 1:
-        choices = "; ".join(
-            f"{one_line(chat['id'])[:ID_SHOWN]} {one_line(chat['title'])}" for chat in chosen[:5]
-        )
-        raise InputError(
-            f"{len(chosen)} chats match. Pass one id to --chat: {choices}",
-            f"有 {len(chosen)} 个对话符合。请把其中一个 id 传给 --chat：{choices}",
-        )
-    title, before = chosen[0]["title"], chats.size(chosen[0])
+    before = chats.size(chat)
     if before <= options.budget and not options.force:
-        result = {"state": "skipped", "path": None, "tokens_before": before, "tokens_after": before}
-        return result, say("skipped", options.lang, before, options.budget)
-    document = draft(title, chats.facts(chosen[0]["id"]), options.budget, options.lang)
+        values = {"state": "skipped", "path": None, "tokens_before": before, "tokens_after": before}
+        text = say(
+            "skipped: already within budget (about {tokens:,} of {budget:,} tokens). "
+            "--force drafts it anyway.",
+            options.lang,
+            tokens=before,
+            budget=options.budget,
+        )
+        return Outcome(values, text)
+    document = draft(chat["title"], chats.facts(chat["id"]), options.budget, options.lang)
     folder = options.out or (OPERIT / "handoff" if OPERIT.is_dir() else Path())
     try:
-        path, after = save(document, title, folder), estimate_tokens(document)
+        path = str(save(document, chat["title"], folder))
     except OSError as error:
-        english, chinese = reason(error)
-        raise InputError(
-            f"Cannot write in {folder}: {english}. Pass another --out.",
-            f"无法写入 {folder}：{chinese}。请用 --out 换一个文件夹。",
+        raise problem(
+            "Cannot write in {folder}: {why}. Pass another --out.", folder=folder, why=error
         ) from None
-    result = {
-        "state": "completed",
-        "path": str(path),
-        "tokens_before": before,
-        "tokens_after": after,
-    }
-    return result, say("completed", options.lang, path, before, after)
-
-
-def _measure(options: argparse.Namespace, limits: Thresholds) -> tuple[Any, str]:
-    lang, columns = options.lang, shutil.get_terminal_size((ANY_WIDTH, 0)).columns
-    with open_chats(options.zip, limits) as chats:
-        readings = _active_since(chats, options.since) if options.since else chats.readings
-        chosen = _matching(readings, options.chat) if options.chat else readings
-        if options.handoff:
-            result, text = _hand_off(chats, chosen, options)
-            mend = [say("no_mend", lang)] if chosen[0]["low_hit_rate"] else []
-            return result, "\n".join([text, chats.source_line(lang), *mend])
-        shown = chosen[: options.top]
-        explained = shown if options.chat or _is_one_log(options) else []
-        for reading in explained:
-            reading["window_parts"] = chats.window_parts(reading["id"])
-    flagged = sum(reading["verdict"] in FLAGGED for reading in readings)
-    below = [
-        say("total", lang, len(readings), flagged),
-        say("no_overall" if chats.overall is None else chats.overall_words, lang, chats.overall),
-        *low_rate_lines(shown, chosen, lang),
-        *(details(reading, lang) for reading in explained),
-    ]
-    parts = (
-        wrapped(chats.source_line(lang), columns),
-        table(shown, lang, columns),
-        wrapped("\n".join(below), columns),
+    after = estimate_tokens(document)
+    values = {"state": "completed", "path": path, "tokens_before": before, "tokens_after": after}
+    text = say(
+        "completed: {path}\nTokens (estimated): {before:,} before, {after:,} after. "
+        "Fill in each [[TODO]], then run --verify on it.",
+        options.lang,
+        path=path,
+        before=before,
+        after=after,
     )
-    result = {"snapshot": chats.time.isoformat(), "source": chats.kind, "hit_rate": chats.overall}
-    result |= {"left_out": chats.left_out} if isinstance(chats, LoggedChats) else {}
-    return result | {"total": len(readings), "flagged": flagged, "conversations": shown}, "\n".join(
-        parts
-    )
+    return Outcome(values, text)
 
 
 def _is_one_log(options: argparse.Namespace) -> bool:
     return bool(options.zip) and options.zip.suffix.lower() == ".jsonl"
 
 
-def _as_json(result: Any) -> str:
-    """Half an emoji, or a file's name in another encoding, becomes "?": strict parsers refuse their
-    escapes."""
-    text = json.dumps(result, ensure_ascii=False).encode("utf-8", "replace").decode()
-    unicode = (sys.stdout.encoding or "").lower() == "utf-8"
-    return text if unicode and text.isprintable() else json.dumps(json.loads(text))
+def _wrapped(sentences: Iterable[str], columns: int, indent: str = "") -> list[str]:
+    return [line for sentence in sentences for line in wrap(sentence, columns, indent, indent)]
 
 
-def _verify(options: argparse.Namespace) -> tuple[Any, str]:
+def _scores(
+    chats: OperitChats | LoggedChats,
+    readings: list[Reading],
+    chosen: list[Reading],
+    options: argparse.Namespace,
+) -> Outcome:
+    """The table of the `chosen` chats, and the totals of all `readings`."""
+    lang = options.lang
+    columns = shutil.get_terminal_size((ANY_WIDTH, 0)).columns
+    shown = chosen[: options.top]
+    flagged = sum(reading["verdict"] in FLAGGED for reading in readings)
+    total = say(
+        "{total} conversations total, {flagged} flagged for hand-off.",
+        lang,
+        total=len(readings),
+        flagged=flagged,
+    )
+    if chats.overall is None:
+        overall = say("Overall hit rate: unknown, since no provider reported it.", lang)
+    else:
+        overall = say(chats.overall_sentence, lang, rate=chats.overall)
+    lines = wrap(chats.source_line(lang), columns)
+    lines.append(table(shown, lang, columns))
+    lines += _wrapped([total, overall, *low_rate_lines(shown, chosen, lang)], columns)
+    if options.chat or _is_one_log(options):
+        for reading in shown:
+            reading["window_parts"] = chats.window_parts(reading["id"])
+            lines += ["", *wrap(one_line(reading["title"]), columns)]
+            lines += _wrapped(details(reading, lang), columns, indent="  ")
+
+    values: dict[str, Any] = {
+        "snapshot": chats.time.isoformat(),
+        "source": chats.kind,
+        "hit_rate": chats.overall,
+    }
+    if isinstance(chats, LoggedChats):
+        values["left_out"] = chats.left_out
+    values |= {"total": len(readings), "flagged": flagged, "conversations": shown}
+    return Outcome(values, "\n".join(lines))
+
+
+def _measure(options: argparse.Namespace, limits: Thresholds) -> Outcome:
+    with open_chats(options.zip, limits) as chats:
+        readings = _active_since(chats, options.since) if options.since else chats.readings
+        chosen = _matching(readings, options.chat) if options.chat else readings
+        if not options.handoff:
+            return _scores(chats, readings, chosen, options)
+        chat = _only_one(chosen)
+        drafted = _hand_off(chats, chat, options)
+        lines = [drafted.text, chats.source_line(options.lang)]
+        if chat["low_hit_rate"]:
+            lines.append(say(NO_MEND, options.lang))
+        return Outcome(drafted.values, "\n".join(lines))
+
+
+def _verify(options: argparse.Namespace) -> Outcome:
     from acb_gauge.handoff import verify
 
     problems = verify(read_text(options.verify, limit_mb=1), options.budget, options.lang)
-    return {"ok": not problems, "problems": problems}, "\n".join(problems) or say(
-        "verified", options.lang
-    )
+    text = "\n".join(problems) or say("OK: the hand-off is complete.", options.lang)
+    return Outcome({"ok": not problems, "problems": problems}, text)
+
+
+def _outcome(options: argparse.Namespace, limits: Thresholds | None) -> Outcome:
+    if options.top < 1:
+        raise problem("--top needs a number from 1 up.")
+    options.zip = current_log() if options.current else options.zip or options.path
+    if options.handoff and not options.chat and not _is_one_log(options):
+        raise problem("--handoff needs --chat KEYWORD.")
+    if options.tz:
+        use_time_zone(options.tz)
+    limits = limits or installed_thresholds()
+    if options.budget is None:
+        options.budget = limits.handoff_tokens
+    return _verify(options) if options.verify else _measure(options, limits)
+
+
+def _as_json(values: dict[str, Any]) -> str:
+    # Strict parsers refuse half an emoji, or a file's name in another encoding. Each becomes "?".
+    text = json.dumps(values, ensure_ascii=False).encode("utf-8", "replace").decode()
+    prints_utf8 = (sys.stdout.encoding or "").lower() == "utf-8"
+    return text if prints_utf8 and text.isprintable() else json.dumps(json.loads(text))
+
+
+def _fail(error: InputError, options: argparse.Namespace) -> int:
+    why = error.messages[options.lang]
+    if options.handoff and options.json:
+        print(_as_json({"state": "failed", "error": why}))
+    said = say("failed: {why}" if options.handoff else "Error: {why}", options.lang, why=why)
+    print(said, file=sys.stderr)
+    return 1
 
 
 def run(options: argparse.Namespace, limits: Thresholds | None = None) -> int:
     """Without `limits`, the thresholds are those in SKILL.md."""
     if options.handoff and not options.json:
-        print(say("started", options.lang), flush=True)
+        print(say("started: drafting the hand-off", options.lang), flush=True)
     try:
-        if options.top < 1:
-            raise InputError("--top needs a number from 1 up.", "--top 需要一个不小于 1 的数。")
-        options.zip = current_log() if options.current else options.zip or options.path
-        if options.handoff and not options.chat and not _is_one_log(options):
-            raise InputError(
-                "--handoff needs --chat KEYWORD.", "--handoff 需要同时给出 --chat 关键词。"
-            )
-        if options.tz:
-            use_time_zone(options.tz)
-        limits = limits or installed_thresholds()
-        options.budget = limits.handoff_tokens if options.budget is None else options.budget
-        result, text = _verify(options) if options.verify else _measure(options, limits)
-    except (InputError, OSError) as error:
-        problem = (
-            error
-            if isinstance(error, InputError)
-            else unreadable(error.filename or options.zip, error)
-        )
-        message = problem.messages[options.lang]
-        if options.handoff and options.json:
-            print(_as_json({"state": "failed", "error": message}))
-        print(say("failed" if options.handoff else "error", options.lang, message), file=sys.stderr)
-        return 1
-    print(_as_json(result) if options.json else text)
-    return 0 if result.get("ok", True) else 1
+        outcome = _outcome(options, limits)
+    except InputError as error:
+        return _fail(error, options)
+    except OSError as error:
+        return _fail(unreadable(error.filename or options.zip, error), options)
+    print(_as_json(outcome.values) if options.json else outcome.text)
+    return 0 if outcome.values.get("ok", True) else 1
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -6,7 +6,7 @@ import sqlite3
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from acb_gauge.errors import InputError
+from acb_gauge.errors import problem
 from acb_gauge.sections import as_markup
 
 TOKEN_COLUMNS = (
@@ -28,8 +28,10 @@ class Chat(NamedTuple):
 
 
 class Message(NamedTuple):
-    """A row of `messages` or, with `variant` above 0, a regenerated answer. Times are epoch
-    milliseconds."""
+    """A row of `messages` or, with `variant` above 0, a regenerated answer.
+
+    Times are in milliseconds since 1970.
+    """
 
     id: int
     chat: str
@@ -50,49 +52,42 @@ class Message(NamedTuple):
 def columns(database: sqlite3.Connection, table: str) -> set[str]:
     """Empty if there is no such table."""
     query = (
-        "SELECT c.name FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.type = 'table' "
-        "AND t.name = ?"
+        "SELECT c.name FROM sqlite_master t, pragma_table_info(t.name) c "
+        "WHERE t.type = 'table' AND t.name = ?"
     )
     return {name for (name,) in database.execute(query, (table,))}
 
 
 def check_schema(database: sqlite3.Connection) -> None:
     if columns(database, "usage_request_records") or columns(database, "message_parts"):
-        raise InputError(
+        raise problem(
             "This is an Operit2 database, which is not supported: messages has no content column. "
-            "Its usage_request_records table, saved as a CSV usage table, can be read.",
-            "这是 Operit2 的数据库，暂不支持：messages 表没有 content 列。"
-            "可以把它的 usage_request_records 表存成 CSV 用量表再读取。",
+            "Its usage_request_records table, saved as a CSV usage table, can be read."
         )
     if columns(database, "token_stat_events"):
-        raise InputError(
-            "This database is from Operit Ry or a development build, which is not supported: it "
-            "has "
-            "token_stat_events in place of token_usage_records. Pass a JSON chat export instead.",
-            "这个数据库来自 Operit Ry 或开发版，暂不支持：它用 token_stat_events 代替了 "
-            "token_usage_records。"
-            "请改用 JSON 格式的聊天记录导出。",
+        raise problem(
+            "This database is from Operit Ry or a development build, which is not supported: "
+            "it has token_stat_events in place of token_usage_records. "
+            "Pass a JSON chat export instead."
         )
     found = columns(database, "messages")
     if not {"chatId", "sender"} <= found or not columns(database, "chats"):
-        raise InputError(
-            "This database has no Operit chats and messages tables. Pass a room_db_backup zip.",
-            "这个数据库没有 Operit 的 chats 和 messages 表。请使用 room_db_backup 开头的 zip。",
+        raise problem(
+            "This database has no Operit chats and messages tables. Pass a room_db_backup zip."
         )
     if missing := [name for name in TOKEN_COLUMNS if name not in found]:
-        raise InputError(
-            f"This backup is older than schema 13: messages lacks {', '.join(missing)}. "
+        raise problem(
+            "This backup is older than schema 13: messages lacks {columns}. "
             "Update Operit, chat for a while, then make a new backup.",
-            f"这份备份早于第 13 版数据库结构：messages 表缺少 {'、'.join(missing)}。"
-            "请更新 Operit，聊一阵之后重新备份。",
+            columns=", ".join(missing),
         )
 
 
 def read_chats(database: sqlite3.Connection) -> list[Chat]:
     """Oldest first, so a parent comes before its branches."""
     query = (
-        "SELECT id, title, createdAt, currentWindowSize, parentChatId FROM chats ORDER BY "
-        "createdAt, rowid"
+        "SELECT id, title, createdAt, currentWindowSize, parentChatId FROM chats "
+        "ORDER BY createdAt, rowid"
     )
     return [Chat(*row) for row in database.execute(query)]
 
@@ -117,25 +112,23 @@ def read_messages(
     ended = "sentAt + waitDurationMs + outputDurationMs"
     if "completedAt" in found:
         ended = f"coalesce(nullif(completedAt, 0), {ended})"
-    content = (
-        "NULL, NULL"
-        if not text
-        else "sections, searchText"
-        if "sections" in found
-        else "NULL, content"
-    )
+    if not text:
+        content = "NULL, NULL"
+    elif "sections" in found:
+        content = "sections, searchText"
+    else:
+        content = "NULL, content"
     query = (
-        f"SELECT rowid, chatId, {keys}, provider, modelName, inputTokens, cachedInputTokens, "
-        "outputTokens, "
-        f"sentAt, {ended}, {content} FROM {table}"
+        f"SELECT rowid, chatId, {keys}, provider, modelName, "
+        f"inputTokens, cachedInputTokens, outputTokens, sentAt, {ended}, {content} FROM {table}"
     )
-    rows = (
-        database.execute(query)
-        if chat is None
-        else database.execute(query + " WHERE chatId = ?", (chat,))
-    )
+    if chat is None:
+        rows = database.execute(query)
+    else:
+        rows = database.execute(query + " WHERE chatId = ?", (chat,))
     for row in rows:
-        yield Message._make(row[:-2]), as_markup(row[-2], row[-1]) if row[-2] else row[-1] or ""
+        sections, markup = row[-2:]
+        yield Message._make(row[:-2]), as_markup(sections, markup) if sections else markup or ""
 
 
 def read_history(database: sqlite3.Connection, chat: str) -> list[tuple[Message, str]]:

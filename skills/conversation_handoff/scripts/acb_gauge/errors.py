@@ -8,24 +8,29 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
+
+from acb_gauge.words import LANGUAGES, phrase, say
 
 CLOSED_PIPE = 141  # the status that a shell gives for it
 REASONS = {
-    errno.ENOENT: "文件或文件夹不存在",
-    errno.EACCES: "没有权限",
-    errno.EPERM: "没有权限",
-    errno.EEXIST: "已有同名文件",
-    errno.EISDIR: "这是文件夹，不是文件",
-    errno.ENOTDIR: "路径中有一段不是文件夹",
-    errno.ENOSPC: "存储空间已满",
-    errno.EROFS: "该位置是只读的",
-    errno.ENAMETOOLONG: "名称太长",
+    errno.ENOENT: phrase("No such file or directory"),
+    errno.EACCES: phrase("Permission denied"),
+    errno.EPERM: phrase("Operation not permitted"),
+    errno.EEXIST: phrase("File exists"),
+    errno.EISDIR: phrase("Is a directory"),
+    errno.ENOTDIR: phrase("Not a directory"),
+    errno.ENOSPC: phrase("No space left on device"),
+    errno.EROFS: phrase("Read-only file system"),
+    errno.ENAMETOOLONG: phrase("File name too long"),
 }
 
 
 class InputError(ValueError):
-    """The input cannot be used. The message names the cause and what to do, in the language
-    `lang`."""
+    """The input cannot be used. The message names the cause and what to do.
+
+    `messages` has it by language, and `lang` says which one is shown.
+    """
 
     def __init__(self, english: str = "", chinese: str = "") -> None:
         super().__init__(english)
@@ -50,10 +55,33 @@ def errors_in(lang: str) -> Iterator[None]:
         raise
 
 
-def reason(error: OSError) -> tuple[str, str]:
-    """What the system said, in English and Chinese."""
-    english = error.strerror or str(error)
-    return english, REASONS.get(error.errno or 0, english)
+def _in_language(value: Any, lang: str) -> Any:
+    if isinstance(value, InputError):
+        return value.messages[lang]
+    if not isinstance(value, OSError):
+        return value
+    # In English, the system's own words can tell more than its error number.
+    if lang == "en" or value.errno not in REASONS:
+        return value.strerror or str(value)
+    return say(REASONS[value.errno], lang)
+
+
+def reason(error: OSError) -> tuple[str, ...]:
+    """What the system said, in each of the languages."""
+    return tuple(_in_language(error, lang) for lang in LANGUAGES)
+
+
+def in_each_language(say: Callable[..., str], english: str, values: dict[str, Any]) -> InputError:
+    """The error that says this sentence. A value may itself be such an error, or the system's."""
+    messages = []
+    for lang in LANGUAGES:
+        worded = {name: _in_language(value, lang) for name, value in values.items()}
+        messages.append(say(english, lang, **worded))
+    return InputError(*messages)
+
+
+def problem(english: str, /, **values: Any) -> InputError:
+    return in_each_language(say, english, values)
 
 
 def is_full(error: OSError) -> bool:
@@ -62,23 +90,22 @@ def is_full(error: OSError) -> bool:
 
 
 def unreadable(path: object, error: OSError) -> InputError:
-    english, chinese = reason(error)
-    return InputError(f"Cannot read {path}: {english}.", f"无法读取 {path}：{chinese}。")
+    return problem("Cannot read {place}: {why}.", place=path, why=error)
 
 
 def read_text(path: Path, limit_mb: int = 64) -> str:
     """A text file's content, or an error that says how to save it."""
     try:
         if path.stat().st_size > limit_mb << 20:
-            raise InputError(
-                f"{path.name} is larger than the limit of {limit_mb} MB for this kind of file.",
-                f"{path.name} 超过了这类文件 {limit_mb} MB 的上限。",
+            raise problem(
+                "{name} is larger than the limit of {limit} MB for this kind of file.",
+                name=path.name,
+                limit=limit_mb,
             )
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
-        raise InputError(
-            f"{path.name} is not UTF-8 text. Save it again with the encoding UTF-8.",
-            f"{path.name} 不是 UTF-8 文本。请用 UTF-8 编码重新保存。",
+        raise problem(
+            "{name} is not UTF-8 text. Save it again with the encoding UTF-8.", name=path.name
         ) from None
     except OSError as error:
         raise unreadable(path, error) from None
@@ -96,8 +123,7 @@ def prepare_console() -> None:
 
 
 def quiet_if_pipe_closes(command: Callable[[], int]) -> int:
-    """The command's status. A reader such as `head` may leave early, which is no error to
-    report."""
+    """The command's status. It is no error if a reader, such as `head`, leaves early."""
     try:
         try:
             return command()

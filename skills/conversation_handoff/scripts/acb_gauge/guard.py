@@ -1,5 +1,4 @@
-"""Hold a message once when it would send a large prompt again to a cold cache, and tell when a chat
-is long.
+"""Hold a message once before it goes to a cold cache, and tell when a chat is long.
 
 This runs at every message, so whatever is slow to import is imported only where it is needed.
 """
@@ -11,8 +10,9 @@ import os
 import sys
 import time
 
-from acb_gauge.block import unchecked_thresholds
+from acb_gauge.store import chat_name, clear_old, keep, read_state, write_state
 from acb_gauge.tail import Cache, codex_header, is_subagent, read_cache, seconds
+from acb_gauge.unchecked import unchecked_thresholds
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -38,13 +38,10 @@ UNATTENDED = (
     "bench",
     "remote_trigger",
 )
-DRAFTED_BYTES = (
-    32 << 20
-)  # from each end of a log, so that a draft is ready within the hook's time limit
-NOT_TYPED = (
-    "<task-notification",
-    "<subagent_notification",
-)  # what the agent sends itself, even without `source`
+# From each end of a log, so that a draft is ready within the hook's time limit.
+DRAFTED_BYTES = 32 << 20
+# What the agent sends itself, even without `source`.
+NOT_TYPED = ("<task-notification", "<subagent_notification")
 
 
 def has_person(event: Row, cache: Cache) -> bool:
@@ -71,37 +68,78 @@ def has_person(event: Row, cache: Cache) -> bool:
     return not started_by.startswith(UNATTENDED)
 
 
+def _draft(event: Row, budget: int, lang: str) -> str:
+    from acb_gauge.handoff import unedited_draft
+    from acb_gauge.transcript import read_both_ends, read_transcript
+    from acb_gauge.words import say
+
+    log = event["transcript_path"]
+    if os.path.getsize(log) <= 2 * DRAFTED_BYTES:
+        return unedited_draft(read_transcript(log), event["prompt"], budget, lang)
+    document = unedited_draft(read_both_ends(log, DRAFTED_BYTES), event["prompt"], budget, lang)
+    note = say("(The log is very long, and its middle was not read.)", lang)
+    return f"{document}\n{note}\n"
+
+
 def _hold(event: Row, cache: Cache, chat: str, now: float, budget: int, lang: str) -> str:
     """Save the message and a hand-off draft, and give the reason that the user sees."""
-    from acb_gauge.handoff import unedited_draft
-    from acb_gauge.store import keep
-    from acb_gauge.transcript import read_both_ends, read_transcript
     from acb_gauge.words import duration, say
 
     message = keep(chat, "message.txt", event["prompt"])
-    log = event["transcript_path"]
-    whole = os.path.getsize(log) <= 2 * DRAFTED_BYTES
-    transcript = read_transcript(log) if whole else read_both_ends(log, DRAFTED_BYTES)
-    document = unedited_draft(transcript, event["prompt"], budget, lang) + (
-        "" if whole else say("ends_only", lang)
+    draft = keep(chat, "handoff.md", _draft(event, budget, lang))
+    is_codex = cache.agent == "codex"
+    why = say(
+        "Message held: after a pause of {pause} the cache is probably cold, "
+        "so up to {tokens:,} tokens would be sent again, uncached."
+        if is_codex
+        else "Message held: the cache went cold in this pause of {pause}, "
+        "so {tokens:,} tokens would be sent again, uncached.",
+        lang,
+        pause=duration(now - cache.used_at, lang),
+        tokens=cache.tokens,
+    )
+    first_message = say(
+        "Read {draft} and then answer my message in {message}", lang, draft=draft, message=message
     )
     lines = [
-        say(f"cold_{cache.agent}", lang, duration(now - cache.used_at, lang), cache.tokens),
-        say("go_on", lang),
-        say("start_afresh", lang, "/new" if cache.agent == "codex" else "/clear"),
-        "  " + say("first_message", lang, keep(chat, "handoff.md", document), message),
-        say("message_kept", lang),
+        why,
+        say("- To go on here, send it again. It will not be held twice.", lang),
+        say(
+            "- To start a new chat from a hand-off draft, made at no cost, "
+            "type {command} and send:",
+            lang,
+            command="/new" if is_codex else "/clear",
+        ),
+        f"  {first_message}",
+        say("What you typed is in that .txt file, for a week.", lang),
     ]
-    return "\n".join(lines + [say("attach_again", lang)] * bool(event.get("attachments")))
+    if event.get("attachments"):
+        lines.append(say("Attachments are not kept: add them again.", lang))
+    return "\n".join(lines)
+
+
+def _long_chat_notice(cache: Cache, limit: float, lang: str) -> str:
+    from acb_gauge.words import say
+
+    # Codex knows a plugin's Skill only by its full name.
+    full_name = "$conversation-handoff:conversation_handoff"
+    return say(
+        "This chat has reached {tokens:,} tokens, past your hand-off size of {limit:,}, "
+        "and every request reads them all again. "
+        "At the next break in the work, use {skill} to go on in a new chat.",
+        lang,
+        tokens=cache.tokens,
+        limit=limit,
+        skill=full_name if cache.agent == "codex" else "/conversation_handoff",
+    )
 
 
 def respond(event: Row, now: float, lang: str) -> Row:
     """What to tell the agent. Only keys that both agents know, and none that reaches the model."""
-    from acb_gauge.store import chat_name, clear_old, read_state, write_state
-
     if event.get("hook_event_name", "UserPromptSubmit") != "UserPromptSubmit":
         return {}
-    cache, limits = read_cache(event["transcript_path"]), unchecked_thresholds()
+    cache = read_cache(event["transcript_path"])
+    limits = unchecked_thresholds()
     chat = chat_name(event.get("session_id"), event["transcript_path"])
     before = read_state(chat)
     clear_old()
@@ -109,32 +147,20 @@ def respond(event: Row, now: float, lang: str) -> Row:
         return {}
     state = {
         "held_after": before.get("held_after"),
-        "long": cache.tokens >= max(limits["handoff_window"], 1),
+        "long": cache.tokens >= max(limits.handoff_window, 1),
     }
-    left, answer = cache.seconds_left(now), {}
+    left = cache.seconds_left(now)
     is_cold = left is not None and left < 0
-    if is_cold and cache.tokens >= limits["guard_tokens"] and state["held_after"] != cache.used_at:
+    answer = {}
+    if is_cold and cache.tokens >= limits.guard_tokens and state["held_after"] != cache.used_at:
         state["held_after"] = cache.used_at  # until the next request, every message passes
-        answer = {
-            "decision": "block",
-            "reason": _hold(event, cache, chat, now, int(limits["handoff_tokens"]), lang),
-        }
+        reason = _hold(event, cache, chat, now, int(limits.handoff_tokens), lang)
+        answer = {"decision": "block", "reason": reason}
     elif state["long"] and not before.get("long"):
-        from acb_gauge.words import say
-
-        # Codex knows a plugin's Skill only by its full name.
-        skill = (
-            "$conversation-handoff:conversation_handoff"
-            if cache.agent == "codex"
-            else "/conversation_handoff"
-        )
-        answer = {
-            "systemMessage": say("long_chat", lang, cache.tokens, limits["handoff_window"], skill)
-        }
+        answer = {"systemMessage": _long_chat_notice(cache, limits.handoff_window, lang)}
+    # Noted before the answer goes out: a hold that could not be noted would come back for ever.
     if any(state.values()) or before:
-        write_state(
-            chat, state
-        )  # before the answer: a hold that could not be noted would come back for ever
+        write_state(chat, state)
     return answer
 
 
@@ -155,8 +181,10 @@ def main(typed: list[str]) -> None:
         return
     locale = os.environ.get("LC_ALL") or os.environ.get("LANG") or ""
     lang = _option(arguments, "--lang") or ("zh" if locale.startswith("zh") else "en")
-    now = seconds(given) if (given := _option(arguments, "--now")) else time.time()
-    event, text = json.loads(sys.stdin.buffer.read()), ""
+    given_time = _option(arguments, "--now")
+    now = seconds(given_time) if given_time else time.time()
+    event = json.loads(sys.stdin.buffer.read())
+    text = ""
     if arguments == ["--status"]:
         from acb_gauge.status import status_line
 

@@ -1,5 +1,4 @@
-"""Copy a database that its app may be writing, as of one moment, and without writing anything
-beside it."""
+"""Copy a database that its app may be writing, as of one moment. Nothing is written beside it."""
 
 import shutil
 import sqlite3
@@ -7,7 +6,7 @@ from contextlib import closing, suppress
 from datetime import datetime
 from pathlib import Path
 
-from acb_gauge.errors import InputError
+from acb_gauge.errors import problem
 
 TRIES = 4
 LOG_HEADER = 32  # bytes, with two numbers that change whenever the write-ahead log starts over
@@ -35,8 +34,7 @@ def changed_at(path: Path) -> datetime:
 
 
 def _mark(path: Path) -> list[object]:
-    """If this is the same before and after copying the database and then its log, the copy is
-    whole.
+    """The copy is whole if this is the same before and after copying the database and its log.
 
     Until the log starts over, it holds every page that changes in the database, so the app may go
     on writing.
@@ -59,8 +57,10 @@ def _copy_files(path: Path, target: Path) -> bool:
 
 
 def _copy_as_reader(path: Path, target: Path) -> bool:
-    """For an app so busy that its log starts over during every copy. With a log, no writer waits
-    for a reader."""
+    """For an app so busy that its log starts over during every copy.
+
+    Where there is a log, a reader does not make the app wait.
+    """
     if not (_beside(path, "-wal").exists() and _beside(path, "-shm").exists()):
         return False
     for ending in "", "-wal", "-journal":
@@ -81,7 +81,4 @@ def copy_database(path: Path, target: Path) -> None:
     for copy in _copy_files, _copy_as_reader:
         if any(copy(path, target) for _ in range(TRIES)):
             return
-    raise InputError(
-        f"{path.name} keeps changing. Try again when the agent is idle.",
-        f"{path.name} 一直在变化。请等智能体空闲时再试。",
-    )
+    raise problem("{name} keeps changing. Try again when the agent is idle.", name=path.name)

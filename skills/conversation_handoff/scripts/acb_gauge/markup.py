@@ -1,5 +1,7 @@
-"""Scan the tags in Operit's messages. They are not XML: tool output is unescaped and may hold any
-tag."""
+"""Scan the tags in Operit's messages.
+
+They are not XML: tool output is unescaped, and may hold any tag.
+"""
 
 from __future__ import annotations
 
@@ -42,9 +44,8 @@ def blocks(text: str) -> list[Block]:
         if not text.startswith(closing, end):
             break
         position = end + len(closing)
-        found.append(
-            (think or ("tool_result" if result else "tool_call"), start, position, attributes)
-        )
+        kind = think or ("tool_result" if result else "tool_call")
+        found.append((kind, start, position, attributes))
     return found if start < 0 else [*found, *any_blocks(text, position)]
 
 
@@ -54,7 +55,8 @@ def any_blocks(text: str, position: int) -> Iterator[Block]:
     last_closed: dict[str, int] | None = None
     while opening := OPENING.search(text, position):
         found = opening.groups()
-        name, attributes = found[0], found[-1]
+        name = found[0]
+        attributes = found[-1]
         kind = KINDS[found.index(name, 1) - 1]
         start, position = opening.span()
         if attributes.endswith("/"):
@@ -98,7 +100,8 @@ def pieces(text: str) -> Iterator[tuple[str, str, str]]:
 
 def measure(text: str) -> tuple[int, bool]:
     """Characters in think blocks, tags included, and whether there is a tool call or result."""
-    think, tools = 0, False
+    think = 0
+    tools = False
     for kind, start, end, _ in blocks(text):
         if kind == "think":
             think += end - start
@@ -121,19 +124,20 @@ def params(call: str) -> dict[str, str]:
 def tool_name(block: str, attributes: str) -> str:
     """The real tool, also behind a proxy call."""
     name = attribute(attributes, "name")
-    return (
-        params(block).get("tool_name", name).strip() if name in ("package_proxy", "proxy") else name
-    )
+    if name in ("package_proxy", "proxy"):
+        return params(block).get("tool_name", name).strip()
+    return name
 
 
 def steps(text: str) -> Iterator[tuple[int, str, str, str]]:
     """An answer's pieces, each behind the number of the turn's request that led to it, from 0."""
-    step, ended = 0, False
+    step = 0
+    ended = False
     for kind, piece, attributes in pieces(text):
-        ends = kind == "tool_result" or (
-            kind == "status" and attribute(attributes, "type") == "warning"
-        )
+        is_warning = kind == "status" and attribute(attributes, "type") == "warning"
+        ends = kind == "tool_result" or is_warning
         if ended and not ends and not piece.isspace():
-            step, ended = step + 1, False
+            step += 1
+            ended = False
         ended = ended or ends
         yield step, kind, piece, attributes

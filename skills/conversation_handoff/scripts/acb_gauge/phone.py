@@ -10,39 +10,51 @@ from pathlib import Path
 from typing import NamedTuple
 
 from acb_gauge.backup import find_backup, is_database, snapshot_time
-from acb_gauge.errors import InputError
-from acb_gauge.words import say
+from acb_gauge.errors import problem
+from acb_gauge.words import phrase, say
 
 OPERIT = Path("/sdcard/Download/Operit")
 LIVE = Path("/data/data/com.ai.assistance.operit/databases/app_database")
 OFFSET = re.compile(r"(?:UTC|GMT)?(?:([+-])(0?\d|1[0-4])(?::?([0-5]\d))?)?", re.I)
-MINUTES = {"days": 24 * 60, "hours": 60, "minutes": 1}
+AGES = {  # by the minutes in their unit
+    24 * 60: phrase("{count} days ago"),
+    60: phrase("{count} hours ago"),
+    1: phrase("{count} minutes ago"),
+}
+SOURCES = {
+    "backup": phrase("Snapshot: {time} (a backup, {age}; later messages are not in it)"),
+    "live": phrase("Snapshot: {time} (the app's live database, last written {age})"),
+    "database": phrase("Snapshot: {time} (a database file, last written {age})"),
+    "transcripts": phrase("Snapshot: {time} (the agent's logs, last written {age})"),
+}
 
 
 class Source(NamedTuple):
     path: Path
-    kind: str  # live, database or backup
+    kind: str  # a key of SOURCES
     time: datetime
 
 
 def find_source(place: Path | None) -> Source:
-    """What the user named, else the app's live database where the terminal can read it, else the
-    newest backup."""
+    """What the user named, else the live database if it can be read, else the newest backup."""
     named = place or os.environ.get("OPERIT_BACKUP_DIR")
     mounted = os.access(LIVE, os.R_OK) and is_database(LIVE)
     path = LIVE if mounted and not named else find_backup(Path(named or OPERIT).expanduser())
-    kind = (
-        "live" if mounted and path.samefile(LIVE) else "database" if is_database(path) else "backup"
-    )
+    if mounted and path.samefile(LIVE):
+        kind = "live"
+    else:
+        kind = "database" if is_database(path) else "backup"
     return Source(path, kind, snapshot_time(path))
 
 
 def _age(moment: datetime, lang: str) -> str:
     minutes = (datetime.now() - moment).total_seconds() / 60
     if minutes < -1:  # a backup's time is by the phone's clock, so the time zone is not the phone's
-        return say("future", lang)
-    unit = next((unit for unit, length in MINUTES.items() if minutes >= 2 * length), None)
-    return say(unit, lang, int(minutes // MINUTES[unit])) if unit else say("just_now", lang)
+        return say("ahead of this clock: check --tz", lang)
+    for unit, sentence in AGES.items():
+        if minutes >= 2 * unit:
+            return say(sentence, lang, count=int(minutes // unit))
+    return say("just now", lang)
 
 
 def source_line(source: Source, lang: str) -> str:
@@ -50,28 +62,24 @@ def source_line(source: Source, lang: str) -> str:
     when = f"{source.time:%Y-%m-%d %H:%M}"
     if source.kind == "backup":
         when = when.removesuffix(" 00:00")  # a daily backup's name gives only the day
-    return say(f"source_{source.kind}", lang, when, _age(source.time, lang))
+    return say(SOURCES[source.kind], lang, time=when, age=_age(source.time, lang))
 
 
 def use_time_zone(zone: str) -> None:
-    """Operit's terminal has no time zone, and may lack the table of their names. `UTC+8` is east of
-    Greenwich."""
+    """Operit's terminal has no time zone, and may lack the table of their names."""
     if offset := OFFSET.fullmatch(zone.replace(" ", "")):
-        # The C library counts westwards.
-        os.environ["TZ"] = (
-            f"LOCAL{'+' if offset[1] == '-' else '-'}{int(offset[2] or 0)}:{offset[3] or '00'}"
-        )
+        sign, hours, minutes = offset.groups("00")
+        # UTC+8 is east of Greenwich, but the C library counts westwards.
+        westwards = "+" if sign == "-" else "-"
+        os.environ["TZ"] = f"LOCAL{westwards}{int(hours)}:{minutes}"
     elif re.fullmatch(r"\w+(/[\w+-]+)+", zone) and os.path.isfile(f"/usr/share/zoneinfo/{zone}"):
         os.environ["TZ"] = zone
     else:
-        raise InputError(
-            f"The time zone {zone!r} is not known here. Give --tz an offset, such as UTC+8 or "
-            "UTC-3:30.",
-            f"这里不认识时区 {zone!r}。请给 --tz 一个时差，例如 UTC+8 或 UTC-3:30。",
+        raise problem(
+            "The time zone {zone!r} is not known here. "
+            "Give --tz an offset, such as UTC+8 or UTC-3:30.",
+            zone=zone,
         )
     if not hasattr(time, "tzset"):
-        raise InputError(
-            "On Windows the system's time zone applies. Leave out --tz.",
-            "Windows 上使用系统时区。请去掉 --tz。",
-        )
+        raise problem("On Windows the system's time zone applies. Leave out --tz.")
     time.tzset()

@@ -4,12 +4,18 @@ from __future__ import annotations
 
 from collections import namedtuple
 
-TYPE_CHECKING = (
-    False  # the status line scores a chat too, and has no time to import typing or dataclasses
-)
+from acb_gauge.words import phrase, say
+
+TYPE_CHECKING = False  # the status line has no time to import typing or dataclasses
 if TYPE_CHECKING:
     from acb_gauge.thresholds import Thresholds
 
+VERDICT_NAMES = {
+    "continue": phrase("continue"),
+    "watch": phrase("watch"),
+    "suggest": phrase("suggest handoff"),
+    "strong": phrase("strongly recommend"),
+}
 FLAGGED = ("suggest", "strong")
 # None is a signal that the history does not give. It earns no point.
 Signals = namedtuple("Signals", "window_tokens messages think_share tool_share hit_rate turns")
@@ -32,9 +38,12 @@ def points(signals: Signals, limits: Thresholds) -> dict[str, int]:
 
 
 def verdict(score: int, limits: Thresholds) -> str:
-    ladder = (
-        (limits.score_strong, "strong"),
-        (limits.score_suggest, "suggest"),
-        (limits.score_watch, "watch"),
-    )
-    return next((name for least, name in ladder if score >= least), "continue")
+    if score >= limits.score_strong:
+        return "strong"
+    if score >= limits.score_suggest:
+        return "suggest"
+    return "watch" if score >= limits.score_watch else "continue"
+
+
+def verdict_name(verdict: str, lang: str) -> str:
+    return say(VERDICT_NAMES[verdict], lang)

@@ -6,7 +6,8 @@ from typing import Any
 
 def _section_markup(section: dict[str, Any]) -> str:
     kind = section["type"].rsplit(".", 1)[-1].replace("_", "").lower()
-    content, name = section.get("content") or "", section.get("name", "")
+    content = section.get("content") or ""
+    name = section.get("name", "")
     if kind.endswith("thinking"):
         return f"<think>{content}</think>"
     if section.get("raw"):
@@ -30,8 +31,8 @@ def as_markup(sections: Any, search_text: str) -> str:
     try:
         if isinstance(sections, str):
             sections = json.loads(sections.removeprefix("operit-sections:1:"))
-        return "".join(
-            map(_section_markup, sections["sections"] if isinstance(sections, dict) else sections)
-        )
+        if isinstance(sections, dict):
+            sections = sections["sections"]
+        return "".join(map(_section_markup, sections))
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         return search_text or ""

@@ -1,5 +1,4 @@
-"""The guard's own folder: what it has told each chat, held messages and drafts. Only the user can
-read it."""
+"""The guard's private folder: what it has told each chat, held messages and drafts."""
 
 from __future__ import annotations
 
@@ -19,14 +18,10 @@ ENDINGS = ("-state.json", "-message.txt", "-handoff.md")
 def folder() -> str:
     """Within the plugin's data where there is such a folder, since uninstalling deletes that."""
     data = os.environ.get("CLAUDE_PLUGIN_DATA") or os.environ.get("PLUGIN_DATA") or ""
+    if os.path.isabs(data):  # a relative path would lead into the user's project
+        return os.path.join(data, "guard")
     states = os.environ.get("XDG_STATE_HOME", ""), os.path.expanduser("~/.local/state")
-    # A relative path would lead into the user's project.
-    base = next(filter(os.path.isabs, [data, *states]))
-    return (
-        os.path.join(base, "guard")
-        if base == data
-        else os.path.join(base, "agent-cache-boost", "guard")
-    )
+    return os.path.join(next(filter(os.path.isabs, states)), "agent-cache-boost", "guard")
 
 
 def chat_name(session: object, transcript: str) -> str:

@@ -1,5 +1,4 @@
-"""How large a Claude Code or Codex chat is, and when its cache goes cold, from the end of its log
-alone."""
+"""The size of a Claude Code or Codex chat, and when its cache goes cold, from its log's end."""
 
 from __future__ import annotations
 
@@ -14,15 +13,16 @@ if TYPE_CHECKING:
 
     Row = dict[str, Any]
 
-MINUTE, HOUR = 60, 3600
-CODEX_GAP = (
-    15 * MINUTE
-)  # its cache fades: from here on, most large prompts of real accounts lost over half
+MINUTE = 60
+HOUR = 3600
+# Codex's cache fades. After this pause, most large prompts of real accounts lost over half.
+CODEX_GAP = 15 * MINUTE
 # Other makers' models behind Claude Code. One that is not here states no lifetime, and is given an
 # hour.
 LIFETIMES = {"deepseek": 12 * HOUR, "gpt-": CODEX_GAP}
 FIVE_MINUTE_MODELS = ("claude", "opus", "sonnet", "haiku", "kimi")
-FIRST_READ, FARTHEST = 1 << 16, 16 << 20  # bytes from the end
+FIRST_READ = 1 << 16  # bytes from the end
+FARTHEST = 16 << 20
 
 
 class Cache:
@@ -30,9 +30,7 @@ class Cache:
 
     def __init__(self) -> None:
         self.agent = "claude_code"
-        self.tokens = (
-            0  # the prompt that was sent last; 0 before any request, and right after a summary
-        )
+        self.tokens = 0  # of the last prompt; 0 before any request, and right after a summary
         self.used_at = 0.0
         self.lifetime: float = 0  # 0 where the log shows no cache at work
         self.started_by = ""  # Claude Code's entrypoint, or what began Codex's latest turn
@@ -56,13 +54,16 @@ def lines_backwards(path: str, farthest: int = FARTHEST) -> Iterator[bytes]:
     """The whole lines within `farthest` bytes of the end, last first."""
     with open(path, "rb") as file:
         position = file.seek(0, os.SEEK_END)
-        stop, step, torn = max(0, position - farthest), FIRST_READ, b""
+        stop = max(0, position - farthest)
+        step = FIRST_READ
+        torn = b""  # the end of a line whose start is not read yet
         while position > stop:
             start = max(stop, position - step)
             file.seek(start)
             torn, *lines = (file.read(position - start) + torn).split(b"\n")
             yield from reversed(lines)
-            position, step = start, 2 * step
+            position = start
+            step *= 2
         if not stop:
             yield torn
 
@@ -73,8 +74,7 @@ def seconds(stamp: str) -> float:
 
 
 def claude_prompt(usage: Row) -> tuple[int, int]:
-    """A response's prompt tokens, and those read from cache. Where the server made several calls,
-    the last one's."""
+    """A response's prompt and cached tokens. Of several calls by the server, the last one's."""
     calls = [call for call in usage.get("iterations") or () if call.get("type") == "message"]
     last = calls[-1] if calls else usage
     read = last.get("cache_read_input_tokens") or 0
@@ -87,18 +87,16 @@ def _written(usage: Row) -> int:
 
 
 def _lifetime(model: str, usage: Row) -> float:
-    """What this response says of the lifetime, which belongs to the latest write. 0 if it says
-    nothing."""
-    written, for_an_hour = (
-        _written(usage),
-        (usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens") or 0,
-    )
-    if not any(name in model for name in FIVE_MINUTE_MODELS):
-        cached = written or usage.get("cache_read_input_tokens")
-        return (
-            next((time for name, time in LIFETIMES.items() if name in model), HOUR) if cached else 0
-        )
-    return 0 if not written else HOUR if 2 * for_an_hour >= written else 5 * MINUTE
+    """What this response says of the lifetime, which is the latest write's. 0 if nothing."""
+    written = _written(usage)
+    if any(name in model for name in FIVE_MINUTE_MODELS):
+        if not written:
+            return 0
+        for_an_hour = (usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens") or 0
+        return HOUR if 2 * for_an_hour >= written else 5 * MINUTE
+    if not written and not usage.get("cache_read_input_tokens"):
+        return 0
+    return next((time for name, time in LIFETIMES.items() if name in model), HOUR)
 
 
 def _read_claude_code(row: Row, cache: Cache) -> bool:
@@ -108,15 +106,16 @@ def _read_claude_code(row: Row, cache: Cache) -> bool:
     cache.started_by = cache.started_by or row.get("entrypoint") or ""
     if row.get("subtype") == "compact_boundary":
         return True
-    usage = row["message"].get("usage") if row.get("type") == "assistant" else None
-    if usage and (
-        prompt := claude_prompt(usage)[0]
-    ):  # a reply that the agent made up itself has no tokens
-        cache.tokens = cache.tokens or prompt
-        cache.used_at = cache.used_at or seconds(row["timestamp"])
-        cache.lifetime = _lifetime((row["message"].get("model") or "claude").lower(), usage)
-        return bool(cache.lifetime) or not claude_prompt(usage)[1]
-    return False
+    if row.get("type") != "assistant":
+        return False
+    usage = row["message"].get("usage") or {}
+    prompt, cached = claude_prompt(usage)
+    if not prompt:  # a reply that the agent made up itself
+        return False
+    cache.tokens = cache.tokens or prompt
+    cache.used_at = cache.used_at or seconds(row["timestamp"])
+    cache.lifetime = _lifetime((row["message"].get("model") or "claude").lower(), usage)
+    return bool(cache.lifetime) or not cached
 
 
 def codex_usage(row: Row) -> Row | None:
@@ -124,36 +123,34 @@ def codex_usage(row: Row) -> Row | None:
     payload = row["payload"]
     if row["type"] == "token_usage_record":
         usage = payload.get("usage")
+    elif payload.get("type") == "token_count":
+        usage = (payload.get("info") or {}).get("last_token_usage")
     else:
-        usage = (
-            (payload.get("info") or {}).get("last_token_usage")
-            if payload.get("type") == "token_count"
-            else None
-        )
+        return None
     return usage if usage and usage.get("input_tokens") else None
+
+
+def codex_totals(payload: Row) -> Row:
+    """The chat's counts so far, from either kind of line."""
+    info = payload.get("info") or {}
+    return payload.get("thread_token_usage") or info.get("total_token_usage") or {}
 
 
 def _read_codex(row: Row, cache: Cache) -> bool:
     """Take in one more line from the end. True once all is known."""
-    cache.agent, payload = "codex", row["payload"]
+    cache.agent = "codex"
+    payload = row["payload"]
     if row["type"] == "compacted" or payload.get("type") == "thread_rolled_back":
         return True
-    if payload.get("type") == "task_started":
-        cache.started_by = (
-            cache.started_by or (payload.get("turn_attribution") or {}).get("turn_trigger") or ""
-        )
+    if payload.get("type") == "task_started" and not cache.started_by:
+        cache.started_by = (payload.get("turn_attribution") or {}).get("turn_trigger") or ""
     if usage := codex_usage(row):
         if cache.tokens not in (0, usage["input_tokens"]):
             return True
-        # The last count is logged again when a turn opens, so the earliest copy has the request's
-        # time.
-        cache.tokens, cache.used_at = usage["input_tokens"], seconds(row["timestamp"])
-        so_far = (
-            payload.get("thread_token_usage")
-            or (payload.get("info") or {}).get("total_token_usage")
-            or {}
-        )
-        if usage.get("cached_input_tokens") or so_far.get("cached_input_tokens"):
+        cache.tokens = usage["input_tokens"]
+        # A count is logged again when a turn opens, so its earliest copy has the request's time.
+        cache.used_at = seconds(row["timestamp"])
+        if usage.get("cached_input_tokens") or codex_totals(payload).get("cached_input_tokens"):
             cache.lifetime = CODEX_GAP
     return False
 
@@ -165,7 +162,8 @@ def is_codex(row: Row) -> bool:
 def read_cache(path: str) -> Cache:
     cache = Cache()
     for row in parsed(lines_backwards(path)):
-        if (_read_codex if is_codex(row) else _read_claude_code)(row, cache):
+        read = _read_codex if is_codex(row) else _read_claude_code
+        if read(row, cache):
             break
     return cache
 

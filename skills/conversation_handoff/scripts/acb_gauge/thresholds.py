@@ -1,19 +1,18 @@
 """The hand-off thresholds, and the block in SKILL.md that holds them on the phone."""
 
-import dataclasses
+from __future__ import annotations
+
 import math
 import re
-import sys
 from dataclasses import dataclass, fields, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-from acb_gauge.block import BLOCK, MANUALS, PLUGIN_MANUAL, entries, number
-from acb_gauge.block import SHARES as SHARES
-from acb_gauge.errors import InputError, read_text
+from acb_gauge.block import BLOCK, MANUALS, PLUGIN_MANUAL, SHARES, entries, number
+from acb_gauge.errors import InputError, problem, read_text
 
-PATROL, HOOKS = "handoff-patrol.json", "hooks/hooks.json"
+PATROL = "handoff-patrol.json"
+HOOKS = "hooks/hooks.json"
 PATROL_LIMIT = re.compile(r"""("right"\s*:\s*\{[^{}]*"value"\s*:\s*")(\d{1,9})""")
 LADDERS = (
     ("window_low", "window_mid", "window_high"),
@@ -21,10 +20,8 @@ LADDERS = (
     ("messages_low", "messages_high"),
     ("score_watch", "score_suggest", "score_strong"),
 )
-GUARD = (
-    "guard_tokens",
-    "handoff_window",
-)  # the plugin's alone: they are in no score, and not on the phone
+# Only the plugin has these: they are in no score, and not on the phone.
+GUARD = ("guard_tokens", "handoff_window")
 
 
 @dataclass(frozen=True)
@@ -43,8 +40,6 @@ class Thresholds:
     score_suggest: int = 3
     score_strong: int = 5
     handoff_tokens: int = 2_000
-    if sys.version_info >= (3, 10):  # noqa: UP036 (the plugin also runs on the Python 3.9 of macOS)
-        _: dataclasses.KW_ONLY  # so that acb's other settings keep their positions
     guard_tokens: int = 100_000
     handoff_window: int = 200_000
 
@@ -52,70 +47,87 @@ class Thresholds:
         for name in NAMES + GUARD:
             value = getattr(self, name)
             if name in SHARES and not 0 <= value <= 1:
-                raise InputError(
-                    f"{name} is a share from 0 to 1, such as 0.3, not {value}.",
-                    f"{name} 是 0 到 1 之间的比例，例如 0.3，不能是 {value}。",
+                raise problem(
+                    "{name} is a share from 0 to 1, such as 0.3, not {value}.",
+                    name=name,
+                    value=value,
                 )
             if name not in SHARES and not (0 <= value < math.inf and value == int(value)):
-                raise InputError(
-                    f"{name} is a whole number from 0 up, not {value}.",
-                    f"{name} 是不小于 0 的整数，不能是 {value}。",
+                raise problem(
+                    "{name} is a whole number from 0 up, not {value}.", name=name, value=value
                 )
-        for low, high in (
-            ladder[at : at + 2] for ladder in LADDERS for at in range(len(ladder) - 1)
-        ):
-            if (lower := getattr(self, low)) > (higher := getattr(self, high)):
-                raise InputError(
-                    f"{low} ({lower}) must not be above {high} ({higher}).",
-                    f"{low}（{lower}）不能大于 {high}（{higher}）。",
-                )
+        for ladder in LADDERS:
+            for at in range(len(ladder) - 1):
+                self._check_order(ladder[at], ladder[at + 1])
+
+    def _check_order(self, low: str, high: str) -> None:
+        if getattr(self, low) > getattr(self, high):
+            raise problem(
+                "{low} ({lower}) must not be above {high} ({higher}).",
+                low=low,
+                lower=getattr(self, low),
+                high=high,
+                higher=getattr(self, high),
+            )
 
 
 NAMES = tuple(threshold.name for threshold in fields(Thresholds) if threshold.name not in GUARD)
 
 
-def _at_lines(skill: Path, lines: list[int], english: str, chinese: str) -> InputError:
-    return InputError(
-        f"{skill.name}, {' and '.join(f'line {line}' for line in lines)}: {english}",
-        f"{skill.name} 第 {'、'.join(map(str, lines))} 行：{chinese}",
+def _at_lines(skill: Path, lines: list[int], why: InputError) -> InputError:
+    """Two lines are named where their values do not fit together."""
+    return problem(
+        "{name}, line {first}: {why}"
+        if len(lines) == 1
+        else "{name}, line {first} and line {last}: {why}",
+        name=skill.name,
+        first=lines[0],
+        last=lines[-1],
+        why=why,
     )
 
 
-def read_thresholds(skill: Path, others: "Thresholds | None" = None) -> Thresholds:
+def _typed_value(name: str, typed: str, lines: dict[str, int]) -> float:
+    """`lines` says where each of the earlier thresholds stands."""
+    if name not in NAMES + GUARD:
+        raise problem(
+            "no threshold is called {name!r}. The names are {names}.",
+            name=name,
+            names=", ".join(NAMES),
+        )
+    if name in lines:
+        raise problem("{name} is already set on line {line}.", name=name, line=lines[name])
+    try:
+        return number(name, typed)
+    except ValueError:
+        raise problem(
+            "{name} needs a number like {usual}, not {typed!r}.",
+            name=name,
+            usual=getattr(Thresholds, name),
+            typed=typed,
+        ) from None
+
+
+def read_thresholds(skill: Path, others: Thresholds | None = None) -> Thresholds:
     """A threshold that the block leaves out is that of `others`, else the default."""
-    text = read_text(skill)
-    if not (block := BLOCK.search(text)):
-        raise InputError(
-            f"{skill.name} has no ```thresholds block. Put it back, or import the Skill again.",
-            f"{skill.name} 里没有 ```thresholds 这一块。请把它放回去，或重新导入技能。",
+    if not (block := BLOCK.search(read_text(skill))):
+        raise problem(
+            "{name} has no ```thresholds block. Put it back, or import the Skill again.",
+            name=skill.name,
         )
     values: dict[str, Any] = {}
     lines: dict[str, int] = {}
-    for line, name, value in entries(block):
-        wrong = partial(_at_lines, skill, [line])
-        if name not in NAMES + GUARD:
-            raise wrong(
-                f"no threshold is called {name!r}. The names are {', '.join(NAMES)}.",
-                f"没有叫 {name!r} 的阈值。可用的名称：{'、'.join(NAMES)}。",
-            )
-        if name in values:
-            raise wrong(
-                f"{name} is already set on line {lines[name]}.",
-                f"{name} 已在第 {lines[name]} 行设置过。",
-            )
+    for line, name, typed in entries(block):
         try:
-            values[name], lines[name] = number(name, value), line
-        except ValueError:
-            usual = getattr(Thresholds, name)
-            raise wrong(
-                f"{name} needs a number like {usual}, not {value!r}.",
-                f"{name} 需要像 {usual} 这样的数，不能是 {value!r}。",
-            ) from None
+            values[name] = _typed_value(name, typed, lines)
+        except InputError as error:
+            raise _at_lines(skill, [line], error) from None
+        lines[name] = line
     try:
         return replace(others or Thresholds(), **values)
     except InputError as error:
         named = [line for name, line in lines.items() if name in str(error)]
-        raise _at_lines(skill, named, *error.messages.values()) from None
+        raise _at_lines(skill, named, error) from None
 
 
 def installed_thresholds() -> Thresholds:

@@ -17,7 +17,6 @@ def estimate_tokens(text: str, per_token: float = CHARACTERS_PER_TOKEN) -> int:
 
 
 def operit_tokens(text: str) -> float:
-    """As Operit counts: over twice a provider's count for Chinese, and about the same for
-    English."""
+    """As Operit counts: over twice a provider's count for Chinese, about the same for English."""
     han = 0 if text.isascii() else _han_characters(text)
     return han * 1.5 + (len(text) - han) * 0.25

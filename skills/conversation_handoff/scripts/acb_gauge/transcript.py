@@ -1,16 +1,16 @@
-"""One Claude Code or Codex chat, read from its log: what was said and done, and what each request
-cost."""
+"""One Claude Code or Codex chat, from its log: what was said and done, and what it cost."""
 
 from __future__ import annotations
 
 import json
 import os
 import re
-from collections import Counter
+from collections import Counter, namedtuple
 
 from acb_gauge.scoring import Signals
 from acb_gauge.tail import (
     claude_prompt,
+    codex_totals,
     codex_usage,
     is_codex,
     is_subagent,
@@ -30,26 +30,35 @@ WRITERS = ("Write", "Edit", "MultiEdit", "NotebookEdit")
 # Patterns that only a draft needs. They are compiled on first use.
 PATCHED = r"\*\*\* (?:(?:Add|Update|Delete) File|Move to): ([^\n\"`]+?)(?=\\n|[\n\"`]|$)"
 FAILED = (
-    r"(?:exited with code|Exit code:?|\"exit_code\":) ?-?[1-9]\d*|^apply_patch verification "
-    r"failed.*"
+    r"(?:exited with code|Exit code:?|\"exit_code\":) ?-?[1-9]\d*"
+    r"|^apply_patch verification failed.*"
 )
 ADDED = (
-    r"(?s)<(system-reminder|ide_\w+|command-message)>.*?</\1>|</?(?:command-name|command-args|summary)>"
+    r"(?s)<(system-reminder|ide_\w+|command-message)>.*?</\1>"
+    r"|</?(?:command-name|command-args|summary)>"
     # What opens a summary
     r"|^(?:This session is being continued|Another language model started)[^\n]*\n"
 )
 # How the messages begin that an agent writes in the user's name.
 NOT_THE_USERS = (
-    *("<local-command", "<bash-", "<task-notification", "[Request interrupted", "<command-name>/"),
-    *(
-        "<environment_context",
-        "<user_instructions",
-        "# AGENTS.md",
-        "<turn_aborted",
-        "<subagent_notification",
-    ),
-    *("<skill>", "<user_shell_command", "<hook_prompt"),
+    # Claude Code
+    "<local-command",
+    "<bash-",
+    "<task-notification",
+    "[Request interrupted",
+    "<command-name>/",
+    # Codex
+    "<environment_context",
+    "<user_instructions",
+    "# AGENTS.md",
+    "<turn_aborted",
+    "<subagent_notification",
+    "<skill>",
+    "<user_shell_command",
+    "<hook_prompt",
 )
+Request = namedtuple("Request", "prompt cached turn")  # its tokens, and the number of its turn
+Result = namedtuple("Result", "call output is_error")  # a tool's, with the id of its call
 
 
 def text_of(content: Any) -> str:
@@ -65,12 +74,13 @@ class Transcript:
     """The main chat of a log. Subagents have windows of their own, and are left out."""
 
     def __init__(self, path: str, rows: Iterable[Row]) -> None:
-        self.id, self.agent = os.path.basename(path).removesuffix(".jsonl"), "claude_code"
+        self.id = os.path.basename(path).removesuffix(".jsonl")
+        self.agent = "claude_code"
         self.titles: dict[str, str] = {}
         self.header: Row = {}
         self.last_time = ""
         self.window = 0
-        self.requests: dict[object, tuple[int, int, int]] = {}  # prompt tokens, cached tokens, turn
+        self.requests: dict[object, Request] = {}
         self.turn = 0
         self.unread = 0  # lines that are damaged, or in a shape that is not known
         self.reports_cache = False
@@ -79,18 +89,17 @@ class Transcript:
         self.thinking_withheld = False
         self.words: list[tuple[str, str]] = []  # sender and text
         self.calls: dict[str, tuple[str, Any]] = {}  # by id: the tool and its arguments
-        self.results: list[
-            tuple[str, str, bool]
-        ] = []  # the call's id, the output, and whether it is marked failed
+        self.results: list[Result] = []
         self.patched: list[str] = []
         self._reply: object = None  # the reply whose pieces are being logged
         self._lines: set[str] = set()
         self._last_usage: Row = {}
         for row in rows:
             try:
-                self._read_codex(row, row["payload"]) if is_codex(row) else self._read_claude_code(
-                    row
-                )
+                if is_codex(row):
+                    self._read_codex(row, row["payload"])
+                else:
+                    self._read_claude_code(row)
             except (KeyError, TypeError, ValueError, AttributeError):
                 self.unread += 1
 
@@ -102,7 +111,9 @@ class Transcript:
             self.words.append(("ai" if kind == "reply" else kind, text))
 
     def _summarised(self) -> None:
-        self.live_from, self.window, self._reply = len(self.messages), 0, None
+        self.live_from = len(self.messages)
+        self.window = 0
+        self._reply = None
 
     def _read_claude_code(self, row: Row) -> None:
         self.titles |= {
@@ -113,42 +124,33 @@ class Transcript:
         self._lines.add(row.get("uuid") or "")
         if row.get("subtype") == "compact_boundary":
             self._summarised()
-        if (
-            row["type"] not in ("user", "assistant")
-            or (body := row["message"]).get("model") == "<synthetic>"
-        ):
+        if row["type"] not in ("user", "assistant") or row["message"].get("model") == "<synthetic>":
             return
         self.last_time = row.get("timestamp") or self.last_time
-        content = body.get("content") or []
+        content = row["message"].get("content") or []
         blocks = content if isinstance(content, list) else [{"type": "text", "text": content}]
-        key = body.get("id") or row.get("uuid") or len(self.messages)
         if row["type"] == "user":
-            kind = (
-                "summary"
-                if row.get("isCompactSummary")
-                else "added"
-                if row.get("isMeta")
-                else "user"
-            )
-            self.turn += kind == "user" and not any(
-                block["type"] == "tool_result" for block in blocks
-            )
+            kind = _kind_of_user_line(row)
+            if kind == "user" and not any(block["type"] == "tool_result" for block in blocks):
+                self.turn += 1
             self.messages.append([])
         else:
             kind = "reply"
-            if key != self._reply:  # a reply is logged one block to a line
-                self.messages.append([])
-            prompt, cached = claude_prompt(body.get("usage") or {})
-            if prompt:
-                # With the counts, since a relay can give every response one id.
-                self.requests[key, prompt, cached], self.window = (
-                    (prompt, cached, self.turn),
-                    prompt,
-                )
-                self.reports_cache |= body["usage"].get("cache_read_input_tokens") is not None
-            self._reply = key
+            self._read_response(row, row["message"])
         for block in blocks:
             self._read_block(block, kind)
+
+    def _read_response(self, row: Row, response: Row) -> None:
+        key = response.get("id") or row.get("uuid") or len(self.messages)
+        if key != self._reply:  # a reply is logged one block to a line
+            self.messages.append([])
+        prompt, cached = claude_prompt(response.get("usage") or {})
+        if prompt:
+            # The key has the counts too, since a relay can give every response one id.
+            self.requests[key, prompt, cached] = Request(prompt, cached, self.turn)
+            self.window = prompt
+            self.reports_cache |= response["usage"].get("cache_read_input_tokens") is not None
+        self._reply = key
 
     def _read_block(self, block: Row, kind: str) -> None:
         if block["type"] == "text":
@@ -160,15 +162,16 @@ class Transcript:
             self.calls[block["id"]] = block["name"], block.get("input")
             self._add("tool_call", json.dumps(block.get("input"), ensure_ascii=False), True)
         elif block["type"] == "tool_result":
-            self.results.append(
-                (block["tool_use_id"], output := text_of(block), bool(block.get("is_error")))
-            )
+            output = text_of(block)
+            self.results.append(Result(block["tool_use_id"], output, bool(block.get("is_error"))))
             self._add("tool_result", output, True)
 
     def _read_codex(self, row: Row, payload: Row) -> None:
-        self.agent, kind = "codex", payload.get("type")
+        self.agent = "codex"
+        kind = payload.get("type")
         if row["type"] == "session_meta" and not self.header:
-            self.header, self.id = payload, str(payload.get("id") or self.id)
+            self.header = payload
+            self.id = str(payload.get("id") or self.id)
         elif row["type"] == "response_item":
             self.last_time = row.get("timestamp") or self.last_time
             self._read_item(payload, kind or "")
@@ -181,27 +184,25 @@ class Transcript:
             self.titles["customTitle"] = text_of(payload["thread_name"])
         elif kind == "patch_apply_end" and payload.get("success"):
             self.patched += list(payload.get("changes") or ())
-        elif (usage := codex_usage(row)) and (counts := _counts(usage)) != _counts(
-            self._last_usage
-        ):
-            # A count is logged two ways, and again when a turn opens. A fork repeats its parent's,
-            # totals and all.
-            total = (
-                payload.get("thread_token_usage")
-                or (payload.get("info") or {}).get("total_token_usage")
-                or {}
-            )
-            self.requests[(*counts, total.get("input_tokens") or len(self.requests))] = (
-                *counts[:2],
-                self.turn,
-            )
-            self.window, self._last_usage, self._reply = counts[0], usage, None
-            # Codex stores "not reported" as 0, which only from OpenAI is surely a miss.
-            self.reports_cache |= bool(counts[1]) or self.header.get("model_provider") == "openai"
-            self.last_time = row.get("timestamp") or self.last_time
-            self.thinking_withheld |= (
-                bool(usage.get("reasoning_output_tokens")) and not self._shows_thinking()
-            )
+        elif usage := codex_usage(row):
+            self._read_usage(row, usage)
+
+    def _read_usage(self, row: Row, usage: Row) -> None:
+        counts = _counts(usage)
+        if counts == _counts(self._last_usage):  # it is logged two ways, and again as a turn opens
+            return
+        prompt, cached, _ = counts
+        # A fork repeats its parent's counts, totals and all, so they get the same key.
+        so_far = codex_totals(row["payload"]).get("input_tokens") or len(self.requests)
+        self.requests[counts, so_far] = Request(prompt, cached, self.turn)
+        self.window = prompt
+        self._last_usage = usage
+        self._reply = None
+        # Codex stores "not reported" as 0, which only from OpenAI is surely a miss.
+        self.reports_cache |= bool(cached) or self.header.get("model_provider") == "openai"
+        self.last_time = row.get("timestamp") or self.last_time
+        if usage.get("reasoning_output_tokens") and not self._shows_thinking():
+            self.thinking_withheld = True
 
     def _shows_thinking(self) -> bool:
         return any(
@@ -219,15 +220,12 @@ class Transcript:
             self._add("think", text_of(item.get("content") or item.get("summary")), same_message)
         elif kind.endswith("_call"):
             arguments = text_of(item.get("arguments") or item.get("input"))
-            self.calls[item.get("call_id") or str(len(self.calls))] = (
-                item.get("name") or kind,
-                arguments,
-            )
+            call = item.get("call_id") or str(len(self.calls))
+            self.calls[call] = item.get("name") or kind, arguments
             self._add("tool_call", arguments, same_message)
         elif kind.endswith("_output"):
-            self.results.append(
-                (item.get("call_id") or "", output := text_of(item.get("output")), False)
-            )
+            output = text_of(item.get("output"))
+            self.results.append(Result(item.get("call_id") or "", output, False))
             self._add("tool_result", output, False)
         else:
             own_kind = "reply" if from_model else "user" if item.get("role") == "user" else "added"
@@ -241,31 +239,30 @@ class Transcript:
     def title(self) -> str:
         """The user's own, else the agent's, else the first request."""
         named = self.titles.get("customTitle") or self.titles.get("aiTitle")
-        return named or next(
-            (text[:200] for sender, text in self.said() if sender == "user"), self.id
-        )
+        if named:
+            return named
+        return next((text[:200] for sender, text in self.said() if sender == "user"), self.id)
 
     def signals(self) -> Signals:
         characters: Counter[str] = Counter()
         for message in self.messages:
             for kind, text in message:
                 characters[kind] += len(text)
-        total, count = sum(characters.values()), len(self.messages)
+        total = sum(characters.values())
+        count = len(self.messages)
         with_tools = sum(
             any(kind.startswith("tool") for kind, _ in message) for message in self.messages
         )
-        prompt, cached = (
-            sum(request[part] for request in self.requests.values()) for part in (0, 1)
-        )
+        prompt = sum(request.prompt for request in self.requests.values())
+        cached = sum(request.cached for request in self.requests.values())
+        shows_thinking = total and not self.thinking_withheld
         return Signals(
             window_tokens=self.window,
             messages=count,
-            think_share=characters["think"] / total
-            if total and not self.thinking_withheld
-            else None,
+            think_share=characters["think"] / total if shows_thinking else None,
             tool_share=with_tools / count if count else None,
             hit_rate=cached / prompt if self.reports_cache else None,
-            turns=len({turn for _, _, turn in self.requests.values()}),
+            turns=len({request.turn for request in self.requests.values()}),
         )
 
     def window_parts(self) -> dict[str, int]:
@@ -277,27 +274,25 @@ class Transcript:
         return dict((+tokens).most_common())
 
     def said(self) -> list[tuple[str, str]]:
-        """Sender and text, without what the agent added to the user's messages or wrote in their
-        name."""
-        own = (
-            (sender, text)
-            for sender, text in self.words
-            if not text.lstrip().startswith(NOT_THE_USERS)
-        )
-        return [
-            (sender, words) for sender, text in own if (words := re.sub(ADDED, " ", text).strip())
-        ]
+        """Sender and text, without what the agent wrote in the user's name or messages."""
+        said = []
+        for sender, text in self.words:
+            if text.lstrip().startswith(NOT_THE_USERS):
+                continue
+            if own_words := re.sub(ADDED, " ", text).strip():
+                said.append((sender, own_words))
+        return said
 
     def tool_work(self) -> tuple[list[str], list[tuple[str, str]], Counter[str]]:
-        """The files written, each failed call with its error, and how often each tool was
-        called."""
-        files, failures = [f"{path} (apply_patch)" for path in self.patched], []
-        for call, output, marked in self.results:
+        """The files written, each failed call with its error, and how often each tool was used."""
+        files = [f"{path} (apply_patch)" for path in self.patched]
+        failures = []
+        for call, output, is_error in self.results:
             tool, arguments = self.calls.get(call, ("", None))
             given = _as_dict(arguments)
             path = given.get("file_path") or given.get("notebook_path") or ""
             exited = re.search(FAILED, output[:300]) if self.agent == "codex" else None
-            if marked or exited:
+            if is_error or exited:
                 subject = path or text_of(given.get("command") or given.get("cmd"))
                 error = exited[0] if exited else re.sub("</?tool_use_error>", "", output[:2000])
                 failures.append((f"{tool} {subject}", error))
@@ -308,11 +303,19 @@ class Transcript:
         return files, failures, Counter(tool for tool, _ in self.calls.values())
 
 
+def _kind_of_user_line(row: Row) -> str:
+    """Claude Code also logs its summaries and its own notes as the user's."""
+    if row.get("isCompactSummary"):
+        return "summary"
+    return "added" if row.get("isMeta") else "user"
+
+
 def _counts(usage: Row) -> tuple[int, int, int]:
-    prompt, cached, output = (
-        int(usage.get(f"{kind}_tokens") or 0) for kind in ("input", "cached_input", "output")
+    return (
+        int(usage.get("input_tokens") or 0),
+        int(usage.get("cached_input_tokens") or 0),
+        int(usage.get("output_tokens") or 0),
     )
-    return prompt, cached, output
 
 
 def _as_dict(arguments: Any) -> Row:
@@ -333,6 +336,6 @@ def read_transcript(path: str | os.PathLike[str]) -> Transcript:
 def read_both_ends(path: str, size: int) -> Transcript:
     """Only the first and last `size` bytes of a log that is more than twice as long."""
     with open(path, "rb") as file:
-        return Transcript(
-            path, parsed([*file.readlines(size), *reversed(list(lines_backwards(path, size)))])
-        )
+        first_lines = file.readlines(size)
+    last_lines = reversed(list(lines_backwards(path, size)))
+    return Transcript(path, parsed([*first_lines, *last_lines]))

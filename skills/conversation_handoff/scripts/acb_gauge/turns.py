@@ -1,5 +1,7 @@
-"""Paid turns, each once. Operit repeats a turn's totals on its user row, split replies and
-branches."""
+"""Each paid turn, once.
+
+Operit repeats a turn's totals on its user row, on split replies and in branches.
+"""
 
 from __future__ import annotations
 
@@ -14,8 +16,14 @@ from acb_gauge.database import Chat, Message, columns
 
 # These report usage unasked. Where another does not, Operit stores its own guess, unmarked.
 NEVER_GUESSED = {
-    *("deepseek", "anthropic", "anthropic_generic", "google", "gemini_generic"),
-    *("openai_responses", "openai_responses_generic", "openrouter"),
+    "deepseek",
+    "anthropic",
+    "anthropic_generic",
+    "google",
+    "gemini_generic",
+    "openai_responses",
+    "openai_responses_generic",
+    "openrouter",
 }
 # From these a stored 0 is a real miss. From others it may mean "not reported".
 ALWAYS_REPORT = {"deepseek", "openai", "anthropic"}
@@ -80,8 +88,7 @@ def _looks_reported(turn: Message, last_prompt: int) -> bool:
 
 
 def guessed_turns(turns: Sequence[Message]) -> set[Message]:
-    """The turns whose counts the app made up, as far as they show it without a ledger. They come in
-    order of sending.
+    """Of turns in order of sending, those whose counts the app made up, judged without a ledger.
 
     The app takes the messages that it sent last time as cached, so its guess is mostly the last
     prompt, to the token. A server's count is in whole blocks, or just off that prompt. One count
@@ -92,7 +99,8 @@ def guessed_turns(turns: Sequence[Message]) -> set[Message]:
     routes: dict[tuple[str, str], tuple[list[tuple[Message, int]], list[bool]]] = {}
     last_prompts: dict[str, int] = {}  # by chat
     for turn in turns:
-        last_prompt, last_prompts[turn.chat] = last_prompts.get(turn.chat, 0), turn.prompt
+        last_prompt = last_prompts.get(turn.chat, 0)
+        last_prompts[turn.chat] = turn.prompt
         if provider_type(turn.provider) in NEVER_GUESSED | ON_PHONE:
             continue
         placed, signs = routes.setdefault((turn.provider, turn.model), ([], []))
@@ -112,11 +120,12 @@ def guessed_turns(turns: Sequence[Message]) -> set[Message]:
 
 def rated_turns(database: sqlite3.Connection, turns: Sequence[Message]) -> dict[str, list[Message]]:
     """Each chat's turns, without the estimated and unreported ones."""
-    began, reports = _ledger_began(database), {}
+    began = _ledger_began(database)
+    reports = {}  # by model, when the ledger has a cached count
     if began < math.inf:
         query = (
-            f"SELECT model, group_concat(occurredAtMs) {LIVE_ROWS} AND cachedInputTokens IS NOT "
-            "NULL GROUP BY 1"
+            f"SELECT model, group_concat(occurredAtMs) {LIVE_ROWS} "
+            "AND cachedInputTokens IS NOT NULL GROUP BY 1"
         )
         reports = {
             model: sorted(map(int, times.split(","))) for model, times in database.execute(query)
@@ -125,7 +134,8 @@ def rated_turns(database: sqlite3.Connection, turns: Sequence[Message]) -> dict[
     ever_cached = {turn.model for turn in turns if turn.cached}
     rated = defaultdict(list)
     for turn in turns:
-        provider, end = provider_type(turn.provider), ended_at(turn)
+        provider = provider_type(turn.provider)
+        end = ended_at(turn)
         if end >= began:
             times = reports.get(turn.model, [])
             at = bisect_left(times, started_at(turn) - TOGETHER_MS)
@@ -151,8 +161,10 @@ def hit_rates(
 
 
 def overall_hit_rate(database: sqlite3.Connection, rated: Iterable[Message]) -> float | None:
-    """Over every logged request, side calls and deleted chats included, and the turns from before
-    the log."""
+    """Over every request in the ledger, and the turns from before it began.
+
+    The ledger also has the side calls, and the requests of deleted chats.
+    """
     began = _ledger_began(database)
     sums = [(turn.cached, turn.prompt) for turn in rated if ended_at(turn) < began]
     if began < math.inf:
