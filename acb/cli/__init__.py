@@ -10,16 +10,18 @@ from acb.cli import kit, prompts, questions
 from acb.skills import CLOSED_PIPE, InputError, prepare_console
 
 COMMANDS = (
-    *(
-        questions.check,
-        questions.why,
-        questions.report,
-        questions.whatif,
-        prompts.breakeven,
-        prompts.diff,
-        prompts.lint,
-    ),
-    *(kit.skills, kit.gauge, kit.prune, kit.notebooks, kit.lab),
+    questions.check,
+    questions.why,
+    questions.report,
+    questions.whatif,
+    prompts.breakeven,
+    prompts.diff,
+    prompts.lint,
+    kit.skills,
+    kit.gauge,
+    kit.prune,
+    kit.notebooks,
+    kit.lab,
 )
 
 
@@ -36,9 +38,7 @@ def acb() -> None:
 def main() -> None:
     prepare_console()
     gc.disable()  # a command is short-lived, and collecting would rescan every row that it reads
-    os.environ.setdefault(
-        "OPENBLAS_NUM_THREADS", "1"
-    )  # nothing here needs more, and each thread costs start-up
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # each thread costs start-up time
     os.environ["MPLBACKEND"] = "agg"  # figures go to files, so no window system is needed
     try:
         try:
@@ -48,9 +48,8 @@ def main() -> None:
     except InputError as error:
         sys.exit(f"Error: {error}")
     except OSError as error:
-        os.dup2(
-            os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno()
-        )  # what is still buffered can go nowhere
+        # What is still buffered can go nowhere.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(CLOSED_PIPE if isinstance(error, BrokenPipeError) else f"Error: {error}")
     finally:
         gc.freeze()  # else Python collects once more as it exits

@@ -83,26 +83,34 @@ def chosen_settings(settings_file: Path | None = None, **overrides: Any) -> "Set
 def chosen_places(
     paths: Sequence[Path], sample: bool, lang: str, private: bool = True, usual: bool = False
 ) -> list[Path]:
-    """With `usual`, the agents' own folders serve where there is no other data. Only `private`
-    output names a path."""
+    """Where the history is. Without a path, this says which one it found.
+
+    With `usual`, the agents' own folders serve where there is no other data. Only `private` output
+    names a path.
+    """
     if sample and paths:
         raise problem("Pass a path or --sample, not both.")
     if sample or paths:
         return list(paths) or [SAMPLE]
-    if found := own_data(private):
-        places, named = found
-    elif folders := usual and {
-        agent: folder for agent, folder in usual_folders().items() if folder.exists()
-    }:
-        places = list(folders.values())
-        named = ", ".join(
-            f"{_from_home(folder)} ({agent})" if private else agent
-            for agent, folder in folders.items()
-        )
-    else:
+    found = own_data(private)
+    if not found and usual:
+        found = _agents_folders(private)
+    if not found:
         raise no_data()
+    places, named = found
     click.echo(say("Using the history in {place}.", lang, place=named), err=True)
     return places
+
+
+def _agents_folders(private: bool) -> tuple[list[Path], str] | None:
+    """Those of the agents' usual folders that exist, and how to name them."""
+    folders = {agent: folder for agent, folder in usual_folders().items() if folder.exists()}
+    if not folders:
+        return None
+    names = [
+        f"{_from_home(folder)} ({agent})" if private else agent for agent, folder in folders.items()
+    ]
+    return list(folders.values()), ", ".join(names)
 
 
 def _from_home(folder: Path) -> Path:
@@ -110,13 +118,14 @@ def _from_home(folder: Path) -> Path:
 
 
 def chosen_place(path: Path | None, sample: bool, lang: str) -> Path:
-    """For the gauge, which reads one Operit backup: where both drop folders are in use, the newest
-    in either."""
+    """For the gauge, which reads one place. Where there are several, the newest backup in any."""
     from acb.readers import find_histories
     from acb.skills.operit import is_backup, newest
 
     places = chosen_places([path] if path else [], sample, lang)
-    histories = (file for place in places if len(places) > 1 for file in find_histories(place))
+    if len(places) == 1:
+        return places[0]
+    histories = (file for place in places for file in find_histories(place))
     return newest(filter(is_backup, histories)) or places[0]
 
 
@@ -128,13 +137,10 @@ def _narrowed(account: "Account", project: Sequence[str], conversation: Sequence
         if project:
             account = account.where(project=project)
         if conversation:
-            rows, numbers = (
-                diagnosed(account.whole()),
-                [conversation_number(account, typed) for typed in conversation],
-            )
-            account = account.where(
-                conversation=dict.fromkeys([*numbers, *rows.number[rows.session.isin(numbers)]])
-            )
+            numbers = [conversation_number(account, typed) for typed in conversation]
+            rows = diagnosed(account.whole())
+            with_subagents = [*numbers, *rows.number[rows.session.isin(numbers)]]
+            account = account.where(conversation=list(dict.fromkeys(with_subagents)))
     for warning in unmatched:
         click.echo(warning.message, err=True)
     return account
@@ -155,7 +161,6 @@ def load_account(
     from acb.readers import load
 
     account = load(places, settings=settings, usage_only=usage_only)
-
     return Answer.of(_narrowed(Answer.of(account), project, conversation))
 
 
@@ -163,7 +168,9 @@ def _as_builtin(own: Any) -> Any:
     """For a frame, a time or a number of pandas."""
     if hasattr(own, "columns"):
         return own.to_dict("records")
-    return None if is_missing(own) else own.isoformat() if hasattr(own, "tz") else own.item()
+    if is_missing(own):
+        return None
+    return own.isoformat() if hasattr(own, "tz") else own.item()
 
 
 def print_json(value: Any) -> None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
@@ -15,6 +15,17 @@ from acb.words import problem, say
 
 if TYPE_CHECKING:
     from acb.prefix.diff import Diff
+
+
+class Pair(NamedTuple):
+    """Two consecutive requests by name, and their first difference."""
+
+    first: str
+    second: str
+    found: "Diff"
+
+    def __str__(self) -> str:
+        return f"{self.first} -> {self.second}\n{self.found}"
 
 
 def _bodies_in(place: Path, lang: str) -> tuple[list[Path], list[str]]:
@@ -35,10 +46,11 @@ def _bodies_in(place: Path, lang: str) -> tuple[list[Path], list[str]]:
     return files, passed_over
 
 
-def _recorded_pairs(transcript: Path, lang: str) -> list[tuple[str, str, "Diff"]]:
-    """Each request that a Claude Code transcript records, against the one before. The log says what
-    was lost."""
+def _recorded_pairs(transcript: Path, lang: str) -> list[Pair]:
+    """Each request that a Claude Code transcript records, against the one before it."""
+    from acb.prefix.breaks import LATE_SYSTEM_WARNING
     from acb.prefix.diff import Break
+    from acb.present.labels import SKIPPED
     from acb.readers.claude_code.lines import follow
     from acb.readers.history import History
 
@@ -60,39 +72,45 @@ def _recorded_pairs(transcript: Path, lang: str) -> list[tuple[str, str, "Diff"]
         for number, (name, record) in enumerate(reader.records.requests.items(), 1)
         if record.timestamp
     }
-    is_at_risk = reader.log.gateway and any(
-        b'"role":"system"' in said[:20] for said in reader.records.messages.values()
-    )
-    warnings, pairs = (
-        [
-            say(
-                "Warning: a system message comes after the start of the conversation. Some "
-                "gateways move it to the front, and then each new one breaks the whole prefix. If "
-                "your hit rate is low behind a gateway, upgrade or change it.",
-                lang,
-            )
-        ]
-        if is_at_risk
-        else [],
-        [],
-    )
-    warnings += [
-        say(f"skipped.{name}", lang, count=count) for name, count in (+history.skipped).items()
-    ]
+    warnings = []
+    messages = reader.records.messages.values()
+    if reader.log.gateway and any(b'"role":"system"' in message[:20] for message in messages):
+        warnings.append(say(LATE_SYSTEM_WARNING, lang))
+    for kind, count in history.skipped.items():
+        if count:
+            warnings.append(say(SKIPPED[kind], lang, count=count))
+    pairs = []
     for first, second, found in reader.records.compared:
-        old, before, new, request = first.record, first.request, second.record, second.request
-        lost = max(
-            min(before.prompt_tokens, request.prompt_tokens) - (request.cached_tokens or 0), 0
-        )
+        # The log has the true counts, so nothing needs to be estimated.
+        reusable = min(first.request.prompt_tokens, second.request.prompt_tokens)
+        lost = max(reusable - (second.request.cached_tokens or 0), 0)
         found = found._replace(tokens_lost=lost) if found else Break("none")
         pairs.append(
-            (
-                names.get(old.id, old.id),
-                names.get(new.id, new.id),
+            Pair(
+                names.get(first.record.id, first.record.id),
+                names.get(second.record.id, second.record.id),
                 found.worded("anthropic", warnings, lang),
             )
         )
     return pairs
+
+
+def _warnings(pairs: list[Pair]) -> list[str]:
+    return list(dict.fromkeys(warning for pair in pairs for warning in pair.found.warnings))
+
+
+def _transcript_paragraphs(pairs: list[Pair], lang: str) -> list[str]:
+    """A transcript has hundreds of requests, so only those that differ are listed."""
+    differing = [pair for pair in pairs if pair.found.cause != "none"]
+    listed = [str(pair._replace(found=replace(pair.found, warnings=[]))) for pair in differing]
+    total = say(
+        "The transcript records {pairs:,} {pairs:request/requests} that can be compared "
+        "with the one before. {breaks:,} of them changed the prefix.",
+        lang,
+        pairs=len(pairs),
+        breaks=sum(pair.found.cause != "unknown_field" for pair in differing),
+    )
+    return [*listed, total, *_warnings(pairs)]
 
 
 @click.command()
@@ -104,46 +122,44 @@ def diff(bodies: tuple[Path, ...], as_json: bool, **given: Any) -> None:
     from acb.prefix.saved import as_path
 
     lang = chosen_settings(**given).lang
-    is_transcript, passed_over = (
-        len(bodies) == 1 and as_path(bodies[0]).suffix.lower() == ".jsonl",
-        list[str](),
-    )
-    if is_transcript:
-        pairs = _recorded_pairs(as_path(bodies[0]), lang)
+    files = list(bodies)
+    passed_over: list[str] = []
+    if len(files) == 1 and as_path(files[0]).suffix.lower() == ".jsonl":
+        pairs = _recorded_pairs(as_path(files[0]), lang)
+        paragraphs = _transcript_paragraphs(pairs, lang)
     else:
-        files, passed_over = _bodies_in(bodies[0], lang) if len(bodies) == 1 else (list(bodies), [])
+        if len(files) == 1:
+            files, passed_over = _bodies_in(files[0], lang)
         pairs = [
-            (first.name, second.name, diff(first, second, lang=lang))
+            Pair(first.name, second.name, diff(first, second, lang=lang))
             for first, second in pairwise(files)
         ]
-    rows = [{"first": first, "second": second, **vars(found)} for first, second, found in pairs]
-    warnings = list(dict.fromkeys(warning for *_, found in pairs for warning in found.warnings))
+        paragraphs = [str(pair) for pair in pairs]
+    rows = [{"first": pair.first, "second": pair.second, **vars(pair.found)} for pair in pairs]
+    # A known break, else a field whose effect is not known, else the first pair.
     first_break = min(
         rows, key=lambda row: (row["cause"] == "none", row["cause"] == "unknown_field")
     )
-    said = [f"{first} -> {second}\n{found}" for first, second, found in pairs]
-    if is_transcript:  # it has hundreds of requests, so only the breaks are listed
-        said = [
-            f"{a} -> {b}\n{replace(found, warnings=[])}"
-            for a, b, found in pairs
-            if found.cause != "none"
-        ]
-        breaks = sum(row["cause"] not in ("none", "unknown_field") for row in rows)
-        said += [
-            say(
-                "The transcript records {pairs:,} {pairs:request/requests} that can be compared "
-                "with the one before. {breaks:,} of them changed the prefix.",
-                lang,
-                pairs=len(pairs),
-                breaks=breaks,
-            ),
-            *warnings,
-        ]
-    show(
-        as_json,
-        first_break | {"warnings": warnings, "pairs": rows, "passed_over": passed_over},
-        "\n\n".join(said),
+    values = first_break | {"warnings": _warnings(pairs), "pairs": rows, "passed_over": passed_over}
+    show(as_json, values, "\n\n".join(paragraphs))
+
+
+def _show_reordered(text: str, findings: list[dict[str, Any]], as_json: bool, lang: str) -> None:
+    from acb.prefix.reorder import changed_lines, stable_first
+
+    reordered = stable_first(text, lang=lang)
+    if changed := changed_lines(text, reordered, lang=lang):
+        raise problem(
+            "Reordering would change {count} lines, so nothing is proposed.", count=len(changed)
+        )
+    values = {"findings": findings, "reordered": str(reordered), "changed_lines": []}
+    show(as_json, values, reordered, end="")
+    proof = say(
+        "All {lines} lines are kept unchanged; only their order differs.",
+        lang,
+        lines=len(text.splitlines()),
     )
+    click.echo(proof, err=True)
 
 
 @click.command()
@@ -153,11 +169,12 @@ def diff(bodies: tuple[Path, ...], as_json: bool, **given: Any) -> None:
 @output
 def lint(files: tuple[Path, ...], reorder: bool, strict: bool, as_json: bool, **given: Any) -> None:
     """Find times, dates and ids that will break a prompt's prefix."""
-    from acb.prefix.lint import Finds, changed_lines, lint, stable_first
+    from acb.prefix.lint import Finds, lint
     from acb.prefix.saved import read_prompt
 
     lang = chosen_settings(**given).lang
-    texts, faults = {}, []
+    texts = {}
+    faults = []
     for file in files:
         try:
             texts[str(file)] = read_prompt(file)
@@ -170,25 +187,7 @@ def lint(files: tuple[Path, ...], reorder: bool, strict: bool, as_json: bool, **
     if reorder:
         if len(texts) > 1:
             raise problem("--reorder takes one file.")
-        reordered = stable_first(text := texts[str(files[0])], lang=lang)
-        if changed := changed_lines(text, reordered, lang=lang):
-            raise problem(
-                "Reordering would change {count} lines, so nothing is proposed.", count=len(changed)
-            )
-        show(
-            as_json,
-            {"findings": rows, "reordered": str(reordered), "changed_lines": []},
-            reordered,
-            end="",
-        )
-        click.echo(
-            say(
-                "All {lines} lines are kept unchanged; only their order differs.",
-                lang,
-                lines=len(text.splitlines()),
-            ),
-            err=True,
-        )
+        _show_reordered(texts[str(files[0])], rows, as_json, lang)
     else:
         finds = Finds((find for _, find in found), lang)
         lines = [
@@ -226,19 +225,15 @@ def breakeven(as_json: bool, lang: str | None, settings_file: Path | None, **siz
     """Does dropping tokens early in the prompt pay for the miss?"""
     from acb.replay.ideal_cache import break_even
 
-    lang, result = chosen_settings(settings_file, lang=lang).lang, break_even(**sizes)._asdict()
-    show(
-        as_json,
-        result,
-        say(
-            "It pays: the miss costs {miss_cost:,.0f}, and the steps to go save {saving:,.0f} (in "
-            "uncached tokens). It breaks even after {steps_needed:,} steps."
-            if result["pays"]
-            else (
-                "It does not pay: the miss costs {miss_cost:,.0f}, and the steps to go save "
-                "{saving:,.0f} (in uncached tokens). It would take {steps_needed:,} steps."
-            ),
-            lang,
-            **result,
-        ),
+    lang = chosen_settings(settings_file, lang=lang).lang
+    result = break_even(**sizes)._asdict()
+    text = say(
+        "It pays: the miss costs {miss_cost:,.0f}, and the steps to go save {saving:,.0f} "
+        "(in uncached tokens). It breaks even after {steps_needed:,} steps."
+        if result["pays"]
+        else "It does not pay: the miss costs {miss_cost:,.0f}, and the steps to go save "
+        "{saving:,.0f} (in uncached tokens). It would take {steps_needed:,} steps.",
+        lang,
+        **result,
     )
+    show(as_json, result, text)

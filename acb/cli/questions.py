@@ -36,10 +36,10 @@ def check(as_json: bool, by: str | None, details: bool, **given: Any) -> None:
     if details:
         account = shared(account)
     if as_json:
-        return print_json(
-            check.as_json(account, by, not details)
-            | ({"details": notes.details(account)} if details else {})
-        )
+        values = check.as_json(account, by, not details)
+        if details:
+            values["details"] = notes.details(account)
+        return print_json(values)
     if by:
         blocks = check.split_by(account, by, not details)
     elif details:
@@ -51,7 +51,9 @@ def check(as_json: bool, by: str | None, details: bool, **given: Any) -> None:
                 "More: add --details or --by day; or put why, whatif or report in place of check."
             ),
         )
-    return print_blocks([*blocks, *(notes.detail_blocks(account) if details else [])])
+    if details:
+        blocks = [*blocks, *notes.detail_blocks(account)]
+    return print_blocks(blocks)
 
 
 @click.command()
@@ -110,13 +112,10 @@ def report(
 
 
 def _option(remedy: Remedy) -> Any:
-    value: dict[str, Any] = {
-        "type": float if remedy.unit == "MINUTES" else int,
-        "metavar": remedy.unit,
-    }
-    return click.option(
-        remedy.flag, remedy.name, help=remedy.help, **(value if remedy.unit else {"is_flag": True})
-    )
+    if not remedy.unit:
+        return click.option(remedy.flag, remedy.name, help=remedy.help, is_flag=True)
+    kind = float if remedy.unit == "MINUTES" else int
+    return click.option(remedy.flag, remedy.name, help=remedy.help, type=kind, metavar=remedy.unit)
 
 
 @click.command()
@@ -133,9 +132,7 @@ def whatif(as_json: bool, **given: Any) -> None:
     from acb.present.text.whatif import whatif
 
     policy = {name: given.pop(name) for name in (*REMEDIES, "agent")}
-    wants_plan = all(
-        value is None or value is False for name, value in policy.items() if name != "agent"
-    )
+    wants_plan = all(policy[name] is None or policy[name] is False for name in REMEDIES)
     account = load_account(usage_only=True, **given)
     if wants_plan and policy["agent"]:
         account = Answer.of(account.where(source=policy["agent"]))
@@ -149,13 +146,17 @@ def whatif(as_json: bool, **given: Any) -> None:
         "cost_error": result.cost_error,
         "good": result.backtest_good,
     }
-    return print_json(
-        {
-            **result.table.to_dict("index"),
-            "backtest": backtest,
-            "policy": policy,
-            "currency": account.settings.currency,
-            **{name: getattr(result, name) for name in ("text", "saving", "share", "low", "high")},
-            **({"plan": plan_json(account)} if wants_plan else {}),
-        }
-    )
+    values = {
+        **result.table.to_dict("index"),
+        "backtest": backtest,
+        "policy": policy,
+        "currency": account.settings.currency,
+        "text": result.text,
+        "saving": result.saving,
+        "share": result.share,
+        "low": result.low,
+        "high": result.high,
+    }
+    if wants_plan:
+        values["plan"] = plan_json(account)
+    return print_json(values)

@@ -1,7 +1,7 @@
-"""Any API's request body as the prompt that its provider builds from it, as documented in December
-2026.
+"""A request body as the prompt that its provider builds from it.
 
-The APIs are Chat Completions, Responses, Anthropic's, and Gemini's two.
+The APIs are Chat Completions, Responses, Anthropic's and Gemini's two, as documented in December
+2026.
 """
 
 import json
@@ -20,12 +20,8 @@ Body = dict[str, Any]
 WRAPPERS = ("body", "request", "payload")  # where a capture keeps the body, beside its headers
 MESSAGE_LISTS = ("messages", "input", "contents")
 SYSTEM_FIELDS = ("system", "instructions", "system_instruction")
-GROUPS = (
-    "extra_body",
-    "config",
-    "generation_config",
-    "prompt_cache_options",
-)  # their fields are judged one by one
+# The fields within these are judged one by one.
+GROUPS = ("extra_body", "config", "generation_config", "prompt_cache_options")
 MODEL_IN_URL = re.compile(r"/models?/([^/?]+?)(?::[a-zA-Z]|/invoke|/converse)")
 # A name in capitals is a part of the prompt. Any other is a setting that breaks the prefix from
 # there on.
@@ -33,8 +29,10 @@ ORDER = {
     "anthropic": "TOOLS speed SYSTEM tool_choice thinking output_config reasoning_effort MESSAGES",
     "deepseek": "reasoning_effort thinking SYSTEM tool_choice TOOLS response_format MESSAGES",
     "google": "SYSTEM TOOLS MESSAGES",  # an assumption: Google publishes no order
-    "openai": "reasoning reasoning_effort service_tier parallel_tool_calls text verbosity response_format "
-    "TOOLS SYSTEM MESSAGES",
+    "openai": (
+        "reasoning reasoning_effort service_tier parallel_tool_calls text verbosity "
+        "response_format TOOLS SYSTEM MESSAGES"
+    ),
 }
 DEFAULTS: dict[str, Body] = {
     "anthropic": {"speed": "standard", "tool_choice": {"type": "auto"}},
@@ -52,53 +50,52 @@ OWNERS = {
 # With one of these the provider holds the history, and the body has only the new messages.
 HOLDS_HISTORY = ("conversation", "previous_response_id", "previous_interaction_id", "thread")
 HARMLESS = {
-    *(
-        "temperature",
-        "top_p",
-        "top_k",
-        "seed",
-        "frequency_penalty",
-        "presence_penalty",
-        "logit_bias",
-    ),
-    *(
-        "n",
-        "candidate_count",
-        "stop",
-        "stop_sequences",
-        "logprobs",
-        "top_logprobs",
-        "response_logprobs",
-    ),
-    *("max_tokens", "max_completion_tokens", "max_output_tokens", "max_tool_calls"),
-    *(
-        "stream",
-        "stream_options",
-        "include",
-        "store",
-        "background",
-        "timeout",
-        "headers",
-        "extra_headers",
-    ),
-    *("metadata", "labels", "user", "safety_identifier", "diagnostics", "comparison_response_id"),
-    *("cache_control", "prompt_cache_retention", "ttl", "prewarm"),
-}
-MARKERS = (
+    # How the reply is sampled
+    "temperature",
+    "top_p",
+    "top_k",
+    "seed",
+    "frequency_penalty",
+    "presence_penalty",
+    "logit_bias",
+    "n",
+    "candidate_count",
+    "stop",
+    "stop_sequences",
+    "logprobs",
+    "top_logprobs",
+    "response_logprobs",
+    # How long it may be
+    "max_tokens",
+    "max_completion_tokens",
+    "max_output_tokens",
+    "max_tool_calls",
+    # How it is delivered
+    "stream",
+    "stream_options",
+    "include",
+    "store",
+    "background",
+    "timeout",
+    "headers",
+    "extra_headers",
+    # Bookkeeping
+    "metadata",
+    "labels",
+    "user",
+    "safety_identifier",
+    "diagnostics",
+    "comparison_response_id",
+    # How long the cache is kept
     "cache_control",
-    "prompt_cache_breakpoint",
-    "cachePoint",
-)  # they move on with every request
-AS_WRITTEN = (
-    "input",
-    "arguments",
-    "args",
-    "response",
-    "result",
-    "output",
-    "json",
-    "tools",
-)  # key order counts
+    "prompt_cache_retention",
+    "ttl",
+    "prewarm",
+}
+# Cache markers move on with every request, and are no part of the prompt.
+MARKERS = ("cache_control", "prompt_cache_breakpoint", "cachePoint")
+# In these, the order of the keys counts.
+AS_WRITTEN = ("input", "arguments", "args", "response", "result", "output", "json", "tools")
 TOOL_LIST = "additional_tools"  # the type of an item that adds tools
 TEXT_TYPES = ("text", "input_text", "output_text")
 ENCODED_FILE = re.compile(r"data:[\w/+.-]+;base64,[\w+/=]+|(?=[\w+]*/)[\w+/]{1000,}=*", re.A)
@@ -141,11 +138,9 @@ def listed(value: Any) -> list[Any]:
 
 def _is_messages(value: Any) -> bool:
     """A list of them, or one alone."""
-    return (
-        isinstance(value, list | str)
-        or isinstance(value, dict)
-        and bool(value.keys() & {"role", "parts", "type"})
-    )
+    if isinstance(value, dict):
+        return bool(value.keys() & {"role", "parts", "type"})
+    return isinstance(value, list | str)
 
 
 def _unwrapped(value: Any) -> Body | None:
@@ -157,15 +152,13 @@ def _unwrapped(value: Any) -> Body | None:
     for name in WRAPPERS:
         if body := _unwrapped(parsed(value.get(name))):
             in_url = MODEL_IN_URL.search(str(value.get("url")))
-            return body | {
-                "model": body.get("model") or value.get("model") or (in_url and in_url[1])
-            }
+            model = body.get("model") or value.get("model") or (in_url and in_url[1])
+            return body | {"model": model}
     return None
 
 
 def _fields(body: Body, group: str = "") -> dict[str, tuple[str, Any]]:
-    """Each field's name as it is spelled and its value, by its name in snake_case. A null counts as
-    absent."""
+    """By its name in snake_case, each field's own spelling and value. A null is left out."""
     fields: dict[str, tuple[str, Any]] = {}
     for key, value in sorted(body.items(), key=lambda item: snake(item[0]) in GROUPS):
         if snake(key) in GROUPS and isinstance(value, dict):
@@ -204,11 +197,10 @@ def as_request(value: Any) -> Request | None:
     if (body := _unwrapped(value)) is None:
         return None
     found = _fields(body).items()
-    fields, spelled = (
-        {name: item for name, (_, item) in found},
-        {name: key for name, (key, _) in found},
-    )
-    provider, model = _provider(fields), fields.pop("model", None) or fields.pop("model_id", None)
+    fields = {name: item for name, (_, item) in found}
+    spelled = {name: key for name, (key, _) in found}
+    provider = _provider(fields)
+    model = fields.pop("model", None) or fields.pop("model_id", None)
     field = next((name for name in MESSAGE_LISTS if name in fields), "input")
     said = listed(fields.pop(field, None))
     messages = [
@@ -222,10 +214,9 @@ def as_request(value: Any) -> Request | None:
 
 
 def _is_instruction(item: Body) -> bool:
-    return item.get("role", "developer" if item.get("type") == TOOL_LIST else None) in (
-        "system",
-        "developer",
-    )
+    if "role" in item:
+        return item["role"] in ("system", "developer")
+    return item.get("type") == TOOL_LIST
 
 
 def opening(request: Request) -> list[Body]:
@@ -265,10 +256,8 @@ def render(value: Any, deferred: Mapping[str, Body] = {}) -> str:
         text = "" if value is None else str(value)
         return f"[file {zlib.crc32(text.encode())}]" if ENCODED_FILE.fullmatch(text) else text
     fields = {snake(key): item for key, item in _without(value, *MARKERS).items()}
-    if (
-        fields.get("type") == "message" or "call_id" in fields
-    ):  # the Responses API's own bookkeeping
-        fields = _without(fields, "id", "status")
+    if fields.get("type") == "message" or "call_id" in fields:
+        fields = _without(fields, "id", "status")  # the Responses API's own bookkeeping
     if fields.get("type") == "message":
         del fields["type"]
     if fields.get("type") == "tool_reference":  # the provider writes the deferred tool out here
@@ -279,22 +268,21 @@ def render(value: Any, deferred: Mapping[str, Body] = {}) -> str:
         as_written = key in AS_WRITTEN and (isinstance(item, dict) or key == "tools" and item)
         if text := as_json(item) if as_written else render(item, deferred):
             texts[key] = text
-    if texts.get("type", "text") in TEXT_TYPES and texts.keys() - {"type"} in (
-        {"text"},
-        {"content"},
-        {"parts"},
-    ):
-        return next(text for key, text in texts.items() if key != "type")
+    said = _without(texts, "type")
+    is_plain_text = texts.get("type", "text") in TEXT_TYPES
+    if is_plain_text and list(said) in (["text"], ["content"], ["parts"]):
+        return str(*said.values())
     return "\n".join(f"{key}: {text}" for key, text in texts.items())
 
 
 def offered(request: Request) -> list[Body]:
-    """The tools as the prompt has them. Of a deferred one OpenAI shows the name and description,
-    the others nothing."""
+    """The tools as the prompt has them.
+
+    Of a deferred tool, OpenAI shows the name and description, and the others nothing.
+    """
+    tool_lists = [item for item in opening(request) if item.get("type") == TOOL_LIST]
     shown = []
-    for tool in request.tools + _tools_in(
-        [item for item in opening(request) if item.get("type") == TOOL_LIST]
-    ):
+    for tool in request.tools + _tools_in(tool_lists):
         entry = _without(tool, "defer_loading", *MARKERS)
         if tool.get("type") == "namespace":
             entry["tools"] = [
@@ -310,8 +298,7 @@ def offered(request: Request) -> list[Body]:
 
 
 def billing_header(request: Request) -> str | None:
-    """Claude Code's first system block, which changes with each request, where Anthropic will strip
-    it."""
+    """Claude Code's ever-changing first system block, where Anthropic will strip it."""
     first = render(request.system[:1])
     return first if request.maker == "anthropic" and BILLING_HEADER.fullmatch(first) else None
 
@@ -321,87 +308,95 @@ def has_cache_markers(value: Any) -> bool:
 
 
 def cache_owner(request: Request) -> tuple[str, Any]:
-    """The field that gives a request a cache of its own, and its value. Anthropic's user id does
-    not."""
-    metadata = request.fields.get("metadata")
-    fields = (
-        metadata if isinstance(metadata, dict) and request.provider == "deepseek" else {}
-    ) | request.fields
-    names = (name for name in OWNERS[request.provider] if name in fields)
-    return next(((request.spelled.get(name, name), fields[name]) for name in names), ("", None))
+    """The field that gives a request a cache of its own, and its value."""
+    fields = request.fields
+    metadata = fields.get("metadata")
+    if request.provider == "deepseek" and isinstance(metadata, dict):
+        fields = metadata | fields  # where Anthropic's API has the user id
+    for name in OWNERS[request.provider]:
+        if name in fields:
+            return request.spelled.get(name, name), fields[name]
+    return "", None
 
 
 def holder(request: Request) -> str | None:
     """The field by which the provider holds the earlier messages."""
-    held = ((name, request.fields.get(name)) for name in HOLDS_HISTORY)
-    # A thread that is only now created holds nothing.
-    return next(
-        (
-            name
-            for name, by in held
-            if by and not (isinstance(by, dict) and by.get("type") == "create")
-        ),
-        None,
-    )
+    for name in HOLDS_HISTORY:
+        value = request.fields.get(name)
+        is_new_thread = isinstance(value, dict) and value.get("type") == "create"
+        if value and not is_new_thread:
+            return name
+    return None
 
 
 def unknown_fields(request: Request) -> Body:
     """Those whose effect on the cache is not documented."""
-    known = {
-        *HARMLESS,
-        *HOLDS_HISTORY,
-        *OWNERS[request.provider],
-        *ORDER[request.provider].split(),
-        "prompt",
-    }
-    return _without(request.fields, *known, *["tool_choice"] if request.maker == "openai" else [])
+    known = HARMLESS.union(HOLDS_HISTORY, OWNERS[request.provider], ORDER[request.provider].split())
+    known.add("prompt")
+    if request.maker == "openai":
+        known.add("tool_choice")
+    return _without(request.fields, *known)
 
 
-def sections(request: Request, *, with_messages: bool = True) -> list[Section]:
-    """Without messages also means without the system messages and tools that open the list."""
-    request = request if with_messages else request._replace(messages=[])
-    opens_with, tools = opening(request), offered(request)
-    system_messages = [item for item in opens_with if item.get("type") != TOOL_LIST]
+def _system_sections(request: Request) -> list[Section]:
+    blocks = request.system[1:] if billing_header(request) else request.system
+    messages = [item for item in opening(request) if item.get("type") != TOOL_LIST]
+    system = [
+        _without(block, "role")
+        if isinstance(block, dict) and block.get("role") != "developer"
+        else block
+        for block in blocks + messages
+    ]
+    stored_by_openai = listed(request.fields.get("prompt"))
+    return [
+        Section("system", "prompt", render(stored_by_openai)),
+        Section("system", "system", render(system)),
+    ]
+
+
+def _message_sections(request: Request) -> list[Section]:
     deferred = {
         tool_name(tool): _without(tool, *MARKERS)
         for tool in request.tools
         if tool.get("defer_loading")
     }
-    ignored = (
-        ["reasoning_content"] if request.provider == "deepseek" and not tools else []
-    )  # old thinking
-    system = [
-        _without(block, "role")
-        if isinstance(block, dict) and block.get("role") != "developer"
-        else block
-        for block in request.system[bool(billing_header(request)) :] + system_messages
-    ]
-    parts = {
-        "TOOLS": [Section("tools", "tools", "\n".join(map(as_json, tools)))],
-        "SYSTEM": [
-            Section(
-                "system", "prompt", render(listed(request.fields.get("prompt")))
-            ),  # one stored by OpenAI
-            Section("system", "system", render(system)),
-        ],
-        "MESSAGES": [
-            Section(
-                "message",
-                f"{request.messages_field}[{number}]",
-                render(_without(message, *ignored), deferred),
-            )
-            for number, message in enumerate(request.messages)
-            if number >= len(opens_with)
-        ],
-    }
-    settings, laid_out = DEFAULTS[request.provider] | request.fields, []
-    if request.provider == "deepseek":  # only "none" matters there: it drops the tools
-        settings["tool_choice"] = (
-            "none" if settings.get("tool_choice") in ("none", {"type": "none"}) else None
+    drops_old_thinking = request.provider == "deepseek" and not offered(request)
+    ignored = ["reasoning_content"] if drops_old_thinking else []
+    first = len(opening(request))
+    return [
+        Section(
+            "message",
+            f"{request.messages_field}[{number}]",
+            render(_without(message, *ignored), deferred),
         )
+        for number, message in enumerate(request.messages[first:], first)
+    ]
+
+
+def _setting_section(request: Request, name: str) -> Section:
+    value = request.fields.get(name, DEFAULTS[request.provider].get(name))
+    if request.provider == "deepseek" and name == "tool_choice":
+        # Only "none" matters there: it drops the tools.
+        value = "none" if value in ("none", {"type": "none"}) else None
+    text = json.dumps(value, ensure_ascii=False, sort_keys=True, default=str)
+    return Section("setting", name, text)
+
+
+def sections(request: Request, *, with_messages: bool = True) -> list[Section]:
+    """The prompt's parts, in the provider's order.
+
+    Without messages also means without the system messages and tools that open their list.
+    """
+    if not with_messages:
+        request = request._replace(messages=[])
+    parts = {
+        "TOOLS": [Section("tools", "tools", "\n".join(map(as_json, offered(request))))],
+        "SYSTEM": _system_sections(request),
+        "MESSAGES": _message_sections(request),
+    }
+    laid_out = []
     for name in ORDER[request.provider].split():
-        value = json.dumps(settings.get(name), ensure_ascii=False, sort_keys=True, default=str)
-        laid_out += parts.get(name, [Section("setting", name, value)])
+        laid_out += parts[name] if name in parts else [_setting_section(request, name)]
     return laid_out
 
 

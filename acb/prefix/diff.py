@@ -3,7 +3,7 @@
 import json
 import re
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from pathlib import Path
@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 
 from acb.prefix import bodies
 from acb.prefix.bodies import Body, Request, Section, listed
-from acb.prefix.lint import WEEKDAY, volatile
+from acb.prefix.breaks import BILLING_HEADER_REMEDY, KINDS, LATE_SYSTEM_WARNING
 from acb.prefix.saved import read_request, speaking
+from acb.prefix.volatile import WEEKDAY, volatile
 from acb.skills import estimate_tokens
-from acb.words import say
+from acb.words import phrase, say
 
 EXCERPT = 40  # characters shown on each side of a break
 AROUND = 200  # characters searched on each side for a clock or an id
@@ -40,16 +41,16 @@ class Diff:
     def __repr__(self) -> str:
         if self.cause == "none":
             return "\n".join([self.remedy, *self.warnings])
-        named = vars(self) | {"cause": say(f"diff_cause.{self.cause}", self.lang)}
         heading = say(
             "Cannot tell whether the prefix holds: the requests differ in {where}."
             if self.cause == "unknown_field"
-            else (
-                "First difference, in {provider}'s order: {where} ({cause}). About "
-                "{tokens_lost:,} tokens after it are lost."
-            ),
+            else "First difference, in {provider}'s order: {where} ({cause}). "
+            "About {tokens_lost:,} tokens after it are lost.",
             self.lang,
-            **named,
+            provider=self.provider,
+            where=self.where,
+            cause=say(KINDS[self.cause].label, self.lang),
+            tokens_lost=self.tokens_lost,
         )
         return "\n".join(
             [heading, f"  - {self.before!r}", f"  + {self.after!r}", self.remedy, *self.warnings]
@@ -57,7 +58,9 @@ class Diff:
 
 
 class Break(NamedTuple):
-    cause: str
+    """A difference, before it is put into words."""
+
+    cause: str  # a key of KINDS
     where: str | None = None
     was: Any = None  # the whole section or field
     now: Any = None
@@ -66,36 +69,32 @@ class Break(NamedTuple):
 
     def worded(self, provider: str, warnings: list[str], lang: str) -> Diff:
         before, after = excerpts(self.was, self.now) if self.where else (None, None)
-        remedy = say(f"diff.{self.remedy or self.cause}", lang)
         return Diff(
-            self.cause,
-            provider,
-            self.where,
-            before,
-            after,
-            self.tokens_lost,
-            remedy,
-            warnings,
-            lang,
+            cause=self.cause,
+            provider=provider,
+            where=self.where,
+            before=before,
+            after=after,
+            tokens_lost=self.tokens_lost,
+            remedy=say(self.remedy or KINDS[self.cause].remedy, lang),
+            warnings=warnings,
+            lang=lang,
         )
 
 
 def _kind_at(text: str, at: int) -> str | None:
     """Whether the text at this place is a timestamp or a random id."""
-    text, at = text[max(at - AROUND, 0) : at + AROUND], min(at, AROUND)
-    weekdays = (("date", found.start(), found[0]) for found in re.finditer(WEEKDAY, text, re.A))
-    if kinds := {
-        kind for kind, start, find in (*volatile(text), *weekdays) if 0 <= at - start <= len(find)
-    } - {"template"}:
-        return "timestamp" if kinds & {"date", "time"} else "random_id"
-    word = next(
-        (
-            found
-            for found in re.finditer(r"[\w-]+", text, re.A)
-            if found.start() <= at <= found.end()
-        ),
-        None,
-    )
+    text = text[max(at - AROUND, 0) : at + AROUND]
+    at = min(at, AROUND)
+    finds = list(volatile(text))
+    finds += [("date", found.start(), found[0]) for found in re.finditer(WEEKDAY, text, re.A)]
+    kinds = {kind for kind, start, find in finds if start <= at <= start + len(find)}
+    if kinds & {"date", "time"}:
+        return "timestamp"
+    if kinds & {"uuid", "random_id"}:
+        return "random_id"
+    words = re.finditer(r"[\w-]+", text, re.A)
+    word = next((word for word in words if word.start() <= at <= word.end()), None)
     if not word:
         return None
     scrambled = len(word[0]) >= SHORTEST_ID and len(re.findall(r"\d[a-zA-Z]", word[0])) >= 2
@@ -104,7 +103,10 @@ def _kind_at(text: str, at: int) -> str | None:
 
 def _keys_sorted(text: str) -> list[str]:
     """The text in pieces, with each JSON object in it written one way."""
-    pieces, decoder, start, broken = [], json.JSONDecoder(), 0, 0
+    decoder = json.JSONDecoder()
+    pieces = []
+    start = 0
+    broken = 0
     for brace in re.finditer(r'\{\s*"', text):
         if brace.start() >= start and broken < MOST_BROKEN_OBJECTS:
             try:
@@ -122,27 +124,30 @@ def _cause(old: Sequence[Section], new: Sequence[Section], at: int) -> str:
     if old[0].kind == "setting":
         return "settings"
     was, now = old[0].text, new[0].text
-    if (pieces := _keys_sorted(was)) == (new_pieces := _keys_sorted(now)):
+    old_pieces = _keys_sorted(was)
+    new_pieces = _keys_sorted(now)
+    if old_pieces == new_pieces:
         return "key_order"
-    changed = kind if (kind := _kind_at(was, at)) and kind == _kind_at(now, at) else None
+    kind = _kind_at(was, at)
+    changed = kind if kind == _kind_at(now, at) else None
     if old[0].kind == "tools":
-        return "tool_order" if sorted(pieces) == sorted(new_pieces) else changed or "tools_changed"
+        same_tools = sorted(old_pieces) == sorted(new_pieces)
+        return "tool_order" if same_tools else changed or "tools_changed"
     if old[0].kind == "system":
         return changed or "text_changed"
     # Later messages that moved up show that some were dropped, or replaced by a summary.
-    kept = SequenceMatcher(
-        None, [part.text for part in old], [part.text for part in new]
-    ).find_longest_match()
+    old_texts = [part.text for part in old]
+    new_texts = [part.text for part in new]
+    kept = SequenceMatcher(None, old_texts, new_texts).find_longest_match()
     if len(new) < len(old) or kept.a > kept.b:
         return "history_dropped"
     return changed or "history_edited"
 
 
 def _shared_length(old: str, new: str) -> int:
-    """How long a start two texts share. Halving is far faster than a loop over their characters."""
-    return bisect_left(
-        range(min(len(old), len(new))), True, key=lambda at: old[: at + 1] != new[: at + 1]
-    )
+    """The length of the start that two texts share, found by halving, since they can be long."""
+    places = range(min(len(old), len(new)))
+    return bisect_left(places, True, key=lambda at: old[: at + 1] != new[: at + 1])
 
 
 def excerpts(was: Any, now: Any, width: int = EXCERPT) -> tuple[str, str]:
@@ -160,19 +165,19 @@ def _prompt_break(old: list[Section], new: list[Section], everything: int) -> Br
         at = 0 if was.kind == "setting" else _shared_length(was.text, now.text)
         lost = max(everything - bodies.tokens(old[:index]) - estimate_tokens(was.text[:at]), 0)
         found = Break(_cause(old[index:], new[index:], at), was.name, was.text, now.text, lost)
-        in_header = bodies.BILLING_HEADER.match(was.text, was.text.rfind("\n", 0, at) + 1)
-        return found._replace(cause="random_id", remedy="billing_header") if in_header else found
+        line_start = was.text.rfind("\n", 0, at) + 1
+        if bodies.BILLING_HEADER.match(was.text, line_start):
+            return found._replace(cause="random_id", remedy=BILLING_HEADER_REMEDY)
+        return found
     return None
 
 
 def _same_start(first: Request, second: Request) -> bool:
-    """Whether both lists of messages start at the same point of a conversation, and so can be
-    compared."""
-    holders = [
-        (name, request.fields[name]) if (name := bodies.holder(request)) else None
-        for request in (first, second)
-    ]
-    return holders[0] == holders[1] and bodies.holder(second) != "conversation"
+    """Whether both lists of messages start at one point of a conversation, and so can compare."""
+    holder = bodies.holder(first)
+    if holder != bodies.holder(second) or holder == "conversation":
+        return False
+    return holder is None or first.fields[holder] == second.fields[holder]
 
 
 def _conversation(request: Request) -> Any:
@@ -181,21 +186,17 @@ def _conversation(request: Request) -> Any:
 
 
 def _first_break(first: Request, second: Request) -> Break | None:
-    old, new = (
-        bodies.sections(request, with_messages=_same_start(first, second))
-        for request in (first, second)
-    )
+    with_messages = _same_start(first, second)
+    old = bodies.sections(first, with_messages=with_messages)
+    new = bodies.sections(second, with_messages=with_messages)
     everything = min(bodies.tokens(old), bodies.tokens(new))
     if first.model != second.model:
         return Break("model", "model", str(first.model), str(second.model), everything)
-    if (
-        first.provider != second.provider
-    ):  # only the shape tells, and the second must be laid out as the first
+    if first.provider != second.provider:
+        # With one model, only the bodies' shapes differ. Lay the second out as the first.
         return _first_break(first, second._replace(provider=first.provider))
-    (old_field, old_owner), (new_field, new_owner) = (
-        bodies.cache_owner(first),
-        bodies.cache_owner(second),
-    )
+    old_field, old_owner = bodies.cache_owner(first)
+    new_field, new_owner = bodies.cache_owner(second)
     if old_owner != new_owner:
         return Break("user_id", new_field or old_field, old_owner, new_owner, everything)
     if found := _prompt_break(old, new, everything):
@@ -209,10 +210,10 @@ def _first_break(first: Request, second: Request) -> Break | None:
 
 def _doubts(first: Request, second: Request) -> list[Break]:
     """The differences whose effect is not known."""
-    old, new = bodies.unknown_fields(first), bodies.unknown_fields(second)
-    if (held := bodies.holder(first)) and not bodies.holder(
-        second
-    ):  # the history is now sent, but as what?
+    old = bodies.unknown_fields(first)
+    new = bodies.unknown_fields(second)
+    held = bodies.holder(first)
+    if held and not bodies.holder(second):  # the history is now sent, and may not be the same
         old[held] = first.fields[held]
     spelled = first.spelled | second.spelled
     return [
@@ -226,10 +227,9 @@ def _grew_in_place(first: Request, second: Request) -> bool:
     """Whether text was added inside the last message's last block, as opposed to after it."""
     if not _same_start(first, second) or not 0 < len(first.messages) <= len(second.messages):
         return False
-    was, now = (
-        listed(request.messages[len(first.messages) - 1].get("content"))
-        for request in (first, second)
-    )
+    last = len(first.messages) - 1
+    was = listed(first.messages[last].get("content"))
+    now = listed(second.messages[last].get("content"))
     old, new = bodies.render(was), bodies.render(now)
     return len(was) == len(now) and old != new and new.startswith(old)
 
@@ -239,44 +239,97 @@ def first_difference(first: Request, second: Request) -> Break:
     return _first_break(first, second) or next(iter(_doubts(first, second)), Break("none"))
 
 
-def _warnings(first: Request, second: Request, found: Break, lang: str) -> list[str]:
+def _marker_warning(request: Request) -> str | None:
+    """Claude caches only up to a marker, unless the request asks for automatic ones."""
+    is_claude = request.provider == "anthropic" and request.maker in ("anthropic", None)
+    if not is_claude or "cache_control" in request.fields:
+        return None
+    everywhere = [request.system, request.tools, request.messages, request.fields]
+    if not bodies.has_cache_markers(everywhere):
+        return phrase(
+            "Warning: this Claude request has no cache markers (cache_control), "
+            "so nothing is cached."
+        )
+    history = [message for message in request.messages if message.get("role") != "system"]
+    if len(history) > 1 and not bodies.has_cache_markers(history):
+        return phrase(
+            "Warning: no message has a cache marker (cache_control), "
+            "so the conversation itself is never cached."
+        )
+    return None
+
+
+def _warnings(first: Request, second: Request, found: Break, lang: str) -> Iterator[str]:
+    if not _same_start(first, second):
+        yield say(
+            "Warning: the provider holds this conversation's history ({field}), "
+            "so its messages were not compared.",
+            lang,
+            field=bodies.holder(second) or bodies.holder(first),
+        )
+    if second.maker in ("anthropic", "openai") and _grew_in_place(first, second):
+        yield say(
+            "Warning: the last message grew in place. Claude, and GPT from 5.6 on, reuse only "
+            "whole blocks or messages, so they miss all of it: add a new message instead.",
+            lang,
+        )
+    if bodies.billing_header(second) not in (None, bodies.billing_header(first)):
+        yield say(
+            "Note: Claude Code's billing header changed. That is harmless at Anthropic, which "
+            "strips it. If a gateway keeps it in the prompt, set CLAUDE_CODE_ATTRIBUTION_HEADER=0.",
+            lang,
+        )
     later = second.messages[len(bodies.opening(second)) :]
-    history = [message for message in second.messages if message.get("role") != "system"]
-    is_claude = second.provider == "anthropic" and second.maker in ("anthropic", None)
-    needs_markers = is_claude and "cache_control" not in second.fields
-    has_markers = bodies.has_cache_markers(
-        [second.system, second.tools, second.messages, second.fields]
-    )
+    if any(message.get("role") == "system" for message in later):
+        yield say(LATE_SYSTEM_WARNING, lang)
+    if warning := _marker_warning(second):
+        yield say(warning, lang)
     others = [str(doubt.where) for doubt in _doubts(first, second) if doubt.where != found.where]
-    applies = {
-        "held_history": not _same_start(first, second),
-        "grew_in_place": second.maker in ("anthropic", "openai") and _grew_in_place(first, second),
-        "stripped_header": bodies.billing_header(second)
-        not in (None, bodies.billing_header(first)),
-        "late_system": any(message.get("role") == "system" for message in later),
-        "no_markers": needs_markers and not has_markers,
-        "early_markers": needs_markers
-        and has_markers
-        and len(history) > 1
-        and not bodies.has_cache_markers(history),
-        "also_differ": bool(others),
-    }
-    named = {"field": bodies.holder(second) or bodies.holder(first), "fields": ", ".join(others)}
-    return [say(f"diff.{name}", lang, **named) for name in applies if applies[name]]
+    if others:
+        yield say(
+            "Warning: the requests also differ in {fields}, "
+            "whose effect on the cache is not known.",
+            lang,
+            fields=", ".join(others),
+        )
 
 
 def diff(first: str | Path | Body, second: str | Path | Body, *, lang: str | None = None) -> Diff:
-    """Where two consecutive request bodies first differ, in the order in which their provider
-    builds the prompt.
+    """Find where two consecutive request bodies first differ, in their provider's order.
 
-    Each is a file, a dict or a string of JSON. `lang` is "en" or "zh"; without it, acb.toml decides. The result has:
-    - `cause`: such as "timestamp" or "tools_changed"; "none" if the second only appends or samples otherwise, and
-      "unknown_field" if they differ only in a field whose effect on the cache is not known.
-    - `where`, `before`, `after`: the field, and a few characters around the difference. None with no break.
-    - `tokens_lost`: an estimated floor of the tokens after the break that the second request could have reused.
-    - `remedy`, `warnings`: a sentence, and a list of them. `provider`: whose order was used.
+    Parameters
+    ----------
+    first, second : str, Path or dict
+        The JSON that was sent to the provider: a file, a string of JSON or a dict.
+    lang : {"en", "zh"}, optional
+        The language of the sentences. By default, that of acb.toml.
+
+    Returns
+    -------
+    Diff
+        It shows as a few sentences, and has these attributes.
+
+        - `cause`: such as "timestamp" or "tools_changed". It is "none" if the second request only
+          adds messages or changes the sampling. It is "unknown_field" if they differ only in a
+          field whose effect on the cache is not known.
+        - `where`, `before`, `after`: the field, and a few characters around the difference.
+          They are None where there is no break.
+        - `tokens_lost`: at least this many tokens after the break could have been reused, by
+          estimate.
+        - `remedy`, `warnings`: a sentence, and a list of them.
+        - `provider`: whose order of the prompt was used.
+
+    Examples
+    --------
+    >>> def body(time):
+    ...     system = {"role": "system", "content": f"It is {time}."}
+    ...     return {"model": "deepseek-chat", "messages": [system]}
+    >>> found = acb.diff(body("09:30"), body("09:31"))
+    >>> found.cause, found.where, found.after
+    ('timestamp', 'system', 'It is 09:31.')
     """
     with speaking(lang) as lang:
-        old, new = read_request(first), read_request(second)
+        old = read_request(first)
+        new = read_request(second)
         found = first_difference(old, new)
-        return found.worded(new.provider, _warnings(old, new, found, lang), lang)
+        return found.worded(new.provider, list(_warnings(old, new, found, lang)), lang)

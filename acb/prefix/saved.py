@@ -38,8 +38,7 @@ class Prompt(str):
 
 @contextmanager
 def speaking(lang: str | None) -> Iterator[str]:
-    """`lang`, else that of acb.toml. Errors leave in it, that for JSON nested past Python's limit
-    among them."""
+    """Gives `lang`, else that of acb.toml, and puts the block's errors in that language."""
     chosen = (Settings().tweak(lang=lang) if lang else read_settings()).lang
     with errors_in(chosen):
         try:
@@ -64,7 +63,8 @@ def _prompt_file(given: str | Path) -> Path | None:
     name = given.strip().strip('"')
     if isinstance(given, Prompt) or "\n" in given or not 0 < len(name) < LONGEST_PATH:
         return None
-    if os.path.exists(path := as_path(given)):
+    path = as_path(given)
+    if os.path.exists(path):
         return path
     if FILE_NAME.fullmatch(name):
         raise problem(
@@ -78,7 +78,8 @@ def _prompt_file(given: str | Path) -> Path | None:
 def read_prompt(given: str | Path) -> Prompt:
     if (file := _prompt_file(given)) is None:
         return Prompt(given)
-    if "\0" in (text := read_text(file, PROMPT_LIMIT_MB)):
+    text = read_text(file, PROMPT_LIMIT_MB)
+    if "\0" in text:
         raise problem(
             "{name} is damaged or not text. Save it again with the encoding UTF-8.", name=file.name
         )
@@ -91,50 +92,57 @@ def read_request(given: str | Path | Body) -> Request:
     """From a dict, a string of JSON, or a file."""
     value = parsed(given)
     file = as_path(value) if isinstance(value, str | os.PathLike) else None
-    if (request := as_request(read_json(file, BODY_LIMIT_MB) if file else value)) is None:
-        raise (
-            problem(
-                "{name} is not a request body: it has no messages, input or contents. Pass the "
-                "JSON sent to the provider.",
-                name=file.name,
-            )
-            if file
-            else problem(
-                "This is not a request body: it has no messages, input or contents. Pass the JSON "
-                "sent to the provider."
-            )
+    request = as_request(read_json(file, BODY_LIMIT_MB) if file else value)
+    if request is not None:
+        return request
+    if file:
+        raise problem(
+            "{name} is not a request body: it has no messages, input or contents. "
+            "Pass the JSON sent to the provider.",
+            name=file.name,
         )
-    return request
+    raise problem(
+        "This is not a request body: it has no messages, input or contents. "
+        "Pass the JSON sent to the provider."
+    )
 
 
-def in_sent_order(bodies: dict[Path, Request]) -> list[Path]:
-    """A body comes before those that go on from its last two messages.
+def _by_name(bodies: dict[Path, Request]) -> list[Path]:
+    """In the order of the numbers in their names: 2.json before 10.json.
 
-    Where that does not tell, the numbers in the names do (2.json before 10.json). Names that differ
-    in more than their numbers go by how many messages the bodies have, and then `before` goes
-    before `after`.
+    Names that differ in more than their numbers go by how many messages the bodies have, and then
+    `before` goes before `after`.
     """
     order = sorted(
         bodies, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(24), file.name)
     )
-    if len({re.sub(r"\d+", "", file.name) for file in order}) > 1 and not all(
-        f.name[0].isdigit() for f in order
-    ):
-        order.sort(
-            key=lambda file: (len(bodies[file].messages), bool(LATER_NAME.search(file.stem)))
-        )
-    said = {file: body.messages[len(opening(body)) :] for file, body in bodies.items()}
-    pairs = {
-        file: list(pairwise([0, *(hash(render(message)) for message in said[file])]))
-        for file in order
-    }
+    only_numbers_differ = len({re.sub(r"\d+", "", file.name) for file in order}) == 1
+    if only_numbers_differ or all(file.name[0].isdigit() for file in order):
+        return order
+    return sorted(
+        order, key=lambda file: (len(bodies[file].messages), bool(LATER_NAME.search(file.stem)))
+    )
+
+
+def _message_pairs(body: Request) -> list[tuple[int, int]]:
+    """Each message of the conversation with the one before it, as hashes."""
+    said = body.messages[len(opening(body)) :]
+    return list(pairwise([0, *(hash(render(message)) for message in said)]))
+
+
+def in_sent_order(bodies: dict[Path, Request]) -> list[Path]:
+    """A body comes before those that go on from its last two messages. Else the names tell."""
+    order = _by_name(bodies)
+    pairs = {file: _message_pairs(bodies[file]) for file in order}
     held = {file: set(pairs[file]) for file in order}
-    holds_end_of = {
-        file: {other for other in order if not held[file].isdisjoint(pairs[other][-1:])}
-        for file in order
-    }
+
+    def goes_on_from(file: Path, other: Path) -> bool:
+        return bool(pairs[other]) and pairs[other][-1] in held[file]
+
     earlier = {
-        file: {other for other in holds_end_of[file] if file not in holds_end_of[other]}
+        file: {
+            other for other in order if goes_on_from(file, other) and not goes_on_from(other, file)
+        }
         for file in order
     }
     sent: list[Path] = []
@@ -154,7 +162,8 @@ def sort_folder(folder: str | Path) -> tuple[list[Path], list[InputError]]:
             else "There is no folder {place}. Name the one that holds the request bodies.",
             place=place.absolute(),
         )
-    bodies, passed_over = {}, []
+    bodies = {}
+    passed_over = []
     for file in sorted(place.glob("[!.]*.[jJ][sS][oO][nN]")):
         try:
             bodies[file] = read_request(file)

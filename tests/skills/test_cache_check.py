@@ -16,7 +16,7 @@ import pytest
 import acb
 from acb.present.export import cache_check
 from acb.present.text import Bullets, Text
-from acb_gauge.table import width
+from acb_gauge.lines import width
 from tests.helpers import process
 
 # What venv and pip print in each case.
@@ -40,6 +40,7 @@ def script(skills, tmp_path, monkeypatch, capsys):
     """The script as a module. `steps` lists what it ran, and `trouble` says how a step fails."""
     monkeypatch.setenv("HOME", str(tmp_path / "home")), monkeypatch.setenv("COLUMNS", "40")
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    monkeypatch.setattr(sys, "path", [*sys.path])
     spec = importlib.util.spec_from_file_location(
         "cache_check", skills / "cache_check/scripts/cache_check.py"
     )
@@ -127,9 +128,10 @@ def test_the_last_line_is_a_mark_and_the_size_is_that_of_the_manual(script, skil
         sys.executable, "-S", script.__file__, "--lang", "zh", env={"HOME": str(tmp_path)}
     )
     assert (done.returncode, done.stdout.splitlines()[-1], done.stderr) == (1, "[FAILED]", "")
+    assert done.stdout.startswith("尚未安装") and max(map(width, done.stdout.splitlines())) <= 40
     manual = (skills / "cache_check/SKILL.md").read_text(encoding="utf-8")
     assert f"下载约 {script.DOWNLOAD_MB} MB" in manual and f"约占 {script.DISK_MB} MB" in manual
-    assert len([file for file in (skills / "cache_check").rglob("*") if file.is_file()]) == 3
+    assert len([file for file in (skills / "cache_check").rglob("*") if file.is_file()]) == 4
 
 
 def test_what_does_not_fit_two_screens_is_left_to_the_page():
@@ -143,6 +145,7 @@ def fits(text):
 
 
 @pytest.mark.parametrize("lang", ["en", "zh"])
+@pytest.mark.slow
 def test_a_fix_date_leads_the_answer_in_the_chosen_currency(tmp_path, lang):
     text = cache_check.reply(
         40, out=str(tmp_path), sample=True, lang=lang, fix_date="2026-11-10", currency="CNY"
@@ -155,6 +158,7 @@ def test_a_fix_date_leads_the_answer_in_the_chosen_currency(tmp_path, lang):
     )
 
 
+@pytest.mark.slow
 def test_one_conversation_by_number_or_title(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     text = cache_check.reply(40, sample=True, conversation="3")
@@ -193,7 +197,7 @@ def test_a_card_pasted_or_exported_comes_back_with_its_line(script, tmp_path, mo
     for given in setting, "-", *(str(tmp_path / name) for name in files):
         text = cache_check.reply(40, card=script.card_as_text(given, tmp_path), lang="zh")
         assert text.count("：现在是 09:30。\n") == 1 and "友善" not in text and "小助手" not in text
-    assert "Line 2," in cache_check.reply(40, card=setting) and "Nothing" in cache_check.answer(
+    assert "Line 2," in cache_check.reply(40, card=setting) and "Nothing" in cache_check.reply(
         40, card="Be kind."
     )
     assert "And 5 more" in cache_check.reply(
@@ -204,6 +208,7 @@ def test_a_card_pasted_or_exported_comes_back_with_its_line(script, tmp_path, mo
     assert "holds no character card" in script.call("--card", str(tmp_path / "photo.png"))[1]
 
 
+@pytest.mark.slow
 def test_bad_input_is_refused_in_the_users_language(tmp_path):
     (tmp_path / "cut.zip").write_bytes(acb.SAMPLE.read_bytes()[:999])
     question = '{"columns": 40, "lang": "zh", "place": "cut.zip"}'
@@ -215,6 +220,7 @@ def test_bad_input_is_refused_in_the_users_language(tmp_path):
     assert os.listdir(tmp_path) == ["cut.zip"]
 
 
+@pytest.mark.slow
 def test_a_picture_of_the_users_is_not_replaced(tmp_path):
     (tmp_path / "cache_check.png").write_bytes(b"a photo")
     with pytest.raises(acb.InputError, match="cache_check.png"):

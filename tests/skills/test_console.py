@@ -1,6 +1,7 @@
 """How both scripts speak and end."""
 
 import ast
+import graphlib
 import os
 import re
 import subprocess
@@ -40,6 +41,7 @@ def test_a_closed_pipe_is_no_error_to_report(command, tmp_path):
     assert (done.returncode, done.stderr) == (141, b"")
 
 
+@pytest.mark.slow
 def test_chinese_survives_a_pipe_in_a_western_code_page(gauge, prune):
     windows = os.environ | {"PYTHONIOENCODING": "cp1252"}
     assert "建议交接" in gauge("--zip", acb.SAMPLE, "--lang", "zh", env=windows).stdout
@@ -48,21 +50,33 @@ def test_chinese_survives_a_pipe_in_a_western_code_page(gauge, prune):
     assert "建议交接" in process(ACB, "gauge", "--sample", "--lang", "zh", env=windows).stdout
 
 
-def test_every_error_is_written_in_both_languages():
-    calls = [
-        (file.name, node)
-        for file in ROOT.glob("skills/**/*.py")
-        for node in ast.walk(ast.parse(file.read_text(encoding="utf-8")))
-        if isinstance(node, ast.Call)
-        and getattr(node.func, "id", "") in ("InputError", "DumpError")
-    ]
-    chinese = re.compile("[一-鿿]")
-    assert len(calls) > 30
-    assert [
-        (name, call.lineno)
-        for name, call in calls
-        if not chinese.search(ast.unparse(call.args[-1]))
-    ] == []
+def test_no_sentence_stands_in_chinese_in_the_code():
+    """Patterns may hold Chinese words, but they end no sentence."""
+    files = [*ROOT.glob("skills/**/*.py"), ROOT / "install.py"]
+    ends_a_sentence = re.compile("[一-鿿）][。：]")
+    assert len(files) > 30
+    assert [f.name for f in files if ends_a_sentence.search(f.read_text(encoding="utf-8"))] == []
+
+
+def test_the_skills_files_import_each_other_in_no_circle():
+    graph = {}
+    for file in ROOT.glob("skills/*/scripts/acb_*/*.py"):
+        nodes = ast.walk(ast.parse(file.read_text(encoding="utf-8")))
+        imported = {node.module for node in nodes if isinstance(node, ast.ImportFrom)}
+        graph[f"{file.parent.name}.{file.stem}"] = imported
+    order = list(graphlib.TopologicalSorter(graph).static_order())
+    assert order.index("acb_gauge.block") < order.index("acb_gauge.thresholds")
+
+
+@pytest.mark.parametrize(("lang", "said"), [("en", "1 min False"), ("zh", "1 分钟 True")])
+def test_only_chinese_imports_gettext(lang, said):
+    code = (
+        "import sys, acb_gauge.guard, acb_gauge.status, acb_gauge.handoff, acb_gauge.words; "
+        f"print(acb_gauge.words.duration(90, {lang!r}), 'gettext' in sys.modules)"
+    )
+    scripts = ROOT / "skills/conversation_handoff/scripts"
+    done = process(sys.executable, "-S", "-B", "-X", "utf8", "-c", code, cwd=scripts)
+    assert done.stdout.strip() == said
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 
 import acb
+from acb_gauge.lines import width
 from acb_gauge.markup import any_blocks, blocks, measure, pieces
 from acb_gauge.scoring import Signals, points, verdict
-from acb_gauge.table import width
 from acb_gauge.thresholds import Thresholds, read_thresholds
 from acb_gauge.tokens import estimate_tokens
 from tests.helpers import Phone, process
@@ -130,12 +130,14 @@ def test_the_overall_rate_counts_every_logged_request_and_the_turns_before_the_l
     assert "Overall hit rate: unknown" in gauge("--zip", silent).stdout
 
 
+@pytest.mark.slow
 def test_the_overall_rate_is_that_of_check(gauge, sample, faulty):
     for account in sample, faulty:
         found = json.loads(gauge("--zip", account.path, "--json").stdout)
         assert found["hit_rate"] == pytest.approx(acb.check(account).hit_rate)
 
 
+@pytest.mark.slow
 def test_a_low_rate_in_a_long_chat_points_to_cache_check(gauge, tmp_path):
     phone = Phone()
     for name in "healthy", "broken", "tools":

@@ -196,6 +196,7 @@ def test_codex_is_told_the_skills_full_name(send):
     assert "$conversation-handoff:conversation_handoff " in said
 
 
+@pytest.mark.slow
 def test_any_fault_is_silent(run_guard, send, tmp_path, home):
     (junk := tmp_path / "junk.jsonl").write_bytes(b'\xff\x00[1]\n{"type": "assistant"}\n{"cut')
     paths = None, 5, str(tmp_path), str(tmp_path / "none"), str(junk)

@@ -117,6 +117,7 @@ def test_a_draft_stays_within_its_budget(gauge, tmp_path, budget):
     )
 
 
+@pytest.mark.slow
 def test_skipped_forced_and_failed(gauge, backup, tmp_path):
     skipped = gauge("--zip", backup, "--chat", "short", "--handoff")
     assert (

@@ -41,6 +41,7 @@ def test_it_installs_what_the_zips_hold_and_then_has_nothing_to_do(operit, skill
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "gbk", "utf-16"])
+@pytest.mark.slow
 def test_an_upgrade_keeps_thresholds_and_loses_no_file(operit, encoding):
     skill = (
         import_zips(operit, acb.Settings(window_low=9000, messages_low=60)) / "conversation_handoff"
@@ -72,6 +73,7 @@ def test_an_upgrade_keeps_thresholds_and_loses_no_file(operit, encoding):
     assert [files(old) for old in (operit / "replaced_skills").iterdir()] == [before]
 
 
+@pytest.mark.slow
 def test_a_mistyped_threshold_is_kept_and_named(operit):
     manual = import_zips(operit, acb.Settings()) / "conversation_handoff/SKILL.md"
     manual.write_bytes(manual.read_bytes().replace(b"think_low = 0.18", b"think_low = 18"))

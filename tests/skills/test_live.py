@@ -28,7 +28,8 @@ print(flush=True)
 while True:
     app.execute("BEGIN IMMEDIATE")
     for change in 1, -1:
-        app.execute("UPDATE purses SET coins = coins + ? WHERE rowid = ?", (change, random.randint(1, 2000)))
+        purse = random.randint(1, 2000)
+        app.execute("UPDATE purses SET coins = coins + ? WHERE rowid = ?", (change, purse))
     app.execute("UPDATE moves SET count = count + 1")
     app.execute("COMMIT")
 """
@@ -70,6 +71,7 @@ def moves_in_a_whole_snapshot(database):
 
 
 @pytest.mark.parametrize("checkpoint_pages", [10, 5000])
+@pytest.mark.slow
 def test_each_snapshot_is_whole_and_newer_beside_an_app_that_keeps_writing(
     database, checkpoint_pages
 ):
@@ -79,6 +81,7 @@ def test_each_snapshot_is_whole_and_newer_beside_an_app_that_keeps_writing(
     assert moves == sorted(moves) and moves[0] < moves[-1]
 
 
+@pytest.mark.slow
 def test_without_a_log_a_snapshot_is_whole_or_refused(database):
     with writing(database, "TRUNCATE", 0):
         for _ in range(10):

@@ -9,6 +9,8 @@ import pytest
 import acb
 from tests.helpers import Phone
 
+pytestmark = pytest.mark.slow
+
 GUESSED = [
     (5876, 0),
     (7985, 5876),

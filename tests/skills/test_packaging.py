@@ -1,5 +1,6 @@
 import json
 import re
+import zipfile
 
 import pytest
 
@@ -35,6 +36,19 @@ def test_the_block_holds_the_defaults_and_the_zip_is_the_folder(skills):
         assert (skills / source.name / name).read_text(encoding="utf-8") == (
             source / name
         ).read_text(encoding="utf-8")
+
+
+def test_each_copy_has_its_compiled_chinese_unchanged_and_no_source_of_it(packed_once):
+    plugin = packed_once.parent / "zips/acb_plugin/skills"
+    catalogues = [file.relative_to(ROOT / "skills") for file in ROOT.glob("skills/**/zh.mo")]
+    assert len(catalogues) == len(SKILLS)
+    for name in catalogues:
+        assert (packed_once / name).read_bytes() == (ROOT / "skills" / name).read_bytes()
+    assert (plugin / "conversation_handoff/scripts/acb_gauge/zh.mo").is_file()
+    assert not list(packed_once.parent.rglob("*.po"))
+    with zipfile.ZipFile(next(packed_once.glob("cache_check/*.whl"))) as wheel:
+        assert {"acb/words/zh.mo", "acb_gauge/zh.mo", "acb_prune/zh.mo"} <= set(wheel.namelist())
+        assert not [name for name in wheel.namelist() if name.endswith(".po")]
 
 
 def walk(workflow, trigger, listed):

@@ -16,11 +16,13 @@ import pytest
 import acb
 from acb.packing import SKILLS
 from acb.places import SAMPLE_SCREENS
-from acb_gauge.table import width
+from acb_gauge.lines import width
 from acb_gauge.thresholds import read_thresholds
 from tests.conftest import ROOT
 from tests.helpers import START, run_json
 from tests.skills.stand_in import HOME, Terminal, write_project_zip
+
+pytestmark = pytest.mark.slow
 
 OPERIT = "/sdcard/Download/Operit"
 LIVE = "/data/data/com.ai.assistance.operit/databases/app_database"

@@ -230,6 +230,7 @@ def test_random_screens_keep_every_target_and_text(seed):
     assert_nothing_is_lost(f"<hierarchy>{tree(6)}</hierarchy>")
 
 
+@pytest.mark.slow
 def test_the_real_screens(data):
     table = acb.pruning(data / "ui")
     assert len(table) == 61 and table.saving.median() >= 0.955

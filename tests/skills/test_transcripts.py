@@ -11,7 +11,7 @@ import pytest
 
 import acb
 from acb.packing import MARKETPLACE, PLUGIN
-from acb_gauge.table import width
+from acb_gauge.lines import width
 from acb_gauge.transcript import read_both_ends
 from tests.conftest import ROOT
 from tests.helpers import Phone, process, run_json, write_lines
@@ -97,6 +97,7 @@ def test_claude_codes_folder(tmp_path):
     )  # the resumed copy's requests count once
 
 
+@pytest.mark.slow
 def test_codexs_folder(gauge, tmp_path):
     rollout().write(sessions := tmp_path / "codex/sessions/2026")
     rollout("sub", thread_source="subagent").write(sessions)
@@ -156,6 +157,7 @@ def test_what_the_log_withholds_is_missing_and_not_zero(tmp_path):
         (rollout(), ["- cart.py (apply_patch)", "- exec_command make test: exited with code 2"]),
     ],
 )
+@pytest.mark.slow
 def test_a_draft_holds_the_work_and_can_be_finished(gauge, tmp_path, log, facts):
     path = tmp_path / json.loads(gauge(log.write(tmp_path), "--handoff", "--json").stdout)["path"]
     document = path.read_text(encoding="utf-8")
@@ -166,6 +168,7 @@ def test_a_draft_holds_the_work_and_can_be_finished(gauge, tmp_path, log, facts)
     assert gauge("--verify", path).returncode == 0
 
 
+@pytest.mark.slow
 def test_no_escape_or_half_emoji_reaches_a_draft_or_json(gauge, tmp_path):
     log = (
         Session()
@@ -202,6 +205,7 @@ def test_only_the_ends_of_a_very_long_log_are_drafted_from(tmp_path):
 
 @pytest.mark.parametrize("lang", ["en", "zh"])
 @pytest.mark.parametrize("columns", [40, 60, 80])
+@pytest.mark.slow
 def test_the_table_fits_the_width(gauge, lang, columns):
     env = os.environ | {"COLUMNS": str(columns)}
     rows = json.loads(gauge(acb.FAULTY_SAMPLE, "--json").stdout)["conversations"]
@@ -211,6 +215,7 @@ def test_the_table_fits_the_width(gauge, lang, columns):
 
 
 @pytest.mark.parametrize("name", ["claude-starcar", "codex-hk"])
+@pytest.mark.slow
 def test_the_gauge_gives_the_labs_verdicts_on_real_logs(data, tmp_path, name):
     with tarfile.open(next((data / "accounts").glob(f"{name}.tar*"))) as archive:
         archive.extractall(tmp_path, filter="data")
@@ -222,6 +227,7 @@ def test_the_gauge_gives_the_labs_verdicts_on_real_logs(data, tmp_path, name):
 
 
 @pytest.mark.parametrize("packed", [False, True])
+@pytest.mark.slow
 def test_the_plugins_hook_runs_with_the_users_thresholds(tmp_path, packed):
     acb.write_skills(tmp_path / "a b", acb.Settings(guard_tokens=1))
     acb.write_skills(tmp_path / "a b", acb.Settings(guard_tokens=40_000, score_strong=3, lang="zh"))

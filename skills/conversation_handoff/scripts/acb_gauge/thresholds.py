@@ -1,7 +1,5 @@
 """The hand-off thresholds, and the block in SKILL.md that holds them on the phone."""
 
-from __future__ import annotations
-
 import math
 import re
 from dataclasses import dataclass, fields, replace
@@ -108,7 +106,7 @@ def _typed_value(name: str, typed: str, lines: dict[str, int]) -> float:
         ) from None
 
 
-def read_thresholds(skill: Path, others: Thresholds | None = None) -> Thresholds:
+def read_thresholds(skill: Path, others: "Thresholds | None" = None) -> Thresholds:
     """A threshold that the block leaves out is that of `others`, else the default."""
     if not (block := BLOCK.search(read_text(skill))):
         raise problem(
