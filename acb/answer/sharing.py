@@ -10,11 +10,10 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from fnmatch import fnmatch
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from acb.account import FRAMES, Account
@@ -28,26 +27,44 @@ from acb.replay.planner import Plan, Step
 from acb.replay.runs import Replay
 from acb.settings import Settings
 
-# The columns of text that stay as they are. Any that is neither here nor in `Names.columns` is
-# dropped.
+# Every column of text is listed here or in `Names.columns`. Any other is dropped.
 OUR_WORDS = ("purpose", "grain", "events", "tool_sizes", "kind", "sender", "state", "short_id")
-NEVER_SHOWN = (  # they only link rows or pick them
-    *("conversation_id", "for_conversation", "parent_id", "session_id", "turn_id"),
-    *("home", "configuration", "stated_cause", "trigger", "reason"),
+# These stay too, since they link or pick rows. Nothing that is shared shows them.
+NEVER_SHOWN = (
+    "conversation_id",
+    "for_conversation",
+    "parent_id",
+    "session_id",
+    "turn_id",
+    "home",
+    "configuration",
+    "stated_cause",
+    "trigger",
+    "reason",
 )
 BLANKED = ("title", "stated_detail")
 VERSION = r"v?\d+(\.\d+){0,3}(-(alpha|beta|dev|nightly|preview|rc)[\d.]*)?"
+# The ways in which the readers word a change of the prompt, without any name.
 OUR_CHANGES = (
-    r"system prompt(, line \d+)?|earlier messages replaced|tools: order|(system|tools|messages)(: "
-    r"[a-z_]+)?|model"
+    r"system prompt(, line \d+)?",
+    r"earlier messages replaced",
+    r"tools: order",
+    r"(system|tools|messages)(: [a-z_]+)?",
+    r"model",
 )
 AS_LETTERS = str.maketrans("1234567890", "abcdefghij")
 
 
 @cache
 def _public(kind: str) -> frozenset[str]:
-    lists = tomllib.loads(Path(__file__).with_name("public_names.toml").read_text(encoding="utf-8"))
+    file = Path(__file__).with_name("public_names.toml")
+    lists = tomllib.loads(file.read_text(encoding="utf-8"))
     return frozenset(lists[kind].split())
+
+
+def _bare(tool: str) -> str:
+    """A tool's name without its server or package."""
+    return tool.replace("__", ":").rpartition(":")[2].lower()
 
 
 class Names:
@@ -76,17 +93,19 @@ class Names:
         }
 
     def _numbered(self, kind: str, name: str) -> str:
+        """Such as `tool-3`. A name always gets the same number."""
         numbers = self._numbers[kind]
-        return f"{kind}-{numbers.setdefault(name, len(numbers) + 1)}"
+        number = numbers.setdefault(name, len(numbers) + 1)
+        return f"{kind}-{number}"
 
     def _noted(self, neutral: str, name: str) -> str:
         self.real[neutral] = name
         return neutral
 
     def _if_listed(self, kind: str, name: str) -> str:
-        return (
-            name if name.lower() in _public(kind) else self._noted(self._numbered(kind, name), name)
-        )
+        if name.lower() in _public(kind):
+            return name
+        return self._noted(self._numbered(kind, name), name)
 
     def tool(self, name: str) -> str:
         """The tools of one MCP server, or of one package, keep one first name."""
@@ -105,78 +124,80 @@ class Names:
         """A private one keeps the word that prices go by, as in `provider-1/bedrock`."""
         if name.lower() in _public("provider"):
             return name
-        signs = (
-            found[0].strip("./")
-            for sign in (*HOSTS.values(), FREE)
-            if (found := re.search(sign, f"{name}/", re.I))
-        )
-        return self._noted("/".join([self._numbered("provider", name), *signs]), name)
+        parts = [self._numbered("provider", name)]
+        for sign in (*HOSTS.values(), FREE):
+            found = re.search(sign, f"{name}/", re.IGNORECASE)
+            if found:
+                parts.append(found[0].strip("./"))
+        return self._noted("/".join(parts), name)
 
     def _model(self, name: str) -> str:
-        """A gateway's prefix is a provider's name, unless a public price list has the model under
-        that prefix."""
+        """A gateway's prefix is treated as a provider's name.
+
+        It stays if a public price list has the model under that prefix.
+        """
         *prefixes, bare = name.split("/")
-        if all(
-            prefix.lower() in _public("provider") for prefix in prefixes if re.search(r"\w", prefix)
-        ):
+        words = [prefix.lower() for prefix in prefixes if re.search(r"\w", prefix)]
+        if set(words) <= _public("provider"):
             return name
         neutral = "/".join([*map(self.provider, prefixes), bare])
-        rows = self._whole.requests[self._whole.requests.model == name].fillna({"provider": ""})
+        return self._noted(neutral, name) if self._priced_alike(name, neutral) else name
+
+    def _priced_alike(self, model: str, neutral: str) -> bool:
+        """Whether both names have the same list prices, at each provider that served the model."""
+        requests = self._whole.requests
+        rows = requests[requests.model == model].fillna({"provider": ""})
         for row in rows.drop_duplicates("provider").to_dict("records"):
-            about = (
-                row["provider"],
-                pd.DatetimeIndex([row["time"]]),
-                np.zeros(1),
-                False,
-                self._whole.settings,
+            prices_of = partial(
+                list_prices,
+                provider=row["provider"],
+                times=pd.DatetimeIndex([row["time"]]),
+                prompts=pd.Series([0.0]),
+                explicit_cache=False,
+                settings=self._whole.settings,
             )
-            if not np.array_equal(
-                list_prices(name, *about), list_prices(neutral, *about), equal_nan=True
-            ):
-                return name
-        return self._noted(neutral, name)
+            if not pd.DataFrame(prices_of(model)).equals(pd.DataFrame(prices_of(neutral))):
+                return False
+        return True
 
     def source(self, name: str) -> str:
-        return (
-            name
-            if name in (*AGENTS, "several")
-            else self._noted(self._numbered("agent", name), name)
-        )
+        if name in AGENTS or name == "several":
+            return name
+        return self._noted(self._numbered("agent", name), name)
 
     def version(self, name: str) -> str:
-        """A build of one's own keeps its number, which known bugs go by, and is told from others by
-        a letter."""
+        """A user's own build becomes such as `2.1.5-build-a`.
+
+        It keeps its number, since known bugs go by that.
+        """
         if re.fullmatch(VERSION, name) or any(name in agent.relatives for agent in AGENTS.values()):
             return name
-        number = ".".join(map(str, version_number(name))) if re.match(VERSION, name) else ""
-        return self._noted(
-            f"{number}-{self._numbered('build', name).translate(AS_LETTERS)}".lstrip("-"), name
-        )
+        neutral = self._numbered("build", name).translate(AS_LETTERS)
+        if re.match(VERSION, name):
+            number = ".".join(map(str, version_number(name)))
+            neutral = f"{number}-{neutral}"
+        return self._noted(neutral, name)
 
     def change(self, text: str) -> str:
         """The readers word a change in a few known ways. A usage table can hold any text."""
-        if re.fullmatch(OUR_CHANGES, text) or any(
-            text in settings.split() for settings in ORDER.values()
-        ):
+        is_our_wording = any(re.fullmatch(wording, text) for wording in OUR_CHANGES)
+        is_request_setting = any(text in settings.split() for settings in ORDER.values())
+        if is_our_wording or is_request_setting:
             return text
-        if re.match("tools: [-+~]", text):
+        if re.match("tools: [-+~]", text):  # such as "tools: +added, -removed"
             changes = text.removeprefix("tools: ").split(", ")
-            return "tools: " + ", ".join(
-                re.sub("[^-+~].*", lambda name: self.tool(name[0]), one) for one in changes
-            )
-        if " -> " in text and set(models := text.split(" -> ")) <= set(self._whole.requests.model):
+            neutral = [re.sub("[^-+~].*", lambda name: self.tool(name[0]), one) for one in changes]
+            return "tools: " + ", ".join(neutral)
+        models = text.split(" -> ")
+        if len(models) > 1 and set(models) <= set(self._whole.requests.model):
             return " -> ".join(map(self.model, models))
         return self._noted(self._numbered("change", text), text)
 
     def frame(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """The frame with its numbers, and only the text that may be shared."""
+        allowed = (*OUR_WORDS, *NEVER_SHOWN, *BLANKED, *self.columns)
         texts = [name for name, kind in rows.dtypes.items() if kind.kind == "O"]
-        rows = rows.drop(
-            columns=[
-                name
-                for name in texts
-                if name not in (*OUR_WORDS, *NEVER_SHOWN, *BLANKED, *self.columns)
-            ]
-        )
+        rows = rows.drop(columns=[name for name in texts if name not in allowed])
         for name in rows.columns.intersection(list(BLANKED)):
             rows[name] = pd.Series(index=rows.index, dtype="str")
         for name in rows.columns.intersection(list(self.columns)):
@@ -184,31 +205,39 @@ class Names:
             rows[name] = rows[name].map(neutral).astype("str")
         return rows
 
+    def cell(self, column: str, value: Any) -> Any:
+        """One value of a column, as `where` was given it."""
+        if isinstance(value, str) and column in self.columns:
+            return self.columns[column](value)
+        return value
+
     def settings(self, own: Settings) -> Settings:
         """Settings that name models and tools must still find them."""
         models = {model.lower(): model for model in self._whole.requests.model.unique()}
         prices: dict[str, Any] = {}
         for name, price in own.prices.items():
             model = models.get(public_name(name).lower())
-            prices.setdefault(self.model(model) if model else self._numbered("model", name), price)
-        look, write = self._tools_that_fit(own.look_tools), self._tools_that_fit(own.write_tools)
-        return replace(own, prices=prices, look_tools=look, write_tools=write)
+            neutral = self.model(model) if model else self._numbered("model", name)
+            prices.setdefault(neutral, price)
+        return replace(
+            own,
+            prices=prices,
+            look_tools=self._tools_that_fit(own.look_tools),
+            write_tools=self._tools_that_fit(own.write_tools),
+        )
 
     def _tools_that_fit(self, patterns: Sequence[str]) -> tuple[str, ...]:
-        def bare(tool: str) -> str:
-            return tool.replace("__", ":").rpartition(":")[2].lower()
-
         tools = self._whole.tool_calls.tool.dropna().unique()
         return tuple(
-            bare(self.tool(tool))
+            _bare(self.tool(tool))
             for tool in tools
-            if any(fnmatch(bare(tool), p.lower()) for p in patterns)
+            if any(fnmatch(_bare(tool), pattern.lower()) for pattern in patterns)
         )
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Shared(Answer):
-    """`real_names` is for the user's own screen alone."""
+    """An answer that may be shared. Only `real_names` is for the user's own screen alone."""
 
     titles: bool = False
     real_names: dict[str, str] = field(default_factory=dict)
@@ -222,8 +251,10 @@ class Shared(Answer):
 
 
 class _SharedAdvice(Advice):
-    """The agent's settings file holds the real names, and keys that can be a path or an account's
-    number."""
+    """Advice that looks in the agent's settings file under the real names.
+
+    It passes on none of the file's keys, since a key can hold a path or an account's number.
+    """
 
     def __init__(self, replay: Replay, plan: Plan, real_names: dict[str, str]) -> None:
         super().__init__(replay, plan)
@@ -231,9 +262,12 @@ class _SharedAdvice(Advice):
 
     @cached_property
     def _own(self) -> Advice:
-        own, used, real = Advice(self.replay, self.plan), self.in_use, self._real_names
-        own.in_use = used._replace(
-            model=real.get(used.model, used.model), provider=real.get(used.provider, used.provider)
+        own = Advice(self.replay, self.plan)
+        model = self.in_use.model
+        provider = self.in_use.provider
+        own.in_use = self.in_use._replace(
+            model=self._real_names.get(model, model),
+            provider=self._real_names.get(provider, provider),
         )
         return own
 
@@ -242,52 +276,45 @@ class _SharedAdvice(Advice):
 
     def overridden_by(self, step: Step) -> list[str]:
         """Our own patterns, in place of the keys that fit them."""
-        keys, patterns = self._own.overridden_by(step), self.setting(step.action).overridden_by
+        keys = self._own.overridden_by(step)
+        patterns = self.setting(step.action).overridden_by
         return [pattern for pattern in patterns if any(fnmatch(key, pattern) for key in keys)]
 
 
-def _with_names(account: Account, names: Names, settings: Settings) -> dict[str, Any]:
-    frames = {name: getattr(account, name) for name in FRAMES}
-    del frames["files"]  # only counted
-    app_prices = {
+def _fields(account: Account) -> dict[str, Any]:
+    return {own.name: getattr(account, own.name) for own in fields(Account) if own.init}
+
+
+def _neutral_fields(account: Account, names: Names, settings: Settings) -> dict[str, Any]:
+    values = _fields(account)
+    values["app_prices"] = {
         (setup, names.provider(provider), names.model(public_name(model))): price
         for (setup, provider, model), price in account.app_prices.items()
     }
-    where = tuple(
-        (
-            name,
-            tuple(
-                names.columns.get(name, str)(value) if isinstance(value, str) else value
-                for value in values
-            ),
-        )
-        for name, values in account._where
+    values["_where"] = tuple(
+        (column, tuple(names.cell(column, value) for value in wanted))
+        for column, wanted in account._where
     )
-    return {
-        **{name: names.frame(rows) for name, rows in frames.items()},
-        **{
-            "source": names.source(account.source),
-            "settings": settings,
-            "app_prices": app_prices,
-            "_where": where,
-        },
-        "real_names": names.real,
-    }
+    for name in FRAMES:
+        if name != "files":  # they are only counted
+            values[name] = names.frame(values[name])
+    values["source"] = names.source(account.source)
+    values["settings"] = settings
+    values["real_names"] = names.real
+    return values
 
 
 def shared(account: Account, titles: bool = False) -> Shared:
     """The account with only public names in it. `titles` keeps the history's own names."""
-    if isinstance(account, Shared) and account.titles <= titles:
+    if isinstance(account, Shared) and (titles or not account.titles):
         return account
-    account = Answer.of(account)
-    whole = account.whole()
-    names = Names(whole)
-    settings = account.settings if titles else names.settings(account.settings)
-
-    def copy(part: Account, **more: Any) -> Shared:
-        values = {own.name: getattr(part, own.name) for own in fields(Account) if own.init}
-        return Shared(
-            **values | ({} if titles else _with_names(part, names, settings)) | more, titles=titles
-        )
-
-    return copy(account, _whole=None if whole is account else copy(whole))
+    answer = Answer.of(account)
+    whole = answer.whole()
+    fields_of: Callable[[Account], dict[str, Any]] = _fields
+    if not titles:
+        names = Names(whole)
+        fields_of = partial(_neutral_fields, names=names, settings=names.settings(answer.settings))
+    # The whole history goes first, so that narrowing it changes no neutral name.
+    shared_whole = None if whole is answer else Shared(**fields_of(whole), titles=titles)
+    values = fields_of(answer) | {"_whole": shared_whole}
+    return Shared(**values, titles=titles)

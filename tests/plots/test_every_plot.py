@@ -10,7 +10,7 @@ from matplotlib.text import Text
 
 import acb
 from acb.answer import Answer
-from acb.present.export.figure_files import figure_numbers
+from acb.present.export.drawn_numbers import figure_numbers
 from acb.present.plots import fonts
 from tests.helpers import Phone, account, chat
 from tests.plots.drawn import bars, legend, line, words

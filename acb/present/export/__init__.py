@@ -1,2 +1,1 @@
-"""Figures and the report as files. This is the only layer that needs both the words and the
-plots."""
+"""Figures and the report as files. Only these modules need both the words and the plots."""

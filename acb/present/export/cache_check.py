@@ -1,32 +1,35 @@
-"""What the cache_check Skill shows: the answer with its picture and page, one conversation, or a
-card's faults.
+"""What the cache_check Skill shows: the whole answer, one conversation, or a card's faults.
 
-The Skill's script runs this module in its private environment, with the arguments of `reply` as
-JSON.
+The Skill's script runs this module in its private environment, and passes the arguments of `reply`
+as JSON.
 """
 
-import gc
 import json
 import re
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from acb.account import Account
 from acb.answer import Answer
+from acb.answer.sharing import shared
 from acb.places import FAULTY_SAMPLE
-from acb.present.text import Block, Bullets, Text
+from acb.prefix.lint import lint
+from acb.prefix.saved import read_prompt
+from acb.present.text import Block, Bullets, Text, check, did_it_work, money, notes, steps, why
 from acb.present.text.terminal import as_text
+from acb.readers import load
+from acb.settings import read_settings
 from acb.skills import InputError, prepare_console, unreadable
 from acb.skills.operit import find_source, source_line, use_time_zone
 from acb.words import literal, problem, say
 
-if TYPE_CHECKING:
-    from acb.account import Account
-
 LINES = 47  # two screens, with the script's last line
 LONGEST = 5900  # characters, which Operit returns whole
-REFUSED = 3  # the script tells this from a crash
-FINDS, AROUND = 10, 30  # a card's lines to show, and the characters on each side of a find
+REFUSED = 3  # the exit status by which the script tells bad input from a crash
+FINDS = 10  # of a card's faults are shown
+TITLES = 10  # are offered where several match
+AROUND = 30  # characters on each side of a find
 LINE_BREAK = re.compile(r'\\n|"\s*:\s*"|"\s*[,}\]]')  # within a line of JSON
 Groups = list[list[Block]]  # the most needed first
 
@@ -36,69 +39,69 @@ def fitted(groups: Groups, ending: str, columns: int) -> str:
     text = as_text(groups[0], columns)[: LONGEST - len(ending)]
     for group in filter(None, groups[1:]):
         longer = f"{text}\n\n{as_text(group, columns)}"
-        text = longer if f"{longer}\n\n{ending}".count("\n") < LINES else text
+        if f"{longer}\n\n{ending}".count("\n") < LINES:
+            text = longer
     return f"{text}\n\n{ending}".rstrip()
 
 
+def _words_around(line: str, place: int) -> str:
+    before = line[max(0, place - AROUND) : place]
+    after = line[place : place + 2 * AROUND]
+    return LINE_BREAK.split(before)[-1] + LINE_BREAK.split(after)[0]
+
+
 def _card(card: str, lang: str) -> Groups:
-    """Each find within its own words, since the app's editor shows no line numbers."""
-    from acb.prefix.lint import lint
-    from acb.prefix.saved import read_prompt
-
-    finds, lines, shown = (
-        lint(text := read_prompt(card), lang=lang),
-        text.split("\n"),
-        dict[str, str](),
-    )
+    """Each find among the words around it, since the app's editor shows no line numbers."""
+    text = read_prompt(card)
+    lines = text.split("\n")
+    finds = lint(text, lang=lang)
+    by_words: dict[str, str] = {}
     for find in finds:
-        line, at = lines[find.line - 1], find.column - 1
-        words = (
-            LINE_BREAK.split(line[max(0, at - AROUND) : at])[-1]
-            + LINE_BREAK.split(line[at : at + 2 * AROUND])[0]
+        words = _words_around(lines[find.line - 1], find.column - 1)
+        said = say(
+            "Line {line}, {kind}: {words}",
+            lang,
+            line=find.line,
+            kind=finds.kind(find),
+            words=literal(words),
         )
-        shown.setdefault(
-            words,
-            say(
-                "Line {line}, {kind}: {words}",
-                lang,
-                line=find.line,
-                kind=finds.kind(find),
-                words=literal(words),
-            ),
-        )
-    more = [
-        say("And {count:,} more: mend these, then check again.", lang, count=len(shown) - FINDS)
-    ] * (len(shown) > FINDS)
-    return [[Bullets([*shown.values()][:FINDS]), Text("\n".join(more + finds.advice()))]]
+        by_words.setdefault(words, said)
+    items = list(by_words.values())
+    advice = finds.advice()
+    if len(items) > FINDS:
+        more = len(items) - FINDS
+        advice = [
+            say("And {count:,} more: mend these, then check again.", lang, count=more),
+            *advice,
+        ]
+    return [[Bullets(items[:FINDS]), Text("\n".join(advice))]]
 
 
-def _conversation(account: "Account", wanted: str) -> Groups:
-    """By its number or short id, else by a word of its title."""
-    from acb.present.text import money, why
-
-    chats, word = account.conversations.query("requests > 0"), wanted.strip().removeprefix("#")
+def _number_of(account: Account, wanted: str) -> int:
+    """The conversation with this number or short id, or else with this word in its title."""
+    chats = account.conversations.query("requests > 0")
+    word = wanted.strip().removeprefix("#")
     found = chats[(chats.number.astype(str) == word) | (chats.short_id == word)]
-    found = (
-        found
-        if len(found)
-        else chats[chats.title.str.contains(word, case=False, regex=False, na=False)]
-    )
-    if len(found) != 1:
-        listed = "".join(
-            f"\n#{chat.number} {literal(chat.title, AROUND)}"
-            for chat in found.tail(10).itertuples()
-        )
+    if found.empty:
+        found = chats[chats.title.str.contains(word, case=False, regex=False, na=False)]
+    if found.empty:
         raise problem(
-            "Several titles hold {wanted}. Pass one number:{listed}"
-            if listed
-            else (
-                "No conversation has the number or title {wanted}. One that is newer than the "
-                "snapshot is not in it."
-            ),
+            "No conversation has the number or title {wanted}. One that is newer than the "
+            "snapshot is not in it.",
             wanted=literal(wanted),
-            listed=listed,
         )
-    one = Answer.of(account.where(conversation=int(found.number.iloc[0])))
+    if len(found) > 1:
+        latest = found.tail(TITLES).itertuples()
+        raise problem(
+            "Several titles hold {wanted}. Pass one number:{listed}",
+            wanted=literal(wanted),
+            listed="".join(f"\n#{chat.number} {literal(chat.title, AROUND)}" for chat in latest),
+        )
+    return int(found.number.iloc[0])
+
+
+def _conversation(account: Account, wanted: str) -> Groups:
+    one = Answer.of(account.where(conversation=_number_of(account, wanted)))
     about = [
         Text("\n".join([*table.rows[0][:2], *table.notes]))
         for table in money.conversation_table(one, 1, private=True)
@@ -108,19 +111,33 @@ def _conversation(account: "Account", wanted: str) -> Groups:
     return [[*about, *miss], [*money.spending_table(one, 4)]]
 
 
-def _whole(answer: "Answer") -> Groups:
-    from acb.present.text import check, did_it_work, money, notes, steps
-
-    fix = [Text(did_it_work.fix_sentence(answer))] if answer.settings.fix_date else []
-    first = [*fix, *check.headline(answer, private=True), *notes.warning_blocks(answer, True)]
+def _whole(answer: Answer) -> Groups:
+    verdict = [*check.headline(answer, private=True), *notes.warning_blocks(answer, True)]
     step = steps.best_step_blocks(answer, private=True)
-    # After a change, its result matters more than the next step.
-    groups: Groups = [first, step] if fix else [first + step]
-    return [
-        *groups,
-        [*money.conversation_table(answer, 1, True)],
-        [*money.spending_table(answer, 3)],
+    groups: Groups = [verdict + step]
+    if answer.settings.fix_date:  # after a change, its result matters more than the next step
+        groups = [[Text(did_it_work.fix_sentence(answer)), *verdict], step]
+    groups.append([*money.conversation_table(answer, 1, True)])
+    groups.append([*money.spending_table(answer, 3)])
+    return groups
+
+
+def _write_files(answer: Answer, folder: Path) -> str:
+    """Write the picture, the page and the issue text, and say where they are."""
+    from acb.present.export.report import replace_report  # only this needs matplotlib
+
+    files = replace_report(shared(answer), folder, page=True, picture=True)
+    paths = {file.suffix: str(file) for file in files}
+    # A path stays whole on its line, since the model passes it on.
+    lines = [
+        answer.say("Picture:"),
+        paths[".png"],
+        answer.say("The whole report:"),
+        paths[".html"],
+        answer.say("Text for an issue:"),
+        paths[".md"],
     ]
+    return "\n".join(lines)
 
 
 def reply(
@@ -134,56 +151,39 @@ def reply(
     conversation: str | None = None,
     **given: Any,
 ) -> str:
-    """The text to show. The whole answer also writes the page and the picture. `given` are
-    settings."""
+    """The text to show. The whole answer also writes its files. `given` are settings."""
     if card is not None:
         return fitted(_card(card, lang), "", columns)
-    from acb.answer.sharing import shared
-    from acb.present.export.report import replace_report
-    from acb.readers import load
-    from acb.settings import read_settings
-
     if zone:
         use_time_zone(zone)
-    settings = read_settings().tweak(
-        lang=lang, **{name: value for name, value in given.items() if value}
-    )
-    source = find_source(FAULTY_SAMPLE if sample else Path(place) if place else None)
-    account = Answer.of(load(source.path, settings=settings))
-    first, *rest = _whole(account) if conversation is None else _conversation(account, conversation)
-    groups = [[Text(source_line(source, lang)), *first], *rest]
-    if conversation is not None:
-        return fitted(groups, "", columns)
-    folder = Path(out or "report").expanduser().absolute()
-    files = {
-        file.suffix: file
-        for file in replace_report(shared(account), folder, page=True, picture=True)
-    }
-    suffixes = {"picture": ".png", "page": ".html", "issue": ".md"}
-    # A path stays whole on its line, since the model passes it on.
-    ending = "\n".join(
-        f"{say(f'phone.{what}', lang)}\n{files[suffix]}" for what, suffix in suffixes.items()
-    )
+    changes = {name: value for name, value in given.items() if value}
+    settings = read_settings().tweak(lang=lang, **changes)
+    path = Path(place) if place else None
+    source = find_source(FAULTY_SAMPLE if sample else path)
+    answer = Answer.of(load(source.path, settings=settings))
+    if conversation is None:
+        groups = _whole(answer)
+        ending = _write_files(answer, Path(out or "report").expanduser().absolute())
+    else:
+        groups = _conversation(answer, conversation)
+        ending = ""
+    groups[0].insert(0, Text(source_line(source, lang)))
     return fitted(groups, ending, columns)
 
 
 def main() -> int:
     prepare_console()
-    gc.disable()  # as for the acb command
     question = json.loads(sys.argv[1])
     try:
         print(reply(**question))
-    except (InputError, OSError) as error:
-        refusal = (
-            unreadable(error.filename or question.get("place"), error)
-            if isinstance(error, OSError)
-            else error
-        )
-        print(
-            fitted([[Text(refusal.messages[question.get("lang", "en")])]], "", question["columns"])
-        )
-        return REFUSED
-    return 0
+        return 0
+    except InputError as error:
+        refusal = error
+    except OSError as error:
+        refusal = unreadable(error.filename or question.get("place"), error)
+    message = refusal.messages[question.get("lang", "en")]
+    print(fitted([[Text(message)]], "", question["columns"]))
+    return REFUSED
 
 
 if __name__ == "__main__":

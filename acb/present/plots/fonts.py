@@ -19,22 +19,19 @@ from acb.words import say
 
 LATIN_FONT = "DejaVu Sans"  # comes with matplotlib
 CJK_FONTS = (
-    *(
-        "Microsoft YaHei",
-        "SimHei",
-        "PingFang SC",
-        "Hiragino Sans GB",
-        "Heiti SC",
-        "Arial Unicode MS",
-    ),
-    *(
-        "Noto Sans CJK SC",
-        "Noto Sans SC",
-        "Source Han Sans SC",
-        "Noto Sans CJK JP",
-        "WenQuanYi Micro Hei",
-    ),
-    *("WenQuanYi Zen Hei", "Droid Sans Fallback"),
+    "Microsoft YaHei",
+    "SimHei",
+    "PingFang SC",
+    "Hiragino Sans GB",
+    "Heiti SC",
+    "Arial Unicode MS",
+    "Noto Sans CJK SC",
+    "Noto Sans SC",
+    "Source Han Sans SC",
+    "Noto Sans CJK JP",
+    "WenQuanYi Micro Hei",
+    "WenQuanYi Zen Hei",
+    "Droid Sans Fallback",
 )
 STAND_IN = "?"
 
@@ -50,12 +47,11 @@ def _chinese_fonts() -> list[str]:
 @cache
 def fonts() -> list[str]:
     """The Latin font, and then a Chinese one if there is any."""
-    if (
-        not _chinese_fonts()
-    ):  # matplotlib lists the fonts on its first run, and never sees those installed later
+    if not _chinese_fonts():
+        # matplotlib lists the fonts on its first run, and never sees those installed later.
         listed = {font.fname for font in font_manager.fontManager.ttflist}
         for path in set(font_manager.findSystemFonts()) - listed:
-            with suppress(Exception):  # it too passes over any file that it cannot read as a font
+            with suppress(Exception):  # as matplotlib does, for a file that is no usable font
                 font_manager.fontManager.addfont(path)
     return [LATIN_FONT, *_chinese_fonts()[:1]]
 
@@ -63,14 +59,10 @@ def fonts() -> list[str]:
 def can_draw(text: str, families: list[str] | None = None) -> bool:
     if text.isascii() and text.isprintable():
         return True
-    found = (
-        font_manager.findfont(font_manager.FontProperties(family=[name]))
-        for name in families or fonts()
-    )
-    faces = [font_manager.get_font(path) for path in found]
-    return all(
-        sign == "\n" or any(face.get_char_index(ord(sign)) for face in faces) for sign in set(text)
-    )
+    wanted = [font_manager.FontProperties(family=[name]) for name in families or fonts()]
+    faces = [font_manager.get_font(font_manager.findfont(font)) for font in wanted]
+    signs = set(text) - {"\n"}
+    return all(any(face.get_char_index(ord(sign)) for face in faces) for sign in signs)
 
 
 def drawable(text: str, families: list[str] | None = None) -> str:
@@ -107,12 +99,13 @@ def has_names(axis: Axis) -> bool:
 
 
 def _tick_names(axis: Axis) -> list[Text]:
-    """A tick's label is written anew at each drawing, so what cannot be drawn is replaced at its
-    source."""
-    names = axis.get_ticklabels() if has_names(axis) else []
+    """Labels are written anew at each drawing, so what cannot be drawn is replaced in the axis."""
+    if not has_names(axis):
+        return []
+    names = axis.get_ticklabels()
     if not all(can_draw(name.get_text()) for name in names):
         axis.set_ticks(axis.get_majorticklocs(), [drawable(name.get_text()) for name in names])
-    return names and axis.get_ticklabels()
+    return axis.get_ticklabels()
 
 
 def _texts(artist: Artist) -> Iterator[Text]:
@@ -120,17 +113,22 @@ def _texts(artist: Artist) -> Iterator[Text]:
     if isinstance(artist, Text):
         yield artist
     elif isinstance(artist, Axis):
-        yield from (artist.label, *_tick_names(artist))
+        yield artist.label
+        yield from _tick_names(artist)
     else:
         for child in artist.get_children():
             yield from _texts(child)
 
 
 def mend_text(figure: Artist, plain: bool = False) -> None:
-    """Give each text the fonts that it lacks, and a stand-in for what is in none. In `plain` text,
-    `$` is a sign."""
+    """Give each text the fonts that it lacks, and a stand-in for what no font has.
+
+    In `plain` text, `$` is a currency sign and starts no formula.
+    """
     for text in _texts(figure):
-        text.set_parse_math(text.get_parse_math() and not plain)
-        if not can_draw(text.get_text(), own := list(text.get_fontfamily())):
+        if plain:
+            text.set_parse_math(False)
+        own = list(text.get_fontfamily())
+        if not can_draw(text.get_text(), own):
             families = [*own, *(name for name in fonts() if name not in own)]
             text.set(fontfamily=families, text=drawable(text.get_text(), families))

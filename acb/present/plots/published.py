@@ -1,29 +1,17 @@
-"""The published findings, each with its published figure marked, and one image of them all."""
+"""The published findings on this account, each with its published figure marked."""
 
-from datetime import date
-from itertools import cycle
-from typing import Any
-
-import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
 
 from acb.account import Account
 from acb.answer import Answer
-from acb.diagnosis.frame import remember
-from acb.present.plots.chart import (
-    ACCOUNT_COLOURS,
-    COLOURS,
-    NOTE,
-    SHARED,
-    Chart,
-    marks,
-    or_why_not,
-    wrap,
-)
-from acb.present.plots.fonts import for_drawing, mend_text
-from acb.present.text.claims import findings, settings_behind
-from acb.present.text.health import verdict_sentence
+from acb.present.labels import BANDS
+from acb.present.plots.bars import categories, draw_bars
+from acb.present.plots.chart import COLOURS, SHARED, THIS_ACCOUNT, Chart
+from acb.present.plots.fonts import for_drawing
+from acb.present.plots.marked import DIAMOND, mark_published, published_label
+from acb.present.plots.summary_image import Part, draw_summary
+from acb.present.text.clauses import listed
 from acb.stats.findings import PUBLISHED
 from acb.stats.length import hit_by_length, hit_by_position, length_cuts, length_mix
 from acb.stats.rates import hit_rate
@@ -32,369 +20,415 @@ from acb.stats.thinking import think_by_position, think_shares
 from acb.words import percent
 
 TOP_THINKERS = 12
-STRETCHES = 6
-SUMMARY_SIZE, ROW_INCHES = (10, 7.5), 0.35
-TEXT_AT = 1.06  # to the right of 100%
-ROW = 0.84  # the part of a row that its lines share
-OUTSIDE: dict[str, Any] = {
-    "xycoords": ("figure fraction", "axes fraction"),
-    "textcoords": "offset points",
-}
-DIAMOND: dict[str, Any] = {
-    "marker": "D",
-    "color": COLOURS["published"],
-    "mfc": "none",
-    "lw": 1,
-    "zorder": 5,
-}
+STRETCHES = 6  # into which a conversation is cut
 
 
-def _published(chart: Chart, *names: str) -> str:
-    return chart.label("published", value=", ".join(PUBLISHED[name].text for name in names))
-
-
-def mark_published(chart: Chart, places: dict[str, float], **look: Any) -> None:
-    """A diamond for each named figure: at its place along x, and at its own height."""
-    heights = [PUBLISHED[name].low for name in places]
-    chart.ax.plot(
-        list(places.values()), heights, ms=9, label=_published(chart, *places), **DIAMOND, **look
-    )
-
-
-@or_why_not
 def plot_hit_by_position(
     account: Account, *, ax: Axes | None = None, label: str | None = None
 ) -> Axes:
-    """`hit_by_position`: the hit rate of each conversation's first, second, ... request."""
-    account = Answer.of(account)
+    """Draw `hit_by_position`: the hit rate of the conversations' first, second, ... request.
+
+    Parameters
+    ----------
+    account : Account
+    ax : Axes, optional
+        Where to draw. By default, on a new figure.
+    label : str, optional
+        The account's name, where several share one Axes.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> ax = acb.plot_hit_by_position(account)
+    >>> print(ax.get_title("left"))
+    First requests have a hit rate of 0.0%, the next ones 91.6%
+    """
     table = hit_by_position(account)
-    chart = Chart(account, table, ax, label, needs="first")
-    chart.line(table.hit_rate, "o-", "cached", chart.label("account"))
-    mark_published(chart, {"first_request": 1})
-    if 1 not in table.index:  # the conversations began before the dates
-        return chart.finish(
-            "later_positions",
-            table.requests.sum(),
-            x="count",
-            y="rate",
-            rate=percent(hit_rate(table)),
+    chart = Chart(account, table, ax, label)
+    if table.empty:
+        return chart.missing(
+            chart.say("It needs first requests with their own cache figure, not turn sums.")
         )
-    later = chart.label("later", rate=percent(hit_rate(table.iloc[1:]))) if len(table) > 1 else ""
+    chart.line(table.hit_rate, "o-", "cached", chart.say(THIS_ACCOUNT))
+    mark_published(chart, {"first_request": 1})
+    later = table.drop(1, errors="ignore")
+    if 1 in table.index:
+        title = chart.say(
+            "First requests have a hit rate of {first}, the next ones {later}"
+            if len(later)
+            else "First requests have a hit rate of {first}",
+            first=percent(table.hit_rate[1]),
+            later=percent(hit_rate(later)),
+        )
+        counted = chart.say("n = {n:,} (first requests)", n=int(table.requests[1]))
+    else:  # the conversations began before the dates
+        rate = percent(hit_rate(later))
+        title = chart.say("After the first request, the hit rate is {rate}", rate=rate)
+        counted = chart.say("n = {n:,} (requests)", n=int(table.requests.sum()))
     return chart.finish(
-        "position",
-        table.requests[1],
+        title,
+        counted=counted,
+        x_label=chart.say("Position in the conversation (request)"),
+        y_label=chart.say("Hit rate (%)"),
         x="count",
         y="rate",
-        first=percent(table.hit_rate[1]),
-        later=later,
     )
 
 
-def _band_name(chart: Chart, band: object, figure: str) -> str:
-    return f"{chart.account.say(f'band.{band}')} {figure}"
+def _shade_published(chart: Chart, band: str, lengths: tuple[float, float], hatch: str) -> None:
+    published = PUBLISHED[band]
+    label = chart.say("published: {value}", value=f"{chart.say(BANDS[band])} {published.text}")
+    area = chart.ax.fill_between(
+        lengths, published.low, published.high, hatch=hatch, linewidth=0, gid=SHARED
+    )
+    area.set(color=COLOURS["published"], alpha=0.15, label=label)
 
 
-@or_why_not
 def plot_hit_by_length(
     account: Account, *, ax: Axes | None = None, label: str | None = None
 ) -> Axes:
-    """`hit_by_length`: each conversation's hit rate against its requests, over the published
-    bands."""
-    account = Answer.of(account)
-    table, settings = hit_by_length(account), account.settings
-    chart = Chart(account, table, ax, label, needs="rates")
+    """Draw `hit_by_length`: each conversation's hit rate against its number of requests.
+
+    The published ranges for short and long conversations are shaded.
+
+    Parameters
+    ----------
+    account : Account
+    ax : Axes, optional
+        Where to draw. By default, on a new figure.
+    label : str, optional
+        The account's name, where several share one Axes.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> ax = acb.plot_hit_by_length(account)
+    >>> print(ax.get_title("left"))
+    Hit rate by length: short 77.5%, medium 89.2%, long 94.1%
+    """
+    answer = Answer.of(account)
+    table = hit_by_length(answer)
+    chart = Chart(answer, table, ax, label)
+    if table.empty:
+        return chart.missing(chart.say("It needs conversations with a reported cache figure."))
+    settings = answer.settings
     longest = 1.2 * max(table.requests.max(), 2 * settings.long_requests)
-    spans = {"short": (0.9, settings.short_requests), "long": (settings.long_requests, longest)}
-    for (band, span), hatch in zip(spans.items(), ("", "///"), strict=True):
-        published = PUBLISHED[band]
-        area = chart.ax.fill_between(
-            span, published.low, published.high, hatch=hatch, linewidth=0, gid=SHARED
-        )
-        name = chart.label("published", value=_band_name(chart, band, published.text))
-        area.set(color=COLOURS["published"], alpha=0.15, label=name)
-    chart.ax.plot(
-        table.requests,
-        table.arithmetic,
-        "--",
-        color=COLOURS["model"],
-        label=chart.label("arithmetic"),
-    )
-    chart.ax.plot(
-        table.requests,
-        table.hit_rate,
-        "o",
-        color=COLOURS["cached"],
-        alpha=0.75,
-        label=chart.label("account"),
-    )
-    bands = (
-        _band_name(chart, band, percent(rate))
-        for band, rate in length_mix(account).hit_rate.items()
-    )
+    _shade_published(chart, "short", (0.9, settings.short_requests), hatch="")
+    _shade_published(chart, "long", (settings.long_requests, longest), hatch="///")
+    by_length = table.set_index("requests")
+    chart.line(by_length.arithmetic, "--", "model", chart.say("arithmetic alone"))
+    chart.line(by_length.hit_rate, "o", "cached", chart.say(THIS_ACCOUNT), alpha=0.75)
+    rates = length_mix(answer).hit_rate.to_dict()
+    bands = [f"{chart.say(BANDS[band])} {percent(rate)}" for band, rate in rates.items()]
     return chart.finish(
-        "length", len(table), x="log", y="rate", bands=chart.label("separator").join(bands)
-    )
-
-
-@or_why_not
-def plot_length_cuts(account: Account, *, ax: Axes | None = None, label: str | None = None) -> Axes:
-    """`length_cuts`: whether longer conversations hit more, wherever the line between them is
-    drawn."""
-    account = Answer.of(account)
-    table = length_cuts(account)
-    chart = Chart(account, table, ax, label, needs="lengths")
-    chart.line(table.long, "o-", "cached", chart.label("above_cut"))
-    chart.line(table.short, "o--", "cached", chart.label("up_to_cut"), mfc="white")
-    conversations = length_mix(account).conversations.sum()
-    return chart.finish(
-        "cuts",
-        conversations,
+        chart.say("Hit rate by length: {bands}", bands=listed(chart.account, bands)),
+        counted=chart.say("n = {n:,} (conversations)", n=len(table)),
+        x_label=chart.say("Conversation length (requests, log scale)"),
+        y_label=chart.say("Hit rate (%)"),
         x="log",
-        y="share",
+        y="rate",
+    )
+
+
+def plot_length_cuts(account: Account, *, ax: Axes | None = None, label: str | None = None) -> Axes:
+    """Draw `length_cuts`: whether longer conversations hit more, wherever the line is drawn.
+
+    Parameters
+    ----------
+    account : Account
+    ax : Axes, optional
+        Where to draw. By default, on a new figure.
+    label : str, optional
+        The account's name, where several share one Axes.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> ax = acb.plot_length_cuts(account)
+    >>> print(ax.get_title("left"))
+    Longer conversations hit more at 11 of 11 cuts
+    """
+    answer = Answer.of(account)
+    table = length_cuts(answer)
+    chart = Chart(answer, table, ax, label)
+    if table.empty:
+        return chart.missing(chart.say("It needs conversations of different lengths."))
+    chart.line(table.long, "o-", "cached", chart.say("above the cut"))
+    chart.line(table.short, "o--", "cached", chart.say("up to the cut"), mfc="white")
+    title = chart.say(
+        "Longer conversations hit more at {ahead} of {cuts} {cuts:cut/cuts}",
         ahead=(table.long > table.short).sum(),
         cuts=len(table),
     )
+    conversations = int(length_mix(answer).conversations.sum())
+    return chart.finish(
+        title,
+        counted=chart.say("n = {n:,} (conversations)", n=conversations),
+        x_label=chart.say("Cut between short and long (requests, log scale)"),
+        y_label=chart.say("Hit rate (%)"),
+        x="log",
+        y="share",
+    )
 
 
-@or_why_not
 def _plot_turns_after_summaries(account: Account, ax: Axes | None, label: str | None) -> Axes:
     table = summary_dip(account)
     turns = table[table.index.get_level_values("per") == "turn"].droplevel("per")
-    chart = Chart(account, table, ax, label, needs="after", has="after_summary" in turns.index)
-    colours = [COLOURS["summary" if kind == "after_summary" else "cached"] for kind in turns.index]
-    chart.bars(map(chart.label, turns.index), turns.hit_rate, map(percent, turns.hit_rate), colours)
-    rate, regular = (
-        percent(turns.hit_rate.get(kind)) or "?" for kind in ("after_summary", "regular")
+    chart = Chart(account, table, ax, label)
+    if "after_summary" not in turns.index:
+        return chart.missing(
+            chart.say("It needs summaries, and a cache figure for the requests after them.")
+        )
+    is_dip = turns.index == "after_summary"
+    names = [chart.say("after a summary" if dip else "regular") for dip in is_dip]
+    colours = [COLOURS["summary" if dip else "cached"] for dip in is_dip]
+    draw_bars(chart, names, turns.hit_rate, map(percent, turns.hit_rate), colours)
+    title = chart.say(
+        "The turn after a summary hits {rate}, against {regular} for regular ones",
+        rate=percent(turns.hit_rate.after_summary) or "?",
+        regular=percent(turns.hit_rate.get("regular")) or "?",
     )
     return chart.finish(
-        "dip_turns", turns["count"].after_summary, x="rate", rate=rate, regular=regular
+        title,
+        counted=chart.say("n = {n:,} (turns after a summary)", n=int(turns["count"].after_summary)),
+        x_label=chart.say("Hit rate of the whole turn (%)"),
+        x="rate",
     )
 
 
 def plot_around_summaries(
     account: Account, *, ax: Axes | None = None, label: str | None = None
 ) -> Axes:
-    """`around_summaries`: the hit rate on each side of a summary. Where only turn sums survive,
-    that of whole turns."""
-    account = Answer.of(account)
-    table = around_summaries(account)
+    """Draw `around_summaries`: the hit rate on each side of a summary.
+
+    Where the history has only turn sums, it draws the hit rate of whole turns.
+
+    Parameters
+    ----------
+    account : Account
+    ax : Axes, optional
+        Where to draw. By default, on a new figure.
+    label : str, optional
+        The account's name, where several share one Axes.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> ax = acb.plot_around_summaries(account)
+    >>> print(ax.get_title("left"))
+    The first request after a summary hits 51.4%, against 94.8% for regular ones
+    """
+    answer = Answer.of(account)
+    table = around_summaries(answer)
     if table.empty:
-        return _plot_turns_after_summaries(account, ax, label)
-    chart = Chart(account, table, ax, label)
-    chart.line(table.hit_rate, "o-", "cached", chart.label("account"))
-    chart.ax.axvspan(
-        -0.3,
-        0.3,
-        color=COLOURS["summary"],
-        alpha=0.25,
-        lw=0,
-        label=chart.label("summary"),
-        gid=SHARED,
-    )
+        return _plot_turns_after_summaries(answer, ax, label)
+    chart = Chart(answer, table, ax, label)
+    chart.line(table.hit_rate, "o-", "cached", chart.say(THIS_ACCOUNT))
+    strip = chart.ax.axvspan(-0.3, 0.3, color=COLOURS["summary"], alpha=0.25, lw=0, gid=SHARED)
+    strip.set_label(chart.say("summary"))
     mark_published(chart, {"after_summary": 0})
-    chart.ax.axhline(
-        PUBLISHED["regular"].low,
-        color=COLOURS["published"],
-        ls=":",
-        lw=1,
-        label=_published(chart, "regular"),
+    rule = chart.ax.axhline(PUBLISHED["regular"].low, color=COLOURS["published"], ls=":", lw=1)
+    rule.set_label(published_label(chart, "regular"))
+    title = chart.say(
+        "The first request after a summary hits {rate}, against {regular} for regular ones",
+        rate=percent(table.hit_rate[0]),
+        regular=percent(summary_dip(answer).hit_rate.get(("request", "regular"))) or "?",
     )
-    regular = percent(summary_dip(account).hit_rate.get(("request", "regular"))) or "?"
     return chart.finish(
-        "dip",
-        table.requests[0],
+        title,
+        counted=chart.say("n = {n:,} (summaries)", n=int(table.requests[0])),
+        x_label=chart.say("Requests from the first one that carries the summary"),
+        y_label=chart.say("Hit rate (%)"),
         x="count",
         y="rate",
-        rate=percent(table.hit_rate[0]),
-        regular=regular,
     )
 
 
-@or_why_not
 def plot_summary_cost(
     account: Account, *, ax: Axes | None = None, label: str | None = None
 ) -> Axes:
-    """`summary_cost`: the dip and the summarising calls, as shares of all cost."""
-    account = Answer.of(account)
+    """Draw `summary_cost`: the dip and the summarising calls, as shares of all cost.
+
+    Parameters
+    ----------
+    account : Account
+    ax : Axes, optional
+        Where to draw. By default, on a new figure.
+    label : str, optional
+        The account's name, where several share one Axes.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> ax = acb.plot_summary_cost(account)
+    >>> print(ax.get_title("left"))
+    The summary dip is 2.8% of all cost
+    """
     table = summary_cost(account)
-    chart, shares = (
-        Chart(account, table, ax, label, needs="dip", has=table.share_of_cost.count()),
-        table.share_of_cost,
+    chart = Chart(account, table, ax, label)
+    shares = table.share_of_cost
+    if shares.isna().all():
+        return chart.missing(chart.say("It needs summaries, single requests and a priced model."))
+    names = [chart.say("summary dip"), chart.say("summarising calls")]
+    texts = [percent(share) or chart.say("not logged") for share in shares]
+    draw_bars(chart, names, shares.fillna(0), texts, [COLOURS["summary"], COLOURS["cold"]])
+
+    # The published range goes above the dip's bar.
+    published = PUBLISHED["dip_cost"]
+    ends = [published.low, published.high]
+    chart.ax.plot(ends, [-0.62, -0.62], ms=9, label=published_label(chart, "dip_cost"), **DIAMOND)
+    chart.ax.set_ylim(1.5, -0.85)
+    chart.ax.set_xlim(0, max(chart.ax.get_xlim()[1], 1.1 * published.high))
+
+    if pd.notna(shares.dip):
+        title = chart.say("The summary dip is {share} of all cost", share=percent(shares.dip))
+        counted = chart.say("n = {n:,} (summaries)", n=int(table["count"].dip))
+    else:
+        share = percent(shares.summarising_calls)
+        calls = int(table["count"].summarising_calls)
+        title = chart.say("Summarising calls are {share} of all cost", share=share)
+        counted = chart.say("n = {n:,} (summarising calls)", n=calls)
+    return chart.finish(
+        title, counted=counted, x_label=chart.say("Share of all cost (%)"), x="share"
     )
-    texts = (percent(share) or chart.label("not_logged") for share in shares)
-    chart.bars(
-        map(chart.label, table.index),
-        shares.fillna(0),
-        texts,
-        [COLOURS["summary"], COLOURS["cold"]],
-    )
-    chart.ax.plot(
-        PUBLISHED["dip_cost"][:2],
-        [-0.62, -0.62],
-        ms=9,
-        label=_published(chart, "dip_cost"),
-        **DIAMOND,
-    )
-    chart.ax.set(
-        ylim=(1.5, -0.85), xlim=(0, max(chart.ax.get_xlim()[1], 1.1 * PUBLISHED["dip_cost"].high))
-    )
-    name, part = (
-        ("call_cost", "summarising_calls") if np.isnan(shares.dip) else ("summary_cost", "dip")
-    )
-    return chart.finish(name, table["count"][part], x="share", share=percent(shares[part]))
 
 
-@or_why_not
 def plot_think_by_position(
     account: Account, *, ax: Axes | None = None, label: str | None = None
 ) -> Axes:
-    """`think_by_position`: thinking's share of the stored text as a conversation goes on."""
-    account = Answer.of(account)
+    """Draw `think_by_position`: thinking's share of the stored text as a conversation goes on.
+
+    Parameters
+    ----------
+    account : Account
+    ax : Axes, optional
+        Where to draw. By default, on a new figure.
+    label : str, optional
+        The account's name, where several share one Axes.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> ax = acb.plot_think_by_position(account)
+    >>> print(ax.get_title("left"))
+    Thinking goes from 0.0% to 59.3% of the stored text
+    """
     table = think_by_position(account, STRETCHES)
-    chart, shares = Chart(account, table, ax, label, needs="think"), table.think_share
-    chart.line(
-        shares.set_axis((table.index - 0.5) / STRETCHES), "o-", "thinking", chart.label("account")
-    )
+    chart = Chart(account, table, ax, label)
+    if table.empty:
+        return chart.missing(chart.say("It needs longer conversations that store their thinking."))
+    middles = (table.index - 0.5) / STRETCHES
+    shares = table.think_share.set_axis(middles)
+    chart.line(shares, "o-", "thinking", chart.say(THIS_ACCOUNT))
     # Each published figure stands in the middle of its third.
     mark_published(chart, {"think_early": 1 / 6, "think_middle": 1 / 2, "think_late": 5 / 6}, ls="")
     chart.ax.set_xlim(0, 1)
-    return chart.finish(
-        "think",
-        table.messages.sum(),
-        x="share",
-        y="rate",
+    title = chart.say(
+        "Thinking goes from {first} to {last} of the stored text",
         first=percent(shares.iloc[0]),
         last=percent(shares.iloc[-1]),
     )
+    return chart.finish(
+        title,
+        counted=chart.say("n = {n:,} (messages)", n=int(table.messages.sum())),
+        x_label=chart.say("Position in the conversation (% of its replies)"),
+        y_label=chart.say("Think share of characters (%)"),
+        x="share",
+        y="rate",
+    )
 
 
-@or_why_not
 def plot_think_shares(
     account: Account, *, ax: Axes | None = None, label: str | None = None
 ) -> Axes:
-    """The top of `think_shares`: thinking's share as stored, and in the live window. The medians
-    are of all."""
-    account = Answer.of(account)
-    table, colour = think_shares(account), COLOURS["thinking"]
-    chart, top = Chart(account, table, ax, label, needs="any_think"), table.head(TOP_THINKERS)
-    places = chart.categories(chart.ax.xaxis, map(str, top.index), shared=False)
-    for name, shift, face in ("stored", -0.2, "white"), ("window", 0.2, colour):
-        chart.ax.bar(places + shift, top[name], 0.4, color=face, edgecolor=colour)[0].set_label(
-            chart.label(name)
-        )
-    stored, window = (percent(table[name].median()) or "?" for name in ("stored", "window"))
-    return chart.finish("think_shares", len(table), y="share", stored=stored, window=window)
+    """Draw the top of `think_shares`: thinking's share as stored, and in the live window.
 
+    The medians in the title are of all conversations.
 
-class _Summary(Chart):
-    """One account's part of the image. All parts are drawn again when another joins them."""
+    Parameters
+    ----------
+    account : Account
+    ax : Axes, optional
+        Where to draw. By default, on a new figure.
+    label : str, optional
+        The account's name, where several share one Axes.
 
-    def __init__(self, account: Account, ax: Axes | None, name: str | None) -> None:
-        found = remember(account, findings)
-        super().__init__(account, found.table.drop(columns="matched"), ax, name)
-        self.words, self.evidence = found.words(), account.evidence
-        self.title, self.caption = (
-            verdict_sentence(Answer.of(account)),
-            f"{account!r} {settings_behind(Answer.of(account))}",
-        )
+    Returns
+    -------
+    Axes
 
-
-def _draw_published(chart: Chart, shown: list[str], shift: float) -> None:
-    for row, (low, high, text, kind) in enumerate(PUBLISHED[name] for name in shown):
-        if kind == "share":  # a ratio or a gap has no place on this axis, and stands as text alone
-            label = chart.account.say("published") if row == 0 else ""
-            chart.ax.plot(
-                [low, high], [row + shift] * 2, ms=5, label=label, clip_on=False, **DIAMOND
-            )
-        chart.ax.text(
-            TEXT_AT,
-            row + shift,
-            chart.label("published", value=text),
-            va="center",
-            fontsize=8,
-            color=NOTE,
-        )
-        chart.ax.axhline(row + 0.5, color="#EEEEEE", lw=1, zorder=0)
-
-
-def _draw_account(
-    chart: Chart, part: _Summary, shown: list[str], name: str, colour: str, shift: float
-) -> None:
-    table, places = part.numbers.loc[shown], np.arange(len(shown)) + shift
-    is_share = np.array([PUBLISHED[finding].kind == "share" for finding in shown])
-    label = chart.label("own", name=name, kind=chart.account.say(part.evidence))
-    chart.ax.hlines(places[is_share], table.low[is_share], table.high[is_share], color=colour, lw=2)
-    chart.ax.plot(
-        table.value[is_share], places[is_share], "o", color=colour, ms=5, clip_on=False, label=label
+    Examples
+    --------
+    >>> ax = acb.plot_think_shares(account)
+    >>> print(ax.get_title("left"))
+    The median think share is 25.0% as stored, and 25.4% in the live window
+    """
+    table = think_shares(account)
+    chart = Chart(account, table, ax, label)
+    if table.empty:
+        return chart.missing(chart.say("It needs conversations that store their thinking."))
+    top = table.head(TOP_THINKERS)
+    places = categories(chart, chart.ax.xaxis, map(str, top.index), shared=False)
+    colour = COLOURS["thinking"]
+    stored = chart.ax.bar(places - 0.2, top.stored, 0.4, color="white", edgecolor=colour)
+    window = chart.ax.bar(places + 0.2, top.window, 0.4, color=colour, edgecolor=colour)
+    stored[0].set_label(chart.say("stored"))
+    window[0].set_label(chart.say("live window"))
+    title = chart.say(
+        "The median think share is {stored} as stored, and {window} in the live window",
+        stored=percent(table.stored.median()) or "?",
+        window=percent(table.window.median()) or "?",
     )
-    for place, (_, said) in zip(places, part.words.loc[shown].iterrows(), strict=True):
-        text = (
-            chart.label("summary_row", **said[["value", "count", "status"]])
-            if said.value
-            else said.status
-        )
-        chart.ax.text(TEXT_AT, place, text, va="center", fontsize=8.5, color=colour)
-
-
-def _draw_around(chart: Chart, parts: list[_Summary]) -> None:
-    """The verdicts above; the histories, settings and date below."""
-
-    def named(texts: list[str], columns: int) -> str:
-        pairs = zip(chart.names(), texts, strict=True)
-        said = (
-            chart.label("of", name=name, text=text)
-            if parts[1:] and not text.startswith(name)
-            else text
-            for name, text in pairs
-        )
-        return "\n".join(wrap(text, columns) for text in said)
-
-    verdicts = named([part.title for part in parts], 100)
-    chart.ax.annotate(verdicts, (0.02, 1), (0, 32), fontsize=11.5, gid="verdicts", **OUTSIDE)
-    footer = named([part.caption for part in parts], 140) + f"\n{date.today()}"
-    chart.ax.annotate(footer, (0.02, 0), (0, -42), fontsize=8.5, color=NOTE, va="top", **OUTSIDE)
+    return chart.finish(
+        title,
+        counted=chart.say("n = {n:,} (conversations)", n=len(table)),
+        x_label=chart.say("Conversation (largest windows)"),
+        y_label=chart.say("Think share of characters (%)"),
+        y="share",
+    )
 
 
 def plot_summary(account: Account, *, ax: Axes | None = None, label: str | None = None) -> Axes:
-    """The verdict, and `findings`: each published figure above this account's, with its 95%
-    interval.
+    """Draw the verdict and `findings`: each published figure above this account's own.
 
-    A finding on which the history has no figure is left out.
+    The account's figures have their 95% intervals. A finding on which the history has no figure is
+    left out.
+
+    Parameters
+    ----------
+    account : Account
+    ax : Axes, optional
+        Where to draw. By default, on a new figure.
+    label : str, optional
+        The account's name, where several share one Axes.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> ax = acb.plot_summary(account)
+    >>> print(ax.get_yticklabels()[0].get_text())
+    Hit rate of first requests
     """
-    account = Answer.of(account)
-    chart = _Summary(Answer.of(for_drawing(account)), ax, label)
-    chart.earlier = [part for part in chart.earlier if isinstance(part, _Summary)]
-    ax, parts = chart.ax, [part for part in (*chart.earlier, chart) if isinstance(part, _Summary)]
-    if chart.earlier:
-        ax.clear()
-    has_figure, lines = np.any([part.words.value != "" for part in parts], axis=0), len(parts) + 1
-    words = chart.words[has_figure] if has_figure.any() else chart.words
-    shifts = ROW * ((np.arange(lines) + 0.5) / lines - 0.5)
-    _draw_published(chart, list(words.index), shifts[0])
-    for part, name, colour, shift in zip(
-        parts, chart.names(), cycle(ACCOUNT_COLOURS), shifts[1:], strict=False
-    ):
-        _draw_account(chart, part, list(words.index), name, colour, shift)
-        part.drawn = dict.fromkeys(marks(ax), "")
-        ax.add_artist(part)
-    ax.set_yticks(range(len(words)), [wrap(finding, 28) for finding in words.finding], fontsize=9)
-    ax.set(
-        xlim=(-0.03, 1.03),
-        xticks=np.linspace(0, 1, 6),
-        ylim=(len(words) - 0.5, -0.5),
-        xlabel=chart.label("share_axis"),
-    )
-    ax.xaxis.set_major_formatter(PercentFormatter(1))
-    ax.spines[["top", "right", "left"]].set_visible(False)
-    ax.tick_params(left=False)
-    ax.legend(
-        frameon=False, fontsize=9, ncols=lines, loc="lower left", bbox_to_anchor=(0, 1)
-    ).set_in_layout(False)
-    _draw_around(chart, parts)
-    chart.resize(
-        SUMMARY_SIZE[1] - ROW_INCHES * (len(has_figure) - len(words)) + len(chart.earlier),
-        SUMMARY_SIZE[0],
-    )
-    mend_text(ax, plain=True)
-    del chart.account
-    return ax
+    answer = Answer.of(for_drawing(Answer.of(account)))
+    return draw_summary(Part(answer, ax, label))

@@ -1,6 +1,4 @@
-"""Experiments, thresholds and policies."""
-
-from typing import Any
+"""What a change would save: experiments, thresholds, policies and the plan."""
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -8,182 +6,299 @@ from matplotlib.axes import Axes
 from acb.account import Account
 from acb.agents import agent_name
 from acb.answer import Answer
-from acb.present.plots.chart import COLOURS, Chart, conversation_name, or_why_not
+from acb.answer.for_figures import Policy, cheapest_policy, judged_policies, plan_savings
+from acb.present.plots.bars import draw_bars
+from acb.present.plots.chart import COLOURS, Chart, conversation_name
 from acb.present.text.steps import plan
 from acb.replay.handoff import handoff_scores
 from acb.replay.ideal_cache import prefix_experiments
 from acb.replay.policies import summary_policies
+from acb.replay.remedies import REMEDIES
 from acb.replay.requests import can_replay
-from acb.skills import FLAGGED
-from acb.words import money, percent, plain
-from acb_gauge.words import say as gauge_says
+from acb.skills import FLAGGED, verdict_name
+from acb.words import money, percent, phrase, plain
 
 TOP_WINDOWS = 15
-UNSEEN = [
-    "clock_in_header",
-    "temperature",
-]  # the cache model is never told of these, so they test nothing
+# The cache model is never told of headers or the temperature, so those experiments are left out.
+EXPERIMENTS = {
+    "nothing": phrase("nothing"),
+    "clock_at_top": phrase("a clock at the top"),
+    "clock_at_tail": phrase("a clock at the tail"),
+    "random_user_id": phrase("a random user_id"),
+    "shuffled_tools": phrase("the order of tools"),
+}
 MARKED_DROP = 0.05  # of the hit rate
+POLICIES = {
+    "as_now": phrase("as now"),
+    "never": phrase("no summaries"),
+    "tokens": phrase("at {at:,} tokens"),
+    "messages": phrase("every {at} messages"),
+}
 HEADROOM = 1.1
 PLAN_COLUMNS = ["action", "source", "value", "saving", "low", "high", "share", "combined"]
 
 
 def plot_prefix_experiments(account: Account, *, ax: Axes | None = None) -> Axes:
-    """Bars of the simulated hit rate, for each experiment that changes what the cache sees."""
-    account = Answer.of(account)
-    table = prefix_experiments().drop(UNSEEN)
-    chart, rates = Chart(account, table, ax), table.hit_rate
-    colours = [
-        COLOURS["can_act" if rate < rates.nothing - MARKED_DROP else "cached"] for rate in rates
-    ]
-    chart.bars(map(chart.label, table.index), rates, map(percent, rates), colours)
-    top, tail = percent(rates.clock_at_top), percent(rates.clock_at_tail)
+    """Draw `prefix_experiments`: the simulated hit rate when one thing changes on every request.
+
+    Parameters
+    ----------
+    account : Account
+        Gives the language.
+    ax : Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> ax = acb.plot_prefix_experiments(account)
+    >>> print(ax.get_title("left"))
+    A clock at the top leaves 0.0% of the prompt cached; at the tail, 87.0%
+    """
+    answer = Answer.of(account)
+    table = prefix_experiments()
+    table = table[table.index.isin(EXPERIMENTS)]
+    chart = Chart(answer, table, ax)
+    rates = table.hit_rate
+    names = [chart.say(EXPERIMENTS[name]) for name in table.index]
+    has_dropped = rates < rates.nothing - MARKED_DROP
+    colours = [COLOURS["can_act" if dropped else "cached"] for dropped in has_dropped]
+    draw_bars(chart, names, rates, map(percent, rates), colours)
+    title = chart.say(
+        "A clock at the top leaves {top} of the prompt cached; at the tail, {tail}",
+        top=percent(rates.clock_at_top),
+        tail=percent(rates.clock_at_tail),
+    )
     return chart.finish(
-        "experiments", table.requests.iloc[0], x="rate", evidence="simulated", top=top, tail=tail
+        title,
+        counted=chart.say("n = {n:,} (requests in each run)", n=int(table.requests.iloc[0])),
+        evidence="simulated",
+        x_label=chart.say("Hit rate (%)"),
+        y_label=chart.say("Changes on every request"),
+        x="rate",
     )
 
 
-@or_why_not
 def plot_handoff_scores(account: Account, *, titles: bool = False, ax: Axes | None = None) -> Axes:
-    """Bars of the largest windows, in tokens, each with its verdict and score. `titles` names the
-    conversations."""
-    account = Answer.of(account)
-    table, limits = handoff_scores(account).drop(columns="conversation_id"), account.settings
+    """Draw the largest windows of `handoff_scores` in tokens, each with its verdict and score.
+
+    Parameters
+    ----------
+    account : Account
+    titles : bool
+        Give the conversations' titles in place of their numbers.
+    ax : Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> ax = acb.plot_handoff_scores(account)
+    >>> print(ax.get_title("left"))
+    6 of 15 conversations are flagged for hand-off
+    """
+    answer = Answer.of(account)
+    table = handoff_scores(answer).drop(columns="conversation_id")
     top = table.dropna(subset="window_tokens").head(TOP_WINDOWS)
-    chart = Chart(account, table, ax, needs="window", has=len(top))
-    names = (conversation_name(account, number, titles) for number in top.index)
-    lang = chart.account.settings.lang
-    texts = (
-        f"{gauge_says(verdict, lang)} ({score})"
+    chart = Chart(answer, table, ax)
+    if top.empty:
+        return chart.missing(chart.say("It needs the size of each conversation's window."))
+    settings = chart.account.settings
+    names = [conversation_name(answer, number, titles) for number in top.index]
+    texts = [
+        f"{verdict_name(verdict, settings.lang)} ({score})"
         for verdict, score in zip(top.verdict, top.score, strict=True)
-    )
+    ]
     colours = [COLOURS["can_act" if verdict in FLAGGED else "cold"] for verdict in top.verdict]
-    chart.bars(names, top.window_tokens, texts, colours)
-    steps = limits.window_low, limits.window_mid, limits.window_high
-    chart.ax.vlines(
-        steps,
-        -0.5,
-        len(top) - 0.5,
-        color=COLOURS["cold"],
-        ls=":",
-        zorder=0,
-        label=chart.label("thresholds"),
+    draw_bars(chart, names, top.window_tokens, texts, colours)
+    limits = [settings.window_low, settings.window_mid, settings.window_high]
+    rules = chart.ax.vlines(limits, -0.5, len(top) - 0.5, color=COLOURS["cold"], ls=":", zorder=0)
+    rules.set_label(chart.say("window thresholds"))
+    chart.ax.set_xlim(0, max(chart.ax.get_xlim()[1], 1.05 * settings.window_high))
+    title = chart.say(
+        "{flagged} of {total} {total:conversation/conversations} {flagged:is/are} flagged for "
+        "hand-off",
+        flagged=table.verdict.isin(FLAGGED).sum(),
+        total=len(table),
     )
-    chart.ax.set_xlim(0, max(chart.ax.get_xlim()[1], 1.05 * limits.window_high))
     return chart.finish(
-        "handoff", len(table), flagged=table.verdict.isin(FLAGGED).sum(), total=len(table)
+        title,
+        counted=chart.say("n = {n:,} (conversations)", n=len(table)),
+        x_label=chart.say("Window (tokens)"),
     )
 
 
-@or_why_not
+def _policy_name(chart: Chart, policy: Policy) -> str:
+    trigger, at = policy
+    return chart.say(POLICIES[trigger], at=at)
+
+
+def _with_trigger(policies: pd.DataFrame, trigger: str) -> pd.DataFrame:
+    return policies[policies.index.get_level_values("trigger") == trigger]
+
+
+def _draw_thresholds(chart: Chart, judged: pd.DataFrame) -> None:
+    """The cost at each threshold in tokens. Only the workable ones are joined by a line."""
+    rows = _with_trigger(judged, "tokens").droplevel("trigger").sort_index()
+    workable = rows.cost[rows.followed & ~rows.too_often]
+    too_often = rows.cost[rows.followed & rows.too_often]
+    chart.line(workable, "o-", "summary", chart.say("token trigger"))
+    chart.line(too_often, "+", "summary", chart.say("too often"))
+    chart.line(rows.cost[~rows.followed], "x", "summary", chart.say("not kept to"))
+
+
+def _draw_levels(chart: Chart, judged: pd.DataFrame, cheapest: Policy) -> None:
+    """A level line for each policy with no threshold in tokens. Of the message counts, the best."""
+    counts = _with_trigger(judged, "messages")
+    if cheapest in counts.index:
+        counts = counts[counts.cheapest]
+    else:
+        counts = counts[counts.followed & ~counts.too_often]
+    levels = [("as_now", 0), ("never", 0), *counts.cost.nsmallest(1).index]
+    for policy, dashes in zip(levels, ["-", "--", ":"], strict=False):
+        chart.ax.axhline(
+            judged.cost[policy],
+            color=COLOURS["can_act" if policy == cheapest else "model"],
+            ls=dashes,
+            lw=2 if policy == cheapest else 1,
+            label=_policy_name(chart, policy),
+        )
+
+
+def _star(chart: Chart, policy: Policy, cost: float) -> None:
+    """A policy with a level line is starred at the line's right end, clear of the curve."""
+    trigger, at = policy
+    is_on_curve = trigger == "tokens"
+    chart.ax.plot(
+        at if is_on_curve else 1,
+        cost,
+        "*",
+        transform=chart.ax.transData if is_on_curve else chart.ax.get_yaxis_transform(),
+        label=chart.say("cheapest"),
+        color=COLOURS["can_act"],
+        markersize=15,
+        clip_on=False,
+        scalex=False,
+    )
+
+
 def plot_summary_policies(
     account: Account, policies: pd.DataFrame | None = None, *, ax: Axes | None = None
 ) -> Axes:
-    """The simulated cost against the summary threshold, beside the policies that have none.
+    """Draw `summary_policies`: the simulated cost against the summary threshold.
 
-    `policies` is a result of `summary_policies`, by default for the account's own range of
-    thresholds.
+    The policies that have no such threshold are level lines.
+
+    Parameters
+    ----------
+    account : Account
+    policies : DataFrame, optional
+        A result of `summary_policies`. By default, for the account's own range of thresholds.
+    ax : Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> ax = acb.plot_summary_policies(account.where(conversation=1))
+    >>> print(ax.get_title("left"))
+    The cheapest summary policy here: at 125,000 tokens
     """
-    account = Answer.of(account)
-    table = summary_policies(account) if policies is None else policies
-    chart = Chart(account, table, ax, needs="priced_replay", has=len(table) and table.cost.count())
-    triggers = table.index.get_level_values("trigger")
-    flags = pd.DataFrame(
-        {"followed": True, "too_often": False, "cheapest": table.cost == table.cost.min()}
-    )
-    flags.update(table)  # a table that lacks them is taken at its word
-    workable = flags.followed & ~flags.too_often
-    for rows, style, label in (
-        (workable, "o-", "token_trigger"),
-        (flags.followed & flags.too_often, "+", "too_often"),
-        (~flags.followed, "x", "not_followed"),
-    ):
-        costs = table.cost[rows & (triggers == "tokens")].droplevel("trigger").sort_index()
-        chart.line(costs, style, "summary", chart.label(label))
-    # Where policies tie, name the one that asks least of the user.
-    trigger, at = max(
-        table.index[flags.cheapest],
-        key=lambda policy: (policy[0] == "as_now", policy[0] == "never"),
-    )
-    counted = table.cost[
-        (triggers == "messages") & (flags.cheapest if trigger == "messages" else workable)
-    ]
-    flat = [("as_now", 0), ("never", 0), *counted.nsmallest(1).index]
-    for (kind, count), dashes in zip(flat, ["-", "--", ":"], strict=False):
-        colour, width = (
-            (COLOURS["can_act"], 2) if (kind, count) == (trigger, at) else (COLOURS["model"], 1)
+    answer = Answer.of(account)
+    table = summary_policies(answer) if policies is None else policies
+    chart = Chart(answer, table, ax)
+    if table.empty or table.cost.isna().all():
+        return chart.missing(
+            chart.say("It needs single requests with a cache figure, and a priced model.")
         )
-        chart.ax.axhline(
-            table.cost[kind, count],
-            color=colour,
-            ls=dashes,
-            lw=width,
-            label=chart.label(kind, at=count),
-        )
-    # A policy with no threshold is starred at the end of its line, clear of the curve.
-    x, scale = (
-        (at, chart.ax.transData) if trigger == "tokens" else (1, chart.ax.get_yaxis_transform())
-    )
-    star: dict[str, Any] = {
-        "color": COLOURS["can_act"],
-        "markersize": 15,
-        "clip_on": False,
-        "transform": scale,
-    }
-    chart.ax.plot(
-        x, table.cost[trigger, at], "*", label=chart.label("cheapest"), scalex=False, **star
-    )
+    judged = judged_policies(table)
+    cheapest = cheapest_policy(judged)
+    _draw_thresholds(chart, judged)
+    _draw_levels(chart, judged, cheapest)
+    _star(chart, cheapest, table.cost[cheapest])
     chart.ax.set_ylim(0, HEADROOM * table.cost.max() or 1)
     chart.ax.locator_params(axis="x", nbins=6)
-    policy, currency = chart.label(trigger, at=at), account.settings.currency
+    replayed = int(can_replay(answer.requests).sum())
+    policy = _policy_name(chart, cheapest)
     return chart.finish(
-        "policies",
-        can_replay(account.requests).sum(),
+        chart.say("The cheapest summary policy here: {policy}", policy=policy),
+        counted=chart.say("n = {n:,} (requests replayed)", n=replayed),
         evidence="simulated",
-        policy=policy,
-        currency=currency,
+        x_label=chart.say("Summary threshold (tokens)"),
+        y_label=chart.say("Cost ({currency})", currency=answer.settings.currency),
     )
 
 
-@or_why_not
+def _step_names(chart: Chart, steps: pd.DataFrame, with_agents: bool) -> list[str]:
+    names = []
+    for number, step in enumerate(steps.to_dict("records"), 1):
+        name = chart.say(REMEDIES[step["action"]].label, value=step["value"])
+        if with_agents:
+            name = f"{plain(agent_name(step['source'], chart.account.settings.lang))}: {name}"
+        names.append(f"{number}. {name}")
+    return names
+
+
 def plot_plan(account: Account, *, ax: Axes | None = None) -> Axes:
-    """Each step's simulated saving as a share of the bill, with its range from `low` to `high`, and
-    the steps that combine, together. A pale bar is an alternative to those."""
-    account = Answer.of(account)
-    found, table = Answer.of(account).plan, plan(account)[PLAN_COLUMNS]
-    chart = Chart(account, table, ax, needs="saving")
-    lang, currency, numbers = (
-        chart.account.settings.lang,
-        account.settings.currency,
-        table.index + 1,
-    )
-    agents = [
-        f"{plain(agent_name(source, lang))}: " * (len(found.errors) > 1) for source in table.source
-    ]
-    actions = [chart.label(f"plan_{step.action}", value=step.value) for step in table.itertuples()]
-    bars = table.assign(
-        name=list(map("{}. {}{}".format, numbers, agents, actions)), colour=COLOURS["cached"]
-    )
-    if not table.combined.all():
-        bars.loc[~table.combined, "colour"] = COLOURS["new"]
-        chart.ax.plot([], [], "s", color=COLOURS["new"], label=chart.label("alternative"))
-    if table.combined.sum() > 1:
-        name = chart.label("plan_together", steps=" + ".join(map(str, numbers[table.combined])))
-        bars.loc[len(bars), ["name", "saving", "colour"]] = (
-            name,
-            found.together,
-            COLOURS["tool_result"],
-        )
-    shares = bars[["saving", "low", "high"]].astype(float) / found.bill
-    texts = [money(saving, currency) for saving in bars.saving]
-    chart.bars(bars["name"], shares.saving, texts, bars.colour.tolist(), reach=shares.high)
-    if len(moved := shares[shares.high > shares.low]):
-        rows = [chart.rows[place][0] for place in moved.index]
-        chart.ax.hlines(
-            rows, moved.low, moved.high, color="black", lw=1.5, label=chart.label("range")
-        )
-        chart.ax.set_xlim(left=min(0, moved.low.min()))
-    replayed = can_replay(account.requests).sum()
+    """Draw `plan`: each step's simulated saving as a share of the bill, with its range.
+
+    The steps that combine also get one bar together. A pale bar is an alternative to those.
+
+    Parameters
+    ----------
+    account : Account
+    ax : Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> ax = acb.plot_plan(acb.load(acb.FAULTY_SAMPLE))
+    >>> print(ax.get_title("left"))
+    ??
+    """
+    answer = Answer.of(account)
+    steps = plan(answer)[PLAN_COLUMNS]
+    chart = Chart(answer, steps, ax)
+    if steps.empty:
+        return chart.missing(chart.say("No change that was replayed can be trusted to save money."))
+    currency = answer.settings.currency
+    savings = plan_savings(answer, steps)
+    names = _step_names(chart, steps, with_agents=len(answer.plan.errors) > 1)
+    colours = [COLOURS["cached" if combined else "new"] for combined in steps.combined]
+    if len(savings) > len(steps):
+        numbers = " + ".join(str(place + 1) for place in steps.index[steps.combined])
+        names.append(chart.say("{steps} together", steps=numbers))
+        colours.append(COLOURS["tool_result"])
+    if not steps.combined.all():
+        chart.key("s", "new", chart.say("an alternative"))
+    texts = [money(saving, currency) for saving in savings.saving]
+    draw_bars(chart, names, savings.share, texts, colours, reach=savings.high)
+
+    ranges = savings[savings.high > savings.low]
+    if len(ranges):
+        rows = [chart.bars[place].row for place in ranges.index]
+        label = chart.say("range over the assumptions")
+        chart.ax.hlines(rows, ranges.low, ranges.high, color="black", lw=1.5, label=label)
+        chart.ax.set_xlim(left=min(0, ranges.low.min()))
+    replayed = int(can_replay(answer.requests).sum())
+    saving = money(answer.plan.together, currency)
     return chart.finish(
-        "plan", replayed, x="share", evidence="simulated", saving=money(found.together, currency)
+        chart.say("The plan would save about {saving}", saving=saving),
+        counted=chart.say("n = {n:,} (requests replayed)", n=replayed),
+        evidence="simulated",
+        x_label=chart.say("Saving (% of the bill)"),
+        x="share",
     )

@@ -1,10 +1,15 @@
-"""The answer in words. It is made of the blocks below, and each medium has a small renderer for
-them."""
+"""The answer in words.
+
+An answer is a list of the blocks below. terminal.py shows them as text, and markup.py as Markdown
+or HTML.
+"""
 
 import re
 from collections.abc import Sequence
 
 from msgspec import Struct
+
+NUMBER_OR_BLANK = re.compile(r"$|[-+<$¥\d]")  # how such a cell starts
 
 
 class Heading(Struct, frozen=True):
@@ -12,15 +17,18 @@ class Heading(Struct, frozen=True):
 
 
 class Text(Struct, frozen=True):
-    """`style` is a verdict (fine, fixable, unknown), `heading`, `note` for small print,
-    `gap` for an empty line on a terminal, or blank."""
+    """A paragraph.
+
+    `style` is blank, a verdict (`fine`, `fixable` or `unknown`), `heading`, `note` for small print,
+    or `gap` for an empty line on a terminal.
+    """
 
     text: str
     style: str = ""
 
 
 class Bullets(Struct, frozen=True):
-    """An item's later lines, after a newline, stand indented under its first."""
+    """A list. If an item has several lines, the later ones are indented under the first."""
 
     items: Sequence[str]
     numbered: bool = False
@@ -34,8 +42,11 @@ class Bullets(Struct, frozen=True):
 
 
 class Table(Struct, frozen=True):
-    """Short cells. Sentences about a row go in `notes`, one entry per row. `styles` are per row:
-    good, act or blank."""
+    """A table of short cells.
+
+    `notes` and `styles` have one entry for each row. A note is a sentence about the row. A style is
+    `good`, `act` or blank.
+    """
 
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -43,7 +54,8 @@ class Table(Struct, frozen=True):
     styles: Sequence[str] = ()
 
     def is_numeric(self, column: int) -> bool:
-        return column > 0 and all(re.match(r"$|[-+<$¥\d]", row[column]) for row in self.rows)
+        """The first column names the rows, so it never is."""
+        return column > 0 and all(NUMBER_OR_BLANK.match(row[column]) for row in self.rows)
 
 
 Block = Heading | Text | Bullets | Table

@@ -1,51 +1,86 @@
 """The findings in words."""
 
-import textwrap
 from dataclasses import dataclass, field
 
 import pandas as pd
 
-from acb.account import Account
+from acb.account import EVIDENCE, Account
 from acb.answer import Answer
+from acb.present.text import Block, Table, Text
+from acb.present.text.markup import as_html
 from acb.present.text.notes import changed_settings
 from acb.present.text.terminal import WIDEST
 from acb.screens import Screens, pruning, screen_evidence
 from acb.settings import Settings
-from acb.skills import errors_in
-from acb.stats.findings import INTERVAL_ROOM, PUBLISHED, findings_table, pruning_table
-from acb.words import percent, say, settings_line
+from acb.skills import errors_in, wrap
+from acb.stats.findings import FINDINGS, INTERVAL_ROOM, UNITS, findings_table, pruning_table
+from acb.words import percent, phrase, say, settings_line
 
-# The key in [needs] for a figure that is missing altogether. The rest go by the first word of their
-# name.
-NEEDS = {"short_vs_long": "both_lengths"}
+HEADER = phrase("Finding|Published|This account ({evidence})|95% interval|n|Result")
+STATUSES = {
+    "holds": phrase("holds"),
+    "differs": phrase("differs"),
+    "inconclusive": phrase("inconclusive"),
+    "too little data": phrase("too little data"),
+}
+# The settings that can move a finding or the verdict.
 BEHIND = (
-    *(
-        "since",
-        "until",
-        "prices",
-        "cached_price_ratio",
-        "rounding_tokens",
-        "big_loss",
-        "fixable_share",
-    ),
-    *("cache_lifetime_minutes", "short_requests", "long_requests", "think_replies"),
-    *("tolerance", "ratio_tolerance", "min_count", "min_conversations"),
+    "since",
+    "until",
+    "prices",
+    "cached_price_ratio",
+    "rounding_tokens",
+    "big_loss",
+    "fixable_share",
+    "cache_lifetime_minutes",
+    "short_requests",
+    "long_requests",
+    "think_replies",
+    "tolerance",
+    "ratio_tolerance",
+    "min_count",
+    "min_conversations",
 )
 
 
-def _figure(name: str, value: float, lang: str) -> str:
-    forms = {
-        "share": percent(value),
-        "ratio": f"{value:.1f}×",
-        "gap": say("{points:+z.1f} points", lang, points=100 * value),
-    }
-    return "" if pd.isna(value) else forms[PUBLISHED[name].kind]
+def _figure(value: float, kind: str, lang: str) -> str:
+    if pd.isna(value):
+        return ""
+    if kind == "gap":
+        return say("{points:+z.1f} points", lang, points=100 * value)
+    return f"{value:.1f}×" if kind == "ratio" else percent(value)
+
+
+def _interval(low: float, high: float, kind: str, lang: str) -> str:
+    if pd.isna(low):
+        return ""
+    if kind == "gap":
+        return say("{low:+.1f} to {high:+.1f} points", lang, low=100 * low, high=100 * high)
+    return f"{_figure(low, kind, lang)} - {_figure(high, kind, lang)}"
+
+
+def _line(words: pd.Series, lang: str) -> str:
+    if words.interval:
+        sentence = phrase(
+            "{finding}: published {published}; {evidence} {value} (n = {count}, 95% interval "
+            "{interval}): {status}. {lacks}"
+        )
+    elif words.value:
+        sentence = phrase(
+            "{finding}: published {published}; {evidence} {value} (n = {count}, too few for an "
+            "interval): {status}. {lacks}"
+        )
+    else:
+        sentence = phrase("{finding}: published {published}; missing here: {status}. {lacks}")
+    return say(sentence, lang, **words).rstrip()
 
 
 @dataclass(frozen=True, repr=False)
 class Findings:
-    """`table` has one row per claim. Printed, it reads as one line for each, and then its
-    `notes`."""
+    """Published claims beside an account's own figures. `table` has a row for each claim.
+
+    It prints as a sentence for each claim, and a notebook shows it as a table.
+    """
 
     table: pd.DataFrame
     lang: str
@@ -53,75 +88,70 @@ class Findings:
     notes: tuple[str, ...] = ()
 
     def _lacks(self, name: str, row: pd.Series) -> str:
-        if not row.lacks:
-            return ""
-        if row.lacks == "data":
-            return say(f"needs.{NEEDS.get(name, name.partition('_')[0])}", self.lang)
-        special = (
-            {"short_vs_long": "of_each", "pruning": "screens"}.get(name)
-            if row.lacks == "conversations"
-            else None
-        )
-        return say(
-            f"lacks.{special or row.lacks}",
-            self.lang,
-            wanted=say(f"unit.{row.unit}", self.lang, n=self.settings.min_count),
-            least=self.settings.min_conversations,
-            have=row.conversations,
-        )
+        """What would settle the claim, or a blank if it is settled."""
+        match row.lacks:
+            case "data":
+                return say(FINDINGS[name].needs, self.lang)
+            case "conversations":
+                least = self.settings.min_conversations
+                return say(FINDINGS[name].too_few, self.lang, least=least, have=row.conversations)
+            case "count":
+                wanted = say(UNITS[row.unit], self.lang, n=self.settings.min_count)
+                return say("It needs at least {wanted}.", self.lang, wanted=wanted)
+            case "precision":
+                return say(
+                    "The interval is too wide to tell; more data would narrow it.", self.lang
+                )
+        return ""
 
     def _words(self, name: str, row: pd.Series) -> dict[str, str]:
-        status = (
-            "simulated_to_match"
-            if row.matched and row.status == "holds"
-            else row.status.replace(" ", "_")
-        )
-        low, high = _figure(name, row.low, self.lang), _figure(name, row.high, self.lang)
-        in_points = say(
-            "{low:+.1f} to {high:+.1f} points", self.lang, low=100 * row.low, high=100 * row.high
-        )
-        between = in_points if PUBLISHED[name].kind == "gap" else f"{low} - {high}"
+        kind = FINDINGS[name].published.kind
+        status = STATUSES[row.status]
+        if row.matched and row.status == "holds":
+            status = phrase("holds (simulated to match)")
         return {
-            "finding": say(f"finding.{name}", self.lang),
+            "finding": say(FINDINGS[name].label, self.lang),
             "published": row.published,
-            "value": _figure(name, row.value, self.lang),
-            "interval": between if low else "",
-            "count": say(f"unit.{row.unit}", self.lang, n=row["count"]),
-            "status": say(f"status.{status}", self.lang),
-            "evidence": say(row.evidence, self.lang),
+            "value": _figure(row.value, kind, self.lang),
+            "interval": _interval(row.low, row.high, kind, self.lang),
+            "count": say(UNITS[row.unit], self.lang, n=row["count"]),
+            "status": say(status, self.lang),
+            "evidence": say(EVIDENCE[row.evidence], self.lang),
             "lacks": self._lacks(name, row),
         }
 
     def words(self) -> pd.DataFrame:
-        """The table as text: `finding`, `published`, `value`, `interval`, `count` with its unit,
-        `status`, `evidence`, and `lacks`, a sentence on what would settle an open claim."""
-        return pd.DataFrame(
-            {name: self._words(str(name), row) for name, row in self.table.iterrows()}
-        ).T
+        """The table as text.
+
+        The columns are `finding`, `published`, `value`, `interval`, `count` with its unit,
+        `status`, `evidence`, and `lacks`, a sentence on what would settle an open claim.
+        """
+        rows = {name: self._words(str(name), row) for name, row in self.table.iterrows()}
+        return pd.DataFrame(rows).T
 
     def lines(self) -> list[str]:
         """A sentence for each claim, and then the notes."""
-        lines = []
-        for _, row in self.words().iterrows():
-            key = (
-                "finding.line"
-                if row.interval
-                else "finding.bare_line"
-                if row.value
-                else "finding.missing_line"
-            )
-            lines.append(say(key, self.lang, **row).rstrip())
-        return [*lines, *self.notes]
+        claims = [_line(words, self.lang) for _, words in self.words().iterrows()]
+        return [*claims, *self.notes]
 
     def __repr__(self) -> str:
-        return "\n".join(
-            textwrap.fill(line, WIDEST, subsequent_indent="    ") for line in self.lines()
-        )
+        wrapped = ["\n".join(wrap(line, WIDEST, later="    ")) for line in self.lines()]
+        return "\n".join(wrapped)
+
+    def _repr_html_(self) -> str:
+        words = self.words()
+        header = say(HEADER, self.lang, evidence=words.evidence.iloc[0]).split("|")
+        cells = words[["finding", "published", "value", "interval", "count", "status"]]
+        blocks: list[Block] = [Table(header, cells.to_numpy().tolist(), words.lacks.tolist())]
+        blocks += [Text(note, "note") for note in self.notes]
+        return as_html(blocks)
 
 
 def settings_behind(answer: Answer) -> str:
-    """The changed settings that can move a finding or the verdict, with no price that this history
-    does not use."""
+    """The changed settings that can move a finding or the verdict.
+
+    A price that this history does not use is left out.
+    """
     shown = {name: value for name, value in changed_settings(answer).items() if name in BEHIND}
     return settings_line(shown, answer.settings.lang) if shown else ""
 
@@ -144,34 +174,73 @@ def rule_sentence(account: Account) -> str:
 
 
 def findings(account: Account, *names: str) -> Findings:
-    """The named published claims, or all of them, each beside this account's figure.
+    """Set each published claim beside this account's own figure.
 
-    `.table` is indexed by `finding`. Its columns are `published` (text); `value`, with `low` and
-    `high` for its 95% interval (shares from 0 to 1; `uncached_ratio` is a multiple, and
-    `short_vs_long` is long less short); `count`, the `unit` that it counts, and `conversations`;
-    `status` (holds, differs, inconclusive or too little data); `lacks` (data, count, conversations
-    or precision; else blank); `evidence`; and `matched`, true on the sample, which was simulated to
-    match. `.words()` gives the same as text.
+    Parameters
+    ----------
+    account : Account
+    *names : str
+        The claims to test, such as "first_request". By default, all.
+
+    Returns
+    -------
+    Findings
+        Its `.table` is indexed by `finding`, and `.words()` gives the same as text.
+
+        - `published`: the published figure, as text
+        - `value`, with `low` and `high` for its 95% interval. These are shares from 0 to 1, but
+          `uncached_ratio` is a multiple, and `short_vs_long` is long less short
+        - `count`, the `unit` that it counts, and `conversations`
+        - `status`: holds, differs, inconclusive or too little data
+        - `lacks`: data, count, conversations or precision, or else blank
+        - `evidence`: measured or simulated
+        - `matched`: true on the sample, which was simulated to match
+
+    Examples
+    --------
+    >>> acb.findings(account, "first_request", "regular").table[["published", "value"]].round(3)
+                  published  value
+    finding
+    first_request        0%  0.000
+    regular          94.05%  0.948
     """
-    account = Answer.of(account)
-    with errors_in(account.settings.lang):
-        table = findings_table(account, *names).assign(
-            evidence=account.evidence, matched=account.simulated
-        )
-    return Findings(table, account.settings.lang, account.settings)
+    answer = Answer.of(account)
+    lang = answer.settings.lang
+    with errors_in(lang):
+        table = findings_table(answer, *names)
+    table = table.assign(evidence=answer.evidence, matched=answer.simulated)
+    return Findings(table, lang, answer.settings)
 
 
 def pruning_finding(account: Account, screens: Screens = None) -> Findings:
-    """The share of bytes that the published rule saves, on the dumps that it can read. The columns
-    are `findings`'."""
-    account = Answer.of(account)
-    with errors_in(account.settings.lang):
+    """Test the claim on the share of bytes that the published pruning rule saves.
+
+    Parameters
+    ----------
+    account : Account
+        Gives the language and the settings by which a claim is judged.
+    screens : str or Path, optional
+        A UI dump, or a folder of them. By default, the sample screens.
+
+    Returns
+    -------
+    Findings
+        One row, with the columns that `findings` gives. Its `.notes` name the dumps that could not
+        be read.
+
+    Examples
+    --------
+    >>> acb.pruning_finding(account).table[["published", "value"]].round(3)
+            published  value
+    finding
+    pruning     91.1%  0.952
+    """
+    settings = Answer.of(account).settings
+    lang = settings.lang
+    with errors_in(lang):
         measured = pruning(screens)
-    table = pruning_table(measured, account.settings).assign(
-        evidence=screen_evidence(screens), matched=False
-    )
+    table = pruning_table(measured, settings)
+    table = table.assign(evidence=screen_evidence(screens), matched=False)
     errors = measured.attrs["errors"].values()
-    notes = tuple(
-        account.say("Left out: {why}", why=said[account.settings.lang]) for said in errors
-    )
-    return Findings(table, account.settings.lang, account.settings, notes)
+    notes = tuple(say("Left out: {why}", lang, why=error[lang]) for error in errors)
+    return Findings(table, lang, settings, notes)

@@ -1,35 +1,38 @@
 """What every part of an answer is put together with: clauses, names, amounts, times and tables."""
 
 from collections.abc import Iterable, Sequence
-from functools import partial
 from typing import Any
 
 import pandas as pd
 
 from acb.account import Account
 from acb.agents import agent_name
-from acb.diagnosis.frame import remember
+from acb.diagnosis.causes import CAUSES
 from acb.period import zone
 from acb.present.text import Block, Heading, Table
 from acb.providers import HOUR, MINUTE
-from acb.words import count, has_sentence, literal, money, percent
+from acb.units import COMMON
+from acb.words import count, has_sentence, literal, money, percent, phrase
 
 TITLE = 24  # characters
 DAY = 24 * HOUR
+TIME_UNITS = {DAY: phrase("{n:g} d"), HOUR: phrase("{n:g} h"), MINUTE: phrase("{n:g} min")}
 
 
 def sentences(account: Account, *said: Any) -> str:
-    """Those that are not blank, as one paragraph."""
-    return account.say("space").join(filter(None, said))
+    """Those that are not blank, as one paragraph. Chinese puts no space between sentences."""
+    space = "" if account.settings.lang == "zh" else " "
+    return space.join(filter(None, said))
 
 
 def listed(account: Account, names: Any) -> str:
     return account.say(", ").join(names)
 
 
-def if_any(account: Account, key: str, /, **values: object) -> str:
+def if_any(account: Account, english: str, /, **values: object) -> str:
     """The sentence or clause, unless the first of its values is blank or zero."""
-    return account.say(key, **values) if next(iter(values.values())) else ""
+    first_value = next(iter(values.values()))
+    return account.say(english, **values) if first_value else ""
 
 
 def in_its_words(
@@ -46,52 +49,56 @@ def amount(account: Account, value: Any) -> str:
 
 
 def with_range(account: Account, found: Any) -> str:
-    """A clause to follow the `saving` of a step, a replay or a fix. Blank where no assumption moves
-    it."""
-    ends = (
-        (found.low, found.high) if found.saving > 0 else (-found.high, -found.low)
-    )  # a loss is said without its sign
-    low, high = (amount(account, end) for end in ends)
-    return account.say("; range {low} to {high}", low=low, high=high) if low != high else ""
+    """A clause to follow the `saving` of a step, a replay or a fix.
+
+    It is blank where no assumption moves the saving.
+    """
+    low, high = found.low, found.high
+    if not found.saving > 0:
+        low, high = -high, -low  # a loss is said without its sign
+    if amount(account, low) == amount(account, high):
+        return ""
+    return account.say(
+        "; range {low} to {high}", low=amount(account, low), high=amount(account, high)
+    )
 
 
 def clock(time: Any) -> str:
+    """In local time, to the minute."""
     return "" if pd.isna(time) else f"{pd.Timestamp(time).tz_convert(zone()):%Y-%m-%d %H:%M}"
 
 
-def _chats(account: Account) -> pd.DataFrame:
-    return account.whole().conversations.set_index("number")[
-        ["title", "project", "short_id", "started"]
-    ]
-
-
 def conversation_label(account: Account, number: int, private: bool) -> str:
-    """All that finds a conversation again: its number, short id and start and, if `private`, its
-    project and title."""
-    chat = remember(account, _chats).loc[number]
-    own_names = (
-        [literal(name, TITLE) for name in chat[["project", "title"]].dropna()] if private else []
-    )
-    return " ".join(
-        filter(None, [f"#{number}", str(chat.short_id), clock(chat.started), *own_names])
-    )
+    """All that finds a conversation again: its number, its short id and its start.
+
+    `private` adds its project and title.
+    """
+    chats = account.whole().conversations
+    chat = chats[chats.number == number].iloc[0]
+    parts = [f"#{number}", str(chat.short_id), clock(chat.started)]
+    if private:
+        parts += [literal(name, TITLE) for name in chat[["project", "title"]].dropna()]
+    return " ".join(filter(None, parts))
 
 
 def duration(account: Account, seconds: float) -> str:
+    """In the largest unit that fits, such as `1.5 h`."""
     if pd.isna(seconds):
         return ""
-    for unit, length in ("days", DAY), ("hours", HOUR), ("minutes", MINUTE):
+    for length, unit in TIME_UNITS.items():
         if seconds >= length:
-            return account.say(
-                f"name.{unit}", n=round(seconds / length, 1 if seconds < 10 * length else 0)
-            )
+            decimals = 1 if seconds < 10 * length else 0
+            return account.say(unit, n=round(seconds / length, decimals))
     return account.say("{n:g} s", n=round(max(seconds, 0)))
 
 
 def measure_name(account: Account, name: str) -> str:
-    if name in ("hit_rate", "cost_per_request"):
-        return account.say(f"measure.{name}")
-    return account.say("lost: {cause}", cause=account.say(f"cause.{name}"))
+    """The words for a row of `before_after`."""
+    if name == "hit_rate":
+        return account.say("hit rate")
+    if name == "cost_per_request":
+        return account.say("cost per request")
+    return account.say("lost: {cause}", cause=account.say(CAUSES[name].label))
 
 
 def source_name(account: Account, source: str) -> str:
@@ -99,18 +106,17 @@ def source_name(account: Account, source: str) -> str:
 
 
 def _cells(account: Account, column: Iterable[Any]) -> Iterable[str]:
-    """A series holds figures, and its name says of what kind. Any other column is text already."""
+    """A series holds numbers, in the unit that acb/units.py or its frame gives for its name.
+
+    One with no unit is a count. Any other column is text already.
+    """
     if not isinstance(column, pd.Series):
         return column
-    kinds = set(str(column.name).split("_"))
-    return map(
-        partial(amount, account)
-        if "cost" in kinds
-        else percent
-        if kinds & {"rate", "share"}
-        else count,
-        column,
-    )
+    units = COMMON | column.attrs.get("units", {})
+    unit = units.get(column.name)
+    if unit == "money":
+        return [amount(account, value) for value in column]
+    return map(percent if unit == "share" else count, column)
 
 
 def tabulate(
@@ -121,13 +127,17 @@ def tabulate(
     styles: Iterable[str] = (),
     **values: object,
 ) -> list[Table]:
-    """The table of as many columns as the sentence `header` names, or none if it would have no
-    row."""
+    """A list that holds the table, or an empty list if the table would have no row.
+
+    `header` is one phrase, with a `|` between the columns' names. Columns without a name, and names
+    without a column, are left out.
+    """
     names = account.say(header, **values).split("|")[: len(columns)]
-    rows = list(zip(*(_cells(account, column) for column in columns[: len(names)]), strict=True))
+    cells = [_cells(account, column) for column in columns[: len(names)]]
+    rows = list(zip(*cells, strict=True))
     return [Table(names, rows, list(notes), list(styles))] if rows else []
 
 
 def section(heading: str, tables: Sequence[Table], *under: Block) -> list[Block]:
-    """Nothing without a table."""
+    """A heading, its tables and what stands under them. Nothing if there is no table."""
     return [Heading(heading), *tables, *under] if tables else []

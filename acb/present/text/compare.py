@@ -4,18 +4,40 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from acb.account import Account
-from acb.answer import Answer
-from acb.diagnosis.frame import diagnosed
+from acb.account import EVIDENCE, Account
+from acb.answer.comparing import Contrast, comparable, comparison
 from acb.present.text import Block, Table, Text
 from acb.present.text.clauses import sentences, tabulate
 from acb.present.text.markup import as_html
 from acb.present.text.terminal import as_text
-from acb.skills import errors_in
-from acb.stats.before_after import side_by_side, what_differs
-from acb.words import literal, percent, phrase, plain, problem
+from acb.words import literal, percent, phrase, plain, say
 
-UNLIKE_LENGTHS = 2  # times as many requests to a conversation
+LONGEST_LABEL = 40  # characters
+RESULTS = {
+    "higher": phrase(
+        "{name} has a higher hit rate than {base} ({evidence}): {points}, from {low} to {high}."
+    ),
+    "lower": phrase(
+        "{name} has a lower hit rate than {base} ({evidence}): {points}, from {low} to {high}."
+    ),
+    "unclear": phrase(
+        "{name} and {base} show no clear difference in hit rate ({evidence}): {points}, "
+        "from {low} to {high}."
+    ),
+    "too_few": phrase(
+        "{name} differs from {base} by {points} ({evidence}), but with so few conversations that "
+        "may be chance."
+    ),
+    "missing": phrase("{name} and {base} cannot be compared: one reports no cache figure."),
+}
+ALSO_DIFFERS = {
+    "models": phrase("They also use different models."),
+    "prices": phrase("Their prices differ too."),
+    "lengths": phrase(
+        "Their conversations differ in length, which alone moves the hit rate: compare the share "
+        "lost."
+    ),
+}
 
 
 class Comparison(pd.DataFrame):
@@ -32,85 +54,76 @@ class Comparison(pd.DataFrame):
         return as_html(self._blocks)
 
 
-def _answer(row: pd.Series, base: pd.Series, least_conversations: int) -> str:
-    if pd.isna(row.difference):
-        return "missing"
-    if (
-        pd.isna(row.difference_low)
-        or min(row.conversations, base.conversations) < least_conversations
-    ):
-        return "too_few"
-    return "higher" if row.difference_low > 0 else "lower" if row.difference_high < 0 else "unclear"
-
-
-def _sentence(first: Account, other: Account, base: pd.Series, row: pd.Series) -> str:
-    speaker = (
-        other.tweak(lang=first.settings.lang) if other.simulated else first
-    )  # for the kind of figure
-    lead = speaker.say(
-        f"compare.{_answer(row, base, first.settings.min_conversations)}",
+def _paragraph(first: Account, first_label: str, contrast: Contrast) -> str:
+    row = contrast.row
+    lang = first.settings.lang
+    evidence = "simulated" if first.simulated else row.evidence
+    result = say(
+        RESULTS[contrast.result],
+        lang,
         name=literal(row.name),
-        base=literal(base.name),
-        points=first.say("{points:+z.1f} points", points=100 * row.difference),
+        base=literal(first_label),
+        evidence=say(EVIDENCE[evidence], lang),
+        points=say("{points:+z.1f} points", lang, points=100 * row.difference),
         low=f"{100 * row.difference_low:+.1f}",
         high=f"{100 * row.difference_high:+.1f}",
     )
-    shorter, longer = sorted(side.requests / max(side.conversations, 1) for side in (base, row))
-    unlike = what_differs(diagnosed(first), diagnosed(other))
-    unlike["lengths"] = longer >= UNLIKE_LENGTHS * shorter
-    return sentences(
-        first, lead, *(first.say(f"compare.{name}") for name, differs in unlike.items() if differs)
-    )
+    warnings = [say(ALSO_DIFFERS[name], lang) for name in contrast.also_differs]
+    return sentences(first, result, *warnings)
 
 
 def _table(account: Account, table: pd.DataFrame) -> list[Table]:
-    labels = (literal(label, 40) for label in table.index)
-    between = (
+    labels = [literal(label, LONGEST_LABEL) for label in table.index]
+    intervals = [
         "" if pd.isna(low) else f"{percent(low)} - {percent(high)}"
-        for low, high in table[["low", "high"]].values
-    )
-    columns = (
+        for low, high in zip(table.low, table.high, strict=True)
+    ]
+    return tabulate(
+        account,
+        phrase("Account|Requests|Hit rate|95% interval|Per request|Lost"),
         labels,
         table.requests,
         table.hit_rate,
-        between,
+        intervals,
         table.cost_per_request,
         table.lost_share,
-    )
-    return tabulate(
-        account, phrase("Account|Requests|Hit rate|95% interval|Per request|Lost"), *columns
     )
 
 
 def compare(accounts: Mapping[str, Account]) -> Comparison:
-    """Accounts side by side, as in `compare({"app": account.where(project="app"), "site": ...})`.
+    """Set two or more accounts side by side.
 
-    A frame indexed by your labels: `requests`, `conversations`, `hit_rate` with the `low` and
-    `high` of its 95% interval, its `difference` from the first account with `difference_low` and
-    `difference_high`, `lost_share` (of the prompt), `cost`, `cost_per_request` and `evidence`.
-    Rates run from 0 to 1. `.sentence` says which is higher, and warns when models, prices or the
-    lengths of conversations differ too.
+    Parameters
+    ----------
+    accounts : dict of str to Account
+        Each account under your own label for it. The others are compared with the first.
+
+    Returns
+    -------
+    DataFrame
+        A row for each label. Rates run from 0 to 1, and costs are in the chosen currency.
+
+        - `requests` and `conversations`
+        - `hit_rate`, with `low` and `high` for its 95% interval
+        - `difference` from the first account, with `difference_low` and `difference_high`
+        - `lost_share`: the share of the prompt that was lost
+        - `cost` and `cost_per_request`
+        - `evidence`: measured or simulated
+
+        Its `.sentence` says which hit rate is higher. It warns when the models, the prices or the
+        lengths of the conversations differ too.
+
+    Examples
+    --------
+    >>> sides = {"one": account.where(conversation=1), "two": account.where(conversation=2)}
+    >>> acb.compare(sides).hit_rate.round(2).to_dict()
+    {'one': 0.9, 'two': 0.89}
     """
-    given = list(accounts.values()) if isinstance(accounts, Mapping) else []
-    if len(given) < 2 or not all(isinstance(account, Account) for account in given):
-        raise problem(
-            "compare() takes two or more accounts, each under a label: "
-            '{{"before": one, "after": other}}.'
-        )
-    first, *others = given = list(map(Answer.of, given))
-    if any(other.settings.currency != first.settings.currency for other in others):
-        with errors_in(first.settings.lang):
-            raise problem(
-                "These accounts use different currencies. Give them one with tweak(currency=...)."
-            )
-    table = side_by_side(dict(zip(accounts, given, strict=True)))
-    said = [
-        _sentence(first, other, table.iloc[0], table.iloc[place])
-        for place, other in enumerate(others, 1)
-    ]
+    answers = comparable(accounts)
+    table, contrasts = comparison(answers)
+    first_label, first = next(iter(answers.items()))
+    paragraphs = [_paragraph(first, first_label, contrast) for contrast in contrasts]
     result = Comparison(table)
-    result.sentence, result._blocks = (
-        plain(sentences(first, *said)),
-        [*map(Text, said), *_table(first, table)],
-    )
+    result.sentence = plain(sentences(first, *paragraphs))
+    result._blocks = [*map(Text, paragraphs), *_table(first, table)]
     return result

@@ -1,5 +1,7 @@
-"""Blocks as Markdown, for an issue tracker, and as HTML, for a notebook or the page. Users' text
-stays text in both."""
+"""Blocks as Markdown, for an issue tracker, and as HTML, for a notebook or the page.
+
+Users' text stays text in both.
+"""
 
 import re
 from base64 import b64encode
@@ -18,34 +20,53 @@ if TYPE_CHECKING:
 def code(text: str) -> str:
     """In a code span, users' text can become no link, image, mention or tag."""
     line = one_line(text, LONGEST_LITERAL)
-    fence = "`" * (1 + max(map(len, re.findall("`+", line)), default=0))
-    return line and (f"`{line}`" if fence == "`" else f"{fence} {line} {fence}")
+    if not line:
+        return ""
+    if "`" not in line:
+        return f"`{line}`"
+    longest_run = max(len(run) for run in re.findall("`+", line))
+    fence = "`" * (longest_run + 1)
+    return f"{fence} {line} {fence}"
+
+
+def _escaped(text: str) -> str:
+    """`$` too, since GitHub would set what stands between two prices as mathematics."""
+    return re.sub(r"[$<*~]", r"\\\g<0>", text)
 
 
 def _inline(text: str) -> str:
-    """GitHub would set what stands between two prices as mathematics."""
     return "".join(
-        code(piece) if is_literal else re.sub(r"[$<*~]", r"\\\g<0>", piece)
-        for piece, is_literal in pieces(text)
+        code(piece) if is_literal else _escaped(piece) for piece, is_literal in pieces(text)
     )
+
+
+def _with_breaks(text: str) -> str:
+    return _inline(text).replace("\n", "<br>")
+
+
+def _cell(value: object) -> str:
+    """A `|` would end the cell, so it is escaped, and so is each backslash before it."""
+    return re.sub(r"(\\*)\|", r"\1\1\\|", str(value))
 
 
 def markdown_table(rows: Iterable[Iterable[object]]) -> str:
     """The first row is the header."""
-    header, *body = ([re.sub(r"(\\*)\|", r"\1\1\\|", str(cell)) for cell in row] for row in rows)
-    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *body])
+    header, *body = ([_cell(value) for value in row] for row in rows)
+    rule = ["---"] * len(header)
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *body])
 
 
 def _table(table: Table) -> str:
-    rows = [[_inline(cell) for cell in row] for row in (table.header, *table.rows)]
-    for row, style in zip(rows[1:], table.styles, strict=False):
-        row[0] = f"**{row[0]}**" if style == "act" else row[0]
+    header = [_inline(cell) for cell in table.header]
+    rows = [[_inline(cell) for cell in row] for row in table.rows]
+    for row, style in zip(rows, table.styles, strict=False):
+        if style == "act":
+            row[0] = f"**{row[0]}**"
     if any(table.notes):
-        rows = [
-            [*row, _inline(note).replace("\n", "<br>")]
-            for row, note in zip(rows, ["", *table.notes], strict=True)
-        ]
-    return markdown_table(rows)
+        header.append("")
+        for row, note in zip(rows, table.notes, strict=True):
+            row.append(_with_breaks(note))
+    return markdown_table([header, *rows])
 
 
 def _block(block: Block) -> str:
@@ -55,9 +76,7 @@ def _block(block: Block) -> str:
         case Text(text, style):
             return _inline(text) if style in ("", "note") else f"**{_inline(text)}**"
         case Bullets():
-            return "\n".join(
-                mark + _inline(item).replace("\n", "<br>") for mark, item in block.marked()
-            )
+            return "\n".join(mark + _with_breaks(item) for mark, item in block.marked())
         case Table():
             return _table(block)
 
@@ -76,11 +95,9 @@ def _templates() -> "Environment":
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {
-        "pieces": pieces,
-        "kind": lambda block: type(block).__name__,
-        "base64": lambda data: b64encode(data).decode(),
-    }
+    templates.filters["pieces"] = pieces
+    templates.filters["kind"] = lambda block: type(block).__name__
+    templates.filters["base64"] = lambda data: b64encode(data).decode()
     return templates
 
 

@@ -1,0 +1,56 @@
+"""report.html: the answer and its figures, in one file that needs no other."""
+
+from typing import NamedTuple
+
+from acb.answer.sharing import Shared
+from acb.present.text.check import sections
+from acb.present.text.claims import Findings
+from acb.present.text.issue import TITLE, evidence_blocks, finding_blocks, made, title_blocks
+from acb.present.text.markup import as_html
+
+# The figures on the page, and the section that each stands beside.
+ON_PAGE = {
+    "before_after": "fix",
+    "plan": "plan",
+    "spending": "context",
+    "conversation": "conversations",
+    "bill": "bill",
+    "causes": "causes",
+}
+
+
+class PageFigure(NamedTuple):
+    name: str
+    title: str
+    png: bytes
+
+
+def page_html(
+    answer: Shared, found: Findings, figures: list[PageFigure], issue: str, issue_file: str
+) -> str:
+    """`issue` is the text that the page's button copies."""
+    evidence = evidence_blocks(answer, wide=False) + finding_blocks(answer, found, wide=False)
+    if answer.titles:
+        evidence += title_blocks(answer)
+    words = {
+        "title": answer.say(TITLE),
+        "save": answer.say("Save this figure"),
+        "issue": answer.say("The issue text"),
+        "copy_issue": answer.say("Copy the issue text"),
+        "copied": answer.say("Copied"),
+        "copy_by_hand": answer.say("Copy the selected text"),
+        "no_scripts": answer.say(
+            "To report a problem, use {file}, in the same folder as this page.", file=issue_file
+        ),
+    }
+    return as_html(
+        [made(answer)],
+        "page.html",
+        lang=answer.settings.lang,
+        words=words,
+        sections=sections(answer, answer.titles) | {"evidence": evidence},
+        folded={"evidence": answer.say("The evidence"), "notes": answer.say("Caveats")},
+        figures={ON_PAGE[figure.name]: figure for figure in figures},
+        issue=issue,
+        issue_file=issue_file,
+    )
