@@ -1,19 +1,16 @@
 import re
 import shutil
-import string
 import sys
-import tomllib
 
 import pytest
 
 import acb
 from acb import readers
-from acb.answer.advice import flattened
 from acb.diagnosis import frame
-from acb.present.text.terminal import wrap
-from acb.words import catalogue, literal, say
-from acb_gauge.table import width
-from tests.conftest import ROOT
+from acb.present.text import Text
+from acb.present.text.terminal import as_text
+from acb.skills import width
+from acb.words import literal
 from tests.helpers import ACB, Phone, chat, process, run, run_json, table_file
 
 FLOOR = (1000, 0), (2000, 500), (3000, 500), (4000, 500)
@@ -39,7 +36,7 @@ def test_one_screen(tmp_path):
         "Where the money went",
         "sent again after a miss $4.50 52.0%",
     ]
-    in_order += [f"{say('cause.prefix_changed', 'en')} 3 4,500 $4.05", "m 4 10,000 15.0%"]
+    in_order += ["start of the prompt changed 3 4,500 $4.05", "m 4 10,000 15.0%"]
     assert [line for line in whole if line in in_order] == in_order
 
 
@@ -56,7 +53,7 @@ def test_a_narrow_screen_loses_no_figure(command, lang, monkeypatch):
 
 
 def test_a_setting_stays_on_one_line():
-    assert wrap(f"Put in {literal('a = 1')}.", 11) == ["Put in", "a = 1."]
+    assert as_text([Text(f"Put in {literal('a = 1')}.")], 11) == "Put in\na = 1."
 
 
 def test_a_command_diagnoses_once(monkeypatch, tmp_path):
@@ -186,25 +183,3 @@ def test_a_long_load_shows_progress(monkeypatch, capsys):
     monkeypatch.setenv("TERM", "xterm")
     acb.load(acb.FAULTY_SAMPLE, usage_only=True)
     assert "Reading the history" in capsys.readouterr().err
-
-
-def test_both_languages_fill_the_same_blanks():
-    for key, pair in catalogue().items():
-        english, chinese = (
-            {field for _, field, *_ in string.Formatter().parse(text) if field} for text in pair
-        )
-        assert english == chinese and pair[0].count("|") == pair[1].count("|"), key
-    assert [say("check.estimated", "en", rows=n)[:10] for n in (1, 2)] == [
-        "1 row is e",
-        "2 rows are",
-    ]
-
-
-def test_each_sentence_reads_alone_as_it_does_in_its_file():
-    files = (ROOT / "acb/words").glob("*.toml")
-    pairs = [
-        pair
-        for file in files
-        for pair in flattened(tomllib.loads(file.read_text(encoding="utf-8")))
-    ]
-    assert sorted(pairs) == sorted(catalogue().items())

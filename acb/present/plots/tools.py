@@ -117,9 +117,11 @@ def plot_unused_tools(
 
     Examples
     --------
+    The sample's log does not list its tools, and the figure says so.
+
     >>> ax = acb.plot_unused_tools(account)
-    >>> print(ax.get_title("left"))
-    
+    >>> print(ax.texts[0].get_text())
+    This figure cannot be drawn from this history. It needs a log that lists the tools, ...
     """
     table = unused_tools(to_show(account, titles))
     chart = Chart(account, table, ax, label)

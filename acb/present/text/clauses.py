@@ -12,7 +12,7 @@ from acb.period import zone
 from acb.present.text import Block, Heading, Table
 from acb.providers import HOUR, MINUTE
 from acb.units import COMMON
-from acb.words import count, has_sentence, literal, money, percent, phrase
+from acb.words import count, literal, money, percent, phrase
 
 TITLE = 24  # characters
 DAY = 24 * HOUR
@@ -33,15 +33,6 @@ def if_any(account: Account, english: str, /, **values: object) -> str:
     """The sentence or clause, unless the first of its values is blank or zero."""
     first_value = next(iter(values.values()))
     return account.say(english, **values) if first_value else ""
-
-
-def in_its_words(
-    account: Account, table: str, names: list[str], source: str, /, **values: object
-) -> str:
-    """The first of these entries that there is. One named <name>_<source> replaces the general
-    one."""
-    keys = [f"{table}.{name}{own}" for name in names for own in (f"_{source}", "")]
-    return account.say(next(key for key in keys if has_sentence(key)), **values)
 
 
 def amount(account: Account, value: Any) -> str:
