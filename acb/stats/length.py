@@ -110,9 +110,7 @@ def arithmetic_rate(
 
     Examples
     --------
-    Prompts of 1,000, 2,000 and 3,000 tokens read 0, 1,000 and 2,000.
-
-    >>> acb.arithmetic_rate(3, first_prompt=1000, growth=1000)
+    >>> acb.arithmetic_rate(3, first_prompt=1000, growth=1000)  # 0 + 1,000 + 2,000 of 6,000
     0.5
     """
     sent = requests * first_prompt + growth * requests * (requests - 1) / 2

@@ -151,9 +151,7 @@ def unused_tools(account: Account) -> pd.DataFrame:
 
     Examples
     --------
-    The sample's log lists no tools.
-
-    >>> acb.unused_tools(account)
+    >>> acb.unused_tools(account)  # the sample lists no tools
     Empty DataFrame
     Columns: [tokens_per_step, steps, total_tokens, cost]
     Index: []

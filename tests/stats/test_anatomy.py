@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 import acb
-from tests.helpers import ROUND, Phone, account, chat
+from tests.helpers import ROUND, Phone, account, chat, write_json
 
 
 def tool(name, tokens):
@@ -50,11 +50,11 @@ def test_the_parts_add_up_to_each_reported_prompt(history):
     parts = acb.prompt_parts(history)
     assert list(parts.sum(axis=1)) == pytest.approx(list(history.requests.prompt_tokens), abs=3)
     assert set(parts.prefix) == {5000}
-    assert list(parts.tool_result) == [0, 990, 1980, 2970, 3960, 3960, 0] and list(
-        parts.summary
-    ) == [0] * 6 + [100]
+    assert list(parts.tool_result) == [0, 990, 1980, 2970, 3960, 3960, 0]
+    assert list(parts.summary) == [0, 0, 0, 0, 0, 0, 100]
 
 
+@pytest.mark.slow
 def test_all_give_one_size_for_the_same_results(sample):
     history = sample.where(conversation=1)
     in_context = acb.context_costs(history).query("kind == 'tool'").tokens.sum()
@@ -160,8 +160,6 @@ def test_tools_never_called(data):
 
 
 def test_tools_never_called_in_request_bodies(tmp_path):
-    from tests.helpers import write_json
-
     tools = [{"type": "function", "function": {"name": name}} for name in ("used", "idle")]
     for number in 1, 2:
         write_json(

@@ -4,11 +4,20 @@ import numpy as np
 import pytest
 
 import acb
-from acb.present.text.did_it_work import fix_sentence, fix_table
+from acb.answer import Answer
+from acb.present.text import did_it_work
 from tests.helpers import ROUND, Phone, account, chat
 
 DAY = 86_400
 FIX = "2026-12-04"  # the fourth day
+
+
+def fix_sentence(mine):
+    return did_it_work.fix_sentence(Answer.of(mine))
+
+
+def fix_table(mine):
+    return did_it_work.fix_table(Answer.of(mine))
 
 
 def perfect(length, growth=1000):
@@ -61,11 +70,9 @@ def test_nor_when_only_turn_sums_survive(tmp_path):
     phone = Phone()
     for day in range(6):
         for n in range(3):
-            pairs, name, start = (
-                perfect(40 if day < 3 else 4, 3000),
-                f"{day}-{n}",
-                DAY * day + 1000 * n,
-            )
+            pairs = perfect(40 if day < 3 else 4, 3000)
+            name = f"{day}-{n}"
+            start = DAY * day + 1000 * n
             phone.chat(name, start)
             for at in range(0, len(pairs), 2):
                 phone.turn(name, start + 10 + 10 * at, *pairs[at : at + 2], ledger=False)
@@ -81,9 +88,9 @@ def test_a_real_fix_shows_though_chats_got_shorter():
     assert [row.before, row.after] == pytest.approx([16 / 29 * 2048 / 11_000, 16 / 29])
     # The old way would have lost 8,952 in 11,000 of the 15,000 tokens that could be read since, at
     # 0.9 extra.
-    assert fix_sentence(mine).startswith(
-        "It worked: it has saved $0.0110"
-    ) and "Warning" not in fix_sentence(mine)
+    assert Answer.of(mine).fix.saving == pytest.approx(15_000 * 8952 / 11_000 * 0.9e-6)
+    assert fix_sentence(mine).startswith("It worked")
+    assert "Warning" not in fix_sentence(mine)
     # As logged, 2,048 of each chat's 18,000 tokens were read before, and 5,000 of 11,000 after.
     assert fix_table(mine)[1][:4] == ["hit rate", "11.4%", "45.5%", "+44.9 points"]
 
@@ -93,10 +100,8 @@ def test_the_rates_that_are_shown_are_the_real_ones():
     # A chat read 26,000 of 35,000 tokens before, and 5,000 of 11,000 after. Only its length
     # changed.
     header, hits, *_ = fix_table(mine)
-    assert (
-        hits[:4] == ["hit rate", "74.3%", "45.5%", "+0.0 points"]
-        and header[3] == "Like-for-like change"
-    )
+    assert hits[:4] == ["hit rate", "74.3%", "45.5%", "+0.0 points"]
+    assert header[3] == "Like-for-like change"
     assert (
         "the hit rate went from 74.3% to 45.5% (+0.0 points, allowing for the length"
         in fix_sentence(mine)
@@ -128,6 +133,7 @@ def test_one_miss_is_no_drop():
     assert acb.drop_began(account(chat(*perfect(30)), chat(*last, name="b", start=DAY))) is None
 
 
+@pytest.mark.slow
 def test_the_planted_fix_shows(faulty):
     table = acb.before_after(faulty.tweak(fix_date="2026-11-07"))
     assert table.low.hit_rate > 0 > max(table.high.prefix_changed, table.change.cost_per_request)
@@ -138,9 +144,8 @@ def test_a_change_of_model_is_warned_of():
     mine = history([perfect(5)], [perfect(5)], {"model": "cheap"}, prices=prices)
     row = acb.before_after(mine).loc["cost_per_request"]
     assert row.after == pytest.approx(row.before / 2)
-    assert "the models in use changed too" in fix_sentence(
-        mine
-    ) and "prices changed" not in fix_sentence(mine)
+    assert "the models in use changed too" in fix_sentence(mine)
+    assert "prices changed" not in fix_sentence(mine)
 
 
 def test_a_change_of_price_is_warned_of():
@@ -156,9 +161,9 @@ def test_a_change_of_price_is_warned_of():
     )
 
 
+@pytest.mark.slow
 def test_a_date_outside_the_history(faulty):
-    assert (
-        acb.before_after(early := faulty.tweak(fix_date="2020-01-01")).empty
-        and fix_table(early) == []
-    )
+    early = faulty.tweak(fix_date="2020-01-01")
+    assert acb.before_after(early).empty
+    assert fix_table(early) == []
     assert fix_sentence(early).startswith("Cannot tell") and "set fix_date" in fix_sentence(faulty)

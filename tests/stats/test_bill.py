@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import acb
-from acb.stats.bill import BY
+from acb.stats.groups import BY
 from tests.helpers import START, account, chat, growing, run, table_file
 from tests.plots.drawn import bars
 from tests.readers.logs import Session, Thread, usage
@@ -41,8 +41,12 @@ def test_with_no_price_the_bill_is_missing(small):
 
 @pytest.mark.parametrize(
     ("by", "names"),
-    [("project", ["app", "site"]), ("conversation", [1, 2]), ("day", ["2026-12-01", "2026-12-07"])]
-    + [("week", ["2026-11-30", "2026-12-07"])],
+    [
+        ("project", ["app", "site"]),
+        ("conversation", [1, 2]),
+        ("day", ["2026-12-01", "2026-12-07"]),
+        ("week", ["2026-11-30", "2026-12-07"]),
+    ],
 )
 def test_a_breakdown(small, by, names):
     table = acb.breakdown(small, by)
@@ -92,7 +96,8 @@ def test_the_share_of_the_weekly_limit(tmp_path):
 
 
 def mixed(seed):
-    draw, chats = random.Random(seed), []
+    draw = random.Random(seed)
+    chats = []
     for name in "abcde":
         losses = {draw.randrange(12): draw.choice([0, 5000, None]) for _ in range(4)}
         options = {
@@ -115,6 +120,7 @@ def mixed(seed):
 
 
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.slow
 def test_the_bill_and_each_breakdown_add_up(seed):
     whole = mixed(seed)
     cost = acb.check(whole).cost
@@ -128,6 +134,7 @@ def test_the_bill_and_each_breakdown_add_up(seed):
 @pytest.mark.parametrize(
     ("seed", "column"), list(enumerate(["project", "version", "model", "conversation"]))
 )
+@pytest.mark.slow
 def test_where_over_a_partition_adds_up_to_the_whole(seed, column):
     whole = mixed(seed)
     values = (

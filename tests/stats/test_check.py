@@ -33,10 +33,9 @@ def test_a_low_rate_with_nothing_lost_is_fine():
 def test_a_large_loss_is_never_fine():
     # 5,100 lost at 0.9 extra, of 10,400 uncached and 10,200 cached at 0.1: 40% of input cost.
     result = acb.check(account(chat((5000, 0), (5100, 5000), (5200, 0), (5300, 5200))))
-    assert (
-        result.verdict == "unknown"
-        and "whose cause the log does not show are 40.2%" in result.sentence
-    )
+    assert result.verdict == "unknown"
+    assert result.causes.cost["unexplained"] / result.cost == pytest.approx(4590 / 11_420)
+    assert "whose cause the log does not show" in result.sentence
     # The same miss among 40 hits is a small loss.
     assert acb.check(account(growing(40, {20: 0}))).verdict == "fine"
 
@@ -44,18 +43,9 @@ def test_a_large_loss_is_never_fine():
 def test_missing_is_never_zero():
     result = acb.check(unreported := account(chat((1000, None), (2000, None))))
     assert result.verdict == "unknown" and "no cache figure" in result.sentence
-    assert all(
-        map(
-            math.isnan,
-            [
-                result.hit_rate,
-                result.ceiling,
-                result.cached_tokens,
-                result.cost,
-                acb.cache_share(unreported).hit_rate.m,
-            ],
-        )
-    )
+    figures = [result.hit_rate, result.ceiling, result.cached_tokens, result.cost]
+    assert all(map(math.isnan, figures))
+    assert math.isnan(acb.cache_share(unreported).hit_rate["m"])
 
 
 def test_turn_sums_give_a_rate_but_no_verdict():
@@ -71,11 +61,9 @@ def test_an_unknown_model_has_no_cost_and_is_weighed_by_the_ratio():
             cached_price_ratio=0.5,
         )
     )
-    assert (
-        math.isnan(result.cost)
-        and result.causes.cost.isna().all()
-        and result.unpriced_models == ["m"]
-    )
+    assert math.isnan(result.cost)
+    assert result.causes.cost.isna().all()
+    assert result.unpriced_models == ["m"]
     assert result.fixable_share == pytest.approx(2250 / 9250)
 
 

@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 import acb
-from acb.stats.context import context_by_session, prefix_cost
+from acb.stats.context import Context
 from tests.helpers import account, chat, growing
 
 
@@ -40,17 +40,23 @@ def test_each_addition_counts_until_the_summary(worked):
     }
 
 
+def test_a_step_without_stored_sizes_leaves_the_others_as_they_were(worked):
+    worked.requests.loc[2, ["tools", "tool_sizes", "user_size"]] = "Grep Glob", "", 0
+    found = tokens(worked)
+    assert [found["Read"], found["Bash"]] == [600 * 2, 300 * 2]
+    assert [found["Grep"], found["Glob"]] == [150, 150]
+
+
 def test_a_token_is_a_miss_once_and_a_read_after_that(worked):
     cost = acb.context_costs(worked).set_index(["kind", "name"]).cost * 1e6
     assert cost["tool", "Read"] == pytest.approx(600 * 1.1)
     assert cost["start", ""] == pytest.approx(1000 * 1.4)
-    assert prefix_cost(worked) * 1e6 == pytest.approx(10_000 * 1.4)
+    assert Context.of(worked).prefix_cost() * 1e6 == pytest.approx(10_000 * 1.4)
 
 
 def test_a_miss_that_keeps_the_start_is_not_charged_to_it():
-    table = acb.context_costs(account(chat((1000, 0), (3000, 1000), (3000, 1000)))).set_index(
-        "kind"
-    )
+    history = account(chat((1000, 0), (3000, 1000), (3000, 1000)))
+    table = acb.context_costs(history).set_index("kind")
     assert (table.cost * 1e6).to_dict() == pytest.approx({"start": 1200, "other": 4000})
 
 
@@ -81,7 +87,7 @@ def test_a_narrowed_account_is_charged_for_what_earlier_requests_added():
 
 
 def test_each_main_conversation_has_its_own_split():
-    table = context_by_session(account(growing(3), growing(2, name="b", start=100)))
+    table = Context.of(account(growing(3), growing(2, name="b", start=100))).by_session()
     assert table.set_index(["session", "kind"]).tokens.to_dict() == {
         (1, "start"): 60_000,
         (1, "other"): 3000,
@@ -91,12 +97,12 @@ def test_each_main_conversation_has_its_own_split():
 
 
 def test_turn_sums_are_not_split():
-    assert tokens(account(chat((9000, 0), (20_000, 8000), grain="turn", calls=3))) == {
-        "other": 29_000
-    }
+    history = account(chat((9000, 0), (20_000, 8000), grain="turn", calls=3))
+    assert tokens(history) == {"other": 29_000}
 
 
 @pytest.mark.parametrize("path", [acb.SAMPLE, acb.FAULTY_SAMPLE])
+@pytest.mark.slow
 def test_the_parts_add_up_however_the_account_is_read_or_narrowed(path):
     whole = acb.load(path)
     pd.testing.assert_frame_equal(
@@ -107,6 +113,7 @@ def test_the_parts_add_up_however_the_account_is_read_or_narrowed(path):
         whole.tweak(since=whole.requests.time.median().date()),
         whole.where(conversation=2),
     ):
-        table, rows = acb.context_costs(history), acb.misses(history).query("purpose == 'chat'")
+        table = acb.context_costs(history)
+        rows = acb.misses(history).query("purpose == 'chat'")
         assert table.tokens.sum() == rows.prompt_tokens.sum() and (table.tokens >= 0).all()
         assert table.cost.sum() == pytest.approx(rows.input_cost[~rows.estimated].sum())

@@ -70,21 +70,11 @@ def test_the_cost_of_summaries_and_their_payback(summarised):
         [9900 / 89_400, 30_000 / 89_400]
     )
     first, second = acb.compactions(summarised).itertuples()
-    assert (first.prompt_before, first.prompt_after, first.call_cost) == (
-        41_000,
-        12_000,
-        pytest.approx(0.03),
-    )
-    assert (first.payback_requests, first.paid_back) == (
-        13,
-        False,
-    )  # 35,400 / (29,000 at 0.1) = 12.2
-    assert (first.too_early, first.loop, second.too_early, second.loop) == (
-        False,
-        False,
-        True,
-        True,
-    )
+    assert (first.prompt_before, first.prompt_after) == (41_000, 12_000)
+    assert first.call_cost == pytest.approx(0.03)
+    assert first.payback_requests == 13  # 35,400 / (29,000 at 0.1) = 12.2
+    assert not (first.paid_back or first.too_early or first.loop)
+    assert second.too_early and second.loop
     assert math.isnan(second.call_cost)
 
 

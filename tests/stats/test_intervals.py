@@ -7,6 +7,8 @@ import pytest
 import acb
 from acb.stats.intervals import Estimate, difference, student_t
 
+TRIALS = 300
+
 
 def rows(parts, wholes, **columns):
     return pd.DataFrame(
@@ -57,11 +59,14 @@ def test_a_difference_adds_margins_as_a_right_triangle():
 
 
 @pytest.mark.parametrize("conversations", [3, 5, 30])
+@pytest.mark.slow
 def test_coverage_on_skewed_conversations(conversations):
     """Sizes are log-normal, and rates are bunched near 1 with a long tail. Their mean, 0.9, is the
     true ratio."""
-    random, trials, covered, widths = np.random.default_rng(conversations), 300, 0, []
-    for _ in range(trials):
+    random = np.random.default_rng(conversations)
+    covered = 0
+    widths = []
+    for _ in range(TRIALS):
         sizes = random.lognormal(10, 1.2, conversations)
         found = acb.interval(
             rows(sizes * random.beta(4.5, 0.5, conversations), sizes), "part", "whole"
@@ -69,18 +74,19 @@ def test_coverage_on_skewed_conversations(conversations):
         covered += found.low <= 0.9 <= found.high
         widths.append(found.high - found.low)
         assert 0 <= found.low <= found.value <= found.high <= 1
-    assert covered >= 0.9 * trials
+    assert covered >= 0.9 * TRIALS
     assert conversations < 30 or np.median(widths) < 0.25  # and not by covering everything
 
 
 @pytest.mark.parametrize("conversations", [3, 10])
+@pytest.mark.slow
 def test_coverage_where_long_conversations_hit_more(conversations):
     """Lengths are log-normal, and sizes far more skewed. Each misses its last prompt, and a little
     more."""
-    random, trials = np.random.default_rng(0), 300
+    random = np.random.default_rng(0)
     lengths = np.ceil(random.lognormal(2.3, 1, 20_000))
     sent = 5000 * lengths + 250 * lengths * (lengths - 1)
     read = (sent - 4500 - 500 * lengths) * random.beta(30, 1, len(sent))
-    samples = random.integers(len(sent), size=(trials, conversations))
+    samples = random.integers(len(sent), size=(TRIALS, conversations))
     found = [acb.interval(rows(read[at], sent[at]), "part", "whole") for at in samples]
-    assert sum(each.low <= read.sum() / sent.sum() <= each.high for each in found) >= 0.9 * trials
+    assert sum(each.low <= read.sum() / sent.sum() <= each.high for each in found) >= 0.9 * TRIALS

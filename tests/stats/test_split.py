@@ -5,7 +5,7 @@ import pytest
 
 import acb
 from acb.answer import Answer
-from acb.stats.context import context_by_session
+from acb.stats.context import Context
 from tests.helpers import account, chat, claude_code, run_json, write_lines
 from tests.readers import logs
 from tests.readers.logs import column, usage
@@ -41,7 +41,7 @@ def test_a_resumed_chat_carries_the_parts_of_the_log_that_it_continues(tmp_path,
         "output": 100 * (3 + 2 + 1),
         "Read": 1900 * 3 + 500,
     }
-    resumed = context_by_session(history).query("session == 2").set_index("kind").tokens
+    resumed = Context.of(history).by_session().query("session == 2").set_index("kind").tokens
     assert resumed.to_dict() == {"start": 2000, "output": 200 + 300, "tool": 1900 * 2 + 500}
     assert acb.prompt_parts(history, 2).tool_result.tolist() == [1900, 2400]
 
@@ -111,28 +111,25 @@ def reply(folder, output, **more):
 @pytest.mark.parametrize("usage_only", [True, False])
 def test_output_that_was_not_counted_is_estimated_from_its_text(tmp_path, usage_only):
     history = acb.load(reply(tmp_path, 1), usage_only=usage_only)
-    assert (column(history, "output_tokens"), column(history, "unlogged_output_tokens")) == (
-        [1, 20],
-        [999, 0],
-    )
+    assert column(history, "output_tokens") == [1, 20]
+    assert column(history, "unlogged_output_tokens") == [999, 0]
     assert tokens(history) == {"start": 2000, "output": 1000, "user": 200}
     assert acb.bill(history)[["output", "unlogged_output"]].tolist() == pytest.approx(
         [21 * 15e-6, 999 * 15e-6]
     )
 
 
+@pytest.mark.slow
 def test_the_cost_with_that_output_is_one_number(tmp_path):
     history = acb.load(path := reply(tmp_path, 1))
     costs = [
         acb.check(history).cost,
         acb.bill(history).sum(),
         Answer.of(history).spending.cost.sum(),
-    ]
-    costs += [
         acb.breakdown(history, "day").cost.sum(),
         acb.check(acb.from_frame(history.requests)).cost,
+        run_json("check", path)["cost"],
     ]
-    costs += [run_json("check", path)["cost"]]
     assert costs == pytest.approx([(2200 * 3.75 + 1000 * 0.3 + 1020 * 15) / 1e6] * 6)
 
 
@@ -152,9 +149,8 @@ def test_a_final_count_stands(tmp_path, output, more):
     ],
 )
 def test_who_wrote_a_line_in_the_users_name(tmp_path, opening, fields, kind):
-    log = (
-        logs.Session().user(0).answer(1, usage(0, 1000, 100), tool="Skill").result(2)
-    )  # stored as "ok", with quotes
+    log = logs.Session().user(0).answer(1, usage(0, 1000, 100), tool="Skill")
+    log.result(2)  # stored as "ok", with quotes
     log.user(3, opening.ljust(396, "x"), **fields).answer(4, usage(1000, 500))
     by_hand = {"Skill": 400} if kind == "Skill" else {"Skill": 4, kind: 396}
     assert tokens(acb.load(log.write(tmp_path))) == {"start": 2000, "output": 100} | by_hand
