@@ -146,7 +146,7 @@ def whatif(as_json: bool, **given: Any) -> None:
         "cost_error": result.cost_error,
         "good": result.backtest_good,
     }
-    values = {
+    values: dict[str, Any] = {
         **result.table.to_dict("index"),
         "backtest": backtest,
         "policy": policy,

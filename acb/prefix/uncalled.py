@@ -59,6 +59,10 @@ def unused_tools_in(folder: str | Path) -> pd.DataFrame:
         tools = [tool for request in requests for tool in offered(request)]
         sizes = [(tool_name(tool), estimate_tokens(as_json(tool))) for tool in tools]
     offers = pd.DataFrame(sizes, columns=["tool", "tokens"])
-    tokens = offers[~offers.tool.isin(called)].groupby("tool", sort=False).tokens
-    table = tokens.agg(tokens_per_step="mean", steps="size", total_tokens="sum")
+    by_tool = offers[~offers.tool.isin(called)].groupby("tool", sort=False)
+    table = by_tool.agg(
+        tokens_per_step=("tokens", "mean"),
+        steps=("tokens", "size"),
+        total_tokens=("tokens", "sum"),
+    )
     return table.sort_values("total_tokens", ascending=False, kind="stable")

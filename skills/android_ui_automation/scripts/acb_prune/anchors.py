@@ -135,7 +135,25 @@ def find_anchors(nodes: list[Node]) -> list[Anchor]:
 
 
 def prune(dump: str) -> list[str]:
-    """One line per anchor: `index|class|label|[l,t][r,b]|flags`."""
+    """Cut an Android UI dump down to its controls and its visible text.
+
+    Parameters
+    ----------
+    dump : str
+        The text of a dump: uiautomator, accessibility or Appium XML, or Operit's page text.
+
+    Returns
+    -------
+    list of str
+        One line for each anchor: `index|class|label|[left,top][right,bottom]|flags`. The bounds are
+        in pixels. The flags are c clickable, l long-clickable, s scrollable, e editable, r slider,
+        k checkable, x checked, t selected, f focused, p password and d disabled.
+
+    Examples
+    --------
+    >>> acb.prune('<node class="Button" text="Pay" clickable="true" bounds="[0,0][200,80]"/>')
+    ['0|Button|Pay|[0,0][200,80]|c']
+    """
     lines = []
     for index, anchor in enumerate(find_anchors(read_screen(dump))):
         kind = _plain(anchor.node["class"].rpartition(".")[2])[:60]

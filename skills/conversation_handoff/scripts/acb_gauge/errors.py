@@ -29,7 +29,20 @@ REASONS = {
 class InputError(ValueError):
     """The input cannot be used. The message names the cause and what to do.
 
-    `messages` has it by language, and `lang` says which one is shown.
+    Attributes
+    ----------
+    messages : dict
+        The message by language, "en" and "zh".
+    lang : str
+        The language in which it is shown.
+
+    Examples
+    --------
+    >>> try:
+    ...     acb.lint("no_such_prompt.md")
+    ... except acb.InputError as error:
+    ...     print(error)
+    There is no file ...no_such_prompt.md. Check its name and folder...
     """
 
     def __init__(self, english: str = "", chinese: str = "") -> None:
