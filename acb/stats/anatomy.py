@@ -7,11 +7,6 @@ from acb.diagnosis.frame import Diagnosed, diagnosed
 from acb.skills import errors_in
 from acb.stats.growth import prompt_contents, prompt_steps
 from acb.stats.rates import rated
-from acb.stats.rates import share_by_day as share_by_day
-from acb.stats.tool_use import slow_start as slow_start
-from acb.stats.tool_use import tool_costs as tool_costs
-from acb.stats.tool_use import ui_dumps as ui_dumps
-from acb.stats.tool_use import unused_tools as unused_tools
 from acb.words import problem
 
 OUTPUT = ["reply", "thinking", "tool_call"]

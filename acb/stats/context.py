@@ -176,11 +176,3 @@ def context_costs(account: Account) -> pd.DataFrame:
     2  summary             2699083  0.04
     """
     return Context.of(account).costs()
-
-
-def context_by_session(account: Account) -> pd.DataFrame:
-    return Context.of(account).by_session()
-
-
-def prefix_cost(account: Account) -> float:
-    return Context.of(account).prefix_cost()
