@@ -1,41 +1,43 @@
-"""List prices, per million tokens: each model's own, and those of the hosts that resell it."""
+"""List prices, per million tokens: each model's own, and those of the hosts that resell it.
 
-import csv
+They come from the genai-prices package. We add what it lacks: DeepSeek's peak hours and CNY prices,
+and Qwen's cache prices.
+"""
+
+import math
 import re
 from contextlib import suppress
 from functools import cache
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from acb.providers import maker
 from acb.settings import Settings
 
-PARTS = ["input", "cached", "cache_write", "cache_write_1h", "output"]
-INPUT, CACHED, WRITE, LONG_WRITE, OUTPUT = range(len(PARTS))
-LISTED_AS = (
-    "input_mtok",
-    "cache_read_mtok",
-    "cache_write_mtok",
-    "cache_write_1h_mtok",
-    "output_mtok",
+# The kinds of token that have a price, and what genai-prices calls each.
+LISTED_AS = {
+    "input": "input_mtok",
+    "cached": "cache_read_mtok",
+    "cache_write": "cache_write_mtok",
+    "cache_write_1h": "cache_write_1h_mtok",
+    "output": "output_mtok",
+}
+PARTS = list(LISTED_AS)
+# Prices change only on the quarter hour.
+PRICE_STEP = "15min"
+
+# What marks a provider/model as free. Ollama's cloud models are not.
+FREE = "|".join(
+    [
+        r"[:-]free$",  # a router's free tier
+        # A program that runs models locally
+        r"(^|/)(ollama|lm[ _-]?studio|llama[ ._-]?cpp|mnn|(openai_)?local(host)?)/(?!.*cloud$)",
+        r"\.(gguf|mnn|safetensors)$",  # a file of weights
+        r":[\dx.]+b\b(?!.*cloud$)",  # an Ollama size tag
+    ]
 )
-PRICE_STEP = "15min"  # prices change on no finer grid
-QWEN_AUTOMATIC_READ, QWEN_EXPLICIT_READ, QWEN_WRITE = 0.2, 0.1, 1.25  # of the input price
-QWEN_HOSTS = (
-    "openrouter",
-    "novita",
-)  # genai-prices does not list Alibaba, but these two resell its models
-# In provider/model: a router's free tier, a program that runs models locally, a file of weights, or
-# an Ollama tag.
-FREE = (
-    r"[:-]free$|(^|/)(ollama|lm[ _-]?studio|llama[ "
-    r"._-]?cpp|mnn|(openai_)?local(host)?)/(?!.*cloud$)"
-    r"|\.(gguf|mnn|safetensors)$|:[\dx.]+b\b(?!.*cloud$)"
-)
-# Hosts that set their own prices: what logs call them, and what genai-prices does.
+# The hosts that set their own prices: the name in genai-prices, and what logs call them.
 HOSTS = {
     "aws": r"bedrock|\baws\b|(^|[./])anthropic\.claude",
     "google": r"vertex",
@@ -47,104 +49,106 @@ HOSTS = {
     "groq": r"groq",
     "unlisted": r"dashscope|aliyun|bailian|deepinfra|siliconflow|doubao|volc",
 }
-HOSTED_DEEPSEEK_READ = 0.2  # of the input price, where DeepSeek itself asks 0.02
-# Off-peak (miss, hit, output) from each UTC time on, as listed in December 2026.
-DEEPSEEK: list[tuple[str, str, dict[str, tuple[float, float, float]]]] = [
-    ("2026-04-24", "flash", {"USD": (0.14, 0.0028, 0.28)}),
-    ("2026-04-24", "pro", {"USD": (0.435, 0.003625, 0.87)}),
-    ("2026-08-16 16:00", "flash", {"USD": (0.22, 0.007, 0.66)}),
-    ("2026-08-16 16:00", "pro", {"USD": (0.66, 0.022, 1.98), "CNY": (4.5, 0.15, 13.5)}),
-    ("2026-09-10", "flash", {"USD": (0.15, 0.003, 0.60), "CNY": (1, 0.02, 4)}),
+
+# genai-prices does not list Alibaba, but these two resell its models.
+QWEN_HOSTS = ("openrouter", "novita")
+# Alibaba's cache prices, as multiples of the input price.
+QWEN_AUTOMATIC = {"cached": 0.2, "cache_write": 1, "cache_write_1h": 1}
+QWEN_EXPLICIT = {"cached": 0.1, "cache_write": 1.25, "cache_write_1h": math.nan}
+
+
+class DeepSeekPrice(NamedTuple):
+    """The off-peak prices of a miss, a hit and output, from a time in UTC on."""
+
+    since: str
+    family: str
+    usd: tuple[float, float, float]
+    cny: tuple[float, float, float] | None = None
+
+
+# As listed in December 2026, oldest first.
+DEEPSEEK = [
+    DeepSeekPrice("2026-04-24", "flash", usd=(0.14, 0.0028, 0.28)),
+    DeepSeekPrice("2026-04-24", "pro", usd=(0.435, 0.003625, 0.87)),
+    DeepSeekPrice("2026-08-16 16:00", "flash", usd=(0.22, 0.007, 0.66)),
+    DeepSeekPrice("2026-08-16 16:00", "pro", usd=(0.66, 0.022, 1.98), cny=(4.5, 0.15, 13.5)),
+    DeepSeekPrice("2026-09-10", "flash", usd=(0.15, 0.003, 0.60), cny=(1, 0.02, 4)),
 ]
-PEAK_SINCE, QUIET_WEEKENDS_SINCE = "2026-08-16 16:00", "2026-08-22 16:00"
-PEAK_HOURS_UTC, PEAK_FACTOR = (1, 2, 3, 6, 7, 8, 9), 2
+DEEPSEEK_NAME = r"deepseek-(?:v4(?:\.1)?-)?(flash|pro|chat|reasoner)(-\d{4})?"
+# At another host a hit costs this share of a miss, where DeepSeek itself asks 0.02.
+HOSTED_DEEPSEEK_READ = 0.2
+
+# DeepSeek's peak hours. Weekends and holidays have none.
+PEAK_FACTOR = 2
+PEAK_HOURS_UTC = (1, 2, 3, 6, 7, 8, 9)
+PEAK_SINCE = "2026-08-16 16:00"
+QUIET_WEEKENDS_SINCE = "2026-08-22 16:00"
 SATURDAY = 5
-HOLIDAYS = ["2026-09-25", *(f"2026-10-0{day}" for day in range(1, 8)), "2027-01-01"]
-# Importing genai-prices takes longer than diagnosing most histories, so this file repeats it for
-# the commonest models.
-COMMON = Path(__file__).with_name("common_prices.csv")
-COMMON_AS_OF, COMMON_VERSION = pd.Timestamp("2026-12-26", tz="UTC"), "0.4.0"
+HOLIDAYS = [
+    "2026-09-25",
+    "2026-10-01",
+    "2026-10-02",
+    "2026-10-03",
+    "2026-10-04",
+    "2026-10-05",
+    "2026-10-06",
+    "2026-10-07",
+    "2027-01-01",
+]
 
 
-def _is_peak(times: Any) -> Any:
-    weekend = (times.day_of_week >= SATURDAY) & (times >= QUIET_WEEKENDS_SINCE)
-    holiday = times.floor("D").isin(pd.to_datetime(HOLIDAYS, utc=True))
-    return (times >= PEAK_SINCE) & times.hour.isin(PEAK_HOURS_UTC) & ~weekend & ~holiday
+def list_prices(
+    model: str, provider: str, times: Any, prompts: Any, explicit_cache: bool, settings: Settings
+) -> pd.DataFrame:
+    """The price of a million tokens of each of PARTS, in the chosen currency.
 
+    There is a row for each request, whose time and prompt tokens are in `times` and `prompts`. It
+    has the host's price if the host lists one, or else the maker's, or else NaN.
+    """
+    requests = pd.DataFrame({"time": times, "prompt": prompts})
+    route = f"{provider}/{model}"
+    if re.search(FREE, route, re.I):
+        return pd.DataFrame(0.0, requests.index, PARTS)
 
-def _deepseek(model: str, hosted: bool, times: Any, currency: str, per_usd: float) -> Any:
-    prices = np.full((len(times), len(PARTS)), np.nan)
-    if named := re.fullmatch(
-        r"deepseek-(?:v4(?:\.1)?-)?(flash|pro|chat|reasoner)(-\d{4})?",
-        model.rpartition("/")[2].lower(),
-    ):
-        for since, family, listed in DEEPSEEK:
-            if family == ("pro" if named[1] == "pro" else "flash"):
-                miss, hit, output = listed.get(currency) or np.multiply(listed["USD"], per_usd)
-                prices[times >= since] = (
-                    miss,
-                    HOSTED_DEEPSEEK_READ * miss if hosted else hit,
-                    miss,
-                    miss,
-                    output,
-                )
-        prices[_is_peak(times) & (not hosted)] *= PEAK_FACTOR
+    exchange_rate = per_dollar(settings.currency, settings)
+    host = next((name for name, sign in HOSTS.items() if re.search(sign, route, re.I)), None)
+    if host and _listing(model, host):
+        return _as_listed(_listing(model, host), requests) * exchange_rate
+    if maker(model) == "alibaba" and _qwen_listing(model):
+        return _qwen(model, explicit_cache, requests) * exchange_rate
+
+    prices = _deepseek(model, requests.time, host is not None, settings)
+    if prices.input.isna().any() and _listing(model, None):
+        return prices.fillna(_as_listed(_listing(model, None), requests) * exchange_rate)
     return prices
 
 
-@cache
-def common_rows() -> list[dict[str, str]]:
-    """A later row replaces an earlier one of its model, from its date on and above its prompt
-    size."""
-    return list(csv.DictReader(COMMON.read_text(encoding="utf-8").splitlines()))
+def context_window(model: str) -> int | None:
+    """The most tokens that the model holds, or None if that is not listed."""
+    listing = _listing(model, None)
+    return listing.context_window if listing else None
 
 
-def _common_is_current(times: pd.DatetimeIndex) -> bool:
-    """A newer genai-prices may know of a later change."""
-    if times.max() < COMMON_AS_OF:
-        return True
-    from importlib.metadata import version
-
-    return version("genai-prices") == COMMON_VERSION
+def per_dollar(currency: str, settings: Settings) -> float:
+    """How much of this currency one US dollar buys."""
+    return settings.cny_per_usd if currency == "CNY" else 1
 
 
-@cache
 def _spellings(model: str) -> list[str]:
-    """Gateways add a prefix or a suffix, and write Claude's versions with dots. A date may follow
-    the name."""
+    """The names under which a model may be listed, the most exact first."""
+    without_router = model.partition("/")[2] or model
     bare = model.rpartition("/")[2]
-    core = re.sub(r"^([a-z-]+\.)?anthropic\.|(-v\d+)?:.*|@.*", "", bare)
-    dashed = core.replace(".", "-") if maker(model) == "anthropic" else core
+    without_cloud = re.sub(r"^([a-z-]+\.)?anthropic\.|(-v\d+)?:.*|@.*", "", bare)
+    # Gateways write Claude's versions with dots.
+    dashed = without_cloud.replace(".", "-") if maker(model) == "anthropic" else without_cloud
     undated = re.sub(r"-(20\d\d-?)?[01]\d-?[0-3]\d$", "", dashed)
-    return list(
-        dict.fromkeys([model, model.partition("/")[2] or model, bare, core, dashed, undated])
-    )
-
-
-def _common_rows_of(model: str) -> list[dict[str, str]]:
-    return [row for row in common_rows() if row["model"] in _spellings(model)]
-
-
-def _common(model: str, times: pd.DatetimeIndex, prompts: Any) -> Any:
-    """None if the file does not settle it."""
-    if not (rows := _common_rows_of(model)) or not _common_is_current(times):
-        return None
-    prices = np.full((len(times), len(PARTS)), np.nan)
-    for row in rows:
-        at = (
-            prompts > int(row["above_tokens"]) if row["above_tokens"] else np.ones(len(times), bool)
-        )
-        if row["since"]:
-            at &= times >= pd.Timestamp(row["since"], tz="UTC")
-        prices[at] = [float(row[part] or "nan") for part in PARTS]
-    return prices
+    return list(dict.fromkeys([model, without_router, bare, without_cloud, dashed, undated]))
 
 
 @cache
 def _listing(model: str, host: str | None) -> Any:
-    """The entry of genai-prices for this model at this host, or at its maker. None if there is
-    none."""
-    from genai_prices import Usage, calc_price
+    """The entry in genai-prices for a model at a host or, with no host, at its maker. Else None."""
+    from genai_prices import Usage, calc_price  # slow to import, and DeepSeek's users never need it
 
     for name in _spellings(model):
         with suppress(LookupError):
@@ -152,79 +156,76 @@ def _listing(model: str, host: str | None) -> Any:
     return None
 
 
-def _by_tier(price: Any, prompts: Any) -> Any:
-    """Long prompts can have their own price."""
-    values = np.full(
-        len(prompts), np.nan if price is None else float(getattr(price, "base", price))
-    )
-    for tier in getattr(price, "tiers", ()):
-        values[prompts > tier.start] = float(tier.price)
-    return values
+def _as_listed(listing: Any, requests: pd.DataFrame) -> pd.DataFrame:
+    """PARTS in USD, for each request at its own date and time of day."""
+    moments = requests.time.dt.floor(PRICE_STEP)
+    in_force = {moment: listing.get_prices(moment) for moment in moments.unique()}
+    # A listing holds only a few sets of prices, so we take together the requests that share one.
+    price_set = moments.map({moment: id(listed) for moment, listed in in_force.items()})
+
+    tables = []
+    for _, prompts in requests.prompt.groupby(price_set):
+        listed = in_force[moments[prompts.index[0]]]
+        parts = {part: _by_tier(getattr(listed, name), prompts) for part, name in LISTED_AS.items()}
+        tables.append(pd.DataFrame(parts))
+    return pd.concat(tables).reindex(requests.index)
 
 
-def _as_listed(listing: Any, times: pd.DatetimeIndex, prompts: Any) -> Any:
-    """Each request at the price of its own date and time of day."""
-    prices = np.full((len(times), len(PARTS)), np.nan)
-    moments, distinct = pd.factorize(times.floor(PRICE_STEP))
-    in_force = [listing.get_prices(moment) for moment in pd.DatetimeIndex(distinct).to_pydatetime()]
-    for price in {id(price): price for price in in_force}.values():
-        at = np.array([other is price for other in in_force])[moments]
-        prices[at] = np.column_stack(
-            [_by_tier(getattr(price, name), prompts[at]) for name in LISTED_AS]
-        )
+def _by_tier(price: Any, prompts: pd.Series) -> pd.Series:
+    """A listed price for each prompt. It is None, a number, or a base with tiers for long ones."""
+    if price is None:
+        return pd.Series(math.nan, prompts.index)
+    if not hasattr(price, "tiers"):
+        return pd.Series(float(price), prompts.index)
+    prices = pd.Series(float(price.base), prompts.index)
+    for tier in price.tiers:
+        prices[prompts > tier.start] = float(tier.price)
     return prices
 
 
-def _qwen(model: str, explicit: bool, times: pd.DatetimeIndex, prompts: Any) -> Any:
-    """A reseller's input and output prices, with Alibaba's cache prices. None if neither lists the
-    model."""
+def _qwen_listing(model: str) -> Any:
+    """The entry of the first reseller that lists this Qwen model, or None."""
     names = [f"qwen/{name.lower()}" for name in _spellings(model) if "/" not in name]
-    if listing := next(
-        filter(None, (_listing(name, host) for host in QWEN_HOSTS for name in names)), None
-    ):
-        prices = _as_listed(listing, times, prompts)
-        factors = (
-            (QWEN_EXPLICIT_READ, QWEN_WRITE, np.nan) if explicit else (QWEN_AUTOMATIC_READ, 1, 1)
-        )
-        prices[:, CACHED:OUTPUT] = np.outer(prices[:, INPUT], factors)
-        return prices
-    return None
+    listings = (_listing(name, host) for host in QWEN_HOSTS for name in names)
+    return next((listing for listing in listings if listing), None)
 
 
-def list_prices(
-    model: str,
-    provider: str,
-    times: pd.DatetimeIndex,
-    prompts: Any,
-    explicit_cache: bool,
-    settings: Settings,
-) -> Any:
-    """Each request's PARTS per million tokens: the host's price where it lists one, else the
-    maker's, else NaN."""
-    route, per_usd = f"{provider}/{model}", per_dollar(settings.currency, settings)
-    host = next((host for host, sign in HOSTS.items() if re.search(sign, route, re.I)), None)
-    if re.search(FREE, route, re.I):
-        return np.zeros((len(times), len(PARTS)))
-    if host and (listing := _listing(model, host)):
-        return _as_listed(listing, times, prompts) * per_usd
-    is_qwen = maker(model) == "alibaba"
-    prices = (
-        _qwen(model, explicit_cache, times, prompts) if is_qwen else _common(model, times, prompts)
-    )
-    if prices is not None:
-        return prices * per_usd
-    prices = _deepseek(model, bool(host), times, settings.currency, per_usd)
-    unlisted = np.isnan(prices[:, INPUT])
-    if unlisted.any() and (listing := _listing(model, None)):
-        prices[unlisted] = _as_listed(listing, times[unlisted], prompts[unlisted]) * per_usd
+def _qwen(model: str, explicit_cache: bool, requests: pd.DataFrame) -> pd.DataFrame:
+    """PARTS in USD: a reseller's input and output prices, with Alibaba's cache prices."""
+    prices = _as_listed(_qwen_listing(model), requests)
+    factors = QWEN_EXPLICIT if explicit_cache else QWEN_AUTOMATIC
+    for part, factor in factors.items():
+        prices[part] = factor * prices.input
     return prices
 
 
-def context_window(model: str) -> int | None:
-    """The most tokens that the model holds, or None if that is not listed."""
-    common = next((int(row["window"]) for row in _common_rows_of(model)), None)
-    return common or getattr(_listing(model, None), "context_window", None)
+def _deepseek(model: str, times: pd.Series, hosted: bool, settings: Settings) -> pd.DataFrame:
+    """PARTS in the chosen currency, from our own table. NaN for other models and earlier dates."""
+    prices = pd.DataFrame(math.nan, times.index, PARTS)
+    named = re.fullmatch(DEEPSEEK_NAME, model.rpartition("/")[2].lower())
+    if not named:
+        return prices
+
+    exchange_rate = per_dollar(settings.currency, settings)
+    family = "pro" if named[1] == "pro" else "flash"
+    for listed in DEEPSEEK:
+        if listed.family != family:
+            continue
+        if settings.currency == "CNY" and listed.cny:
+            miss, hit, output = listed.cny
+        else:
+            miss, hit, output = (usd * exchange_rate for usd in listed.usd)
+        in_force = times >= listed.since
+        prices.loc[in_force, ["input", "cache_write", "cache_write_1h"]] = miss
+        prices.loc[in_force, "cached"] = HOSTED_DEEPSEEK_READ * miss if hosted else hit
+        prices.loc[in_force, "output"] = output
+
+    if hosted:
+        return prices
+    return prices.mask(_is_peak(times), PEAK_FACTOR * prices)
 
 
-def per_dollar(currency: str, settings: Settings) -> float:
-    return settings.cny_per_usd if currency == "CNY" else 1
+def _is_peak(times: pd.Series) -> pd.Series:
+    weekend = (times.dt.day_of_week >= SATURDAY) & (times >= QUIET_WEEKENDS_SINCE)
+    holiday = times.dt.floor("D").isin(pd.to_datetime(HOLIDAYS, utc=True))
+    return (times >= PEAK_SINCE) & times.dt.hour.isin(PEAK_HOURS_UTC) & ~weekend & ~holiday

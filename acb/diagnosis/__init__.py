@@ -1,1 +1,1 @@
-"""Each request with its signs, cause, trigger and costs. `frame` puts them together."""
+"""Why each request missed the cache, and what that cost. Start reading at `frame.py`."""

@@ -1,79 +1,99 @@
-"""Whose doing a loss is: the user's, or that of a known bug. Whether a setting would pay is for the
-plan to say."""
+"""Whose doing a loss is: the user's, or a known bug's. The plan says whether a remedy would pay."""
 
 from collections.abc import Callable
-from typing import Any
+
+import pandas as pd
 
 from acb.agents import AGENTS, version_number
 from acb.agents.record import Bug
-from acb.diagnosis.arrays import Arrays, first_of, for_each
+from acb.diagnosis.chain import first_true
 from acb.providers import HOUR
 
 CHANGES = ["prefix_changed", "history_rewritten"]
-LOOKS_LIKE: dict[str, Callable[[Arrays], Any]] = {
-    "changed_at_resume": lambda s: (
-        s.cause.isin(CHANGES) & s.event.isin(["resume", "upgrade"]) & (s.rule != "gateway")
+
+# The losses that each kind of bug makes. A bug in an agent's record names its kind in `looks_like`.
+LOOKS_LIKE: dict[str, Callable[[pd.DataFrame], pd.Series]] = {
+    "changed_at_resume": lambda rows: (
+        rows.cause.isin(CHANGES) & rows.event.isin(["resume", "upgrade"]) & (rows.rule != "gateway")
     ),
-    "changed_unasked": lambda s: (
-        (s.cause == "prefix_changed") & ~s.named_event & (s.rule != "gateway")
+    "changed_unasked": lambda rows: (
+        (rows.cause == "prefix_changed") & ~rows.named_event & (rows.rule != "gateway")
     ),
-    "unreliable": lambda s: s.rule.isin(["never_cached", "gateway", "flaky"]),
-    "expired_early": lambda s: (
-        (s.cause == "expired") & (s.held_for < HOUR) & (s.gap <= HOUR) & ~s.subagent
+    "unreliable": lambda rows: rows.rule.isin(["never_cached", "gateway", "flaky"]),
+    "expired_early": lambda rows: (
+        (rows.cause == "expired") & (rows.held_for < HOUR) & (rows.gap <= HOUR) & ~rows.subagent
     ),
 }
 
 
-def newest_version(s: Arrays, source: str) -> tuple[int, ...]:
-    """What the user runs now, as far as the history shows."""
-    return max(map(version_number, s.version[s.source == source].unique().dropna()), default=())
+def newest_version(rows: pd.DataFrame, source: str) -> tuple[int, ...]:
+    """The version of this agent that the user runs now, as far as the history shows."""
+    versions = rows.version[rows.source == source].dropna().unique()
+    return max(map(version_number, versions), default=())
 
 
-def _fits(s: Arrays, bug: Bug) -> Any:
-    """The losses of a version with this bug that look like it."""
-    since, fixed = version_number(bug.since), version_number(bug.fixed)
-    return LOOKS_LIKE[bug.looks_like](s) & for_each(
-        s.version, lambda used: since <= version_number(used) < fixed
-    )
+def known_bugs(rows: pd.DataFrame) -> pd.DataFrame:
+    """The agents' known cache bugs that these losses look like.
+
+    bug       The name of the first bug of this request's version that fits the loss, or "".
+    bug_open  The user's newest version still has that bug.
+    """
+    fits = {}
+    still_open = []
+    for agent in AGENTS.values():
+        for bug in agent.bugs:
+            fits[bug.name] = (rows.source == agent.source) & _fits(rows, bug)
+            if newest_version(rows, agent.source) < version_number(bug.fixed):
+                still_open.append(bug.name)
+    first = first_true(fits)
+    return pd.DataFrame({"bug": first, "bug_open": first.isin(still_open)})
 
 
-def _mends(s: Arrays) -> Any:
-    """What mends a loss, where the remedy for its cause does not. Each name has a sentence. The
-    first one wins."""
-    is_past = (s.bug != "") & ~s.bug_open  # the user has upgraded since
-    gateway = ((s.rule == "gateway") & ~is_past) | ((s.rule == "split_cache") & s.gateway)
-    reads_nothing = (gateway | ((s.rule == "never_cached") & s.translated)) & (s.read == 0)
-    return first_of(
+def _fits(rows: pd.DataFrame, bug: Bug) -> pd.Series:
+    """The losses that look like this bug, in the versions that have it."""
+    affected = [
+        version
+        for version in rows.version.dropna().unique()
+        if version_number(bug.since) <= version_number(version) < version_number(bug.fixed)
+    ]
+    return rows.version.isin(affected) & LOOKS_LIKE[bug.looks_like](rows)
+
+
+def blame(rows: pd.DataFrame) -> pd.DataFrame:
+    """Who can do something about each loss.
+
+    mend       What mends the loss, where the usual remedy for its cause does not. Else "".
+    own_doing  It comes from what the user did or chose. A gateway or an old version counts too.
+    at_random  The provider may be named for it.
+    """
+    mend = _mends(rows)
+    own_prompt = rows.cause.isin(CHANGES) & ~rows.self_built & (rows.rule != "results_cleared")
+    by_hand = rows.rule.isin(["switched", "went_back"]) & ~rows.subagent
+    return pd.DataFrame(
         {
-            "billing_header": reads_nothing & (s.bug == "base_url") & s.bug_open,
-            "gateway_upgrade": (s.rule == "gateway") & s.bug_open,
-            "unseen_gateway": gateway & ~s.gateway,
-            "gateway": gateway,
-            "key_pool": s.rule == "split_cache",
-            # Of the known bugs, only this one leaves a trace that is its own.
-            "upgrade": (s.bug == "resume") & s.bug_open & (s.rule != "went_back"),
+            "mend": mend,
+            "own_doing": own_prompt | by_hand | (rows.cause == "caching_off") | (mend != ""),
+            "at_random": rows.rule.isin(["flaky", "prompt_kept"]),
         }
     )
 
 
-def _own_doing(s: Arrays) -> Any:
-    """Losses that come from something that this user did or chose: a gateway and an old version
-    too."""
-    own_prompt = s.cause.isin(CHANGES) & ~s.self_built & (s.rule != "results_cleared")
-    by_hand = s.rule.isin(["switched", "went_back"]) & ~s.subagent
-    return own_prompt | by_hand | (s.cause == "caching_off") | (s.mend != "")
-
-
-def add_blame(s: Arrays) -> None:
-    """Give each loss the first known `bug` that it looks like, whether the user's newest version
-    still has that (`bug_open`), its `mend` and `own_doing`. `at_random` marks the losses for which
-    the provider may be named."""
-    bugs = [(agent.source, bug) for agent in AGENTS.values() for bug in agent.bugs]
-    newest = {
-        agent.source: newest_version(s, agent.source) for agent in AGENTS.values() if agent.bugs
-    }
-    still_open = [bug.name for source, bug in bugs if newest[source] < version_number(bug.fixed)]
-    first = first_of({bug.name: (s.source == source) & _fits(s, bug) for source, bug in bugs})
-    s.add(bug=first, bug_open=first.isin(still_open))
-    s.add(mend=_mends(s))
-    s.add(own_doing=_own_doing(s), at_random=s.rule.isin(["flaky", "prompt_kept"]))
+def _mends(rows: pd.DataFrame) -> pd.Series:
+    """The name of the first mend that fits."""
+    upgraded_since = (rows.bug != "") & ~rows.bug_open
+    by_gateway = rows.rule == "gateway"
+    split_cache = rows.rule == "split_cache"
+    gateways_fault = (by_gateway & ~upgraded_since) | (split_cache & rows.gateway)
+    lost_in_translation = (rows.rule == "never_cached") & rows.translated
+    reads_nothing = (gateways_fault | lost_in_translation) & (rows.read == 0)
+    return first_true(
+        {
+            "billing_header": reads_nothing & (rows.bug == "base_url") & rows.bug_open,
+            "gateway_upgrade": by_gateway & rows.bug_open,
+            "unseen_gateway": gateways_fault & ~rows.gateway,
+            "gateway": gateways_fault,
+            "key_pool": split_cache,
+            # Of the known bugs, only this one leaves a trace that nothing else leaves.
+            "upgrade": (rows.bug == "resume") & rows.bug_open & (rows.rule != "went_back"),
+        }
+    )

@@ -1,96 +1,63 @@
-"""The diagnosed frame: each request with its signs, its cause, its trigger and its costs."""
+"""The diagnosed frame: each request with its signs, its cause, its trigger and its costs.
+
+`diagnose` lists the steps. Each takes the rows so far and returns a few new columns, which its
+docstring explains.
+"""
 
 from collections.abc import Callable
 from dataclasses import fields
 from functools import cached_property
-from typing import Any, Self, TypeVar, cast
+from typing import Self, TypeVar, cast
 
-import numpy as np
 import pandas as pd
 
 from acb.account import FRAMES, READ_ORDER, Account, as_read
-from acb.diagnosis.arrays import Arrays, Columns, as_text, for_each, or_zero
-from acb.diagnosis.blame import add_blame
-from acb.diagnosis.chain import between, linked, losses, places, roles
-from acb.diagnosis.patterns import add_patterns
-from acb.diagnosis.prices import costs, prices
+from acb.diagnosis.arrays import Arrays
+from acb.diagnosis.blame import blame, known_bugs
+from acb.diagnosis.chain import between, linked, losses
+from acb.diagnosis.outcome import costs, uncached_tokens
+from acb.diagnosis.patterns import patterns
+from acb.diagnosis.prices import prices
+from acb.diagnosis.roles import conversations_served, roles
 from acb.diagnosis.rules import first_rules
+from acb.diagnosis.stops import chat_starts, read_stops
 from acb.diagnosis.terms import cache_terms, expiry, rounding
 from acb.words import problem
 
 Result = TypeVar("Result")
-WHOLE_NUMBERS = ("number", "session", "lost_tokens", "new_tokens", "cold_tokens")
 
 
-def _conversations(s: Arrays, chats: pd.DataFrame) -> Columns:
-    """The `number` of the conversation that each request serves, and the `session`: that of a
-    subagent's main chat."""
-    columns = ["conversation_id", "number", "subagent", "session_id", "parent_id"]
-    rows = list(zip(*(chats[name].tolist() for name in columns), strict=True))
-    numbers = {name: number for name, number, *_ in rows}
-    main_chats = {
-        key: name for name, _, subagent, key, _ in reversed(rows) if not subagent and pd.notna(key)
-    }
-    parents: dict[str, Any] = {
-        name: up if up in numbers else main_chats.get(key)
-        for name, _, subagent, key, up in rows
-        if subagent
-    }
+def diagnose(account: Account) -> pd.DataFrame:
+    """The requests of a whole history, with the columns that each step adds."""
+    settings = account.settings
+    rows = linked(account.requests)
 
-    def facts(name: str) -> tuple[float, float, bool]:
-        main, seen = name, set()
-        while parents.get(main) is not None and main not in seen:
-            seen.add(main)
-            main = parents[main]
-        return numbers.get(name, np.nan), numbers.get(main, np.nan), name in parents
+    # What each request was, and on which terms it was cached.
+    rows = _add(rows, roles(rows))
+    rows = _add(rows, conversations_served(rows, account.conversations))
+    rows = _add(rows, cache_terms(rows, account))
+    rows = _add(rows, prices(rows, account))
+    rows = _add(rows, rounding(rows, settings))
 
-    own, served = for_each(s.conversation_id, facts).T, for_each(s.for_conversation, facts).T
-    number, session, subagent = np.where(s.conversation_id.isna(), served, own)
-    return {"number": number, "session": session, "subagent": subagent > 0}
+    # The signs: what it lost, and what the log shows around that loss.
+    rows = _add(rows, between(rows))
+    rows = _add(rows, losses(rows, settings.big_loss))
+    rows = _add(rows, chat_starts(rows))
+    rows = _add(rows, read_stops(rows))
+    rows = _add(rows, expiry(rows, settings))
+    rows = _add(rows, patterns(rows))
 
-
-def _outcome(s: Arrays) -> Columns:
-    """The uncached tokens, split three ways, and what the log shows of the loss."""
-    uncached = np.where(s.cause == "unknown", np.nan, s.prompt_tokens - s.read)
-    is_cold, trigger = s.cause.isin(["cold_start", "side_request"]), s.event.copy()
-    cold, lost = (
-        uncached * is_cold,
-        np.where(np.isnan(uncached), np.nan, or_zero(s.lost) * ~is_cold),
-    )
-    trigger[~(s.compared & (s.lost > 0))] = ""
-    return {
-        "lost_tokens": lost,
-        "new_tokens": uncached - cold - lost,
-        "cold_tokens": cold,
-        "trigger": trigger,
-        "cause_stated": np.asarray(s.cause) == np.asarray(s.stated),
-        "gap_seconds": s.gap,
-    }
+    # The cause, whose doing it was, and what it cost.
+    rows = _add(rows, first_rules(rows))
+    rows = _add(rows, known_bugs(rows))
+    rows = _add(rows, blame(rows))
+    rows = _add(rows, uncached_tokens(rows))
+    return _add(rows, costs(rows, settings))
 
 
-@np.errstate(divide="ignore", invalid="ignore")  # a share of nothing is missing
-def _diagnose(account: Account) -> Arrays:
-    """Each step reads the columns that those before it add."""
-    if (
-        whole := account.whole()
-    ) is not account:  # a request keeps the one before it, whatever is left out
-        return diagnosed_arrays(whole)[whole.requests.index.get_indexer(account.requests.index)]
-    s, settings = linked(account.requests), account.settings
-    s.add(
-        **roles(s),
-        **_conversations(s, account.conversations),
-        **cache_terms(s, account),
-        **prices(s, account),
-    )
-    s.add(rounding=rounding(s, settings), **between(s))
-    s.add(**losses(s, settings.big_loss))
-    s.add(**places(s))
-    s.add(**expiry(s, settings))
-    add_patterns(s)
-    s.add(**first_rules(s))
-    add_blame(s)
-    s.add(**_outcome(s))
-    return s.add(**costs(s, settings))
+def _add(rows: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
+    """The rows with the new columns, which replace any of the same name."""
+    return pd.concat([rows.drop(columns=new.columns, errors="ignore"), new], axis="columns")
 
 
 class Diagnosed(Account):
@@ -102,8 +69,10 @@ class Diagnosed(Account):
 
     @classmethod
     def of(cls, account: Account) -> Self:
-        """A copy with its rows in the order in which they were read. One that is such a copy is
-        returned as it is."""
+        """A working copy, with its rows in the order in which they were read.
+
+        An account that is already such a copy is returned as it is.
+        """
         if isinstance(account, cls):
             return account
         if not isinstance(account, Account):
@@ -112,20 +81,34 @@ class Diagnosed(Account):
                 "acb.load(path).",
                 kind=type(account).__name__,
             )
-        own = {field.name: getattr(account, field.name) for field in fields(Account)}
-        frames = {
-            name: as_read(own[name]).drop(columns=READ_ORDER, errors="ignore") for name in FRAMES
-        }
-        whole = cls.of(account.whole()) if account._whole else None
-        own |= frames | {"_whole": whole}
-        return cls(**own)
+        values = {field.name: getattr(account, field.name) for field in fields(Account)}
+        for name in FRAMES:
+            values[name] = as_read(values[name]).drop(columns=READ_ORDER, errors="ignore")
+        if account._whole:
+            values["_whole"] = cls.of(account.whole())
+        return cls(**values)
 
     def whole(self) -> Self:
         return cast(Self, self._whole or self)
 
     @cached_property
     def diagnosis(self) -> pd.DataFrame:
-        return _frame(self)
+        whole = self.whole()
+        if whole is self:
+            return diagnose(self)
+        # A request is compared with the one before it, even if dates or `where` leave that one out.
+        return whole.diagnosis.loc[self.requests.index]
+
+
+def diagnosed(account: Account) -> pd.DataFrame:
+    """The account's requests, with all that the diagnosis knows about each."""
+    return Diagnosed.of(account).diagnosis.copy(deep=False)
+
+
+def reported(account: Account) -> pd.DataFrame:
+    """The diagnosed requests without the app's own estimates, which count in no rate or cost."""
+    rows = diagnosed(account)
+    return rows[~rows.estimated]
 
 
 def remember(account: Account, compute: Callable[[Account], Result]) -> Result:
@@ -136,40 +119,10 @@ def remember(account: Account, compute: Callable[[Account], Result]) -> Result:
     return cast(Result, memory[compute])
 
 
+def _as_arrays(account: Account) -> Arrays:
+    return Arrays(diagnosed(account))
+
+
 def diagnosed_arrays(account: Account) -> Arrays:
-    """The columns of `diagnosed`. They are shared, so never change them. `place` is a row's in the
-    whole history."""
-    return remember(account, _diagnose)
-
-
-def _for_frame(name: str, column: Any) -> Any:
-    if isinstance(column, pd.Categorical):
-        return as_text(column)
-    return pd.array(column, "Int64") if name in WHOLE_NUMBERS else column
-
-
-def _frame(account: Account) -> pd.DataFrame:
-    if (whole := account.whole()) is not account:
-        return diagnosed(whole).loc[account.requests.index]
-    added = {
-        name: _for_frame(name, column) for name, column in diagnosed_arrays(account).added.items()
-    }
-    own = account.requests.drop(columns=list(added), errors="ignore")
-    return pd.concat([own, pd.DataFrame(added, own.index)], axis=1)
-
-
-def diagnosed(account: Account) -> pd.DataFrame:
-    """All that is known about each request: `misses`, the signs, and weights that stand in for
-    unknown prices."""
-    return Diagnosed.of(account).diagnosis.copy(deep=False)
-
-
-def _reported(account: Account) -> pd.DataFrame:
-    rows = diagnosed(account)
-    return rows[~rows.estimated] if rows.estimated.any() else rows
-
-
-def reported(account: Account) -> pd.DataFrame:
-    """The diagnosed requests without the app's own estimates, which count in no rate and no
-    cost."""
-    return _reported(account)
+    """The columns of `diagnosed`. They are shared, so never change them."""
+    return remember(account, _as_arrays)

@@ -1,249 +1,181 @@
 """The signs that take several requests to see.
 
-A floor is a number of cached tokens at which several reads stop.
+A floor is a number of cached tokens at which several reads stop. A `chain` here is a frame in which
+each chat's requests stand together, in their order.
 """
 
-from math import comb
-from typing import Any
-
-import numpy as np
 import pandas as pd
 
-from acb.diagnosis.arrays import Arrays, Columns, Ints, codes, total, within
-from acb.diagnosis.chain import NEAR_TOKENS
-from acb.diagnosis.terms import CLEAR_Z
-
-PATTERN = 3  # losses that make a pattern, where the provider seldom misses
-BY_CHANCE = (
-    0.005  # a pattern that the provider's own misses would make more often than this is none
+from acb.diagnosis.chance import (
+    FLAKY_RATE,
+    FLOOR_TOKENS,
+    NEARLY_ALL,
+    PATTERN,
+    chance,
+    floors,
+    too_many_for_chance,
 )
-FLOOR_TOKENS = 64  # reads this close stop at one floor
-ALIKE_SHARE = 0.25  # losses within this share of the usual one are alike
-WITHIN_TURNS, WITHIN_REQUESTS, WITHIN_DAYS = 8, 5, 7  # losses further apart are no pattern
-SLIDING_SHARE = (
-    0.3  # a sliding window's prompt levels off, so it shrinks about as often as it grows
-)
-LONG_RUN = 5  # so many losses in a row are not the provider's luck
-NEARLY_ALL = 0.8
-FLAKY_RATE, FLAKY_SAMPLE = (
-    0.05,
-    20,
-)  # a flaky provider misses this share of undisturbed requests, of at least so many
+from acb.diagnosis.stops import NEAR_TOKENS
+
+# Losses within this share of the usual one are alike.
+ALIKE_SHARE = 0.25
+# Losses that are further apart than this are no pattern.
+WITHIN_TURNS = 8
+WITHIN_REQUESTS = 5
+WITHIN_DAYS = 7
+# A sliding window's prompt levels off, so at least this share of its losses come as it shrinks.
+SLIDING_SHARE = 0.3
+# So many losses in a row are not the provider's luck.
+LONG_RUN = 5
 
 
-def _steady_setback(starts: Arrays, group: Ints) -> Any:
-    """Most turns of the group are set back alike, and that varies less than the place where their
-    reads stop.
+def patterns(rows: pd.DataFrame) -> pd.DataFrame:
+    """Patterns among the losses that nothing plainer explains, beside the columns of `chance`.
 
-    The setback is measured both as the tokens lost, and from the start of the turn before.
+    moving_tail     Turns open by losing the end of the prompt, while the read moves on.
+    at_floor        Big losses come back to this floor too often for chance.
+    every_request   They do so in a long unbroken run, or all through the chat.
+    every_turn      Nearly every turn in this cache opens with a big loss.
+    sliding_window  The losses are at a floor, under a prompt that keeps shrinking and growing.
+    split_cache     Nearly every request reads what was sent a few requests ago.
     """
-    values = np.where(starts.lost > 0, [starts.read, starts.lost, starts.behind_turn], np.nan).T
-    usual = within("median", values, group)
-    distance = np.abs(values - usual)
-    spread = within("median", distance, group)
-    alike = (distance <= np.maximum(ALIKE_SHARE * usual, NEAR_TOKENS)) & (spread < spread[:, :1])
-    least = np.maximum(PATTERN, total(None, group) // 2 + 1)
-    return np.any([fits & (total(fits, group) >= least) for fits in alike.T], axis=0)
+    has_reason = (rows.stated != "") | rows.switched | rows.outlived | rows.never_cached
+    explained = (rows.lost > 0) & has_reason
+    chain = rows[rows.compared & ~explained].sort_values("chat", kind="stable")
+    chain = chain.assign(**_runs(chain))
 
+    moving_tail = _moving_tail(chain[chain.opens_turn]).reindex(chain.index, fill_value=False)
+    luck = chance(rows, chain[~moving_tail & ~chain.unstored_tail & ~chain.too_soon])
+    chain_luck = luck.loc[chain.index]
 
-def _moving_tail(starts: Arrays) -> Any:
-    """Turn openings that lose the end of the prompt, while what they read moves on with the
-    conversation."""
-    # Agents that drop a finished turn's thinking read up to that turn's start, however little else
-    # they lose.
-    starts.add(behind_turn=starts.last_turn_prompt - starts.read)
-    step = np.maximum(starts.rounding, NEAR_TOKENS)  # a read is rounded down
-    at_turn = (
-        (starts.lost > 0) & (starts.behind_turn >= -NEAR_TOKENS) & (starts.behind_turn <= step)
+    big_loss = chain.big_loss & ~chain.dropped_reasoning
+    suspect = big_loss & ~moving_tail & (chain.unbroken | ~chain_luck.looks_random)
+    at_floor = _at_floor(chain, suspect, chain_luck.sure_rate)
+
+    found = pd.DataFrame(
+        {
+            "moving_tail": moving_tail,
+            "at_floor": at_floor,
+            "every_request": at_floor & chain.unbroken,
+            "every_turn": _nearly_all(big_loss, chain.opens_turn & chain.has_turns, chain.cache),
+            "sliding_window": _sliding_window(chain, at_floor),
+            "split_cache": _split_cache(chain),
+        }
     )
-    found = at_turn & (starts.read > starts.first_prompt + NEAR_TOKENS)
-    found &= found.sum() >= PATTERN
-    return (
-        found | _steady_setback(starts, starts.chat) | _steady_setback(starts, starts.chat * 0)
-    )  # or across chats
+    return luck.join(found.reindex(rows.index, fill_value=False))
 
 
-def _floors(chain: Arrays, among: Any) -> Ints:
-    """A number from 1 for each place at which the reads `among` those of one cache stop. The others
-    have 0."""
-    order = np.flatnonzero(among)[np.lexsort((chain.read[among], chain.cache[among]))]
-    is_next = (np.diff(chain.read[order], prepend=0) > FLOOR_TOKENS) | (
-        np.diff(chain.cache[order], prepend=-1) != 0
-    )
-    floors = np.zeros(len(among), np.int64)
-    floors[order] = is_next.cumsum()
-    return floors
+def _runs(chain: pd.DataFrame) -> dict[str, pd.Series]:
+    """Big losses in a row.
 
-
-def _most(fits: Any, among: Any, cache: Ints) -> Any:
-    """The rows `among` that fit, in the caches where nearly all of them do, and a long run's
-    worth."""
-    count = total(fits & among, cache)
-    return fits & among & (count >= LONG_RUN) & (count >= NEARLY_ALL * total(among, cache))
-
-
-def _split_cache(chain: Arrays) -> Any:
-    """Keys or accounts that take turns have a cache each, so a request reads what was sent a few
-    requests ago."""
-    went_back = (chain.requests_back > 0) & (chain.read_moved > 0) & ~chain.unstored_tail
-    behind = _most(went_back, chain.read > 0, chain.cache)
-    # An agent that rebuilds the end of its prompt looks the same, but only as turns open, and by a
-    # steady amount.
-    unsteady = np.abs(np.diff(np.where(behind, chain.lost, np.nan), prepend=np.nan)) > NEAR_TOKENS
-    return (total(behind & (~chain.opens_turn | unsteady), chain.cache) >= PATTERN) & ~chain.shrank
-
-
-def _runs(chain: Arrays) -> Columns:
-    """The big losses in a row: `in_run` for a few at one floor, and `unbroken` for a long run or a
-    whole chat."""
-    follows_loss = np.roll(chain.big_loss, 1) & (np.diff(chain.chat, prepend=-1) == 0)
-
-    def length(continues: Any) -> Any:
-        return total(None, np.cumsum(~(chain.big_loss & continues))) * chain.big_loss
-
-    anywhere = length(follows_loss)
-    whole_chat = (anywhere == total(None, chain.chat)) & (anywhere >= PATTERN)
+    follows_loss  The chat's row above had a big loss.
+    in_run        This is one of a few big losses in a row at one floor.
+    unbroken      This is one of a long run of big losses, or the chat has nothing else.
+    """
+    follows_loss = chain.big_loss.groupby(chain.chat).shift(fill_value=False)
+    same_floor = chain.read_moved.abs() <= FLOOR_TOKENS
+    length = _run_length(chain.big_loss, follows_loss)
+    whole_chat = (length >= PATTERN) & (length == chain.groupby("chat").chat.transform("size"))
     return {
         "follows_loss": follows_loss,
-        "in_run": length(follows_loss & (np.abs(chain.read_moved) <= FLOOR_TOKENS)) >= PATTERN,
-        "unbroken": (anywhere >= LONG_RUN) | whole_chat,
+        "in_run": _run_length(chain.big_loss, follows_loss & same_floor) >= PATTERN,
+        "unbroken": (length >= LONG_RUN) | whole_chat,
     }
 
 
-def _goes_with(missed: Any, values: Any) -> bool:
-    """Whether misses have higher values than hits, nearly always or clearly more often than by
-    chance.
-
-    This is the Mann-Whitney test: `higher` is the share of the pairs of a miss and a hit in which
-    the miss is higher.
-    """
-    misses, hits = missed.sum(), (~missed).sum()
-    if misses < PATTERN or not hits:
-        return False
-    ranks = pd.Series(values).rank().to_numpy()
-    higher = (ranks[missed].mean() - (misses + 1) / 2) / hits
-    error = ranks.std() / (misses * hits * (len(ranks) - 1)) ** 0.5
-    return bool(higher > NEARLY_ALL or higher - 1 / 2 > CLEAR_Z * error)
+def _run_length(is_loss: pd.Series, continues: pd.Series) -> pd.Series:
+    """The length of the run that each loss is in. Other rows get 0."""
+    run = (~(is_loss & continues)).cumsum()
+    return is_loss.groupby(run).transform("sum")
 
 
-def _by_chance(chain: Arrays) -> tuple[int, int, Ints]:
-    """For one cache: how many undisturbed requests missed, how many there are, and the big losses
-    that look random.
+def _moving_tail(openings: pd.DataFrame) -> pd.Series:
+    """Turn openings that lose the end of the prompt, while their reads move on with the chat."""
+    behind_turn = openings.last_turn_prompt - openings.read
 
-    A provider's own misses know nothing of events, of the pause before, or of the last miss. Where
-    the losses go with one of these, only the requests without it are left to show the provider's
-    rate. Events have losses of their own, but misses that go with the pause or with each other show
-    that none of them is plain luck.
-    """
-    missed, gap, follows_loss = chain.big_loss, chain.gap, chain.follows_loss
-    disturbed = (chain.opens_turn & chain.has_turns) | chain.named_event | chain.shrank
-    left = ~disturbed if _goes_with(missed, disturbed) else np.ones_like(missed)
-    if with_gap := _goes_with(missed[left], gap[left]):
-        left &= gap <= np.median(gap[left & ~missed])
-    if in_bursts := _goes_with(missed[left], follows_loss[left]):
-        left &= ~follows_loss
-    if not chain.has_turns.all():
-        # Turn openings that the source does not mark show as misses that keep apart, or mostly
-        # share a floor above 0.
-        if _goes_with(missed[left], ~follows_loss[left]):
-            left &= follows_loss
-        floors = _floors(chain, missed & ~chain.has_turns & (chain.read > 0))
-        left &= total(floors > 0, floors) <= missed.sum() / 2
-    quiet = left & ~disturbed & ~chain.unbroken
-    # A short run at one floor can be the provider's luck only if it also misses outside such runs.
-    if missed[outside := quiet & ~chain.in_run].sum() < PATTERN:
-        quiet = outside
-    return (
-        missed[quiet].sum(),
-        quiet.sum(),
-        chain.place[missed & left & (not with_gap and not in_bursts)],
+    # Agents that drop a finished turn's thinking read up to that turn's start, rounded down.
+    at_last_turn = behind_turn.between(-NEAR_TOKENS, openings.rounding.clip(lower=NEAR_TOKENS))
+    past_first_prompt = openings.read > openings.first_prompt + NEAR_TOKENS
+    found = (openings.lost > 0) & at_last_turn & past_first_prompt
+    found &= found.sum() >= PATTERN
+
+    # Other agents are set back by a steady amount, in one chat or across all of them.
+    all_chats = pd.Series(0, openings.index)
+    for group in (openings.chat, all_chats):
+        for setback in (openings.lost, behind_turn):
+            found |= _is_steady(openings, setback, group)
+    return found
+
+
+def _is_steady(openings: pd.DataFrame, setback: pd.Series, group: pd.Series) -> pd.Series:
+    """Most of the group's turns are set back alike, and by an amount steadier than their reads."""
+    tokens = pd.DataFrame({"setback": setback, "read": openings.read}).where(openings.lost > 0)
+    usual = tokens.groupby(group).transform("median")
+    distance = (tokens - usual).abs()
+    spread = distance.groupby(group).transform("median")
+
+    is_near = distance.setback <= (ALIKE_SHARE * usual.setback).clip(lower=NEAR_TOKENS)
+    alike = is_near & (spread.setback < spread.read)
+    count = alike.groupby(group).transform("sum")
+    turns = alike.groupby(group).transform("size")
+    return alike & (count >= PATTERN) & (count > turns / 2)
+
+
+def _at_floor(chain: pd.DataFrame, suspect: pd.Series, sure_rate: pd.Series) -> pd.Series:
+    """The suspect losses that keep reading the same amount."""
+    floor = floors(chain, suspect)
+    stops = chain[["cache", "days", "opens_turn"]].assign(floor=floor, sure_rate=sure_rate)
+
+    found = pd.Series(False, chain.index)
+    for cache in chain.cache[suspect].unique():
+        own = stops[stops.cache == cache]
+        rate = own.sure_rate.iloc[0]
+        found.loc[_recurring(own, WITHIN_REQUESTS, rate)] = True
+        found.loc[_recurring(own[own.opens_turn], WITHIN_TURNS, rate)] = True
+
+    # A sound provider's miss may read nothing. But it seldom stops at the very floor that this
+    # chat has shown, so the chat's other losses at that floor count too.
+    shown = found.groupby([chain.chat, floor]).transform("any")
+    return found | (shown & (chain.read > 0) & (sure_rate < FLAKY_RATE))
+
+
+def _recurring(stops: pd.DataFrame, reach: int, chance_rate: float) -> pd.Index:
+    """The losses that come back to one floor too often for chance, within `reach` of these rows."""
+    needed = too_many_for_chance(chance_rate, reach)
+    losses = stops.assign(position=range(len(stops)))[stops.floor > 0]
+    losses = losses.sort_values("floor", kind="stable")
+
+    # Compare each loss with the last of the `needed` losses that begin with it.
+    last = losses.shift(1 - needed)
+    begins_pattern = (
+        (last.floor == losses.floor)
+        & (last.position - losses.position < reach)
+        & ((last.days - losses.days).abs() <= WITHIN_DAYS)
     )
+    in_pattern = begins_pattern.rolling(needed, min_periods=1).sum() > 0
+    return losses.index[in_pattern]
 
 
-def _chance(s: Arrays, open_cases: Arrays) -> Columns:
-    """How often each request's provider misses by chance, whether it is `flaky`, and the losses
-    that look random."""
-    misses, tries, random = np.zeros((3, len(s.cache)))
-    for cache in np.unique(open_cases.cache[open_cases.big_loss]):
-        misses[cache], tries[cache], places = _by_chance(open_cases[open_cases.cache == cache])
-        random[places] = tries[cache] >= FLAKY_SAMPLE
-    misses, rate = misses[s.cache], (misses / tries.clip(min=1))[s.cache]
-    flaky = (rate >= FLAKY_RATE) & (misses >= PATTERN)
-    # A few losses give a shaky rate, so it is taken one standard error lower.
-    sure_rate = rate * (1 - 1 / np.sqrt(misses.clip(min=1)))
-    return {
-        "chance_rate": rate,
-        "sure_rate": sure_rate,
-        "flaky": flaky,
-        "looks_random": flaky & (random > 0),
-    }
+def _nearly_all(fits: pd.Series, among: pd.Series, cache: pd.Series) -> pd.Series:
+    """The chosen rows that fit, in the caches where many of them do, and nearly all."""
+    fitting = (fits & among).groupby(cache).transform("sum")
+    chosen = among.groupby(cache).transform("sum")
+    return fits & among & (fitting >= LONG_RUN) & (fitting >= NEARLY_ALL * chosen)
 
 
-def _needed(rate: float, tries: int) -> int:
-    """How many losses in so many tries are too many for chance."""
-    chances = [
-        comb(tries, losses) * rate**losses * (1 - rate) ** (tries - losses)
-        for losses in range(tries + 1)
-    ]
-    return next(losses for losses in range(PATTERN, tries + 2) if sum(chances[losses:]) < BY_CHANCE)
+def _sliding_window(chain: pd.DataFrame, at_floor: pd.Series) -> pd.Series:
+    losses = at_floor.groupby(chain.chat).transform("sum")
+    shrinking = (at_floor & chain.shrank).groupby(chain.chat).transform("sum")
+    return at_floor & (shrinking >= PATTERN) & (shrinking / losses >= SLIDING_SHARE)
 
 
-def _recurring(chain: Arrays, reach: int, chance: float) -> Any:
-    """The places of one cache's losses that come back to one floor too often, within `reach` rows
-    of this chain."""
-    losses, needed = np.flatnonzero(chain.floor), _needed(chance, reach)
-    losses = losses[np.argsort(chain.floor[losses], kind="stable")]
-    first, last = losses[: 1 - needed], losses[needed - 1 :]
-    is_close = (last - first < reach) & (
-        np.abs(chain.days[last] - chain.days[first]) <= WITHIN_DAYS
-    )
-    starts = np.flatnonzero((chain.floor[first] == chain.floor[last]) & is_close)
-    return chain.place[losses[starts[:, None] + np.arange(needed)]]
+def _split_cache(chain: pd.DataFrame) -> pd.Series:
+    """Keys or accounts that take turns have a cache each, so each reads its own last prompt."""
+    reads_older_prompt = (chain.requests_back > 0) & (chain.read_moved > 0) & ~chain.unstored_tail
+    behind = _nearly_all(reads_older_prompt, chain.read > 0, chain.cache)
 
-
-def _at_floor(chain: Arrays, suspect: Any) -> Any:
-    """Suspect losses that keep reading the same amount."""
-    chain.add(floor=_floors(chain, suspect))
-    found = np.zeros_like(suspect)
-    for cache in np.flatnonzero(np.bincount(chain.cache, suspect) >= PATTERN):
-        own = chain[chain.cache == cache]
-        for rows, reach in (own, WITHIN_REQUESTS), (own[own.opens_turn], WITHIN_TURNS):
-            found |= np.isin(chain.place, _recurring(rows, reach, own.sure_rate[0]), kind="table")
-    # A sound provider's miss may read nothing, but seldom stops at the very floor that this
-    # conversation has shown.
-    shown = total(found, codes(chain.chat, chain.floor)) > 0
-    return found | (shown & (chain.read > 0) & (chain.sure_rate < FLAKY_RATE))
-
-
-def add_patterns(s: Arrays) -> None:
-    """The signs that take several requests to see. They are sought among those that nothing plainer
-    explains."""
-    explained = (s.lost > 0) & ((s.stated != "") | s.switched | s.outlived | s.never_cached)
-    left = np.flatnonzero(s.compared & ~explained)
-    chain = s[left[np.argsort(s.chat[left], kind="stable")]]
-    tail = np.zeros(len(left), bool)
-    tail[chain.opens_turn] = _moving_tail(chain[chain.opens_turn])
-    chain.add(**_runs(chain))
-    s.add(**_chance(s, chain[~(tail | chain.unstored_tail | chain.too_soon)]))
-    floor = _at_floor(
-        chain,
-        chain.big_loss & ~tail & ~chain.dropped_reasoning & (chain.unbroken | ~chain.looks_random),
-    )
-    shrinking = total(floor & chain.shrank, chain.chat)
-    found = {
-        "moving_tail": tail,
-        "at_floor": floor,
-        "every_request": floor & chain.unbroken,
-        "every_turn": _most(
-            chain.big_loss & ~chain.dropped_reasoning,
-            chain.opens_turn & chain.has_turns,
-            chain.cache,
-        ),
-        "sliding_window": floor
-        & (shrinking >= PATTERN)
-        & (shrinking / total(floor, chain.chat) >= SLIDING_SHARE),
-        "split_cache": _split_cache(chain),
-    }
-    s.add(
-        **{name: np.isin(s.place, chain.place[fits], kind="table") for name, fits in found.items()}
-    )
+    # An agent that rebuilds the end of its prompt looks the same, but only as turns open, and by a
+    # steady amount.
+    unsteady = chain.lost.where(behind).diff().abs() > NEAR_TOKENS
+    not_the_agent = behind & (~chain.opens_turn | unsteady)
+    return (not_the_agent.groupby(chain.cache).transform("sum") >= PATTERN) & ~chain.shrank

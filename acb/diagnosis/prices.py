@@ -1,251 +1,246 @@
-"""What requests cost. A model with no known price has no cost, never a zero.
+"""The prices of each request. A model with no known price has no cost, never a zero.
 
-Each source overrides those before it: the cost that the agent recorded, the list price, the app's
-prices, acb.toml. But prices give no cost without a cache figure, so there the recorded cost stands.
+Each of these overrides those before it: the cost that the agent recorded, the list price, the app's
+prices, and acb.toml. But prices give no cost without a cache figure, so a request that lacks one
+keeps its recorded cost.
 """
 
+import math
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from acb.account import Account
-from acb.diagnosis.arrays import Arrays, Columns, for_each, groups, or_zero
 from acb.diagnosis.terms import has_explicit_cache
-from acb.list_prices import CACHED, INPUT, LONG_WRITE, PARTS, WRITE, list_prices, per_dollar
+from acb.list_prices import PARTS, list_prices, per_dollar
 from acb.privacy import public_name
 from acb.providers import maker
 from acb.settings import Price, Settings
 
-COLUMNS, PER_REQUEST = [*PARTS, "per_request"], len(PARTS)
+COLUMNS = [*PARTS, "per_request"]
 PRICES = [f"price_{name}" for name in COLUMNS]
 MILLION = 1e6
-WRITE_FACTORS = {
-    "anthropic": (1.25, 2.0),
-    "moonshot": (1.0, 2.0),
-}  # of the input price, for five minutes and an hour
-LONG_WRITE_FACTOR = 2  # elsewhere a write fee doubles for the longer lifetime
-USUAL_OUTPUT = 4  # times the input price, where recorded costs do not show it
-# A request's column, its values, the models that it applies to, and the factor on every token
-# price.
+
+# What a write costs for five minutes and for an hour, as multiples of the input price.
+WRITE_FACTORS = {"anthropic": (1.25, 2.0), "moonshot": (1.0, 2.0)}
+# Other makers that charge for a write double that price for the longer lifetime.
+LONG_WRITE_FACTOR = 2
+# An output token costs this many input tokens, where the recorded costs do not show its price.
+USUAL_OUTPUT = 4
+
+
+class Surcharge(NamedTuple):
+    """A factor on every token price, for requests with one of these values in this column."""
+
+    column: str
+    values: list[str]
+    models: str  # a pattern
+    factor: float
+
+
 SURCHARGES = [
-    ("speed", ["fast"], r"opus-4[-.][67]", 6.0),
-    ("speed", ["fast"], r"^(?!.*opus-4[-.][67])", 2.0),
-    ("region", ["us"], r"claude", 1.1),
-    ("service_tier", ["priority", "fast"], r"gpt-5\.5", 2.5),
-    ("service_tier", ["priority", "fast"], r"gpt-(?!5\.5)|\bo[134]\b", 2.0),
-    ("service_tier", ["ultrafast"], r"gpt-6-astra|gpt-6\.1-sol", 6.0),
-    ("service_tier", ["ultrafast"], r"gpt-6\.2", 3.0),
-    ("service_tier", ["flex", "batch"], r"", 0.5),
+    Surcharge("speed", ["fast"], r"opus-4[-.][67]", 6.0),
+    Surcharge("speed", ["fast"], r"^(?!.*opus-4[-.][67])", 2.0),
+    Surcharge("region", ["us"], r"claude", 1.1),
+    Surcharge("service_tier", ["priority", "fast"], r"gpt-5\.5", 2.5),
+    Surcharge("service_tier", ["priority", "fast"], r"gpt-(?!5\.5)|\bo[134]\b", 2.0),
+    Surcharge("service_tier", ["ultrafast"], r"gpt-6-astra|gpt-6\.1-sol", 6.0),
+    Surcharge("service_tier", ["ultrafast"], r"gpt-6\.2", 3.0),
+    Surcharge("service_tier", ["flex", "batch"], r"", 0.5),
 ]
 
 
-def _complete(prices: Any, model: str, settings: Settings) -> Any:
-    """Fill in the cache prices that nobody lists."""
-    fresh, write = prices[:, INPUT], prices[:, WRITE]
-    if factors := WRITE_FACTORS.get(maker(model) or ""):
-        short, long = (factor * fresh for factor in factors)
-    else:
-        short, long = (
-            fresh,
-            np.where(write > fresh, LONG_WRITE_FACTOR * write, np.fmin(write, fresh)),
-        )
-    usual = prices.copy()
-    usual[:, CACHED], usual[:, WRITE], usual[:, LONG_WRITE] = (
-        settings.cached_price_ratio * fresh,
-        short,
-        long,
-    )
-    return np.where(np.isnan(prices), usual, prices)
-
-
-def _overlaid(prices: Any, own: Price, settings: Settings) -> Any:
-    """The user's price over the earlier one. A cache price that is left out keeps its
-    proportion."""
-    given = np.array([getattr(own, name) for name in COLUMNS], float)
-    given = given * per_dollar(settings.currency, settings) / per_dollar(own.currency, settings)
-    for leader, followers in (INPUT, [CACHED, WRITE, LONG_WRITE]), (WRITE, [LONG_WRITE]):
-        if not np.isnan(given[leader]):
-            earlier = np.where(prices[:, leader] > 0, prices[:, leader], np.nan)
-            prices[:, followers] *= (given[leader] / earlier)[:, None]
-    if not np.isnan(given).all():
-        prices[:, PER_REQUEST] = np.nan  # token prices replace an earlier price per request
-    return np.where(np.isnan(given), prices, given)
-
-
-def _own_prices(account: Account, model: str, provider: str, configuration: str) -> list[Price]:
-    """Those in the backup, then those in acb.toml."""
-    stored = {
-        (setup, host, public_name(name)): price
-        for (setup, host, name), price in account.app_prices.items()
-    }
-    in_file = [
-        price
-        for name, price in account.settings.prices.items()
-        if public_name(name).lower() == model.lower()
-    ]
-    found = (
-        stored.get(("", provider, model)),
-        stored.get((configuration, provider, model)),
-        *in_file[:1],
-    )
-    return [price for price in found if price is not None]
-
-
-def price_names(account: Account) -> tuple[list[str], list[str]]:
-    """The names of the prices in acb.toml that these requests use, and of those that match no model
-    in the history."""
-    names = {name: public_name(name).lower() for name in account.settings.prices}
-    sides = (account.requests, account.whole().requests)
-    here, anywhere = (
-        {model.lower() for model in rows.model.unique()} if names else () for rows in sides
-    )
-    return [name for name in names if names[name] in here], [
-        name for name in names if names[name] not in anywhere
-    ]
-
-
-def _surcharge(s: Arrays) -> Any:
-    factors = np.ones(len(s.model))
-    for column, values, models, factor in SURCHARGES:
-        if set(values) & set(getattr(s, column).categories):
-            applies = [model for model in s.model.categories if re.search(models, model, re.I)]
-            factors[getattr(s, column).isin(values) & s.model.isin(applies)] *= factor
-    return factors
-
-
-def _from_recorded(model: str, seq: Any, account: Account) -> Any:
-    """For these requests, PARTS in USD per million tokens that give the cost which the agent
-    recorded. Else NaN.
-
-    A request with no cost of its own gets the model's usual prices. A recorded 0 may only mean "not
-    known".
-    """
-    s = Arrays(account.whole().requests)
-    rows = s[(s.recorded_cost > 0) & (s.model == model)]
-    if not len(paid := rows.recorded_cost):
-        return np.nan
-    cached, written, output = map(
-        or_zero, (rows.cached_tokens, rows.cache_write_tokens, rows.output_tokens)
-    )
-    tokens = (
-        np.column_stack([rows.prompt_tokens - cached - written, cached, written, output]) / MILLION
-    )
-    # A request with no cache figure may have had a discount, so it teaches the prices only if no
-    # other can.
-    teaches = ~np.isnan(rows.cached_tokens) | np.isnan(rows.cached_tokens).all()
-    usual, used = (
-        np.array([1, account.settings.cached_price_ratio, 1, USUAL_OUTPUT]),
-        tokens[teaches].any(axis=0),
-    )
-    usual = usual * paid[teaches].sum() / (tokens[teaches] @ usual).sum()
-    # Costs are linear in the tokens, so enough requests give the prices back, unless they changed
-    # meanwhile.
-    fitted, _, rank, _ = np.linalg.lstsq(tokens[teaches][:, used], paid[teaches])
-    if rank == used.sum() and (fitted > 0).all():
-        usual[used] = fitted
-    exactly = pd.Series(paid / (tokens @ usual), rows.seq).reindex(seq).fillna(1)
-    return np.outer(exactly, usual[[0, 1, 2, 2, 3]])  # both kinds of write cost alike
-
-
-def _only_recorded(s: Arrays) -> Any:
-    return (s.recorded_cost > 0) & np.isnan(s.cached_tokens)
-
-
-def prices(s: Arrays, account: Account) -> Columns:
-    """Each row's price per token and per request, in the chosen currency, as `price_input` and so
-    on.
-
-    `price_recorded`: a recorded cost gave it.
-    """
-    settings, prompts = account.settings, s.prompt_tokens / np.where(np.isnan(s.calls), 1, s.calls)
-    values, recorded = np.full((len(prompts), len(COLUMNS)), np.nan), np.zeros(len(prompts), bool)
-    route = [for_each(names, str) for names in (s.model, s.provider, s.configuration)]
-    only_recorded = _only_recorded(s)
-    for at in groups(*route):
-        model, provider, configuration = (names[at[0]] for names in route)
-        found, explicit = values[at], has_explicit_cache(model, account)
-        found[:, :PER_REQUEST] = list_prices(
-            model, provider, s.time[at], prompts[at], explicit, settings
-        )
-        found = _complete(found, model, settings)
-        for own in _own_prices(account, model, provider, configuration):
-            found = _complete(_overlaid(found, own, settings), model, settings)
-        values[at] = found
-        if len(
-            unknown := at[
-                (np.isnan(found[:, INPUT]) | only_recorded[at]) & np.isnan(found[:, PER_REQUEST])
-            ]
-        ):
-            in_dollars = _from_recorded(model, s.seq[unknown], account)
-            values[unknown, :PER_REQUEST] = in_dollars * per_dollar(settings.currency, settings)
-            recorded[unknown] = ~np.isnan(values[unknown, INPUT])
-    surcharge = np.where(recorded, 1, _surcharge(s))  # a recorded cost holds it already
-    values[:, :PER_REQUEST] *= np.where(
-        np.isnan(values[:, PER_REQUEST]), surcharge / MILLION, np.nan
-    )[:, None]
-    return dict(zip(PRICES, values.T.copy(), strict=True)) | {"price_recorded": recorded}
-
-
-def _assumed(s: Arrays, settings: Settings) -> Arrays:
-    """For weighing only: unpriced and free rows get the account's mean input price, and
-    `cached_price_ratio` of it.
-
-    Where the bill goes by the request, a miss costs nothing more.
-    """
-    is_priced, by_token = s.price_input > 0, np.isnan(s.price_per_request)
-    usual = s.price_input[is_priced].mean() if is_priced.any() else 1.0
-    stand_ins = dict.fromkeys(PRICES, usual) | {"price_cached": usual * settings.cached_price_ratio}
-    known = {name: (s.price_input != 0) & ~np.isnan(getattr(s, name)) for name in PRICES}
-    return s[:].add(
-        **{
-            name: np.where(known[name], getattr(s, name), stand_ins[name]) * by_token
-            for name in PRICES
-        }
-    )
-
-
-def miss_price(s: Arrays, written: Any, for_long: Any) -> Any:
-    """The price of an uncached token, when that share of them is written, and that share of those
-    for long."""
-    write = s.price_cache_write + for_long * (s.price_cache_write_1h - s.price_cache_write)
-    return s.price_input + written * (write - s.price_input)
-
-
 def input_cost(prompt: Any, cached: Any, miss: Any, read: Any) -> Any:
-    """The one formula, for the bill and for every replay."""
+    """What prompts cost, at a `miss` and a `read` price. The bill and every replay use this."""
     return (prompt - cached) * miss + cached * read
 
 
-def costs(s: Arrays, settings: Settings) -> Columns:
-    """Each row's costs, and the price of one token missed (writes included), read and written out.
+def miss_price(rows: Any, written: Any, for_long: Any) -> Any:
+    """The price of one uncached token, for rows that have the columns of `prices`.
 
-    The weights are the same costs at prices that stand in for unknown ones.
+    `written` is the share of the uncached tokens that is written to the cache, and `for_long` is
+    the share of those that is written for the long lifetime.
     """
-    written, assumed = or_zero(s.cache_write_tokens), _assumed(s, settings)
-    output = or_zero(s.output_tokens) + s.unlogged_output_tokens
-    read = np.where(
-        _only_recorded(s), 0, s.read
-    )  # their prices are scaled to give the recorded cost with none read
-    share, for_long = (
-        written / (s.prompt_tokens - read),
-        or_zero(np.minimum(s.cache_write_1h_tokens / written, 1)),
+    long_fee = rows.price_cache_write_1h - rows.price_cache_write
+    write_price = rows.price_cache_write + for_long * long_fee
+    return rows.price_input + written * (write_price - rows.price_input)
+
+
+def prices(rows: pd.DataFrame, account: Account) -> pd.DataFrame:
+    """Each request's prices, in the chosen currency. An unknown price is NaN.
+
+    price_input           One uncached token that is not written to the cache.
+    price_cached          One token that is read from the cache.
+    price_cache_write     One token that is written for the usual lifetime.
+    price_cache_write_1h  One token that is written for the long lifetime.
+    price_output          One output token.
+    price_per_request     One request, if the bill goes by the request. Tokens then have no price.
+    price_recorded        The token prices come from a cost that the agent recorded.
+    """
+    requests = rows.reset_index(drop=True)  # the replay asks about one row at several sizes
+    route = [requests[name].fillna("") for name in ("model", "provider", "configuration")]
+    by_route = [_route_prices(own, account, *names) for names, own in requests.groupby(route)]
+    table = pd.concat(by_route).sort_index()
+
+    # A recorded cost has any surcharge in it already.
+    surcharge = _surcharge(requests).mask(table.recorded, 1)
+    per_token = (surcharge / MILLION).where(table.per_request.isna())
+    table[PARTS] = table[PARTS].mul(per_token, axis="index")
+    return table.add_prefix("price_").set_axis(rows.index)
+
+
+def _route_prices(
+    rows: pd.DataFrame, account: Account, model: str, provider: str, configuration: str
+) -> pd.DataFrame:
+    """COLUMNS, with tokens priced by the million, for the requests that went one way."""
+    settings = account.settings
+    prompts = rows.prompt_tokens / rows.calls.astype(float).fillna(1)
+    explicit_cache = has_explicit_cache(model, account)
+
+    table = list_prices(model, provider, rows.time, prompts, explicit_cache, settings)
+    table = _with_cache_prices(table.assign(per_request=math.nan), model, settings)
+    for own in _own_prices(account, model, provider, configuration):
+        table = _with_cache_prices(_overlaid(table, own, settings), model, settings)
+
+    needs_recorded = (table.input.isna() | only_recorded(rows)) & table.per_request.isna()
+    if needs_recorded.any():
+        in_dollars = _from_recorded(rows[needs_recorded], model, account)
+        table.loc[needs_recorded, PARTS] = in_dollars * per_dollar(settings.currency, settings)
+    return table.assign(recorded=needs_recorded & table.input.notna())
+
+
+def _with_cache_prices(table: pd.DataFrame, model: str, settings: Settings) -> pd.DataFrame:
+    """Fill in the cache prices that nobody lists, from the input price."""
+    factors = WRITE_FACTORS.get(maker(model) or "")
+    if factors:
+        short, long = (factor * table.input for factor in factors)
+    else:
+        short = table.cache_write.fillna(table.input)
+        long = short.mask(short > table.input, LONG_WRITE_FACTOR * short)
+    return table.assign(
+        cached=table.cached.fillna(settings.cached_price_ratio * table.input),
+        cache_write=table.cache_write.fillna(short),
+        cache_write_1h=table.cache_write_1h.fillna(long),
     )
-    miss, miss_weight = (
-        miss_price(rows, np.where(np.isnan(share), 1, share), for_long) for rows in (s, assumed)
-    )
-    sent = input_cost(s.prompt_tokens, read, miss, s.price_cached)
-    by_tokens = sent + np.where(output > 0, output * s.price_output, 0)
-    return {
-        "input_cost": sent,
-        "cost": np.where(np.isnan(by_tokens), s.price_per_request * s.calls, by_tokens),
-        "miss_price": miss,
-        "read_price": s.price_cached,
-        "output_price": s.price_output,
-        "lost_cost": s.lost_tokens * (miss - s.price_cached),
-        "input_weight": input_cost(s.prompt_tokens, s.read, miss_weight, assumed.price_cached),
-        "lost_weight": s.lost_tokens * (miss_weight - assumed.price_cached),
-        "by_request": ~np.isnan(s.price_per_request),
-        "unpriced": np.isnan(s.price_input) & np.isnan(s.price_per_request),
+
+
+def _own_prices(account: Account, model: str, provider: str, configuration: str) -> list[Price]:
+    """The user's prices for a model: the app's, then its configuration's, then acb.toml's."""
+    in_app = {
+        (setup, host, public_name(name)): price
+        for (setup, host, name), price in account.app_prices.items()
     }
+    in_file = (
+        price
+        for name, price in account.settings.prices.items()
+        if public_name(name).lower() == model.lower()
+    )
+    found = [
+        in_app.get(("", provider, model)),
+        in_app.get((configuration, provider, model)),
+        next(in_file, None),
+    ]
+    return [price for price in found if price is not None]
+
+
+def _overlaid(table: pd.DataFrame, own: Price, settings: Settings) -> pd.DataFrame:
+    """The user's price over the earlier ones."""
+    given = pd.Series({name: getattr(own, name) for name in COLUMNS}, dtype=float).dropna()
+    given = given * per_dollar(settings.currency, settings) / per_dollar(own.currency, settings)
+    if given.empty:
+        return table
+
+    # Token prices replace an earlier price per request.
+    table = table.assign(per_request=math.nan)
+    # A cache price that is left out keeps its proportion to the price that it follows.
+    followers = {
+        "input": ["cached", "cache_write", "cache_write_1h"],
+        "cache_write": ["cache_write_1h"],
+    }
+    for leader, names in followers.items():
+        if leader in given:
+            earlier = table[leader].where(table[leader] > 0)
+            table[names] = table[names].mul(given[leader] / earlier, axis="index")
+    return table.assign(**dict(given))
+
+
+def only_recorded(rows: pd.DataFrame) -> pd.Series:
+    """The requests that have a recorded cost, but no cache figure to work a cost out from."""
+    return (rows.recorded_cost > 0) & rows.cached_tokens.isna()
+
+
+def _from_recorded(rows: pd.DataFrame, model: str, account: Account) -> pd.DataFrame:
+    """PARTS, in USD per million tokens, that give each of these requests its recorded cost.
+
+    A request with no cost of its own gets the model's usual prices. If the model has no recorded
+    cost at all, the prices are NaN. A recorded 0 does not count, since it may mean "not known".
+    """
+    history = account.whole().requests
+    paid = history[(history.recorded_cost > 0) & (history.model == model)].set_index("seq")
+    if paid.empty:
+        return pd.DataFrame(math.nan, rows.index, PARTS)
+
+    cached = paid.cached_tokens.astype(float).fillna(0)
+    written = paid.cache_write_tokens.astype(float).fillna(0)
+    tokens = pd.DataFrame(
+        {
+            "input": paid.prompt_tokens - cached - written,
+            "cached": cached,
+            "cache_write": written,
+            "output": paid.output_tokens.astype(float).fillna(0),
+        }
+    )
+    millions = tokens / MILLION
+
+    # A request with no cache figure may have had a discount, so we fit to it only if we must.
+    fit_to = paid.cached_tokens.notna() | paid.cached_tokens.isna().all()
+    usual = _fitted_prices(millions[fit_to], paid.recorded_cost[fit_to], account.settings)
+
+    own_scale = paid.recorded_cost / (millions * usual).sum(axis="columns")
+    scale = rows.seq.map(own_scale).fillna(1)
+    usual["cache_write_1h"] = usual["cache_write"]
+    return pd.DataFrame({part: scale * usual[part] for part in PARTS})
+
+
+def _fitted_prices(millions: pd.DataFrame, paid: pd.Series, settings: Settings) -> pd.Series:
+    """The price of a million tokens of each kind, from what requests with these tokens cost."""
+    ratios = pd.Series(
+        {
+            "input": 1,
+            "cached": settings.cached_price_ratio,
+            "cache_write": 1,
+            "output": USUAL_OUTPUT,
+        }
+    )
+    usual: pd.Series = ratios * paid.sum() / (millions @ ratios).sum()
+
+    # A cost is linear in the tokens, so enough requests give the prices back. If they do not, as
+    # when the prices changed meanwhile, the usual ratios stand.
+    used = millions.columns[millions.any()]
+    fitted, _, rank, _ = np.linalg.lstsq(millions[used], paid)
+    if rank == len(used) and (fitted > 0).all():
+        usual[used] = fitted
+    return usual
+
+
+def _surcharge(rows: pd.DataFrame) -> pd.Series:
+    """The product of the SURCHARGES that apply to each request."""
+    factors = pd.Series(1.0, rows.index)
+    used = rows.model.unique()
+    for surcharge in SURCHARGES:
+        models = [model for model in used if re.search(surcharge.models, model, re.I)]
+        applies = rows.model.isin(models) & rows[surcharge.column].isin(surcharge.values)
+        factors = factors.mask(applies, factors * surcharge.factor)
+    return factors
+
+
+def price_names(account: Account) -> tuple[list[str], list[str]]:
+    """The prices in acb.toml that these requests use, and those for no model in the history."""
+    models = {name: public_name(name).lower() for name in account.settings.prices}
+    here = {model.lower() for model in account.requests.model.unique()}
+    anywhere = {model.lower() for model in account.whole().requests.model.unique()}
+    used = [name for name, model in models.items() if model in here]
+    unmatched = [name for name, model in models.items() if model not in anywhere]
+    return used, unmatched

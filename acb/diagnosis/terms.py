@@ -1,169 +1,215 @@
-"""The terms on which each request was cached: as documented, and as this account's own reads show
-them."""
+"""The terms on which each request was cached: for how long, and in what steps.
 
-from typing import Any
+We start from what the provider documents, and correct that by the account's own reads.
+"""
 
-import numpy as np
+import math
+
+import pandas as pd
 
 from acb.account import Account
-from acb.diagnosis.arrays import Arrays, Columns, codes, for_each, groups, or_zero, total, within
 from acb.diagnosis.chain import previous
 from acb.providers import HOUR, MINUTE, cache_rules, maker, read_step
 from acb.settings import Settings
 
+# The steps, in tokens, in which a model's reads may move. We believe in one when the read has moved
+# often enough, and most of its moves keep to that step.
 STEPS = (4096, 2048, 1024, 512, 256)
-MOVES_NEEDED, ON_STEP_SHARE = (
-    6,
-    0.8,
-)  # the reads that show a step, and how many of them must keep to it
-LAG_REQUESTS, LAG_QUANTILE, LONGEST_LAG = 50, 0.1, 128
-GAP_EDGES = (0, MINUTE, 5 * MINUTE, 10 * MINUTE, 30 * MINUTE, HOUR, 4 * HOUR, 12 * HOUR, np.inf)
-BAND_REQUESTS = 5  # fewer say nothing about a gap
-CLEAR_Z = 3  # standard errors between two rates that chance does not explain
+MOVES_NEEDED = 6
+ON_STEP_SHARE = 0.8
+
+# A model's lag is the shortfall that nine reads in ten reach. It takes many requests to see.
+LAG_REQUESTS = 50
+LAG_QUANTILE = 0.1
+LONGEST_LAG = 128
+
+# Pauses are compared in these bands of seconds. A band with too few requests says nothing.
+GAP_EDGES = (0, MINUTE, 5 * MINUTE, 10 * MINUTE, 30 * MINUTE, HOUR, 4 * HOUR, 12 * HOUR, math.inf)
+BAND_REQUESTS = 5
+
+# Chance does not explain a difference of this many standard errors.
+CLEAR_Z = 3
 
 
 def has_explicit_cache(model: str, account: Account) -> bool:
-    """Whether this is a Qwen model that reports cache writes, which its automatic cache never
-    does."""
+    """Whether this is a Qwen model that reports cache writes. Its automatic cache never does."""
     if maker(model) != "alibaba":
         return False
     rows = account.whole().requests
     return bool(rows.cache_write_tokens[rows.model == model].sum())
 
 
-def cache_terms(s: Arrays, account: Account) -> Columns:
-    """The seconds that what each row sent stays cached, the longer lifetime on offer (0 if none),
-    and the least size.
+def cache_terms(rows: pd.DataFrame, account: Account) -> pd.DataFrame:
+    """How each request's prompt was cached. The replay reads these columns too.
 
-    The lifetime belongs to the conversation's latest write, of which `long_share` was for the
-    longer one. `usual_lifetime` and `longer_lifetime` are the model's own. The replay reads these
-    columns too.
+    lifetime         The seconds for which the prompt stays cached.
+    longer           The seconds of a longer lifetime than that, if one is on offer. Else 0.
+    long_share       The share of the conversation's latest write that was for the long lifetime.
+    usual_lifetime   The model's ordinary lifetime, in seconds.
+    longer_lifetime  The model's long lifetime, in seconds, or 0 if it has none.
+    minimum          The tokens of the smallest prompt that the model caches.
+    fades            The cache is dropped bit by bit, and not at a set time.
     """
-    rules = for_each(s.model, lambda model: cache_rules(model, has_explicit_cache(model, account)))
-    usual, longer, minimum, fades = rules.T.astype(float)
-    chat, for_long = codes(s.conversation_id), or_zero(s.cache_write_1h_tokens)
-    written = np.fmax(s.cache_write_tokens, for_long)
-    long_share = for_long / np.where((s.purpose == "chat") & (written > 0), written, np.nan)
-    long_share = or_zero(within("bfill", within("ffill", long_share, chat), chat))
-    lifetime = np.where(long_share >= 1 / 2, np.where(longer > 0, longer, HOUR), usual)
+    models = rows.model.unique()
+    by_model = [cache_rules(model, has_explicit_cache(model, account)) for model in models]
+    rules = pd.DataFrame(by_model, models, dtype=float).loc[rows.model].set_axis(rows.index)
+
+    long_share = _long_share(rows)
+    long_lifetime = rules.longer_lifetime.replace(0, HOUR)
+    lifetime = rules.lifetime.mask(long_share >= 1 / 2, long_lifetime)
     if account.settings.cache_lifetime_minutes is not None:
         lifetime[:] = MINUTE * account.settings.cache_lifetime_minutes
-    return {
-        "lifetime": lifetime,
-        "longer": longer * (longer > lifetime),
-        "long_share": long_share,
-        "usual_lifetime": usual,
-        "longer_lifetime": longer,
-        "minimum": minimum,
-        "fades": fades > 0,
-    }
+
+    return pd.DataFrame(
+        {
+            "lifetime": lifetime,
+            "longer": rules.longer_lifetime.where(rules.longer_lifetime > lifetime, 0),
+            "long_share": long_share,
+            "usual_lifetime": rules.lifetime,
+            "longer_lifetime": rules.longer_lifetime,
+            "minimum": rules.minimum_tokens,
+            "fades": rules.fades.astype(bool),
+        }
+    )
 
 
-def _seen_step(read_moves: Any, prompt_moves: Any) -> int:
+def _long_share(rows: pd.DataFrame) -> pd.Series:
+    """A request that writes nothing takes its conversation's latest write, or else its next one."""
+    for_long = rows.cache_write_1h_tokens.astype(float).fillna(0)
+    written = rows.cache_write_tokens.astype(float).fillna(0).clip(lower=for_long)
+    share = for_long / written.where((rows.purpose == "chat") & (written > 0))
+    chats = share.groupby(rows.conversation_id, dropna=False)
+    return chats.ffill().fillna(chats.bfill()).fillna(0)
+
+
+def rounding(rows: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+    """How far a read may fall short without being a loss.
+
+    rounding  In tokens: the model's step and its lag, and at least `rounding_tokens`. If the user
+              has set `rounding_tokens`, just that.
+    """
+    least = settings.rounding_tokens
+    if settings.is_set("rounding_tokens"):
+        return pd.DataFrame({"rounding": least}, rows.index)
+
+    read_before = previous(rows, rows.read)
+    prompt_before = previous(rows, rows.prompt_tokens)
+    moves = pd.DataFrame(
+        {
+            "model": rows.model,
+            "read": rows.read - read_before,
+            "prompt": rows.prompt_tokens - prompt_before,
+            "shortfall": prompt_before - rows.read,
+        }
+    )
+    moves = moves[(read_before > 0) & rows.read.notna()]
+
+    by_model = {}
+    for model in rows.model.unique():
+        own = moves[moves.model == model]
+        step = read_step(model) or _seen_step(own[own.read > 0])
+        by_model[model] = max(step + _seen_lag(own.shortfall), least) if step else least
+
+    # A step that is larger than the prompt must not hide a full miss.
+    return pd.DataFrame({"rounding": rows.model.map(by_model).mask(rows.read == 0, least)})
+
+
+def _seen_step(moves: pd.DataFrame) -> int:
     """The largest step that the reads keep to, although the prompts do not. 0 if there is none."""
-    for step in STEPS if len(read_moves) >= MOVES_NEEDED else ():
-        if (
-            (read_moves.astype(int) % step == 0).mean()
-            >= ON_STEP_SHARE
-            > (prompt_moves % step == 0).mean()
-        ):
+    if len(moves) < MOVES_NEEDED:
+        return 0
+    for step in STEPS:
+        reads_keep_to_it = (moves.read % step == 0).mean() >= ON_STEP_SHARE
+        prompts_keep_to_it = (moves.prompt % step == 0).mean() >= ON_STEP_SHARE
+        if reads_keep_to_it and not prompts_keep_to_it:
             return step
     return 0
 
 
-def _seen_lag(shortfalls: Any) -> int:
-    """Some models leave a prompt's last few tokens out before they round, so that hardly any read
-    comes closer."""
-    return (
-        int(np.quantile(shortfalls, LAG_QUANTILE).clip(0, LONGEST_LAG))
-        if len(shortfalls) >= LAG_REQUESTS
-        else 0
-    )
+def _seen_lag(shortfalls: pd.Series) -> int:
+    """Some models leave out a prompt's last few tokens before they round down. This is how many."""
+    if len(shortfalls) < LAG_REQUESTS:
+        return 0
+    lag = int(shortfalls.quantile(LAG_QUANTILE))
+    return min(max(lag, 0), LONGEST_LAG)
 
 
-def rounding(s: Arrays, settings: Settings) -> Any:
-    """The shortfall that is no loss: the user's own figure, else the model's step, and at least the
-    default."""
-    read_before, prompt_before = previous(s, s.read), previous(s, s.prompt_tokens)
-
-    def of_model(model: str) -> int:
-        own = (s.model == model) & (read_before > 0) & ~np.isnan(s.read)
-        moved = own & (s.read > read_before)
-        step = read_step(model) or _seen_step(
-            (s.read - read_before)[moved], (s.prompt_tokens - prompt_before)[moved]
-        )
-        return max(
-            step and step + _seen_lag((prompt_before - s.read)[own]), settings.rounding_tokens
-        )
-
-    # A step larger than the prompt must not hide a full miss.
-    as_given = (s.read == 0) | settings.is_set("rounding_tokens")
-    return np.where(as_given, settings.rounding_tokens, for_each(s.model, of_model))
+def gap_bands(gaps: pd.Series) -> pd.Series:
+    """The band of each gap, from 0. Band n holds the gaps above GAP_EDGES[n], up to the next."""
+    return pd.Series(pd.Index(GAP_EDGES[1:]).searchsorted(gaps), gaps.index, name="band")
 
 
-def gap_bands(gaps: Any) -> Any:
-    """Each gap's place among GAP_EDGES, from 0."""
-    return np.searchsorted(GAP_EDGES[1:], gaps)
-
-
-def _fading_begins(chain: Arrays) -> float:
-    """The gap past which big losses come clearly twice as often as before it, so that most are the
-    gap's doing.
-
-    Turn openings lose more for other reasons too, so they are compared only with each other.
-    """
-    cell, cells = len(GAP_EDGES) * chain.opens_turn + gap_bands(chain.gap), 2 * len(GAP_EDGES)
-    missed, tried = (
-        np.bincount(cell, weights, cells).reshape(2, -1) for weights in (chain.big_loss, None)
-    )
-    missed_before, tried_before = missed.cumsum(axis=1) - missed, tried.cumsum(axis=1) - tried
-    rate, rate_before = missed / tried, missed_before / tried_before
-    pooled = (missed + missed_before) / (tried + tried_before)
-    error = (pooled * (1 - pooled) * (1 / tried + 1 / tried_before)) ** 0.5
-    enough = (missed >= BAND_REQUESTS) & (tried_before >= BAND_REQUESTS)
-    faded = enough & (rate >= 2 * rate_before) & (rate - rate_before >= CLEAR_Z * error)
-    begins = np.where(faded, GAP_EDGES, np.inf).min()
-    # Without turns, losses that begin after one minute are those of turn openings: no cache is that
-    # short-lived.
-    return float(begins if begins > MINUTE or chain.has_turns.any() else np.inf)
-
-
-def _survives(overdue: Arrays) -> Any:
-    """Requests past the assumed lifetime, after a gap that most such requests came through: the
-    assumption is wrong."""
-    alike = codes(overdue.cache, overdue.held_for, gap_bands(overdue.gap))
-    size = total(None, alike)
-    return (size >= BAND_REQUESTS) & (total(overdue.lost > 0, alike) < size / 2)
-
-
-def expiry(s: Arrays, settings: Settings) -> Columns:
+def expiry(rows: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     """Whether the cache was ever there, and whether it had gone.
 
-    `held_for`: the seconds that the prompt before stayed cached. `overdue`: the pause was longer.
-    `kept`: the account shows that such a pause does no harm. `outlived`: the pause is what lost the
-    cache.
+    held_for      The seconds for which the prompt before stayed cached.
+    overdue       The pause was longer than that.
+    kept          It is overdue, but the account shows that such a pause does no harm.
+    outlived      The pause is what lost the cache.
+    never_cached  This model, at this provider, never reads or writes, and not just after pauses.
     """
-    plain, held_for = s.compared & ~s.switched, previous(s, s.lifetime)
-    kept = np.zeros_like(plain)
+    same_cache = rows.compared & ~rows.switched
+    held_for = previous(rows, rows.lifetime)
+    kept = pd.Series(False, rows.index)
+
+    # Unless the user has set the lifetime, the account's own reads may correct it either way.
     if settings.cache_lifetime_minutes is None:
-        late, fading = plain & (s.gap > held_for), s[plain & s.fades]
-        kept[late] = _survives(s[late].add(held_for=held_for[late]))
-        for own in groups(fading.provider):
-            held_for[fading.place[own]] = held_for[fading.place[own]].clip(
-                max=_fading_begins(fading[own])
-            )
-    overdue = s.gap > held_for
-    used = np.where(s.estimated, np.nan, s.read) + or_zero(s.cache_write_tokens)
-    # Long pauses alone would also read nothing. Claude, though, would still be seen to write.
-    telling = plain & (s.lost > 0) & (~overdue | (s.is_claude & (s.cache_write_tokens == 0)))
-    never_cached = (total(used > 0, s.cache) == 0) & (total(telling, s.cache) > 0)
-    # A cache that expires write by write can lose its newest part alone.
-    gone = np.where(s.fades, s.big_loss & ~s.dropped_reasoning, s.lost > 0)
-    outlived = overdue & gone & ~kept & ~never_cached
-    return {
-        "held_for": held_for,
-        "overdue": overdue,
-        "kept": kept,
-        "outlived": outlived,
-        "never_cached": never_cached,
-    }
+        late = rows.assign(held_for=held_for)[same_cache & (rows.gap > held_for)]
+        kept = _mostly_survive(late).reindex(rows.index, fill_value=False)
+        for _, fading in rows[same_cache & rows.fades].groupby("provider", dropna=False):
+            held_for.loc[fading.index] = held_for[fading.index].clip(upper=_fading_begins(fading))
+    overdue = rows.gap > held_for
+
+    # A loss after a long pause does not show that caching is off, unless Claude also wrote nothing.
+    written = rows.cache_write_tokens.astype(float)
+    wrote_nothing = rows.is_claude & (written == 0)
+    should_have_cached = same_cache & (rows.lost > 0) & (~overdue | wrote_nothing)
+    did_cache = rows.read.mask(rows.estimated) + written.fillna(0) > 0
+    ever_should_have = should_have_cached.groupby(rows.cache).transform("any")
+    never_cached = ever_should_have & ~did_cache.groupby(rows.cache).transform("any")
+
+    # Where each write expires at its own time, even a small loss can be an expiry.
+    faded = rows.fades & rows.big_loss & ~rows.dropped_reasoning
+    timed_out = ~rows.fades & (rows.lost > 0)
+
+    return pd.DataFrame(
+        {
+            "held_for": held_for,
+            "overdue": overdue,
+            "kept": kept,
+            "outlived": overdue & (faded | timed_out) & ~kept & ~never_cached,
+            "never_cached": never_cached,
+        }
+    )
+
+
+def _mostly_survive(late: pd.DataFrame) -> pd.Series:
+    """For requests past the assumed lifetime: most requests after such a pause lost nothing."""
+    alike = (late.lost > 0).groupby([late.cache, late.held_for, gap_bands(late.gap)])
+    return (alike.transform("size") >= BAND_REQUESTS) & (alike.transform("mean") < 1 / 2)
+
+
+def _fading_begins(rows: pd.DataFrame) -> float:
+    """The seconds of pause past which one provider's big losses clearly come twice as often.
+
+    From there on, most losses are the pause's doing. Turn openings lose more for other reasons too,
+    so they are compared only with each other.
+    """
+    by_band = rows.big_loss.groupby([rows.opens_turn, gap_bands(rows.gap)])
+    bands = by_band.agg(missed="sum", tried="size")
+    shorter = bands.groupby("opens_turn").cumsum() - bands
+
+    rate = bands.missed / bands.tried
+    rate_before = shorter.missed / shorter.tried
+    pooled = (bands.missed + shorter.missed) / (bands.tried + shorter.tried)
+    error = (pooled * (1 - pooled) * (1 / bands.tried + 1 / shorter.tried)) ** 0.5
+
+    enough = (bands.missed >= BAND_REQUESTS) & (shorter.tried >= BAND_REQUESTS)
+    faded = bands[enough & (rate >= 2 * rate_before) & (rate - rate_before >= CLEAR_Z * error)]
+    if faded.empty:
+        return math.inf
+    begins: float = GAP_EDGES[faded.reset_index().band.min()]
+    # No cache lasts just a minute. In a source without turns, such losses are its turn openings.
+    if begins <= MINUTE and not rows.has_turns.any():
+        return math.inf
+    return begins

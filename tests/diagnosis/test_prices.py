@@ -1,5 +1,3 @@
-import numpy as np
-import pandas as pd
 import pytest
 
 import acb
@@ -136,25 +134,6 @@ def test_an_input_price_alone_leaves_cached_tokens_cheaper():
         account(chat((1000, 0), (2000, 500), (3000, 500), (4000, 500)), prices={"m": {"input": 1}})
     )
     assert result.verdict == "fixable" and result.cost * MILLION == pytest.approx(8500 + 150)
-
-
-@pytest.mark.parametrize("model", sorted({row["model"] for row in list_prices.common_rows()}))
-def test_the_common_prices_are_those_of_genai_prices(model):
-    days = pd.date_range("2025-06-01", list_prices.COMMON_AS_OF.date(), inclusive="left", tz="UTC")
-    sizes = [1, 100_000, 100_001, 200_000, 200_001, 272_000, 272_001]
-    times, prompts = days.repeat(len(sizes)), np.tile(sizes, len(days))
-    listed = list_prices._as_listed(list_prices._listing(model, None), times, prompts)
-    np.testing.assert_allclose(list_prices._common(model, times, prompts), listed)
-    assert list_prices.context_window(model) == list_prices._listing(model, None).context_window
-
-
-def test_a_newer_price_list_is_asked_about_later_requests(monkeypatch):
-    monkeypatch.setattr(list_prices, "COMMON_VERSION", "older than the installed one")
-    earlier, later = (
-        pd.DatetimeIndex([list_prices.COMMON_AS_OF + pd.Timedelta(days=days)]) for days in (-1, 1)
-    )
-    assert list_prices._common("gpt-5", earlier, np.ones(1))[0, 0] == 1.25
-    assert list_prices._common("gpt-5", later, np.ones(1)) is None
 
 
 def test_qwens_explicit_cache_has_its_own_prices_and_lifetime():
