@@ -14,8 +14,8 @@ import pandas as pd
 
 import acb
 from acb.answer import Answer
-from acb.diagnosis.chain import STATED
 from acb.diagnosis.frame import diagnosed
+from acb.diagnosis.roles import STATED
 from benchmarks.planted import FAULTS, SIZES, accounts, requests
 from benchmarks.real import real_accounts
 
