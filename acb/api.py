@@ -8,7 +8,9 @@ from acb.diagnosis.frame import Diagnosed
 from acb.packing import write_skills
 from acb.places import FAULTY_SAMPLE, SAMPLE
 from acb.prefix.diff import diff
-from acb.prefix.lint import changed_lines, lint, stable_first, unused_tools_in
+from acb.prefix.lint import lint
+from acb.prefix.reorder import changed_lines, stable_first
+from acb.prefix.uncalled import unused_tools_in
 from acb.present.export.figure_files import save_figure
 from acb.present.export.report import write_report
 from acb.present.plots.overview import (
