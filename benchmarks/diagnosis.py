@@ -22,20 +22,21 @@ from benchmarks.real import real_accounts
 Diagnosis = Callable[[pd.DataFrame], pd.Series]
 BLAMES = [fault for fault in FAULTS if fault != "tail_rewritten"]
 CHANGES = ["prefix_changed", "history_rewritten"]
-LEAST_RECALL, MOST_BLAMED = 0.95, 0.005
-FLAKY_SOURCES = (
-    ("deepseek-flash", True),
-    ("deepseek-flash", False),
-    ("claude-sonnet-4-5", True),
-)  # model, turns known
-FLAKY_RATES = 0.02, 0.1, 0.2
-FLAKY_ACCOUNTS, MOST_FIXABLE = 20, 1
+LEAST_RECALL = 0.95
+MOST_BLAMED = 0.005
+# A model, and whether its table has turns.
+FLAKY_SOURCES = [("deepseek-flash", True), ("deepseek-flash", False), ("claude-sonnet-4-5", True)]
+FLAKY_RATES = [0.02, 0.1, 0.2]
+FLAKY_ACCOUNTS = 20
+MOST_FIXABLE = 1
 EXPIRY = "previous_message_not_found"
 
 
 class Measure(NamedTuple):
-    """A target is what the diagnosis aims at. A regression check only records an earlier result on
-    the ten accounts."""
+    """One result on the real accounts.
+
+    A target is what the diagnosis aims at. A regression check only records an earlier result.
+    """
 
     name: str
     result: str
@@ -43,6 +44,14 @@ class Measure(NamedTuple):
     met: bool = True
     regression_check: str = ""
     holds: bool = True
+
+
+class Score(NamedTuple):
+    """How one diagnosis does on the planted faults."""
+
+    by_cause: pd.DataFrame  # the recall for each size of fault, the precision, and the count
+    blamed: float  # the share of healthy requests that are blamed
+    passed: bool
 
 
 def ours(table: pd.DataFrame) -> pd.Series:
@@ -60,40 +69,40 @@ def lowest_recall(table: pd.DataFrame) -> float:
     return float(table[["blatant", "clear"]].min().min())
 
 
-def score(
-    diagnose: Diagnosis, planted: list[tuple[str, pd.DataFrame]]
-) -> tuple[pd.DataFrame, float, bool]:
-    """The table by cause, the share of healthy requests blamed, and whether the targets are met."""
-    rows = pd.concat(
+def score(diagnose: Diagnosis, planted: list[tuple[str, pd.DataFrame]]) -> Score:
+    tables = [
         table.assign(size=size, cause=diagnose(table.drop(columns="label")))
         for size, table in planted
-    )
-    right, faulty = rows.cause == rows.label, rows.label != "healthy"
-    table = (
-        right[faulty]
-        .groupby([rows.label[faulty].to_numpy(), rows["size"][faulty].to_numpy()])
-        .mean()
-        .unstack()
-    )
-    table = table.reindex(index=FAULTS, columns=list(SIZES))
-    table = table.assign(
-        precision=right.groupby(rows.cause.to_numpy()).mean(), planted=rows.label.value_counts()
-    )
-    blamed = float(rows.cause[~faulty].isin(BLAMES).mean())
-    return table, blamed, bool(lowest_recall(table) >= LEAST_RECALL and blamed < MOST_BLAMED)
+    ]
+    rows = pd.concat(tables, ignore_index=True)
+    rows["right"] = rows.cause == rows.label
+    is_healthy = rows.label == "healthy"
+
+    recall = rows[~is_healthy].groupby(["label", "size"]).right.mean().unstack()
+    by_cause = recall.reindex(index=FAULTS, columns=list(SIZES))
+    by_cause["precision"] = rows.groupby("cause").right.mean()
+    by_cause["planted"] = rows.label.value_counts()
+
+    blamed = float(rows.cause[is_healthy].isin(BLAMES).mean())
+    passed = lowest_recall(by_cause) >= LEAST_RECALL and blamed < MOST_BLAMED
+    return Score(by_cause, blamed, passed)
 
 
 def healthy_verdicts(model: str, has_turns: bool, misses: float) -> tuple[int, int]:
-    """Of accounts whose only trouble is the provider's: how many are called Fixable, and how many
-    name the provider."""
-    random, hidden = Random(0), ["label"] if has_turns else ["label", "turn_id"]
-    tables = (
-        pd.DataFrame(requests(random, misses=misses, usual_model=model))
-        for _ in range(FLAKY_ACCOUNTS)
-    )
-    found = [Answer.of(acb.from_frame(table.drop(columns=hidden))) for table in tables]
-    fixable = sum(acb.check(account).verdict == "fixable" for account in found)
-    return fixable, sum(bool(diagnosed(account).at_random.any()) for account in found)
+    """Judge accounts whose only trouble is the provider's.
+
+    Returns how many are called Fixable, and how many name the provider.
+    """
+    random = Random(0)
+    hidden = ["label"] if has_turns else ["label", "turn_id"]
+    fixable = 0
+    named = 0
+    for _ in range(FLAKY_ACCOUNTS):
+        table = pd.DataFrame(requests(random, misses=misses, usual_model=model))
+        account = Answer.of(acb.from_frame(table.drop(columns=hidden)))
+        fixable += acb.check(account).verdict == "fixable"
+        named += bool(diagnosed(account).at_random.any())
+    return fixable, named
 
 
 def blind(account: acb.Account) -> pd.DataFrame:
@@ -106,10 +115,12 @@ def blind(account: acb.Account) -> pd.DataFrame:
 def against_labels(rows: pd.DataFrame) -> list[Measure]:
     changes = rows[rows.label.map(STATED).isin(CHANGES)]
     expiries = rows[(rows.label == EXPIRY) & (rows.lost_tokens > 0)]
-    claude, codex = (
-        rows[(rows.source == name) & (rows.lost_tokens > 0)] for name in ("claude_code", "codex")
-    )
-    named, placed = changes.cause.isin(CHANGES), changes.cause == changes.label.map(STATED)
+    losses = rows[rows.lost_tokens > 0]
+    claude = losses[losses.source == "claude_code"]
+    codex = losses[losses.source == "codex"]
+
+    named = changes.cause.isin(CHANGES)
+    placed = changes.cause == changes.label.map(STATED)
     expired = expiries.cause == "expired"
     unexplained = claude.lost_tokens[claude.cause == "unexplained"].sum() / claude.lost_tokens.sum()
     blamed = int((codex.cause.isin(CHANGES) & (codex.trigger != "rollback")).sum())
@@ -164,70 +175,71 @@ def against_labels(rows: pd.DataFrame) -> list[Measure]:
     ]
 
 
+def print_row(*cells: object) -> None:
+    print("| " + " | ".join(map(str, cells)) + " |")
+
+
+def print_header(*titles: str) -> None:
+    print()
+    print_row(*titles)
+    print("|---" * len(titles) + "|")
+
+
 def print_planted() -> bool:
     planted = accounts()
-    results = {name: score(diagnose, planted) for name, diagnose in DIAGNOSES.items()}
-    print(
-        f"Simulated: {len(planted)} accounts, {sum(len(table) for _, table in planted):,} "
-        "requests.\n"
+    scores = {name: score(diagnose, planted) for name, diagnose in DIAGNOSES.items()}
+    count = sum(len(table) for _, table in planted)
+    print(f"Simulated: {len(planted)} accounts, {count:,} requests.")
+
+    print_header("Cause", "Requests planted", "Recall: blatant", "clear", "faint", "Precision")
+    for cause, row in scores["acb"].by_cause.iterrows():
+        shares = ["" if pd.isna(share) else f"{share:.1%}" for share in row.drop("planted")]
+        print_row(f"`{cause}`", f"{row.planted:,.0f}", *shares)
+
+    print_header(
+        "Diagnosis",
+        "Lowest recall on blatant and clear faults",
+        "Healthy requests blamed",
+        "Result",
     )
-    print(
-        "| Cause | Requests planted | Recall: blatant | clear | faint | Precision "
-        "|\n|---|---|---|---|---|---|"
-    )
-    for cause, row in results["acb"][0].iterrows():
-        shares = " | ".join(
-            "" if pd.isna(share) else f"{share:.1%}" for share in row.drop("planted")
-        )
-        print(f"| `{cause}` | {row.planted:,.0f} | {shares} |")
-    print(
-        "\n| Diagnosis | Lowest recall on blatant and clear faults | Healthy requests blamed | "
-        "Result |"
-    )
-    print("|---|---|---|---|")
-    for name, (table, blamed, passed) in results.items():
-        print(
-            f"| {name} | {lowest_recall(table):.1%} | {blamed:.2%} | "
-            f"{'passes' if passed else 'fails'} |"
-        )
-    return results["acb"][2]
+    for name, found in scores.items():
+        result = "passes" if found.passed else "fails"
+        print_row(name, f"{lowest_recall(found.by_cause):.1%}", f"{found.blamed:.2%}", result)
+    return scores["acb"].passed
 
 
 def print_flaky() -> bool:
-    print(f"\nSimulated: {FLAKY_ACCOUNTS} healthy accounts in each row.\n")
-    print(
-        "| Model | Turns known | The provider's random misses | Called Fixable | The provider is "
-        "named |"
+    print(f"\nSimulated: {FLAKY_ACCOUNTS} healthy accounts in each row.")
+    print_header(
+        "Model",
+        "Turns known",
+        "The provider's random misses",
+        "Called Fixable",
+        "The provider is named",
     )
-    print("|---|---|---|---|---|")
     worst = 0
     for model, has_turns in FLAKY_SOURCES:
         for misses in FLAKY_RATES:
             fixable, named = healthy_verdicts(model, has_turns, misses)
-            print(
-                f"| {model} | {'yes' if has_turns else 'no'} | {misses:.0%} | {fixable} | {named} |"
-            )
+            print_row(model, "yes" if has_turns else "no", f"{misses:.0%}", fixable, named)
             worst = max(worst, fixable)
     return worst <= MOST_FIXABLE
 
 
 def print_real(folder: Path) -> bool:
     found = [blind(account) for account in real_accounts(folder).values()]
-    measures = against_labels(pd.concat(found, ignore_index=True))
-    print(f"\nMeasured: {len(found)} real accounts, {sum(map(len, found)):,} requests.\n")
-    print("| Measure | Result | Target | Regression check |\n|---|---|---|---|")
-    for name, result, target, met, check, holds in measures:
-        print(
-            f"| {name} | {result} | {target}{'' if met else ', missed'} | "
-            f"{check}{'' if holds else ', failed'} |"
-        )
+    rows = pd.concat(found, ignore_index=True)
+    measures = against_labels(rows)
+    print(f"\nMeasured: {len(found)} real accounts, {len(rows):,} requests.")
+    print_header("Measure", "Result", "Target", "Regression check")
+    for measure in measures:
+        target = measure.target + ("" if measure.met else ", missed")
+        check = measure.regression_check + ("" if measure.holds else ", failed")
+        print_row(measure.name, measure.result, target, check)
     return all(measure.holds for measure in measures)
 
 
 if __name__ == "__main__":
-    passed = [
-        print_planted(),
-        print_flaky(),
-        *(print_real(Path(folder)) for folder in sys.argv[1:] if folder),
-    ]
+    passed = [print_planted(), print_flaky()]
+    passed += [print_real(Path(folder)) for folder in sys.argv[1:] if folder]
     sys.exit(not all(passed))

@@ -4,14 +4,13 @@ import pandas as pd
 import pytest
 
 import acb
-from acb.diagnosis.causes import TRIGGERS
+from acb.diagnosis.causes import MENDS, TRIGGERS
 from acb.diagnosis.frame import diagnosed
 from acb.diagnosis.rules import RULES
-from acb.words import catalogue
 from tests.helpers import START, account, causes, chat, claude_code, growing
 
-CLAUDE, DAY = "claude-sonnet-4-5", 86_400
-MENDS = "billing_header", "gateway_upgrade", "unseen_gateway", "gateway", "key_pool", "upgrade"
+CLAUDE = "claude-sonnet-4-5"
+DAY = 86_400
 
 
 def last(rows, **settings):
@@ -228,6 +227,7 @@ def test_a_gateway_that_drops_the_last_cache_marker():
     assert losses(claude_code(rows)) == [("unstored_tail", False, "")] * 7
 
 
+@pytest.mark.slow
 def test_recorded_requests_clear_the_agent():
     once = claude_code(
         growing(4, {3: 0}, model=CLAUDE, events=ending_with("tool_search"), prefix_kept=True)
@@ -301,9 +301,17 @@ def test_an_agent_that_loses_as_every_turn_opens_changes_its_own_prompt():
 
 
 def test_each_rule_trigger_and_mend_has_its_sentence():
-    wanted = [*(f"rule.{rule.name}" for rule in RULES), *(f"trigger.{name}" for name in TRIGGERS)]
-    wanted += [f"mend.{name}" for name in MENDS]
-    assert [key for key in wanted if key not in catalogue()] == []
+    mends = [
+        "billing_header",
+        "gateway_upgrade",
+        "unseen_gateway",
+        "gateway",
+        "key_pool",
+        "upgrade",
+    ]
+    assert all(rule.explanation for rule in RULES)
+    assert all(TRIGGERS.values())
+    assert all(MENDS[name] for name in mends)
 
 
 def test_a_gateway_bug_that_an_upgrade_has_ended_needs_nothing_more():

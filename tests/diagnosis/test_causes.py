@@ -21,6 +21,7 @@ def test_a_prompt_splits_into_cached_new_cold_and_lost():
 
 
 @pytest.mark.parametrize("seed", range(10))
+@pytest.mark.slow
 def test_the_parts_always_add_up(seed):
     draw, chats = random.Random(seed), []
     for name in "abc":
@@ -78,6 +79,7 @@ def test_the_cause_of_a_second_request_that_reads_nothing(columns, cause, can_ac
     assert (last.cause, last.can_act) == (cause, can_act)
 
 
+@pytest.mark.slow
 def test_a_floor_needs_three_losses_close_together():
     assert (
         causes(chat((5000, 0), (6000, 1024), (7000, 1088), (8000, 1024)))[1:]
@@ -117,15 +119,14 @@ def test_dates_keep_the_request_before_them():
     assert list(rows.cause) == ["none"]
 
 
+@pytest.mark.slow
 def test_the_benchmark_passes_the_diagnosis_and_fails_two_lazy_ones():
     planted = diagnosis.accounts()
-    assert [diagnosis.score(diagnose, planted)[2] for diagnose in diagnosis.DIAGNOSES.values()] == [
-        True,
-        False,
-        False,
-    ]
+    scores = [diagnosis.score(diagnose, planted) for diagnose in diagnosis.DIAGNOSES.values()]
+    assert [score.passed for score in scores] == [True, False, False]
 
 
+@pytest.mark.slow
 def test_the_benchmark_hides_its_labels():
     seen = set()
     diagnosis.score(

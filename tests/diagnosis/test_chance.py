@@ -76,6 +76,7 @@ def test_keys_that_take_turns_split_the_cache():
     assert len(rows) == 19 and set(rows.mend) == {"key_pool"} and rows.own_doing.all()
 
 
+@pytest.mark.slow
 def test_the_real_runs_with_an_unstable_prefix_never_blame_the_provider(data):
     table = pd.read_csv(data / "tables/deepseek-unstable-prefix.csv")
     for rows in [table, *(run for _, run in table.groupby("conversation_id"))]:

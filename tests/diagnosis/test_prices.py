@@ -44,6 +44,7 @@ def test_one_hour_writes_and_long_prompts_have_their_own_price(scale, cost):
     assert acb.check(account(rows)).cost == pytest.approx(cost)
 
 
+@pytest.mark.slow
 def test_own_prices_from_the_backup_and_then_the_file(tmp_path):
     phone, key = (
         Phone().chat("a").turn("a", 10, (MILLION, 400_000)),
@@ -111,6 +112,7 @@ def test_speed_tier_region_and_gateway_ids(model, columns, dollars):
     assert cost(model, **columns) == pytest.approx(dollars)
 
 
+@pytest.mark.slow
 def test_a_host_has_its_own_cache_price():
     at_home, hosted = (
         cost("deepseek-flash", MILLION, MILLION, provider=name)
@@ -136,6 +138,7 @@ def test_an_input_price_alone_leaves_cached_tokens_cheaper():
     assert result.verdict == "fixable" and result.cost * MILLION == pytest.approx(8500 + 150)
 
 
+@pytest.mark.slow
 def test_qwens_explicit_cache_has_its_own_prices_and_lifetime():
     # At $1.20: a write costs 1.25 times and a read a tenth. Without writes a read costs a fifth.
     rows = chat((100_000, 0), (100_000, 100_000), (100_000, 0), model="qwen3-max", gap=200)
@@ -168,6 +171,7 @@ def test_a_recorded_cost_gives_the_prices_of_an_unlisted_model():
     assert list(found.price_recorded) == [True] * 4 + [False]
 
 
+@pytest.mark.slow
 def test_one_recorded_cost_is_kept_in_any_currency_and_a_recorded_zero_is_no_price():
     paid, zero = (
         chat((1000, 400), model="house-model", recorded_cost=usd, speed="fast") for usd in (0.5, 0)
