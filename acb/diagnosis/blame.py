@@ -28,7 +28,6 @@ LOOKS_LIKE: dict[str, Callable[[pd.DataFrame], pd.Series]] = {
 
 def newest_version(rows: pd.DataFrame, source: str) -> tuple[int, ...]:
     """The version of this agent that the user runs now, as far as the history shows."""
-    rows = getattr(rows, "_source", rows)  # until the last caller passes a DataFrame
     versions = rows.version[rows.source == source].dropna().unique()
     return max(map(version_number, versions), default=())
 

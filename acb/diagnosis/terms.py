@@ -50,7 +50,6 @@ def cache_terms(rows: pd.DataFrame, account: Account) -> pd.DataFrame:
     minimum          The tokens of the smallest prompt that the model caches.
     fades            The cache is dropped bit by bit, and not at a set time.
     """
-    rows = getattr(rows, "_source", rows)  # until the last caller passes a DataFrame
     models = rows.model.unique()
     by_model = [cache_rules(model, has_explicit_cache(model, account)) for model in models]
     rules = pd.DataFrame(by_model, models, dtype=float).loc[rows.model].set_axis(rows.index)
