@@ -150,7 +150,7 @@ def test_the_answer_is_that_of_acb_check_and_fits_the_phone(phone, ask):
                 if file.is_file()
             ]
         )
-        == 3
+        == 4
     )
 
 

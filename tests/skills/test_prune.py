@@ -245,5 +245,5 @@ def test_the_real_screens(data):
 def test_the_audit_can_fail(tmp_path, monkeypatch):
     (tmp_path / "a.xml").write_text(XML, encoding="utf-8")
     assert acb.dump_bytes(tmp_path).bytes.sum() == len(XML)
-    monkeypatch.setattr("acb.screens.prune", lambda dump: [LINE.replace("100", "99")])
+    monkeypatch.setattr("acb.screens.dumps.prune", lambda dump: [LINE.replace("100", "99")])
     assert acb.pruning(tmp_path).targets_lost.tolist() == [1]
