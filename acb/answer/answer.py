@@ -79,7 +79,7 @@ class Answer(Diagnosed):
     def fix(self) -> Fix | None:
         """What changed at the setting `fix_date`."""
         day = self.settings.fix_date
-        return fix_since(self, start_of(day)) if day else None
+        return fix_since(self, start_of(day), self.replays) if day else None
 
     # The verdict
 

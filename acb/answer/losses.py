@@ -183,17 +183,18 @@ def leading_miss(lost: pd.DataFrame) -> pd.Series | None:
     if faults.can_act.any() or faults.weight.sum() >= WORTH_EXPLAINING * lost.weight.sum():
         lost = faults
     lost = lost[lost.cause == _causes_in_order(lost)[0]]
-    lost = lost[lost.session == shares(lost, "session").index[0]]
-    return lost.iloc[0]
+    session = shares(lost, "session").index[0]
+    miss: pd.Series = lost[lost.session == session].iloc[0]
+    return miss
 
 
 def around(account: Account, miss: pd.Series, reach: int) -> pd.DataFrame:
     """The miss, the request that it could have reused, and its neighbours within `reach` steps."""
     rows = diagnosed(account.whole())
     steps_away = (rows.step - miss.step).abs()
-    is_near = (rows.chat == miss.chat) & (steps_away <= reach).fillna(False)
+    is_near: pd.Series = (rows.chat == miss.chat) & (steps_away <= reach).fillna(False)
     is_previous = rows.seq.isin([miss.previous_seq])
-    return rows.loc[is_near | is_previous]
+    return rows[is_near | is_previous]
 
 
 def reusable_tokens(miss: pd.Series) -> float:

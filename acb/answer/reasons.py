@@ -46,7 +46,8 @@ def _not_yours(
     if verdict == "unknown":  # this verdict needs its reason, whatever the setting
         is_named |= share == share.drop("pauses", errors="ignore").max()
     table = pd.DataFrame({"share": share, "chance_rate": lost.chance_rate.groupby(kind).mean()})
-    return table[is_named & (share > 0)].sort_values("share", ascending=False)
+    named: pd.DataFrame = table[is_named & (share > 0)]
+    return named.sort_values("share", ascending=False)
 
 
 def reasons_for(

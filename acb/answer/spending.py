@@ -39,7 +39,7 @@ def by_kind(context: pd.DataFrame, bill: pd.Series) -> pd.DataFrame:
 
     The largest comes first. With no price, the prompts' tokens give the order.
     """
-    costs = bill.groupby(BEYOND_THE_PROMPTS, sort=False).sum()
+    costs = bill.groupby(bill.index.map(BEYOND_THE_PROMPTS), sort=False).sum()
     costs = costs[costs > 0]
     rest = pd.DataFrame({"kind": costs.index, "name": "", "cost": costs.to_numpy()})
     table = pd.concat([context, rest])
@@ -108,7 +108,7 @@ def _filled_by(limit: dict[Any, Any], rows: pd.DataFrame) -> list[int]:
     start = min(end - pd.Timedelta(minutes=minutes), reached)
     in_window = rows.time.between(start, reached) & (rows["source"] == limit["source"])
     weights = rows[in_window].groupby("session").input_weight.sum()
-    return weights.sort_values(ascending=False, kind="stable").index.tolist()
+    return [int(number) for number in weights.sort_values(ascending=False, kind="stable").index]
 
 
 def on_limits(limits: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:

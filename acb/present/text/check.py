@@ -8,6 +8,7 @@ import pandas as pd
 
 from acb.account import Account, description
 from acb.answer import Answer
+from acb.answer.plan import best_step
 from acb.answer.verdict import Totals
 from acb.present.text import Block, Bullets, Heading, Table, Text, money
 from acb.present.text.clauses import sentences
@@ -24,7 +25,6 @@ from acb.present.text.notes import (
     warning_blocks,
 )
 from acb.present.text.steps import (
-    best_step,
     best_step_blocks,
     plan_blocks,
     plan_json,
