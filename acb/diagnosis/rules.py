@@ -5,12 +5,10 @@ put a row in `RULES`, above every rule that it should win against. docs/diagnosi
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
-from acb.diagnosis.arrays import labels
 from acb.diagnosis.causes import CAUSES
 from acb.words import phrase
 
@@ -82,7 +80,7 @@ RULES = [
     Rule(
         "opens_chat",
         cause="cold_start",
-        fits=lambda rows: rows.first,
+        fits=lambda rows: rows["first"],
         explanation=phrase("it opens its conversation."),
     ),
     Rule(
@@ -94,7 +92,7 @@ RULES = [
     Rule(
         "nothing_before",
         cause="unknown",
-        fits=lambda rows: np.isnan(rows.lost),
+        fits=lambda rows: rows.lost.isna(),
         explanation=phrase("the request before it is not known."),
     ),
     Rule(
@@ -340,13 +338,8 @@ RULES_BY_NAME = {rule.name: rule for rule in RULES}
 LOSSES = tuple(name for name, cause in CAUSES.items() if cause.is_loss)
 
 
-def first_rules(rows: Any) -> Any:
-    """The `rule` that fits each row first, and its `cause`: two columns."""
-    fits = [np.asarray(rule.fits(rows), bool) for rule in RULES]
-    found = {
-        "rule": np.select(fits, [rule.name for rule in RULES], ""),
-        "cause": np.select(fits, [rule.cause for rule in RULES], "unknown"),
-    }
-    if isinstance(rows, pd.DataFrame):
-        return pd.DataFrame(found, rows.index)
-    return {name: labels(column) for name, column in found.items()}
+def first_rules(rows: pd.DataFrame) -> pd.DataFrame:
+    """For each request, the first `rule` that fits it, and that rule's `cause`."""
+    found = pd.Series("", rows.index).case_when([(rule.fits(rows), rule.name) for rule in RULES])
+    causes = {rule.name: rule.cause for rule in RULES}
+    return pd.DataFrame({"rule": found, "cause": found.map(causes).fillna("unknown")})
