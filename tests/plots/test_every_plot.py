@@ -35,12 +35,14 @@ def no_chinese_font(monkeypatch):
 
 
 @pytest.mark.parametrize("name", OF_ONE_ACCOUNT)
+@pytest.mark.slow
 def test_without_a_chinese_font_it_is_english(name, faulty, no_chinese_font):
     said = words(getattr(acb, name)(faulty.tweak(lang="zh", fix_date="2026-11-07")))
     assert not CHINESE.search(said) and ("?" not in said or name == "plot_anchors")
 
 
 @pytest.mark.parametrize("name", OF_ONE_ACCOUNT)
+@pytest.mark.slow
 def test_one_chat_in_chinese(name):
     if len(fonts.fonts()) == 1:
         pytest.skip("no Chinese font is installed")
@@ -91,6 +93,7 @@ def test_two_accounts_on_one_axes():
     assert figure_numbers([ax]).empty
 
 
+@pytest.mark.slow
 def test_several_accounts_words_leave_room_for_the_plot(sample):
     ax = None
     for name in "first account", "second account", "third account":
@@ -137,6 +140,7 @@ def test_an_account_without_the_data_hides_no_other(sample):
 @pytest.mark.parametrize("inches", [4.3, 8])
 @pytest.mark.parametrize("title", ["很长的标题" * 9, "A Very Long Title With Wide Words " * 3])
 @pytest.mark.parametrize("name", ["plot_handoff_scores", "plot_breakdown", "plot_conversation"])
+@pytest.mark.slow
 def test_no_text_is_cut_off(name, title, inches):
     history = account(chat((90_000, 0), (95_000, 90_000)), chat((20_000, 0), name="b"))
     history.conversations["title"] = title

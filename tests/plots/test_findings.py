@@ -121,6 +121,7 @@ def test_before_after():
     assert whiskers.get_segments()[0].tolist() == [[50, 0], [50, 0]]
 
 
+@pytest.mark.slow
 def test_summary(lengths):
     ax = acb.plot_summary(lengths)
     rows = [tick.get_text().replace("\n", " ") for tick in ax.get_yticklabels()]
@@ -182,6 +183,7 @@ def test_context_costs():
     ]
 
 
+@pytest.mark.slow
 def test_the_plan_shows_each_range_and_marks_alternatives():
     history = account(
         claude_code(

@@ -2,6 +2,7 @@
 
 import lxml.html
 import pandas as pd
+import pytest
 
 import acb
 from acb.present.text.clauses import tabulate
@@ -37,6 +38,7 @@ def test_findings_show_themselves_in_a_notebook():
     assert note == [found.words().lacks.regular]
 
 
+@pytest.mark.slow
 def test_chinese_findings_fit_the_screen():
     found = acb.findings(account(chat((1000, 0), (1000, 750)), lang="zh"))
     assert max(map(width, repr(found).splitlines())) <= 110

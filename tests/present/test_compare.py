@@ -39,6 +39,7 @@ def test_what_cannot_be_compared():
             acb.compare(wrong)
 
 
+@pytest.mark.slow
 def test_did_it_work(tmp_path):
     days = [
         chats(1000 if day < 0 else 3900, f"{day}-", start=(day + 1) * DAY) for day in range(-3, 3)

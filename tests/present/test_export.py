@@ -42,6 +42,7 @@ def private(tmp_path):
     return phone.write(tmp_path / "SECRETPATH.zip")
 
 
+@pytest.mark.slow
 def test_a_report_is_private_unless_asked_and_replaces_an_earlier_one(private, tmp_path):
     out, screens = tmp_path / "out", tmp_path / "screens"
     screens.mkdir()
@@ -63,6 +64,7 @@ def test_a_report_is_private_unless_asked_and_replaces_an_earlier_one(private, t
     assert all((out / f"{name}.{form}").stat().st_size for name in drawn for form in ("png", "csv"))
 
 
+@pytest.mark.slow
 def test_the_issue(tmp_path):
     rows = chat((5000, 0), (6000, 4992), (7000, 0), (8000, 6976), cache_write_tokens=8)
     acb.write_report(account(rows, prices={"m": {"input": 1000, "cached": 100}}), tmp_path / "out")
@@ -86,6 +88,7 @@ def test_the_issue(tmp_path):
     ]
 
 
+@pytest.mark.slow
 def test_a_chinese_report_with_a_fix_date(tmp_path):
     if len(fonts()) == 1:
         pytest.skip("no Chinese font is installed")
@@ -112,6 +115,7 @@ def test_a_chinese_report_with_a_fix_date(tmp_path):
         ), name
 
 
+@pytest.mark.slow
 def test_a_history_with_no_cache_figure_still_gets_a_report(tmp_path):
     acb.write_report(account(chat((1000, None), (2000, None)), fix_date="2026-12-01"), tmp_path)
     text = (tmp_path / "issue.md").read_text(encoding="utf-8")
@@ -134,6 +138,7 @@ def issue(history, folder, **options):
     return (folder / "issue.md").read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_the_report_follows_the_verdict_and_fills_in_the_versions(tmp_path):
     healthy = growing(30, model=CLAUDE, version="2.1.9")
     paused = growing(2, {1: 0}, name="b", start_tokens=90_000, model=CLAUDE, start=5, gap=7200)
@@ -154,6 +159,7 @@ def test_the_report_follows_the_verdict_and_fills_in_the_versions(tmp_path):
     assert of_samples.isdisjoint(file.stem for file in tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_projects_paths_and_account_numbers_do_not_get_through(tmp_path):
     models = ["/home/SECRET/q.gguf"] * 2 + [
         "arn:aws:bedrock:us-east-1:123456789012:inference-profile/x"
@@ -167,6 +173,7 @@ def test_projects_paths_and_account_numbers_do_not_get_through(tmp_path):
     assert not re.search(b"SECRET|123456789012", everything(tmp_path)) and r"Cost: \$41.00" in text
 
 
+@pytest.mark.slow
 def test_a_report_keeps_every_file_that_it_did_not_write(tmp_path):
     for name in "tool_costs.csv", "bill.png":
         (tmp_path / name).write_bytes(b"mine")
@@ -190,6 +197,7 @@ def test_someone_elses_text_or_page_stops_the_report(tmp_path, name):
     assert everything(tmp_path) == name.encode() + b"mine"
 
 
+@pytest.mark.slow
 def test_a_killed_runs_draft_is_cleared(tmp_path):
     (tmp_path / "tool_costs.csv").write_bytes(b"mine")
     (draft := tmp_path / ".draft-killed").mkdir()
@@ -218,6 +226,7 @@ def test_a_cause_is_one_bar_with_the_amount_of_the_table():
     assert acb.causes(history).tokens.expired == 63_000
 
 
+@pytest.mark.slow
 def test_an_edited_page_is_not_overwritten(tmp_path):
     issue(account(growing(3)), tmp_path)
     page = tmp_path / "report.html"
@@ -227,6 +236,7 @@ def test_an_edited_page_is_not_overwritten(tmp_path):
     assert page.read_bytes() == edited
 
 
+@pytest.mark.slow
 def test_all_files_of_a_narrowed_report_cover_its_period(tmp_path):
     rows = chat((1000, 0), (2000, 1000), (3000, 2000), (4000, 1500), (5000, 0), gap=86_400)
     history = account(
@@ -243,6 +253,7 @@ def test_all_files_of_a_narrowed_report_cover_its_period(tmp_path):
     assert not (tmp_path / "handoff_scores.csv").exists()
 
 
+@pytest.mark.slow
 def test_control_characters_reach_no_file(tmp_path):
     history = account(growing(3, output_tokens=100))
     history.requests["model"], history.requests["tools"] = "m\x1b[31m\x07", "t\x1b]0;x\x9b"
@@ -256,8 +267,13 @@ def test_control_characters_reach_no_file(tmp_path):
 def test_the_advice_fits_why_a_folder_cannot_be_written(
     tmp_path, monkeypatch, number, advises_space
 ):
-    def refuse(*_, **__):
-        raise OSError(number, os.strerror(number))
+    def refusing(call):
+        def refuse(path, *more, **options):
+            if str(path).startswith(str(tmp_path / "locked")):
+                raise OSError(number, os.strerror(number))
+            return call(path, *more, **options)
+
+        return refuse
 
     history = account(growing(3))
     with (
@@ -265,7 +281,7 @@ def test_the_advice_fits_why_a_folder_cannot_be_written(
         pytest.raises(acb.InputError, match="Cannot write") as error,
     ):
         for name in "stat", "mkdir":  # as under a folder that cannot be entered
-            patch.setattr(os, name, refuse)
+            patch.setattr(os, name, refusing(getattr(os, name)))
         acb.write_report(history, tmp_path / "locked" / "out")
     assert ("Free some space" in str(error.value)) == advises_space
 

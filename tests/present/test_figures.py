@@ -35,12 +35,14 @@ def test_a_pdf_and_a_dpi(ax, tmp_path):
     assert sorted(tmp_path.iterdir()) == sorted(files)
 
 
+@pytest.mark.slow
 def test_nothing_old_stays_beside_a_new_picture(ax, blank, tmp_path):
     old = acb.save_figure(ax, tmp_path / "x.pdf")[2].read_bytes()
     acb.save_figure(blank, tmp_path / "x")
     assert not (tmp_path / "x.csv").exists() and (tmp_path / "x.pdf").read_bytes() != old
 
 
+@pytest.mark.slow
 def test_the_users_own_files_are_kept(ax, blank, tmp_path):
     for name in "x.csv", "x.pdf", "photo.png":
         (tmp_path / name).write_bytes(b"mine,evidence\n1,measured\n")

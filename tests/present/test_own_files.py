@@ -34,6 +34,7 @@ def line(*heights):
     return ax
 
 
+@pytest.mark.slow
 def test_a_filled_in_issue_is_kept_once_the_page_has_been_moved(tmp_path):
     page(tmp_path)
     (tmp_path / "report.html").unlink()
@@ -44,6 +45,7 @@ def test_a_filled_in_issue_is_kept_once_the_page_has_been_moved(tmp_path):
     assert contents(tmp_path) == before
 
 
+@pytest.mark.slow
 def test_without_its_page_a_report_still_tells_its_own_files_from_changed_ones(tmp_path):
     acb.write_report(account(growing(3)), tmp_path, titles=True)
     (tmp_path / "report.html").unlink()
@@ -63,6 +65,7 @@ def test_without_its_page_a_report_still_tells_its_own_files_from_changed_ones(t
 
 
 @pytest.mark.parametrize(("first", "second"), [("en", "zh"), ("zh", "en")])
+@pytest.mark.slow
 def test_each_language_has_its_own_report(tmp_path, first, second):
     assert page(tmp_path, lang=first) == ["issue.md", "report.html"]
     before = contents(tmp_path)
@@ -80,6 +83,7 @@ def test_each_language_has_its_own_report(tmp_path, first, second):
     )
 
 
+@pytest.mark.slow
 def test_the_figures_of_each_language_stay_and_the_terminal_names_the_new_files(tmp_path):
     history, out = table_file(tmp_path, growing(3)), tmp_path / "out"
     run("report", history, "--out", out)
@@ -90,6 +94,7 @@ def test_the_figures_of_each_language_stay_and_the_terminal_names_the_new_files(
     assert "`causes.zh.png`" in (out / "issue.zh.md").read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_a_report_that_only_its_page_lists_is_replaced_unless_changed(tmp_path):
     def digest(text):
         return hashlib.sha256(text.encode()).hexdigest()[:16]
@@ -113,6 +118,7 @@ def test_the_users_own_matplotlib_picture_is_not_replaced(tmp_path):
     assert contents(tmp_path) == before
 
 
+@pytest.mark.slow
 def test_a_saved_figure_is_replaced_until_it_is_changed(tmp_path):
     acb.save_figure(line(1, 2), tmp_path / "x")
     assert [file.name for file in acb.save_figure(line(3, 4), tmp_path / "x")] == [
@@ -130,6 +136,7 @@ def test_a_saved_figure_is_replaced_until_it_is_changed(tmp_path):
         acb.save_figure(line(8, 9), tmp_path / "x")
 
 
+@pytest.mark.slow
 def test_an_export_goes_beside_a_caption_that_was_changed(tmp_path):
     save_with_caption(line(1, 2), str(tmp_path / "x"), "Caption.\n")
     edit(tmp_path / "x.caption.md")

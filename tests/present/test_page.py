@@ -11,6 +11,8 @@ from tests.helpers import Phone
 
 TITLE = "<img src onerror=f()>"
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def report(tmp_path_factory):

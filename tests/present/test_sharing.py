@@ -184,6 +184,7 @@ def operit(tmp_path):
 
 
 @pytest.mark.parametrize("history", ["table", "claude_home", "opencode", "operit"])
+@pytest.mark.slow
 def test_no_shared_file_and_no_details_hold_a_private_name(history, request, tmp_path):
     given = request.getfixturevalue(history)
     run("report", *given, "--out", tmp_path / "out")
@@ -193,6 +194,7 @@ def test_no_shared_file_and_no_details_hold_a_private_name(history, request, tmp
     )
 
 
+@pytest.mark.slow
 def test_no_split_of_the_details_holds_one(table):
     assert [by for by in BY if PLANTED.search(run("check", *table, "--details", "--by", by))] == []
     assert not PLANTED.search(run("check", *table, "--details", "--project", "SECRETproject"))
@@ -201,6 +203,7 @@ def test_no_split_of_the_details_holds_one(table):
 
 
 @pytest.mark.parametrize("history", ["table", "claude_home", "opencode", "operit"])
+@pytest.mark.slow
 def test_the_numbers_are_those_of_the_users_own_screen(history, request):
     def numbers(*options):
         found = []
@@ -214,6 +217,7 @@ def test_the_numbers_are_those_of_the_users_own_screen(history, request):
     assert len(own) > 10 and all(in_details.count(number) >= own.count(number) for number in own)
 
 
+@pytest.mark.slow
 def test_the_users_own_screen_has_the_real_setting(opencode, claude_home):
     def plan(*arguments):
         return " ".join(
@@ -226,12 +230,14 @@ def test_the_users_own_screen_has_the_real_setting(opencode, claude_home):
     assert "modelSettings.*.autoCompactWindow" in plan(*claude_home, "--details")
 
 
+@pytest.mark.slow
 def test_the_terminal_says_what_a_neutral_name_stands_for(claude_home, tmp_path):
     said = run("report", *claude_home, "--out", tmp_path / "out", "--page")
     assert f"mcp-1:tool-1: {SERVER}SECRETfind" in said and "no titles or projects" in said
     assert "mcp-1:tool-1" in (tmp_path / "out/issue.md").read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_titles_give_the_real_names_but_no_settings_key_and_the_terminal_says_so(
     claude_home, tmp_path
 ):
@@ -319,6 +325,7 @@ def test_a_private_tool_still_counts_as_looking(tmp_path):
     assert list(acb.slow_start(shared(own)).most_looks) == [2]
 
 
+@pytest.mark.slow
 def test_a_saved_figure_names_private_tools_only_with_titles(claude_home, tmp_path):
     own = acb.load(claude_home[0])
     assert leaks(acb.save_figure(acb.plot_tool_costs(own), tmp_path / "x")) == []
@@ -328,6 +335,7 @@ def test_a_saved_figure_names_private_tools_only_with_titles(claude_home, tmp_pa
     ]
 
 
+@pytest.mark.slow
 def test_no_plot_names_a_private_thing(tmp_path):
     own = acb.from_frame(planted_rows())
     plots = (

@@ -42,6 +42,7 @@ def test_one_screen(tmp_path):
 
 @pytest.mark.parametrize("lang", ["en", "zh"])
 @pytest.mark.parametrize("command", ["check", "check --details", "why", "check --by conversation"])
+@pytest.mark.slow
 def test_a_narrow_screen_loses_no_figure(command, lang, monkeypatch):
     def shown(columns):
         monkeypatch.setenv("COLUMNS", str(columns))
@@ -56,6 +57,7 @@ def test_a_setting_stays_on_one_line():
     assert as_text([Text(f"Put in {literal('a = 1')}.")], 11) == "Put in\na = 1."
 
 
+@pytest.mark.slow
 def test_a_command_diagnoses_once(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     calls, roles = [], frame.roles
@@ -71,6 +73,7 @@ def test_a_command_diagnoses_once(monkeypatch, tmp_path):
     assert len(calls) == 4
 
 
+@pytest.mark.slow
 def test_each_command_can_be_narrowed(tmp_path):
     path = table_file(
         tmp_path,
@@ -82,6 +85,7 @@ def test_each_command_can_be_narrowed(tmp_path):
     assert run_json("why", path, "--project", "site")["misses"] == []
 
 
+@pytest.mark.slow
 def test_check_and_python_give_the_same_plan(sample):
     printed = [(step["action"], step["saving"]) for step in run_json("check", "--sample")["plan"]]
     assert printed and printed == list(
@@ -102,6 +106,7 @@ def test_json_has_the_promised_keys_and_null_for_missing(tmp_path):
     assert (found["cost"], found["models"]["mute"]["hit_rate"]) == (None, None)
 
 
+@pytest.mark.slow
 def test_a_share_is_green_from_half_and_blank_when_unreported(tmp_path):
     rows = [
         chat((1000, cached), name=name, model=name)
@@ -151,6 +156,7 @@ def test_dates_limit_the_answer(tmp_path):
     assert run_json("check", path, "--until", "2026/12/1")["hit_rate"] == 0
 
 
+@pytest.mark.slow
 def test_where_the_history_is_looked_for(tmp_path):
     env = {"ACB_HOME": str(tmp_path), "HOME": str(tmp_path)}
     nothing = process(ACB, "check", env=env)
@@ -177,6 +183,7 @@ def test_help_does_without_pandas():
     assert "click" in imported and "pandas" not in imported
 
 
+@pytest.mark.slow
 def test_a_long_load_shows_progress(monkeypatch, capsys):
     monkeypatch.setattr(readers, "LONG_LOAD_BYTES", 0)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
