@@ -34,7 +34,8 @@ def choose_conversation(account: Account, number: int | None) -> pd.Series:
 
 
 def _rows_of(chat: pd.Series, rows: pd.DataFrame) -> pd.DataFrame:
-    return rows[(rows.conversation_id == chat.conversation_id) & (rows.purpose == "chat")]
+    is_own: pd.Series = rows.conversation_id == chat.conversation_id
+    return rows[is_own & (rows.purpose == "chat")]
 
 
 def conversation(account: Account, number: int | None = None) -> pd.DataFrame:
@@ -119,7 +120,7 @@ def prompt_parts(account: Account, number: int | None = None) -> pd.DataFrame:
     chat = choose_conversation(account, number)
     steps = prompt_steps(diagnosed(account.whole()))
     contents = prompt_contents(steps).assign(step=steps.step.astype("int64"))
-    table = contents[steps.conversation_id == chat.conversation_id].set_index("step")
+    table: pd.DataFrame = contents[steps.conversation_id == chat.conversation_id].set_index("step")
     table = table.rename(columns={"start": "prefix", "tool": "tool_result"})
     table = table.join(_divided(table.output, chat, account.whole().parts))
 

@@ -7,6 +7,7 @@ with what could have been read.
 import math
 from collections.abc import Mapping
 from datetime import date
+from typing import cast
 
 import pandas as pd
 
@@ -281,7 +282,7 @@ def drop_began(account: Account) -> date | None:
     if not is_drop.any():
         return None
     sharpness = fall**2 * before.expected * after.expected
-    day = pd.Timestamp(sharpness[is_drop].idxmax())
+    day = cast(pd.Timestamp, sharpness[is_drop].idxmax())
     return day.date() if _beyond_chance(rows, day) else None
 
 

@@ -69,7 +69,7 @@ def bill(account: Account) -> pd.Series:
     costs = pd.concat([costs[PARTS], rare[rare > 0]])
     if not is_priced.any():
         costs[:] = math.nan
-    return costs.rename("cost").rename_axis("part")
+    return pd.Series(costs, name="cost").rename_axis("part")
 
 
 def weekly_limit_shares(account: Account) -> pd.Series:

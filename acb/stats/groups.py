@@ -22,20 +22,23 @@ class Grouping(NamedTuple):
 
 
 def _wall_clock(rows: pd.DataFrame) -> pd.Series:
-    return rows.time.dt.tz_convert(zone()).dt.tz_localize(None)
+    local: pd.Series = rows.time.dt.tz_convert(zone()).dt.tz_localize(None)
+    return local
 
 
 def _day(rows: pd.DataFrame) -> pd.Series:
-    return _wall_clock(rows).dt.to_period("D").astype("str")
+    days: pd.Series = _wall_clock(rows).dt.to_period("D")
+    return days.astype("str")
 
 
 def _monday(rows: pd.DataFrame) -> pd.Series:
-    week = _wall_clock(rows).dt.to_period("W")
-    return week.dt.asfreq("D", "start").astype("str")
+    mondays: pd.Series = _wall_clock(rows).dt.to_period("W").dt.asfreq("D", "start")
+    return mondays.astype("str")
 
 
 def _hour(rows: pd.DataFrame) -> pd.Series:
-    return _wall_clock(rows).dt.hour.map("{:02}:00".format)
+    hours: pd.Series = _wall_clock(rows).dt.hour
+    return hours.map("{:02}:00".format)
 
 
 def _size_band(rows: pd.DataFrame) -> pd.Series:

@@ -120,7 +120,11 @@ def share_by_day(account: Account) -> pd.DataFrame:
 
 def _losses_by(rows: pd.DataFrame, *groups: pd.Series) -> pd.DataFrame:
     alike = rows.groupby(list(groups))
-    counts = alike.big_loss.agg(requests="size", losses="sum", loss_rate="mean")
+    counts = alike.agg(
+        requests=("big_loss", "size"),
+        losses=("big_loss", "sum"),
+        loss_rate=("big_loss", "mean"),
+    )
     return counts.join(alike[["lost_tokens", "lost_cost"]].sum(min_count=1))
 
 

@@ -210,4 +210,8 @@ def slow_start(account: Account) -> pd.DataFrame:
     turns = steps.groupby(TURN).sum()
     models = account.requests.groupby(TURN).model.first()
     turns = turns[turns.writes > 0].join(models, how="inner")
-    return turns.groupby("model").looks.agg(turns="size", mean_looks="mean", most_looks="max")
+    return turns.groupby("model").agg(
+        turns=("looks", "size"),
+        mean_looks=("looks", "mean"),
+        most_looks=("looks", "max"),
+    )
