@@ -14,7 +14,8 @@ Policy = tuple[str, Any]  # a row's label in `summary_policies`: its trigger and
 
 def shares_of(parts: pd.Series) -> pd.Series:
     """Each part over their sum."""
-    return parts / parts.sum()
+    shares: pd.Series = parts / parts.sum()
+    return shares
 
 
 def model_switches(requests: pd.DataFrame) -> pd.Series:

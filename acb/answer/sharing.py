@@ -316,5 +316,6 @@ def shared(account: Account, titles: bool = False) -> Shared:
         fields_of = partial(_neutral_fields, names=names, settings=names.settings(answer.settings))
     # The whole history goes first, so that narrowing it changes no neutral name.
     shared_whole = None if whole is answer else Shared(**fields_of(whole), titles=titles)
-    values = fields_of(answer) | {"_whole": shared_whole}
+    values = fields_of(answer)
+    values["_whole"] = shared_whole
     return Shared(**values, titles=titles)

@@ -29,7 +29,7 @@ AS_DRAWN = "as drawn"  # the evidence of numbers that were read off a figure
 
 
 def _points(points: Any) -> pd.DataFrame:
-    pairs = np.ma.filled(np.ma.asarray(points, float), np.nan)
+    pairs: Any = np.ma.filled(np.ma.asarray(points, float), np.nan)
     return pd.DataFrame(pairs.reshape(-1, 2), columns=["x", "y"])
 
 

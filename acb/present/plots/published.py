@@ -124,8 +124,8 @@ def plot_hit_by_length(
     by_length = table.set_index("requests")
     chart.line(by_length.arithmetic, "--", "model", chart.say("arithmetic alone"))
     chart.line(by_length.hit_rate, "o", "cached", chart.say(THIS_ACCOUNT), alpha=0.75)
-    rates = length_mix(answer).hit_rate.to_dict()
-    bands = [f"{chart.say(BANDS[band])} {percent(rate)}" for band, rate in rates.items()]
+    rates = length_mix(answer).hit_rate
+    bands = [f"{chart.say(BANDS[band])} {percent(rates[band])}" for band in rates.index]
     return chart.finish(
         chart.say("Hit rate by length: {bands}", bands=listed(chart.account, bands)),
         counted=chart.say("n = {n:,} (conversations)", n=len(table)),
