@@ -228,4 +228,6 @@ def _deepseek(model: str, times: pd.Series, hosted: bool, settings: Settings) ->
 def _is_peak(times: pd.Series) -> pd.Series:
     weekend = (times.dt.day_of_week >= SATURDAY) & (times >= QUIET_WEEKENDS_SINCE)
     holiday = times.dt.floor("D").isin(pd.to_datetime(HOLIDAYS, utc=True))
-    return (times >= PEAK_SINCE) & times.dt.hour.isin(PEAK_HOURS_UTC) & ~weekend & ~holiday
+    peak_hour = (times >= PEAK_SINCE) & times.dt.hour.isin(PEAK_HOURS_UTC)
+    is_peak: pd.Series = peak_hour & ~weekend & ~holiday
+    return is_peak

@@ -196,8 +196,9 @@ def _from_recorded(rows: pd.DataFrame, model: str, account: Account) -> pd.DataF
     millions = tokens / MILLION
 
     # A request with no cache figure may have had a discount, so we fit to it only if we must.
-    fit_to = paid.cached_tokens.notna() | paid.cached_tokens.isna().all()
-    usual = _fitted_prices(millions[fit_to], paid.recorded_cost[fit_to], account.settings)
+    has_figure = paid.cached_tokens.notna()
+    fit_to = paid.index[has_figure] if has_figure.any() else paid.index
+    usual = _fitted_prices(millions.loc[fit_to], paid.recorded_cost.loc[fit_to], account.settings)
 
     own_scale = paid.recorded_cost / (millions * usual).sum(axis="columns")
     scale = rows.seq.map(own_scale).fillna(1)
