@@ -5,17 +5,14 @@ import re
 from pathlib import Path
 from typing import Any
 
+from charset_normalizer import from_bytes
+
 from acb.words import problem
 
-ENCODINGS = [
-    "utf_8",
-    "utf_16",
-    "gb18030",
-    "cp1252",
-]  # gb18030 includes GBK; cp1252 is Western Excel's
-UNDECODED = re.compile(
-    r"(?<![^/\s])[^/\s]*[\udc80-\udcff][^/\s]*"
-)  # a name with bytes that are not UTF-8
+# gb18030 includes GBK, and cp1252 is what Western Excel writes.
+ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
+# A name with bytes that are not UTF-8.
+UNDECODED = re.compile(r"(?<![^/\s])[^/\s]*[\udc80-\udcff][^/\s]*")
 
 
 def readable(name: str | Path) -> str:
@@ -27,12 +24,7 @@ def readable(name: str | Path) -> str:
     )
 
 
-def read_text(path: Path, limit_mb: int = 64) -> str:
-    """The file's text, with every line ending in a plain newline."""
-    from charset_normalizer import (
-        from_bytes,  # here, since most commands start without reading any text
-    )
-
+def _stored(path: Path, limit_mb: int) -> bytes:
     try:
         if path.is_dir():
             raise problem("{place} is a folder. Name a file in it.", place=path)
@@ -42,17 +34,21 @@ def read_text(path: Path, limit_mb: int = 64) -> str:
                 name=path.name,
                 limit=limit_mb,
             )
-        stored = path.read_bytes()
+        return path.read_bytes()
     except FileNotFoundError:
         raise problem(
             "There is no file {place}. Check its name and folder.", place=path.absolute()
         ) from None
     except OSError as error:
         raise problem("Cannot read {place}: {why}.", place=path, why=error.strerror) from None
+
+
+def read_text(path: Path, limit_mb: int = 64) -> str:
+    """The file's text, with every line ending in a plain newline."""
     # An encoding must decode the whole file. Judging how natural the text looks misreads short
     # files and tables, so the sample that is judged is made too small to object to.
     found = from_bytes(
-        stored,
+        _stored(path, limit_mb),
         steps=1,
         chunk_size=1,
         threshold=float("inf"),
@@ -67,7 +63,8 @@ def read_text(path: Path, limit_mb: int = 64) -> str:
 
 
 def read_json(path: Path, limit_mb: int = 64) -> Any:
-    if not (text := read_text(path, limit_mb)).strip():
+    text = read_text(path, limit_mb)
+    if not text.strip():
         raise problem("{name} is empty. Save it again.", name=path.name)
     try:
         return json.loads(text)

@@ -1,16 +1,24 @@
-"""What a reader fills in as it goes. `frames.py` turns it into an account."""
+"""What a reader fills in as it goes. `to_account` turns it into frames."""
 
 import math
 from collections import Counter, deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
-from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
-from msgspec import Struct
-
+from acb.readers.rows import (
+    Compaction,
+    Limit,
+    Message,
+    Part,
+    Request,
+    Skip,
+    ToolCall,
+    ToolOffered,
+    Usage,
+)
 from acb.readers.texts import Measured, measure
 from acb.skills import InputError
 from acb.words import problem
@@ -20,197 +28,20 @@ if TYPE_CHECKING:
 
     from acb.settings import Price
 
-LEDGER = {  # the columns of Operit's token_usage_records, and their types
-    **dict.fromkeys(("id", "occurredAtMs"), "Int64"),
-    **dict.fromkeys(("importKey", "configId", "provider", "model"), "str"),
-    **dict.fromkeys(
-        ("requestCount", "uncachedInputTokens", "cachedInputTokens", "cacheWriteTokens"), "Int64"
-    ),
-    **dict.fromkeys(("totalInputTokens", "outputTokens"), "Int64"),
-}
-NOTICE = "<notice>"  # in place of a tool's name: text that the agent put in as a user's message
+
+# The tables of a history, other than its requests, whose rows belong to a conversation.
+OF_CONVERSATIONS = ("messages", "parts", "tool_calls", "tools_offered", "compactions", "skips")
 
 
-class Usage(NamedTuple):
-    """The prompt includes the cached and written parts. None is "not reported"."""
-
-    prompt: int
-    cached: int | None = None
-    output: int | None = None
-    write: int | None = None
-    write_1h: int | None = None
-
-    @property
-    def total(self) -> int:
-        return self.prompt + (self.output or 0)
-
-
-@cache
-def _as_words(*tools: str | None) -> str:
-    return " ".join("_".join((tool or "").split()) or "unknown" for tool in tools)
-
-
-class Request(Struct, gc=False, omit_defaults=True):
-    """Times here are epoch milliseconds."""
-
-    time: float
-    model: str | None
-    prompt_tokens: int
-    cached_tokens: int | None
-    output_tokens: int | None
-    cache_write_tokens: int | None
-    cache_write_1h_tokens: int | None
-    seq: int = 0
-    conversation_id: str | None = None
-    purpose: str = "chat"
-    for_conversation: str | None = None
-    turn_id: str | None = None
-    step: int | None = None
-    previous_seq: int | None = None
-    provider: str | None = None
-    configuration: str | None = None
-    effort: str | None = None
-    grain: str = "request"
-    calls: int | None = 1
-    stated_cause: str | None = None
-    stated_change: str | None = None
-    estimated: bool = False
-    first: bool = False
-    after_summary: bool = False
-    source: str | None = (
-        None  # this and the next two are the history's or the conversation's unless given
-    )
-    project: str | None = None
-    session_id: str | None = None
-    version: str | None = None
-    speed: str | None = None
-    service_tier: str | None = None
-    region: str | None = None
-    reasoning_tokens: int | None = None
-    weekly_limit_used: float | None = None
-    weekly_limit_resets: float | None = None
-    events: str = ""
-    tools: str = ""
-    tool_sizes: str = ""
-    user_size: int = 0
-    polling: bool = False
-    gateway: bool = False
-    recorded_cost: float | None = None
-    subagent_type: str | None = None  # the conversation's unless given
-    history: str | None = None
-    stated_detail: str | None = None  # private, where `stated_change` can be shared
-    app_tokens: int | None = (
-        None  # Operit's own count of this prompt, which its summary trigger goes by
-    )
-    prefix_kept: bool = (
-        False  # the log records both prompts, and this one only adds to the one before
-    )
-    notice_size: int = 0
-    unlogged_output_tokens: int = (
-        0  # estimated: what the log stores of the reply, beyond `output_tokens`
-    )
-
-    @property
-    def usage(self) -> Usage:
-        counts = (
-            self.cached_tokens,
-            self.output_tokens,
-            self.cache_write_tokens,
-            self.cache_write_1h_tokens,
-        )
-        return Usage(self.prompt_tokens, *counts)
-
-    @property
-    def total_tokens(self) -> int:
-        return self.prompt_tokens + (self.output_tokens or 0)
-
-    def set_carried(self, sizes: dict[str | None, int]) -> None:
-        """What it is the first to carry: the stored length by tool, of `NOTICE`s, and under None
-        the user's words."""
-        self.user_size, self.notice_size = sizes.pop(None, 0), sizes.pop(NOTICE, 0)
-        self.tools, self.tool_sizes = _as_words(*sizes), " ".join(map(str, sizes.values()))
-
-    def set_usage(self, usage: Usage) -> None:
-        self.prompt_tokens, self.cached_tokens, self.output_tokens = (
-            usage.prompt,
-            usage.cached,
-            usage.output,
-        )
-        self.cache_write_tokens, self.cache_write_1h_tokens = usage.write, usage.write_1h
-
-
-class Message(Struct, gc=False):
-    conversation_id: str
-    time: float | None
-    sender: str
-    chars: int = 0
-    text_chars: int = 0
-    think_chars: int = 0
-    tool_chars: int = 0
-    think_blocks: int = 0
-    has_tools: bool = False
-    copied: bool = False
-    inputTokens: int | None = None
-    cachedInputTokens: int | None = None
-    outputTokens: int | None = None
-    text: str | None = None
-
-
-class Part(Struct, gc=False):
-    conversation_id: str
-    step: int
-    kind: str
-    tokens: int
-
-
-class ToolCall(Struct, gc=False):
-    conversation_id: str
-    turn_id: str | None
-    step: int
-    batch: int
-    tool: str
-    result_tokens: int | None = None
-    pruned_tokens: int | None = None
-    failed: bool | None = None
-
-
-class ToolOffered(Struct, gc=False):
-    conversation_id: str
-    step: int
-    tool: str
-    tokens: int
-
-
-class Compaction(Struct, gc=False):
-    conversation_id: str
-    time: float
-    state: str
-    trigger: str | None = None
-    reason: str | None = None
-    step: int | None = None
-    tokens_before: int | None = None
-
-
-class Skip(Struct, gc=False):
-    """Something left out or corrected, of which we know where and when. It joins the counts in
-    `skipped`."""
-
-    conversation_id: str | None
-    time: float
-    kind: str
-    count: int
-
-
-class Limit(Struct, gc=False):
-    source: str
-    window: int | None  # minutes
-    reached: float
-    resets: float | None
+def _tell_nobody(size: int) -> None:
+    pass
 
 
 class History:
     def __init__(self, source: str, *, text: bool = False, usage_only: bool = False) -> None:
-        self.source, self.text, self.usage_only = source, text, usage_only
+        self.source = source
+        self.text = text  # whether the messages' text is kept
+        self.usage_only = usage_only
         self.conversations: dict[str, Conversation] = {}
         self.requests: list[Request] = []
         self.messages: list[Message] = []
@@ -228,10 +59,28 @@ class History:
         self.superseded: set[Path] = set()  # the files whose content a newer one holds
         self.snapshot: datetime | None = None
         self.simulated = False
-        self.extra_columns: pd.DataFrame | None = (
-            None  # a user's own, with a row for each of `requests`
-        )
-        self.advance: Callable[[int], None] = lambda size: None  # told of the bytes read
+        # The user's own columns, with a row for each of `requests`.
+        self.extra_columns: pd.DataFrame | None = None
+        self.advance: Callable[[int], None] = _tell_nobody  # is told of the bytes read
+
+    def blank(self) -> "History":
+        """An empty history that is to be read in the same way."""
+        return History(self.source, text=self.text, usage_only=self.usage_only)
+
+    def extend(self, part: "History") -> None:
+        """Take over what was read into a `blank` of this history. They share no conversation."""
+        start = len(self.requests)
+        for request in part.requests:
+            request.seq += start
+            if request.previous_seq is not None:
+                request.previous_seq += start
+        self.requests += part.requests
+        for table in OF_CONVERSATIONS:
+            getattr(self, table).extend(getattr(part, table))
+        self.conversations |= part.conversations
+        self.limits += part.limits
+        self.skipped += part.skipped
+        self.faults |= part.faults
 
     @contextmanager
     def reading(self, path: Path) -> Iterator[None]:
@@ -283,8 +132,7 @@ class History:
     def limit_reached(
         self, time: float, window_minutes: int | None = None, resets: float | None = None
     ) -> None:
-        """A line shows a usage limit as used up. The lines that show the same spell become one
-        row."""
+        """A line shows a usage limit as used up. Lines about the same spell become one row."""
         self.limits.append(Limit(self.source, window_minutes, time, resets))
 
 
@@ -292,23 +140,24 @@ class Conversation:
     """A chain of requests, each of which could reuse the prompt of the one before."""
 
     def __init__(self, history: History, name: str) -> None:
-        self.history, self.id = history, name
-        self.facts: dict[
-            str, Any
-        ] = {}  # columns of `conversations`, and the `folder` that it started in
+        self.history = history
+        self.id = name
+        # Columns of `conversations`, and the `folder` that it started in.
+        self.facts: dict[str, Any] = {}
         self.events: set[str] = set()  # since the last request
         self.turn_id: str | None = None
         self.step = 0  # chat rows so far
         self.previous: Request | None = None
-        self.opened = False
+        self.opened = False  # whether the next request has one before it, be it known or not
         self.summary: Compaction | None = None  # written, and not yet sent
         self._carried: dict[str | None, int] = {}  # since the last request
         self._only_waits = False
+        # `previous` and `summary`, as they were before the latest request.
         self._undo: tuple[Request | None, Compaction | None] = None, None
-        self._turn_steps: dict[str | None, list[int]] = {}
-        self._span: Sequence[float] | None = None
+        self._turn_steps: dict[str | None, tuple[int, int]] = {}  # where each turn starts and ends
+        self._span: tuple[int, int] | None = None  # that of the turn that was entered
         self._message = Message(name, None, "")
-        self._waiting: dict[str | None, deque[ToolCall]] = {}
+        self._waiting: dict[str | None, deque[ToolCall]] = {}  # for their results
 
     def request(
         self, time: float, model: str | None, usage: Usage, purpose: str = "chat", **columns: Any
@@ -316,50 +165,70 @@ class Conversation:
         return self.add(Request(time, model, *usage, purpose=purpose, **columns))
 
     def add(self, request: Request) -> Request:
-        request.seq, request.conversation_id, step = len(self.history.requests), self.id, self.step
+        request.seq = len(self.history.requests)
+        request.conversation_id = self.id
         self.history.requests.append(request)
         if request.purpose != "chat":
             request.for_conversation = self.id
             return request
-        request.turn_id, request.step, request.first = self.turn_id, step, not self.opened
+
+        request.turn_id = self.turn_id
+        request.step = self.step
+        request.first = not self.opened
         request.previous_seq = self.previous.seq if self.previous else None
         self._undo = self.previous, self.summary
         if self._carried:
             request.set_carried(self._carried)
-            request.polling, self._carried = self._only_waits, {}
+            request.polling = self._only_waits
+            self._carried = {}
         if self.events:
             request.events = " ".join(sorted(self.events)) if self.opened else ""
             self.events.clear()
         if self.summary:
-            request.after_summary, self.summary.step, self.summary = True, step, None
-        self._turn_steps.setdefault(self.turn_id, [step, 0])[1] = self.step = step + 1
-        self.previous, self.opened = request, True
+            request.after_summary = True
+            self.summary.step = self.step
+            self.summary = None
+
+        turn_start, _ = self._turn_steps.get(self.turn_id, (self.step, None))
+        self.step += 1
+        self._turn_steps[self.turn_id] = turn_start, self.step
+        self.previous = request
+        self.opened = True
         return request
 
     def carries(self, tool: str | None, size: int, is_wait: bool = False) -> None:
-        """The next chat request is the first to carry this tool's result, a `NOTICE` or, with None,
-        the user's words.
+        """Note something that the next chat request is the first to carry.
 
-        `size` is the stored length, in any one unit. `is_wait` marks the result of a wait for
-        something still running.
+        `tool` names the tool whose result it is. It is `NOTICE` for text that the agent put in, and
+        None for the user's words. `size` is the stored length, in any one unit. `is_wait` marks the
+        result of a wait for something that is still running.
         """
         self._only_waits = is_wait and (self._only_waits or not self._carried)
         self._carried[tool] = self._carried.get(tool, 0) + size
 
     def was_side_call(self, purpose: str) -> None:
         """Take the latest request out of the chain, when a later line tells what it was for."""
-        if request := self.previous:
-            self.previous, self.summary = self._undo
-            request.set_carried({})  # the summary takes its place in the chat
-            self.opened, self.step = not request.first, self.step - 1
-            self.events.update(request.events.split())
-            request.purpose, request.for_conversation, request.events = purpose, self.id, ""
-            request.turn_id = request.step = request.previous_seq = None
-            request.first = request.after_summary = request.polling = False
+        request = self.previous
+        if not request:
+            return
+        self.previous, self.summary = self._undo
+        self.opened = not request.first
+        self.step -= 1
+        self.events.update(request.events.split())
+
+        request.purpose = purpose
+        request.for_conversation = self.id
+        request.set_carried({})  # the summary takes its place in the chat
+        request.events = ""
+        request.turn_id = request.step = request.previous_seq = None
+        request.first = request.after_summary = request.polling = False
 
     def continues(self, request: Request | None, *events: str) -> None:
         """Carry on from a request that is counted elsewhere (a branch, fork or resume), or lost."""
-        self.previous, self.opened, self.summary, self.events = request, True, None, set(events)
+        self.previous = request
+        self.opened = True
+        self.summary = None
+        self.events = set(events)
         self._carried = {}
         if request and request.conversation_id != self.id:
             self.facts["parent_id"] = request.conversation_id
@@ -380,24 +249,28 @@ class Conversation:
         """An attempt to summarise. The next request carries a completed one."""
         attempt = Compaction(self.id, time, state, trigger, reason, tokens_before=tokens_before)
         self.history.compactions.append(attempt)
-        self.summary = attempt if state == "completed" else self.summary
+        if state == "completed":
+            self.summary = attempt
         return attempt
 
     def enter_turn(self, turn_id: str | None) -> None:
-        """For a reader that gives all requests first: the messages that follow belong to this
-        turn."""
-        reached = int(self._span[1]) if self._span else 0
-        self.turn_id, self._span = turn_id, self._turn_steps.get(turn_id, (reached, reached))
+        """For a reader that gives all requests first: the next messages belong to this turn."""
+        reached = self._span[1] if self._span else 0
+        self.turn_id = turn_id
+        self._span = self._turn_steps.get(turn_id, (reached, reached))
 
     def message(self, time: float | None, sender: str, **columns: Any) -> None:
         self._message = Message(self.id, time, sender, **columns)
         self.history.messages.append(self._message)
 
     def part(self, kind: str, text: str | Measured, later: int = 0) -> Part:
-        """Add to the latest message. The next request is the first to carry it, or the one `later`
-        after that."""
+        """Add to the latest message.
+
+        The next request is the first to carry it, or the one that comes `later` requests after it.
+        """
         measured = measure(text, self.history.text) if isinstance(text, str) else text
-        message, size = self._message, measured.chars
+        message = self._message
+        size = measured.chars
         message.chars += size
         if kind == "thinking":
             message.think_chars += size
@@ -417,7 +290,8 @@ class Conversation:
 
     def tool_call(self, key: str | None, tool: str, text: str | Measured, later: int = 0) -> None:
         step = self.part("tool_call", text, later).step
-        call = ToolCall(self.id, self.turn_id, step, later if self._span else step, tool)
+        batch = later if self._span else step
+        call = ToolCall(self.id, self.turn_id, step, batch, tool)
         if not self._message.copied:
             self.history.tool_calls.append(call)
             self._waiting.setdefault(key, deque()).append(call)
@@ -430,8 +304,6 @@ class Conversation:
         self.part("tool_result", result, later)
         if waiting := self._waiting.get(key):
             call = waiting.popleft()
-            call.result_tokens, call.pruned_tokens, call.failed = (
-                result.tokens,
-                result.pruned_tokens,
-                failed,
-            )
+            call.result_tokens = result.tokens
+            call.pruned_tokens = result.pruned_tokens
+            call.failed = failed

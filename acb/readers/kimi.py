@@ -1,5 +1,4 @@
-"""The wire.jsonl of Kimi Code, and of Kimi CLI before it. Each agent of a session, main or not, has
-one."""
+"""The wire.jsonl of Kimi Code, and of Kimi CLI before it. Each agent of a session has one."""
 
 from collections import defaultdict
 from functools import partial
@@ -11,17 +10,11 @@ from msgspec import Struct
 from acb.agents import version_number
 from acb.agents.kimi import KIMI_CLI
 from acb.readers.history import History
-from acb.readers.json_files import json_lines, one_record, readable_records
-from acb.readers.sessions import (
-    Paid,
-    Place,
-    Row,
-    Session,
-    as_text,
-    read_in_order,
-    side_file,
-    with_cached,
-)
+from acb.readers.json_files import json_lines
+from acb.readers.log_fields import Row, as_text, with_cached
+from acb.readers.odd_records import one_record, readable_records
+from acb.readers.session_files import read_in_order, side_file
+from acb.readers.sessions import Paid, Place, Session
 from acb.readers.texts import text_of
 from acb.text_files import readable
 from acb.words import problem
@@ -62,8 +55,10 @@ class Known(Struct):
 
 def _from_kimi_cli(message: Row, time: float, agent: str | None) -> Row:
     """The message as Kimi Code would log it."""
-    kind, data = message["type"], message.get("payload") or {}
-    tool, used = data.get("function") or {}, data.get("token_usage")
+    kind = message["type"]
+    data = message.get("payload") or {}
+    tool = data.get("function") or {}
+    used = data.get("token_usage")
     return {
         "type": RENAMED.get(kind),
         "time": time,
@@ -73,8 +68,8 @@ def _from_kimi_cli(message: Row, time: float, agent: str | None) -> Row:
             "origin": {"kind": "user" if kind == "TurnBegin" else "steer"},
         },
         "usage": used and {new: used.get(old) for old, new in COUNTS.items()},
-        "key": data.get("message_id")
-        or agent,  # a parent logs its subagent's messages again, a moment later
+        # A parent logs its subagent's messages again, a moment later.
+        "key": data.get("message_id") or agent,
         "part": data,
         "toolCallId": data.get("tool_call_id") or data.get("id"),
         "name": tool.get("name"),
@@ -87,25 +82,26 @@ def _unwrapped(line: Row, agent: str | None) -> tuple[str | None, Row]:
     """Whose line it is, and the event that it holds."""
     if "timestamp" in line and (message := line.get("message")):
         while message["type"] == "SubagentEvent":
-            data, message = message["payload"], message["payload"]["event"]
+            data = message["payload"]
+            message = data["event"]
             agent = (
                 data.get("agent_id")
                 or data.get("parent_tool_call_id")
                 or data.get("task_tool_call_id")
             )
         return agent, _from_kimi_cli(message, float(line["timestamp"]) * 1000, agent)
-    return agent, line["event"] | {"time": line.get("time")} if line.get(
-        "type"
-    ) == LOOP_EVENT else line
+    if line.get("type") == LOOP_EVENT:
+        return agent, line["event"] | {"time": line.get("time")}
+    return agent, line
 
 
 def _lines(path: Path, own_agent: str | None, history: History) -> dict[str | None, list[Row]]:
-    """Each agent's lines. A request's usage may be logged after its reply, and is put with the line
-    that began it."""
+    """Each agent's lines. A request's usage, logged late, is put with the line that began it."""
     lines: dict[str | None, list[Row]] = defaultdict(list)
     began: dict[str | None, Row] = {}
     for stored, _ in json_lines(path, Row, history):
-        if version_number(version := str(stored.get("protocol_version"))) > NEWEST_PROTOCOL:
+        version = str(stored.get("protocol_version"))
+        if version_number(version) > NEWEST_PROTOCOL:
             raise problem(
                 "{name} is in version {version} of {agent}'s log format, which this acb does not "
                 "know. Upgrade acb.",
@@ -118,7 +114,8 @@ def _lines(path: Path, own_agent: str | None, history: History) -> dict[str | No
             lines[agent].append(line)
             if line.get("type") == "context.apply_compaction" and line.get("version") == KIMI_CLI:
                 # Kimi CLI summarises after a step has begun, and logs no usage for that.
-                lines[agent].append(line := {"type": "step.begin", "time": line["time"]})
+                line = {"type": "step.begin", "time": line["time"]}
+                lines[agent].append(line)
                 history.skipped["calls_without_usage"] += 1
             if line.get("type") in ("step.begin", "llm.request"):
                 began[agent] = line
@@ -127,7 +124,8 @@ def _lines(path: Path, own_agent: str | None, history: History) -> dict[str | No
                     line.get("usageScope") == "session"
                     and began.get(agent, {}).get("kind") != "compaction"
                 )
-                (line if is_apart else began.pop(agent, line))["record"] = line
+                opening = line if is_apart else began.pop(agent, line)
+                opening["record"] = line
     return lines
 
 
@@ -145,9 +143,11 @@ def _request(session: Session, began: Row, record: Row) -> None:
 
 def _read_line(session: Session, line: Row, known: Known) -> None:
     chat = session.chat
-    kind, session.time = line.get("type"), float(line.get("time") or session.time)
+    kind = line.get("type")
+    session.time = float(line.get("time") or session.time)
     if kind == "llm.request" and line.get("kind") != "compaction":
-        system, toolset = str(line.get("systemPromptHash") or ""), str(line.get("toolsHash") or "")
+        system = str(line.get("systemPromptHash") or "")
+        toolset = str(line.get("toolsHash") or "")
         session.prompt = session.prompt._replace(
             system=system, tools=known.toolsets.get(toolset, {}), toolset=toolset
         )
@@ -157,11 +157,12 @@ def _read_line(session: Session, line: Row, known: Known) -> None:
         known.toolsets[line["hash"]] = {tool["name"]: as_text(tool) for tool in line["tools"]}
     elif kind == "context.append_message" and line["message"].get("role", "user") == "user":
         origin = (line["message"].get("origin") or {}).get("kind", "user")
-        known.turns += [session.place()] * (origin == "user")
+        if origin == "user":
+            known.turns.append(session.place())
         session.asks(
             text_of(line["message"]),
-            origin == "user" or not chat.turn_id,
-            origin in ("user", "steer"),
+            opens_turn=origin == "user" or not chat.turn_id,
+            typed=origin in ("user", "steer"),
         )
     elif kind == "content.part":
         thought = line["part"].get("think")
@@ -180,56 +181,58 @@ def _read_line(session: Session, line: Row, known: Known) -> None:
         session.goes_back(undone[0])
         del known.turns[-len(undone) :]
     elif kind == "context.clear":
-        chat.previous, chat.opened = None, False
+        chat.previous = None
+        chat.opened = False
     elif kind in EVENTS:
         chat.events.add(EVENTS[kind])
     elif kind in ("config.update", "profile.bind"):
-        chat.facts["folder"] = chat.facts["folder"] or (
-            line.get("environmentDisclosure") or line
-        ).get("cwd")
-        chat.facts |= (
-            {"subagent_type": line["profileName"]}
-            if chat.facts["subagent"] and line.get("profileName")
-            else {}
-        )
+        environment = line.get("environmentDisclosure") or line
+        chat.facts["folder"] = chat.facts["folder"] or environment.get("cwd")
+        if chat.facts["subagent"] and line.get("profileName"):
+            chat.facts["subagent_type"] = line["profileName"]
 
 
 def _hashed(work_dir: Row) -> tuple[str, str]:
     return md5(work_dir["path"].encode(), usedforsecurity=False).hexdigest(), work_dir["path"]
 
 
-def _read_log(path: Path, history: History, paid: Paid) -> None:
-    """A log lies in SESSION/agents/NAME/ for Kimi Code, and in SESSION/ or SESSION/subagents/NAME/
-    for Kimi CLI."""
+def _session_and_agent(path: Path) -> tuple[Path, str | None]:
+    """The session's folder, and the subagent whose log this is.
+
+    Kimi Code has a log in SESSION/agents/NAME/, and Kimi CLI in SESSION/ or
+    SESSION/subagents/NAME/.
+    """
     above = path.absolute().parent
-    is_nested = above.parent.name in ("agents", "subagents")
-    folder = (
-        above.parent.parent
-        if is_nested
-        else above
-        if path.name == "wire.jsonl"
-        else above / path.stem
-    )
-    name, state = readable(folder.name), side_file(folder / "state.json")
+    if above.parent.name in ("agents", "subagents"):
+        return above.parent.parent, None if above.name == "main" else above.name
+    if path.name == "wire.jsonl":
+        return above, None
+    return above / path.stem, None
+
+
+def _read_log(path: Path, history: History, paid: Paid) -> None:
+    folder, own_agent = _session_and_agent(path)
+    name = readable(folder.name)
+    state = side_file(folder / "state.json")
+    title = state.get("custom_title") or state.get("title")
     # Kimi CLI keeps a project's sessions under the hash of its folder.
     listed = side_file(folder.parent.parent.parent / "kimi.json").get("work_dirs") or []
     by_hash = dict(readable_records(listed, _hashed, history))
     project = state.get("cwd") or state.get("workDir") or by_hash.get(folder.parent.name)
-    for agent, lines in _lines(
-        path, above.name if is_nested and above.name != "main" else None, history
-    ).items():
-        title = None if agent else state.get("custom_title") or state.get("title")
-        own, owner = (f"{name}/{agent}", name) if agent else (name, None)
-        session, known = (
-            Session(history, paid, own, owner, title=title, folder=project, log=path),
-            Known(),
-        )
+    for agent, lines in _lines(path, own_agent, history).items():
+        if agent:
+            session = Session(history, paid, f"{name}/{agent}", name, folder=project, log=path)
+        else:
+            session = Session(history, paid, name, title=title, folder=project, log=path)
+        known = Known()
         for line in lines:
             with one_record(history):
                 _read_line(session, line, known)
 
 
-# Each fork adds such a line to those that it copies.
-read = partial(
-    read_in_order, order=lambda path: path.read_bytes().count(b'"forked"'), read=_read_log
-)
+def _times_forked(path: Path) -> int:
+    """Each fork adds such a line to those that it copies."""
+    return path.read_bytes().count(b'"forked"')
+
+
+read = partial(read_in_order, order=_times_forked, read=_read_log)

@@ -1,5 +1,7 @@
-"""opencode's database, its older storage/ folder, and its exports. Its accounts and keys are never
-queried."""
+"""opencode's database, its older storage/ folder, and its exports.
+
+Its tables of accounts and keys are never queried.
+"""
 
 import re
 import sqlite3
@@ -11,28 +13,22 @@ from pathlib import Path
 
 from acb.agents import version_number
 from acb.agents.head import Head
-from acb.readers.history import History, Usage
-from acb.readers.json_files import decoded, one_record, read_json, readable_records
-from acb.readers.sessions import (
-    Paid,
-    Row,
-    Session,
-    note_unread_sessions,
-    read_in_order,
-    with_cached,
-)
+from acb.readers.history import History
+from acb.readers.json_files import decoded, read_json
+from acb.readers.log_fields import Row, with_cached
+from acb.readers.odd_records import one_record, readable_records
+from acb.readers.rows import Usage
+from acb.readers.session_files import note_unread_sessions, read_in_order
+from acb.readers.sessions import Paid, Session
 from acb.readers.texts import text_of
 from acb.skills.operit import columns, open_database
 from acb.text_files import readable
 from acb.words import problem
 
-Stored = Iterator[
-    tuple[Row, list[Row]]
-]  # as an export has it: each session's info, and its {info, parts} messages
-REASONING_APART_SINCE = (
-    1,
-    4,
-)  # `output` held it in 1.2, and does not in 1.14. `total` tells, where there is one
+# As an export has it: each session's info, and its messages, each with `info` and `parts`.
+Stored = Iterator[tuple[Row, list[Row]]]
+# `output` held the reasoning in 1.2, and does not in 1.14. Where there is a `total`, that tells.
+REASONING_APART_SINCE = (1, 4)
 SESSION_TABLES = ("session", "session_v2")
 SESSION_COLUMNS = {
     "id": "id",
@@ -41,14 +37,19 @@ SESSION_COLUMNS = {
     "title": "title",
     "version": "version",
 }
-ROLES = {"compaction": "assistant"} | dict.fromkeys(
-    ("synthetic", "system", "skill", "shell"), "inserted"
-)
+ROLES = {
+    "compaction": "assistant",
+    "synthetic": "inserted",
+    "system": "inserted",
+    "skill": "inserted",
+    "shell": "inserted",
+}
 
 
 def _from_flat(data: Row) -> Row:
     """A message as opencode 2 stores and exports it, with its own parts, in the older shape."""
-    model, kind = data.get("model") or {}, data["type"]
+    model = data.get("model") or {}
+    kind = data["type"]
     info = data | {
         "role": ROLES.get(kind, kind),
         "summary": kind == "compaction",
@@ -71,21 +72,21 @@ def _dated(messages: Iterable[Row], history: History) -> list[Row]:
 
 
 def _messages(database: sqlite3.Connection, session: str, history: History) -> list[Row]:
-    def rows(table: str, label: str, order: str) -> list[tuple[str, Row]]:
-        query = (
-            f"SELECT {label}, CAST(data AS BLOB) FROM {table} WHERE session_id = ? ORDER BY {order}"
-        )
-        found = (
-            database.execute(query, (session,)) if "session_id" in columns(database, table) else ()
-        )
-        return [(name, row) for name, data in found if (row := decode(data or b"null")) is not None]
+    def rows(table: str, label: str) -> list[tuple[str, Row]]:
+        if "session_id" not in columns(database, table):
+            return []
+        query = f"SELECT {label}, CAST(data AS BLOB) FROM {table} WHERE session_id = ? ORDER BY id"
+        stored = database.execute(query, (session,))
+        found = ((name, decode(data or b"null")) for name, data in stored)
+        return [(name, row) for name, row in found if row is not None]
 
     decode = decoded(Row, history)
-    messages: Row = {name: {"info": row, "parts": []} for name, row in rows("message", "id", "id")}
-    for name, part in rows("part", "message_id", "id"):
-        messages.get(name, {"parts": []})["parts"].append(part)
+    messages: Row = {name: {"info": row, "parts": []} for name, row in rows("message", "id")}
+    for name, part in rows("part", "message_id"):
+        if name in messages:
+            messages[name]["parts"].append(part)
     older = _dated(messages.values(), history)
-    flat = (row | {"type": kind} for kind, row in rows("session_message", "type", "id"))
+    flat = (row | {"type": kind} for kind, row in rows("session_message", "type"))
     newer = _dated(readable_records(flat, _from_flat, history), history)
     # An upgrade copies the messages into the newer table, so that one only goes on from where the
     # other ends.
@@ -100,11 +101,11 @@ def _messages(database: sqlite3.Connection, session: str, history: History) -> l
 
 
 def _sessions(database: sqlite3.Connection, path: Path) -> list[Row]:
-    """The oldest first. An upgraded database has both tables, and the newer one is kept up to
-    date."""
+    """The oldest first. An upgraded database has both tables, and keeps the newer up to date."""
     sessions: dict[str, Row] = {}
     for table in [name for name in SESSION_TABLES if columns(database, name)] or SESSION_TABLES:
-        if lacking := SESSION_COLUMNS.keys() - (found := columns(database, table)):
+        found = columns(database, table)
+        if lacking := SESSION_COLUMNS.keys() - found:
             raise problem(
                 "{name} is damaged, or in a version of its format that acb does not know: the "
                 "field {field} is missing.",
@@ -131,10 +132,8 @@ def _in_storage(storage: Path, history: History) -> Stored:
     def stored(folder: Path, pattern: str = "*.json") -> Iterator[tuple[str, Row]]:
         for path in sorted(folder.glob(pattern)):
             with history.reading(path):
-                yield (
-                    path.stem,
-                    decode(path.read_bytes()) or dict(read_json(path)),
-                )  # the latter names a fault
+                # For a file that cannot be decoded, `read_json` says what is wrong.
+                yield path.stem, decode(path.read_bytes()) or dict(read_json(path))
 
     decode = decoded(Row, History(""))
     sessions = (
@@ -158,14 +157,15 @@ def _in_export(path: Path, history: History) -> Stored:
 
 
 def _usage(tokens: Row, version: str | None) -> Usage:
-    cache, reasoning = tokens.get("cache") or {}, int(tokens.get("reasoning") or 0)
-    usage = with_cached(
-        tokens["input"], cache.get("read"), output := int(tokens["output"]), cache.get("write")
-    )
-    is_old = () < version_number(str(version)) < REASONING_APART_SINCE and reasoning <= output
-    holds_reasoning = (
-        int(tokens["total"]) == usage.prompt + output if tokens.get("total") else is_old
-    )
+    cache = tokens.get("cache") or {}
+    output = int(tokens["output"])
+    reasoning = int(tokens.get("reasoning") or 0)
+    usage = with_cached(tokens["input"], cache.get("read"), output, cache.get("write"))
+    if tokens.get("total"):
+        holds_reasoning = int(tokens["total"]) == usage.prompt + output
+    else:
+        is_old = () < version_number(str(version)) < REASONING_APART_SINCE
+        holds_reasoning = is_old and reasoning <= output
     return usage if holds_reasoning else usage._replace(output=output + reasoning)
 
 
@@ -184,43 +184,47 @@ def _read_part(session: Session, part: Row) -> None:
     if part["type"] in ("text", "reasoning"):
         session.says("reply" if part["type"] == "text" else "thinking", text_of(part))
     elif part["type"] == "tool":
-        state, key = part["state"], part.get("callID") or part.get("id")
-        error = (
-            state["error"].get("message")
-            if isinstance(state.get("error"), dict)
-            else state.get("error")
-        )
+        state = part["state"]
+        key = part.get("callID") or part.get("id")
+        error = state.get("error")
+        if isinstance(error, dict):
+            error = error.get("message")
         session.calls(key, part.get("tool") or part["name"], state.get("input"))
         session.gets(key, text_of([state.get("output"), error, state]), state["status"] == "error")
         ended = state.get("time", {}).get("end") or part.get("time", {}).get("completed")
         session.time = max(session.time, ended or 0)
 
 
+def _read_request(session: Session, info: Row, paid: Row, version: str | None) -> None:
+    """`paid` is the message's info, or the part that ends one of its steps."""
+    last = session.chat.previous
+    # The version is that of the session's start, so it says nothing of a message of opencode 2.
+    usage = _usage(paid["tokens"], None if "type" in info else version)
+    session.request(
+        info.get("modelID") or (last.model if last else None),  # a failed summary names none
+        usage,
+        "summary" if info.get("summary") is True else "chat",
+        # Not the id: a fork gives its copies new ones, and one id can stand on several messages.
+        key=info["time"]["created"],
+        provider=info.get("providerID"),
+        effort=info.get("variant"),
+        reasoning_tokens=paid["tokens"].get("reasoning"),
+        recorded_cost=paid.get("cost") or None,  # 0 also stands for a subscription
+        version=version,
+    )
+
+
 def _read_reply(
     session: Session, info: Row, parts: list[Row], version: str | None, trigger: str | None
 ) -> None:
-    is_summary, last = info.get("summary") is True, session.chat.previous
+    is_summary = info.get("summary") is True
     for paid, brought in _steps(info, parts):
-        if tokens := paid.get("tokens"):
-            session.request(
-                info.get("modelID")
-                or (last.model if last else None),  # a failed summary names none
-                _usage(
-                    tokens, None if "type" in info else version
-                ),  # the version is that of the session's start
-                "summary" if is_summary else "chat",
-                key=info["time"][
-                    "created"
-                ],  # a fork gives its copies new ids, and one id can stand on several
-                provider=info.get("providerID"),
-                effort=info.get("variant"),
-                reasoning_tokens=tokens.get("reasoning"),
-                recorded_cost=paid.get("cost") or None,  # 0 also stands for a subscription
-                version=version,
-            )
-        for part in () if is_summary else brought:
-            with one_record(session.chat.history):
-                _read_part(session, part)
+        if paid.get("tokens"):
+            _read_request(session, info, paid, version)
+        if not is_summary:
+            for part in brought:
+                with one_record(session.chat.history):
+                    _read_part(session, part)
     if error := info.get("error"):
         kind = error.get("name") or error.get("type") or ""
         session.chat.events.add("interrupt" if "aborted" in kind.lower() else "api_error")
@@ -231,6 +235,7 @@ def _read_reply(
 
 
 def _typed(part: Row) -> Row:
+    """The part as it is. One without a type raises, and so is counted as odd."""
     return part | {"type": part["type"]}
 
 
@@ -245,29 +250,24 @@ def _pruned_at(part: Row) -> float | None:
 def _read_session(
     path: Path, about: Row, messages: list[Row], history: History, paid: Paid
 ) -> None:
-    owner, facts = (
-        about.get("parentID"),
-        {"title": about.get("title"), "folder": about.get("directory"), "log": path},
-    )
-    session, trigger = (
-        Session(history, paid, about.get("id") or readable(path.stem), owner, **facts),
-        None,
-    )
+    name = about.get("id") or readable(path.stem)
+    owner = about.get("parentID")
+    facts = {"title": about.get("title"), "folder": about.get("directory"), "log": path}
+    session = Session(history, paid, name, owner, **facts)
+    trigger = None
     pruned_at: set[float] = set()
     for message in messages:
         with one_record(history):
-            info, parts = (
-                message["info"],
-                list(readable_records(message.get("parts", []), _typed, history)),
-            )
-            session.time, last = _created(message), session.chat.previous
+            info = message["info"]
+            parts = list(readable_records(message.get("parts", []), _typed, history))
+            session.time = _created(message)
+            last = session.chat.previous
             pruned_at.update(filter(None, map(_pruned_at, parts)))
             if last and any(last.time < time <= session.time for time in pruned_at):
                 session.chat.events.add("microcompact")
             if "tokens" in info or info["role"] == "assistant":
-                session.chat.facts["subagent_type"] = owner and (
-                    info.get("agent") or info.get("mode")
-                )
+                agent = info.get("agent") or info.get("mode")
+                session.chat.facts["subagent_type"] = agent if owner else None
                 _read_reply(
                     session, info, parts, about.get("version"), info.get("reason") or trigger
                 )
@@ -289,11 +289,16 @@ def _order(path: Path) -> tuple[int, int]:
     return 2, int(created[1]) if created else 0
 
 
+def _stored(path: Path, history: History) -> Stored:
+    if path.is_dir():
+        return _in_storage(path, history)
+    if Head(path).is_database:
+        return _in_database(path, history)
+    return _in_export(path, history)
+
+
 def _read_file(path: Path, history: History, paid: Paid) -> None:
-    stored = (
-        _in_storage if path.is_dir() else _in_database if Head(path).is_database else _in_export
-    )
-    for about, messages in stored(path, history):
+    for about, messages in _stored(path, history):
         with one_record(history):
             _read_session(path, about, messages, history, paid)
 

@@ -1,5 +1,7 @@
-"""OpenSquilla's sessions.db and session exports. The tables that hold its access tokens are never
-queried."""
+"""OpenSquilla's sessions.db and session exports.
+
+The tables that hold its access tokens are never queried.
+"""
 
 import json
 import re
@@ -11,9 +13,12 @@ from typing import Any
 
 import msgspec
 
-from acb.readers.history import Conversation, History, Request, Usage
-from acb.readers.json_files import one_record, read_json, readable_records
-from acb.readers.sessions import Row, as_text, latest_copies, note_unread_sessions, number_or_zero
+from acb.readers.history import Conversation, History
+from acb.readers.json_files import read_json
+from acb.readers.log_fields import Row, as_text, number_or_zero
+from acb.readers.odd_records import one_record, readable_records
+from acb.readers.rows import Request, Usage
+from acb.readers.session_files import latest_copies, note_unread_sessions
 from acb.readers.texts import text_of
 from acb.skills.operit import columns, open_database
 from acb.words import problem
@@ -23,8 +28,9 @@ ENTRY = "session_id role turn_usage turn_context created_at content reasoning_co
 WANTED = {
     "sessions": "session_id session_key display_name derived_title subject created_at epoch "
     "parent_session_key forked_from_parent spawned_by",
-    "usage_events": "session_id turn_id run_kind origin status provider model started_at_ms input_tokens "
-    "output_tokens cache_read_tokens cache_write_tokens reasoning_tokens cost_nanos estimate_basis",
+    "usage_events": "session_id turn_id run_kind origin status provider model "
+    "started_at_ms input_tokens output_tokens cache_read_tokens cache_write_tokens "
+    "reasoning_tokens cost_nanos estimate_basis",
     "transcript_entries": ENTRY,
     "compacted_transcript_entries": ENTRY,
     "session_summaries": "session_id compaction_id trigger_reason tokens_before created_at",
@@ -47,29 +53,29 @@ def _json(value: Any) -> Any:
 
 
 def _checked(row: Row) -> Row:
-    """With its JSON decoded, and its times as numbers. Rows are sorted and grouped by these, so
-    none may be odd."""
+    """With its JSON decoded, and its times as numbers.
+
+    Rows are sorted and grouped by these columns, so an odd value must raise here.
+    """
     if any(isinstance(value, bytes) for value in row.values()):
         raise TypeError
-    return row | {
-        name: msgspec.convert(
-            _json(row[name]) or kind() if name in AS_JSON else row[name], kind, strict=False
-        )
-        for name, kind in KINDS.items()
-        if name in row
-    }
+    checked = dict(row)
+    for name, kind in KINDS.items():
+        if name in row:
+            value = (_json(row[name]) or kind()) if name in AS_JSON else row[name]
+            checked[name] = msgspec.convert(value, kind, strict=False)
+    return checked
 
 
 def _rows(database: sqlite3.Connection, table: str, history: History) -> list[Row]:
-    """Those of the wanted columns that this version has."""
+    """With those of the wanted columns that this version has."""
     found = columns(database, table)
     names = [name for name in WANTED[table].split() if name in found]
-    rows = (
-        database.execute(f"SELECT {', '.join(names)} FROM {table} ORDER BY rowid") if names else ()
-    )
-    return list(
-        readable_records((dict(zip(names, row, strict=True)) for row in rows), _checked, history)
-    )
+    if not names:
+        return []
+    stored = database.execute(f"SELECT {', '.join(names)} FROM {table} ORDER BY rowid")
+    rows = (dict(zip(names, row, strict=True)) for row in stored)
+    return list(readable_records(rows, _checked, history))
 
 
 def _turn_id(entry: Row) -> Any:
@@ -79,7 +85,8 @@ def _turn_id(entry: Row) -> Any:
 
 def _turn_events(entries: Iterable[Row], history: History) -> list[Row]:
     """Turn sums in the shape of usage events, where there are no events."""
-    events, asked_at = [], None
+    events = []
+    asked_at = None
     for entry in entries:
         if usage := entry.get("turn_usage"):
             with one_record(history):
@@ -102,9 +109,8 @@ def _attempts(outcomes: Iterable[Any], summaries: Iterable[Row], history: Histor
         with one_record(history):
             for entry in (_json(outcome).get("activity_snapshot") or {}).get("entries", []):
                 if entry.get("maintenance_type") == "context_compaction":
-                    attempts[entry["id"]] = entry | {
-                        "ended_at": float(entry.get("ended_at") or entry["at"])
-                    }
+                    ended_at = float(entry.get("ended_at") or entry["at"])
+                    attempts[entry["id"]] = entry | {"ended_at": ended_at}
     for row in summaries:
         attempts[row.get("compaction_id") or row["created_at"]] = {
             "state": "completed",
@@ -116,36 +122,33 @@ def _attempts(outcomes: Iterable[Any], summaries: Iterable[Row], history: Histor
 
 
 def _segments(entry: Row) -> Iterator[tuple[int, str, Row]]:
-    """The parts of a message, each behind the number of the turn's request that is the first to
-    carry it, from 0."""
+    """A message's parts: which of the turn's requests first carries each, its kind, and itself."""
     if entry["role"] != "assistant":
         yield 0, "user", {"text": entry.get("content")}
         return
     if entry.get("reasoning_content"):
         yield 1, "thinking", {"text": entry["reasoning_content"]}
-    later, answered = 1, False
+    later = 1
+    answered = False
     for segment in entry.get("tool_calls") or [{"text": entry.get("content")}]:
         kind = segment.get("type")
-        later, answered = later + (answered and kind != "tool_result"), kind == "tool_result"
+        if answered and kind != "tool_result":  # the model speaks again
+            later += 1
+        answered = kind == "tool_result"
         yield later, kind if kind in ("tool_use", "tool_result") else "reply", segment
 
 
 def _summary_calls(events: list[Row], attempts: list[Row]) -> list[Row]:
-    """The calls that write an automatic summary are logged as the first ones of the turn that it
-    prepares."""
+    """The calls that write an automatic summary, which are logged as the first of the next turn."""
     calls: list[Row] = []
-    for written in (a["ended_at"] for a in attempts if a.get("source") == "preflight"):
-        turn = next(
-            (
-                e.get("turn_id")
-                for e in events
-                if e["started_at_ms"] >= written and _purpose(e) == "chat"
-            ),
-            None,
-        )
-        calls += [
-            e for e in events if turn and e.get("turn_id") == turn and e["started_at_ms"] < written
-        ]
+    for attempt in attempts:
+        if attempt.get("source") != "preflight":
+            continue
+        before = [event for event in events if event["started_at_ms"] < attempt["ended_at"]]
+        after = [event for event in events if event["started_at_ms"] >= attempt["ended_at"]]
+        turn = next((event.get("turn_id") for event in after if _purpose(event) == "chat"), None)
+        if turn:
+            calls += [event for event in before if event.get("turn_id") == turn]
     return calls
 
 
@@ -157,47 +160,48 @@ def _purpose(event: Row) -> str:
 def _request(chat: Conversation, event: Row) -> None:
     usage = Usage(
         event["input_tokens"],
-        *(event.get(f"{n}_tokens") for n in ("cache_read", "output", "cache_write")),
+        event.get("cache_read_tokens"),
+        event.get("output_tokens"),
+        event.get("cache_write_tokens"),
     )
-    summed = (
-        {"grain": "turn", "calls": event.get("calls")}
-        if event.get("origin") == "backfilled_turn"
-        else {}
-    )
+    cost = None
     # An estimate that ignores the cache would say that caching saves nothing.
-    cost = (
-        0
-        if event.get("estimate_basis") == "cache_blind"
-        else (event.get("cost_nanos") or 0) / NANOS
-    )
-    chat.request(
+    if event.get("estimate_basis") != "cache_blind" and event.get("cost_nanos"):
+        cost = event["cost_nanos"] / NANOS
+    request = chat.request(
         event["started_at_ms"],
         event.get("model"),
         usage,
         _purpose(event),
         provider=event.get("provider"),
         reasoning_tokens=event.get("reasoning_tokens"),
-        recorded_cost=cost or None,
-        **summed,
+        recorded_cost=cost,
     )
+    if event.get("origin") == "backfilled_turn":
+        request.grain = "turn"
+        request.calls = event.get("calls")
+
+
+def _carried(entries: list[Row]) -> dict[tuple[Any, int], list[tuple[str | None, int]]]:
+    """The tool and the size of what each request is the first to carry, by its turn and number."""
+    carried = defaultdict(list)
+    for entry in entries:
+        for later, kind, segment in _segments(entry):
+            if kind in ("user", "tool_result"):
+                tool = segment.get("name") and str(segment["name"])
+                size = len(text_of(segment.get("result", segment)))
+                carried[_turn_id(entry), later].append((tool, size))
+    return carried
 
 
 def _read_usage(
     chat: Conversation, events: list[Row], entries: list[Row], attempts: list[Row]
 ) -> None:
-    carried = defaultdict(list)
-    for entry in entries:
-        for later, kind, segment in _segments(entry):
-            if kind in ("user", "tool_result"):
-                carried[_turn_id(entry), later].append(
-                    (
-                        segment.get("name") and str(segment["name"]),
-                        len(text_of(segment.get("result", segment))),
-                    )
-                )
+    carried = _carried(entries)
     for call in _summary_calls(sorted(events, key=lambda event: event["started_at_ms"]), attempts):
         call["run_kind"] = "session_compaction"
-    timed = [(e["started_at_ms"], e) for e in events] + [(a["ended_at"], a) for a in attempts]
+    timed = [(event["started_at_ms"], event) for event in events]
+    timed += [(attempt["ended_at"], attempt) for attempt in attempts]
     sent: dict[str | None, list[int]] = defaultdict(list)  # each turn's prompts
     for time, row in sorted(timed, key=lambda pair: pair[0]):
         with one_record(chat.history):
@@ -208,18 +212,27 @@ def _read_usage(
                 )
             elif row["input_tokens"]:
                 chat.turn_id = row.get("turn_id")
-                if (
-                    chat.turn_id
-                    and _purpose(row) == "chat"
-                    and row.get("origin") != "backfilled_turn"
-                ):
-                    for tool, size in carried[chat.turn_id, len(prompts := sent[chat.turn_id])]:
+                is_sum = row.get("origin") == "backfilled_turn"
+                if chat.turn_id and _purpose(row) == "chat" and not is_sum:
+                    prompts = sent[chat.turn_id]
+                    for tool, size in carried[chat.turn_id, len(prompts)]:
                         chat.carries(tool, size)
                     prompts.append(row["input_tokens"])
-                    # Near its window it shortens earlier messages, and goes on doing so until the
-                    # turn ends.
-                    chat.events |= set() if prompts == sorted(prompts) else {"microcompact"}
+                    # Near its window it shortens earlier messages, until the turn ends.
+                    if prompts != sorted(prompts):
+                        chat.events.add("microcompact")
                 _request(chat, row)
+
+
+def _read_segment(chat: Conversation, kind: str, segment: Row, later: int) -> None:
+    key = segment.get("tool_use_id")
+    if kind == "tool_use":
+        chat.tool_call(key, segment["name"], as_text(segment.get("input")), later)
+    elif kind == "tool_result":
+        failed = None if segment.get("is_error") is None else bool(segment["is_error"])
+        chat.tool_result(key, text_of(segment.get("result")), failed, later)
+    else:
+        chat.part(kind, text_of(segment), later)
 
 
 def _read_session(
@@ -227,29 +240,15 @@ def _read_session(
 ) -> None:
     own = [entry for entry in entries if not entry.get("copied")]
     _read_usage(chat, events or _turn_events(own, chat.history), own, attempts)
-    for entry in () if chat.history.usage_only else entries:
+    if chat.history.usage_only:
+        return
+    for entry in entries:
         chat.enter_turn(_turn_id(entry))
         sender = "ai" if entry["role"] == "assistant" else entry["role"]
         chat.message(entry["created_at"], sender, copied=entry.get("copied", False))
         for later, kind, segment in _segments(entry):
             with one_record(chat.history):
-                if kind == "tool_use":
-                    chat.tool_call(
-                        segment.get("tool_use_id"),
-                        segment["name"],
-                        as_text(segment.get("input")),
-                        later,
-                    )
-                elif kind == "tool_result":
-                    result, failed = text_of(segment.get("result")), segment.get("is_error")
-                    chat.tool_result(
-                        segment.get("tool_use_id"),
-                        result,
-                        None if failed is None else bool(failed),
-                        later,
-                    )
-                else:
-                    chat.part(kind, text_of(segment), later)
+                _read_segment(chat, kind, segment, later)
 
 
 def _by(rows: Iterable[Row], key: str) -> dict[Any, list[Row]]:
@@ -261,11 +260,41 @@ def _by(rows: Iterable[Row], key: str) -> dict[Any, list[Row]]:
 
 def _last_request(history: History, sessions: set[str], time: float) -> Request | None:
     earlier = (
-        r
-        for r in history.requests
-        if r.conversation_id in sessions and r.purpose == "chat" and r.time <= time
+        row
+        for row in history.requests
+        if row.conversation_id in sessions and row.purpose == "chat" and row.time <= time
     )
     return max(earlier, key=lambda request: request.time, default=None)
+
+
+def _open_session(history: History, row: Row, parent: Row | None, reset: set[str]) -> Conversation:
+    """Its conversation, with its facts, and with the request that it goes on from if it forked."""
+    chat = history.conversation(str(row["session_id"] or "no-session"))
+    chat.facts["title"] = row.get("display_name") or row.get("derived_title") or row.get("subject")
+    chat.facts["subagent"] = "subagent:" in str(row.get("session_key") or "")
+    chat.facts["session_id"] = row["session_id"]
+    origin = None
+    if parent:
+        origin = _last_request(history, {parent["session_id"]}, row["created_at"])
+        if not origin and parent.get("epoch"):  # the parent has been reset since
+            origin = _last_request(history, reset, row["created_at"])
+        owner_id = origin.conversation_id if origin else parent["session_id"]
+        owner = history.conversations.get(owner_id or "")
+        if owner and chat.facts["subagent"]:
+            chat.facts["session_id"] = owner.facts["session_id"]
+    if _forked_at(row):
+        chat.continues(origin, "fork")
+    return chat
+
+
+def _forked_at(session: Row) -> float:
+    """0 for a session that is no fork."""
+    return session["created_at"] if session.get("forked_from_parent") else 0
+
+
+def _identity(entry: Row) -> tuple[float, str]:
+    """A fork copies its parent's rows, times and all."""
+    return entry["created_at"], str(entry.get("turn_usage"))
 
 
 def _read_database(database: sqlite3.Connection, history: History) -> None:
@@ -273,46 +302,27 @@ def _read_database(database: sqlite3.Connection, history: History) -> None:
     calls = _rows(database, "usage_events", history)
     events = _by((row for row in calls if row["status"] == "finalized"), "session_id")
     history.skipped["calls_without_usage"] += sum(row["status"] != "finalized" for row in calls)
-    stored = _rows(database, "compacted_transcript_entries", history) + _rows(
-        database, "transcript_entries", history
-    )
+    stored = _rows(database, "compacted_transcript_entries", history)
+    stored += _rows(database, "transcript_entries", history)
     entries = _by(sorted(stored, key=lambda row: row["created_at"]), "session_id")
-    summaries, tasks = (
-        _by(_rows(database, "session_summaries", history), "session_id"),
-        _by(_rows(database, "agent_tasks", history), "session_key"),
-    )
-    by_key, seen = {row["session_key"]: row for row in sessions}, set()
+    summaries = _by(_rows(database, "session_summaries", history), "session_id")
+    tasks = _by(_rows(database, "agent_tasks", history), "session_key")
+    by_key = {row["session_key"]: row for row in sessions}
     # A reset gives a key a new session. The old one keeps its usage, and no longer says whose it
     # was.
     reset = events.keys() - {row["session_id"] for row in sessions}
+    seen: set[tuple[float, str]] = set()
     for row in [{"session_id": name} for name in sorted(reset, key=str)] + sessions:
-        name, key = row["session_id"], str(row.get("session_key") or "")
-        chat = history.conversation(str(name or "no-session"))
-        title = row.get("display_name") or row.get("derived_title") or row.get("subject")
-        chat.facts |= {"title": title, "subagent": "subagent:" in key, "session_id": name}
-        origin = None
-        if parent := by_key.get(row.get("parent_session_key") or row.get("spawned_by")):
-            origin = _last_request(history, {parent["session_id"]}, row["created_at"])
-            origin = origin or _last_request(
-                history, reset if parent.get("epoch") else set(), row["created_at"]
-            )
-            owner = history.conversations.get(
-                origin and origin.conversation_id or parent["session_id"]
-            )
-            chat.facts["session_id"] = (
-                owner.facts["session_id"] if owner and chat.facts["subagent"] else name
-            )
-        if forked_at := row["created_at"] if row.get("forked_from_parent") else 0:
-            chat.continues(origin, "fork")
-        for entry in entries[name]:  # a fork copies its parent's rows, times and all
-            entry["copied"] = (
-                bool(forked_at) and (entry["created_at"], str(entry.get("turn_usage"))) in seen
-            )
-        seen |= {(entry["created_at"], str(entry.get("turn_usage"))) for entry in entries[name]}
+        name = row["session_id"]
+        parent = by_key.get(row.get("parent_session_key") or row.get("spawned_by"))
+        chat = _open_session(history, row, parent, reset)
+        forked_at = _forked_at(row)
+        for entry in entries[name]:
+            entry["copied"] = bool(forked_at) and _identity(entry) in seen
+        seen.update(map(_identity, entries[name]))
         own = [summary for summary in summaries[name] if summary["created_at"] > forked_at]
-        outcomes = (
-            task["details"] for task in tasks[key] if "context_compaction" in str(task["details"])
-        )
+        details = [task["details"] for task in tasks[str(row.get("session_key") or "")]]
+        outcomes = [detail for detail in details if "context_compaction" in str(detail)]
         _read_session(chat, events[name], entries[name], _attempts(outcomes, own, history))
 
 

@@ -1,5 +1,7 @@
-"""Sessions of pi and oh-my-pi, formats 1 to 3. The entries form a tree, and each branch of it was
-paid for."""
+"""Sessions of pi and oh-my-pi, formats 1 to 3.
+
+The entries form a tree, and each branch of it was paid for.
+"""
 
 from functools import partial
 from pathlib import Path
@@ -8,18 +10,11 @@ from acb.agents import version_number
 from acb.agents.head import Head
 from acb.agents.pi import OH_MY_PI
 from acb.readers.history import History
-from acb.readers.json_files import json_lines, one_record
-from acb.readers.sessions import (
-    START,
-    Paid,
-    Place,
-    Row,
-    Session,
-    as_text,
-    milliseconds,
-    read_in_order,
-    with_cached,
-)
+from acb.readers.json_files import json_lines
+from acb.readers.log_fields import Row, as_text, milliseconds, with_cached
+from acb.readers.odd_records import one_record
+from acb.readers.session_files import read_in_order
+from acb.readers.sessions import START, Paid, Place, Session
 from acb.readers.texts import text_of
 from acb.text_files import readable
 from acb.words import problem
@@ -33,6 +28,7 @@ SIDE_CALLS = {"compaction": "summary", "title": "title"}
 def _request(session: Session, call: Row, purpose: str, setup: Row) -> None:
     """A summary names no model, and is written by the chat's."""
     used = call["usage"]
+    cost = (used.get("cost") or {}).get("total")
     for_an_hour = used.get("cacheWrite1h") or (used.get("cttl") or {}).get("ephemeral1h")
     session.request(
         call.get("model") or setup.get("model"),
@@ -47,15 +43,13 @@ def _request(session: Session, call: Row, purpose: str, setup: Row) -> None:
         provider=call.get("provider") or setup.get("provider"),
         effort=call.get("thinkingLevel") or setup.get("thinkingLevel"),
         reasoning_tokens=used.get("reasoning") or used.get("reasoningTokens"),
-        recorded_cost=(used.get("cost") or {}).get("total")
-        or None,  # 0 also stands for an unknown price
+        recorded_cost=cost or None,  # 0 also stands for an unknown price
         version=setup["version"],
     )
 
 
 def _read_system(session: Session, message: Row) -> None:
-    """The first system message declares the prompt and the tools, and each later one a change to
-    them."""
+    """The first system message declares the prompt and the tools, and each later one a change."""
     removed = [tool["name"] for tool in message.get("toolsRemoved") or []]
     tools = {name: tool for name, tool in session.prompt.tools.items() if name not in removed}
     tools |= {tool["name"]: as_text(tool) for tool in message.get("toolsAdded") or []}
@@ -63,14 +57,13 @@ def _read_system(session: Session, message: Row) -> None:
     sections = {
         name: text for name, text in (message.get("sections") or {}).items() if name != "tools"
     }
-    added = text_of(message.get("content")).replace("\n", " ") + (
-        as_text(sections) if sections else ""
-    )
-    is_late_first = (
-        session.sent is not None and not session.sent.system
-    )  # in a session from before they were logged
+    added = text_of(message.get("content")).replace("\n", " ")
+    if sections:
+        added += as_text(sections)
     session.prompt = session.prompt._replace(system=session.prompt.system + added, tools=tools)
-    session.sent = None if is_late_first else session.sent
+    # In a session from before they were logged, the first system message is no change.
+    if session.sent is not None and not session.sent.system:
+        session.sent = None
 
 
 def _read_message(session: Session, message: Row, setup: Row) -> None:
@@ -100,17 +93,14 @@ def _read_message(session: Session, message: Row, setup: Row) -> None:
 
 
 def _read_entry(session: Session, entry: Row, setup: Row) -> None:
-    kind, call = entry["type"], entry.get("message") or entry
+    kind = entry["type"]
+    call = entry.get("message") or entry
     is_reply = call.get("role") == "assistant"
     # A reply's own time is that of its request, where its entry is written as it ends.
     session.time = (is_reply and call.get("timestamp")) or milliseconds(entry["timestamp"])
     if call.get("usage"):
-        _request(
-            session,
-            call,
-            "chat" if is_reply else SIDE_CALLS.get(call.get("purpose") or kind, "other"),
-            setup,
-        )
+        purpose = "chat" if is_reply else SIDE_CALLS.get(call.get("purpose") or kind, "other")
+        _request(session, call, purpose, setup)
     if kind == "message":
         _read_message(session, call, setup)
     elif kind == "compaction":
@@ -131,6 +121,15 @@ def _header(path: Path) -> Row:
     return {name: value for row in reversed(rows) for name, value in row.items()}
 
 
+def _owner(path: Path) -> str | None:
+    """oh-my-pi keeps a subagent's log in a folder that is named after the session's log."""
+    for folder in reversed(path.parents):
+        log = Path(f"{folder}.jsonl")
+        if log.is_file() and (name := _header(log).get("id")):
+            return str(name)
+    return None
+
+
 def _read_log(path: Path, history: History, paid: Paid) -> None:
     header = _header(path)
     if version_number(str(header.get("version"))) > (NEWEST_FORMAT,):
@@ -141,16 +140,9 @@ def _read_log(path: Path, history: History, paid: Paid) -> None:
             agent="pi",
             version=header["version"],
         )
-    # oh-my-pi keeps a subagent's log in a folder that is named after the session's.
-    above = (
-        _header(log).get("id")
-        for folder in reversed(path.parents)
-        if (log := Path(f"{folder}.jsonl")).is_file()
-    )
-    owner, name = next(filter(None, above), None), header.get("id") or readable(path.stem)
-    session = Session(
-        history, paid, name, owner, title=header.get("title"), folder=header.get("cwd"), log=path
-    )
+    name = header.get("id") or readable(path.stem)
+    facts = {"title": header.get("title"), "folder": header.get("cwd"), "log": path}
+    session = Session(history, paid, name, _owner(path), **facts)
     is_oh_my_pi = header.get("type") == "title" or "titleSource" in header or ".omp" in path.parts
     setup: Row = {"version": OH_MY_PI if is_oh_my_pi else None}
     places: dict[str, Place] = {"null": START}  # as they stand after each entry

@@ -1,26 +1,20 @@
-"""For agents that log a session in order: each request once, what it carried, and how its prompt
-changed."""
+"""For agents that log a session in order.
 
-import json
+A `Session` counts each request once, and notes what it carried and how its prompt changed.
+"""
+
 import os
-import sqlite3
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
-from contextlib import suppress
-from datetime import datetime
-from pathlib import Path
+from collections.abc import Hashable
 from typing import Any, NamedTuple
 
-from acb.readers.history import NOTICE, Compaction, History, Request, ToolOffered, Usage
-from acb.readers.json_files import read_json
+from acb.readers.history import History
+from acb.readers.log_fields import Row, as_text
+from acb.readers.rows import NOTICE, Compaction, Request, ToolOffered, Usage
 from acb.readers.texts import is_notice
-from acb.skills import InputError, estimate_tokens
-from acb.skills.operit import columns
+from acb.skills import estimate_tokens
 
-Row = dict[str, Any]
-Paid = dict[
-    Hashable, Request
-]  # the requests of all the sessions so far, by what a copy would keep of each
+# The requests of all the sessions so far, by what a copy of each would have in common with it.
+Paid = dict[Hashable, Request]
 
 
 class Prompt(NamedTuple):
@@ -33,114 +27,49 @@ class Prompt(NamedTuple):
     edits: int = 0  # how often earlier messages have been replaced
 
 
-Place = tuple[Request | None, Compaction | None, Prompt, Prompt | None]
-START: Place = None, None, Prompt(), None
+class Place(NamedTuple):
+    """Where a session stood, so that it can go back there."""
+
+    previous: Request | None
+    summary: Compaction | None
+    prompt: Prompt
+    sent: Prompt | None
 
 
-def milliseconds(iso_time: str) -> float:
-    return datetime.fromisoformat(iso_time).timestamp() * 1000
+START = Place(None, None, Prompt(), None)
 
 
-def number_or_zero(value: Any) -> float:
-    """For sorting by a field that may be odd."""
-    return value if isinstance(value, int | float) else 0
-
-
-def as_text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
-def with_cached(fresh: Any, read: Any, output: Any, write: Any, write_1h: Any = None) -> Usage:
-    """For a log whose input count leaves out what was read from the cache, and written to it."""
-    rest = [None if count is None else int(count) for count in (read, output, write, write_1h)]
-    return Usage(int(fresh) + int(read or 0) + int(write or 0), *rest)
-
-
-def read_in_order(
-    files: Sequence[Path],
-    history: History,
-    order: Callable[[Path], Any],
-    read: Callable[[Path, History, Paid], None],
-) -> None:
-    """`order` puts a session before its forks. Of copies of one log, the fullest comes first."""
-    paid = Paid()
-    for path in sorted(files, key=lambda path: (order(path), -path.stat().st_size)):
-        with history.reading(path):
-            read(path, history, paid)
-
-
-def latest_copies(
-    files: Sequence[Path], history: History, describe: Callable[[Path], tuple[str, Any, Row]]
-) -> list[tuple[Path, Row]]:
-    """One file for each session, and what was read of it. `describe` gives its id, how far it goes,
-    and that."""
-    copies = defaultdict(list)
-    for path in files:
-        with history.reading(path):
-            name, extent, content = describe(path)
-            copies[str(name)].append((extent, path, content))
-    latest = [max(own, key=lambda copy: copy[0])[1:] for own in copies.values()]
-    history.superseded |= set(files) - {path for path, _ in latest}
-    return latest
-
-
-def side_file(path: Path) -> Row:
-    """A JSON file that only adds names to a log, and so may be absent."""
-    with suppress(InputError, TypeError, ValueError):
-        return dict(read_json(path))
-    return {}
-
-
-def note_unread_sessions(database: sqlite3.Connection, column: str, history: History) -> None:
-    """Count the sessions that any table of messages names in this column, and that were not read.
-
-    The tables go by their names, so that one which a later version adds is noticed too.
-    """
-    query = (
-        "SELECT name FROM sqlite_master WHERE (name LIKE '%message%' OR name LIKE '%transcript%') "
-        "AND rootpage"
-    )
-    named = set()
-    for (table,) in database.execute(query).fetchall():
-        if table.isidentifier() and column in columns(database, table):
-            named |= {
-                name
-                for (name,) in database.execute(f"SELECT DISTINCT {table}.{column} FROM {table}")
-                if name
-            }
-    history.skipped["unread_sessions"] += len(named - history.conversations.keys())
+def _tool_changes(old: dict[str, str], new: dict[str, str]) -> str:
+    """Such as `tools: -Removed, ~Changed, +Added`."""
+    if not old and not new:
+        return "tools"
+    changes = [f"-{name}" for name in old if name not in new]
+    for name, definition in new.items():
+        if old.get(name) != definition:
+            changes.append(f"~{name}" if name in old else f"+{name}")
+    return f"tools: {', '.join(changes) or 'order'}"
 
 
 def _what_changed(old: Prompt, new: Prompt) -> tuple[str | None, str | None]:
+    """The cause, and the change in a few words."""
     if old.model != new.model:
         return "model_changed", f"{old.model} -> {new.model}"
     if old.system != new.system:
+        if "\n" not in new.system:
+            return "system_changed", "system prompt"
         line = os.path.commonprefix([old.system, new.system]).count("\n") + 1
-        return (
-            "system_changed",
-            f"system prompt, line {line}" if "\n" in new.system else "system prompt",
-        )
+        return "system_changed", f"system prompt, line {line}"
     if old.toolset != new.toolset or list(old.tools.items()) != list(new.tools.items()):
-        changes = [f"-{name}" for name in old.tools if name not in new.tools]
-        changes += [
-            ("~" if name in old.tools else "+") + name
-            for name, tool in new.tools.items()
-            if old.tools.get(name) != tool
-        ]
-        return (
-            "tools_changed",
-            f"tools: {', '.join(changes) or 'order'}" if new.tools or old.tools else "tools",
-        )
-    return (
-        ("messages_changed", "earlier messages replaced")
-        if old.edits != new.edits
-        else (None, None)
-    )
+        return "tools_changed", _tool_changes(old.tools, new.tools)
+    if old.edits != new.edits:
+        return "messages_changed", "earlier messages replaced"
+    return None, None
 
 
 class Session:
-    """The reader sets `time` as it goes, and tells of each request before the reply that it
-    brought.
+    """One session, told in order.
+
+    The reader sets `time` as it goes, and tells of each request before the reply that it brought.
 
     A fork, a resumed session or a second copy of a log repeats requests. Those, and all that led to
     them, are left out.
@@ -150,16 +79,13 @@ class Session:
         self, history: History, paid: Paid, name: str, owner: str | None = None, **facts: Any
     ) -> None:
         """`owner` is the session that started this one as its subagent."""
-        name, owner = str(name), owner and str(owner)
-        root = (
-            history.conversations[owner].facts["session_id"]
-            if owner in history.conversations
-            else owner
-        )
-        self.chat, self.paid, self.time = history.conversation(name), paid, 0.0
-        self.chat.facts = (
-            {"session_id": root or name, "subagent": bool(owner)} | facts | self.chat.facts
-        )
+        root = str(owner or name)
+        if owner and root in history.conversations:
+            root = history.conversations[root].facts["session_id"]
+        self.chat = history.conversation(str(name))
+        self.chat.facts = {"session_id": root, "subagent": bool(owner)} | facts | self.chat.facts
+        self.paid = paid
+        self.time = 0.0
         self.prompt = Prompt()
         self.sent: Prompt | None = None  # with the request before
         self.repeating = False
@@ -171,6 +97,7 @@ class Session:
             history.tool_calls,
             history.compactions,
         ]
+        # Their lengths at the last new request. What led to a repeated request is cut off again.
         self.lengths_before = [(rows, len(rows)) for rows in tables]
 
     def request(
@@ -182,28 +109,32 @@ class Session:
         **columns: Any,
     ) -> None:
         """`key` is what else a copy keeps, beside the counts. By default that is the time."""
-        identity, self.sender = (key or self.time, usage), None
+        self.sender = None
         if not any(usage):  # it failed, or was stopped before any count came
             return
+        identity = key or self.time, usage
         self.repeating = identity in self.paid
-        if first_seen := self.paid.get(identity):
-            for rows, length in self.lengths_before:
-                del rows[length:]
-            is_fork = first_seen.conversation_id != self.chat.id
-            self.chat.continues(
-                first_seen if purpose == "chat" else self.chat.previous, *["fork"] * is_fork
-            )
+        if self.repeating:
+            self._repeats(self.paid[identity], purpose)
         else:
-            stated = self._compared() if purpose == "chat" else {}
-            self.paid[identity] = self.chat.request(
-                self.time, model, usage, purpose, **stated | columns
-            )
+            if purpose == "chat":
+                columns = self._compared() | columns
+            self.paid[identity] = self.chat.request(self.time, model, usage, purpose, **columns)
             self.lengths_before = [(rows, len(rows)) for rows, _ in self.lengths_before]
-        self.sent = self.prompt if purpose == "chat" else self.sent
+        if purpose == "chat":
+            self.sent = self.prompt
+
+    def _repeats(self, first_seen: Request, purpose: str) -> None:
+        for rows, length in self.lengths_before:
+            del rows[length:]
+        self.chat.continues(first_seen if purpose == "chat" else self.chat.previous)
+        if first_seen.conversation_id != self.chat.id:
+            self.chat.events.add("fork")
 
     def _compared(self) -> Row:
         """The stated cause of the next request. Its tools are listed if they are new."""
-        chat, sent = self.chat, self.sent or self.prompt
+        chat = self.chat
+        sent = self.sent or self.prompt
         if sent.tools != self.prompt.tools:
             chat.events.add("tools_changed")
         if sent.tools != self.prompt.tools or not chat.step:
@@ -211,22 +142,23 @@ class Session:
                 ToolOffered(chat.id, chat.step, name, estimate_tokens(tool))
                 for name, tool in self.prompt.tools.items()
             ]
-        return dict(
-            zip(("stated_cause", "stated_change"), _what_changed(sent, self.prompt), strict=True)
-        )
+        cause, change = _what_changed(sent, self.prompt)
+        return {"stated_cause": cause, "stated_change": change}
 
     def edited(self) -> None:
         """Earlier messages were replaced."""
         self.prompt = self.prompt._replace(edits=self.prompt.edits + 1)
 
     def place(self) -> Place:
-        return self.chat.previous, self.chat.summary, self.prompt, self.sent
+        return Place(self.chat.previous, self.chat.summary, self.prompt, self.sent)
 
     def goes_back(self, place: Place) -> None:
         """The user undid all that came after this place. It was paid for all the same."""
-        if place[0] is not self.chat.previous:
-            self.chat.continues(place[0], "rollback")
-        _, self.chat.summary, self.prompt, self.sent = place
+        if place.previous is not self.chat.previous:
+            self.chat.continues(place.previous, "rollback")
+        self.chat.summary = place.summary
+        self.prompt = place.prompt
+        self.sent = place.sent
 
     def summarised(
         self, text: str, trigger: str | None = None, tokens_before: int | None = None
@@ -246,10 +178,12 @@ class Session:
         return True
 
     def asks(self, text: str, opens_turn: bool = True, typed: bool = True) -> None:
-        """`typed` is false where the log says that the agent put the text in. Nobody types to a
-        subagent."""
-        self.repeating, self.sender = False, None
-        self.chat.turn_id = f"{self.chat.id}/{self.time:.0f}" if opens_turn else self.chat.turn_id
+        """A user's message. `typed` is false where the log says that the agent put the text in."""
+        self.repeating = False
+        self.sender = None
+        if opens_turn:
+            self.chat.turn_id = f"{self.chat.id}/{self.time:.0f}"
+        # Nobody types to a subagent.
         typed = typed and not self.chat.facts["subagent"] and not is_notice(text)
         self.chat.carries(None if typed else NOTICE, len(text))
         if text and self._keeps("user"):

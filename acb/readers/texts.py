@@ -5,13 +5,13 @@ from typing import Any
 
 from msgspec import Struct
 
-from acb.skills import DENSE, estimate_tokens
+from acb.skills import DENSE, DumpError, estimate_tokens, prune
 
 # How the text opens that agents put in as a user's message.
 INSERTED = re.compile(
-    r"\s*(?:<(?:task-notification|system-reminder|local-command-\w+|bash-std\w+|ide_\w+|teammate-message|[\w-]+-hook"
-    r"|(?:environment|session|goal|hook)_context|subagent_notification|turn_aborted|user_instructions|skill)[ "
-    r">]"
+    r"\s*(?:<(?:task-notification|system-reminder|local-command-\w+|bash-std\w+|ide_\w+"
+    r"|teammate-message|[\w-]+-hook|(?:environment|session|goal|hook)_context"
+    r"|subagent_notification|turn_aborted|user_instructions|skill)[ >]"
     r"|\[Request interrupted|# AGENTS\.md|Stop hook feedback:)"
 )
 
@@ -20,7 +20,7 @@ def is_notice(text: str) -> bool:
     return bool(INSERTED.match(text))
 
 
-class Measured(Struct, gc=False, array_like=True):
+class Measured(Struct, gc=False):
     chars: int
     tokens: int
     text: str = ""  # only if it was asked for
@@ -37,11 +37,10 @@ def measure(text: str, keep: bool, is_result: bool = False) -> Measured:
 
 
 def _pruned_tokens(result: str) -> int | None:
-    if "UI Elements:" not in result and not (
-        "bounds=" in result and ("<hierarchy" in result or "<node " in result)
-    ):
+    is_text_tree = "UI Elements:" in result
+    is_xml = "bounds=" in result and ("<hierarchy" in result or "<node " in result)
+    if not is_text_tree and not is_xml:
         return None
-    from acb.skills import DumpError, prune
 
     dump = result.partition("<content>")[2].rpartition("</content>")[0] or result
     try:

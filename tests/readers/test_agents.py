@@ -63,6 +63,7 @@ def test_claude_counts_a_response_once_and_costs_what_ccusage_says(tmp_path, usa
     assert acb.check(account).cost == pytest.approx(0.087402)  # ccusage 20.0.24, on this case
 
 
+@pytest.mark.slow
 def test_claude_logs_read_on_several_cores_give_the_same_frames(tmp_path, monkeypatch):
     result = b'{"type":"user","message":{"role":"user","content":[{"tool_use_id":"t"}]}}\n'
     for number in range(20):
@@ -336,7 +337,8 @@ def test_opensquilla_without_a_ledger_counts_a_fork_once_and_never_asks_for_toke
     )
     with closing(sqlite3.connect(tmp_path / "sessions.db")) as database:
         database.executescript(f"""
-            CREATE TABLE sessions (session_key, session_id, created_at, parent_session_key, forked_from_parent);
+            CREATE TABLE sessions (
+                session_key, session_id, created_at, parent_session_key, forked_from_parent);
             INSERT INTO sessions VALUES ('k1', 'a', {T}, NULL, 0), ('k2', 'b', {T + 50}, 'k1', 1);
             CREATE TABLE transcript_entries (session_id, role, turn_usage, created_at);
             INSERT INTO transcript_entries VALUES ('a', 'assistant', '{usage}', {T + 9}),
@@ -409,9 +411,11 @@ def test_opensquillas_ledger_gives_requests_and_its_export_adds_nothing(tmp_path
         database.executescript(f"""
             CREATE TABLE sessions (session_key, session_id, created_at);
             INSERT INTO sessions VALUES ('k', 'a', {T});
-            CREATE TABLE usage_events (session_id, turn_id, status, started_at_ms, input_tokens, cache_read_tokens);
+            CREATE TABLE usage_events (
+                session_id, turn_id, status, started_at_ms, input_tokens, cache_read_tokens);
             INSERT INTO usage_events VALUES ('a', 't0', 'finalized', {T}, 400, 0),
-                ('a', 't0', 'finalized', {T + 1}, 500, 100), ('a', 't1', 'started', {T + 2}, 0, 0);""")
+                ('a', 't0', 'finalized', {T + 1}, 500, 100),
+                ('a', 't1', 'started', {T + 2}, 0, 0);""")
     opensquilla_export(tmp_path / "a.json", 900)
     account = acb.load(tmp_path)
     assert (sizes(account), account.skipped) == (
@@ -439,13 +443,18 @@ def test_opensquillas_summary_calls_shortened_turns_resets_and_costs(tmp_path):
     with closing(sqlite3.connect(tmp_path / "sessions.db")) as database:
         database.executescript(f"""
             CREATE TABLE sessions (session_key, session_id, created_at, epoch, parent_session_key);
-            INSERT INTO sessions VALUES ('k', 'new', {T}, 1, NULL), ('subagent:x', 'child', {T + 7}, 0, 'k');
+            INSERT INTO sessions VALUES
+                ('k', 'new', {T}, 1, NULL), ('subagent:x', 'child', {T + 7}, 0, 'k');
             CREATE TABLE session_summaries (session_id, trigger_reason, created_at);
             INSERT INTO session_summaries VALUES ('old', 'preflight', {T + 5});
-            CREATE TABLE transcript_entries (session_id, role, turn_context, created_at, tool_calls);
-            INSERT INTO transcript_entries VALUES ('new', 'assistant', '{{"turn_id": "t4"}}', {T + 11}, '{segments}');
+            CREATE TABLE transcript_entries (
+                session_id, role, turn_context, created_at, tool_calls);
+            INSERT INTO transcript_entries VALUES
+                ('new', 'assistant', '{{"turn_id": "t4"}}', {T + 11}, '{segments}');
             CREATE TABLE usage_events (
-                session_id, turn_id, started_at_ms, input_tokens, cache_read_tokens, status, cost_nanos);""")
+                session_id, turn_id, started_at_ms, input_tokens, cache_read_tokens,
+                status, cost_nanos
+            );""")
         database.executemany(
             f"INSERT INTO usage_events VALUES (?, ?, {T} + ?, ?, ?, 'finalized', 2000000)", calls
         )

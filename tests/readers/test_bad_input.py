@@ -13,6 +13,8 @@ import zstandard
 import acb
 from tests.helpers import ACB, process
 
+pytestmark = pytest.mark.slow
+
 resource = pytest.importorskip("resource")
 
 

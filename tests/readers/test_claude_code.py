@@ -1,15 +1,11 @@
 """How Claude Code's logs are counted, and what they show between two requests."""
 
-import os
-import sys
 import zipfile
 
-import pandas as pd
 import pytest
 
 import acb
-from acb.readers.finding import workers
-from tests.helpers import START, process
+from tests.helpers import START
 from tests.readers.logs import Session, column, usage
 
 
@@ -249,77 +245,3 @@ def test_a_zip_of_logs_that_lost_its_start_gives_the_other_logs(tmp_path):
     account = acb.load(path)
     assert account.requests.prompt_tokens.sum() == 5 * 1000
     assert "s0.jsonl in logs.zip is damaged" in account.files.to_csv()
-
-
-@pytest.mark.parametrize("workers_fail", [False, True])
-def test_workers_give_the_same_frames(tmp_path, monkeypatch, workers_fail):
-    many_logs(tmp_path)
-    (tmp_path / "bad.jsonl").write_text(
-        (tmp_path / "s0.jsonl").read_text(encoding="utf-8"), encoding="utf-16"
-    )
-    alone, answers, run = acb.load(tmp_path, text=True), [], workers._answers
-    monkeypatch.setattr(workers, "FROM_BYTES", 0)
-    monkeypatch.setattr(workers, "_cores", lambda: 2)
-    monkeypatch.setattr(
-        workers, "_answers", lambda *job: answers.append(given := list(run(*job))) or given
-    )
-    if workers_fail:
-        monkeypatch.setattr(sys, "executable", str(tmp_path / "no-python"))
-    together = acb.load(tmp_path, text=True)
-    assert (len(answers), sum(map(len, answers))) == (2, 0 if workers_fail else 6)
-    for name in "requests", "messages", "parts", "tool_calls", "files":
-        pd.testing.assert_frame_equal(getattr(together, name), getattr(alone, name))
-
-
-def test_what_a_worker_leaves_unread_is_read_all_the_same(tmp_path, monkeypatch):
-    many_logs(tmp_path)
-    for log in tmp_path.glob("*.jsonl"):
-        log.write_bytes(log.read_bytes() + b'{"torn')
-    run = workers._answers
-    monkeypatch.setattr(workers, "FROM_BYTES", 0)
-    monkeypatch.setattr(workers, "_cores", lambda: 2)
-    monkeypatch.setattr(workers, "_answers", lambda *job: list(run(*job))[:1])
-    account = acb.load(tmp_path)
-    assert (account.requests.prompt_tokens.sum(), account.skipped) == (
-        6 * 1000,
-        {"unreadable_lines": 6},
-    )
-
-
-def test_one_worker_takes_the_files_that_another_does_not_get_to(tmp_path, monkeypatch):
-    many_logs(tmp_path)
-    answers, each = [], iter([lambda *job: (), workers._answers])
-    monkeypatch.setattr(workers, "FROM_BYTES", 0)
-    monkeypatch.setattr(workers, "_cores", lambda: 2)
-    monkeypatch.setattr(
-        workers, "_answers", lambda *job: answers.extend(given := list(next(each)(*job))) or given
-    )
-    acb.load(tmp_path)
-    assert sorted(path.name for path, *_ in answers) == [f"s{number}.jsonl" for number in range(6)]
-
-
-@pytest.mark.parametrize("banner", ["Loading the proxy's settings\n", "Trace on"])
-def test_a_python_that_prints_as_it_starts_can_be_a_worker(tmp_path, monkeypatch, banner):
-    many_logs(tmp_path / "logs")
-    (tmp_path / "sitecustomize.py").write_text(f"print({banner!r}, end='', flush=True)", "utf-8")
-    monkeypatch.syspath_prepend(tmp_path)
-    job = workers.Job("acb.readers.claude_code.lines:read_log", text=False, usage_only=True)
-    assert len(list(workers._answers(job, (tmp_path / "logs").glob("*.jsonl")))) == 6
-
-
-def test_a_script_without_a_main_guard_runs_once_under_spawn(tmp_path):
-    many_logs(tmp_path / "logs")
-    script = f"""
-import multiprocessing, os
-multiprocessing.set_start_method("spawn")
-del os.fork
-from acb.readers import load
-from acb.readers.finding import workers
-workers.FROM_BYTES, workers._cores, run, outputs = 0, lambda: 2, workers._answers, []
-workers._answers = lambda *job: outputs.append(output := list(run(*job))) or output
-print(load({str(tmp_path / "logs")!r}).requests.prompt_tokens.sum(), len(outputs), sum(map(len, outputs)))
-"""
-    (tmp_path / "mine.py").write_text(
-        script if hasattr(os, "fork") else script.replace("del os.fork", ""), "utf-8"
-    )
-    assert process(sys.executable, tmp_path / "mine.py").stdout == "6000 2 6\n"

@@ -7,6 +7,8 @@ import pytest
 
 import acb
 
+pytestmark = pytest.mark.slow
+
 
 def expected(folder):
     return json.loads((folder / "expected.json").read_text(encoding="utf-8"))

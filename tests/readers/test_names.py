@@ -3,7 +3,7 @@
 import pytest
 
 from acb.privacy import public_name
-from acb.readers.to_account import project_names
+from acb.readers.to_account.projects import project_names
 
 
 def test_subfolders_and_worktrees_belong_to_their_project():

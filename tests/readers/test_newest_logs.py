@@ -470,13 +470,14 @@ def test_a_result_that_is_logged_before_its_call_goes_with_the_next_request(tmp_
     assert column(acb.load(log.write(tmp_path)), "tools") == ["", "Read"]
 
 
+@pytest.mark.slow
 def test_workers_pass_on_what_the_records_say(tmp_path, monkeypatch):
     recorded().send(10, ["d"], keep=3, tools=[READ]).write(tmp_path)
     said = {"model": "<synthetic>", "content": "You've hit your limit"}
     Session("t").user(0).answer(1, usage(0, 900)).answer(2, usage(0, 0), body=said).write(tmp_path)
     alone = acb.load(tmp_path)
     monkeypatch.setattr(workers, "FROM_BYTES", 0)
-    monkeypatch.setattr(workers, "_cores", lambda: 2)
+    monkeypatch.setattr("joblib.cpu_count", lambda: 2)
     together = acb.load(tmp_path)
     for name in "requests", "tools_offered", "limits":
         assert len(getattr(alone, name))

@@ -66,7 +66,8 @@ def as_database(folder, sessions, name="opencode.db"):
     with closing(sqlite3.connect(folder / name, isolation_level=None)) as database:
         database.executescript("""
             CREATE TABLE session_v2 (id, parent_id, directory, title, version, time_created);
-            CREATE TABLE IF NOT EXISTS session_message (id, session_id, type, time_created, data);""")
+            CREATE TABLE IF NOT EXISTS session_message (
+                id, session_id, type, time_created, data);""")
         for key, parent, second, messages in sessions:
             row = key, parent, T + 1000 * second
             database.execute(

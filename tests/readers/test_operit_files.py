@@ -13,7 +13,6 @@ import pandas as pd
 import pytest
 
 import acb
-from acb.readers.finding import zips
 from tests.helpers import Phone, T, write_json
 
 CONTENT = '<think>hm</think>好\n"x",<tool name="read_file"><param name="path">/a</param></tool>'
@@ -110,22 +109,16 @@ def test_a_snapshot_that_lost_the_start_of_its_manifest_is_read(phone, tmp_path)
 @pytest.mark.parametrize(
     "method", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA]
 )
-@pytest.mark.parametrize("step", [100, 4096, 4 << 20])
-def test_any_way_of_packing_gives_the_same_database(phone, tmp_path, monkeypatch, method, step):
-    monkeypatch.setattr(zips, "INFLATE_BYTES", step)
-    monkeypatch.setattr("acb_gauge.backup.CHUNK", step)
+def test_any_way_of_packing_gives_the_same_database(phone, tmp_path, method):
     with zipfile.ZipFile(tmp_path / "a.zip", "w", method) as archive:
         archive.writestr("app_database", database_bytes(phone, tmp_path))
     assert totals(tmp_path / "a.zip") == TOTALS
 
 
-def test_a_zip_that_understates_its_size_is_unpacked_no_further(tmp_path):
+def test_a_zip_that_understates_its_size_is_refused(tmp_path):
     with zipfile.ZipFile(tmp_path / "a.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("app_database", bytes(10_000_000))
         archive.getinfo("app_database").file_size = 5000
-    with zipfile.ZipFile(tmp_path / "a.zip") as archive:
-        del archive.getinfo("app_database").CRC
-        assert b"".join(zips.inflated(archive, archive.getinfo("app_database"))) == bytes(5000)
     with pytest.raises(acb.InputError, match="not a whole zip"):
         acb.load(tmp_path / "a.zip")
 

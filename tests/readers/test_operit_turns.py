@@ -8,6 +8,7 @@ import pytest
 import acb
 from acb.account import READ_ORDER
 from acb.places import SAMPLE_SCREENS
+from acb.answer import Answer
 from acb.present.text.notes import notes
 from tests.helpers import Phone, T
 
@@ -263,7 +264,7 @@ def test_the_statistics_screen_is_explained(tmp_path):
     account = phone.load(tmp_path)
     assert list(account.token_usage_records.kind) == ["live", "copied", "copied", "lifetime"]
     assert acb.check(account).hit_rate == 0.25
-    assert "would show 20.0%: it counts 2 rows copied" in "".join(notes(account))
+    assert "would show 20.0%: it counts 2 rows copied" in "".join(notes(Answer.of(account)))
 
 
 def test_what_requests_carry_and_the_ui_dumps_are_the_same_however_a_backup_is_loaded(tmp_path):

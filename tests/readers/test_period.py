@@ -36,6 +36,7 @@ def test_a_request_keeps_the_one_before_it_and_a_copy_counts_once(logs):
     assert run_json("check", logs, "--since", SINCE)["prompt_tokens"] == 15_500
 
 
+@pytest.mark.slow
 def test_a_large_old_log_still_names_the_project_and_keeps_its_number(tmp_path):
     folder = tmp_path / "logs"
     old = (

@@ -17,7 +17,7 @@ import acb
 from acb.agents.head import Head
 from acb.present.text.notes import file_notes
 from acb.readers import find_histories
-from acb.readers.finding.survey import may_be_history
+from acb.readers.finding.recognising import may_be_history
 from tests.helpers import Phone, T, process, run_json, write_json, write_lines
 from tests.readers.logs import Session, Thread, column, usage
 
@@ -260,6 +260,7 @@ def test_a_word_in_a_title_does_not_hide_a_usage_table(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_only_the_reader_that_is_needed_is_imported(tmp_path):
     claude(tmp_path)
     script = (

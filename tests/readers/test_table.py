@@ -296,7 +296,10 @@ def test_exact_duplicates_count_once_with_a_note(tmp_path):
     account = load(tmp_path, CLEAN + CLEAN.partition("\n")[2].replace("6400", "6400.0"))
     assert (account.skipped, len(account.requests)) == ({"duplicate_rows": 2}, 2)
     assert "2 exact duplicates" in run("check", tmp_path / "usage.csv")
-    twins = "id,conversation_id,time,prompt_tokens,cached_tokens\n1,a,2026-12-25,50,0\n2,a,2026-12-25,50,0\n"
+    twins = (
+        "id,conversation_id,time,prompt_tokens,cached_tokens\n"
+        "1,a,2026-12-25,50,0\n2,a,2026-12-25,50,0\n"
+    )
     assert len(load(tmp_path, twins).requests) == 2
 
 

@@ -32,6 +32,7 @@ def random_table(dice):
 
 
 @pytest.mark.parametrize("seed", range(12))
+@pytest.mark.slow
 def test_row_order_changes_nothing(seed, tmp_path):
     table = random_table(random.Random(seed))
     expected = acb.from_frame(table)

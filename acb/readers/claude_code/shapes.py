@@ -4,14 +4,18 @@ Text stays undecoded until someone asks for it. The rows pass between processes.
 """
 
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 from msgspec import Raw, Struct, field
 
-from acb.readers.history import Limit, Request, Usage
+from acb.readers.rows import Limit, Request, Usage
 from acb.readers.texts import Measured
 
-ABSENT, EMPTY = Raw(b"null"), Raw(b"")
+ABSENT = Raw(b"null")
+EMPTY = Raw(b"")
+SIDE_CALLS = "model-calls"  # the subagent under whose name calls outside the chat are logged
+START = -1  # the position, among a chain's entries, before any response
 
 
 class Writes(Struct, gc=False):
@@ -36,11 +40,9 @@ class Counts(Struct, gc=False):
     model: str | None = None
 
     def usage(self) -> Usage:
-        fresh, read, write = (
-            self.input_tokens or 0,
-            self.cache_read_input_tokens,
-            self.cache_creation_input_tokens,
-        )
+        fresh = self.input_tokens or 0
+        read = self.cache_read_input_tokens
+        write = self.cache_creation_input_tokens
         hour = None
         if split := self.cache_creation:
             hour = split.ephemeral_1h_input_tokens
@@ -50,7 +52,7 @@ class Counts(Struct, gc=False):
         return Usage(prompt, read, self.output_tokens, write, hour)
 
 
-class Block(Struct, gc=False, omit_defaults=True):
+class Block(Struct, gc=False):
     type: str | None = None
     id: str | None = None
     name: str | None = None
@@ -72,6 +74,9 @@ class Body(Struct, gc=False):
     content: list[Block] | str | None = None
     stop_reason: Any = None
 
+    def blocks(self) -> list[Block]:
+        return self.content if type(self.content) is list else []
+
 
 class Detail(Struct, gc=False, rename="camel"):
     """An attachment, or the data of a progress line, which can hold a whole line of a subagent."""
@@ -80,12 +85,12 @@ class Detail(Struct, gc=False, rename="camel"):
     hook_name: str | None = None
     agent_id: str | None = None
     message: "Line | str | None" = None
-    source: Any = None  # this and the next two are a side call's
+    # Of a side call.
+    source: Any = None
     sent: Any = None
     came: Any = None
-    command_mode: Any = (
-        None  # the rest are an attachment's, and hold the text that it adds to the prompt
-    )
+    # Of an attachment. These hold the text that it adds to the prompt.
+    command_mode: Any = None
     prompt: Raw = EMPTY
     content: Raw = EMPTY
     snippet: Raw = EMPTY
@@ -116,9 +121,8 @@ class Line(Struct, gc=False, rename="camel"):
     forked_from: Any = None
     is_meta: bool | None = None
     origin: Any = None
-    source_tool: Any = field(
-        default=None, name="sourceToolUseID"
-    )  # the call that brought this text, such as a Skill's
+    # The call that brought this text, such as a Skill's.
+    source_tool: Any = field(default=None, name="sourceToolUseID")
     is_compact_summary: bool | None = None
     is_api_error_message: bool | None = None
     compact_metadata: dict[str, Any] | None = None
@@ -140,34 +144,29 @@ class Line(Struct, gc=False, rename="camel"):
     model_usage: Any = None
 
 
-class Row(Struct, gc=False, array_like=True, tag=True):
-    pass
-
-
-class Response(Row):
+class Response(Struct, gc=False):
     id: str
     logged: float  # epoch milliseconds, as are all times here
     request: Request
     events: list[str] = []
-    rewound_to: int | None = (
-        None  # the position, among the entries, of the response that a rewind went back to
-    )
+    # The position, among the entries, of the response that a rewind went back to.
+    rewound_to: int | None = None
     calls: list[Counts] | None = None  # where the server made several
     tools_offered: dict[str, int] | None = None  # their tokens, where the list is new
 
 
-class Turn(Row):
+class Turn(Struct, gc=False):
     id: str
 
 
-class Summary(Row):
+class Summary(Struct, gc=False):
     uuid: str | None
     time: float
     trigger: str | None
     tokens_before: int | None
 
 
-class Piece(Row):
+class Piece(Struct, gc=False):
     kind: str
     size: Measured
     call_id: str | None = None
@@ -175,7 +174,7 @@ class Piece(Row):
     failed: bool = False
 
 
-class Text(Row):
+class Text(Struct, gc=False):
     uuid: str | None
     time: float
     sender: str
@@ -183,16 +182,19 @@ class Text(Row):
     pieces: list[Piece]
 
 
-class Chain(Row):
+class Chain(Struct, gc=False):
     """The main chat of a log, or one subagent."""
 
     agent: str | None
     in_progress_lines: bool
     entries: list[Response | Turn | Summary | Text]
 
+    def responses(self) -> list[Response]:
+        return [entry for entry in self.entries if type(entry) is Response]
 
-class Log(Row):
-    path: bytes
+
+class Log(Struct, gc=False):
+    path: Path
     session: str = ""
     folder: str | None = None
     custom_title: str | None = None

@@ -17,7 +17,8 @@ from acb.agents import agent_of
 from acb.agents.operit import OPERIT
 from acb.agents.record import Reader
 from acb.readers.finding.survey import Found
-from acb.readers.history import History, Request
+from acb.readers.history import OF_CONVERSATIONS, History
+from acb.readers.rows import Request
 from acb.text_files import readable
 
 SEVERAL = "several"
@@ -25,17 +26,16 @@ Ids = dict[str | None, str | None]  # a conversation's id as it came, and in the
 
 
 def _identity(request: Request, source: str) -> Hashable:
-    if (
-        source == "opensquilla" and request.grain == "turn"
-    ):  # an export's sum, of requests that the database holds
+    """What a request has in common with its copy in another file."""
+    if source == "opensquilla" and request.grain == "turn":
+        # An export has one sum for a turn, where the database has each of its requests.
         return request.conversation_id, request.turn_id or request.time
     counts = request.prompt_tokens, request.cached_tokens, request.output_tokens
     return request.conversation_id, request.time, request.model, counts
 
 
 def _name_the_paths(history: History, files: Sequence[Found]) -> None:
-    """Give each request the path, of those passed to `load`, under which its conversation's log
-    lies."""
+    """Note for each request which of the paths that were passed to `load` it came from."""
     names = {given: readable(given) for given in {file.given for file in files}}
     by_log = {file.path: names[file.given] for file in files}
     by_chat: Ids = {
@@ -47,13 +47,26 @@ def _name_the_paths(history: History, files: Sequence[Found]) -> None:
 
 
 def _name_the_homes(history: History, files: Sequence[Found]) -> None:
-    """Give each conversation the agent's home that its log lies in, where it lies as the agent lays
-    logs out."""
-    if layout := agent_of(history.source).home.layout:
-        paths = {file.path: Path(os.path.abspath(file.shown)).as_posix() for file in files}
-        for chat in history.conversations.values():
-            found = re.match(f"(.*)/{layout}", paths.get(chat.facts.get("log", ""), ""))
-            chat.facts["home"] = readable(found[1]) if found else None
+    """Give each conversation the agent's home folder, if its log lies where the agent puts logs."""
+    layout = agent_of(history.source).home.layout
+    if not layout:
+        return
+    paths = {file.path: Path(os.path.abspath(file.shown)).as_posix() for file in files}
+    for chat in history.conversations.values():
+        log = paths.get(chat.facts.get("log", ""), "")
+        found = re.match(f"(.*)/{layout}", log)
+        chat.facts["home"] = readable(found[1]) if found else None
+
+
+def _run(reader: Reader, files: Sequence[Found], history: History) -> None:
+    """Only the readers that are needed are imported."""
+    read = resolve_name(f"acb.readers.{reader.function}")
+    read([file.path for file in files], history)
+
+
+def _fullest_first(history: History) -> tuple[str, int, float]:
+    """An order in which an earlier copy of a history brings nothing new."""
+    return history.source, -len(history.requests), history.requests[0].time
 
 
 def _last_request(file: Found) -> datetime:
@@ -61,7 +74,7 @@ def _last_request(file: Found) -> datetime:
     history = History(OPERIT.source, usage_only=True)
     with history.reading(file.path):
         assert file.reader
-        resolve_name(f"acb.readers.{file.reader.function}")([file.path], history)
+        _run(file.reader, [file], history)
         return datetime.fromtimestamp(max(request.time for request in history.requests) / 1000)
     return datetime.min
 
@@ -69,18 +82,19 @@ def _last_request(file: Found) -> datetime:
 def _best(files: Sequence[Found]) -> Found:
     """The newest backup, else the newest export, which holds less.
 
-    Copying changes a file's time, so one that neither its name nor a zip dates is as new as its
-    last request.
+    Copying changes a file's time. So a file that is dated neither by its name nor by a zip is as
+    new as its last request.
     """
     from acb.skills.operit import STAMP, newest, snapshot_time
 
-    choices = {file.path: file for file in files if file.reader is OPERIT} or {
-        file.path: file for file in files
-    }
+    backups = [file for file in files if file.reader is OPERIT]
+    choices = {file.path: file for file in backups or files}
     if len(choices) == 1:
         return choices.popitem()[1]
     dated = [path for path in choices if STAMP.search(path.name) or is_zipfile(path)]
-    times = {path: snapshot_time(path)} if (path := newest(dated)) else {}
+    times = {}
+    if newest_dated := newest(dated):
+        times[newest_dated] = snapshot_time(newest_dated)
     times |= {path: _last_request(file) for path, file in choices.items() if path not in dated}
     return choices[max(times, key=times.__getitem__)]
 
@@ -89,80 +103,95 @@ class Gatherer:
     """Fills `whole`, and marks each file that it does not use with the reason."""
 
     def __init__(self, whole: History, advance: Callable[[int], None], several_paths: bool) -> None:
-        self.whole, self.advance, self.several_paths = whole, advance, several_paths
-        self.known: dict[str, dict[Hashable, Request]] = defaultdict(
-            dict
-        )  # by source, under the ids as they came
+        self.whole = whole
+        self.advance = advance
+        self.several_paths = several_paths
+        # The requests so far, by their source and their identity.
+        self.known: dict[str, dict[Hashable, Request]] = defaultdict(dict)
 
     def gather(self, found: Sequence[Found]) -> None:
-        groups: dict[object, tuple[Reader, list[Found]]] = {}  # the files that are read together
+        from_operit = []
+        read_together: dict[Path | str, list[Found]] = defaultdict(list)
         for file in found:
-            if (reader := file.reader) and not file.passed_over and reader.source != OPERIT.source:
-                groups.setdefault(file.path if reader.one_file else reader.function, (reader, []))[
-                    1
-                ].append(file)
-        self.add_operit(
-            [file for file in found if file.reader and file.reader.source == OPERIT.source]
-        )
-        read = [
-            (history, files)
-            for reader, files in groups.values()
-            if (history := self.read(reader, files))
-        ]
-        # The fullest first, so that an earlier copy of it brings nothing.
-        read.sort(
-            key=lambda pair: (pair[0].source, -len(pair[0].requests), pair[0].requests[0].time)
-        )
-        sources = Counter(history.source for history, _ in read)
-        for history, files in read:
-            self.add(history, files, may_overlap=sources[history.source] > 1)
+            if not file.reader or file.passed_over:
+                continue
+            if file.reader.source == OPERIT.source:
+                from_operit.append(file)
+            else:
+                group = file.path if file.reader.one_file else file.reader.function
+                read_together[group].append(file)
+        self.add_operit(from_operit)
 
-    def read(self, reader: Reader, files: Sequence[Found]) -> History | None:
-        """None if the files give no request."""
+        files_of = {}
+        for files in read_together.values():
+            if history := self.read(files):
+                files_of[history] = files
+        sources = Counter(history.source for history in files_of)
+        for history in sorted(files_of, key=_fullest_first):
+            self.add(history, files_of[history], may_overlap=sources[history.source] > 1)
+
+    def read(self, files: Sequence[Found]) -> History | None:
+        """The files have one reader. None if they give no request."""
+        reader = files[0].reader
+        assert reader
         history = History(reader.source, text=self.whole.text, usage_only=self.whole.usage_only)
-        history.advance, failure = self.advance, History(reader.source)
-        with failure.reading(files[0].path):
-            resolve_name(f"acb.readers.{reader.function}")([file.path for file in files], history)
-        used = bool(history.requests) and not failure.faults
+        history.advance = self.advance
+        trial = history.blank()
+        with trial.reading(files[0].path):
+            _run(reader, files, history)
+        failure = trial.faults.get(files[0].path)  # of the reader as a whole
+        used = bool(history.requests) and not failure
         for file in files:
-            if error := history.faults.pop(file.path, None) or failure.faults.get(files[0].path):
+            if error := history.faults.pop(file.path, failure):
                 file.fails(error)
             elif file.path in history.superseded:
                 file.passed_over = "older"
             elif not used:
                 file.passed_over = "no_usage"
         self.whole.faults |= history.faults  # of files that the reader found for itself
-        if not used and not failure.faults:
+        if not used and not failure:
             self.whole.skipped += history.skipped
         if self.several_paths:
             _name_the_paths(history, files)
         _name_the_homes(history, files)
         return history if used else None
 
-    def add_operit(self, files: list[Found]) -> None:
-        """Each backup is a full copy. So a folder gives its newest, and a second path only another
-        phone's."""
-        waiting = [file for file in files if not file.passed_over]
+    def add_operit(self, waiting: list[Found]) -> None:
+        """Each backup is a full copy, so a folder gives only its newest.
+
+        A second path adds to the first only if it is another phone's.
+        """
         seen: set[tuple[str | None, str | None]] = set()
         while waiting:
-            waiting.remove(file := _best(waiting))
-            if file.reader and (history := self.read(file.reader, [file])):
-                turns = {
-                    (row.conversation_id, row.turn_id) for row in history.requests if row.turn_id
-                }
-                older = [other for other in waiting if other.given == file.given]
-                waiting = [other for other in waiting if other.given != file.given]
-                if seen.isdisjoint(turns):
-                    seen |= turns
-                    self.add(history, [file], may_overlap=False)
-                else:
-                    older.append(file)
-                for other in older:
-                    other.passed_over = "older"
+            file = _best(waiting)
+            waiting.remove(file)
+            history = self.read([file])
+            if not history:
+                continue
+            older = [other for other in waiting if other.given == file.given]
+            waiting = [other for other in waiting if other.given != file.given]
+            turns = {(row.conversation_id, row.turn_id) for row in history.requests if row.turn_id}
+            if seen.isdisjoint(turns):
+                seen |= turns
+                self.add(history, [file], may_overlap=False)
+            else:
+                older.append(file)
+            for other in older:
+                other.passed_over = "older"
+
+    def add_other_rows(self, other: History, shared: Ids, ids: Ids) -> None:
+        """All that is no request, except of the conversations that the whole already has."""
+        for table in OF_CONVERSATIONS:
+            rows = [row for row in getattr(other, table) if row.conversation_id not in shared]
+            for row in rows:
+                row.conversation_id = ids.get(row.conversation_id, row.conversation_id)
+            getattr(self.whole, table).extend(rows)
 
     def add(self, other: History, files: Sequence[Found], may_overlap: bool) -> None:
-        whole, known = self.whole, self.known[other.source]
+        whole = self.whole
+        known = self.known[other.source]
         identities = [_identity(row, other.source) for row in other.requests] if may_overlap else []
+        # The requests that the whole already has, by their number in the other history.
         twins = {
             seq: known[identity] for seq, identity in enumerate(identities) if identity in known
         }
@@ -178,14 +207,10 @@ class Gatherer:
         }
         ids = self.add_conversations(other, shared)
         self.add_requests(other, twins, ids)
-        for name in "messages", "parts", "tool_calls", "tools_offered", "compactions", "skips":
-            rows = getattr(other, name)
-            rows = [row for row in rows if row.conversation_id not in shared] if shared else rows
-            for row in rows if ids else ():
-                row.conversation_id = ids.get(row.conversation_id, row.conversation_id)
-            getattr(whole, name).extend(rows)
+        self.add_other_rows(other, shared, ids)
         whole.source = other.source if whole.source in ("", other.source) else SEVERAL
         whole.skipped += other.skipped
+        whole.limits += other.limits
         whole.ledger += other.ledger
         whole.app_prices |= other.app_prices
         whole.details = other.details | whole.details
@@ -194,7 +219,8 @@ class Gatherer:
 
     def add_conversations(self, other: History, shared: Ids) -> Ids:
         """Returns the ids that had to change."""
-        chats, ids = self.whole.conversations, dict(shared)
+        chats = self.whole.conversations
+        ids = dict(shared)
         for name in other.conversations.keys() & chats.keys() - shared.keys():
             choices = (
                 f"{other.source}{number if number > 1 else ''}:{name}" for number in count(1)
@@ -211,11 +237,14 @@ class Gatherer:
     def add_requests(self, other: History, twins: dict[int, Request], ids: Ids) -> None:
         requests = self.whole.requests
         start = requests[-1].seq + 1 if requests else 0
-        for row in [row for row in other.requests if row.seq not in twins]:
-            row.seq, row.source = row.seq + start, row.source or other.source
-            if (before := row.previous_seq) is not None:
-                row.previous_seq = twins[before].seq if before in twins else before + start
-            if ids:
-                row.conversation_id = ids.get(row.conversation_id, row.conversation_id)
-                row.for_conversation = ids.get(row.for_conversation, row.for_conversation)
+        for row in other.requests:
+            if row.seq in twins:
+                continue
+            row.seq += start
+            if row.previous_seq is not None:
+                twin = twins.get(row.previous_seq)
+                row.previous_seq = twin.seq if twin else row.previous_seq + start
+            row.source = row.source or other.source
+            row.conversation_id = ids.get(row.conversation_id, row.conversation_id)
+            row.for_conversation = ids.get(row.for_conversation, row.for_conversation)
             requests.append(row)

@@ -10,33 +10,33 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from acb.agents import READERS, RECORDS
-from acb.agents.head import JSON_SUFFIXES, PACKED, Head
+from acb.agents import RECORDS
+from acb.agents.head import Head
 from acb.agents.record import Reader
-from acb.agents.table import TABLE, USAGE, USAGE_ROWS
 from acb.readers.finding import zips
-from acb.readers.json_files import read_json
+from acb.readers.finding.recognising import (
+    COMPANIONS,
+    OTHER_ARCHIVES,
+    OTHER_WORKBOOKS,
+    TABLES,
+    is_kit_output,
+    last_resort,
+    may_be_history,
+    reader_by_place,
+    reader_of,
+    why_unknown,
+)
 from acb.skills import InputError
 from acb.words import problem
 
 MAX_FILES = 500_000
 MAX_ZIP_DEPTH = 2
-LOGS = (".jsonl", *PACKED)
-TABLES = (".csv", ".tsv", ".xlsx")
-HISTORY_SUFFIXES = (*LOGS, *JSON_SUFFIXES, *TABLES, ".zip")
-DATABASES = re.compile(r"(app_database|(sessions|opencode).*\.db)(-wal)?")
-SIDE_CALLS = "calls.jsonl.record"  # beside a Claude Code session
-OTHER_ARCHIVES = (".tar", ".gz", ".tgz", ".xz", ".bz2", ".7z", ".rar")
-OTHER_WORKBOOKS = (".xls", ".ods")
-KEY_FILES = re.compile(
-    r"\.|(o?auth|oauth_creds|config|credentials|keys?|mcp.*|models|secrets?|settings|tokens?)(\.local)?\.json$"
-)
 NEVER_ENTERED = re.compile(
-    r"acb_plugin|credentials|node_modules|__MACOSX|__pycache__|site-packages|\.(git|venv|ipynb_checkpoints|draft-.*|Trash.*)"
+    r"acb_plugin|credentials|node_modules|__MACOSX|__pycache__|site-packages"
+    r"|\.(git|venv|ipynb_checkpoints|draft-.*|Trash.*)"
 )
 LOG_FOLDERS = {name for agent in RECORDS for name in agent.home.logs}
 KIT_FILES = re.compile(r".*\.ipynb|.*\.caption\.md|acb\.toml|issue\.md|report\.html")
-KIT_COLUMNS = "evidence|previous_seq|lost_tokens"
 
 
 class Found(Struct):
@@ -46,7 +46,7 @@ class Found(Struct):
     shown: Path  # where the user would look for it
     given: Path  # the path, of those passed to `load`, that led here
     reader: Reader | None = None
-    passed_over: str | None = None  # a name under [passed] in words/readers.toml
+    passed_over: str | None = None  # why, in one of the words that docs/sources.md lists
     error: InputError | None = None
 
     @property
@@ -62,88 +62,21 @@ class Found(Struct):
         self.passed_over, self.error = why, error
 
 
-def may_be_history(path: Path) -> bool:
-    """By its name alone. No other file in a folder is opened."""
-    fits = (
-        path.suffix.lower() in HISTORY_SUFFIXES
-        or DATABASES.fullmatch(path.name)
-        or path.name == SIDE_CALLS
-    )
-    return bool(fits) and not KEY_FILES.match(path.name)
-
-
 def _logs_of_home(folder: Path, names: list[str]) -> set[str]:
     """Which of its files and folders hold logs, if it is an agent's home."""
-    return {
-        name
-        for home in (agent.home for agent in RECORDS)
-        for pattern in home.logs
-        for name in names
-        if fnmatchcase(name, pattern)
-        and any(sign == folder.name or (folder / sign).is_file() for sign in home.signs)
-    }
+    logs: set[str] = set()
+    for agent in RECORDS:
+        home = agent.home
+        own = [name for pattern in home.logs for name in names if fnmatchcase(name, pattern)]
+        if own and any(sign == folder.name or (folder / sign).is_file() for sign in home.signs):
+            logs.update(own)
+    return logs
 
 
 def _has_kit_name(path: Path) -> bool:
     """A saved figure has its SVG beside it."""
     is_figure = path.suffix in (".png", ".svg", ".pdf") and path.with_suffix(".svg").exists()
     return is_figure or bool(KIT_FILES.fullmatch(path.name))
-
-
-def _is_kit_output(file: Head) -> bool:
-    if file.suffix == ".csv":  # a figure's numbers lie beside it
-        return file.has_columns(KIT_COLUMNS) or file.path.with_suffix(".svg").exists()
-    members = (file.members or []) if file.is_zip else []
-    holds_logs = any(name.endswith(LOGS) or DATABASES.fullmatch(name) for name in members)
-    return not holds_logs and not {"SKILL.md", "issue.md"}.isdisjoint(members)
-
-
-def _last_resort(file: Head) -> Reader:
-    """A file that the user named is a table if it is nothing else, so that the table reader says
-    what it lacks."""
-    if file.suffix in OTHER_WORKBOOKS:
-        raise problem(
-            "{name} is a workbook of a kind that acb does not read. Save the sheet as .xlsx or "
-            "CSV.",
-            name=file.path.name,
-        )
-    if file.is_binary:
-        raise problem(
-            "{name} is not UTF-8 text, a zip or a database. Pass an Operit backup or export, an "
-            "agent's log folder, or a usage table.",
-            name=file.path.name,
-        )
-    if file.is_json and not file.has_keys(f"{USAGE}|response"):
-        if file.suffix == ".json" and not file.records:
-            read_json(file.path)  # says so if it is cut off
-        raise problem(
-            "{name} holds no token usage in a form that acb knows. Pass an Operit backup or "
-            "export, an agent's log folder, or a usage table (see docs/tables.md).",
-            name=file.path.name,
-        )
-    return USAGE_ROWS if file.is_json else TABLE
-
-
-def _reader_of(head: Head, is_folder: bool) -> Reader | None:
-    return next(
-        (
-            reader
-            for reader in READERS
-            if reader.takes_folder == is_folder and reader.recognises(head)
-        ),
-        None,
-    )
-
-
-def _reader_by_place(path: Path) -> Reader | None:
-    return next(
-        (
-            reader
-            for reader in READERS
-            if reader.own_paths and re.search(reader.own_paths, path.as_posix())
-        ),
-        None,
-    )
 
 
 class Survey(ExitStack):
@@ -171,11 +104,9 @@ class Survey(ExitStack):
         return self.found
 
     def note_faults(self, faults: dict[Path, InputError]) -> None:
-        """List what could not be read and is not yet listed: a folder, or a file that a reader
-        found for itself."""
-        self.found += [
-            Found(path, path, path, None, "unreadable", error) for path, error in faults.items()
-        ]
+        """List a folder that cannot be read, or such a file that a reader found for itself."""
+        for path, error in faults.items():
+            self.found.append(Found(path, path, path, passed_over="unreadable", error=error))
 
     def is_new(self, path: Path) -> bool:
         """False for what a link, or an overlapping path, has led to before."""
@@ -190,13 +121,8 @@ class Survey(ExitStack):
 
     def walk(self, place: Path, shown: Path) -> Iterator[Path]:
         def unreadable(error: OSError) -> None:
-            self.note_faults(
-                {
-                    Path(error.filename): problem(
-                        "Cannot read {name}: {detail}.", name=error.filename, detail=error
-                    )
-                }
-            )
+            fault = problem("Cannot read {name}: {detail}.", name=error.filename, detail=error)
+            self.note_faults({Path(error.filename): fault})
 
         if not place.is_dir():
             yield place
@@ -210,7 +136,7 @@ class Survey(ExitStack):
                     place=shown,
                     limit=MAX_FILES,
                 )
-            if folders and _reader_of(Head(here), is_folder=True):
+            if folders and reader_of(Head(here), is_folder=True):
                 yield here
                 folders.clear()
                 continue
@@ -222,51 +148,47 @@ class Survey(ExitStack):
                     if name in logs or name.lower().endswith((*TABLES, ".zip"))
                 ]
                 self.homes |= {here / name for name in folders}
-            folders[:] = [
-                n
-                for n in sorted(folders)
-                if not NEVER_ENTERED.fullmatch(n) and self.is_new(here / n)
-            ]
-            yield from (
-                here / n for n in sorted(names) if not n.startswith(".") and self.is_new(here / n)
-            )
+            allowed = sorted(name for name in folders if not NEVER_ENTERED.fullmatch(name))
+            folders[:] = [name for name in allowed if self.is_new(here / name)]
+            for name in sorted(names):
+                if not name.startswith(".") and self.is_new(here / name):
+                    yield here / name
+
+    def without_clutter(self, files: list[Found], place: Path) -> list[Found]:
+        """What an agent keeps beside its logs is not worth a note, unless it is a table."""
+        with_logs = {file.path.parent for file in files if file.reader and not file.reader.one_file}
+        around_logs = {above for folder in with_logs for above in (folder, *folder.parents)}
+        agents_own = (around_logs - {place, *place.parents}) | self.homes
+        return [
+            file
+            for file in files
+            if file.passed_over != "no_history"
+            or file.path.suffix in TABLES
+            or agents_own.isdisjoint(file.path.parents)
+        ]
 
     def add_files(self, place: Found, paths: list[Path], depth: int) -> None:
+        """`depth` is the number of zips that they lie in."""
         before = len(self.found)
+        is_unzipped = place.path != place.shown
         for path in paths:
-            shown = (
-                path if place.path == place.shown else place.shown / path.relative_to(place.path)
-            )
-            self.found.append(file := Found(path, shown, place.given))
+            shown = place.shown / path.relative_to(place.path) if is_unzipped else path
+            file = Found(path, shown, place.given)
+            self.found.append(file)
             try:
                 self.identify(file, depth)
             except InputError as error:
                 file.fails(error)
             except OSError as error:
                 file.fails(problem("Cannot read {name}: {detail}.", name=file.shown, detail=error))
-        # What an agent keeps beside its logs is not worth a word, though a table may have been put
-        # there.
-        logs = [
-            file.path for file in self.found[before:] if file.reader and not file.reader.one_file
-        ]
-        folders = {path.parent for path in logs}
-        quiet = {above for folder in folders for above in (folder, *folder.parents)} - {
-            place.path,
-            *place.path.parents,
-        }
-        quiet |= self.homes
-        self.found[before:] = [
-            file
-            for file in self.found[before:]
-            if file.passed_over != "no_history"
-            or file.path.suffix in TABLES
-            or quiet.isdisjoint(file.path.parents)
-        ]
+        self.found[before:] = self.without_clutter(self.found[before:], place.path)
 
     def identify(self, file: Found, depth: int) -> None:
-        path, head, named = file.path, Head(file.path), file.path == file.given
+        path = file.path
+        head = Head(path)
+        named = path == file.given  # by the user, and not found in a folder
         if path.is_dir():
-            file.reader = _reader_of(head, is_folder=True)
+            file.reader = reader_of(head, is_folder=True)
         elif head.suffix in OTHER_ARCHIVES:
             file.fails(
                 problem(
@@ -275,60 +197,43 @@ class Survey(ExitStack):
                 ),
                 "other_archive",
             )
-        elif not named and path.name.endswith(
-            (".db-wal", ".db-shm", "database-wal", "database-shm", SIDE_CALLS)
-        ):
-            self.found.pop()  # it is read with the database or the session that it belongs to
+        elif not named and path.name.endswith(COMPANIONS):
+            self.found.pop()
         elif not named and not may_be_history(path):
             file.passed_over = "own_output" if _has_kit_name(path) else "no_history"
         elif not path.stat().st_size:
             file.fails(problem("{name} is empty. Copy or save it again.", name=path.name), "empty")
-        elif reader := _reader_by_place(path):
+        elif reader := reader_by_place(path):
             file.reader = reader
-        elif not named and _is_kit_output(head):
+        elif not named and is_kit_output(head):
             file.passed_over = "own_output"
         elif head.suffix == ".db" and not head.is_database:
             raise problem(
                 "{name} is damaged, or is no SQLite database. Copy it again.", name=path.name
             )
-        elif reader := _reader_of(head, is_folder=False):
+        elif reader := reader_of(head, is_folder=False):
             file.reader = reader
         elif head.is_zip and head.suffix not in OTHER_WORKBOOKS and depth < MAX_ZIP_DEPTH:
             self.add_zip(file, depth)
         elif named:
-            file.reader = _last_resort(head)
+            file.reader = last_resort(head)
         else:
             file.passed_over = "no_history"
-        if file.passed_over == "no_history" and head.suffix in (
-            *TABLES,
-            *OTHER_WORKBOOKS,
-            ".jsonl",
-        ):
-            file.error = problem(
-                "{name} is a workbook of a kind that acb does not read. Save the sheet as .xlsx "
-                "or CSV."
-                if head.suffix in OTHER_WORKBOOKS
-                else (
-                    "{name} was not read: acb does not know its columns. A usage table needs "
-                    "conversation_id, time, prompt_tokens and cached_tokens (see docs/tables.md)."
-                ),
-                name=file.shown,
-            )
+        if file.passed_over == "no_history" and not file.error:
+            file.error = why_unknown(head, file.shown)
 
     def add_zip(self, archive: Found, depth: int) -> None:
         """Its members take its place, unless none of them is a history."""
-        self.zip_room = self.zip_room if depth else zips.room_for(archive.path)
+        if depth == 0:  # a zip within a zip shares the outer one's room
+            self.zip_room = zips.room_for(archive.path)
         target = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="acb-")))
         used, damaged = zips.unpack(
             archive.path, target, may_be_history, self.zip_room, self.heads_only
         )
         self.zip_room -= used
         position = len(self.found) - 1
-        self.add_files(
-            Found(target, archive.shown, archive.given),
-            list(self.walk(target, archive.shown)),
-            depth + 1,
-        )
+        unzipped = Found(target, archive.shown, archive.given)
+        self.add_files(unzipped, list(self.walk(target, archive.shown)), depth + 1)
         members = self.found[position + 1 :]
         for member in members:
             if member.path in damaged:

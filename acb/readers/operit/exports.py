@@ -1,5 +1,7 @@
-"""Operit's JSON and CSV chat exports. They become a database in memory, so that one reader serves
-all."""
+"""Operit's JSON and CSV chat exports.
+
+They become a database in memory, so that the backup's reader serves them too.
+"""
 
 import sqlite3
 from collections.abc import Iterator, Sequence
@@ -10,10 +12,12 @@ from typing import Any
 
 from acb.agents.head import Head
 from acb.readers.history import History
-from acb.readers.json_files import one_record, read_json
+from acb.readers.json_files import read_json
+from acb.readers.log_fields import Row
+from acb.readers.odd_records import one_record
 from acb.readers.operit import read_database
 from acb.readers.table.cells import to_count, to_time
-from acb.readers.table.sheets import Row, read_csv
+from acb.readers.table.sheets import read_csv
 from acb.skills.operit import as_markup, snapshot_time
 from acb.words import problem
 
@@ -60,17 +64,15 @@ TIMES = ("createdAt", "timestamp", "messageTimestamp", "sentAt", "completedAt")
 
 
 def _message_rows(chat: Row, item: Row) -> Iterator[tuple[str, Row]]:
+    """A message and its regenerations, each with the table that it belongs in."""
     message = item.get("baseMessage", item)
     owner = {"chatId": chat["id"], "messageTimestamp": message["timestamp"]}
-    for table, row in [
-        ("messages", message),
-        *(("message_variants", row) for row in item.get("variants") or []),
-    ]:
-        content = (
-            as_markup(row["sections"], row.get("content", ""))
-            if "sections" in row
-            else row.get("content")
-        )
+    rows = [("messages", message)]
+    rows += [("message_variants", row) for row in item.get("variants") or []]
+    for table, row in rows:
+        content = row.get("content")
+        if "sections" in row:
+            content = as_markup(row["sections"], row.get("content", ""))
         yield table, row | owner | {"content": content}
 
 
@@ -84,14 +86,12 @@ def _json_rows(path: Path, history: History) -> Iterator[tuple[str, list[Any]]]:
             yield "chats", _values("chats", chat)
             for item in chat["messages"]:
                 with one_record(history):
-                    yield from (
-                        (table, _values(table, row)) for table, row in _message_rows(chat, item)
-                    )
+                    for table, row in _message_rows(chat, item):
+                        yield table, _values(table, row)
 
 
 def _csv_rows(path: Path, history: History) -> Iterator[tuple[str, list[Any]]]:
-    """A cell that cannot be read is an error here: a spreadsheet has rewritten the file, and so all
-    its rows."""
+    """One bad cell is an error here: it shows that a spreadsheet has rewritten all the rows."""
     for where, cells in read_csv(path, ("record_type", "chat_id")):
         if table := RECORD_TYPES.get(cells["record_type"].lower()):
             names = TABLES[table].items()
@@ -114,14 +114,11 @@ def _csv_rows(path: Path, history: History) -> Iterator[tuple[str, list[Any]]]:
 
 def _value(column: str, value: Any) -> Any:
     if column in TEXT:
-        return str(value) if value else (None if column == "parentChatId" else "")
-    return (
-        0
-        if value in (None, "", "0", "0.0", 0)
-        else round(to_time(value))
-        if column in TIMES
-        else to_count(value)
-    )
+        blank = None if column == "parentChatId" else ""
+        return str(value) if value else blank
+    if value in (None, "", "0", "0.0", 0):
+        return 0
+    return round(to_time(value)) if column in TIMES else to_count(value)
 
 
 def _values(table: str, row: Row) -> list[Any]:
@@ -135,7 +132,8 @@ def read(exports: Sequence[Path], history: History) -> None:
         for table, names in TABLES.items():
             database.execute(f"CREATE TABLE {table} ({', '.join(names)})")
         database.execute("CREATE INDEX by_chat ON messages (chatId)")
-        for table, values in (_json_rows if Head(path).is_json else _csv_rows)(path, history):
+        read_rows = _json_rows if Head(path).is_json else _csv_rows
+        for table, values in read_rows(path, history):
             database.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(values))})", values)
         read_database(database, history)
     history.details["storage"] = "export"

@@ -20,26 +20,21 @@ FLAGS |= dict.fromkeys(("false", "f", "no", "n", "0", "0.0", "否"), False)
 LONGEST_COUNT = 100  # digits
 THOUSANDS = re.compile(r"[-+]?\d{1,3}([,' ’_]\d{3})+(\.0+)?")
 
-EPOCH = re.compile(
-    r"(1\d{9}|\d{13}|1\d{15}|1\d{18})(\.\d+)?"
-)  # seconds (up to 2033), then thousandths of each
+# Seconds (up to 2033), milliseconds, microseconds or nanoseconds.
+EPOCH = re.compile(r"(1\d{9}|\d{13}|1\d{15}|1\d{18})(\.\d+)?")
 EPOCH_DIGITS = 10
 DAY_NUMBER = re.compile(r"[3-6]\d{4}([.,]\d+)?")  # a spreadsheet's, from 1982 to 2091
 DIGITS_ONLY = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
-YEAR_NOT_FIRST = re.compile(
-    r"(?<![\w:/.+-])(\d\d?)[-/. ](\d\d?)[-/. ](\d{4}|\d\d)(?![\d:])"
-)  # or of two digits
+# A date whose year comes last, or has only two digits.
+YEAR_NOT_FIRST = re.compile(r"(?<![\w:/.+-])(\d\d?)[-/. ](\d\d?)[-/. ](\d{4}|\d\d)(?![\d:])")
 ORDERS = ("%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y", "%y %m %d")
-NAME_BEFORE_OFFSET = re.compile(
-    r"(?:GMT|UTC) ?(?=[-+]\d)"
-)  # dateutil would reverse the sign of GMT+8
+# dateutil would reverse the sign of GMT+8.
+NAME_BEFORE_OFFSET = re.compile(r"(?:GMT|UTC) ?(?=[-+]\d)")
 NAME_AFTER_OFFSET = re.compile(r"(:[\d.]+ ?[-+]\d\d:?\d\d) (?:\(.*\)|[A-Z]{3,5})$")
-NAME_WITH_SIGN = re.compile(
-    r":\d\d ?(?:[AP]M )?([A-Z]{3,5})[-+]\d"
-)  # the sign in CST-8 goes either way
-CLOCK_WITHOUT_COLONS = re.compile(
-    r"(?<=\d)[ T_](\d\d?)[-.](\d\d)(?:[-.](\d\d))?$"
-)  # 14.30 is no fraction
+# The sign in CST-8 can be meant either way.
+NAME_WITH_SIGN = re.compile(r":\d\d ?(?:[AP]M )?([A-Z]{3,5})[-+]\d")
+# 14.30 is a time of day here, and no fraction.
+CLOCK_WITHOUT_COLONS = re.compile(r"(?<=\d)[ T_](\d\d?)[-.](\d\d)(?:[-.](\d\d))?$")
 
 
 def _plain(value: Any) -> str:
@@ -47,12 +42,9 @@ def _plain(value: Any) -> str:
 
 
 def is_blank(value: Any) -> bool:
-    return (
-        value is None
-        or isinstance(value, str)
-        and not value.isdecimal()
-        and _plain(value) in MISSING
-    )
+    if isinstance(value, str):
+        return not value.isdecimal() and _plain(value) in MISSING
+    return value is None
 
 
 def to_text(value: Any) -> str | None:
@@ -63,14 +55,11 @@ def to_text(value: Any) -> str | None:
 
 
 def to_count(value: Any) -> int | None:
-    if (
-        type(value) is int
-        or isinstance(value, str)
-        and value.isdecimal()
-        and len(value) < LONGEST_COUNT
-    ):
+    is_digits = isinstance(value, str) and value.isdecimal() and len(value) < LONGEST_COUNT
+    if is_digits or type(value) is int:
         return int(value)
-    if (text := _plain(value)) in MISSING:
+    text = _plain(value)
+    if text in MISSING:
         return None
     digits = re.sub(r"[^-\d.]", "", text) if THOUSANDS.fullmatch(text) else text.replace(",", ".")
     # 1.000 may be a thousand. And a spreadsheet's 5.919E+03 is exact, but its 1.23E+05 has lost
@@ -88,7 +77,8 @@ def to_count(value: Any) -> int | None:
 
 
 def to_share(value: Any) -> float | None:
-    if (text := _plain(value)) in MISSING:
+    text = _plain(value)
+    if text in MISSING:
         return None
     with suppress(ValueError):
         return float(text.removesuffix("%").replace(",", ".")) / (100 if text.endswith("%") else 1)
@@ -96,7 +86,8 @@ def to_share(value: Any) -> float | None:
 
 
 def to_flag(value: Any) -> bool | None:
-    if (text := _plain(value)) not in (*FLAGS, *MISSING):
+    text = _plain(value)
+    if text not in FLAGS and text not in MISSING:
         raise problem("{value!r} is neither true nor false.", value=value)
     return FLAGS.get(text)
 
@@ -111,27 +102,28 @@ def _days(date: re.Match[str], orders: Iterable[str]) -> dict[str, datetime]:
 
 
 def date_orders(column: Iterable[Any]) -> tuple[str, ...]:
-    """The orders of day, month and year that fit every date in a column, since one date can settle
-    the rest."""
-    dates = {
-        found[0]: found
-        for value in column
-        if isinstance(value, str) and (found := YEAR_NOT_FIRST.search(_plain(value)))
-    }
-    fitting = [_days(date, ORDERS) for date in dates.values()]
-    return (
-        tuple(order for order in ORDERS if all(order in days for days in fitting if days)) or ORDERS
+    """The orders of day, month and year that fit all dates in a column. One can settle the rest."""
+    found = (YEAR_NOT_FIRST.search(_plain(value)) for value in column if isinstance(value, str))
+    dates = {date[0]: date for date in found if date}
+    orders: tuple[str, ...] = ORDERS
+    for date in dates.values():
+        if days := _days(date, ORDERS):
+            orders = tuple(order for order in orders if order in days)
+    return orders or ORDERS
+
+
+def _ambiguous_zone(name: str) -> InputError:
+    return problem(
+        "the time zone {zone} is ambiguous, since zones share abbreviations. Replace it with "
+        "its offset, such as +08:00, or remove it if the time is local.",
+        zone=name,
     )
 
 
 def _zone(name: str | None, offset: int | None) -> int | None:
     """CST alone is China's time, Chicago's or Cuba's."""
     if name and offset is None:
-        raise problem(
-            "the time zone {zone} is ambiguous, since zones share abbreviations. Replace it with "
-            "its offset, such as +08:00, or remove it if the time is local.",
-            zone=name,
-        )
+        raise _ambiguous_zone(name)
     return offset
 
 
@@ -168,18 +160,17 @@ def _from_words(text: str, orders: Iterable[str]) -> datetime:
                 other=days[1],
             )
         text = text.replace(found[0], f"{min(days):%Y-%m-%d}", 1)
-    text = NAME_AFTER_OFFSET.sub(r"\1", NAME_BEFORE_OFFSET.sub("", _in_western_form(text)))
+    text = _in_western_form(text)
+    text = NAME_BEFORE_OFFSET.sub("", text)
+    text = NAME_AFTER_OFFSET.sub(r"\1", text)
     if named := NAME_WITH_SIGN.search(text):
-        raise problem(
-            "the time zone {zone} is ambiguous, since zones share abbreviations. Replace it with "
-            "its offset, such as +08:00, or remove it if the time is local.",
-            zone=named[1],
-        )
+        raise _ambiguous_zone(named[1])
     if re.match(r"\d{6}\D", text):  # 260421 could start with the year or the day
         raise ValueError(text)
     # Two defaults expose a missing year, month or day, which would otherwise be filled in from
     # today.
-    one, other = (parser.parse(text, default=datetime(n, n, n), tzinfos=_zone) for n in (1, 3))
+    one = parser.parse(text, default=datetime(1, 1, 1), tzinfos=_zone)
+    other = parser.parse(text, default=datetime(3, 3, 3), tzinfos=_zone)
     if one != other:
         raise ValueError(text)
     return one
@@ -187,9 +178,9 @@ def _from_words(text: str, orders: Iterable[str]) -> datetime:
 
 def to_time(value: Any, orders: Iterable[str] = ORDERS) -> float:
     """Epoch milliseconds. A time without a zone is local."""
-    text = _plain(
-        value.to_pydatetime(warn=False) if isinstance(value, pd.Timestamp) else value
-    ).upper()
+    if isinstance(value, pd.Timestamp):
+        value = value.to_pydatetime(warn=False)
+    text = _plain(value).upper()
     if epoch := EPOCH.fullmatch(text):
         return float(text) * 1000 / 10.0 ** (len(epoch[1]) - EPOCH_DIGITS)
     try:
