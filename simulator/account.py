@@ -1,5 +1,7 @@
-"""Play a scenario through the cache model, and store it as Operit would. Cached counts come only
-from the model."""
+"""Play a scenario through the cache model, and store it as Operit would.
+
+Cached counts come only from the model.
+"""
 
 import itertools
 import re
@@ -21,7 +23,8 @@ SUMMARY_AT = 45_900
 SUMMARY_TOKENS = 5600
 START = 1_793_500_000_000  # 1 November 2026
 CLOCK_AT = 900  # where a character card puts its clock
-SECOND, HOUR = 1000, 3_600_000
+SECOND = 1000
+HOUR = 3600 * SECOND
 THINK_SHARES = (0.0, 0.26, 0.66)  # by third of a longer conversation
 PAGES = [text_tree(dump) for name, dump in screens().items() if name != "login"]
 
@@ -44,20 +47,22 @@ def app_count(text: str) -> int:
 
 
 class Simulation:
-    """With a `context_length` it summarises as the app does. Without, at the published account's
-    size in tokens."""
+    """With a `context_length` it summarises as the app does, else at the published size."""
 
     def __init__(self, seed: int, context_length: int | None = None) -> None:
-        self.random, self.now, self.context_length = Random(seed), START, context_length
-        self.backup, self.cache, self.names = Backup(), PrefixCache(), itertools.count()
+        self.random = Random(seed)
+        self.now = START
+        self.context_length = context_length
+        self.backup = Backup()
+        self.cache = PrefixCache()
+        self.names = itertools.count()  # a part of a prompt gets a new one whenever it is rewritten
 
     def pay(
         self, prompt: Prompt, output: int, model: str, at: int, reported: bool = True
     ) -> tuple[int, int, int]:
-        size, cached = (
-            sum(tokens for _, tokens in prompt),
-            self.cache.send(prompt, at / SECOND, scope=model),
-        )
+        """Send a request. Returns its prompt, cached and output tokens, as the app sums them."""
+        size = sum(tokens for _, tokens in prompt)
+        cached = self.cache.send(prompt, at / SECOND, scope=model)
         self.backup.add_request(
             at,
             size,
@@ -66,7 +71,7 @@ class Simulation:
             model,
             "DEEPSEEK" if reported else "OPENAI_GENERIC",
         )
-        return size, cached * reported, output
+        return size, cached if reported else 0, output
 
     def play(self, chats: list[Chat]) -> Backup:
         for chat, topic in zip(chats, itertools.cycle(TOPICS)):
@@ -85,35 +90,40 @@ class Conversation:
         folder: str,
         things: tuple[str, ...],
     ) -> None:
-        self.world, self.random, self.chat = world, world.random, chat
-        self.title, self.lang, self.folder, self.things = title, lang, folder, things
+        self.world = world
+        self.random = world.random
+        self.chat = chat
+        self.title = title
+        self.lang = lang
+        self.folder = folder
+        self.things = things
         self.id = str(uuid.UUID(int=self.random.getrandbits(128), version=4))
         self.model = "relay-chat" if chat.fault == "unreported" else "deepseek-flash"
-        self.card, self.history, self.tokens = -1, next(world.names), 0
+        self.card = -1  # the names by which the cache knows the character card and the history
+        self.history = next(world.names)
+        self.tokens = 0  # of the history
         self.counted = 0  # the app's own count of those tokens
-        self.order, self.answered_at, self.totals = itertools.count(), 0, [0, 0]
+        self.order = itertools.count()
+        self.answered_at = 0
+        self.input_total = 0
+        self.output_total = 0
 
     def text(self, kind: str, tokens: float) -> str:
         return write(self.random, kind, self.lang, self.things, tokens)
 
     def window(self) -> int:
         """The size that the summary trigger goes by."""
-        return (
-            APP_PREFIX[self.lang] + self.counted
-            if self.world.context_length
-            else PREFIX + self.tokens
-        )
+        if self.world.context_length:
+            return APP_PREFIX[self.lang] + self.counted
+        return PREFIX + self.tokens
 
     def is_full(self) -> bool:
-        return self.window() >= (
-            0.7 * 1024 * length if (length := self.world.context_length) else SUMMARY_AT
-        )
+        length = self.world.context_length
+        return self.window() >= (0.7 * 1024 * length if length else SUMMARY_AT)
 
     def grow(self, text: str) -> None:
-        self.tokens, self.counted = (
-            self.tokens + estimate_tokens(text),
-            self.counted + app_count(text),
-        )
+        self.tokens += estimate_tokens(text)
+        self.counted += app_count(text)
 
     def store(self, sender: str, content: str, timestamp: int, **columns: Any) -> None:
         role = {"user": "user", "ai": "Operit", "summary": "system"}[sender]
@@ -126,30 +136,30 @@ class Conversation:
         }
         self.world.backup.add("messages", orderIndex=next(self.order), **row, **columns)
 
+    def tag(self) -> str:
+        """The app ends the name of a tool's tag in a few random characters."""
+        return "".join(self.random.choices("abcdXYZ01289", k=4))
+
     def tool_round(self, writes: bool, tokens: float) -> tuple[str, str]:
         path = f"/sdcard/Documents/{self.folder}/part_{self.random.randint(1, 9)}.py"
-        tool, given, status, body = (
-            "read_file",
-            f'<param name="path">{path}</param>',
-            "success",
-            self.text("file", tokens),
-        )
+        tool = "read_file"
+        given = f'<param name="path">{path}</param>'
+        status = "success"
+        body = self.text("file", tokens)
         if self.folder in ("shopping", "notify") and self.random.random() < 0.6:
             page = self.random.choice(PAGES)
-            tool, given, body = (
-                "Automatic_ui_base:get_page_info",
-                "",
-                f"Current Application: org.example.demo\n\nUI Elements:\n{page}",
-            )
+            tool = "Automatic_ui_base:get_page_info"
+            given = ""
+            body = f"Current Application: org.example.demo\n\nUI Elements:\n{page}"
         elif writes:
-            tool, given, body = (
-                "write_file",
-                f'{given}<param name="content">{body}</param>',
-                f"Wrote {path}",
-            )
+            tool = "write_file"
+            given += f'<param name="content">{body}</param>'
+            body = f"Wrote {path}"
         elif self.random.random() < 0.04:
-            status, body = "error", f"<error>No such file: {path}</error>"
-        call, result = ("".join(self.random.choices("abcdXYZ01289", k=4)) for _ in range(2))
+            status = "error"
+            body = f"<error>No such file: {path}</error>"
+        call = self.tag()
+        result = self.tag()
         answer = (
             f'<tool_result_{result} name="{tool}" '
             f'status="{status}"><content>{body}</content></tool_result_{result}>'
@@ -159,31 +169,37 @@ class Conversation:
     def summarise(self, at: int, tokens: float) -> str:
         """The summarising call has its own system prompt, so it shares no prefix with the chat."""
         summary = self.text("summary", tokens)
-        written = (
-            estimate_tokens(summary) // 4
-        )  # the app itself adds the rest, a replay of the dialogue
+        # The app itself adds the rest, which is a replay of the dialogue.
+        written = estimate_tokens(summary) // 4
         self.world.pay([(next(self.world.names), 600 + self.tokens)], written, self.model, at)
         return summary
 
     def restart(self, tokens: int, counted: int) -> None:
-        self.history, self.tokens, self.counted = next(self.world.names), tokens, counted
+        self.history = next(self.world.names)
+        self.tokens = tokens
+        self.counted = counted
 
     def answer(self, asked: str, rounds: int, think_share: float, may_summarise: bool) -> int:
         """One turn. Returns the tool rounds that are left if a summary cut it short, else -1."""
-        world, reported = self.world, self.chat.fault != "unreported"
-        sent_at, content, paid, left = world.now, "", [], -1
+        world = self.world
+        reported = self.chat.fault != "unreported"
+        sent_at = world.now
+        content = ""
+        paid = []
+        left = -1
         for step in range(rounds + 1):
             size = self.chat.step_tokens * (1 - think_share) * self.random.uniform(0.4, 1.6)
             writes = step == rounds - 1 and self.random.random() < 0.4
-            said, result = (
-                self.tool_round(writes, size)
-                if step < rounds
-                else (self.text("reply", self.chat.reply_tokens), "")
-            )
+            if step < rounds:
+                said, result = self.tool_round(writes, size)
+            else:
+                said = self.text("reply", self.chat.reply_tokens)
+                result = ""
             thinking = self.text(
                 "think", len(said + result) * think_share / (1 - think_share) / 3.7
             )
-            said = (thinking and f"<think>{thinking}</think>") + said
+            if thinking:
+                said = f"<think>{thinking}</think>{said}"
             prompt = [
                 ("card", CLOCK_AT),
                 (self.card, PREFIX - CLOCK_AT),
@@ -214,19 +230,17 @@ class Conversation:
         }
         if asked:
             self.store("user", asked, sent_at - 40, **columns)
-        self.answered_at, self.totals = (
-            sent_at + 5,
-            [self.totals[0] + sent, self.totals[1] + output],
-        )
+        self.answered_at = sent_at + 5
+        self.input_total += sent
+        self.output_total += output
         self.store("ai", content, self.answered_at, completedAt=world.now, **columns)
         return left
 
     def plant_fault(self, turn: int) -> None:
-        fault = (
-            self.chat.fault
-            if turn == self.chat.turns // 2 or self.chat.fault == "prefix_changed"
-            else ""
-        )
+        """A clock changes the prefix at every turn. Any other fault comes once, half-way."""
+        fault = self.chat.fault
+        if fault != "prefix_changed" and turn != self.chat.turns // 2:
+            return
         if fault == "prefix_changed":
             self.card = next(self.world.names)
         elif fault == "expired":
@@ -240,17 +254,21 @@ class Conversation:
         world = self.world
         world.now += self.random.randint(20, 240) * SECOND
         self.plant_fault(turn)
-        asked, rounds = self.text("user", 20), self.random.choice(self.chat.tool_rounds)
+        asked = self.text("user", 20)
+        rounds = self.random.choice(self.chat.tool_rounds)
         think_share = THINK_SHARES[3 * turn // self.chat.turns] if self.chat.turns >= 9 else 0.15
-        think_share = think_share if self.chat.think_share is None else self.chat.think_share
-        if turn == 0:
+        if self.chat.think_share is not None:
+            think_share = self.chat.think_share
+        if turn == 0:  # the call that writes the title
             world.pay(
                 [(next(world.names), 180 + estimate_tokens(asked))],
                 12,
                 "deepseek-flash",
                 world.now + 20,
             )
-        before, counted, place = self.tokens, self.counted, (self.answered_at + world.now - 40) // 2
+        before = self.tokens
+        counted = self.counted
+        place = (self.answered_at + world.now - 40) // 2
         # On send, the summary is written in the background while the turn still goes out with the
         # old history.
         summary = self.summarise(world.now + 20, SUMMARY_TOKENS * 0.7) if self.is_full() else ""
@@ -274,8 +292,8 @@ class Conversation:
         for turn in range(self.chat.turns):
             self.play_turn(turn)
         totals = {
-            "inputTokens": self.totals[0],
-            "outputTokens": self.totals[1],
+            "inputTokens": self.input_total,
+            "outputTokens": self.output_total,
             "currentWindowSize": self.window(),
         }
         self.world.backup.add(

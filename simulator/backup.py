@@ -19,13 +19,17 @@ ANSWER = """
 SCHEMA = f"""
 PRAGMA user_version = 21;
 CREATE TABLE chats (
-    id TEXT NOT NULL PRIMARY KEY, title TEXT NOT NULL, createdAt INTEGER NOT NULL, updatedAt INTEGER NOT NULL DEFAULT 0,
+    id TEXT NOT NULL PRIMARY KEY, title TEXT NOT NULL, createdAt INTEGER NOT NULL,
+    updatedAt INTEGER NOT NULL DEFAULT 0,
     inputTokens INTEGER NOT NULL DEFAULT 0, outputTokens INTEGER NOT NULL DEFAULT 0,
-    currentWindowSize INTEGER NOT NULL DEFAULT 0, "group" TEXT, displayOrder INTEGER NOT NULL DEFAULT 0,
-    workspace TEXT, workspaceEnv TEXT, parentChatId TEXT, characterCardName TEXT, characterGroupId TEXT,
+    currentWindowSize INTEGER NOT NULL DEFAULT 0, "group" TEXT,
+    displayOrder INTEGER NOT NULL DEFAULT 0,
+    workspace TEXT, workspaceEnv TEXT, parentChatId TEXT, characterCardName TEXT,
+    characterGroupId TEXT,
     locked INTEGER NOT NULL DEFAULT 0, pinned INTEGER NOT NULL DEFAULT 0);
 CREATE TABLE messages (
-    messageId INTEGER PRIMARY KEY AUTOINCREMENT NOT NULL, chatId TEXT NOT NULL, sender TEXT NOT NULL,
+    messageId INTEGER PRIMARY KEY AUTOINCREMENT NOT NULL, chatId TEXT NOT NULL,
+    sender TEXT NOT NULL,
     timestamp INTEGER NOT NULL, orderIndex INTEGER NOT NULL DEFAULT 0, {ANSWER},
     selectedVariantIndex INTEGER NOT NULL DEFAULT 0, displayMode TEXT NOT NULL DEFAULT 'NORMAL',
     isFavorite INTEGER NOT NULL DEFAULT 0);
@@ -35,11 +39,13 @@ CREATE TABLE message_variants (
     messageTimestamp INTEGER NOT NULL, variantIndex INTEGER NOT NULL, {ANSWER});
 CREATE TABLE token_usage_records (
     id INTEGER PRIMARY KEY AUTOINCREMENT NOT NULL, importKey TEXT UNIQUE, occurredAtMs INTEGER,
-    configId TEXT NOT NULL, provider TEXT NOT NULL, model TEXT NOT NULL, requestCount INTEGER NOT NULL DEFAULT 1,
+    configId TEXT NOT NULL, provider TEXT NOT NULL, model TEXT NOT NULL,
+    requestCount INTEGER NOT NULL DEFAULT 1,
     uncachedInputTokens INTEGER, cachedInputTokens INTEGER, cacheWriteTokens INTEGER,
     totalInputTokens INTEGER, outputTokens INTEGER);
 CREATE TABLE token_stats_models (
-    configId TEXT NOT NULL, provider TEXT NOT NULL, model TEXT NOT NULL, billingMode TEXT, currency TEXT,
+    configId TEXT NOT NULL, provider TEXT NOT NULL, model TEXT NOT NULL, billingMode TEXT,
+    currency TEXT,
     inputPricePerMillion REAL, cachedInputPricePerMillion REAL, cacheWritePricePerMillion REAL,
     outputPricePerMillion REAL, pricePerRequest REAL, PRIMARY KEY (configId, provider, model));
 """

@@ -97,13 +97,12 @@ SENTENCES = {
 
 def write(random: Random, kind: str, lang: str, things: tuple[str, ...], tokens: float) -> str:
     """About `tokens` tokens of one kind of text."""
-    sentences, size = [], 0
+    choices = SENTENCES.get((kind, lang)) or SENTENCES[kind, ""]
+    sentences = []
+    size = 0
     while size < tokens:
         a, b = random.sample(things, 2)
-        sentences.append(
-            random.choice(SENTENCES.get((kind, lang)) or SENTENCES[kind, ""]).format(
-                a=a, b=b, n=random.randint(2, 99)
-            )
-        )
-        size += estimate_tokens(sentences[-1])
+        sentence = random.choice(choices).format(a=a, b=b, n=random.randint(2, 99))
+        sentences.append(sentence)
+        size += estimate_tokens(sentence)
     return "".join(sentences)
