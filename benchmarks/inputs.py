@@ -1,9 +1,10 @@
-"""Large simulated inputs for the speed benchmark."""
+"""Large inputs for the speed benchmark."""
 
 import json
 import random
 import re
 import sqlite3
+from collections.abc import Iterable
 from pathlib import Path
 
 from simulator.__main__ import like_published
@@ -11,38 +12,34 @@ from simulator.account import Chat, Simulation
 from simulator.screens import row, screen
 
 DAY = 86_400_000
+UUID = re.compile(rb"([0-9a-f]{8}-)[0-9a-f]{4}(-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12})")
+TIMES = ("createdAt", "updatedAt", "timestamp", "sentAt", "completedAt", "occurredAtMs")
+
+
+def _in_copy(column: str, chat_id: str) -> str:
+    """The SQL for a column's value in a copy of the account."""
+    if column == chat_id:
+        return f"{column} || :copy"
+    if column in TIMES:
+        return f"{column} + :shift * ({column} > 0)"
+    return f'"{column}"'
 
 
 def _repeat(database: sqlite3.Connection, copies: int) -> None:
     """The same account again and again, each copy 30 days after the last."""
-    moved = {"createdAt", "updatedAt", "timestamp", "sentAt", "completedAt", "occurredAtMs"}
-    for table, key in ("chats", "id"), ("messages", "chatId"), ("token_usage_records", ""):
-        names = [
-            column[1]
-            for column in database.execute(f"PRAGMA table_info({table})")
-            if column[1] == key or not column[5]
-        ]
-        values = [
-            f"{name} || :copy"
-            if name == key
-            else f"{name} + :shift * ({name} > 0)"
-            if name in moved
-            else f'"{name}"'
-            for name in names
-        ]
-        (rows,) = database.execute(f"SELECT count(*) FROM {table}").fetchone()
+    for table, chat_id in ("chats", "id"), ("messages", "chatId"), ("token_usage_records", ""):
+        columns = database.execute(f"SELECT name, pk FROM pragma_table_info('{table}')")
+        names = [name for name, is_key in columns if name == chat_id or not is_key]
         listed = ", ".join(f'"{name}"' for name in names)
+        values = ", ".join(_in_copy(name, chat_id) for name in names)
+        (rows,) = database.execute(f"SELECT count(*) FROM {table}").fetchone()
+        query = f"INSERT INTO {table} ({listed}) SELECT {values} FROM {table} WHERE rowid <= {rows}"
         for copy in range(1, copies):
-            query = (
-                f"INSERT INTO {table} ({listed}) SELECT {', '.join(values)} FROM {table} WHERE "
-                f"rowid <= {rows}"
-            )
             database.execute(query, {"copy": copy, "shift": 30 * DAY * copy})
 
 
 def _vary(database: sqlite3.Connection) -> None:
-    """Redraw the words outside the tags. The sample's few sentences pack 13 times, and real prose
-    or code 3 to 4."""
+    """Redraw the words: the sample's few sentences pack 13 times, and real text 3 to 4."""
     draw = random.Random(0)
     words = ["".join(draw.choices("etaoinshrdlucmfwyp", k=draw.randint(2, 8))) for _ in range(3000)]
     pool = iter(draw.choices(words, [1 / rank for rank in range(1, 3001)], k=1_000_000))
@@ -60,6 +57,24 @@ def backup(path: Path, megabytes: int) -> Path:
     ).fetchone()
     _repeat(made.database, round(megabytes * 1e6 / size))
     return made.write(path)
+
+
+def _under_new_ids(text: bytes, copy: int) -> bytes:
+    mark = b"%04x" % copy
+    return UUID.sub(rb"\g<1>" + mark + rb"\g<2>", text.replace(b'"resp_', b'"resp_' + mark))
+
+
+def codex_home(accounts: Iterable[Path], home: Path, copies: int) -> Path:
+    """A Codex home with that many copies of these real accounts' logs, each under its own ids."""
+    for account in accounts:
+        for log in account.rglob("rollout-*.jsonl"):
+            text = log.read_bytes()
+            for copy in range(copies):
+                name = _under_new_ids(log.name.encode(), copy).decode()
+                file = home / "sessions" / account.name / name
+                file.parent.mkdir(parents=True, exist_ok=True)
+                file.write_bytes(_under_new_ids(text, copy))
+    return home
 
 
 def long_chat(path: Path, messages: int) -> Path:

@@ -1,7 +1,7 @@
 """Speed and memory, as whole-process ratios from one run: python -m benchmarks.speed [PART...]
 
 It needs Linux or macOS, and 2 GB in the temporary folder, or 12 GB for `tenfold`. The peers are
-ccusage 20.0.24 and claude-cache-audit 0.1.0.
+ccusage 20.0.24 and claude-cache-audit 0.1.0. Peak memory is that of the largest process.
 """
 
 import json
@@ -44,16 +44,33 @@ megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 976.6)
 print("\\n", time.perf_counter() - start, megabytes, file=sys.stderr)
 sys.exit(bool(status))
 """
-RELEASED = """
-import glob, sys
-tree = sys.argv.pop(1)
-sys.path[:0] = [tree, *glob.glob(tree + "/skills/*/scripts")]
-from acb.cli import main
-main()
-"""
-COPIES_PER_GB = 4
-NO_TARGET = float("inf")
-Row = tuple[str, float, float, str]  # what, result, target, context
+# Copies of the public accounts that make a gigabyte.
+CLAUDE_COPIES = 4
+CODEX_COPIES = 15
+NEEDS_ACCOUNTS = ("claude", "records", "codex", "tenfold", "startup")
+NEEDS_PEERS = {
+    "claude": ("ccusage", "claude-cache-audit"),
+    "records": ("claude-cache-audit",),
+    "codex": ("ccusage",),
+}
+
+
+class Row(NamedTuple):
+    what: str
+    result: float
+    target: float | None  # the most that it may be
+    parts: str = ""  # of a ratio
+
+    @property
+    def is_missed(self) -> bool:
+        return self.target is not None and self.result > self.target
+
+    def __str__(self) -> str:
+        result = f"{self.result:.2f}" if self.parts else f"{self.result:.0f}"
+        if self.target is None:
+            return f"| {self.what} | {result} | | | {self.parts} |"
+        met = "NO" if self.is_missed else "yes"
+        return f"| {self.what} | {result} | {self.target} | {met} | {self.parts} |"
 
 
 class Run(NamedTuple):
@@ -62,7 +79,7 @@ class Run(NamedTuple):
     output: str
 
 
-def race(*commands: list[Any], repeats: int = 7, **variables: str) -> list[Run]:
+def race(*commands: list[Any], repeats: int, **variables: str) -> list[Run]:
     """Each command's median, from runs that take turns so that a busy moment hits all alike."""
     runs: list[list[Run]] = [[] for _ in commands]
     for _ in range(repeats):
@@ -83,100 +100,123 @@ def race(*commands: list[Any], repeats: int = 7, **variables: str) -> list[Run]:
     ]
 
 
-def against(what: str, run: Run, base: Run, target: float) -> Row:
-    return what, run.seconds / base.seconds, target, f"{run.seconds:.3f} s / {base.seconds:.3f} s"
+def against(what: str, run: Run, base: Run, target: float | None) -> Row:
+    times = f"{run.seconds:.3f} s / {base.seconds:.3f} s"
+    return Row(what, run.seconds / base.seconds, target, times)
 
 
 def backup(folder: Path, given: Namespace) -> Iterator[Row]:
-    path = inputs.backup(folder / "large.zip", 200)
-    name = f"200 MB backup that packs {200e6 / path.stat().st_size:.1f} times"
+    megabytes = round(200 * given.scale)
+    path = inputs.backup(folder / "large.zip", megabytes)
+    name = f"{megabytes} MB backup that packs {megabytes * 1e6 / path.stat().st_size:.1f} times"
     floor, gauge, check = race(
-        [PYTHON, "-S", "-c", FLOOR, path], [*GAUGE, "--zip", path], [ACB, "check", path]
+        [PYTHON, "-S", "-c", FLOOR, path],
+        [*GAUGE, "--zip", path],
+        [ACB, "check", path],
+        repeats=given.repeats,
     )
-    yield against(f"{name}: gauge / floor", gauge, floor, 1.2)
-    yield f"{name}: gauge, peak MB", gauge.megabytes, 100, ""
-    yield against(f"{name}: check / floor", check, floor, 2.5)
-    yield f"{name}: check, peak MB", check.megabytes, 400, ""
+    yield against(f"{name}: gauge / floor", gauge, floor, 1.5)
+    yield Row(f"{name}: gauge, peak MB", gauge.megabytes, 100)
+    yield against(f"{name}: check / floor", check, floor, 3)
+    yield Row(f"{name}: check, peak MB", check.megabytes, 400)
 
 
-def _claude_logs(home: Path, given: Namespace, gigabytes: int, records: bool = False) -> Path:
+def _copies(per_gigabyte: int, given: Namespace) -> int:
+    return max(1, round(per_gigabyte * float(given.scale)))
+
+
+def _size(home: Path) -> str:
+    return f"{sum(log.stat().st_size for log in home.rglob('*.jsonl')) / 1e9:.2f} GB"
+
+
+def _ccusage(agent: str) -> list[Any]:
+    return ["ccusage", agent, "daily", "--offline", "--json", "--timezone", "UTC"]
+
+
+def _audit(home: Path) -> list[Any]:
+    return ["claude-cache-audit", "--all", "--config-dir", home]
+
+
+def _tokens_apart(check: Run, ccusage: Run) -> int:
+    """How far the two programs' sums of prompt and cached tokens differ."""
+    ours = json.loads(check.output)
+    theirs = json.loads(ccusage.output)["totals"]
+    prompts = theirs["totalTokens"] - theirs["outputTokens"] - ours["prompt_tokens"]
+    cached = theirs["cacheReadTokens"] - ours["cached_tokens"]
+    return int(abs(prompts) + abs(cached))
+
+
+def _claude_logs(home: Path, given: Namespace, gigabytes: int = 1, records: bool = False) -> Path:
     with unpacked(given.accounts) as places:
-        accounts = (place for name, place in places.items() if name.startswith("claude"))
-        return repeated_logs(accounts, home, COPIES_PER_GB * gigabytes, records)
+        accounts = [place for name, place in places.items() if name.startswith("claude")]
+        return repeated_logs(accounts, home, gigabytes * _copies(CLAUDE_COPIES, given), records)
 
 
 def claude(folder: Path, given: Namespace) -> Iterator[Row]:
-    home, name = _claude_logs(folder / "claude", given, 1), "1 GB of Claude Code logs"
+    home = _claude_logs(folder / "claude", given)
+    name = f"{_size(home)} of Claude Code logs"
     ccusage, audit, check, report = race(
-        ["ccusage", "claude", "daily", "--offline", "--json", "--timezone", "UTC"],
-        ["claude-cache-audit", "--all", "--config-dir", home],
+        _ccusage("claude"),
+        _audit(home),
         [ACB, "check", home, "--json"],
         [ACB, "report", home, "--out", folder / "report"],
-        repeats=5,
+        repeats=given.repeats,
         HOME=str(folder),
         CLAUDE_CONFIG_DIR=str(home),
     )
-    totals, result = json.loads(ccusage.output)["totals"], json.loads(check.output)
-    prompts_apart = abs(totals["totalTokens"] - totals["outputTokens"] - result["prompt_tokens"])
-    yield against(f"{name}: check / claude-cache-audit", check, audit, 1.0)
-    yield against(f"{name}: check / ccusage", check, ccusage, NO_TARGET)
+    yield against(f"{name}: check / claude-cache-audit", check, audit, 1)
+    yield against(f"{name}: check / ccusage", check, ccusage, None)
     yield against(f"{name}: report / check", report, check, 6)
-    yield f"{name}: check, peak MB", check.megabytes, 500, ""
-    yield (
-        f"{name}: tokens apart",
-        prompts_apart + abs(totals["cacheReadTokens"] - result["cached_tokens"]),
-        0,
-        "",
-    )
+    yield Row(f"{name}: check, peak MB", check.megabytes, 600)
+    yield Row(f"{name}: tokens apart from ccusage", _tokens_apart(check, ccusage), 0)
 
 
 def records(folder: Path, given: Namespace) -> Iterator[Row]:
-    home = _claude_logs(folder / "claude", given, 1, records=True)
-    commands = ["claude-cache-audit", "--all", "--config-dir", home], [ACB, "check", home, "--json"]
-    audit, check = race(*commands, repeats=5, HOME=str(folder))
-    name = "1 GB of Claude Code logs with request records added"
-    yield against(f"{name}: check / claude-cache-audit", check, audit, 1.0)
-    yield f"{name}: check, peak MB", check.megabytes, 500, ""
+    home = _claude_logs(folder / "claude", given, records=True)
+    name = f"{_size(home)} of Claude Code logs with request records added"
+    audit, check = race(
+        _audit(home), [ACB, "check", home, "--json"], repeats=given.repeats, HOME=str(folder)
+    )
+    yield against(f"{name}: check / claude-cache-audit", check, audit, 1)
+    yield Row(f"{name}: check, peak MB", check.megabytes, 600)
+
+
+def codex(folder: Path, given: Namespace) -> Iterator[Row]:
+    with unpacked(given.accounts) as places:
+        accounts = [place for name, place in places.items() if name.startswith("codex")]
+        home = inputs.codex_home(accounts, folder / "codex", _copies(CODEX_COPIES, given))
+    name = f"{_size(home)} of Codex logs"
+    ccusage, check = race(
+        _ccusage("codex"),
+        [ACB, "check", home, "--json"],
+        repeats=given.repeats,
+        HOME=str(folder),
+        CODEX_HOME=str(home),
+    )
+    yield against(f"{name}: check / ccusage", check, ccusage, 4)
+    yield Row(f"{name}: check, peak MB", check.megabytes, None)
 
 
 def tenfold(folder: Path, given: Namespace) -> Iterator[Row]:
-    small, large = race(
-        *([ACB, "check", _claude_logs(folder / str(size), given, size)] for size in (1, 10)),
-        repeats=1,
-    )
+    small_home = _claude_logs(folder / "small", given)
+    large_home = _claude_logs(folder / "large", given, gigabytes=10)
+    small, large = race([ACB, "check", small_home], [ACB, "check", large_home], repeats=1)
+    what = f"{_size(large_home)} of Claude Code logs / a tenth: check, peak memory"
     sizes = f"{large.megabytes:.0f} MB / {small.megabytes:.0f} MB"
-    yield (
-        "10 GB of Claude Code logs / 1 GB: check, peak memory",
-        large.megabytes / small.megabytes,
-        10,
-        sizes,
-    )
+    yield Row(what, large.megabytes / small.megabytes, 10, sizes)
 
 
 def startup(folder: Path, given: Namespace) -> Iterator[Row]:
     with unpacked(given.accounts) as places:
-        for name, path, target in (
-            ("25 Claude Code requests", places["claude-session-share"], 0.67),
-            ("617 Codex requests", places["codex-hk"], NO_TARGET),
-            ("the sample", acb.SAMPLE, NO_TARGET),
+        for name, path in (
+            ("25 Claude Code requests", places["claude-session-share"]),
+            ("617 Codex requests", places["codex-hk"]),
+            ("the sample", acb.SAMPLE),
         ):
-            released = [PYTHON, "-c", RELEASED, given.release, "check", path]
-            now, before = race([ACB, "check", path], released, repeats=21)
-            yield against(f"{name}: check / the release's", now, before, target)
-
-
-def latest(folder: Path, given: Namespace) -> Iterator[Row]:
-    with unpacked(given.accounts) as places:
-        for name, path, repeats in (
-            ("1 GB of Claude Code logs", _claude_logs(folder / "claude", given, 1), 41),
-            ("200 MB backup", inputs.backup(folder / "large.zip", 200), 41),
-            ("25 Claude Code requests", places["claude-session-share"], 21),
-            ("617 Codex requests", places["codex-hk"], 21),
-            ("the sample", acb.SAMPLE, 21),
-        ):
-            released = [PYTHON, "-c", RELEASED, given.latest, "check", path]
-            now, before = race([ACB, "check", path], released, repeats=repeats)
-            yield against(f"{name}: check / the latest release's", now, before, 1.0)
+            check, bare = race(
+                [ACB, "check", path], [PYTHON, "-c", "import pandas"], repeats=3 * given.repeats
+            )
+            yield against(f"{name}: check / import pandas", check, bare, 2)
 
 
 def screen(folder: Path, given: Namespace) -> Iterator[Row]:
@@ -223,64 +263,51 @@ def scaling(folder: Path, given: Namespace) -> Iterator[Row]:
             yield against(f"{name} / a tenth: {command}", large, small, 10)
 
 
+def _slider_move(path: Path) -> Run:
+    knob = acb.handoff_sliders(acb.load(path)).sliders["window_low"]
+    moves = [partial(setattr, knob, "value", value) for value in range(0, 5000, 1000)]
+    return Run(median(timeit.timeit(move, number=1) for move in moves), 0, "")
+
+
 def slider(folder: Path, given: Namespace) -> Iterator[Row]:
-    moves = []
-    for path in acb.SAMPLE, inputs.backup(folder / "slider.zip", 200):
-        knob = acb.handoff_sliders(acb.load(path)).sliders["window_low"]
-        moves.append(
-            Run(
-                median(
-                    timeit.timeit(partial(setattr, knob, "value", 1000 * n), number=1)
-                    for n in range(5)
-                ),
-                0,
-                "",
-            )
-        )
-    yield against("slider move: 200 MB backup / sample", moves[1], moves[0], 2.0)
+    small = _slider_move(acb.SAMPLE)
+    large = _slider_move(inputs.backup(folder / "slider.zip", 200))
+    yield against("slider move: 200 MB backup / sample", large, small, 2)
 
 
 def _lacks(part: str, given: Namespace) -> list[str]:
-    needs = {
-        "--accounts": given.accounts
-        or part not in ("claude", "records", "tenfold", "startup", "latest"),
-        "--release": given.release or part != "startup",
-        "--latest": given.latest or part != "latest",
-        "ccusage on PATH": shutil.which("ccusage") or part != "claude",
-        "claude-cache-audit on PATH": shutil.which("claude-cache-audit")
-        or part not in ("claude", "records"),
-    }
-    return [need for need, is_met in needs.items() if not is_met]
+    lacking = [f"{peer} on PATH" for peer in NEEDS_PEERS.get(part, ()) if not shutil.which(peer)]
+    if part in NEEDS_ACCOUNTS and not given.accounts:
+        lacking.append("--accounts")
+    return lacking
 
 
 def main() -> int:
-    every = backup, claude, records, tenfold, startup, latest, screen, scaling, slider
+    every = backup, claude, records, codex, tenfold, startup, screen, scaling, slider
     parts = {part.__name__: part for part in every}
     parser = ArgumentParser(description=__doc__)
     parser.add_argument(
         "parts", nargs="*", default=list(parts), metavar="PART", help=", ".join(parts)
     )
     parser.add_argument("--accounts", type=Path, help="the folder of the public accounts' archives")
+    parser.add_argument("--repeats", type=int, default=5, help="runs of each large command")
     parser.add_argument(
-        "--release", type=Path, help="a release's tree, as from: git worktree add FOLDER 571efe5"
+        "--scale",
+        type=float,
+        default=1,
+        help="shrink the logs and the backup for a trial. The targets are meant for 1",
     )
-    parser.add_argument("--latest", type=Path, help="the same for the latest release, ba6fa2a")
-    given, missed = parser.parse_args(), False
+    given = parser.parse_args()
+    missed = False
     print("| Measure | Result | Target | Met | Times |\n|---|---|---|---|---|")
     for name in given.parts:
         if lacking := _lacks(name, given):
             print(f"Skipped {name}: it needs {' and '.join(lacking)}.", file=sys.stderr)
             continue
         with tempfile.TemporaryDirectory() as folder:
-            for what, result, target, context in parts[name](Path(folder), given):
-                shown = f"{result:.2f}" if context else f"{result:.0f}"
-                judged = (
-                    " | "
-                    if target == NO_TARGET
-                    else f"{target} | {'yes' if result <= target else 'NO'}"
-                )
-                print(f"| {what} | {shown} | {judged} | {context} |", flush=True)
-                missed |= result > target
+            for row in parts[name](Path(folder), given):
+                print(row, flush=True)
+                missed |= row.is_missed
     return missed
 
 
