@@ -12,7 +12,7 @@ from acb.readers.history import History
 from acb.readers.json_files import first_line, json_lines
 from acb.readers.log_fields import Row, as_text, number_or_zero, with_cached
 from acb.readers.odd_records import one_record
-from acb.readers.rows import Compaction, Request, Usage
+from acb.readers.row_types import Compaction, Request, Usage
 from acb.readers.session_files import latest_copies
 from acb.readers.sessions import Session
 from acb.readers.texts import text_of

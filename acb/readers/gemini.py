@@ -12,7 +12,7 @@ from acb.readers.history import History
 from acb.readers.json_files import json_lines, read_json
 from acb.readers.log_fields import Row, as_text, milliseconds
 from acb.readers.odd_records import one_record
-from acb.readers.rows import Usage
+from acb.readers.row_types import Usage
 from acb.readers.session_files import read_in_order
 from acb.readers.sessions import Paid, Place, Session
 from acb.readers.texts import text_of

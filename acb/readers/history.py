@@ -8,7 +8,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from acb.readers.rows import (
+from acb.readers.row_types import (
     Compaction,
     Limit,
     Message,

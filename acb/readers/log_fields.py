@@ -4,7 +4,7 @@ import json
 from datetime import datetime
 from typing import Any
 
-from acb.readers.rows import Usage
+from acb.readers.row_types import Usage
 
 Row = dict[str, Any]
 

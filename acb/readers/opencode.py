@@ -17,7 +17,7 @@ from acb.readers.history import History
 from acb.readers.json_files import decoded, read_json
 from acb.readers.log_fields import Row, with_cached
 from acb.readers.odd_records import one_record, readable_records
-from acb.readers.rows import Usage
+from acb.readers.row_types import Usage
 from acb.readers.session_files import note_unread_sessions, read_in_order
 from acb.readers.sessions import Paid, Session
 from acb.readers.texts import text_of

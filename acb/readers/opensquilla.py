@@ -17,7 +17,7 @@ from acb.readers.history import Conversation, History
 from acb.readers.json_files import read_json
 from acb.readers.log_fields import Row, as_text, number_or_zero
 from acb.readers.odd_records import one_record, readable_records
-from acb.readers.rows import Request, Usage
+from acb.readers.row_types import Request, Usage
 from acb.readers.session_files import latest_copies, note_unread_sessions
 from acb.readers.texts import text_of
 from acb.skills.operit import columns, open_database

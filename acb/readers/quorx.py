@@ -9,7 +9,7 @@ from acb.readers.history import Conversation, History
 from acb.readers.json_files import json_lines, read_json
 from acb.readers.log_fields import Row, milliseconds, number_or_zero
 from acb.readers.odd_records import objects, one_record
-from acb.readers.rows import Usage
+from acb.readers.row_types import Usage
 from acb.readers.session_files import latest_copies
 from acb.readers.texts import text_of
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from acb.readers.history import History
 from acb.readers.log_fields import Row, as_text
-from acb.readers.rows import NOTICE, Compaction, Request, ToolOffered, Usage
+from acb.readers.row_types import NOTICE, Compaction, Request, ToolOffered, Usage
 from acb.readers.texts import is_notice
 from acb.skills import estimate_tokens
 

@@ -2,7 +2,8 @@
 
 import pandas as pd
 
-from acb.readers.history import History, Usage
+from acb.readers.history import History
+from acb.readers.row_types import Usage
 from acb.readers.to_account import to_account
 
 HOUR = 3_600_000

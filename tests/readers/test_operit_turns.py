@@ -7,8 +7,8 @@ import pytest
 
 import acb
 from acb.account import READ_ORDER
-from acb.places import SAMPLE_SCREENS
 from acb.answer import Answer
+from acb.places import SAMPLE_SCREENS
 from acb.present.text.notes import notes
 from tests.helpers import Phone, T
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from acb.readers.claude_code.shapes import Chain, Log
-from acb.readers.rows import Skip
+from acb.readers.row_types import Skip
 
 UNSEEN_SHARE = 0.01  # a smaller gap to Claude Code's own total is not worth a note
 

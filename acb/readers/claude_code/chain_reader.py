@@ -32,7 +32,7 @@ from acb.readers.claude_code.shapes import (
 )
 from acb.readers.claude_code.usage_limits import limit_in
 from acb.readers.history import History
-from acb.readers.rows import NOTICE, Request
+from acb.readers.row_types import NOTICE, Request
 from acb.readers.texts import is_notice, measure, text_of
 
 COMMAND = re.compile(r"<command-name>(/exit<)?")

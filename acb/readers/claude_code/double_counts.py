@@ -11,7 +11,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from acb.readers.history import History
-from acb.readers.rows import Request
+from acb.readers.row_types import Request
 
 CACHE_BLOCK = 256  # a read can stop this far short of the prompt before it
 SURE_READS = 3

@@ -22,7 +22,7 @@ from acb.readers.claude_code.shapes import (
 from acb.readers.history import History
 from acb.readers.json_files import json_batches
 from acb.readers.odd_records import ODD, one_record
-from acb.readers.rows import Request
+from acb.readers.row_types import Request
 
 BOOKKEEPING = {
     "api-request",

@@ -15,7 +15,7 @@ from acb.readers.claude_code.shapes import (
     Turn,
 )
 from acb.readers.history import Conversation, History
-from acb.readers.rows import Compaction, Request, ToolOffered
+from acb.readers.row_types import Compaction, Request, ToolOffered
 
 SUMMARISER = "acompact-"  # how the id starts of the subagent that writes a summary
 PURPOSES = {

@@ -17,7 +17,7 @@ from acb.prefix.bodies import as_request, tool_name
 from acb.prefix.diff import Break, excerpts, first_difference
 from acb.readers.claude_code.content_blocks import value_of
 from acb.readers.claude_code.shapes import Line
-from acb.readers.rows import Request
+from acb.readers.row_types import Request
 from acb.skills import estimate_tokens
 
 STATED = {

@@ -9,7 +9,7 @@ from typing import Any
 
 from msgspec import Raw, Struct, field
 
-from acb.readers.rows import Limit, Request, Usage
+from acb.readers.row_types import Limit, Request, Usage
 from acb.readers.texts import Measured
 
 ABSENT = Raw(b"null")

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from dateutil.parser import parse
 
-from acb.readers.rows import Limit
+from acb.readers.row_types import Limit
 
 LIMIT = re.compile(
     r"hit your (?!fast).*?limit|(?:usage|5-hour|session|weekly) limit reached|out of extra usage",

@@ -8,14 +8,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from acb.readers.codex.log_files import Family, families, lines_of, logs_in
+from acb.readers.codex.log_files import Family, Log, families, lines_of, logs_in
 from acb.readers.codex.rollout import Rollout
 from acb.readers.finding.workers import read_each, size_of
-from acb.readers.history import History
+from acb.readers.history import OF_CONVERSATIONS, History
 from acb.readers.json_files import json_lines
 from acb.readers.log_fields import Row
 from acb.readers.odd_records import ODD
-from acb.readers.rows import Request
+from acb.readers.row_types import Request
 
 LOG_FOLDERS = ("sessions", "archived_sessions")
 
@@ -58,6 +58,13 @@ def _size(logs: Family) -> int:
     return sum(size_of(path) for log in logs for path in log.files)
 
 
+def _sort_by_thread(history: History, logs: Sequence[Log]) -> None:
+    """Put the rows about messages in the order in which their threads began."""
+    began = {log.thread: log.began for log in reversed(logs)}
+    for table in OF_CONVERSATIONS:
+        getattr(history, table).sort(key=lambda row: began[row.conversation_id])
+
+
 def read(files: Sequence[Path], history: History) -> None:
     logs = logs_in(files)
     parts = read_each(read_family, {family: _size(family) for family in families(logs)}, history)
@@ -65,6 +72,7 @@ def read(files: Sequence[Path], history: History) -> None:
     if len(set(responses)) == len(responses):
         for _, part in parts:
             history.extend(part)
+        _sort_by_thread(history, logs)
     else:  # some log repeats another's requests, and its header does not say so
         read_family(tuple(logs), history)
     titles = _titles(files, history)

@@ -21,7 +21,7 @@ from acb.readers.codex.payloads import (
 )
 from acb.readers.history import Conversation
 from acb.readers.log_fields import Row
-from acb.readers.rows import NOTICE, Request, Usage
+from acb.readers.row_types import NOTICE, Request, Usage
 from acb.readers.texts import is_notice, text_of
 
 REPLAY_MS = 5000  # a fork replays its parent's lines at once, with new times

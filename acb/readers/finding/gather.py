@@ -18,7 +18,7 @@ from acb.agents.operit import OPERIT
 from acb.agents.record import Reader
 from acb.readers.finding.survey import Found
 from acb.readers.history import OF_CONVERSATIONS, History
-from acb.readers.rows import Request
+from acb.readers.row_types import Request
 from acb.text_files import readable
 
 SEVERAL = "several"

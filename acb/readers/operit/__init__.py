@@ -19,11 +19,8 @@ from acb.readers.operit.stored_rows import (
     sound_chats,
 )
 from acb.readers.operit.turns import Turn, Turns, mark_turns, move_to_regenerations
-from acb.readers.rows import Compaction, Request, Usage
+from acb.readers.row_types import Compaction, Request, Usage
 from acb.readers.session_files import note_unread_sessions
-from acb.settings import Price as Price
-from acb.skills import operit_tokens as operit_tokens
-from acb.skills.operit import ON_PHONE as ON_PHONE
 from acb.skills.operit import (
     Chat,
     Message,
@@ -39,12 +36,6 @@ from acb.skills.operit import (
     started_at,
     turn_key,
 )
-from acb.skills.operit import attribute as attribute
-from acb.skills.operit import pieces as pieces
-from acb.skills.operit import read_chats as read_chats
-from acb.skills.operit import read_messages as read_messages
-from acb.skills.operit import steps as steps
-from acb.skills.operit import tool_name as tool_name
 
 # The samples' zip comment, so that a copy keeps its label.
 SIMULATED = b"Simulated by Agent Cache Boost"

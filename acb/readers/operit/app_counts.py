@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from acb.readers.operit.turns import Turns
-from acb.readers.rows import Request
+from acb.readers.row_types import Request
 from acb.skills.operit import Chat, Message, turn_key
 
 NOT_COUNTED = ("think", "search", "meta")

@@ -8,7 +8,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Sequence
 
 from acb.readers.operit.turns import Turn
-from acb.readers.rows import Request
+from acb.readers.row_types import Request
 from acb.skills.operit import TOGETHER_MS, ended_at, provider_type
 
 MAX_SUMS = 20_000  # the search for intruders gives up past this many partial sums

@@ -11,7 +11,7 @@ from acb.readers.log_fields import Row
 from acb.readers.operit.app_counts import NOT_COUNTED
 from acb.readers.operit.ledger import Ledger
 from acb.readers.operit.turns import Carried
-from acb.readers.rows import LEDGER, NOTICE, Request, Usage
+from acb.readers.row_types import LEDGER, NOTICE, Request, Usage
 from acb.settings import Price
 from acb.skills import operit_tokens
 from acb.skills.operit import (

@@ -18,7 +18,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from acb.readers.rows import Request
+from acb.readers.row_types import Request
 from acb.skills.operit import Chat, Message, turn_key
 
 BACKGROUND_TURNS = 2  # a summary started on sending arrives within this many turns

@@ -12,10 +12,9 @@ from pathlib import Path
 import pandas as pd
 
 from acb.account import Account, numbered
-from acb.agents import AGENTS as AGENTS
 from acb.readers.history import History
 from acb.readers.log_fields import Row
-from acb.readers.rows import Request, Usage
+from acb.readers.row_types import Request, Usage
 from acb.readers.table.headers import column_name, lacking
 from acb.readers.table.row_order import in_order
 from acb.readers.table.sheets import (

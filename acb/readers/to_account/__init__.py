@@ -1,40 +1,31 @@
 """Turn a reader's rows into the frames that every source shares."""
 
-from base64 import b32encode
 from collections.abc import Sequence
-from hashlib import sha256
 
 import pandas as pd
 
 from acb.account import FILE_COLUMNS, Account, skip_counts
-from acb.account import previous_places as previous_places
-from acb.agents import agent_of as agent_of
-from acb.privacy import printable as printable
-from acb.privacy import public_name as public_name
-from acb.providers import maker as maker
 from acb.readers.finding.survey import Found
 from acb.readers.history import History
-from acb.readers.rows import LEDGER, Compaction, Limit, Message, Part, Skip, ToolCall, ToolOffered
-from acb.readers.to_account.conversation_frame import (
-    UNIQUE_ID_LENGTH,
-    conversation_frame,
-    stated_facts,
+from acb.readers.row_types import (
+    LEDGER,
+    Compaction,
+    Limit,
+    Message,
+    Part,
+    Skip,
+    ToolCall,
+    ToolOffered,
 )
+from acb.readers.to_account.conversation_frame import conversation_frame, stated_facts
 from acb.readers.to_account.request_frame import request_frame
 from acb.readers.to_account.typed_columns import to_frame, utc_times
 from acb.skills import InputError
-from acb.skills.operit import ALWAYS_REPORT as ALWAYS_REPORT
 from acb.text_files import readable
 from acb.words import problem
 
 SAME_RESET = pd.Timedelta(minutes=10)  # the logged time of one reset wanders
 SAME_SPELL = pd.Timedelta(hours=5)  # where no reset is logged
-
-
-def _short_id(own_id: str, started: pd.Timestamp) -> str:
-    """A letter first, so that it is never taken for a number."""
-    seed = own_id if len(own_id) >= UNIQUE_ID_LENGTH else f"{own_id} {started}"
-    return "c" + b32encode(sha256(seed.encode(errors="replace")).digest()[:5]).decode()[:6].lower()
 
 
 def _ledger(history: History) -> pd.DataFrame:

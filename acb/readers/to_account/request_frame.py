@@ -6,7 +6,7 @@ from acb.agents import agent_of
 from acb.privacy import public_name
 from acb.providers import maker
 from acb.readers.history import History
-from acb.readers.rows import Request
+from acb.readers.row_types import Request
 from acb.readers.to_account.typed_columns import MAX_TOKENS, to_frame
 from acb.skills.operit import ALWAYS_REPORT
 
