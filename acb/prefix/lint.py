@@ -148,12 +148,3 @@ def lint(text: str | Path, *, lang: str | None = None) -> Finds:
         column = at - line_starts[line - 1] + 1
         finds.append(Volatile(line, column, kind, words))
     return finds
-
-
-def __getattr__(name: str) -> Any:
-    """Until acb/api.py imports these from their own files."""
-    if name not in ("changed_lines", "stable_first", "unused_tools_in"):
-        raise AttributeError(name)
-    from acb.prefix import reorder, uncalled
-
-    return getattr(uncalled if name == "unused_tools_in" else reorder, name)

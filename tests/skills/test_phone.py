@@ -142,16 +142,8 @@ def test_the_answer_is_that_of_acb_check_and_fits_the_phone(phone, ask):
     assert "78.8%" in page.read_text(encoding="utf-8") and "78.8%" in issue.read_text(
         encoding="utf-8"
     )
-    assert (
-        len(
-            [
-                file
-                for file in phone.path(f"{OPERIT}/skills/cache_check").rglob("*")
-                if file.is_file()
-            ]
-        )
-        == 4
-    )
+    installed = phone.path(f"{OPERIT}/skills/cache_check").rglob("*")
+    assert len([file for file in installed if file.is_file()]) == 4
 
 
 def test_the_manuals_follow_up_questions(phone, ask):
