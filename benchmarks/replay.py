@@ -7,7 +7,7 @@ import json
 import math
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -35,15 +35,28 @@ TIMINGS = 3
 
 
 def backtest(accounts: Accounts) -> str:
-    rows, errors, good = [], [], []
+    rows = []
+    errors = []
+    good = []
     for name, account in accounts.items():
-        found, requests = acb.whatif(account), len(account.requests)
-        off = f"{100 * found.hit_rate_error:+.1f}", f"{found.cost_error:+.1%}"
+        found = acb.whatif(account)
+        requests = len(account.requests)
         (replay,) = account.replays
-        each = (f"{error:.1%}" for error in conversation_errors(replay))
-        rows.append([name, f"{requests:,}", *off, "good" if found.backtest_good else "poor", *each])
+        ours, trivial = conversation_errors(replay)
+        rows.append(
+            [
+                name,
+                f"{requests:,}",
+                f"{100 * found.hit_rate_error:+.1f}",
+                f"{found.cost_error:+.1%}",
+                "good" if found.backtest_good else "poor",
+                f"{ours:.1%}",
+                f"{trivial:.1%}",
+            ]
+        )
         errors.append(abs(found.cost_error))
-        good += [found.backtest_good] if requests >= LARGE_ENOUGH else []
+        if requests >= LARGE_ENOUGH:
+            good.append(found.backtest_good)
     header = [
         "Account",
         "Requests",
@@ -60,89 +73,113 @@ def backtest(accounts: Accounts) -> str:
     )
 
 
-def after_each_summary(replay: Replay) -> Iterator[tuple[float, ...]]:
-    """For the requests after each real summary: their conversation, their measured cost, and three
-    forecasts of it.
+def after_each_summary(replay: Replay) -> Iterator[dict[str, float]]:
+    """For the requests after each real summary, their measured cost and three forecasts of it.
 
     Those are the replay's, the replay's with no reading again, and a trivial one: each request
     costs what the account's other chat requests do on average. None uses these requests' sizes.
     """
-    requests, cache, measured = replay.requests, replay.cache(Policy()), replay.measured.cost
+    requests = replay.requests
+    cache = replay.cache(Policy())
+    measured = replay.measured.cost
     summaries = np.flatnonzero(requests.after_summary & requests.follows)
-    for row in summaries if len(summaries) > 1 else ():
+    if len(summaries) < 2:  # one summary has no other to learn from
+        return
+    for row in summaries:
         window = requests.began == row
         others = ~window & (requests.summary_written != row)
         learned = learn_summaries(replay.rows, replay.agent, replay.account.settings, among=others)
         rows = np.flatnonzero(window)[:REREAD_REQUESTS]
-        start, foreseen = requests.prefix[row] + learned.summary_tokens + learned.growth, []
-        for pace in learned.after_summary, 1:
+        start = requests.prefix[row] + learned.summary_tokens + learned.growth
+        costs = {
+            "measured": measured[rows].sum(),
+            "trivial": len(rows) * measured[others & requests.is_chat].mean(),
+        }
+        for name, pace in ("foreseen", learned.after_summary), ("no_rereading", 1):
             sizes = requests.prompt.copy()
             sizes[rows] = start + pace * learned.settled_growth * np.arange(len(rows))
-            foreseen.append(cache.send(sizes, requests.after_summary)[1][rows].sum())
-        trivial = len(rows) * measured[others & requests.is_chat].mean()
-        yield requests.conversation[row], measured[rows].sum(), *foreseen, trivial
+            _, cost = cache.send(sizes, requests.after_summary)
+            costs[name] = cost[rows].sum()
+        yield costs
+
+
+def _forecast_errors(name: str, pace: str, found: list[dict[str, float]]) -> list[Any]:
+    costs = pd.DataFrame(found)
+    medians = (costs.div(costs.measured, axis=0) - 1).abs().median()
+    of_sums = costs.sum() / costs.measured.sum() - 1
+    return [
+        name,
+        len(costs),
+        pace,
+        f"{medians['foreseen']:.1%}",
+        f"{medians['trivial']:.1%}",
+        f"{of_sums['foreseen']:+.1%}",
+        f"{of_sums['no_rereading']:+.1%}",
+    ]
 
 
 def policy_backtest(accounts: Accounts) -> str:
-    def row(name: str, pace: str, found: list[tuple[float, ...]]) -> list[Any]:
-        _, measured, foreseen, unhurried, trivial = np.array(found).T
-        medians = (f"{np.median(abs(costs / measured - 1)):.1%}" for costs in (foreseen, trivial))
-        sums = (f"{costs.sum() / measured.sum() - 1:+.1%}" for costs in (foreseen, unhurried))
-        return [name, len(found), pace, *medians, *sums]
-
-    rows, pooled = [], []
+    rows = []
+    pooled = []
     for name, account in accounts.items():
         (replay,) = account.replays
         if found := list(after_each_summary(replay)):
-            rows.append(row(name, f"{replay.summaries.after_summary:.1f} times", found))
+            pace = f"{replay.summaries.after_summary:.1f} times"
+            rows.append(_forecast_errors(name, pace, found))
             pooled += found
-    header = ["Account", "Summaries", "Growth after one", "Median error", "Trivial forecast's"]
-    return markdown_table(
-        [[*header, "Error of the sum", "With no reading again"], *rows, row("All", "", pooled)]
-    )
+    header = [
+        "Account",
+        "Summaries",
+        "Growth after one",
+        "Median error",
+        "Trivial forecast's",
+        "Error of the sum",
+        "With no reading again",
+    ]
+    return markdown_table([header, *rows, _forecast_errors("All", "", pooled)])
 
 
 def holdout(accounts: Accounts) -> str:
     """Plan with the later half of the requests removed, then replay each step on that half."""
-    rows, shares = [], []
+    rows = []
+    still_save = 0
     for name, account in accounts.items():
-        half = len(account.requests) // 2
+        earlier = account.requests.iloc[: len(account.requests) // 2]
         (replay,) = account.replays
-        later = replay.requests.place >= half
-        for _, step in acb.plan(replace(account, requests=account.requests.iloc[:half])).iterrows():
-            saved = replay.baseline.cost - replay.run(policy_of({step.action: step.value})).cost
-            shares.append(saved[later].sum() / replay.measured.cost[later].sum())
-            rows.append([name, " ".join(step.whatif), f"{step.share:.1%}", f"{shares[-1]:.1%}"])
+        is_later = ~replay.rows.seq.isin(earlier.seq).to_numpy()
+        for _, step in acb.plan(replace(account, requests=earlier)).iterrows():
+            saved = replay.saved(policy_of({step.action: step.value}))
+            share = saved[is_later].sum() / replay.measured.cost[is_later].sum()
+            still_save += share > 0
+            rows.append([name, " ".join(step.whatif), f"{step.share:.1%}", f"{share:.1%}"])
     table = markdown_table([["Account", "Step", "Earlier half", "Later half"], *rows])
-    return (
-        f"{table}\n\n{sum(share > 0 for share in shares)} of {len(shares)} steps also save on the "
-        "later half."
-    )
+    return f"{table}\n\n{still_save} of {len(rows)} steps also save on the later half."
+
+
+def _best_step(steps: pd.DataFrame) -> list[str]:
+    if steps.empty:
+        return ["none", "", ""]
+    best = steps.iloc[0]
+    bill = best.saving / best.share
+    return [
+        f"`{' '.join(best.whatif)}`",
+        f"{best.share:.1%}",
+        f"{best.low / bill:.1%} to {best.high / bill:.1%}",
+    ]
 
 
 def plans(accounts: Accounts, places: dict[str, Path]) -> str:
-    rows, matches = [], []
+    rows = []
+    matches = []
     for name, account in accounts.items():
         steps = acb.plan(account)
         for arguments, saving in zip(steps.whatif, steps.saving, strict=True):
-            printed = (
-                CliRunner()
-                .invoke(cli.acb, ["whatif", str(places[name]), *arguments, "--json"])
-                .stdout
-            )
-            matches.append(math.isclose(json.loads(printed)["saving"], saving))
-        best = ["none", "", ""]
-        for step in steps.head(1).to_dict("records"):
-            low, high = (step[end] / step["saving"] * step["share"] for end in ("low", "high"))
-            best = [
-                f"`{' '.join(step['whatif'])}`",
-                f"{step['share']:.1%}",
-                f"{low:.1%} to {high:.1%}",
-            ]
-        rows.append([name, len(steps), *best])
-    table = markdown_table(
-        [["Account", "Steps", "Best step", "Its share of the bill", "Range"], *rows]
-    )
+            command = ["whatif", str(places[name]), *arguments, "--json"]
+            printed = json.loads(CliRunner().invoke(cli.acb, command).stdout)
+            matches.append(math.isclose(printed["saving"], saving))
+        rows.append([name, len(steps), *_best_step(steps)])
+    header = ["Account", "Steps", "Best step", "Its share of the bill", "Range"]
+    table = markdown_table([header, *rows])
     return f"{table}\n\nacb whatif reproduces {sum(matches)} of {len(matches)} savings."
 
 
@@ -153,36 +190,37 @@ def repeated(accounts: Accounts) -> Answer:
     chats: list[pd.DataFrame] = []
     while sum(map(len, requests)) < LARGE_HISTORY:
         for account in claude:
-            rows, own, tag, start = (
-                account.requests,
-                account.conversations,
-                f"/{len(chats)}",
-                sum(map(len, requests)),
-            )
-            moved = {"seq": rows.seq + start, "previous_seq": rows.previous_seq + start}
-            requests.append(rows.assign(conversation_id=rows.conversation_id + tag, **moved))
-            chats.append(
-                own.assign(
-                    conversation_id=own.conversation_id + tag,
-                    number=own.number + sum(map(len, chats)),
-                )
-            )
-    joined = (pd.concat(frames, ignore_index=True) for frames in (requests, chats))
-    return replace(claude[0], requests=next(joined), conversations=next(joined))
+            rows = account.requests.copy()
+            own_chats = account.conversations.copy()
+            rows["conversation_id"] += f"/{len(chats)}"
+            own_chats["conversation_id"] += f"/{len(chats)}"
+            rows[["seq", "previous_seq"]] += sum(map(len, requests))
+            own_chats["number"] += sum(map(len, chats))
+            requests.append(rows)
+            chats.append(own_chats)
+    return replace(
+        claude[0],
+        requests=pd.concat(requests, ignore_index=True),
+        conversations=pd.concat(chats, ignore_index=True),
+    )
+
+
+def _cpu_seconds(work: Callable[[Answer], object], account: Answer) -> float:
+    start = time.process_time()
+    work(account)
+    return time.process_time() - start
 
 
 def speed(account: Answer) -> str:
-    timings = []
+    diagnosis = []
+    planning = []
     for _ in range(TIMINGS):
-        fresh, clock = Answer.of(replace(account)), [time.process_time()]
-        for work in diagnosed, acb.plan:
-            work(fresh)
-            clock.append(time.process_time())
-        timings.append(np.diff(clock))
-    diagnosis, planning = np.min(timings, axis=0)
+        fresh = replace(account)  # with nothing worked out yet
+        diagnosis.append(_cpu_seconds(diagnosed, fresh))
+        planning.append(_cpu_seconds(acb.plan, fresh))
     return (
-        f"{len(account.requests):,} requests: the plan takes {planning:.2f} s of CPU, the "
-        f"diagnosis {diagnosis:.2f} s."
+        f"{len(account.requests):,} requests: the plan takes {min(planning):.2f} s of CPU, the "
+        f"diagnosis {min(diagnosis):.2f} s."
     )
 
 
