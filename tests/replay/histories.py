@@ -1,12 +1,12 @@
 """Conversations on a perfect cache, for the replays."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 from tests.helpers import account, chat
 
-CLAUDE = {
-    "model": "claude-sonnet-4-5"
-}  # per million tokens: 3 sent, 0.3 read, 3.75 written, 6 written for an hour
+# Per million tokens: 3 sent, 0.3 read, 3.75 written, 6 written for an hour
+CLAUDE = {"model": "claude-sonnet-4-5"}
 
 
 def growing(first, step, requests):
@@ -15,19 +15,13 @@ def growing(first, step, requests):
 
 def perfect(sizes, **columns):
     """Each request reads the one before. One that shrank reads the first."""
-    reads = [
-        0,
-        *(
-            before if before <= size else sizes[0]
-            for before, size in zip(sizes, sizes[1:], strict=False)
-        ),
-    ]
+    reads = [0]
+    for before, size in pairwise(sizes):
+        reads.append(before if before <= size else sizes[0])
     rows = chat(*zip(sizes, reads, strict=True), **columns)
-    return (
-        rows.assign(cache_write_tokens=rows.prompt_tokens - rows.cached_tokens)
-        if "model" in columns
-        else rows
-    )
+    if "model" in columns:
+        rows["cache_write_tokens"] = rows.prompt_tokens - rows.cached_tokens
+    return rows
 
 
 def from_agent(source, *chats, subagents=(), version="", **settings):

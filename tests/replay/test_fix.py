@@ -10,14 +10,13 @@ from acb.present.text.check import as_json
 from tests.helpers import START, account, run, run_json, write_lines
 from tests.replay.histories import CLAUDE, from_agent, growing, perfect
 
+pytestmark = pytest.mark.slow
+
 DAY = 86_400
 FIX = "2026-12-04"
 LONG = growing(20_000, 1000, 150)  # up to 169,000
-CAPPED = [
-    *growing(20_000, 1000, 60),
-    *growing(30_000, 1000, 50),
-    *growing(30_000, 1000, 40),
-]  # the same 150 requests
+# The same 150 requests, with two summaries
+CAPPED = growing(20_000, 1000, 60) + growing(30_000, 1000, 50) + growing(30_000, 1000, 40)
 
 
 def week(before, after, **columns):

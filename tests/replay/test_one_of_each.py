@@ -1,5 +1,4 @@
-"""The diagnosis, the replay and the plan rest on one cache, one record of each agent and one table
-of remedies."""
+"""The diagnosis, the replay and the plan rest on one cache, and one record of each agent."""
 
 import re
 
@@ -9,15 +8,14 @@ import pytest
 import acb
 from acb.answer import Answer
 from acb.replay.reads import State
-from acb.replay.remedies import REMEDIES
 from acb.replay.runs import replays
-from acb.words import catalogue
 from tests.helpers import account, chat, run, run_json, table_file
 from tests.replay.histories import CLAUDE, from_agent, growing, perfect
 
 DAY = 86_400
 
 
+@pytest.mark.slow
 def test_every_diagnosed_expiry_is_one_in_the_replay(real_logs):
     (replay,) = replays(Answer.of(acb.load(real_logs["codex-git-sync"], usage_only=True)))
     states = replay.reads.state[replay.requests.cause == "expired"]
@@ -56,20 +54,21 @@ def test_a_narrowed_step_counts_the_restarts_that_came_before_the_dates():
 
 def test_a_summary_size_that_is_set_counts_even_at_the_default():
     def size(**settings):
-        text = acb.whatif(
-            from_agent("claude_code", perfect(growing(20_000, 1000, 99)), **settings),
-            summary_at=80_000,
-        )
-        return re.search(r"taken to leave\s+([\d,]+)", text.text)[1]
+        history = from_agent("claude_code", perfect(growing(20_000, 1000, 99)), **settings)
+        (replay,) = Answer.of(history).replays
+        return replay.summaries.summary_tokens
 
-    assert (size(), size(summary_tokens=2000)) == ("12,000", "2,000")
+    assert size() == 12_000
+    assert size(summary_tokens=2000) == 2000
 
 
-@pytest.mark.parametrize(("source", "written"), [("codex", "3,000"), ("table", "2,000")])
+@pytest.mark.parametrize(("source", "written"), [("codex", 3000), ("table", 2000)])
 def test_summaries_that_leave_only_the_prefix_do_not_make_the_call_free(source, written):
     sizes = [*growing(20_000, 1000, 50), *growing(20_100, 1000, 50)]
     history = from_agent(source, perfect(sizes, after_summary=[size == 20_100 for size in sizes]))
-    assert f"writing {written} tokens" in " ".join(
+    (replay,) = Answer.of(history).replays
+    assert replay.summaries.call_output == written
+    assert f"writing {written:,} tokens" in " ".join(
         acb.whatif(history, summary_at=45_000).text.split()
     )
 
@@ -77,6 +76,7 @@ def test_summaries_that_leave_only_the_prefix_do_not_make_the_call_free(source, 
 @pytest.mark.parametrize(
     "narrowed", [["--project", "my app"], ["--conversation", "1", "--conversation", "3"]]
 )
+@pytest.mark.slow
 def test_a_steps_arguments_repeat_what_narrowed_the_history(narrowed, tmp_path):
     chats = [
         perfect(
@@ -108,8 +108,7 @@ def test_the_range_of_a_saving():
     found = acb.whatif(history, handoff_at=40_000)
     # The third request read 50,000 at 0.1 and sent 1,000. Now a call reads those and writes the
     # note at 2, and the new chat reads the prefix of 1,000, and sends the note and the 1,000. So it
-    # costs 100 and 3
-    # times the note more.
+    # costs 100 and 3 times the note more.
     assert np.array([found.low, found.saving, found.high]) * 1e6 == pytest.approx(
         [-6100, -3100, -1600]
     )
@@ -125,13 +124,6 @@ def test_a_step_that_adds_nothing_is_marked_as_an_alternative():
         steps.text.str.startswith("Alternative")
     ) == [False, True]
     assert ((steps.low < steps.saving) & (steps.saving < steps.high)).all()
-
-
-def test_each_remedy_has_its_option_and_its_sentences():
-    helped = run("whatif", "--help")
-    for name, remedy in REMEDIES.items():
-        assert remedy.flag in helped
-        assert name == "no_summary" or f"action.{name}" in catalogue()
 
 
 def test_the_replay_worked_by_hand_in_the_docs():

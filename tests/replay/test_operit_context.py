@@ -1,8 +1,6 @@
 """Context Length is advised in Operit's own count, so that the app summarises at the size that was
 meant."""
 
-import re
-
 import pytest
 
 import acb
@@ -95,6 +93,7 @@ def summarised_at(account):
     ],
     ids=["chinese", "chinese_raised", "mixed", "thinking", "long_turns"],
 )
+@pytest.mark.slow
 def test_the_app_then_summarises_at_the_size_that_was_meant(tmp_path, topic, chat, today):
     before = lived(tmp_path, topic, chat, today)
     for meant in 30_000, 60_000:
@@ -102,12 +101,13 @@ def test_the_app_then_summarises_at_the_size_that_was_meant(tmp_path, topic, cha
         assert summarised_at(after) == pytest.approx(meant, rel=0.15)
 
 
+@pytest.mark.slow
 def test_so_it_does_with_the_value_in_the_plan(tmp_path):
     chat = Chat(80, tool_rounds=(0,), reply_tokens=2000, think_share=0)
-    step = (
-        acb.plan(lived(tmp_path, CHINESE, chat, 400, chats=2)).set_index("action").loc["summary_at"]
-    )
-    advised = int(re.search(r"Context Length to (\d+)", step.setting)[1])
+    before = lived(tmp_path, CHINESE, chat, 400, chats=2)
+    step = acb.plan(before).set_index("action").loc["summary_at"]
+    advised = context_length(before, step.value)
+    assert f"Context Length to {advised} " in step.setting
     assert summarised_at(lived(tmp_path, CHINESE, chat, advised, chats=2)) == pytest.approx(
         step.value, rel=0.15
     )

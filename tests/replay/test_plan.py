@@ -1,3 +1,4 @@
+import math
 from dataclasses import replace
 
 import pandas as pd
@@ -61,6 +62,7 @@ def test_an_old_version_is_told_its_own_way(version, says):
     assert (version in text) == bool(says)
 
 
+@pytest.mark.slow
 def test_only_a_setting_that_the_agent_has_is_advised():
     chats = pausing("a", 0), pausing("b", 1)
     found = {
@@ -77,7 +79,7 @@ def test_only_a_setting_that_the_agent_has_is_advised():
 
 def test_a_step_that_loses_is_not_advised():
     history = from_agent("claude_code", pausing("a", 0, gap=10), pausing("b", 1, gap=10))
-    assert acb.plan(history).empty and plan_sentence(history) == ""
+    assert acb.plan(history).empty and plan_sentence(Answer.of(history)) == ""
     assert reasons(history) == {"main_lifetime_minutes": "loses"}
 
 
@@ -86,10 +88,11 @@ def test_a_step_must_also_save_on_the_later_half():
     assert acb.whatif(history, main_lifetime_minutes=60).share > 0.5
     assert reasons(history) == {"main_lifetime_minutes": "only_earlier"}
     assert "next to nothing in the later half" in " ".join(
-        as_text(best_step_blocks(history)).split()
+        as_text(best_step_blocks(Answer.of(history))).split()
     )
 
 
+@pytest.mark.slow
 def test_a_saving_within_the_replays_error_is_not_advised():
     rows = perfect(growing(20_000, 1000, 180))
     assert len(acb.plan(account(rows)))
@@ -104,6 +107,7 @@ def test_a_saving_within_the_replays_error_is_not_advised():
     assert reasons(flaky)["handoff_at"] == "within_error"
 
 
+@pytest.mark.slow
 def test_a_threshold_is_given_as_each_agent_counts_it():
     def step(source):
         chats = long_chats(turn_id=[str(request // 10) for request in range(180)])
@@ -114,10 +118,11 @@ def test_a_threshold_is_given_as_each_agent_counts_it():
         claude.value >= 67_000 and claude.setting == f'"autoCompactWindow": {claude.value + 33_000}'
     )
     assert codex.setting == f"model_auto_compact_token_limit = {codex.value}"
-    context = int(operit.setting.split("Context Length to ")[1].split()[0])
-    assert context * 1024 * 0.7 == pytest.approx(operit.value, abs=1024)
+    context = math.ceil(operit.value / 0.7 / 1024)
+    assert f"Context Length to {context} " in operit.setting
 
 
+@pytest.mark.slow
 def test_no_threshold_that_summarises_every_few_turns():
     # With one request a turn and 15,000 tokens a request, 100,000 would be reached every five
     # turns.
@@ -128,6 +133,7 @@ def test_no_threshold_that_summarises_every_few_turns():
     assert "quality is not measured" in acb.whatif(history).text
 
 
+@pytest.mark.slow
 def test_a_repair_is_advised_and_says_when_the_fault_has_stopped(faulty):
     best = acb.plan(faulty).iloc[0]
     assert best.action == "stable_prefix" and "may be mended already" in best.text
@@ -142,6 +148,7 @@ def test_the_agents_own_prefix_changes_are_no_step():
     assert acb.plan(from_agent("codex", *chats)).empty
 
 
+@pytest.mark.slow
 def test_each_agent_gets_its_own_steps_and_they_add_up():
     history = from_agent("claude_code", pausing("c", 2), pausing("d", 3), *long_chats())
     sources = history.requests.model.map({"m": "codex"}).fillna("claude_code")
@@ -173,6 +180,7 @@ def reproduces(*history):
         assert "plan" not in found
 
 
+@pytest.mark.slow
 def test_whatif_reproduces_each_saving(tmp_path):
     pd.concat([*long_chats(**CLAUDE), pausing("c", 2)]).to_csv(tmp_path / "usage.csv", index=False)
     reproduces(tmp_path / "usage.csv")
@@ -182,17 +190,20 @@ def test_whatif_reproduces_each_saving(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_whatif_reproduces_each_saving_on_real_logs(data):
     reproduces(data / "claude-code", data / "codex")
 
 
 @pytest.mark.parametrize("lang", ["en", "zh"])
+@pytest.mark.slow
 def test_the_short_form_fits_a_phone(faulty, lang):
-    text = as_text(best_step_blocks(faulty.tweak(lang=lang)), 40)
+    text = as_text(best_step_blocks(Answer.of(faulty.tweak(lang=lang))), 40)
     assert max(map(width, text.splitlines())) <= 40
     assert {"en": "simulated", "zh": "模拟"}[lang] in text
 
 
+@pytest.mark.slow
 def test_whatif_with_no_policy_prints_the_plan():
     assert run("whatif", "--sample").startswith("What to change first (simulated)\n1. ")
 
@@ -200,9 +211,11 @@ def test_whatif_with_no_policy_prints_the_plan():
 def test_why_there_is_no_plan():
     rows = perfect(growing(20_000, 1000, 180))
     assert "No cost is known" in acb.whatif(account(rows, prices={})).text
-    assert "only turn sums" in as_text(plan_blocks(account(rows.assign(grain="turn"))))
+    turn_sums = Answer.of(account(rows.assign(grain="turn")))
+    assert "only turn sums" in as_text(plan_blocks(turn_sums))
 
 
+@pytest.mark.slow
 def test_the_figure_shows_each_share():
     history = from_agent("codex", *long_chats())
     shares = list(acb.plan(history).share)
@@ -317,8 +330,7 @@ def test_a_rejected_step_that_loses_is_not_said_to_save():
     history = from_agent("codex", perfect(growing(20_000, 8100, 11)))
     # As it was, that request read 92,900 at 0.1 and sent 8,100: 17,390. Instead a call reads the
     # 92,900 and writes 3,000 at 2: 15,290. The request then reads the 20,000 of the prefix, and
-    # sends 10,000 and its
-    # 8,100: 20,100.
+    # sends 10,000 and its 8,100: 20,100.
     assert acb.whatif(history, summary_at=100_000).saving * 1e6 == pytest.approx(
         17_390 - 15_290 - 20_100
     )

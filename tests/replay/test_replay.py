@@ -22,6 +22,7 @@ def test_the_backtest_is_close(data, name):
     assert found["what_if"] == found["replayed"]
 
 
+@pytest.mark.slow
 def test_a_conversations_cached_counts_never_enter_its_own_backtest(faulty):
     rows = faulty.requests
     for number, name in faulty.conversations[["number", "conversation_id"]].values[::4]:
