@@ -13,10 +13,10 @@ from acb.answer.comparison import Comparison
 from acb.present.text import Block, Table, Text
 from acb.present.text.clauses import tabulate, with_range
 from acb.present.text.markup import as_html
+from acb.present.text.one_step import gain
 from acb.present.text.steps import (
     NOTHING_TO_REPLAY,
     SAME_CONVERSATIONS,
-    gain,
     plan_blocks,
     plan_notes,
     restart_notes,

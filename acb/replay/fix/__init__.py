@@ -17,7 +17,7 @@ from acb.replay.fix.changes import Change, conversations_around
 from acb.replay.fix.faults import FaultLog, fault_logs
 from acb.replay.fix.handed_off import changes_if_handed_off
 from acb.replay.fix.new_settings import SettingsLog
-from acb.replay.runs import Replay, replays
+from acb.replay.runs import Replay
 
 Logs = Sequence[SettingsLog | FaultLog]
 
@@ -87,9 +87,8 @@ def _passing_bad_days(faults: list[FaultLog], start: datetime) -> pd.Series:
     return pd.Series(dtype=bool)
 
 
-def fix_since(account: Account, asked: datetime, agents: list[Replay] | None = None) -> Fix:
+def fix_since(account: Account, asked: datetime, agents: list[Replay]) -> Fix:
     """What changed on the day that is `asked` for. `agents` are the account's replays."""
-    agents = replays(account) if agents is None else agents
     rows = reported(account)
     faults = fault_logs(rows, account.settings)
     logs: Logs = [*(SettingsLog(replay, account) for replay in agents), *faults]

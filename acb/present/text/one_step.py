@@ -1,0 +1,268 @@
+"""One step of the plan, in words: what it saves, how to take it, its catch, and how to check it.
+
+The sentences that differ by remedy stand in its row, in acb/replay/remedies.py.
+"""
+
+from acb.agents.record import Setting
+from acb.answer import Answer
+from acb.answer.advice import Advice, to_paste
+from acb.answer.plan import has_stopped, shares
+from acb.diagnosis.causes import MENDS
+from acb.present.text.clauses import amount, sentences, source_name, with_range
+from acb.replay.planner import Step
+from acb.replay.remedies import LONGER_PROMPTS
+from acb.words import literal, percent, phrase
+
+LONG_ENOUGH = 60  # days of logs, for a month on each side of a change
+# Where the diagnosis names what mends a fault, that says more than the remedy's own words.
+MEND_ACTIONS = {
+    "gateway": phrase("Stop the gateway from breaking the cache"),
+    "gateway_upgrade": phrase("Stop the gateway from breaking the cache"),
+    "billing_header": phrase("Stop the gateway from breaking the cache"),
+    "upgrade": phrase("Upgrade the agent"),
+}
+
+
+def _rounded(share: float) -> str:
+    """A large saving is too uncertain for a decimal."""
+    return f"{share:.0%}" if share >= 0.1 else percent(share)
+
+
+def gain(answer: Answer, saving: float, whole: float | None = None) -> dict[str, str]:
+    """The `saving` and the `share` for a sentence. For one that says "costs more", negate it.
+
+    Where the share is not of the cost that is shown, it says what it is of.
+    """
+    whole = whole or answer.plan.bill
+    found = shares(answer, saving, whole)
+    share = _rounded(found.of_whole)
+    if share != _rounded(found.of_logged):
+        share = answer.say(
+            "{share} of {whole}, counting unlogged summaries",
+            share=share,
+            whole=amount(answer, whole),
+        )
+    return {"saving": amount(answer, saving), "share": share}
+
+
+def action_name(answer: Answer, step: Step) -> str:
+    """What to do, in a few words."""
+    action = answer.say(MEND_ACTIONS.get(step.mend, step.remedy.action), value=step.value)
+    if len(answer.plan.replays) == 1:
+        return action
+    agent = source_name(answer, step.replay.source)
+    return answer.say("{action}, in {agent}", action=action, agent=agent)
+
+
+def headline(answer: Answer, step: Step, english: str) -> str:
+    """A sentence with the step's {action}, {saving}, {share} and {range}."""
+    return answer.say(
+        english,
+        action=action_name(answer, step),
+        range=with_range(answer, step),
+        **gain(answer, step.saving),
+    )
+
+
+def _setting_sentence(advice: Advice, step: Step, setting: Setting) -> str:
+    """The agent's own wording, if it has any, and else the remedy's."""
+    if setting.sentence_if_short and step.remedy.is_short_lifetime(step.value):
+        return setting.sentence_if_short
+    if setting.sentence:
+        return setting.sentence
+    if step.remedy.typed and advice.agent.summary_command and advice.agent.new_chat_command:
+        return step.remedy.typed
+    return step.remedy.setting
+
+
+def setting_text(answer: Answer, step: Step, setting: Setting | None = None) -> tuple[str, bool]:
+    """What to set, and whether that is to be pasted as it is."""
+    advice = answer.advice[step.replay.source]
+    agent = advice.agent
+    setting = setting or advice.setting(step.action)
+    keys = advice.keys(step, setting)
+    if keys and setting.goes_in != "sentence":
+        return to_paste(agent, setting, keys), True
+    if step.mend == "upgrade":
+        text = answer.say(
+            "Upgrade {agent} to {to} or later, which keeps the cache when you resume",
+            agent=agent.name,
+            to=advice.upgrade(),
+        )
+    elif step.mend:
+        text = answer.say(MENDS[step.mend]).rstrip(".。")
+    else:
+        text = answer.say(
+            _setting_sentence(advice, step, setting),
+            value=step.value,
+            summarise=agent.summary_command,
+            new_chat=agent.new_chat_command,
+            **keys,
+        )
+    return text, False
+
+
+def _instruction(answer: Answer, advice: Advice, step: Step, private: bool) -> str:
+    text, is_pasted = setting_text(answer, step)
+    if not is_pasted:
+        return answer.say("{setting}.", setting=text)
+    lines = "\n".join(literal(line) for line in text.split("\n"))
+    if advice.setting(step.action).goes_in == "environment":
+        return answer.say("Set the environment variable {setting}.", setting=lines)
+    file = literal(advice.file if private and advice.file else advice.agent.settings_file)
+    # Further down in a TOML file, a bare key would fall into a table.
+    if advice.agent.settings_file.endswith(".toml") and not text.startswith("["):
+        return answer.say("At the top of {file}, set {setting}.", file=file, setting=lines)
+    if "\n" in text:
+        return answer.say("In {file}, set:\n{setting}\n", file=file, setting=lines)
+    return answer.say("In {file}, set {setting}.", file=file, setting=lines)
+
+
+def upgrade_values(advice: Advice) -> dict[str, str]:
+    version = ".".join(map(str, advice.version))
+    return {"agent": advice.agent.name, "version": version, "to": advice.upgrade()}
+
+
+def _upgrade_first(answer: Answer, advice: Advice, step: Step) -> str:
+    """For a version that lacks the setting. It may have an older one."""
+    upgrade = answer.say(
+        "First upgrade {agent} from {version} to {to} or later.", **upgrade_values(advice)
+    )
+    older = advice.setting(step.action).older
+    if not older or advice.lacks(older):
+        return upgrade
+    text, is_pasted = setting_text(answer, step, older)
+    if is_pasted:
+        other = answer.say("Without upgrading, set the variable {setting}.", setting=literal(text))
+    else:
+        other = answer.say("Without upgrading: {setting}.", setting=text)
+    return sentences(answer, upgrade, other)
+
+
+def how_to(answer: Answer, step: Step, private: bool = False) -> str:
+    """`private` gives the path of the user's own settings file."""
+    advice = answer.advice[step.replay.source]
+    instruction = _instruction(answer, advice, step, private)
+    if advice.is_set(step):
+        return sentences(answer, answer.say("This is already set."), instruction)
+    said = [instruction]
+    value_now = advice.set_value(step.action)
+    if value_now and value_now != step.value:
+        action_now = answer.say(step.remedy.action, value=value_now)
+        said.append(answer.say("It now says: “{action}”.", action=action_now))
+    if overriding := advice.overridden_by(step):
+        keys = ", ".join(map(literal, overriding))
+        said.append(answer.say("Also remove {keys} there, which would override it.", keys=keys))
+    if advice.lacks_setting_for(step) and not step.mend:
+        said.append(_upgrade_first(answer, advice, step))
+    return sentences(answer, *said)
+
+
+def _catch(answer: Answer, step: Step) -> str:
+    remedy = step.remedy
+    pace = step.frequency
+    if step.mend == "gateway":
+        return answer.say("The catch: it may take another gateway or provider.")
+    if step.mend:
+        return answer.say("The catch: none but making the change.")
+    if step.policy.moves_restarts and not pace.restarts:
+        return answer.say(LONGER_PROMPTS)
+    is_short = remedy.catch_if_short and remedy.is_short_lifetime(step.value)
+    catch = answer.say(
+        remedy.catch_if_short if is_short else remedy.catch,
+        value=step.value,
+        times=pace.restarts,
+        requests=pace.requests,
+    )
+    if remedy.replaces_summaries and pace.summaries < pace.summaries_now:
+        fewer = answer.say(
+            "That is fewer than the {now:,} that you have now.", now=pace.summaries_now
+        )
+        return sentences(answer, catch, fewer)
+    return catch
+
+
+def catch_line(answer: Answer, step: Step) -> str:
+    """What the step costs besides money, and whether it is still needed."""
+    catch = _catch(answer, step)
+    if not has_stopped(step):
+        return catch
+    stopped = answer.say(
+        "It did not occur in the later half of the history, so it may be mended already."
+    )
+    return sentences(answer, catch, stopped)
+
+
+def check_later(answer: Answer, step: Step) -> str:
+    advice = answer.advice[step.replay.source]
+    agent = advice.agent
+    check = answer.say(agent.check_later, command=literal("acb check --fix-date DATE"))
+    days = advice.keeps_logs_for()
+    if not agent.keeps_logs or days is None or days >= LONG_ENOUGH:
+        return check
+    _, key = agent.keeps_logs
+    keep_the_logs = answer.say(
+        "{agent} deletes logs after {days} days: raise {setting} to keep the “before”.",
+        agent=agent.name,
+        days=days,
+        setting=literal(key),
+    )
+    return sentences(answer, check, keep_the_logs)
+
+
+def step_lines(answer: Answer, step: Step, private: bool = False) -> list[str]:
+    """What it saves, how to take it, and its catch."""
+    if step.combined:
+        english = phrase("{action}: saves {saving} ({share}{range}).")
+    else:
+        english = phrase(
+            "Alternative. {action}: saves {saving} ({share}{range}), but adds little to the steps "
+            "above."
+        )
+    return [
+        headline(answer, step, english),
+        how_to(answer, step, private),
+        catch_line(answer, step),
+    ]
+
+
+def rejection(answer: Answer, step: Step) -> str:
+    """Why a change that was tried is not advised."""
+    match step.objection:
+        case "loses":
+            english = phrase("{action}: would cost {saving} more ({share}).")
+        case "within_error":
+            english = phrase(
+                "{action}: its saving of {saving} ({share}) is within the replay's error."
+            )
+        case "only_earlier":
+            english = phrase(
+                "{action}: would have saved {saving} ({share}), but next to nothing in the later "
+                "half of the history."
+            )
+        case "only_later":
+            english = phrase(
+                "{action}: would have saved {saving} ({share}), but loses in the earlier half of "
+                "the history."
+            )
+        case "too_often" if step.remedy.by_hand:
+            english = phrase(
+                "{action}: would save {saving} ({share}), but you would do it every {turns:,.1f} "
+                "turns (see the setting handoff_turns_apart)."
+            )
+        case "too_often":
+            english = phrase(
+                "{action}: would save {saving} ({share}), but with a summary every "
+                "{requests:,.0f} requests (see the setting summary_requests_apart)."
+            )
+        case "not_followed":
+            english = phrase("{action}: the prompts could not be kept under that size.")
+        case "too_large":
+            english = phrase("{action}: the window might outgrow the model.")
+    return answer.say(
+        english,
+        action=action_name(answer, step),
+        turns=step.frequency.turns_between,
+        requests=step.frequency.requests_between,
+        **gain(answer, -step.saving if step.objection == "loses" else step.saving),
+    )
