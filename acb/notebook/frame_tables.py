@@ -15,7 +15,7 @@ from acb.agents import agent_name
 from acb.notebook.display import LAYOUT, Shown, sentence
 from acb.notebook.headings import HEADINGS, VALUES
 from acb.present.text.claims import Findings
-from acb.skills import FLAGGED, one_line, verdict_name
+from acb.skills import VERDICT_NAMES, one_line, verdict_name
 from acb.stats.intervals import Estimate
 from acb.units import COMMON
 from acb.words import count, money, percent, say
@@ -23,7 +23,6 @@ from acb.words import count, money, percent, say
 MISSING = "–"
 TITLE_WIDTH = 28
 PROJECT_WIDTH = 14
-HANDOFF_VERDICTS = ("continue", "watch", *FLAGGED)
 # The columns that name a conversation, each with the column of `conversations` that it holds.
 CONVERSATION_KEYS = {
     "conversation_id": "conversation_id",
@@ -67,7 +66,7 @@ def _number(column: str, value: Real, unit: str, currency: str, lang: str) -> st
 def _text(column: str, value: str, lang: str) -> str:
     if column == "source":
         return agent_name(value, lang)
-    if column in ("verdict", "becomes") and value in HANDOFF_VERDICTS:
+    if column in ("verdict", "becomes") and value in VERDICT_NAMES:
         return verdict_name(value, lang)
     words = VALUES.get(column, {})
     return say(words[value], lang) if value in words else value

@@ -253,6 +253,8 @@ def test_the_replay_by_hand_is_acbs_whatever_the_users_settings(tmp_path):
     twice = replayed(("handoff_at = 80_000", "handoff_at = 45_000"))
     assert list(twice.names["handed_over"]) == [50_000, 52_000]
     assert "acb agrees" in twice.text
+    by_acb = acb.whatif(twice.names["invented"], handoff_at=45_000).requests
+    assert list(twice.names["what_if"].prompt_tokens) == list(by_acb.what_if_window)
     assert DIFFERS.search(replayed((" - notes_cost", "")).text)
 
 
