@@ -15,7 +15,7 @@ from acb.account import FRAMES, READ_ORDER, Account, as_read
 from acb.diagnosis.arrays import Arrays
 from acb.diagnosis.blame import blame, known_bugs
 from acb.diagnosis.chain import between, linked, losses
-from acb.diagnosis.outcome import costs, uncached_tokens
+from acb.diagnosis.costs import costs, uncached_tokens
 from acb.diagnosis.patterns import patterns
 from acb.diagnosis.prices import prices
 from acb.diagnosis.roles import conversations_served, roles

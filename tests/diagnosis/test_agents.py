@@ -311,7 +311,7 @@ def test_each_rule_trigger_and_mend_has_its_sentence():
     ]
     assert all(rule.explanation for rule in RULES)
     assert all(TRIGGERS.values())
-    assert all(MENDS[name] for name in mends)
+    assert set(MENDS) == set(mends)
 
 
 def test_a_gateway_bug_that_an_upgrade_has_ended_needs_nothing_more():
