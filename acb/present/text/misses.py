@@ -9,7 +9,7 @@ from acb.diagnosis.causes import CAUSES, MENDS, TRIGGERS
 from acb.diagnosis.rules import RULES_BY_NAME
 from acb.present.text import Block, Heading, Table, Text
 from acb.present.text.clauses import amount, listed, sentences
-from acb.present.text.steps import how_to
+from acb.present.text.one_step import how_to
 from acb.replay.remedies import REMEDIES
 from acb.words import count, literal
 
