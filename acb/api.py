@@ -62,7 +62,7 @@ from acb.readers import load
 from acb.readers.table import from_frame
 from acb.replay.handoff import handoff_payback, handoff_scores, near_boundary
 from acb.replay.ideal_cache import break_even, prefix_experiments
-from acb.replay.policies import summary_policies
+from acb.replay.summary_policies import summary_policies
 from acb.screens import anchors, dump_bytes, pruning
 from acb.settings import Settings
 from acb.skills import InputError, prune

@@ -4,15 +4,13 @@
 docstring explains.
 """
 
-from collections.abc import Callable
 from dataclasses import fields
 from functools import cached_property
-from typing import Self, TypeVar, cast
+from typing import Self, cast
 
 import pandas as pd
 
 from acb.account import FRAMES, READ_ORDER, Account, as_read
-from acb.diagnosis.arrays import Arrays
 from acb.diagnosis.blame import blame, known_bugs
 from acb.diagnosis.chain import between, linked, losses
 from acb.diagnosis.costs import costs, uncached_tokens
@@ -23,8 +21,6 @@ from acb.diagnosis.rules import first_rules
 from acb.diagnosis.stops import chat_starts, read_stops
 from acb.diagnosis.terms import cache_terms, expiry, rounding
 from acb.words import problem
-
-Result = TypeVar("Result")
 
 
 def diagnose(account: Account) -> pd.DataFrame:
@@ -109,20 +105,3 @@ def reported(account: Account) -> pd.DataFrame:
     """The diagnosed requests without the app's own estimates, which count in no rate or cost."""
     rows = diagnosed(account)
     return rows[~rows.estimated]
-
-
-def remember(account: Account, compute: Callable[[Account], Result]) -> Result:
-    account = Diagnosed.of(account)
-    memory = vars(account).setdefault("_memory", {})
-    if compute not in memory:
-        memory[compute] = compute(account)
-    return cast(Result, memory[compute])
-
-
-def _as_arrays(account: Account) -> Arrays:
-    return Arrays(diagnosed(account))
-
-
-def diagnosed_arrays(account: Account) -> Arrays:
-    """The columns of `diagnosed`. They are shared, so never change them."""
-    return remember(account, _as_arrays)

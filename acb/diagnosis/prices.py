@@ -79,7 +79,6 @@ def prices(rows: pd.DataFrame, account: Account) -> pd.DataFrame:
     price_per_request     One request, if the bill goes by the request. Tokens then have no price.
     price_recorded        The token prices come from a cost that the agent recorded.
     """
-    rows = getattr(rows, "_source", rows)  # until the last caller passes a DataFrame
     requests = rows.reset_index(drop=True)  # the replay asks about one row at several sizes
     route = [requests[name].fillna("") for name in ("model", "provider", "configuration")]
     by_route = [_route_prices(own, account, *names) for names, own in requests.groupby(route)]

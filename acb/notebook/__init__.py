@@ -36,7 +36,7 @@ from acb.present.text.terminal import as_text
 from acb.readers import load
 from acb.settings import Settings, read_settings
 from acb.skills import errors_in
-from acb.words import chinese, money, phrase, plain, problem
+from acb.words import CATALOGUE, money, phrase, plain, problem
 
 __all__ = ["Notebook", "saved_settings"]
 NAMED = 8  # files that a sentence names
@@ -154,7 +154,9 @@ class Notebook:
 
     def _translated(self, text: str) -> str:
         """With no values to put in, a brace is only a brace."""
-        return chinese().gettext(text) if text and self.account.settings.lang == "zh" else text
+        return (
+            CATALOGUE.chinese.gettext(text) if text and self.account.settings.lang == "zh" else text
+        )
 
     def money(self, amount: Any) -> str | None:
         """An amount in the chosen currency, for `say`. A missing one stays missing."""

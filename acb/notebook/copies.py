@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from acb.folder import drafted
 from acb.places import FILES
-from acb.words import chinese
+from acb.words import CATALOGUE
 
 # The code is the same in both languages, but for these parts of the settings cell.
 CHINESE_SETTINGS = {
@@ -35,7 +35,7 @@ def originals() -> list[Path]:
 def _in_chinese(cell: dict[str, Any]) -> str:
     source = "".join(cell["source"])
     if cell["cell_type"] == "markdown":
-        return chinese().gettext(source)
+        return CATALOGUE.chinese.gettext(source)
     for english, translated in CHINESE_SETTINGS.items():
         source = source.replace(english, translated)
     return source

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter, StrMethodFormatter
 
 from acb.present.plots.chart import COLOURS, SIZE
-from acb.words import chinese, problem
+from acb.words import CATALOGUE, problem
 
 COLOUR_ORDER = ("cached", "lost", "tool_result", "summary", "thinking", "can_act")
 # For the reader's own figures too, so that a Chinese title or a dollar sign is drawn as typed.
@@ -47,7 +47,7 @@ def first_with_data(drawing: Any) -> Axes | None:
 
 def in_chinese(ax: Axes) -> None:
     """Translate its title, labels and legend. Words that the reader changed stay as typed."""
-    translate = chinese().gettext
+    translate = CATALOGUE.chinese.gettext
     if title := ax.get_title("left"):
         ax.set_title(translate(title))
     for axis in ax.xaxis, ax.yaxis:

@@ -4,14 +4,11 @@ A plan replays every request about a hundred times, and pandas' overhead would b
 """
 
 from dataclasses import dataclass, fields
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-
-from acb.replay.rows import can_replay as can_replay
-from acb.replay.rows import fixed_prefixes as fixed_prefixes
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -59,16 +56,4 @@ class Requests:
 
     @classmethod
     def of(cls, rows: pd.DataFrame) -> Self:
-        found = cls(**{column.name: rows[column.name].to_numpy() for column in fields(cls)})
-        vars(found)["_rows"] = rows
-        return found
-
-    def __getattr__(self, name: str) -> Any:
-        from acb.diagnosis.arrays import Arrays
-
-        return getattr(Arrays(vars(self)["_rows"]), name)
-
-    def __getitem__(self, at: Any) -> Any:
-        from acb.diagnosis.arrays import Arrays
-
-        return Arrays(vars(self)["_rows"])[at]
+        return cls(**{column.name: rows[column.name].to_numpy() for column in fields(cls)})

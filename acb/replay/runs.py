@@ -14,8 +14,8 @@ from acb.diagnosis.prices import miss_price
 from acb.providers import MINUTE
 from acb.replay.cache import Cache
 from acb.replay.conversations import Conversations
-from acb.replay.reads import Rates, Reads, State
 from acb.replay.policy import Policy
+from acb.replay.reads import Rates, Reads, State
 from acb.replay.requests import Flags, Floats, Requests
 from acb.replay.rows import can_replay, replay_rows
 from acb.replay.summary_sizes import DOUBT, learn_summaries

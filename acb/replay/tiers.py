@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 
 from acb.account import Account
-from acb.diagnosis.arrays import Arrays
 from acb.diagnosis.prices import prices
 from acb.providers import HOUR
 from acb.replay.requests import Floats, Ints
@@ -21,7 +20,7 @@ class Tiers:
         period = rows.groupby([rows.cache, rows.seconds // MONTH], sort=False).ngroup()
         examples = rows[~period.duplicated()].drop(columns="prompt_tokens")
         sizes = pd.Series([edge + 1 for edge in (0, *EDGES)], name="prompt_tokens")
-        listed = pd.DataFrame(prices(Arrays(examples.merge(sizes, how="cross")), account)).fillna(0)
+        listed = prices(examples.merge(sizes, how="cross"), account).fillna(0)
         self._period: Ints = period.to_numpy()
         # By part, period and tier
         self._prices = np.array([listed[part].to_numpy().reshape(-1, len(sizes)) for part in PARTS])

@@ -12,9 +12,9 @@ from acb.present.plots.chart import COLOURS, Chart, conversation_name
 from acb.present.text.steps import plan
 from acb.replay.handoff import handoff_scores
 from acb.replay.ideal_cache import prefix_experiments
-from acb.replay.policies import summary_policies
 from acb.replay.remedies import REMEDIES
-from acb.replay.requests import can_replay
+from acb.replay.rows import can_replay
+from acb.replay.summary_policies import summary_policies
 from acb.skills import FLAGGED, verdict_name
 from acb.words import money, percent, phrase, plain
 
