@@ -24,7 +24,7 @@ def _titles(files: Sequence[Path], history: History) -> dict[Any, Any]:
     """By thread, from the index that lies beside the folder of logs."""
     folders = {folder for path in files for folder in path.parents}
     homes = {folder.parent for folder in folders if folder.name in LOG_FOLDERS}
-    titles = {}
+    titles: dict[Any, Any] = {}
     for home in sorted(homes):
         index = home / "session_index.jsonl"
         if index.is_file():
