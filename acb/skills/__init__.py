@@ -9,7 +9,6 @@ from acb_gauge.errors import (
     in_each_language,
     is_full,
     prepare_console,
-    reason,
     unreadable,
 )
 from acb_gauge.lines import one_line, width, wrap
@@ -52,7 +51,6 @@ __all__ = [
     "points",
     "prepare_console",
     "prune",
-    "reason",
     "unreadable",
     "verdict",
     "verdict_name",

@@ -79,11 +79,6 @@ def _in_language(value: Any, lang: str) -> Any:
     return say(REASONS[value.errno], lang)
 
 
-def reason(error: OSError) -> tuple[str, ...]:
-    """What the system said, in each of the languages."""
-    return tuple(_in_language(error, lang) for lang in LANGUAGES)
-
-
 def in_each_language(say: Callable[..., str], english: str, values: dict[str, Any]) -> InputError:
     """The error that says this sentence. A value may itself be such an error, or the system's."""
     messages = []
