@@ -15,6 +15,7 @@ from acb.replay.policy import Policy
 from acb.words import phrase, problem
 
 if TYPE_CHECKING:  # `acb --help` lists the remedies, and should not wait for pandas
+    from acb.replay.requests import Flags
     from acb.replay.runs import Replay
 
 MESSAGE_COUNTS = (4, 8, 16, 32)
@@ -54,6 +55,10 @@ class Remedy(Struct, frozen=True, kw_only=True):
 
     def is_short_lifetime(self, value: float) -> bool:
         return self.sets_lifetime and MINUTE * value < HOUR
+
+
+def _subagents(replay: "Replay") -> "Flags":
+    return replay.requests.subagent
 
 
 def _pause_sizes(replay: "Replay") -> list[int]:
@@ -180,7 +185,7 @@ ROWS = (
         unit="MINUTES",
         help="The same, for main chats only.",
         sets=("main_lifetime",),
-        tries=lambda replay: replay.other_lifetimes(~replay.requests.subagent),
+        tries=lambda replay: replay.other_lifetimes(~_subagents(replay)),
         label=phrase("main chats: {value} min"),
         action=phrase("Cache main chats for {value} minutes"),
         setting=phrase("In main chats, ask the provider for a cache lifetime of {value} minutes"),
@@ -192,7 +197,7 @@ ROWS = (
         unit="MINUTES",
         help="The same, for subagents only.",
         sets=("subagent_lifetime",),
-        tries=lambda replay: replay.other_lifetimes(replay.requests.subagent),
+        tries=lambda replay: replay.other_lifetimes(_subagents(replay)),
         label=phrase("subagents: {value} min"),
         action=phrase("Cache subagents for {value} minutes"),
         setting=phrase("In subagents, ask the provider for a cache lifetime of {value} minutes"),

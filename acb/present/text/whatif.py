@@ -203,7 +203,7 @@ def _plan_blocks(answer: Answer, found: Comparison) -> list[Block]:
 
 def _policy_blocks(answer: Answer, found: Comparison) -> list[Block]:
     table = found.table
-    if table.loc["baseline"].equals(table.loc["replayed"]):
+    if table.T["baseline"].equals(table.T["replayed"]):
         table = table.drop("baseline")
     notes = [
         _backtest(answer, found),
