@@ -62,7 +62,7 @@ class Found(Struct):
         self.passed_over, self.error = why, error
 
 
-def _logs_of_home(folder: Path, names: list[str]) -> set[str]:
+def logs_of_home(folder: Path, names: list[str]) -> set[str]:
     """Which of its files and folders hold logs, if it is an agent's home."""
     logs: set[str] = set()
     for agent in RECORDS:
@@ -140,7 +140,7 @@ class Survey(ExitStack):
                 yield here
                 folders.clear()
                 continue
-            if logs := _logs_of_home(here, folders + names):
+            if logs := logs_of_home(here, folders + names):
                 folders[:] = logs.intersection(folders)
                 names = [
                     name

@@ -1,0 +1,132 @@
+"""A study: many accounts, each of them one person, and each diagnosed alone."""
+
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from acb.account import Account
+from acb.answer import misses
+from acb.readers import load
+from acb.readers.finding.people import Given, named_histories
+from acb.settings import Settings, read_settings
+from acb.skills import InputError, errors_in
+from acb.words import problem, say
+
+
+class Study(Mapping[str, Account]):
+    """A mapping from each person's name to their `Account`. `acb.study` makes one.
+
+    Attributes
+    ----------
+    requests : DataFrame
+        Everyone's rows of `acb.misses`, with the name in `account`.
+    unread : dict of str to str
+        The accounts that could not be read, each with the reason.
+
+    Examples
+    --------
+    >>> people = acb.study({"ours": account})
+    >>> people["ours"] is account, people.unread
+    (True, {})
+    """
+
+    def __init__(
+        self, accounts: Mapping[str, Account], unread: Mapping[str, str] | None = None
+    ) -> None:
+        self._accounts = dict(accounts)
+        self.unread = dict(unread or {})
+
+    def __getitem__(self, name: str) -> Account:
+        return self._accounts[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._accounts)
+
+    def __len__(self) -> int:
+        return len(self._accounts)
+
+    def __repr__(self) -> str:
+        lines = [f"{name}: {account!r}" for name, account in self.items()]
+        lines += [_left_out(name, why, self.settings.lang) for name, why in self.unread.items()]
+        return "\n".join(lines)
+
+    @property
+    def settings(self) -> Settings:
+        """The first account's. They give the language and the currency of what is pooled."""
+        return next(iter(self.values())).settings
+
+    @cached_property
+    def requests(self) -> pd.DataFrame:
+        frames = {name: misses(account) for name, account in self.items()}
+        return pd.concat(frames, names=["account"]).reset_index("account").reset_index(drop=True)
+
+
+def study(
+    histories: Mapping[str, Given] | Iterable[Given] | Given,
+    *,
+    settings: Settings | None = None,
+    **changes: Any,
+) -> Study:
+    """Read many people's histories, and keep each as an account of its own.
+
+    Parameters
+    ----------
+    histories : dict, list, str or Path
+        A dict from names to accounts or paths; a list of accounts or paths; a folder, each of whose
+        files and folders is one account; or a TraceLab file.
+    settings : Settings, optional
+        In place of those in acb.toml. An account that is already loaded keeps its own.
+    **changes
+        Single settings for every account, as for `Account.tweak`.
+
+    Returns
+    -------
+    Study
+        A mapping from name to `Account`, which `acb.findings` takes. Its `requests` has everyone's
+        rows of `acb.misses`, with the name in `account`. A history that cannot be read gives a
+        warning, and is listed in its `unread` with the reason.
+
+    Examples
+    --------
+    >>> people = acb.study({"a": account.where(conversation=1), "b": account.where(conversation=2)})
+    >>> list(people)
+    ['a', 'b']
+    """
+    if isinstance(histories, Study) and not changes:
+        return histories
+    settings = (settings or read_settings()).tweak(**changes)
+    accounts: dict[str, Account] = {}
+    unread = dict(histories.unread) if isinstance(histories, Study) else {}
+    with errors_in(settings.lang):
+        for name, history in named_histories(histories).items():
+            try:
+                accounts[name] = _account(history, settings, changes)
+            except InputError as error:
+                unread[name] = error.messages[settings.lang]
+        _check(accounts, unread)
+    for name, why in unread.items():
+        warnings.warn(_left_out(name, why, settings.lang), stacklevel=2)
+    return Study(accounts, unread)
+
+
+def _account(history: Given, settings: Settings, changes: dict[str, Any]) -> Account:
+    if isinstance(history, Account):
+        return history.tweak(**changes) if changes else history
+    return load(history, settings=settings)
+
+
+def _check(accounts: dict[str, Account], unread: dict[str, str]) -> None:
+    if not accounts:
+        reasons = "".join(f"\n{name}: {why}" for name, why in unread.items())
+        raise problem("No account could be read.{reasons}", reasons=reasons)
+    if len({account.settings.currency for account in accounts.values()}) > 1:
+        raise problem(
+            "These accounts use different currencies. Give them one with tweak(currency=...)."
+        )
+
+
+def _left_out(name: str, why: str, lang: str) -> str:
+    return say("{name} is left out of the study. {why}", lang, name=name, why=why)
