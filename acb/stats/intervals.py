@@ -1,12 +1,13 @@
 """How sure a figure is.
 
 The requests of one conversation resemble each other, so they are no independent cases. Every
-interval here treats a whole conversation as one case.
+interval here treats a whole conversation as one case. People differ more still, so where the rows
+hold several accounts, a whole account is one case. Either is called a unit.
 """
 
 import math
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, overload
 
 import pandas as pd
 
@@ -52,30 +53,44 @@ def _effective_count(weights: pd.Series) -> float:
     return float(1 / (shares**2).sum(min_count=1))
 
 
+def by_unit(sums: pd.DataFrame) -> pd.DataFrame:
+    """The sums of `by_conversation`, added up for each unit."""
+    unit = "account" if "account" in sums.index.names else "conversation_id"
+    return sums.groupby(level=unit, sort=False, dropna=False).sum()
+
+
+def margin_from(without_each: pd.Series, *sizes: pd.Series) -> float:
+    """A figure's margin, from what the figure becomes as each unit is left out in turn.
+
+    Where a few units hold most of one of the `sizes`, or cause most of the movement, only those few
+    count as degrees of freedom.
+    """
+    if len(without_each) < 2 or not without_each.map(math.isfinite).all():
+        return math.nan
+    moves = (without_each - without_each.mean()) ** 2
+    if not moves.any():
+        return 0.0
+    degrees = min(min(map(_effective_count, sizes)) - 1, _effective_count(moves))
+    standard_error = math.sqrt((len(moves) - 1) * moves.mean())
+    return student_t(max(degrees, 1)) * standard_error
+
+
 def jackknife(
     sums: pd.DataFrame,
     figure: Callable[[pd.DataFrame], pd.Series],
     size: str,
 ) -> tuple[float, float]:
-    """A figure and its margin, from how it moves as each conversation is left out in turn.
+    """A figure and its margin.
 
-    `sums` has a row for each conversation, and `figure` computes the figure from rows of totals.
-    Where a few conversations hold most of the column `size`, or cause most of the movement, only
-    those few count as degrees of freedom.
+    `sums` is from `by_conversation`, `figure` computes the figure from rows of totals, and the
+    column `size` tells how much each unit weighs in it.
     """
-    totals = sums.sum()
+    units = by_unit(sums)
+    totals = units.sum()
     value = float(figure(totals.to_frame().T).iloc[0])
     if not math.isfinite(value):
         return math.nan, math.nan
-    without_each = figure(totals - sums)
-    if len(without_each) < 2 or not without_each.map(math.isfinite).all():
-        return value, math.nan
-    moves = (without_each - without_each.mean()) ** 2
-    if not moves.any():
-        return value, 0.0
-    degrees = min(_effective_count(sums[size]) - 1, _effective_count(moves))
-    standard_error = math.sqrt((len(moves) - 1) * moves.mean())
-    return value, student_t(max(degrees, 1)) * standard_error
+    return value, margin_from(figure(totals - units), units[size])
 
 
 def bounds(value: float, margin: float, *, share: bool) -> tuple[float, float]:
@@ -99,17 +114,52 @@ def bounds(value: float, margin: float, *, share: bool) -> tuple[float, float]:
     return low, min(high, 1.0)
 
 
-def by_conversation(rows: pd.DataFrame, **columns: pd.Series) -> pd.DataFrame:
-    """Each column's sums, for the conversations that add to any of them.
+def owners(rows: pd.DataFrame) -> list[pd.Series]:
+    """Each row's conversation and, before it, its account if the rows hold several.
 
-    A side call goes with the conversation that it serves, and rows of no conversation are one unit.
+    A side call goes with the conversation that it serves, and rows of no conversation count as one.
     """
-    owner = rows.conversation_id
+    conversation = rows.conversation_id
     if "for_conversation" in rows:
-        owner = owner.astype(object).fillna(rows.for_conversation)
-    numbers = pd.DataFrame(columns).astype(float)
-    sums = numbers.groupby(owner, sort=False, dropna=False).sum()
+        conversation = conversation.astype(object).fillna(rows.for_conversation)
+    if "account" in rows and rows.account.nunique(dropna=False) > 1:
+        return [rows.account, conversation]
+    return [conversation]
+
+
+def _sums(numbers: pd.DataFrame, keys: list[pd.Series]) -> pd.DataFrame:
+    sums = numbers.groupby(keys, sort=False, dropna=False).sum()
     return sums[sums.any(axis=1)]
+
+
+def by_conversation(rows: pd.DataFrame, **columns: pd.Series) -> pd.DataFrame:
+    """Each column's sums, for the conversations that add to any of them."""
+    return _sums(pd.DataFrame(columns).astype(float), owners(rows))
+
+
+def listed(columns: str | Sequence[str] | None) -> list[str]:
+    return [columns] if isinstance(columns, str) else list(columns or ())
+
+
+def with_columns(rows: pd.DataFrame, *columns: str | None) -> pd.DataFrame:
+    """The rows under a fresh index, once it is sure that they have these columns.
+
+    What a `groupby` moved to the index is a column again, so that no account is overlooked.
+    """
+    if not isinstance(rows, pd.DataFrame):
+        raise problem(
+            "This takes rows, such as account.requests, not a {kind}.", kind=type(rows).__name__
+        )
+    if moved := [name for name in rows.index.names if name and name not in rows]:
+        rows = rows.reset_index(moved)
+    for column in *columns, "conversation_id":
+        if column is not None and column not in list(rows):
+            raise problem(
+                "The rows have no column {column!r}. They have: {columns}.",
+                column=column,
+                columns=", ".join(map(str, rows.columns)),
+            )
+    return rows.reset_index(drop=True)  # frames that were put together can repeat a label
 
 
 def _numbers(rows: pd.DataFrame, column: str) -> pd.Series:
@@ -119,11 +169,53 @@ def _numbers(rows: pd.DataFrame, column: str) -> pd.Series:
         raise problem("The column {column!r} does not hold numbers.", column=column) from None
 
 
-def interval(rows: pd.DataFrame, part: str, whole: str) -> Estimate:
+def parts_and_wholes(rows: pd.DataFrame, part: str, whole: str | None) -> pd.DataFrame:
+    """`part` and `whole` of each row. Both are missing if either is, or if the row is estimated."""
+    numbers = _numbers(rows, part).to_frame("part")
+    numbers["whole"] = 1.0 if whole is None else _numbers(rows, whole)
+    usable = numbers.notna().all(axis=1)
+    if "estimated" in rows:
+        usable &= ~rows.estimated.astype("boolean").fillna(False).astype(bool)
+    return numbers[usable].reindex(rows.index)
+
+
+def is_share(numbers: pd.DataFrame, *, mean: bool) -> bool:
+    """Whether the figure must lie from 0 to 1. A mean of costs that are all under 1 need not."""
+    numbers = numbers.dropna()
+    if mean:
+        return bool(numbers.part.isin([0, 1]).all())
+    return bool(numbers.part.between(0, numbers.whole).all())
+
+
+def _estimate(numbers: pd.DataFrame, keys: list[pd.Series], *, mean: bool) -> Estimate:
+    sums = _sums(numbers, keys)
+    value, margin = jackknife(sums, lambda totals: totals.part / totals.whole, size="whole")
+    if (numbers < 0).any(axis=None):
+        low, high = value - margin, value + margin
+    else:
+        low, high = bounds(value, margin, share=is_share(numbers, mean=mean))
+    return Estimate(value, low, high, int(numbers.part.count()), len(sums))
+
+
+@overload
+def interval(
+    rows: pd.DataFrame, part: str, whole: str | None = None, by: None = None
+) -> Estimate: ...
+@overload
+def interval(
+    rows: pd.DataFrame, part: str, whole: str | None = None, *, by: str | Sequence[str]
+) -> pd.DataFrame: ...
+def interval(
+    rows: pd.DataFrame,
+    part: str,
+    whole: str | None = None,
+    by: str | Sequence[str] | None = None,
+) -> Estimate | pd.DataFrame:
     """The sum of one column over the sum of another, with a 95% interval.
 
-    Each conversation counts as one case, so a single conversation gives no interval. No interval
-    can allow for a kind of conversation that the rows lack.
+    Each conversation counts as one case. Where the rows hold several values of `account`, as a
+    study's do, each account counts as one. A single case gives no interval, and no interval can
+    allow for a kind of conversation or person that the rows lack.
 
     Parameters
     ----------
@@ -131,43 +223,41 @@ def interval(rows: pd.DataFrame, part: str, whole: str) -> Estimate:
         Any rows with a `conversation_id`. Those that lack either number, or are `estimated`, are
         left out.
     part, whole : str
-        The columns to divide.
+        The columns to divide. With no `whole`, the figure is the mean of `part`.
+    by : str or list of str, optional
+        Columns whose groups each get a figure. If `account` is among them, the cases are that
+        account's conversations.
 
     Returns
     -------
-    Estimate
+    Estimate or DataFrame
         `value`, the bounds `low` and `high`, and the `rows` and `conversations` that were counted.
-        What cannot be told is NaN.
+        What cannot be told is NaN. With `by`, these are the columns of a row for each group, the
+        blank one included. Where accounts are the cases, `accounts` counts them.
 
     Examples
     --------
     >>> rate = acb.interval(account.requests, "cached_tokens", "prompt_tokens")
     >>> print(f"{rate.value:.1%}, from {rate.low:.1%} to {rate.high:.1%}")
     89.4%, from 88.8% to 90.0%
+    >>> acb.interval(account.requests, "output_tokens", by="purpose").columns.tolist()
+    ['value', 'low', 'high', 'rows', 'conversations']
     """
-    for column in part, whole, "conversation_id":
-        if column not in rows:
-            raise problem(
-                "The rows have no column {column!r}. They have: {columns}.",
-                column=column,
-                columns=", ".join(map(str, rows.columns)),
-            )
-    rows = rows.reset_index(drop=True)  # frames that were put together can repeat a label
-    parts = _numbers(rows, part)
-    wholes = _numbers(rows, whole)
-    usable = parts.notna() & wholes.notna()
-    if "estimated" in rows:
-        usable &= ~rows.estimated.astype("boolean").fillna(False).astype(bool)
-    parts = parts.where(usable, 0)
-    wholes = wholes.where(usable, 0)
+    by = listed(by)
+    rows = with_columns(rows, part, whole, *by)
+    numbers = parts_and_wholes(rows, part, whole)
+    keys = owners(rows)
+    if not by:
+        return _estimate(numbers, keys, mean=whole is None)
 
-    sums = by_conversation(rows, part=parts, whole=wholes)
-    value, margin = jackknife(sums, lambda totals: totals.part / totals.whole, size="whole")
-    if (parts < 0).any() or (wholes < 0).any():
-        low, high = value - margin, value + margin
-    else:
-        low, high = bounds(value, margin, share=bool((parts <= wholes).all()))
-    return Estimate(value, low, high, int(usable.sum()), len(sums))
+    if "account" in by:
+        keys = keys[-1:]
+    groups = numbers.groupby([rows[column] for column in by], dropna=False)
+    estimates = [_estimate(group, keys, mean=whole is None) for _, group in groups]
+    table = pd.DataFrame(estimates, index=groups.size().index, columns=list(Estimate._fields))
+    if len(keys) > 1:
+        table["accounts"] = [rows.account[group.dropna().index].nunique() for _, group in groups]
+    return table
 
 
 def difference(a: Estimate, b: Estimate) -> Estimate:

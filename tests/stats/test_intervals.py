@@ -38,6 +38,36 @@ def test_conversations_are_the_unit():
     assert alone.value == 0.5 and math.isnan(alone.low) and math.isnan(alone.high)
 
 
+def people():
+    """Three accounts, whose means are -1, 2 and 5. Their conversations have the same ids."""
+    alike = [rows([mean - 1, mean + 1], [1, 1], account=f"p{mean}") for mean in (-1, 2, 5)]
+    return pd.concat(alike)
+
+
+def test_several_accounts_are_the_unit():
+    expected = pytest.approx((2, 2 - 4.303 * 3**0.5, 2 + 4.303 * 3**0.5, 6, 6), abs=0.002)
+    assert acb.interval(people(), "part", "whole") == expected
+    assert acb.interval(people().set_index(["account", "conversation_id"]), "part") == expected
+
+
+def test_by_account_goes_back_to_conversations():
+    table = acb.interval(people(), "part", by="account")
+    assert table.value.to_dict() == {"p-1": -1, "p2": 2, "p5": 5}
+    assert table.low["p-1"] == pytest.approx(-1 - 12.706, abs=0.002)
+
+
+def test_a_group_that_one_account_fills_has_no_interval():
+    table = acb.interval(people().assign(model=["a"] * 4 + [None] * 2), "part", by=["model"])
+    assert table.value.tolist() == [0.5, 5]
+    assert table.accounts.tolist() == [2, 1]
+    assert table.low.isna().tolist() == [False, True]
+
+
+def test_a_mean_of_small_numbers_is_no_share():
+    assert acb.interval(rows([0.1, 0.9, 0.8], [1] * 3), "part").high > 1
+    assert acb.interval(rows([True, False, True], [1] * 3), "part").high == 1
+
+
 def test_missing_is_not_zero():
     found = acb.interval(
         rows([50, None, 0], [100] * 3, estimated=[False, False, True]), "part", "whole"
