@@ -309,7 +309,8 @@ def _chosen_requests(whole: Account, where: Where) -> pd.DataFrame:
 def _limits_in_force(limits: pd.DataFrame, requests: pd.DataFrame) -> pd.DataFrame:
     was_reached = limits.reached <= requests.time.max() + LONGEST_REQUEST
     still_held = limits.resets.fillna(limits.reached) >= requests.time.min()
-    return limits[was_reached & still_held & limits["source"].isin(requests["source"])]
+    in_force: pd.Series = was_reached & still_held & limits["source"].isin(requests["source"])
+    return limits[in_force]
 
 
 def _narrowed(whole: Account, where: Where) -> Account:

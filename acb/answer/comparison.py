@@ -60,7 +60,17 @@ class Comparison:
         return float(self.table.cost["baseline"] - self.table.cost["what_if"])
 
     @cached_property
+    def is_overpriced(self) -> bool:
+        """The baseline costs far more than the real requests, so a saving could pass the bill."""
+        replays = self.answer.replays
+        foreseen = sum(each.total(each.with_faults.cost) for each in replays)
+        return bool(foreseen > (1 + GOOD_COST) * self.table.cost["measured"])
+
+    @cached_property
     def bill(self) -> float:
+        """What the saving is a share of."""
+        if self.is_overpriced:
+            return float(self.table.cost["baseline"])
         return whole_cost(self.answer, self.answer.replays)
 
     @property

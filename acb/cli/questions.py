@@ -147,7 +147,7 @@ def whatif(as_json: bool, **given: Any) -> None:
         "good": result.backtest_good,
     }
     values: dict[str, Any] = {
-        **result.table.to_dict("index"),
+        **{str(run): row for run, row in result.table.to_dict("index").items()},
         "backtest": backtest,
         "policy": policy,
         "currency": account.settings.currency,

@@ -81,7 +81,9 @@ def prices(rows: pd.DataFrame, account: Account) -> pd.DataFrame:
     """
     requests = rows.reset_index(drop=True)  # the replay asks about one row at several sizes
     route = [requests[name].fillna("") for name in ("model", "provider", "configuration")]
-    by_route = [_route_prices(own, account, *names) for names, own in requests.groupby(route)]
+    by_route = [
+        _route_prices(own, account, *map(str, names)) for names, own in requests.groupby(route)
+    ]
     table = pd.concat(by_route).sort_index()
 
     # A recorded cost has any surcharge in it already.

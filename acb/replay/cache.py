@@ -61,7 +61,9 @@ class Cache:
         slot = state, self.reads.cell[at]
 
         def expected(rates: Rates) -> Floats:
-            return prefix * rates.prefix[slot] + history * rates.history[slot] - rates.tail[slot]
+            read: Floats = prefix * rates.prefix[slot] + history * rates.history[slot]
+            tail: Floats = rates.tail[slot]
+            return read - tail
 
         cached = expected(self.rates)
         if self.faulty.any():

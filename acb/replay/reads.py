@@ -78,13 +78,13 @@ class Reads:
 
         rows = rows.assign(shrinks=rows.growth < 0, gap_band=np.searchsorted(GAP_BANDS, rows.gap))
         cell = rows.groupby([*SAME_PAUSE, "conversation"], sort=False).ngroup()
-        self.cell: Ints = cell.to_numpy()
+        self.cell: Ints = cell.to_numpy(np.int64)
         cells = rows.loc[~cell.duplicated(), [*SAME_PAUSE, "conversation"]]
         # For each cell, from the widest to the narrowest: its group, and its conversation's part.
         self._groups = [
             (
-                cells.groupby(alike).ngroup().to_numpy(),
-                cells.groupby([*alike, "conversation"]).ngroup().to_numpy(),
+                cells.groupby(alike).ngroup().to_numpy(np.int64),
+                cells.groupby([*alike, "conversation"]).ngroup().to_numpy(np.int64),
             )
             for alike in (SAME_KIND, SAME_STEP, SAME_PAUSE)
         ]

@@ -21,7 +21,7 @@ class Tiers:
         examples = rows[~period.duplicated()].drop(columns="prompt_tokens")
         sizes = pd.Series([edge + 1 for edge in (0, *EDGES)], name="prompt_tokens")
         listed = prices(examples.merge(sizes, how="cross"), account).fillna(0)
-        self._period: Ints = period.to_numpy()
+        self._period: Ints = period.to_numpy(np.int64)
         # By part, period and tier
         self._prices = np.array([listed[part].to_numpy().reshape(-1, len(sizes)) for part in PARTS])
         changes = np.diff(self._prices[0]) != 0

@@ -80,10 +80,10 @@ class Windows:
         """The least window at which some trigger fires before each request."""
         policy = self.policy
         at_a_pause = min(policy.handoff_at, policy.before_pause)
-        by_hand = np.select(
+        by_hand: Floats = np.select(
             [self.chats.after_pause, self.chats.may_stop], [at_a_pause, policy.handoff_at], np.inf
         )
-        return np.minimum(self.summary_at, by_hand)
+        return by_hand.clip(max=self.summary_at)
 
     def _follow_chains(self, departs: Flags) -> None:
         """Walk each chain from where it departs from the log. Up to there, its sizes are real."""

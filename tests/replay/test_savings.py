@@ -41,15 +41,12 @@ def test_a_saving_never_exceeds_its_cost(first, second, policy):
     found = acb.whatif(account(first, second), **policy)
     requests = found.requests
     assert found.low <= found.saving <= found.high < found.table.cost["baseline"]
-    assert found.share < 1 or not found.backtest_good  # see the next test
+    assert found.share < 1
     assert (requests.saving <= requests.baseline_cost).all()
     assert (requests.what_if_cached_tokens <= requests.what_if_prompt_tokens).all()
     assert requests.saving.sum() == pytest.approx(found.saving)
 
 
-@pytest.mark.xfail(
-    strict=True, reason="The saving is taken from the baseline, and its share is of the real bill."
-)
 def test_a_saving_never_exceeds_the_bill_even_with_a_poor_backtest():
     # These requests read the cache two hours apart. The replay takes them all to have expired, so
     # its baseline costs more than twice the bill.
@@ -59,7 +56,9 @@ def test_a_saving_never_exceeds_the_bill_even_with_a_poor_backtest():
     first = chat(*pairs, name="a", gap=7200, output_tokens=100)
     second = chat(*pairs, name="b", gap=7200, output_tokens=100, **CLAUDE)
     found = acb.whatif(account(first, second), handoff_before_pause=5132, lifetime_minutes=5)
+    assert found.share == pytest.approx(found.saving / found.table.cost["baseline"])
     assert found.share < 1
+    assert "of the baseline's" in " ".join(found.text.split())
 
 
 def worked_in_the_docs():

@@ -11,7 +11,7 @@ from acb.account import Account
 from acb.answer import Answer
 from acb.answer.comparison import Comparison
 from acb.present.text import Block, Table, Text
-from acb.present.text.clauses import tabulate, with_range
+from acb.present.text.clauses import amount, tabulate, with_range
 from acb.present.text.markup import as_html
 from acb.present.text.one_step import gain
 from acb.present.text.steps import (
@@ -91,6 +91,12 @@ def _lead(answer: Answer, found: Comparison) -> str:
             "the replay, the hit rate goes from {before} to {after}."
         )
     money = gain(answer, abs(found.saving), found.bill)
+    if found.is_overpriced:
+        money["share"] = answer.say(
+            "{share} of the baseline's {whole}",
+            share=percent(abs(found.share)),
+            whole=amount(answer, found.bill),
+        )
     return answer.say(english, range=with_range(answer, found), **money, **rates)
 
 
