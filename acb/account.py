@@ -15,8 +15,13 @@ from acb.settings import Price, Settings
 from acb.skills import errors_in
 from acb.words import phrase, plain, problem, say
 
-LABELS = ("source", "project", "version", "session_id", "model", "conversation")  # of `where`
-Where = tuple[tuple[str, tuple[Any, ...]], ...]  # each label, with the values that are wanted
+Where = tuple[tuple[str, tuple[Any, ...]], ...]  # each column, with the values that are wanted
+# What is shared may say that these narrowed it. Any other column, or its name, may be private.
+NAMEABLE = (
+    *("source", "project", "version", "session_id", "model", "conversation", "provider"),
+    *("effort", "speed", "service_tier", "region", "subagent_type", "purpose", "grain"),
+    *("subagent", "first", "after_summary", "polling", "gateway", "estimated"),
+)
 EVIDENCE = {"measured": phrase("measured"), "simulated": phrase("simulated")}
 # This column does for the other frames what `seq` does for `requests`.
 READ_ORDER = "read_order"
@@ -124,14 +129,15 @@ class Account:
         Parameters
         ----------
         **wanted
-            Any of `source`, `project`, `version`, `session_id`, `model` and `conversation`. Each
-            takes a value or a list of them. None stands for blank, and a conversation goes by its
-            number or short id.
+            Any column of `requests`, your own included, or `conversation`. Each takes a value or a
+            list of them. None stands for blank, and a conversation goes by its number or short id.
 
         Examples
         --------
         >>> account.where(conversation=[1, 2]).conversations.number.tolist()
         [1, 2]
+        >>> len(account.where(first=True).requests)
+        15
         """
         whole = _in_order(self.whole())
         with errors_in(self.settings.lang):
@@ -250,21 +256,26 @@ def _in_order(account: Account) -> Account:
 
 
 def narrowing(account: Account) -> dict[str, tuple[Any, ...]]:
-    """What `where` was given."""
-    return dict(account._where)
+    """What `where` was given. Of a column that was given twice, the values that both allow."""
+    allowed: dict[str, tuple[Any, ...]] = {}
+    for name, values in account._where:
+        earlier = set(allowed.get(name, values))
+        allowed[name] = tuple(value for value in values if value in earlier)
+    return allowed
 
 
 def _wanted(whole: Account, name: str, given: Any) -> tuple[Any, ...]:
-    if name not in LABELS:
+    names = ["conversation", *map(str, whole.requests.columns)]
+    if name not in names:
         raise problem(
             "where() cannot narrow by {name}. It takes: {names}.",
             name=name,
-            names=", ".join(LABELS),
+            names=", ".join(names),
         )
     values = tuple(given) if pd.api.types.is_list_like(given) else (given,)
     if name == "conversation":
         return tuple(conversation_number(whole, value) for value in values)
-    return values
+    return tuple(None if pd.isna(value) else value for value in values)
 
 
 def _labels(whole: Account, rows: pd.DataFrame, name: str) -> pd.Series:

@@ -77,10 +77,15 @@ def _short_ids(account: Account) -> list[str]:
 def whatif_arguments(account: Account, step: Step, private: bool = True) -> list[str]:
     """The options with which `acb whatif` gives this step's saving.
 
-    A project is named only if `private`.
+    There are none if the account was narrowed in a way that the command has no option for. A
+    project is named only if `private`.
     """
     settings = account.settings
     where = narrowing(account)
+    if where.keys() - {"source", "project", "conversation"}:
+        return []
+    if any(None in values for values in where.values()):
+        return []
     arguments = [step.remedy.flag]
     if step.remedy.unit:
         arguments.append(step.value)

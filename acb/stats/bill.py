@@ -98,10 +98,10 @@ def breakdown(account: Account, by: str) -> pd.DataFrame:
     ----------
     account : Account
     by : str
-        One of `project`, `day`, `week`, `hour`, `conversation`, `version`, `model`, `source`,
-        `size` (bands of prompt size), `subagent` (its type, beside `main`) and `history` (the path
-        given). Times are local, and a week goes by its Monday. A conversation goes by its number,
-        and holds its subagents and side calls.
+        One of `project`, `day`, `week`, `hour`, `conversation`, `version`, `model`, `effort`,
+        `source`, `size` (bands of prompt size), `subagent` (its type, beside `main`) and `history`
+        (the path given). Times are local, and a week goes by its Monday. A conversation goes by its
+        number, and holds its subagents and side calls.
 
     Returns
     -------

@@ -7,9 +7,9 @@ import pandas as pd
 
 from acb.stats.intervals import (
     Estimate,
+    as_list,
     by_unit,
     is_share,
-    listed,
     margin_from,
     owners,
     parts_and_wholes,
@@ -96,7 +96,7 @@ def difference(
     >>> gap.low < gap.value < gap.high
     True
     """
-    within = listed(within)
+    within = as_list(within)
     rows = with_columns(rows, part, whole, between, *within)
     is_true = _is_true(rows, between)
     numbers = parts_and_wholes(rows, part, whole)

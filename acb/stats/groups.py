@@ -59,6 +59,7 @@ BY = {
     "conversation": Grouping(phrase("Conversation"), lambda rows: rows.session),
     "version": Grouping(phrase("Version"), lambda rows: rows.version),
     "model": Grouping(phrase("Model"), lambda rows: rows.model),
+    "effort": Grouping(phrase("Effort"), lambda rows: rows.effort),
     "source": Grouping(phrase("Source"), lambda rows: rows["source"]),
     "size": Grouping(phrase("Prompt size"), _size_band),
     "subagent": Grouping(phrase("Subagent"), _subagent_type),

@@ -137,7 +137,7 @@ def by_conversation(rows: pd.DataFrame, **columns: pd.Series) -> pd.DataFrame:
     return _sums(pd.DataFrame(columns).astype(float), owners(rows))
 
 
-def listed(columns: str | Sequence[str] | None) -> list[str]:
+def as_list(columns: str | Sequence[str] | None) -> list[str]:
     return [columns] if isinstance(columns, str) else list(columns or ())
 
 
@@ -243,7 +243,7 @@ def interval(
     >>> acb.interval(account.requests, "output_tokens", by="purpose").columns.tolist()
     ['value', 'low', 'high', 'rows', 'conversations']
     """
-    by = listed(by)
+    by = as_list(by)
     rows = with_columns(rows, part, whole, *by)
     numbers = parts_and_wholes(rows, part, whole)
     keys = owners(rows)

@@ -6,7 +6,7 @@ from importlib.metadata import version
 from pathlib import PurePath
 from typing import Any
 
-from acb.account import Account, narrowing
+from acb.account import NAMEABLE, Account, narrowing
 from acb.answer import Answer
 from acb.answer.coverage import reading_counts
 from acb.answer.sharing import Shared
@@ -94,12 +94,17 @@ def file_notes(account: Account, private: bool) -> list[str]:
 
 
 def _narrowed_by(answer: Answer, column: str, values: tuple[Any, ...], private: bool) -> str:
-    name = answer.say("Session" if column == "session_id" else BY[column].heading).lower()
+    if column not in NAMEABLE and (not private or column == "seq" or len(values) > NAMED):
+        return answer.say("chosen requests")
     if column == "conversation":  # a subagent goes by the number of its main conversation
         values = tuple(answer.costliest.index)
+    words = [answer.say("(not logged)") if value is None else literal(value) for value in values]
+    if column not in ("source", "project", "version", "session_id", "model", "conversation"):
+        return f"{literal(column)} = {listed(answer, words)}"
+    name = answer.say("Session" if column == "session_id" else BY[column].heading).lower()
     if column in ("project", "session_id") and not private:
         return answer.say("{count} chosen {name}{count:/s}", count=len(values), name=name)
-    return answer.say("{name} {values}", name=name, values=listed(answer, map(literal, values)))
+    return answer.say("{name} {values}", name=name, values=listed(answer, words))
 
 
 def narrowed_sentence(answer: Answer, private: bool) -> str:
@@ -111,7 +116,9 @@ def narrowed_sentence(answer: Answer, private: bool) -> str:
         parts.append(answer.say("until {when}", when=shown(answer.settings.until)))
     for column, values in narrowing(answer).items():
         parts.append(_narrowed_by(answer, column, values, private))
-    return answer.say("(only: {parts})", parts=listed(answer, parts)) if parts else ""
+    return (
+        answer.say("(only: {parts})", parts=listed(answer, dict.fromkeys(parts))) if parts else ""
+    )
 
 
 def _skipped_sentence(answer: Answer, kind: str) -> str:

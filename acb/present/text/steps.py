@@ -229,11 +229,17 @@ def best_step_blocks(answer: Answer, private: bool = False) -> list[Block]:
     ]
 
 
+def _rerun(answer: Answer, step: Step) -> str:
+    """The command that replays this step, or the call where only Python can narrow it so."""
+    if arguments := whatif_arguments(answer, step):
+        return shlex.join(["acb", "whatif", "PATH", *arguments])
+    return f"acb.whatif(account, {step.action}={step.value}, agent={step.replay.source!r})"
+
+
 def _item(answer: Answer, step: Step, private: bool) -> str:
     lines = step_lines(answer, step, private)
     if private and step.replay.source != "operit":  # its users have a phone
-        command = shlex.join(["acb", "whatif", "PATH", *whatif_arguments(answer, step)])
-        lines.append(literal(command))
+        lines.append(literal(_rerun(answer, step)))
     return "\n".join(lines)
 
 
@@ -315,7 +321,8 @@ def plan(account: Account) -> pd.DataFrame:
           `requests_between` requests apart.
         - `setting`, `already_set`, `text`: what to set, whether the agent's settings hold it, and
           the whole step in words.
-        - `whatif`: the options with which `acb whatif` gives the same saving.
+        - `whatif`: the options with which `acb whatif` gives the same saving. It is empty if
+          `where` chose what the command cannot, such as a model.
 
     Examples
     --------
