@@ -1,8 +1,10 @@
 """A study: many accounts, each of them one person, and each diagnosed alone."""
 
+import os
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -10,10 +12,14 @@ import pandas as pd
 from acb.account import Account
 from acb.answer import misses
 from acb.readers import load
-from acb.readers.finding.people import Given, named_histories
+from acb.readers.finding.people import Given, named_histories, unused_name
+from acb.readers.finding.traces import is_trace, load_people
+from acb.readers.progress import progress_bar
 from acb.settings import Settings, read_settings
 from acb.skills import InputError, errors_in
 from acb.words import problem, say
+
+MANY = 10  # histories, from which reading them shows a bar
 
 
 class Study(Mapping[str, Account]):
@@ -101,21 +107,51 @@ def study(
     accounts: dict[str, Account] = {}
     unread = dict(histories.unread) if isinstance(histories, Study) else {}
     with errors_in(settings.lang):
-        for name, history in named_histories(histories).items():
-            try:
-                accounts[name] = _account(history, settings, changes)
-            except InputError as error:
-                unread[name] = error.messages[settings.lang]
+        for name, found in _read(named_histories(histories), settings, changes):
+            name = unused_name(name, accounts.keys() | unread.keys())
+            if isinstance(found, InputError):
+                unread[name] = found.messages[settings.lang]
+            else:
+                accounts[name] = found
         _check(accounts, unread)
     for name, why in unread.items():
         warnings.warn(_left_out(name, why, settings.lang), stacklevel=2)
     return Study(accounts, unread)
 
 
-def _account(history: Given, settings: Settings, changes: dict[str, Any]) -> Account:
+def _read(
+    histories: dict[str, Given], settings: Settings, changes: dict[str, Any]
+) -> list[tuple[str, Account | InputError]]:
+    """Each person's account, or why there is none."""
+    found: list[tuple[str, Account | InputError]] = []
+    unloaded = sum(not isinstance(history, Account) for history in histories.values())
+    label = say("Reading the accounts", settings.lang)
+    with progress_bar(label, len(histories), unloaded >= MANY) as advance:
+        for name, history in histories.items():
+            try:
+                found += _people_in(name, history, settings, changes).items()
+            except InputError as error:
+                found.append((name, error))
+            advance(1)
+    return found
+
+
+def _people_in(
+    name: str, history: Given, settings: Settings, changes: dict[str, Any]
+) -> Mapping[str, Account | InputError]:
+    """One person, unless the history is a TraceLab file."""
     if isinstance(history, Account):
-        return history.tweak(**changes) if changes else history
-    return load(history, settings=settings)
+        account = history.tweak(**changes) if changes else history
+    elif isinstance(history, str | os.PathLike) and is_trace(Path(history).expanduser()):
+        return load_people(Path(history).expanduser(), name, settings)
+    else:
+        account = load(history, settings=settings)
+    if people := account.skipped.get("people_as_one"):
+        raise problem(
+            "It holds a TraceLab file of {count:,} people. Give the study that file itself.",
+            count=people,
+        )
+    return {name: account}
 
 
 def _check(accounts: dict[str, Account], unread: dict[str, str]) -> None:
@@ -129,4 +165,4 @@ def _check(accounts: dict[str, Account], unread: dict[str, str]) -> None:
 
 
 def _left_out(name: str, why: str, lang: str) -> str:
-    return say("{name} is left out of the study. {why}", lang, name=name, why=why)
+    return say("Not in the study: {name}. {why}", lang, name=name, why=why)

@@ -1,9 +1,11 @@
 """The start of a file, which is enough to tell what wrote it."""
 
 import codecs
+import gzip
 import json
 import re
 import zipfile
+import zlib
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -15,6 +17,7 @@ HEAD_BYTES = 1 << 16
 HEAD_RECORDS = 3
 HEADER_WITHIN = 50  # lines
 PACKED = (".zst", ".zstd")
+GZIP_DAMAGE = (EOFError, gzip.BadGzipFile, zlib.error)
 PACKED_STEP = 2048  # bytes that are unpacked at a time
 UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
@@ -40,6 +43,15 @@ def _unpacked_start(file: BinaryIO) -> bytes:
     return start
 
 
+def _gunzipped_start(file: BinaryIO) -> bytes:
+    """Also up to any damage."""
+    start = b""
+    with suppress(*GZIP_DAMAGE), gzip.GzipFile(fileobj=file) as unpacked:
+        while piece := unpacked.read1(HEAD_BYTES - len(start)):
+            start += piece
+    return start
+
+
 class Head:
     """A file or folder, as the agents' records see it.
 
@@ -55,6 +67,8 @@ class Head:
     @cached_property
     def start(self) -> bytes:
         with self.path.open("rb") as file:
+            if self.suffix == ".gz":
+                return _gunzipped_start(file)
             return _unpacked_start(file) if self.suffix in PACKED else file.read(HEAD_BYTES)
 
     @cached_property

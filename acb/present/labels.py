@@ -64,6 +64,13 @@ SKIPPED = {
         "input_tokens as well. The log cannot settle it, so nothing is corrected: the true hit "
         "rate may be higher, and the cost lower."
     ),
+    "repeated_requests": phrase(
+        "{count:,} {count:line repeats/lines repeat} a request, as a fork does. Each request "
+        "counts once."
+    ),
+    "people_as_one": phrase(
+        "This file holds {count:,} people, who are taken here as one. acb study keeps them apart."
+    ),
     "unread_sessions": phrase(
         "The database holds messages of {count:,} {count:chat that was/chats that were} not read, "
         "so the true cost may be higher. Its list of chats leaves {count:it/them} out, or is in a "

@@ -6,9 +6,8 @@ imported only when something has been read.
 """
 
 import os
-import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,6 +17,7 @@ from acb.readers.finding.gather import Gatherer
 from acb.readers.finding.own_history import find_histories, no_data, own_data, why_not_read
 from acb.readers.finding.survey import Found, Survey
 from acb.readers.history import History
+from acb.readers.progress import is_watched, progress_bar
 from acb.settings import Settings, read_settings
 from acb.skills import InputError, errors_in
 from acb.text_files import readable
@@ -152,18 +152,8 @@ def _nothing_read(places: Sequence[Path], found: Sequence[Found]) -> InputError:
     )
 
 
-@contextmanager
-def _progress(found: Sequence[Found], lang: str) -> Iterator[Callable[[int], None]]:
-    """Show a bar for a long load. Yields the function to call with each number of bytes read."""
-    is_watched = sys.stderr.isatty() or "ipykernel" in sys.modules
-    sizes = [file.path.stat().st_size for file in found if file.reader] if is_watched else []
-    if not is_watched or sum(sizes) < LONG_LOAD_BYTES:
-        yield lambda size: None
-        return
-    from rich.console import Console
-    from rich.progress import Progress
-
-    with Progress(console=Console(stderr=True), transient=True) as progress:
-        total = sum(sizes) if len(sizes) > 1 else None  # one file tells of no progress
-        task = progress.add_task(say("Reading the history", lang), total=total)
-        yield lambda size: progress.advance(task, size)
+def _progress(found: Sequence[Found], lang: str) -> AbstractContextManager[Callable[[int], None]]:
+    """A bar for a long load, which is told of the bytes read."""
+    sizes = [file.path.stat().st_size for file in found if file.reader] if is_watched() else []
+    total = sum(sizes) if len(sizes) > 1 else None  # one file may tell of no progress
+    return progress_bar(say("Reading the history", lang), total, sum(sizes) >= LONG_LOAD_BYTES)

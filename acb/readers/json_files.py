@@ -1,6 +1,7 @@
 """Read JSON and JSON Lines files within the stated limits."""
 
 import codecs
+import gzip
 import io
 import json
 import re
@@ -84,12 +85,15 @@ def _check_start(file: Any, path: Path) -> None:
 
 
 def chunks(path: Path, history: History, chunk_bytes: int = CHUNK_BYTES) -> Iterator[memoryview]:
-    """Stream a plain or zstd file in whole lines. A packed one is read up to any damage."""
+    """Stream a plain, gzip or zstd file in whole lines. A zstd one is read up to any damage."""
     size = path.stat().st_size
     room = max(MAX_LINE, MAX_EXPANSION * size)
+    told = 0  # of the bytes read
     with path.open("rb") as stored:
         unpacked = Unpacked(stored) if path.suffix in PACKED else None
         file: Any = io.BufferedReader(unpacked) if unpacked else stored
+        if path.suffix.lower() == ".gz":
+            file = gzip.GzipFile(fileobj=stored)
         _check_start(file, path)
         while chunk := file.read(chunk_bytes):
             rest_of_line = file.readline(MAX_LINE)
@@ -107,12 +111,14 @@ def chunks(path: Path, history: History, chunk_bytes: int = CHUNK_BYTES) -> Iter
             cut = chunk.rfind(b"\n") + 1  # so that only the last line is copied
             yield memoryview(chunk)[:cut]
             yield memoryview(chunk[cut:] + rest_of_line)
+            history.advance(stored.tell() - told)
+            told = stored.tell()
     if unpacked and unpacked.damaged:
         history.skipped["damaged_files"] += 1
         history.faults[path] = problem(
             "{name} is cut off or damaged. Copy it again.", name=path.name
         )
-    history.advance(size)
+    history.advance(size - told)
 
 
 def decoded(shape: type[T], history: History) -> Callable[[bytes], T | None]:

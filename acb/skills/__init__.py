@@ -14,7 +14,7 @@ from acb_gauge.errors import (
 from acb_gauge.lines import one_line, width, wrap
 from acb_gauge.scoring import FLAGGED, VERDICT_NAMES, Signals, points, verdict, verdict_name
 from acb_gauge.thresholds import GUARD, LADDERS, NAMES, PATROL, Thresholds, with_thresholds
-from acb_gauge.tokens import DENSE, estimate_tokens, operit_tokens
+from acb_gauge.tokens import CHARACTERS_PER_TOKEN, DENSE, estimate_tokens, operit_tokens
 from acb_gauge.words import LANGUAGES, Catalogue, phrase
 from acb_prune.anchors import CONTROL, prune
 from acb_prune.screen import xml_of
@@ -22,6 +22,7 @@ from acb_prune.words import DumpError
 
 __all__ = [
     "AGO",
+    "CHARACTERS_PER_TOKEN",
     "CLOSED_PIPE",
     "CONTROL",
     "Catalogue",

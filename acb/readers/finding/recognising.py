@@ -7,6 +7,7 @@ from acb.agents import READERS
 from acb.agents.head import JSON_SUFFIXES, PACKED, Head
 from acb.agents.record import Reader
 from acb.agents.table import TABLE, USAGE, USAGE_ROWS
+from acb.agents.tracelab import TRACELAB
 from acb.readers.json_files import read_json
 from acb.skills import InputError
 from acb.words import problem
@@ -36,6 +37,12 @@ def may_be_history(path: Path) -> bool:
         or path.name == SIDE_CALLS
     )
     return bool(fits) and not KEY_FILES.match(path.name)
+
+
+def is_packed_trace(file: Head, named: bool) -> bool:
+    """TraceLab's is the only gzip that is read. In a folder, its name must show JSON Lines."""
+    may_be = file.suffix == ".gz" and (named or ".jsonl" in file.name)
+    return may_be and TRACELAB.recognises(file)
 
 
 def is_kit_output(file: Head) -> bool:

@@ -13,6 +13,7 @@ from msgspec import Struct
 from acb.agents import RECORDS
 from acb.agents.head import Head
 from acb.agents.record import Reader
+from acb.agents.tracelab import TRACELAB
 from acb.readers.finding import zips
 from acb.readers.finding.recognising import (
     COMPANIONS,
@@ -20,6 +21,7 @@ from acb.readers.finding.recognising import (
     OTHER_WORKBOOKS,
     TABLES,
     is_kit_output,
+    is_packed_trace,
     last_resort,
     may_be_history,
     reader_by_place,
@@ -189,6 +191,8 @@ class Survey(ExitStack):
         named = path == file.given  # by the user, and not found in a folder
         if path.is_dir():
             file.reader = reader_of(head, is_folder=True)
+        elif is_packed_trace(head, named):
+            file.reader = TRACELAB
         elif head.suffix in OTHER_ARCHIVES:
             file.fails(
                 problem(
