@@ -7,6 +7,7 @@ misses              each request with its cause and cost
 bill, breakdown     where the money went
 findings            the published claims beside your figures
 interval, compare   how sure a rate is, and one account against another
+study               many accounts, each one person
 
 docs/reference.md has these and the rest. They load on first use, so that `acb --help` does without
 pandas.

@@ -70,6 +70,7 @@ from acb.stats.anatomy import conversation, prompt_parts
 from acb.stats.before_after import before_after, drop_began
 from acb.stats.bill import bill, breakdown, cache_share
 from acb.stats.context import context_costs
+from acb.stats.differences import difference
 from acb.stats.intervals import interval
 from acb.stats.length import (
     arithmetic_rate,
@@ -89,6 +90,7 @@ from acb.stats.thinking import (
     thinking_resent,
 )
 from acb.stats.tool_use import slow_start, tool_costs, ui_dumps, unused_tools
+from acb.studies import Study, study
 
 if TYPE_CHECKING:
     from acb.notebook.sliders import HandoffSliders
@@ -107,12 +109,14 @@ __all__ = [
     "findings",
     "interval",
     "compare",
+    "study",
     # The rest answer one question each. docs/reference.md has them by topic.
     "Account",
     "FAULTY_SAMPLE",
     "InputError",
     "SAMPLE",
     "Settings",
+    "Study",
     "anchors",
     "arithmetic_rate",
     "around_summaries",
@@ -126,6 +130,7 @@ __all__ = [
     "context_costs",
     "conversation",
     "diff",
+    "difference",
     "drop_began",
     "dump_bytes",
     "first_requests",
