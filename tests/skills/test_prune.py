@@ -7,7 +7,7 @@ import pytest
 from lxml import etree
 
 import acb
-from acb import screens
+from acb.screens import yardsticks
 from simulator.screens import node
 
 ROW = node(
@@ -191,7 +191,7 @@ def test_bad_dumps(prune, dump, message):
 def assert_nothing_is_lost(dump):
     lines = [line.split("|") for line in acb.prune(dump)]
     assert all(len(fields) == 5 for fields in lines)
-    assert not screens.targets(dump) - Counter(fields[3] for fields in lines)
+    assert not yardsticks.targets(dump) - Counter(fields[3] for fields in lines)
     labels = "\n".join(fields[2] for fields in lines)
     for element in etree.fromstring(
         dump[dump.index("<hierarchy") : dump.rindex(">") + 1].encode()
@@ -221,7 +221,7 @@ def test_random_screens_keep_every_target_and_text(seed):
         )
         text, on = (
             draw.choice(["", f"{draw.random()}|" * draw.choice([1, 6, 20])]),
-            draw.choice(["", "", *screens.ACTIONS]),
+            draw.choice(["", "", *yardsticks.ACTIONS]),
         )
         return node(
             "View", (left, top, left + draw.randrange(5), top + 9), *children, text=text, on=on
