@@ -18,6 +18,7 @@ from acb.agents import (
     operit,
     pi,
     quorx,
+    share,
     table,
 )
 from acb.agents.record import Agent
@@ -27,6 +28,7 @@ LONGEST_NAME = 24  # characters, of an agent that a usage table names
 # The first that recognises a file gets it. Usage rows can hold any other key, so they come before
 # the agents' logs.
 RECORDS = (
+    share.AGENT,
     quorx.AGENT,
     opensquilla.AGENT,
     operit.AGENT,

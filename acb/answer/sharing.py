@@ -56,13 +56,13 @@ AS_LETTERS = str.maketrans("1234567890", "abcdefghij")
 
 
 @cache
-def _public(kind: str) -> frozenset[str]:
+def public_names(kind: str) -> frozenset[str]:
     file = Path(__file__).with_name("public_names.toml")
     lists = tomllib.loads(file.read_text(encoding="utf-8"))
     return frozenset(lists[kind].split())
 
 
-def _bare(tool: str) -> str:
+def bare_tool(tool: str) -> str:
     """A tool's name without its server or package."""
     return tool.replace("__", ":").rpartition(":")[2].lower()
 
@@ -103,7 +103,7 @@ class Names:
         return neutral
 
     def _if_listed(self, kind: str, name: str) -> str:
-        if name.lower() in _public(kind):
+        if name.lower() in public_names(kind):
             return name
         return self._noted(self._numbered(kind, name), name)
 
@@ -114,15 +114,15 @@ class Names:
         if not parts:
             return self._if_listed("tool", name)
         server, own = parts.groups()
-        if server.lower() not in _public("package"):
+        if server.lower() not in public_names("package"):
             server = self._numbered("mcp" if name.startswith("mcp__") else "package", server)
-        elif own.lower() in _public("tool"):
+        elif own.lower() in public_names("tool"):
             return name
         return self._noted(f"{server}:{self._numbered('tool', name)}", name)
 
     def provider(self, name: str) -> str:
         """A private one keeps the word that prices go by, as in `provider-1/bedrock`."""
-        if name.lower() in _public("provider"):
+        if name.lower() in public_names("provider"):
             return name
         parts = [self._numbered("provider", name)]
         for sign in (*HOSTS.values(), FREE):
@@ -138,7 +138,7 @@ class Names:
         """
         *prefixes, bare = name.split("/")
         words = [prefix.lower() for prefix in prefixes if re.search(r"\w", prefix)]
-        if set(words) <= _public("provider"):
+        if set(words) <= public_names("provider"):
             return name
         neutral = "/".join([*map(self.provider, prefixes), bare])
         return self._noted(neutral, name) if self._priced_alike(name, neutral) else name
@@ -229,9 +229,9 @@ class Names:
     def _tools_that_fit(self, patterns: Sequence[str]) -> tuple[str, ...]:
         tools = self._whole.tool_calls.tool.dropna().unique()
         return tuple(
-            _bare(self.tool(tool))
+            bare_tool(self.tool(tool))
             for tool in tools
-            if any(fnmatch(_bare(tool), pattern.lower()) for pattern in patterns)
+            if any(fnmatch(bare_tool(tool), pattern.lower()) for pattern in patterns)
         )
 
 

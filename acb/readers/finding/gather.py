@@ -16,6 +16,7 @@ from zipfile import is_zipfile
 from acb.agents import agent_of
 from acb.agents.operit import OPERIT
 from acb.agents.record import Reader
+from acb.agents.share import SHARE_FILE
 from acb.readers.finding.survey import Found
 from acb.readers.history import OF_CONVERSATIONS, History
 from acb.readers.row_types import Request
@@ -23,6 +24,7 @@ from acb.text_files import readable
 
 SEVERAL = "several"
 Ids = dict[str | None, str | None]  # a conversation's id as it came, and in the whole
+Twins = dict[int, Request]  # the requests that the whole already has, by their number as they came
 
 
 def _identity(request: Request, source: str) -> Hashable:
@@ -32,6 +34,12 @@ def _identity(request: Request, source: str) -> Hashable:
         return request.conversation_id, request.turn_id or request.time
     counts = request.prompt_tokens, request.cached_tokens, request.output_tokens
     return request.conversation_id, request.time, request.model, counts
+
+
+def _bare_identity(request: Request) -> Hashable:
+    """What it has in common with its copy in a share file, which has no ids and other names."""
+    time = round(request.time, 0) if isinstance(request.time, int | float) else None
+    return time, request.prompt_tokens, request.output_tokens
 
 
 def _name_the_paths(history: History, files: Sequence[Found]) -> None:
@@ -126,9 +134,15 @@ class Gatherer:
         for files in read_together.values():
             if history := self.read(files):
                 files_of[history] = files
-        sources = Counter(history.source for history in files_of)
-        for history in sorted(files_of, key=_fullest_first):
-            self.add(history, files_of[history], may_overlap=sources[history.source] > 1)
+        shares = [history for history, files in files_of.items() if files[0].reader is SHARE_FILE]
+        originals = [history for history in files_of if history not in shares]
+        sources = Counter(history.source for history in originals)
+        for history in sorted(originals, key=_fullest_first):
+            twins = self.twins(history) if sources[history.source] > 1 else {}
+            self.add(history, files_of[history], twins)
+        # They come last, so that one beside its own history adds nothing.
+        for history in sorted(shares, key=lambda share: -len(share.requests)):
+            self.add(history, files_of[history], self.twins_of_share(history))
 
     def read(self, files: Sequence[Found]) -> History | None:
         """The files have one reader. None if they give no request."""
@@ -173,7 +187,7 @@ class Gatherer:
             turns = {(row.conversation_id, row.turn_id) for row in history.requests if row.turn_id}
             if seen.isdisjoint(turns):
                 seen |= turns
-                self.add(history, [file], may_overlap=False)
+                self.add(history, [file], twins={})
             else:
                 older.append(file)
             for other in older:
@@ -187,21 +201,30 @@ class Gatherer:
                 row.conversation_id = ids.get(row.conversation_id, row.conversation_id)
             getattr(self.whole, table).extend(rows)
 
-    def add(self, other: History, files: Sequence[Found], may_overlap: bool) -> None:
-        whole = self.whole
+    def twins(self, other: History) -> Twins:
+        """Also notes its requests, for the next history of this source."""
         known = self.known[other.source]
-        identities = [_identity(row, other.source) for row in other.requests] if may_overlap else []
-        # The requests that the whole already has, by their number in the other history.
+        identities = [_identity(row, other.source) for row in other.requests]
         twins = {
             seq: known[identity] for seq, identity in enumerate(identities) if identity in known
         }
+        if len(twins) < len(other.requests):
+            for identity, row in zip(identities, other.requests, strict=True):
+                known.setdefault(identity, row)
+                known[row.conversation_id, row.turn_id] = row
+        return twins
+
+    def twins_of_share(self, share: History) -> Twins:
+        known = {_bare_identity(row): row for row in self.whole.requests}
+        identities = enumerate(map(_bare_identity, share.requests))
+        return {seq: known[identity] for seq, identity in identities if identity in known}
+
+    def add(self, other: History, files: Sequence[Found], twins: Twins) -> None:
+        whole = self.whole
         if len(twins) == len(other.requests):
             for file in files:
                 file.passed_over = "duplicate"
             return
-        for identity, row in zip(identities, other.requests, strict=False):
-            known.setdefault(identity, row)
-            known[row.conversation_id, row.turn_id] = row
         shared = {
             other.requests[seq].conversation_id: twin.conversation_id for seq, twin in twins.items()
         }
@@ -234,7 +257,7 @@ class Gatherer:
             chats.setdefault(ids.get(name) or name, chat)
         return ids
 
-    def add_requests(self, other: History, twins: dict[int, Request], ids: Ids) -> None:
+    def add_requests(self, other: History, twins: Twins, ids: Ids) -> None:
         requests = self.whole.requests
         start = requests[-1].seq + 1 if requests else 0
         for row in other.requests:
