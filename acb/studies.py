@@ -1,6 +1,7 @@
 """A study: many accounts, each of them one person, and each diagnosed alone."""
 
 import os
+import re
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
@@ -10,7 +11,9 @@ from typing import Any
 import pandas as pd
 
 from acb.account import Account
+from acb.agents.tracelab import TRACELAB
 from acb.answer import misses
+from acb.answer.sharing import shared
 from acb.readers import load
 from acb.readers.finding.people import Given, named_histories, unused_name
 from acb.readers.finding.traces import is_trace, load_people
@@ -20,6 +23,7 @@ from acb.skills import InputError, errors_in
 from acb.words import problem, say
 
 MANY = 10  # histories, from which reading them shows a bar
+PSEUDONYM = r"user_[0-9a-f]{8}"
 
 
 class Study(Mapping[str, Account]):
@@ -56,7 +60,7 @@ class Study(Mapping[str, Account]):
 
     def __repr__(self) -> str:
         lines = [f"{name}: {account!r}" for name, account in self.items()]
-        lines += [_left_out(name, why, self.settings.lang) for name, why in self.unread.items()]
+        lines += [left_out(name, why, self.settings.lang) for name, why in self.unread.items()]
         return "\n".join(lines)
 
     @property
@@ -115,7 +119,7 @@ def study(
                 accounts[name] = found
         _check(accounts, unread)
     for name, why in unread.items():
-        warnings.warn(_left_out(name, why, settings.lang), stacklevel=2)
+        warnings.warn(left_out(name, why, settings.lang), stacklevel=2)
     return Study(accounts, unread)
 
 
@@ -164,5 +168,21 @@ def _check(accounts: dict[str, Account], unread: dict[str, str]) -> None:
         )
 
 
-def _left_out(name: str, why: str, lang: str) -> str:
+def left_out(name: str, why: str, lang: str) -> str:
     return say("Not in the study: {name}. {why}", lang, name=name, why=why)
+
+
+def shared_study(people: Study, titles: bool = False) -> tuple[Study, dict[str, str]]:
+    """The study as it may be shared, and the real name behind each neutral one.
+
+    A name may be a person's, so only TraceLab's pseudonyms stay. `titles` keeps them all.
+    """
+    accounts: dict[str, Account] = {}
+    real_names = {}
+    for number, (name, account) in enumerate(people.items(), 1):
+        is_pseudonym = account.source == TRACELAB.source and re.fullmatch(PSEUDONYM, name)
+        neutral = name if titles or is_pseudonym else f"account-{number}"
+        accounts[neutral] = shared(account)
+        if neutral != name:
+            real_names[neutral] = name
+    return Study(accounts), real_names

@@ -112,7 +112,8 @@ def _add_session(
     """Gives the requests that no earlier line held."""
     first = rounds[0]
     chat = history.conversation(f"{first.user or ''}/{first.session_id}")
-    chat.facts.update(project=first.project, session_id=first.session_id)
+    source = SOURCES[first.provider]
+    chat.facts.update(source=source, project=first.project, session_id=first.session_id)
     requests = []
     before = None
     for row, follows_summary in zip(rounds, _follow_summaries(rounds), strict=True):
@@ -215,29 +216,32 @@ def _add_reply(chat: Conversation, row: Round, time: float) -> None:
             chat.tool_result(f"{chat.step}:{number}", _sized(tool.result_chars), tool.is_error)
 
 
-def _outlasted_pauses(requests: list[Request]) -> list[bool]:
-    """For each pause that tells the two lifetimes apart, whether the cache outlasted it."""
+def _outlasted(requests: list[Request]) -> dict[int, bool]:
+    """Whether the cache outlasted each telling pause, by the `seq` of the request before it."""
     shortest, longest = TELLING_PAUSE
-    return [
-        (after.cached_tokens or 0) >= STILL_HELD * before.prompt_tokens
+    return {
+        before.seq: (after.cached_tokens or 0) >= STILL_HELD * before.prompt_tokens
         for before, after in pairwise(requests)
         if shortest < after.time - before.time < longest
         and after.model == before.model
-        and after.prompt_tokens >= before.prompt_tokens
-    ]
+        and not after.after_summary
+    }
 
 
 def _infer_lifetimes(chats: list[list[Request]]) -> None:
     """Mark one person's cache writes as 1-hour writes where the reads show that lifetime.
 
-    A chat with no telling pause goes by the person's other chats, unless it has just one turn: that
-    is how a subagent looks, and theirs are 5-minute writes.
+    It can change within a chat, so a write goes by the next telling pause, or else by the last. A
+    chat with none goes by most of the person's pauses, unless it has just one turn: that is how a
+    subagent looks, and theirs are 5-minute writes.
     """
-    outlasted = list(map(_outlasted_pauses, chats))
-    shown = [any(pauses) for pauses in outlasted if pauses]
-    is_usual = sum(shown) > len(shown) / 2
-    for requests, pauses in zip(chats, outlasted, strict=True):
+    by_chat = list(map(_outlasted, chats))
+    every_pause = [held for pauses in by_chat for held in pauses.values()]
+    is_usual = sum(every_pause) > len(every_pause) / 2
+    for requests, pauses in zip(chats, by_chat, strict=True):
         has_turns = requests[0].turn_id != requests[-1].turn_id
-        if any(pauses) if pauses else is_usual and has_turns:
-            for request in requests:
+        is_long = pauses[max(pauses)] if pauses else is_usual and has_turns
+        for request in reversed(requests):
+            is_long = pauses.get(request.seq, is_long)
+            if is_long:
                 request.cache_write_1h_tokens = request.cache_write_tokens

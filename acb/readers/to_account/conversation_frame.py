@@ -32,7 +32,7 @@ def stated_facts(history: History) -> pd.DataFrame:
     facts["folder"] = printable_names(facts.folder)
     named_by_folder = facts.folder.map(project_names(facts.folder.dropna()))
     facts["project"] = facts.project.where(facts.project.notna(), named_by_folder)
-    facts["source"] = [chat.history.source for chat in chats]
+    facts["source"] = [chat.facts.get("source", chat.history.source) for chat in chats]
     facts["own_id"] = [chat.id for chat in chats]  # before a merge renamed it
     facts["parent_id"] = facts.parent_id.astype("str")
     for name in ["title", *ORIGIN]:
