@@ -13,6 +13,7 @@ from acb.prefix.reorder import changed_lines, stable_first
 from acb.prefix.uncalled import unused_tools_in
 from acb.present.export.figure_files import save_figure
 from acb.present.export.report import write_report
+from acb.present.export.share_writer import share
 from acb.present.plots.overview import (
     plot_before_after,
     plot_bill,
@@ -181,6 +182,7 @@ __all__ = [
     "pruning",
     "pruning_finding",
     "save_figure",
+    "share",
     "share_by_day",
     "slow_start",
     "stable_first",

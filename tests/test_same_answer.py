@@ -25,7 +25,7 @@ OF_AN_ACCOUNT = [
     for name in acb.__all__
     if inspect.isfunction(function := getattr(acb, name))
     and next(iter(inspect.signature(function).parameters)) == "account"
-    and name not in ("handoff_sliders", "write_report")
+    and name not in ("handoff_sliders", "share", "write_report")
 ]
 TABLES_AND_TEXTS = [name for name in OF_AN_ACCOUNT if not name.startswith("plot_")]
 MORE_ARGUMENTS = {"breakdown": ["conversation"]}

@@ -6,13 +6,14 @@ import sys
 
 import click
 
-from acb.cli import kit, prompts, questions
+from acb.cli import kit, prompts, questions, share
 from acb.skills import CLOSED_PIPE, InputError, prepare_console
 
 COMMANDS = (
     questions.check,
     questions.why,
     questions.report,
+    share.share,
     questions.whatif,
     prompts.breakeven,
     prompts.diff,
