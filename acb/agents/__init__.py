@@ -20,6 +20,7 @@ from acb.agents import (
     quorx,
     share,
     table,
+    tracelab,
 )
 from acb.agents.record import Agent
 from acb.words import literal, say
@@ -32,6 +33,7 @@ RECORDS = (
     quorx.AGENT,
     opensquilla.AGENT,
     operit.AGENT,
+    tracelab.AGENT,
     table.AGENT,
     dsh.AGENT,
     opencode.AGENT,

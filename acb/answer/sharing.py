@@ -16,7 +16,7 @@ from typing import Any
 
 import pandas as pd
 
-from acb.account import FRAMES, Account
+from acb.account import FRAMES, NAMEABLE, Account
 from acb.agents import AGENTS, version_number
 from acb.answer import Answer
 from acb.answer.advice import Advice
@@ -42,7 +42,7 @@ NEVER_SHOWN = (
     "trigger",
     "reason",
 )
-BLANKED = ("title", "stated_detail")
+BLANKED = ("title", "stated_detail", "request_id")
 VERSION = r"v?\d+(\.\d+){0,3}(-(alpha|beta|dev|nightly|preview|rc)[\d.]*)?"
 # The ways in which the readers word a change of the prompt, without any name.
 OUR_CHANGES = (
@@ -291,8 +291,11 @@ def _neutral_fields(account: Account, names: Names, settings: Settings) -> dict[
         (setup, names.provider(provider), names.model(public_name(model))): price
         for (setup, provider, model), price in account.app_prices.items()
     }
+    chosen = ("seq", tuple(account.requests.seq))  # in place of a column that may be private
     values["_where"] = tuple(
         (column, tuple(names.cell(column, value) for value in wanted))
+        if column in NAMEABLE
+        else chosen
         for column, wanted in account._where
     )
     for name in FRAMES:

@@ -41,7 +41,8 @@ COLUMNS = {
 CHAT_IDS = ("conversation_id", "for_conversation", "parent_id", "session_id")
 SKIPPED = """
     unreadable_lines impossible_rows damaged_files calls_without_usage duplicate_rows
-    absent_subagents unlogged_tokens counted_twice maybe_counted_twice unread_sessions"""
+    absent_subagents unlogged_tokens counted_twice maybe_counted_twice unread_sessions
+    repeated_requests people_as_one"""
 EVENTS = """
     resume fork rollback fallback interrupt api_error microcompact tool_search tools_changed skill
     model effort speed upgrade new_turn"""
