@@ -80,3 +80,15 @@ def test_each_row_has_its_option_and_sets_fields_of_the_policy():
 def test_the_agents_name_only_rows_of_the_table():
     named = {name for agent in AGENTS.values() for name in agent.remedies}
     assert named and named <= set(REMEDIES)
+
+
+@pytest.mark.parametrize("name", REMEDIES)
+def test_the_fields_that_a_row_sets_are_in_its_unit(name):
+    """They all take its one value, so a size must never become a lifetime."""
+    fields = {
+        "TOKENS": {"summary_at", "handoff_at", "summary_before_pause", "handoff_before_pause"},
+        "N": {"summary_every"},
+        "MINUTES": {"main_lifetime", "subagent_lifetime"},
+        "": {field for field, default in Policy._field_defaults.items() if default is False},
+    }
+    assert set(REMEDIES[name].sets) <= fields[REMEDIES[name].unit]
