@@ -1,4 +1,4 @@
-"""Rewrite the tables and the figure of docs/findings.md: python -m benchmarks.findings FOLDER
+"""Rewrite docs/findings.md and the shipped figures: python -m benchmarks.findings FOLDER
 
 FOLDER holds the public data that the page credits: accounts/ (a .tar.xz or a folder for each),
 tables/ and ui/.
@@ -8,20 +8,39 @@ import re
 import sys
 import tarfile
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 
 import acb
-from acb.answer import Answer
+from acb.agents import agent_name
 from acb.places import FILES
-from acb.present.plots.chart import OURS
-from acb.present.text.claims import Findings
+from acb.present.plots.among_accounts import SHOWN, plot_finding
+from acb.present.text.claims import Findings, StudyFindings
+from acb.stats.length import with_length
+from acb.stats.pooling import POOL, PUBLIC_ACCOUNTS
+from acb.studies import Study, study
 from acb.words import count, percent
 
 PAGE = FILES / "docs" / "findings.md"
-AGENTS = {"Claude Code": "claude-", "Codex": "codex-"}  # how the names of each one's accounts begin
+AGENTS = "claude_code", "codex"
+# The repository whose sessions make up each account. All are under the MIT licence.
+CREDITS = {
+    "claude-auth-go": "entireio/auth-go @5ba12fda",
+    "claude-cc-backend": "ClusterCockpit/cc-backend @aba3a344",
+    "claude-cli": "entireio/cli @394f81fa",
+    "claude-git-sync": "entireio/git-sync @8e24a4e9",
+    "claude-session-share": "moredip/session-share @c8224528",
+    "claude-skills": "entireio/skills @5fa5d6d2",
+    "claude-starcar": "polecatspeaks/StarCar @c1dbef90",
+    "codex-cyspbot": "chikachow/cyspbot @235d5a47",
+    "codex-git-sync": "entireio/git-sync @8e24a4e9",
+    "codex-hk": "jdx/hk @6eb3f8b2",
+}
+PANELS = "first_request", "due_to_short", "uncached_ratio", "think_late"
 PREFIXES = "stable", "unstable"
 SAMPLE_SIZES = 3, 5, 10, 30
 TRIALS = 500
@@ -29,10 +48,10 @@ Table = list[list[str]]
 
 
 def unpacked(folder: Path, scratch: Path) -> list[Path]:
-    """A folder for each account of those agents."""
+    """A folder for each public account."""
     places = []
     for place in sorted(folder.iterdir()):
-        if not place.name.startswith(tuple(AGENTS.values())):
+        if place.name.partition(".")[0] not in CREDITS:
             continue
         if place.is_file():
             with tarfile.open(place) as archive:
@@ -41,30 +60,34 @@ def unpacked(folder: Path, scratch: Path) -> list[Path]:
     return places
 
 
-def _cells(found: Findings) -> list[str]:
-    def cell(value: str, interval: str, n: str, status: str) -> str:
-        return f"**{value}** ({interval or 'no interval'}; {n}): {status}" if value else "missing"
+def _cells(found: Findings) -> pd.Series:
+    def cell(words: pd.Series) -> str:
+        if not words.value:
+            return "missing"
+        interval = words.interval or "no interval"
+        return f"**{words.value}** ({interval}; {words['count']}): {words.status}"
 
-    return [
-        cell(*row) for row in found.words()[["value", "interval", "count", "status"]].to_numpy()
-    ]
-
-
-def claims(pooled: dict[str, Answer]) -> Table:
-    found = {name: acb.findings(account) for name, account in pooled.items()}
-    words = next(iter(found.values())).words()
-    header = [
-        "Finding",
-        "Published",
-        *(f"{name} ({account.evidence})" for name, account in pooled.items()),
-    ]
-    return [
-        header,
-        *map(list, zip(words.finding, words.published, *map(_cells, found.values()), strict=True)),
-    ]
+    return found.words().apply(cell, axis="columns")
 
 
-def each_account(places: list[Path]) -> Table:
+def claims(found: StudyFindings) -> Table:
+    words = found.words()
+    pooled = _cells(found).mask(words.value == "", "Missing. " + words.lacks)
+    table = pd.DataFrame(
+        {
+            "Claim": found.table.claim.astype(str),
+            "Finding": words.finding + " (`" + words.index + "`)",
+            "Published": words.published,
+            "Pooled (measured)": pooled,
+        }
+    )
+    for agent in AGENTS:
+        own = replace(found, table=found.by_agent.xs(agent, level="agent"))
+        table[agent_name(agent, "en")] = _cells(own)
+    return [list(table), *table.fillna("missing").to_numpy().tolist()]
+
+
+def each_account(found: StudyFindings) -> Table:
     shown = {
         "first_request": "First request",
         "short": "Short",
@@ -72,41 +95,43 @@ def each_account(places: list[Path]) -> Table:
         "after_summary": "After a summary",
         "regular": "Regular",
     }
-    table = [
-        [
-            "Account (measured)",
-            "Conversations",
-            "Requests",
-            "Summaries",
-            "Hit rate",
-            *shown.values(),
-        ]
-    ]
-    for place in places:
-        account = acb.load(place, usage_only=True)
-        found, requests = acb.findings(account, *shown).table, account.requests
+    counted = ["Conversations", "Requests", "Summaries"]
+    table = [["Account (measured)", *counted, "Chats' hit rate", "Without short", *shown.values()]]
+    for name, account in found.study.items():
+        own = found.by_account.xs(name, level="account")
+        chats = with_length(account)
         counts = (
             account.conversations.requests.gt(0).sum(),
-            len(requests),
-            found["count"].after_summary,
+            len(account.requests),
+            own["count"].after_summary,
         )
-        table.append(
-            [place.name, *map(count, counts), *map(percent, (acb.hit_rate(requests), *found.value))]
-        )
+        rates = acb.hit_rate(chats), acb.hit_rate(chats[chats.band != "short"])
+        shares = *rates, *own.value[list(shown)]
+        table.append([name, *map(count, counts), *map(percent, shares)])
     return table
 
 
-def coverage(pooled: dict[str, Answer]) -> Table:
+def shipped(found: StudyFindings) -> str:
+    """The file of summary figures among which `plot_finding` draws a single account."""
+    accounts = found.by_account[SHOWN].reset_index().sort_values(["agent", "value"])
+    pools = found.table[SHOWN].reset_index().assign(account=POOL)
+    rows = pd.concat([accounts, pools]).dropna(subset="value")
+    rows["credit"] = rows.account.map(CREDITS)
+    rows = rows.sort_values("finding", kind="stable")
+    return rows.to_csv(index=False, float_format="{:z.5f}".format, lineterminator="\n")
+
+
+def coverage(people: Study) -> Table:
     """How often the interval from a few conversations, drawn at random, holds the hit rate of them
     all."""
     random, parts = np.random.default_rng(0), ["cached_tokens", "prompt_tokens"]
     table = [["Conversations drawn (measured)", *map(str, SAMPLE_SIZES)]]
-    for agent, account in pooled.items():
-        sums = account.requests.groupby("conversation_id")[parts].sum()
+    for agent, requests in people.requests.groupby("source"):
+        sums = requests.groupby(["account", "conversation_id"])[parts].sum()
         whole, cells = acb.hit_rate(sums), []
         for size in SAMPLE_SIZES:
             drawn = (
-                sums.iloc[at].assign(conversation_id=range(size))
+                sums.iloc[at].reset_index(drop=True).assign(conversation_id=range(size))
                 for at in random.integers(len(sums), size=(TRIALS, size))
             )
             found = [acb.interval(rows, *parts) for rows in drawn]
@@ -115,7 +140,7 @@ def coverage(pooled: dict[str, Answer]) -> Table:
                 f"{covered:.0%}; {100 * np.median([each.high - each.low for each in found]):.0f} "
                 "points wide"
             )
-        table.append([agent, *cells])
+        table.append([agent_name(str(agent), "en"), *cells])
     return table
 
 
@@ -159,16 +184,14 @@ def pruning(folder: Path) -> Table:
     ]
 
 
-def measure(folder: Path) -> tuple[dict[str, Answer], dict[str, Table]]:
-    """Each agent's accounts as one, and the page's tables by name."""
+def measure(folder: Path) -> tuple[StudyFindings, dict[str, Table]]:
+    """The findings of the public accounts, and the page's tables by name."""
     with tempfile.TemporaryDirectory() as scratch:
         places = unpacked(folder / "accounts", Path(scratch))
-        pooled = {
-            agent: Answer.of(acb.load([place for place in places if place.name.startswith(start)]))
-            for agent, start in AGENTS.items()
-        }
-        tables = {"claims": claims(pooled), "accounts": each_account(places)}
-    return pooled, tables | {
+        found = acb.findings(study({place.name: place for place in places}))
+    return found, {
+        "claims": claims(found),
+        "accounts": each_account(found),
         "prefixes": prefixes(folder / "tables"),
         "pruning": pruning(folder / "ui"),
     }
@@ -184,18 +207,19 @@ def with_tables(page: str, tables: dict[str, Table]) -> str:
     return page
 
 
+def draw(found: StudyFindings) -> Figure:
+    figure = Figure(figsize=(13, 9.5), layout="constrained")
+    for name, panel in zip(PANELS, figure.subfigures(2, 2).flat, strict=True):
+        plot_finding(found, name, panel.subplots())
+    return figure
+
+
 def main(folder: Path) -> None:
-    pooled, tables = measure(folder)
-    tables["coverage"] = coverage(pooled)
+    found, tables = measure(folder)
+    tables["coverage"] = coverage(found.study)
     PAGE.write_text(with_tables(PAGE.read_text(encoding="utf-8"), tables), encoding="utf-8")
-    figure = Figure(layout="constrained", gid=OURS)
-    ax = figure.subplots()
-    for agent, account in pooled.items():
-        acb.plot_summary(account, ax=ax, label=agent)
-    # A verdict speaks to an account's owner, and these accounts are pooled.
-    (title,) = (text for text in ax.texts if text.get_gid() == "verdicts")
-    title.set_text("The published findings, against ten public accounts")
-    figure.savefig(PAGE.parent / "figures" / "summary.png", dpi=100)
+    PUBLIC_ACCOUNTS.write_text(shipped(found), encoding="utf-8")
+    draw(found).savefig(PAGE.parent / "figures" / "summary.png", dpi=100)
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from acb.diagnosis.frame import Diagnosed, diagnosed
 from acb.units import units
 
 LARGEST_ERROR = 0.25  # of `carried`, for it to tell 0 from 1
+TOKEN_WEIGHT = 4  # characters. It moves no share, but weighs tokens fairly beside stored text
 LEAST_TURNS = 3  # two weights are fitted
 
 
@@ -33,6 +34,31 @@ def in_stretches(account: Account, stretches: int) -> pd.DataFrame:
     messages["stretch"] = latest_reply * stretches // replies.clip(lower=1) + 1
     thinks = chats.think_chars.transform("sum") > 0
     return messages[thinks & (replies >= account.settings.think_replies)]
+
+
+def reasoning_in_stretches(account: Account, stretches: int) -> pd.DataFrame:
+    """As `in_stretches`, from the requests of conversations that count their thinking but hide it.
+
+    A request's text is its output, and the results and user's words that its prompt is the first to
+    carry.
+    """
+    chats = account.conversations
+    withheld = chats.conversation_id[chats.think_share.isna()]
+    rows = account.requests
+    is_counted = (rows.purpose == "chat") & (rows.grain == "request") & ~rows.estimated
+    rows = rows[is_counted & rows.conversation_id.isin(withheld)]
+
+    tokens = rows[["prompt_tokens", "output_tokens", "reasoning_tokens"]].astype(float)
+    chat = tokens.groupby(rows.conversation_id)
+    carried = (chat.prompt_tokens.diff() - chat.output_tokens.shift()).clip(lower=0).fillna(0)
+    replies = chat.prompt_tokens.transform("size")
+    table = rows[["conversation_id"]].assign(
+        chars=(tokens.output_tokens + carried) * TOKEN_WEIGHT,
+        think_chars=tokens.reasoning_tokens * TOKEN_WEIGHT,
+        stretch=chat.cumcount() * stretches // replies + 1,
+    )
+    thinks = chat.reasoning_tokens.transform("sum") > 0
+    return table[thinks & (replies >= account.settings.think_replies)]
 
 
 def think_by_position(account: Account, stretches: int = 6) -> pd.DataFrame:

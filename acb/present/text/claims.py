@@ -1,10 +1,12 @@
 """The findings in words."""
 
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
+from typing import overload
 
 import pandas as pd
 
 from acb.account import EVIDENCE, Account
+from acb.agents import agent_name
 from acb.answer import Answer
 from acb.present.text import Block, Table, Text
 from acb.present.text.markup import as_html
@@ -14,13 +16,17 @@ from acb.screens import Screens, pruning, screen_evidence
 from acb.settings import Settings
 from acb.skills import errors_in, wrap
 from acb.stats.findings import FINDINGS, INTERVAL_ROOM, UNITS, findings_table, pruning_table
-from acb.words import percent, phrase, say, settings_line
+from acb.stats.pooling import pooled_findings
+from acb.studies import Study
+from acb.words import percent, phrase, plain, say, settings_line
 
 HEADER = phrase("Finding|Published|This account ({evidence})|95% interval|n|Result")
+POOLED_HEADER = phrase("Finding|Published|Pooled ({evidence})|95% interval|n|Result")
 STATUSES = {
     "holds": phrase("holds"),
     "differs": phrase("differs"),
     "inconclusive": phrase("inconclusive"),
+    "mixed": phrase("mixed"),
     "too little data": phrase("too little data"),
 }
 # The settings that can move a finding or the verdict.
@@ -43,7 +49,7 @@ BEHIND = (
 )
 
 
-def _figure(value: float, kind: str, lang: str) -> str:
+def figure_text(value: float, kind: str, lang: str) -> str:
     if pd.isna(value):
         return ""
     if kind == "gap":
@@ -56,7 +62,9 @@ def _interval(low: float, high: float, kind: str, lang: str) -> str:
         return ""
     if kind == "gap":
         return say("{low:+.1f} to {high:+.1f} points", lang, low=100 * low, high=100 * high)
-    return f"{_figure(low, kind, lang)} - {_figure(high, kind, lang)}"
+    if low < 0:  # a dash would read as another minus
+        return say("{low} to {high}", lang, low=percent(low), high=percent(high))
+    return f"{figure_text(low, kind, lang)} - {figure_text(high, kind, lang)}"
 
 
 def _line(words: pd.Series, lang: str) -> str:
@@ -86,6 +94,7 @@ class Findings:
     lang: str
     settings: Settings = field(default_factory=Settings)
     notes: tuple[str, ...] = ()
+    header = HEADER
 
     def _lacks(self, name: str, row: pd.Series) -> str:
         """What would settle the claim, or a blank if it is settled."""
@@ -104,6 +113,9 @@ class Findings:
                 )
         return ""
 
+    def _count(self, row: pd.Series) -> str:
+        return say(UNITS[row.unit], self.lang, n=row["count"])
+
     def _words(self, name: str, row: pd.Series) -> dict[str, str]:
         kind = FINDINGS[name].published.kind
         status = STATUSES[row.status]
@@ -112,9 +124,9 @@ class Findings:
         return {
             "finding": say(FINDINGS[name].label, self.lang),
             "published": row.published,
-            "value": _figure(row.value, kind, self.lang),
+            "value": figure_text(row.value, kind, self.lang),
             "interval": _interval(row.low, row.high, kind, self.lang),
-            "count": say(UNITS[row.unit], self.lang, n=row["count"]),
+            "count": self._count(row),
             "status": say(status, self.lang),
             "evidence": say(EVIDENCE[row.evidence], self.lang),
             "lacks": self._lacks(name, row),
@@ -135,16 +147,60 @@ class Findings:
         return [*claims, *self.notes]
 
     def __repr__(self) -> str:
-        wrapped = ["\n".join(wrap(line, WIDEST, later="    ")) for line in self.lines()]
+        numbers = [f"({claim}) " for claim in self.table.claim] + [""] * len(self.notes)
+        lines = [number + line for number, line in zip(numbers, self.lines(), strict=True)]
+        wrapped = ["\n".join(wrap(line, WIDEST, later="    ")) for line in lines]
         return "\n".join(wrapped)
 
     def _repr_html_(self) -> str:
         words = self.words()
-        header = say(HEADER, self.lang, evidence=words.evidence.iloc[0]).split("|")
+        header = say(self.header, self.lang, evidence=words.evidence.iloc[0]).split("|")
+        header.append(say("Claim", self.lang))
         cells = words[["finding", "published", "value", "interval", "count", "status"]]
+        cells["claim"] = self.table.claim.astype(str)
         blocks: list[Block] = [Table(header, cells.to_numpy().tolist(), words.lacks.tolist())]
         blocks += [Text(note, "note") for note in self.notes]
         return as_html(blocks)
+
+
+@dataclass(frozen=True, repr=False)
+class StudyFindings(Findings):
+    """The findings of a study: `table` is pooled, beside `by_account` and `by_agent`."""
+
+    _: KW_ONLY
+    by_account: pd.DataFrame
+    by_agent: pd.DataFrame
+    study: Study
+    header = POOLED_HEADER
+
+    def _count(self, row: pd.Series) -> str:
+        cases = super()._count(row)
+        return say("{cases} in {n:,} {n:account/accounts}", self.lang, cases=cases, n=row.accounts)
+
+    def _of_each_agent(self, name: str) -> list[str]:
+        agents = self.by_agent.loc[[name]].droplevel("finding").dropna(subset="value")
+        said = []
+        for agent, row in agents.iterrows():
+            words = self._words(name, row) | {"agent": plain(agent_name(str(agent), self.lang))}
+            sentence = phrase("{agent} {value} ({interval}; {count}): {status}")
+            if not words["interval"]:
+                sentence = phrase("{agent} {value} ({count}): {status}")
+            said.append(say(sentence, self.lang, **words))
+        return said
+
+    def _lacks(self, name: str, row: pd.Series) -> str:
+        match row.lacks:
+            case "accounts":
+                return say(
+                    "It needs {least} accounts that show this, and has {have}.",
+                    self.lang,
+                    least=self.settings.min_conversations,
+                    have=row.accounts,
+                )
+            case "agreement":
+                agents = say(". ", self.lang).join(self._of_each_agent(name))
+                return say("The agents disagree. {agents}.", self.lang, agents=agents)
+        return super()._lacks(name, row)
 
 
 def settings_behind(answer: Answer) -> str:
@@ -173,28 +229,59 @@ def rule_sentence(account: Account) -> str:
     )
 
 
-def findings(account: Account, *names: str) -> Findings:
-    """Set each published claim beside this account's own figure.
+def _of_study(study: Study, *names: str) -> StudyFindings:
+    settings = study.settings
+    with errors_in(settings.lang):
+        table, by_account, by_agent = pooled_findings(study, settings, *names)
+    people = by_account.index.get_level_values("account")
+    by_account["evidence"] = [study[name].evidence for name in people]
+    by_account["matched"] = [study[name].simulated for name in people]
+    # One simulated account is enough to make the pool no evidence.
+    evidence = "simulated" if by_account.matched.any() else "measured"
+    labels = {"evidence": evidence, "matched": by_account.matched.all()}
+    return StudyFindings(
+        table.assign(**labels),
+        settings.lang,
+        settings,
+        by_account=by_account,
+        by_agent=by_agent.assign(**labels),
+        study=study,
+    )
+
+
+@overload
+def findings(account: Study, *names: str) -> StudyFindings: ...
+@overload
+def findings(account: Account, *names: str) -> Findings: ...
+def findings(account: Account | Study, *names: str) -> Findings:
+    """Judge the seven published claims on an account, or on a study of many.
 
     Parameters
     ----------
-    account : Account
+    account : Account or Study
     *names : str
-        The claims to test, such as "first_request". By default, all.
+        The findings to test, such as "first_request". By default, all.
 
     Returns
     -------
     Findings
         Its `.table` is indexed by `finding`, and `.words()` gives the same as text.
 
+        - `claim`: which published claim the row tests, from 1 to 7
         - `published`: the published figure, as text
         - `value`, with `low` and `high` for its 95% interval. These are shares from 0 to 1, but
-          `uncached_ratio` is a multiple, and `short_vs_long` is long less short
+          `uncached_ratio` is a multiple, and `short_vs_long`, `dip` and `think_growth` are
+          one share less another
         - `count`, the `unit` that it counts, and `conversations`
         - `status`: holds, differs, inconclusive or too little data
         - `lacks`: data, count, conversations or precision, or else blank
         - `evidence`: measured or simulated
         - `matched`: true on the sample, which was simulated to match
+
+        For a study, `.table` is pooled, and its intervals take accounts as the unit. It also has
+        `accounts`, how many have a figure, and the `agent` or agents. Where the agents disagree,
+        `status` is mixed and `lacks` is agreement; with too few accounts, `lacks` is accounts.
+        `.by_account` and `.by_agent` have the same columns, by finding and account or agent.
 
     Examples
     --------
@@ -204,6 +291,8 @@ def findings(account: Account, *names: str) -> Findings:
     first_request        0%  0.000
     regular          94.05%  0.948
     """
+    if isinstance(account, Study):
+        return _of_study(account, *names)
     answer = Answer.of(account)
     lang = answer.settings.lang
     with errors_in(lang):
