@@ -9,9 +9,9 @@ import pandas as pd
 from acb.account import Account
 from acb.diagnosis.frame import Diagnosed
 from acb.settings import Settings
-from acb.stats import measures as how
+from acb.stats import measuring as how
 from acb.stats.intervals import Estimate, interval
-from acb.stats.measures import Measure, Measured
+from acb.stats.measuring import Measure, Measured
 from acb.words import phrase, problem
 
 INTERVAL_ROOM = 2  # the interval of a claim that holds stays within this many tolerances

@@ -13,7 +13,7 @@ from acb.account import Account
 from acb.diagnosis.frame import Diagnosed
 from acb.settings import Settings
 from acb.stats.findings import PUBLISHED, agreeing, judged, measures
-from acb.stats.measures import Measure
+from acb.stats.measuring import Measure
 
 # Written by benchmarks/findings.py. It holds each account's figures and credit, and no request.
 PUBLIC_ACCOUNTS = Path(__file__).with_name("public_accounts.csv")
@@ -59,12 +59,17 @@ def _pool(name: str, measure: Measure, rows: pd.DataFrame, people: int, settings
     return row
 
 
-def _agent(name: str, measure: Measure, rows: pd.DataFrame, people: int, settings: Settings) -> Row:
+def _agent(
+    name: str, measure: Measure, rows: pd.DataFrame, people: list[str], settings: Settings
+) -> Row:
     """With too few accounts, it speaks of those alone, and takes conversations as the unit."""
-    if people < settings.min_conversations:
-        chats = rows.groupby(["account", "conversation_id"], dropna=False).ngroup()
-        rows = rows.assign(conversation_id=chats).drop(columns="account")
-    return _one_row(name, measure, rows, settings) | {"accounts": people}
+    agent = rows.agent.iloc[0]
+    theirs = rows[rows.account.isin(people)]
+    accounts = theirs.account.nunique()
+    if accounts < settings.min_conversations:
+        chats = theirs.groupby(["account", "conversation_id"], dropna=False).ngroup()
+        rows = theirs.assign(conversation_id=chats).drop(columns="account")
+    return judged(name, measure.figure(rows), settings) | {"agent": agent, "accounts": accounts}
 
 
 def _side(row: Row, settings: Settings) -> int:
@@ -98,10 +103,7 @@ def _finding(
 
     rows = cases.everyones
     pool = _pool(name, measure, rows, len(people), settings)
-    by_agent = [
-        _agent(name, measure, own, own.account[own.account.isin(people)].nunique(), settings)
-        for _, own in rows.groupby("agent")
-    ]
+    by_agent = [_agent(name, measure, own, people, settings) for _, own in rows.groupby("agent")]
     if _is_mixed(pool, by_agent, settings):
         pool |= {"status": "mixed", "lacks": "agreement"}
     return pool, by_account, by_agent

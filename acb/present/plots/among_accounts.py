@@ -78,8 +78,8 @@ def _draw(chart: Chart, rows: pd.DataFrame, name: str) -> None:
     ax = chart.ax
     kind = FINDINGS[name].published.kind
     lang = chart.account.settings.lang
-    stands_apart = rows.role != "account"
-    rows = rows.assign(y=range(len(rows)) + 0.5 * stands_apart.cumsum())
+    room_above = 1 + 0.5 * (rows.role != "account")
+    rows = rows.assign(y=room_above.cumsum() - 1)
     known = rows.dropna(subset="value")
 
     draw_published(chart, name)
@@ -149,7 +149,7 @@ def _among_public(account: Account, name: str, ax: Axes | None) -> Axes:
     public = public_accounts(name)
     public["role"] = ["pool" if who == POOL else "account" for who in public.index]
     public = public.rename({POOL: speaker.say("public accounts, pooled")})
-    own = found.table.set_axis([speaker.say(THIS_ACCOUNT)])
+    own = found.table.set_axis([speaker.say(THIS_ACCOUNT)]).assign(agent="")
     rows = pd.concat([public[[*SHOWN, "role", "credit"]], own[SHOWN].assign(role="own")])
     chart = Chart(speaker, rows.rename_axis("account"), ax)
     if rows.value.isna().all():

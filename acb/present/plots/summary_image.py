@@ -19,8 +19,8 @@ from acb.present.text.health import verdict_sentence
 from acb.stats.findings import PUBLISHED
 
 WIDTH = 10  # inches
-FULL_HEIGHT = 7.5  # inches, with every finding and one account
-ROW_HEIGHT = 0.35  # inches
+AROUND_ROWS = 2.8  # inches, with one account
+ROW_HEIGHT = 0.42  # inches
 TEXT_AT = 1.06  # to the right of 100%
 ROW_USED = 0.84  # the part of a row that its lines share
 OUTSIDE: dict[str, Any] = {
@@ -132,8 +132,7 @@ def draw_summary(chart: Part) -> Axes:
     _draw_axes(chart, shown, lines)
     _draw_around(chart, parts)
 
-    left_out = len(everything) - len(shown)
-    chart.resize(FULL_HEIGHT - ROW_HEIGHT * left_out + len(chart.earlier), WIDTH)
+    chart.resize(AROUND_ROWS + ROW_HEIGHT * len(shown) + len(chart.earlier), WIDTH)
     mend_text(ax, plain=True)
     del chart.account  # a figure must not hold the history
     return ax

@@ -197,6 +197,15 @@ class StudyFindings(Findings):
                     least=self.settings.min_conversations,
                     have=row.accounts,
                 )
+            case "precision":
+                results = self.by_account.status[name]
+                return say(
+                    "The interval is too wide to tell. Taken alone, it holds on {holds} of the "
+                    "accounts and differs on {differs}.",
+                    self.lang,
+                    holds=results.eq("holds").sum(),
+                    differs=results.eq("differs").sum(),
+                )
             case "agreement":
                 agents = say(". ", self.lang).join(self._of_each_agent(name))
                 return say("The agents disagree. {agents}.", self.lang, agents=agents)

@@ -13,7 +13,7 @@ import pandas as pd
 
 from acb.account import Account
 from acb.diagnosis.frame import diagnosed
-from acb.stats import differences, intervals
+from acb.stats.differences import difference
 from acb.stats.intervals import Estimate, bounds, by_conversation, interval, jackknife, owners
 from acb.stats.length import with_length
 from acb.stats.rates import chat_requests, rated
@@ -90,14 +90,9 @@ def _band_rate(rows: pd.DataFrame) -> Measured:
 def _long_less_short(rows: pd.DataFrame) -> Measured:
     """It rests on no more than the rarer kind of conversation."""
     rows = rows[rows.band != "medium"]
-    rows["is_long"] = rows.band == "long"
-    long = interval(rows[rows.is_long], "part", "whole")
-    short = interval(rows[~rows.is_long], "part", "whole")
-    if "account" in rows:  # a person has both kinds, where a conversation is of one
-        gap = differences.difference(rows, "part", "whole", "is_long")
-    else:
-        gap = intervals.difference(long, short)
-    counts = short.conversations, long.conversations
+    is_long = rows.band == "long"
+    gap = difference(rows.assign(is_long=is_long), "part", "whole", "is_long")
+    counts = _conversations(rows[is_long]), _conversations(rows[~is_long])
     return Measured(gap._replace(rows=sum(counts), conversations=min(counts)), "conversations")
 
 
@@ -163,7 +158,7 @@ def _on_summaries(rows: pd.DataFrame, value: float, low: float, high: float) -> 
 
 
 def _dip(rows: pd.DataFrame) -> Measured:
-    gap = differences.difference(rows[~rows.is_first], "part", "whole", "is_regular")
+    gap = difference(rows[~rows.is_first], "part", "whole", "is_regular")
     return _on_summaries(rows, gap.value, gap.low, gap.high)
 
 
@@ -238,7 +233,7 @@ def think_share(third: int) -> Measure:
 
 def _think_growth(rows: pd.DataFrame) -> Measured:
     rows = rows[rows.third != 2]
-    gap = differences.difference(rows.assign(late=rows.third == 3), "part", "whole", "late")
+    gap = difference(rows.assign(late=rows.third == 3), "part", "whole", "late")
     return Measured(gap, _think_unit(rows))
 
 
