@@ -9,6 +9,7 @@ import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.category import StrCategoryFormatter
 from matplotlib.collections import (
     Collection,
     FillBetweenPolyCollection,
@@ -23,7 +24,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Polygon, StepPatch, Wedge
 
 from acb.present.plots.chart import charts, marks
-from acb.present.plots.fonts import has_names
+from acb.present.plots.fonts import has_names, names_of_ticks
 
 AS_DRAWN = "as drawn"  # the evidence of numbers that were read off a figure
 
@@ -97,16 +98,29 @@ def _coordinates(mark: Artist | BarContainer, ax: Axes) -> pd.DataFrame:
     return pd.DataFrame()
 
 
-def _as_shown(places: pd.Series, axis: Axis) -> pd.Series:
+def _as_shown(places: pd.Series, axis: Axis, is_bars_place: bool) -> pd.Series:
     """Dates and the names of categories, in place of the numbers that stand for them."""
-    if isinstance(axis.get_major_locator(), DateLocator):
+    locator = axis.get_major_locator()
+    if isinstance(locator, DateLocator):
         return places.map(num2date, na_action="ignore")
+    if period := getattr(locator, "freq", None):  # pandas numbers the periods of a time series
+        return places.map(lambda at: pd.Period(ordinal=round(at), freq=period), na_action="ignore")
     if not has_names(axis):
         return places
+    # A mark may stand beside its category's tick. A measured value is never rounded.
+    is_of_categories = isinstance(axis.get_major_formatter(), StrCategoryFormatter)
+    nearest = places.round() if is_of_categories or is_bars_place else places
     ticks = list(axis.get_majorticklocs())
-    names = [label.get_text() for label in axis.get_ticklabels()]
-    is_categories = ticks == list(range(len(ticks))) and places.round().isin(ticks).all()
-    return places.round().map(dict(zip(ticks, names, strict=True))) if is_categories else places
+    if ticks != list(range(len(ticks))) or not nearest.isin(ticks).all():
+        return places
+    return nearest.map(dict(zip(ticks, names_of_ticks(axis), strict=True)))
+
+
+def _stands_along(mark: Artist | BarContainer) -> str:
+    """The axis on which bars have their places. Blank for any other mark."""
+    if not isinstance(mark, BarContainer):
+        return ""
+    return "y" if mark.orientation == "horizontal" else "x"
 
 
 def _marks_by_hand(ax: Axes) -> list[Any]:
@@ -126,7 +140,7 @@ def _tables_by_hand(ax: Axes) -> Iterator[pd.DataFrame]:
             continue
         for name, axis in {"x": ax.xaxis, "y": ax.yaxis}.items():
             if name in table:
-                table[name] = _as_shown(table[name], axis)
+                table[name] = _as_shown(table[name], axis, _stands_along(mark) == name)
         label = mark.get_label()
         if not label or str(label).startswith("_"):  # matplotlib's own name for it
             label = "band" if "low" in table else str(next(unnamed))
@@ -149,8 +163,10 @@ def figure_numbers(panels: list[Axes]) -> pd.DataFrame:
     A band has `low` and `high`. With several panels, `panel` numbers them from 1.
     """
     by_panel = []
-    for ax in panels:
-        if ax.get_label() == "<colorbar>":
+    insets = [inset for ax in panels for inset in ax.child_axes if isinstance(inset, Axes)]
+    for ax in [*panels, *insets]:
+        # The marks of a 3D panel know only their places on the page.
+        if ax.get_label() == "<colorbar>" or ax.name == "3d":
             continue
         tables = [*_tables_of_plots(ax), *_tables_by_hand(ax)]
         if tables:  # as objects, so that whole numbers stay whole beside blanks

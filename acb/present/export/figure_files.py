@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure, FigureBase
+from matplotlib.figure import Figure
 
 from acb.folder import drafted
 from acb.present.export.drawn_numbers import figure_numbers
@@ -69,10 +70,20 @@ def write_figure(
     return files
 
 
+def _first_drawn(drawing: Any) -> Any:
+    """matplotlib and pandas return their Axes and marks in lists, arrays, dicts and Series."""
+    if isinstance(drawing, dict):
+        drawing = list(drawing.values())
+    if isinstance(drawing, np.ndarray | pd.Series):
+        drawing = list(np.ravel(drawing)) if drawing.dtype == object else None
+    if isinstance(drawing, list | tuple):
+        return next(filter(None, map(_first_drawn, drawing)), None)
+    return drawing if isinstance(drawing, Artist) else None
+
+
 def _whole_figure(drawing: Any) -> Figure:
-    if isinstance(drawing, np.ndarray | list | tuple) and np.size(drawing):
-        drawing = np.ravel(drawing)[0]  # plt.subplots gives several Axes
-    figure = drawing.get_figure(root=True) if isinstance(drawing, Axes | FigureBase) else None
+    drawn = _first_drawn(drawing)
+    figure = drawn.get_figure(root=True) if drawn else None
     if not isinstance(figure, Figure):
         raise problem(
             "save_figure takes a matplotlib figure or Axes, not a {kind}.",
@@ -150,9 +161,9 @@ def _save(drawing: Any, path: str | Path, dpi: float, caption: str | None = None
 def save_figure(ax: Axes | Figure, path: str | Path, *, dpi: float = DPI) -> list[Path]:
     """Save a figure as PNG and SVG, with its numbers as CSV.
 
-    The CSV holds each plot's table, and `series`, `x` and `y` for what you drew yourself. A figure
-    that was saved there earlier is replaced, unless you changed it. Any other file is kept: beside
-    your own `x.csv`, the numbers go to `x-numbers-1.csv`.
+    The CSV holds each plot's table, and `series`, `x` and `y` for what you drew yourself, except
+    in 3D. A figure that was saved there earlier is replaced, unless you changed it. Any other file
+    is kept: beside your own `x.csv`, the numbers go to `x-numbers-1.csv`.
 
     Parameters
     ----------

@@ -98,13 +98,18 @@ def has_names(axis: Axis) -> bool:
     )
 
 
+def names_of_ticks(axis: Axis) -> list[str]:
+    """One for each tick, also where the labels are hidden or stand on both sides."""
+    return axis.get_major_formatter().format_ticks(list(axis.get_majorticklocs()))
+
+
 def _tick_names(axis: Axis) -> list[Text]:
     """Labels are written anew at each drawing, so what cannot be drawn is replaced in the axis."""
     if not has_names(axis):
         return []
-    names = axis.get_ticklabels()
-    if not all(can_draw(name.get_text()) for name in names):
-        axis.set_ticks(axis.get_majorticklocs(), [drawable(name.get_text()) for name in names])
+    names = list(map(str, names_of_ticks(axis)))
+    if not all(map(can_draw, names)):
+        axis.set_ticks(axis.get_majorticklocs(), list(map(drawable, names)))
     return axis.get_ticklabels()
 
 
