@@ -28,5 +28,5 @@ def share(as_json: bool, out: Path, **given: Any) -> None:
     file = write(account, out)
     if as_json:
         return print_json({"file": str(file), "bytes": file.stat().st_size})
-    print(account.say("Wrote {file}", file=file))
+    print(account.say("Wrote {path}.", path=file))
     return print_blocks(share_blocks(account, file))

@@ -138,7 +138,7 @@ def _check(request: Request, rows: int, history: History) -> None:
     is_in_chat = request.conversation_id is not None and request.step is not None
     _require(is_in_chat or request.purpose != "chat", "requests.step")
     previous = request.previous_seq
-    is_other_row = previous in range(rows) and previous != request.seq if previous else True
+    is_other_row = previous is None or (0 <= previous < rows and previous != request.seq)
     _require(is_other_row, "requests.previous_seq")
     _require(request.calls is None or request.calls >= 0, "requests.calls")
     sizes = request.tool_sizes.split()

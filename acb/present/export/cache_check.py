@@ -1,4 +1,4 @@
-"""What the cache_check Skill shows: the whole answer, one conversation, or a card's faults.
+"""What the cache_check Skill shows: the answer, one conversation, a card's faults or a share file.
 
 The Skill's script runs this module in its private environment, and passes the arguments of `reply`
 as JSON.
@@ -10,12 +10,14 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from acb.account import Account
+from acb.account import Account, description
 from acb.answer import Answer
+from acb.answer.share_content import HOLDS
 from acb.answer.sharing import shared
 from acb.places import FAULTY_SAMPLE
 from acb.prefix.lint import lint
 from acb.prefix.saved import read_prompt
+from acb.present.export.share_writer import share as write_share
 from acb.present.text import Block, Bullets, Text, check, did_it_work, money, notes, steps, why
 from acb.present.text.terminal import as_text
 from acb.readers import load
@@ -31,6 +33,7 @@ FINDS = 10  # of a card's faults are shown
 TITLES = 10  # are offered where several match
 AROUND = 30  # characters on each side of a find
 LINE_BREAK = re.compile(r'\\n|"\s*:\s*"|"\s*[,}\]]')  # within a line of JSON
+SHARE_FILE = "acb_numbers.zip"
 Groups = list[list[Block]]  # the most needed first
 
 
@@ -149,6 +152,7 @@ def reply(
     sample: bool = False,
     card: str | None = None,
     conversation: str | None = None,
+    share: bool = False,
     **given: Any,
 ) -> str:
     """The text to show. The whole answer also writes its files. `given` are settings."""
@@ -161,9 +165,16 @@ def reply(
     path = Path(place) if place else None
     source = find_source(FAULTY_SAMPLE if sample else path)
     answer = Answer.of(load(source.path, settings=settings))
-    if conversation is None:
+    folder = Path(out or "report").expanduser().absolute()
+    if share:
+        if conversation is not None:
+            answer = Answer.of(answer.where(conversation=_number_of(answer, conversation)))
+        groups: Groups = [[Text(description(answer)), Text(answer.say(HOLDS))]]
+        file = write_share(answer, folder / SHARE_FILE)
+        ending = "\n".join([answer.say("The file of numbers, which was sent nowhere:"), str(file)])
+    elif conversation is None:
         groups = _whole(answer)
-        ending = _write_files(answer, Path(out or "report").expanduser().absolute())
+        ending = _write_files(answer, folder)
     else:
         groups = _conversation(answer, conversation)
         ending = ""

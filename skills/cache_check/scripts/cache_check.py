@@ -300,6 +300,11 @@ def parser() -> Parser:
         metavar="FILE",
         help="find clocks and ids in a character card: a file, its text, or - for input",
     )
+    add(
+        "--share",
+        action="store_true",
+        help="write one file of numbers, with no text or title, for someone else to analyse",
+    )
     add("--currency", metavar="USD|CNY", help="the currency of costs")
     add("--tz", dest="zone", metavar="ZONE", help="the phone's time zone, such as UTC+8")
     add("--lang", choices=("en", "zh"), default="en")
