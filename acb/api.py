@@ -14,6 +14,7 @@ from acb.prefix.uncalled import unused_tools_in
 from acb.present.export.figure_files import save_figure
 from acb.present.export.report import write_report
 from acb.present.export.share_writer import share
+from acb.present.plots.among_accounts import plot_finding
 from acb.present.plots.overview import (
     plot_before_after,
     plot_bill,
@@ -157,6 +158,7 @@ __all__ = [
     "plot_context_costs",
     "plot_conversation",
     "plot_dump_bytes",
+    "plot_finding",
     "plot_handoff_scores",
     "plot_hit_by_length",
     "plot_hit_by_position",
