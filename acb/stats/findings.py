@@ -92,7 +92,7 @@ FINDINGS = {
     ),
     "due_to_short": Finding(
         claim=2,
-        label=phrase("Share of the miss rate that is due to short conversations"),
+        label=phrase("Share of the miss rate due to short conversations"),
         published=Published(0.5, 1, ">50%"),  # a low rate is "mostly" short conversations
         measure=how.DUE_TO_SHORT,
         needs=phrase("It needs some misses, and conversations that are not short."),

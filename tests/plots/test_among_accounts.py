@@ -36,7 +36,7 @@ def test_43_names_do_not_overlap():
 def test_the_sample_among_the_public_accounts(sample):
     ax = plot_finding(sample, "first_request")
     assert len(names(ax)) == 12 and "jdx/hk" in words(ax)
-    evidence = figure_numbers(ax.figure).evidence.dropna().tolist()
+    evidence = figure_numbers([ax]).evidence.dropna().tolist()
     assert evidence[:12] == ["measured"] * 11 + ["simulated"]
 
 

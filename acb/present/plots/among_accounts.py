@@ -149,7 +149,8 @@ def _among_public(account: Account, name: str, ax: Axes | None) -> Axes:
     public = public_accounts(name)
     public["role"] = ["pool" if who == POOL else "account" for who in public.index]
     public = public.rename({POOL: speaker.say("public accounts, pooled")})
-    own = found.table.set_axis([speaker.say(THIS_ACCOUNT)]).assign(agent="")
+    own_name = speaker.say("{name} ({kind})", name=speaker.say(THIS_ACCOUNT), kind=words.evidence)
+    own = found.table.set_axis([own_name]).assign(agent="")
     rows = pd.concat([public[[*SHOWN, "role", "credit"]], own[SHOWN].assign(role="own")])
     chart = Chart(speaker, rows.rename_axis("account"), ax)
     if rows.value.isna().all():
@@ -200,7 +201,7 @@ def plot_finding(
     --------
     >>> ax = acb.plot_finding(account, "first_request")
     >>> [tick.get_text() for tick in ax.get_yticklabels()][-2:]
-    ['public accounts, pooled', 'this account']
+    ['public accounts, pooled', 'this account (simulated)']
     """
     given = study_or_account
     if isinstance(given, StudyFindings):
