@@ -46,14 +46,14 @@ def enlarge(small: Path, large: Path) -> None:
 
 def run(*command: Any, output: Path) -> Run:
     words = list(map(str, command))
-    with output.open("w") as file:
+    with output.open("wb") as file:
         to_file = [(os.POSIX_SPAWN_DUP2, file.fileno(), 1)]
         process = os.posix_spawn(words[0], words, os.environ, file_actions=to_file)
         _, status, usage = os.wait4(process, 0)
     if status:
         raise SystemExit(f"{words[0]} failed.")
     megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 976.6)
-    return Run(usage.ru_utime + usage.ru_stime, megabytes, output.read_text())
+    return Run(usage.ru_utime + usage.ru_stime, megabytes, output.read_text(encoding="utf-8"))
 
 
 def main() -> None:
