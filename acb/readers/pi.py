@@ -45,6 +45,7 @@ def _request(session: Session, call: Row, purpose: str, setup: Row) -> None:
         reasoning_tokens=used.get("reasoning") or used.get("reasoningTokens"),
         recorded_cost=cost or None,  # 0 also stands for an unknown price
         version=setup["version"],
+        request_id=call.get("responseId"),
     )
 
 

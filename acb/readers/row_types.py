@@ -96,6 +96,7 @@ class Request(Struct, gc=False):
     notice_size: int = 0
     # An estimate of what the log stores of the reply, beyond `output_tokens`.
     unlogged_output_tokens: int = 0
+    request_id: str | None = None  # the provider's own, which is private
 
     @property
     def usage(self) -> Usage:

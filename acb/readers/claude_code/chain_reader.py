@@ -318,6 +318,7 @@ class ChainReader:
         last_response = self.response.logged if self.response else 0
         sent_at = self.last_input if last_response < self.last_input < time else time
         request = Request(sent_at, body.model, *counts.usage(), version=self.version)
+        request.request_id = line.request_id or body.id
         request.effort = None if line.effort is None else str(line.effort)
         if self.log.gateway is None:
             request.gateway = key.startswith(OTHER_APIS) or _is_foreign(body.model)

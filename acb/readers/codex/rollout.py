@@ -188,6 +188,7 @@ class Rollout:
         self.by_total[key] = request
         if request and payload.response_id:
             self.responses[payload.response_id] = request
+            request.request_id = request.request_id or payload.response_id
         if request and not copies and payload.rate_limits:
             _note_weekly_limit(request, payload.rate_limits, time)
         ordinal = self.lines if line.ordinal is None else line.ordinal

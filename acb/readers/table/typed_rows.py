@@ -106,6 +106,7 @@ READ: dict[str, Callable[[Any], Any]] = {
     "subagent_type": to_text,
     "history": to_text,
     "stated_detail": to_text,
+    "request_id": to_text,
     "purpose": partial(_choice, "purpose"),
     "grain": partial(_choice, "grain"),
     "source": _source,
