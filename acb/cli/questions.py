@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from acb.cli.options import PATH, history, load_account, options, print_json
+from acb.diagnosis.causes import CAUSES, TRIGGERS
 from acb.replay.remedies import REMEDIES, Remedy
 from acb.skills import InputError
 from acb.stats.groups import BY
@@ -87,18 +88,38 @@ def why(as_json: bool, top: int, **given: Any) -> None:
 )
 @FIX_DATE
 @click.option("--screens", type=PATH, help="A folder of your UI dumps, for the figures on pruning.")
+@click.option(
+    "--cause",
+    type=click.Choice([name for name, cause in CAUSES.items() if cause.is_loss]),
+    help="Make issue.md about losses with this cause.",
+)
+@click.option(
+    "--trigger", type=click.Choice(list(TRIGGERS)), help="Make it about losses after this event."
+)
+@click.option("--request-ids", is_flag=True, help="Give the provider's request ids in issue.md.")
 def report(
-    as_json: bool, out: Path, page: bool, titles: bool, screens: Path | None, **given: Any
+    as_json: bool,
+    out: Path,
+    page: bool,
+    titles: bool,
+    screens: Path | None,
+    cause: str | None,
+    trigger: str | None,
+    request_ids: bool,
+    **given: Any,
 ) -> None:
     """Write report.html, issue.md and the figures, ready to share."""
     account = load_account(usage_only=False, **given)
+    from acb.answer.defect import Topic
     from acb.answer.sharing import shared
-    from acb.present.export.report import write_report
-    from acb.present.text.issue import conversation_key, written_blocks
+    from acb.present.export.report import ids_of, replace_report
     from acb.present.text.terminal import print_blocks
+    from acb.present.text.written import conversation_key, written_blocks
 
     to_share = shared(account, titles)
-    files = write_report(to_share, out, titles=titles, screens=screens, page=page)
+    topic = Topic(cause, trigger)
+    ids = ids_of(account) if request_ids else None
+    files = replace_report(to_share, out.expanduser(), screens, page, topic=topic, ids=ids)
     if as_json:
         print_json(
             {
@@ -108,7 +129,7 @@ def report(
             }
         )
     else:
-        print_blocks(written_blocks(account, to_share, files))
+        print_blocks(written_blocks(account, to_share, files, topic))
 
 
 def _option(remedy: Remedy) -> Any:

@@ -16,6 +16,7 @@ from tests.plots.drawn import bars
 
 CLAUDE = "claude-sonnet-4-5"
 TITLE = "=SECRET|$x^$ `a` <b>@me"
+PICKED = ("--cause", "unexplained")
 
 
 def read_csv(path):
@@ -49,10 +50,9 @@ def test_a_report_is_private_unless_asked_and_replaces_an_earlier_one(private, t
     (screens / "SECRETNAME.xml").write_text(
         node("Button", (0, 0, 9, 9), text="SECRETSCREEN"), encoding="utf-8"
     )
-    run("report", private, "--out", out, "--screens", screens, "--titles")
-    assert r" 2026-12-01 00:00 `` =SECRET\|$x^$ `a` <b>@me `` | 3 |" in (
-        out / "issue.md"
-    ).read_text(encoding="utf-8")
+    run("report", private, "--out", out, "--screens", screens, "--titles", *PICKED)
+    issue = (out / "issue.md").read_text(encoding="utf-8")
+    assert " 2026-12-01 00:00 `` =SECRET|$x^$ `a` <b>@me ``. " in issue
     assert read_csv(out / "conversations.csv")[0]["title"] == "'" + TITLE
     assert b"SECRETSCREEN" in everything(out)
 
@@ -67,19 +67,14 @@ def test_a_report_is_private_unless_asked_and_replaces_an_earlier_one(private, t
 @pytest.mark.slow
 def test_the_issue(tmp_path):
     rows = chat((5000, 0), (6000, 4992), (7000, 0), (8000, 6976), cache_write_tokens=8)
-    acb.write_report(account(rows, prices={"m": {"input": 1000, "cached": 100}}), tmp_path / "out")
+    history = account(rows, prices={"m": {"input": 1000, "cached": 100}})
+    acb.write_report(history, tmp_path / "out", cause="unexplained")
     text = (tmp_path / "out/issue.md").read_text(encoding="utf-8")
-    # 11,968 of 26,000 were cached; 6,000 were lost, at $0.0009 extra.
-    assert "hit rate is 46.0%" in text and r" | 1 | 6,000 | \$5.40 |" in text
+    # 6,000 were lost, at $0.0009 extra.
+    assert r"6,000 tokens sent again, an estimated \$5.40" in text
     assert "| **3** | 10 s | 7,000 | 0 | 6,000 | 8 | 2026-12-01 00:00:20 | `m` |" in text
-    assert (
-        "| Hit rate of first requests | 0% | 0.0% |  | 1 first request | too little data |" in text
-    )
-    assert (
-        "- Agent and full version:" in text
-        and "`conversation.png`, `causes.png`" in text
-        and "`prices = " in text
-    )
+    assert "- Version (to fill in):" in text and "not default: `prices`" in text
+    assert "`defect.png`, `conversation.png`" in text
     assert [row["lost_tokens"] for row in read_csv(tmp_path / "out/conversation.csv")] == [
         "0",
         "0",
@@ -105,9 +100,8 @@ def test_a_chinese_report_with_a_fix_date(tmp_path):
             "2026-11-07",
         )
     text = (tmp_path / "issue.md").read_text(encoding="utf-8")
-    assert "**可修复" in text and re.search(
-        r"\| 命中率 \| .*% \| .*% \| \+[\d.]+ 个百分点 \|", text
-    )
+    assert "**可修复" in text
+    assert re.search(r"\+[\d.]+ 个百分点", (tmp_path / "report.html").read_text(encoding="utf-8"))
     assert "`before_after.png`" in text
     for name in files["files"]:
         assert not name.endswith(".svg") or "模拟" in (tmp_path / name).read_text(
@@ -139,16 +133,15 @@ def issue(history, folder, **options):
 
 
 @pytest.mark.slow
-def test_the_report_follows_the_verdict_and_fills_in_the_versions(tmp_path):
+def test_the_figure_of_the_miss_is_that_of_the_issue(tmp_path):
     healthy = growing(30, model=CLAUDE, version="2.1.9")
     paused = growing(2, {1: 0}, name="b", start_tokens=90_000, model=CLAUDE, start=5, gap=7200)
     broken = growing(3, {2: 0}, name="c", model=CLAUDE, start=9, events=["", "", "tool_search"])
-    acb.write_report(account(*map(claude_code, (healthy, paused, broken))), tmp_path)
+    history = account(*map(claude_code, (healthy, paused, broken)))
+    acb.write_report(history, tmp_path, trigger="tool_search")
     text = (tmp_path / "issue.md").read_text(encoding="utf-8")
-    assert (
-        re.search("## .* changed: conversation #3 .*, request 3", text)
-        and "Claude Code `2.1.9` to `2.1.250`" in text
-    )
+    assert re.match(r"# A tool search .* \(2.1.250\)", text)
+    assert "request 3 of conversation #3 " in text
     assert {row["number"] for row in read_csv(tmp_path / "conversation.csv")} == {
         "2"
     }  # the costliest

@@ -22,7 +22,10 @@ def report(tmp_path_factory):
         .chat("a", title=TITLE)
         .turn("a", 10, (5000, 0), (6000, 512), (7000, 512), (8000, 512))
     )
-    return acb.write_report(phone.load(folder), folder / "report", titles=True, page=True)
+    history = phone.load(folder)
+    return acb.write_report(
+        history, folder / "report", titles=True, page=True, cause="prefix_changed"
+    )
 
 
 @pytest.fixture(scope="module")
@@ -94,5 +97,5 @@ def test_the_button_copies_the_issue_text_without_titles(browser, report):
         page.evaluate("navigator.clipboard.readText()"),
         report[0].read_text(encoding="utf-8"),
     )
-    assert copied.splitlines()[:10] == written.splitlines()[:10]
+    assert copied.splitlines()[:7] == written.splitlines()[:7]
     assert "onerror" in written and "onerror" not in copied

@@ -51,6 +51,7 @@ def planted_rows():
         "service_tier",
         "region",
         "configuration",
+        "request_id",
     )
     more = ("stated_cause", "stated_detail", "history", "title", "own_column", "source")
     columns = {name: f"SECRET{name}" for name in (*names, *more)} | {
@@ -234,7 +235,7 @@ def test_the_users_own_screen_has_the_real_setting(opencode, claude_home):
 def test_the_terminal_says_what_a_neutral_name_stands_for(claude_home, tmp_path):
     said = run("report", *claude_home, "--out", tmp_path / "out", "--page")
     assert f"mcp-1:tool-1: {SERVER}SECRETfind" in said and "no titles or projects" in said
-    assert "mcp-1:tool-1" in (tmp_path / "out/issue.md").read_text(encoding="utf-8")
+    assert "mcp-1:tool-1" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.slow

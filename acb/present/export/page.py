@@ -2,10 +2,12 @@
 
 from typing import NamedTuple
 
+import pandas as pd
+
 from acb.answer.sharing import Shared
 from acb.present.text.check import sections
-from acb.present.text.claims import Findings
-from acb.present.text.issue import TITLE, evidence_blocks, finding_blocks, made, title_blocks
+from acb.present.text.claims import findings
+from acb.present.text.evidence import evidence_blocks, finding_blocks, made, title_blocks
 from acb.present.text.markup import as_html
 
 # The figures on the page, and the section that each stands beside.
@@ -16,6 +18,7 @@ ON_PAGE = {
     "conversation": "conversations",
     "bill": "bill",
     "causes": "causes",
+    "defect": "issue",
 }
 
 
@@ -26,14 +29,14 @@ class PageFigure(NamedTuple):
 
 
 def page_html(
-    answer: Shared, found: Findings, figures: list[PageFigure], issue: str, issue_file: str
+    answer: Shared, miss: pd.Series | None, figures: list[PageFigure], issue: str, issue_file: str
 ) -> str:
-    """`issue` is the text that the page's button copies."""
-    evidence = evidence_blocks(answer, wide=False) + finding_blocks(answer, found, wide=False)
+    """`miss` is shown as evidence, and `issue` is the text that the page's button copies."""
+    evidence = evidence_blocks(answer, miss) + finding_blocks(answer, findings(answer))
     if answer.titles:
         evidence += title_blocks(answer)
     words = {
-        "title": answer.say(TITLE),
+        "title": answer.say("Prompt-cache report"),
         "save": answer.say("Save this figure"),
         "issue": answer.say("The issue text"),
         "copy_issue": answer.say("Copy the issue text"),

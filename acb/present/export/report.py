@@ -4,13 +4,14 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from acb.account import Account
+from acb.answer.defect import Defect, Topic, find_defect, shown_miss
 from acb.answer.for_figures import conversation_list
-from acb.answer.losses import leading_miss
 from acb.answer.sharing import Shared, shared
 from acb.folder import drafted
 from acb.present.export.figure_files import DPI, FORMS, write_csv, write_figure
@@ -29,7 +30,7 @@ from acb.present.export.ownership import (
 from acb.present.export.page import ON_PAGE, PageFigure, page_html
 from acb.present.plots import overview, published, savings, tools
 from acb.present.plots.chart import OURS, SIZE, charts
-from acb.present.text.claims import findings
+from acb.present.plots.defect_rates import plot_defect
 from acb.present.text.issue import issue_text
 from acb.skills import errors_in
 from acb.words import problem
@@ -38,9 +39,12 @@ Plot = Callable[..., Axes]
 NARROW = (4.3, 4.3)  # inches: at a phone's width, 9-point text is then 11 pixels high
 PAGE_DPI = 180
 CONVERSATIONS = "conversations"
+ANY_TOPIC = Topic()
 
 
-def _plots(answer: Shared, dumps: str | Path | None) -> dict[str, Plot | None]:
+def _plots(
+    answer: Shared, defect: Defect | None, dumps: str | Path | None
+) -> dict[str, Plot | None]:
     """The plot behind each figure's file name, or None where this report leaves it out."""
     titles = answer.titles
     ranked = answer.costliest.index
@@ -52,6 +56,7 @@ def _plots(answer: Shared, dumps: str | Path | None) -> dict[str, Plot | None]:
         "bill": overview.plot_bill,
         "conversation": partial(overview.plot_conversation, number=costliest, titles=titles),
         "causes": overview.plot_causes,
+        "defect": partial(plot_defect, defect=defect) if defect else None,
         "miss": None,
         "summary": published.plot_summary,
         "triggers": overview.plot_triggers,
@@ -76,7 +81,7 @@ def _plots(answer: Shared, dumps: str | Path | None) -> dict[str, Plot | None]:
         "slow_start": tools.plot_slow_start,
         "share_by_day": overview.plot_share_by_day,
     }
-    miss = leading_miss(answer.losses)
+    miss = shown_miss(answer, defect)
     if miss is not None and miss.number != costliest:
         plots["miss"] = partial(overview.plot_conversation, number=miss.number, titles=titles)
     if not answer.simulated:  # figures of sample data are for the sample's report alone
@@ -136,19 +141,29 @@ def _write_figures(
 
 
 def _write_texts(
-    answer: Shared, draft: Path, tag: str, pictures: dict[str, str], for_page: list[PageFigure]
+    answer: Shared,
+    topic: Topic,
+    ids: pd.Series | None,
+    draft: Path,
+    tag: str,
+    pictures: dict[str, str],
+    for_page: list[PageFigure],
 ) -> None:
     """The issue text and the page."""
     if "miss" in pictures:  # the bug report is about the conversation of its miss
         pictures = pictures | {"conversation": pictures["miss"]}
-    found = findings(answer)
-    issue = issue_text(answer, found, pictures, answer.titles)
+    page_file = tagged(PAGE, tag)
+    if any(figure.name == "defect" for figure in for_page):
+        pictures = pictures | {"page": page_file}
+    defect = find_defect(answer, topic)
     issue_file = tagged(ISSUE, tag)
-    (draft / issue_file).write_text(issue, encoding="utf-8")
-    if answer.titles:  # what the page's button copies goes to strangers, so it has none
-        issue = issue_text(shared(answer), found, pictures, titles=False)
-    html = page_html(answer, found, for_page, issue, issue_file)
-    (draft / tagged(PAGE, tag)).write_text(html, encoding="utf-8")
+    (draft / issue_file).write_text(issue_text(answer, defect, pictures, ids), encoding="utf-8")
+
+    # What the page's button copies goes to strangers, so it has no titles and no ids.
+    neutral = shared(answer)
+    to_copy = issue_text(neutral, find_defect(neutral, topic), pictures)
+    html = page_html(answer, shown_miss(answer, defect), for_page, to_copy, issue_file)
+    (draft / page_file).write_text(html, encoding="utf-8")
 
 
 def _refuse_to_overwrite_history(account: Account, folder: Path, names: list[str]) -> None:
@@ -179,11 +194,16 @@ def replace_report(
     screens: str | Path | None = None,
     page: bool = False,
     picture: bool = False,
+    topic: Topic = ANY_TOPIC,
+    ids: pd.Series | None = None,
 ) -> list[Path]:
-    """`write_report`. `picture` adds the figure that the phone shows in the chat."""
+    """`write_report`. `picture` adds the figure that the phone shows in the chat.
+
+    `ids` has the request ids that issue.md may give, since a shared answer holds none.
+    """
     lang = answer.settings.lang
     with errors_in(lang), drafted(folder) as draft:
-        plots = _plots(answer, screens)
+        plots = _plots(answer, find_defect(answer, topic), screens)
         names = [*plots, CONVERSATIONS]
         earlier = earlier_report(folder, lang)
         tag = language_tag(folder, lang)
@@ -194,7 +214,7 @@ def replace_report(
         clear_drafts(folder, names, but=draft)
 
         pictures, for_page = _write_figures(answer, draft, plots, tag, taken, page)
-        _write_texts(answer, draft, tag, pictures, for_page)
+        _write_texts(answer, topic, ids, draft, tag, pictures, for_page)
         if not page:
             csv = draft / f"{_free_name(CONVERSATIONS, tag, taken)}.csv"
             write_csv(conversation_list(answer, answer.titles), csv)
@@ -210,6 +230,11 @@ def replace_report(
     return files
 
 
+def ids_of(account: Account) -> pd.Series:
+    """Each request's id at its provider, by `seq`."""
+    return account.whole().requests.set_index("seq").request_id
+
+
 def write_report(
     account: Account,
     out: str | Path = "report",
@@ -217,8 +242,14 @@ def write_report(
     titles: bool = False,
     screens: str | Path | None = None,
     page: bool = False,
+    cause: str | None = None,
+    trigger: str | None = None,
+    request_ids: bool = False,
 ) -> list[Path]:
     """Write report.html, issue.md, and each figure that the history has data for.
+
+    issue.md is a bug report on one defect: the costliest that is the agent's or the provider's. If
+    none is worth reporting, it is a short summary.
 
     An earlier report in the same language is replaced, and any other file is kept. Beside a report
     in another language, the files get names such as report.zh.html.
@@ -234,6 +265,11 @@ def write_report(
         A folder of UI dumps, for the figures on pruning.
     page : bool
         Write only report.html and issue.md.
+    cause, trigger : str, optional
+        Make issue.md about the costliest losses with this cause, this trigger or both, as
+        `acb.misses` names them.
+    request_ids : bool
+        Give the provider's ids of a few of those requests, in issue.md alone.
 
     Returns
     -------
@@ -246,4 +282,7 @@ def write_report(
     >>> [file.name for file in files]
     ['issue.md', 'report.html']
     """
-    return replace_report(shared(account, titles), Path(out).expanduser(), screens, page)
+    answer = shared(account, titles)
+    ids = ids_of(account) if request_ids else None
+    topic = Topic(cause, trigger)
+    return replace_report(answer, Path(out).expanduser(), screens, page, topic=topic, ids=ids)

@@ -1,247 +1,371 @@
-"""issue.md, which is the answer arranged as a bug report, and what `acb report` says of it."""
+"""issue.md: a bug report on one defect, or a short summary if there is none to report.
+
+It speaks for the user, to the makers of the agent or to the provider, in at most 500 words.
+"""
 
 import re
-from collections.abc import Iterable, Sequence
-from datetime import date
-from importlib.metadata import version
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterable
 
-from acb.account import Account
-from acb.agents import version_number
+import pandas as pd
+
+from acb.account import Account, description, local
+from acb.agents import agent_of
 from acb.answer import Answer
-from acb.answer.losses import leading_miss
-from acb.answer.sharing import Shared
+from acb.answer.defect import Defect
+from acb.answer.losses import reusable_tokens
+from acb.answer.sharing import VERSION, Shared
 from acb.diagnosis.causes import TRIGGERS
+from acb.diagnosis.rules import RULES_BY_NAME
 from acb.present.text import Block, Bullets, Heading, Text
-from acb.present.text.check import note_blocks, sections
-from acb.present.text.claims import HEADER, Findings, rule_sentence
+from acb.present.text.check import headline
 from acb.present.text.clauses import (
+    amount,
     conversation_label,
+    duration,
     if_any,
     listed,
-    section,
+    sentences,
     source_name,
-    tabulate,
 )
-from acb.present.text.markup import as_markdown
-from acb.present.text.why import miss_blocks
+from acb.present.text.did_it_work import fix_sentence
+from acb.present.text.evidence import made
+from acb.present.text.markup import as_markdown, as_title
+from acb.present.text.misses import cause_name
+from acb.present.text.money import spending_table
+from acb.present.text.notes import changed_settings, narrowed_sentence
+from acb.present.text.steps import plan_sentence
+from acb.present.text.why import around_table, when_it_came, where_it_stopped
 from acb.privacy import public_name
-from acb.stats.rates import triggers
 from acb.words import literal, percent, phrase
 
-TITLE = phrase("Prompt-cache report")
-MAIN_IMAGES = ("conversation", "causes", "triggers", "before_after")
-REACH = 3  # requests on either side of the miss
-NAMED = 3  # of the costliest conversations, on the user's own screen
-LONGEST_VERSION = 40  # characters
-LONGEST_PATH = 4000
-TO_FILL_IN = (
-    phrase("Last version that worked:"),
-    phrase("Device and operating system:"),
-    phrase("Provider, API type and any gateway:"),
-    phrase("Thinking and tool-call settings:"),
-    phrase("Plug-ins, MCP servers and Skills:"),
-    phrase("Steps, and how often it happens:"),
-    phrase("Expected and actual result:"),
-    phrase("Control run (older version or direct API), or acb diff of two requests:"),
-)
+NAMED = 3  # the most values, ids or parts of the cost in one list
+LONGEST_NAME = 60  # characters
+# As the subject of a title, where the trigger's own words would not do.
+SUBJECTS = {"resume": phrase("resuming"), "microcompact": phrase("clearing old results")}
+# By the defect's `kind`, where its title needs no event.
+TITLES = {
+    "flaky": phrase("{provider} misses the cache at random, on {rate} of requests"),
+    "prompt_kept": phrase("{provider} misses the cache though the prompt only grew"),
+    "unstored_tail": phrase("the end of the prompt is not cached, so it is paid for again"),
+    "caching_off": phrase("nothing is ever read from the cache"),
+    "expired": phrase("the cache expires in a pause, and {what} is sent again"),
+}
+WHOSE = {
+    "agent": phrase("The log shows no edit or change of settings of mine that would explain it."),
+    "provider": phrase("That points to the provider, or to a relay before it."),
+    "untold": phrase("The log cannot tell whether the agent or the provider is at fault."),
+    "user": phrase("It may come from my own actions or setup, so it need not be a bug."),
+    "pause": phrase("That is how this cache works, so it need not be a bug."),
+}
+SETUP = {
+    "model": phrase("Model: {values}"),
+    "provider": phrase("Provider: {values}"),
+    "effort": phrase("Reasoning effort: {values}"),
+    "speed": phrase("Speed: {values}"),
+    "service_tier": phrase("Service tier: {values}"),
+}
 
 
-def _trigger_blocks(account: Account) -> list[Block]:
-    found = triggers(account).query("losses > 0")
-    table = tabulate(
-        account,
-        phrase("Event|Requests|Big loss|Extra"),
-        [account.say(TRIGGERS[name]) for name in found.index],
-        found.requests,
-        found.loss_rate,
-        found.lost_cost,
+def _names(answer: Answer, values: pd.Series) -> str:
+    """The commonest few."""
+    names = [literal(name, LONGEST_NAME) for name in values.value_counts().index]
+    return listed(answer, names if len(names) <= NAMED else [*names[:NAMED], "…"])
+
+
+def _version(name: str) -> str:
+    """A plain number needs no quoting, which would clutter a title."""
+    return name if re.fullmatch(VERSION, name) else literal(public_name(name), LONGEST_NAME)
+
+
+def version_span(answer: Account, first: str, last: str) -> str:
+    if first == last:
+        return _version(first)
+    return answer.say("{first} to {last}", first=_version(first), last=_version(last))
+
+
+def _versions(answer: Answer, defect: Defect) -> str:
+    """Blank where the log names none."""
+    versions = defect.versions
+    return version_span(answer, versions[0], versions[-1]) if versions else ""
+
+
+def _title_sentence(defect: Defect) -> str:
+    if defect.exhibit.kind in TITLES:
+        return TITLES[defect.exhibit.kind]
+    if not defect.follows_event:
+        return phrase("{what} is sent again within the cache's lifetime: {cause}")
+    if defect.rates.rate["all"] > 1 / 2:
+        return phrase("{event} within the cache's lifetime sends {what} again")
+    return phrase("{event} within the cache's lifetime sometimes sends {what} again")
+
+
+def issue_title(answer: Answer, defect: Defect) -> str:
+    miss = defect.exhibit
+    what = phrase("the whole history") if defect.loses_all else phrase("part of the history")
+    said = answer.say(
+        _title_sentence(defect),
+        event=answer.say((TRIGGERS | SUBJECTS)[miss.after]) if miss.after else "",
+        what=answer.say(what),
+        cause=cause_name(answer, miss),
+        provider=_names(answer, defect.misses.provider) or answer.say("the provider"),
+        rate=percent(defect.rates.rate["all"]),
     )
-    note = if_any(
-        account,
-        phrase(
-            "Within the cache's lifetime. After no event at all, {rate} of requests had a big loss."
-        ),
-        rate=percent(found.base_rate.max()),  # every row has the same
-    )
-    return section(account.say("What came before the losses"), table, Text(note, "note"))
+    versions = _versions(answer, defect)
+    if miss.whose == "provider" or not versions:  # a bare number would pass for the provider's
+        versions = f"{source_name(answer, miss.source)} {versions}".strip()
+    return answer.say("{title} ({versions})", title=said[0].upper() + said[1:], versions=versions)
 
 
-def evidence_blocks(answer: Answer, wide: bool) -> list[Block]:
-    """The miss that shows the answer best, and how often such losses follow each event."""
-    miss = leading_miss(answer.losses)
-    if miss is None:
-        return []
-    return [*miss_blocks(answer, miss, False, REACH, full=wide), *_trigger_blocks(answer)]
-
-
-def finding_blocks(account: Account, found: Findings, wide: bool) -> list[Block]:
-    """The published claims on which this history has a figure.
-
-    Unless the table is `wide`, its last three columns become a note under each row.
-    """
-    words = found.words().query("value != ''")
-    columns = ["finding", "published", "value"]
-    notes = []
-    if wide:
-        columns += ["interval", "count", "status"]
+def group_names(answer: Account, defect: Defect) -> dict[str, str]:
+    """The words for the rows `all` and `base` of the defect's rates."""
+    miss = defect.exhibit
+    if miss.cause == "expired":
+        exposed = answer.say("past the cache's lifetime")
+        base = answer.say("within the cache's lifetime")
+    elif miss.after:
+        exposed = answer.say("after {event}", event=answer.say(TRIGGERS[miss.after]))
+        base = answer.say("after no event")
+    elif "base" in defect.rates.index:
+        exposed = answer.say("to the affected models")
+        base = answer.say("to other models")
     else:
-        notes = [
-            account.say(
-                "{n}, 95% interval {interval}: {status}." if row.interval else "{n}: {status}.",
-                n=row["count"],
-                interval=row.interval,
-                status=row.status,
+        exposed = answer.say("within the cache's lifetime")
+        base = answer.say("to other models")
+    return {"all": exposed, "base": base}
+
+
+def _how_often(answer: Answer, defect: Defect) -> str:
+    rates = defect.rates.to_dict("index")
+    names = group_names(answer, defect)
+    rate = answer.say(
+        "How often: {misses:,} of {requests:,} requests {which} ({rate:.1%}), in "
+        "{conversations:,} {conversations:conversation/conversations}.",
+        which=names["all"],
+        conversations=defect.conversations,
+        **rates["all"],
+    )
+    if "base" in rates:
+        base = answer.say(
+            "Base rate: {misses:,} of {requests:,} requests {which} ({rate:.1%}) lost as much as "
+            "the smallest of these, {least:,} tokens.",
+            which=names["base"],
+            least=defect.least_lost,
+            **rates["base"],
+        )
+    elif defect.exhibit.after or defect.exhibit.cause == "expired":
+        base = answer.say("The log has no requests {which} to compare with.", which=names["base"])
+    else:
+        return sentences(answer, rate, answer.say("No event marks them, so that is the base rate."))
+    is_expiry = defect.exhibit.cause == "expired"
+    in_time = "" if is_expiry else answer.say("Requests after the cache expired are not counted.")
+    return sentences(answer, rate, base, in_time)
+
+
+def _in_which_versions(answer: Answer, defect: Defect) -> str:
+    agent = source_name(answer, defect.exhibit.source)
+    if not defect.versions:
+        return answer.say("Versions: the log of {agent} names none.", agent=agent)
+    said = [
+        answer.say("Versions: {agent} {versions}.", agent=agent, versions=_versions(answer, defect))
+    ]
+    others = defect.rates[defect.rates.index.isin(["before", "since"])]
+    for group in others.to_dict("records"):
+        said.append(
+            answer.say(
+                "In {versions}, it came in none of {requests:,} such {requests:request/requests}.",
+                versions=version_span(answer, group["first"], group["last"]),
+                requests=group["requests"],
             )
-            for _, row in words.iterrows()
-        ]
-    table = tabulate(
-        account,
-        HEADER,
-        *(words[name].tolist() for name in columns),
-        notes=notes,
-    )
-    heading = account.say("Published findings against this account")
-    return section(heading, table, Text(rule_sentence(account), "note"))
+        )
+    for bug in agent_of(defect.exhibit.source).bugs:
+        if bug.name == defect.exhibit.bug:
+            said.append(
+                answer.say(
+                    "It may be a known bug that {fixed} fixed: {what}.",
+                    fixed=bug.fixed,
+                    what=answer.say(bug.what),
+                )
+            )
+    return sentences(answer, *said)
 
 
-def title_blocks(answer: Answer) -> list[Block]:
-    """Every conversation with its title, which is private."""
-    chats = answer.costliest.sort_index()
-    table = tabulate(
-        answer,
-        phrase("Conversation|Requests|Hit rate"),
-        [conversation_label(answer, number, private=True) for number in chats.index],
-        chats.requests,
-        chats.hit_rate,
-    )
-    return section(answer.say("Conversations"), table)
-
-
-def made(account: Account) -> Text:
-    said = account.say(
-        "Made on {date} with Agent Cache Boost {version}.",
-        date=date.today(),
-        version=version("agent-cache-boost"),
-    )
-    return Text(said, "note")
-
-
-def _versions(account: Account, source: str, logged: Iterable[str]) -> str:
-    agent = source_name(account, source)
-    in_order = sorted(logged, key=version_number)
-    names = [literal(public_name(name), LONGEST_VERSION) for name in in_order]
-    if len(names) == 1:
-        return f"{agent} {names[0]}"
-    return account.say("{agent} {first} to {last}", agent=agent, first=names[0], last=names[-1])
-
-
-def _form_blocks(account: Account) -> list[Block]:
-    """What a maintainer will ask. The log answers only the first question."""
-    logged = account.requests.dropna(subset="version").groupby("source").version.unique()
-    versions = [_versions(account, str(source), names) for source, names in logged.items()]
-    agent = account.say("Agent and full version: {versions}", versions=listed(account, versions))
-    questions = [account.say(question) for question in TO_FILL_IN]
-    return [Heading(account.say("To fill in")), Bullets([agent.strip(), *questions])]
-
-
-def _image_blocks(account: Account, pictures: dict[str, str]) -> list[Block]:
-    names = ", ".join(literal(pictures[name]) for name in MAIN_IMAGES if name in pictures)
-    if not names:
-        return []
-    drag = account.say("Drag these in here: {names}.", names=names)
-    return [Heading(account.say("Images")), Text(drag)]
-
-
-def issue_text(answer: Answer, found: Findings, pictures: dict[str, str], titles: bool) -> str:
-    """`pictures` gives the file of each figure that lies beside the text."""
-    parts = sections(answer)
-    blocks = [
-        *parts["headline"],
-        *parts["causes"],
-        *evidence_blocks(answer, wide=True),
-        *parts["fix"],
-        *parts["bill"],
-        *parts["conversations"],
-        *note_blocks(answer),
-        *finding_blocks(answer, found, wide=True),
-    ]
-    if titles:
-        blocks += title_blocks(answer)
-    blocks += _form_blocks(answer)
-    blocks += _image_blocks(answer, pictures)
-    blocks.append(made(answer))
-    return f"# {answer.say(TITLE)}\n\n{as_markdown(blocks)}"
-
-
-def conversation_key(account: Account) -> dict[Any, Any]:
-    """The title that each conversation's number stands for. This is for the user alone."""
-    chats = account.whole().conversations.set_index("number")
-    return chats.title.fillna(chats.conversation_id).to_dict()
-
-
-def _real_conversations(own: Account, answer: Answer) -> list[Block]:
-    """The titles of the conversations that the report names first."""
-    numbers = set(answer.costliest.index[:NAMED])
-    miss = leading_miss(answer.losses)
-    if miss is not None:
-        numbers.add(miss.session)
-    if not numbers:
-        return []
-    lead = answer.say(
-        "The report gives no titles or projects. The conversations that it names first are:"
-    )
-    labels = [conversation_label(own, number, private=True) for number in sorted(numbers)]
-    return [Text(lead), Bullets(labels)]
-
-
-def _real_names(answer: Shared, files: Sequence[Path]) -> list[Block]:
-    """What the neutral names in these files stand for."""
-    text = "".join(file.read_text(encoding="utf-8") for file in files)
-    lines = [
-        answer.say("{neutral}: {real}", neutral=literal(neutral), real=literal(real))
-        for neutral, real in answer.real_names.items()
-        if re.search(rf"(?<![\w:]){re.escape(neutral)}(?![\w:])", text)
-    ]
-    if not lines:
-        return []
-    return [Text(answer.say("Private names are replaced. They stand for:")), Bullets(lines)]
-
-
-def _wrote(answer: Shared, issue: Path, figures: int) -> Text:
-    """A report with titles is not for pasting."""
-    if answer.titles and figures:
-        sentence = phrase("Wrote {path} and {figures} figures.")
-    elif answer.titles:
-        sentence = phrase("Wrote {path}.")
-    elif figures:
+def _cost(answer: Answer, defect: Defect) -> str:
+    if pd.isna(defect.lost_cost):
+        sentence = phrase("Cost: {tokens:,} tokens sent again. Their price is not known.")
+    elif defect.unpriced:
         sentence = phrase(
-            "Wrote {path} and {figures} figures. Paste the text, then drag in the images that it "
-            "names."
+            "Cost: {tokens:,} tokens sent again, an estimated {cost} over the cached price. That "
+            "leaves out {unpriced:,} {unpriced:request/requests} with no known price."
         )
+    elif not defect.lost_cost:
+        sentence = phrase("Cost: {tokens:,} tokens sent again, at no extra charge.")
     else:
-        sentence = phrase("Wrote {path}, to paste into a bug report.")
-    return Text(answer.say(sentence, path=literal(issue, LONGEST_PATH), figures=figures))
-
-
-def written_blocks(own: Account, answer: Shared, files: Sequence[Path]) -> list[Block]:
-    """What `acb report` prints: where the files are, and what their numbers and names stand for.
-
-    `own` is the account with its real names.
-    """
-    issue = next(file for file in files if file.suffix == ".md")
-    page = next(file for file in files if file.suffix == ".html")
-    figures = sum(file.suffix == ".png" for file in files)
-    blocks: list[Block] = [_wrote(answer, issue, figures)]
-    if answer.titles:
-        warning = answer.say(
-            "These files hold your titles, projects and private names. For a report to share, run "
-            "this again without --titles."
+        sentence = phrase(
+            "Cost: {tokens:,} tokens sent again, an estimated {cost} over the cached price. That "
+            "is {share} of the input cost."
         )
-        blocks.append(Text(warning))
+    return answer.say(
+        sentence,
+        tokens=defect.lost_tokens,
+        cost=amount(answer, defect.lost_cost),
+        share=percent(defect.share),
+        unpriced=defect.unpriced,
+    )
+
+
+def _expected_and_actual(answer: Shared, defect: Defect) -> list[Block]:
+    miss = defect.exhibit
+    place = answer.say(
+        "The costliest case is request {request} of conversation {label}. Times are UTC{offset}.",
+        request=miss.step + 1,
+        label=conversation_label(answer, miss.number, answer.titles),
+        offset=local(defect.misses.time).iloc[0].isoformat()[-len("+00:00") :],
+    )
+    expected = answer.say(
+        "Expected: it reads about {tokens:,.0f} tokens from the cache.",
+        tokens=reusable_tokens(miss),
+    )
+    actual = answer.say("Actual: {what}", what=where_it_stopped(answer, miss))
+    explanation = answer.say(RULES_BY_NAME[miss.rule].explanation)
+    if miss.rule == "no_sign":  # its own words make sense only in the list of rules
+        explanation = answer.say("the log shows no cause.")
+    why = answer.say("Diagnosis: {text}", text=explanation)
+    return [
+        Heading(answer.say("Expected and actual")),
+        Text(place),
+        around_table(answer, miss, reach=1, full=True),
+        Bullets(
+            [
+                sentences(answer, expected, when_it_came(answer, miss)),
+                actual,
+                sentences(answer, why, *_stated(answer, miss), answer.say(WHOSE[miss.whose])),
+            ]
+        ),
+    ]
+
+
+def _stated(answer: Answer, miss: pd.Series) -> list[str]:
+    """What the log itself says of this miss."""
+    if pd.isna(miss.stated_change):
+        return []
+    change = literal(miss.stated_change, LONGEST_NAME)
+    return [answer.say("The log says what changed: {changes}.", changes=change)]
+
+
+def _to_try(answer: Answer, defect: Defect) -> list[Block]:
+    miss = defect.exhibit
+    if not defect.follows_event or miss.cause == "expired":
+        return []
+    steps = answer.say(
+        "To reproduce (read from the log, not tried): look at the cached tokens of a request that "
+        "follows {event}, less than {lifetime} after the request before.",
+        event=answer.say(TRIGGERS[miss.after]),
+        lifetime=duration(answer, miss.held_for),
+    )
+    return [Text(steps)]
+
+
+def _ids(answer: Answer, defect: Defect, ids: pd.Series) -> str:
+    """`ids` goes by `seq`."""
+
+    def named(requests: Iterable[int]) -> str:
+        return listed(answer, map(literal, ids.reindex(list(requests)).dropna().head(NAMED)))
+
+    miss = defect.exhibit
+    said = sentences(
+        answer,
+        if_any(answer, phrase("This case: {ids}."), ids=named([miss.seq])),
+        if_any(answer, phrase("The request before it: {ids}."), ids=named([miss.previous_seq])),
+        if_any(answer, phrase("Other cases: {ids}."), ids=named(defect.misses.seq.iloc[1:])),
+    )
+    if not said:
+        return answer.say("Request ids: the log has none for these requests.")
+    return answer.say("Request ids. {ids}", ids=said)
+
+
+def _setup(answer: Answer, defect: Defect, ids: pd.Series | None) -> list[Block]:
+    """What the log knows of the requests that missed, and then what only the user knows."""
+    misses = defect.misses
+    items = [
+        if_any(answer, sentence, values=_names(answer, misses[column]))
+        for column, sentence in SETUP.items()
+    ]
+    if misses.gateway.any():
+        items.append(answer.say("Gateway: the log shows one, and cannot rule it out as the cause"))
     else:
-        blocks += _real_conversations(own, answer)
-        blocks += _real_names(answer, [issue, page])
-    to_open = answer.say("Open this in a browser: {path}", path=literal(page, LONGEST_PATH))
-    return [*blocks, Text(to_open)]
+        items.append(answer.say("Gateway: none that the log shows"))
+    if misses.subagent.all():
+        items.append(answer.say("All of these requests were subagents'"))
+    if ids is not None:
+        items.append(_ids(answer, defect, ids))
+    if not defect.versions:
+        items.append(answer.say("Version (to fill in):"))
+    items.append(answer.say("Operating system, plug-ins and MCP servers (to fill in):"))
+    return [Heading(answer.say("Setup")), Bullets([item for item in items if item])]
+
+
+def _figures(answer: Answer, pictures: dict[str, str], wanted: list[str]) -> list[Block]:
+    if names := [literal(pictures[name]) for name in wanted if name in pictures]:
+        return [Text(answer.say("Drag these in here: {names}.", names=listed(answer, names)))]
+    if "page" in pictures:
+        said = answer.say(
+            "Add the figure here. It is in {page}, under the issue text.",
+            page=literal(pictures["page"]),
+        )
+        return [Text(said)]
+    return []
+
+
+def _report(
+    answer: Shared, defect: Defect, pictures: dict[str, str], ids: pd.Series | None
+) -> list[Block]:
+    facts = [_how_often(answer, defect), _in_which_versions(answer, defect), _cost(answer, defect)]
+    about = sentences(answer, description(answer), narrowed_sentence(answer, private=False))
+    return [
+        Bullets(facts),
+        *_expected_and_actual(answer, defect),
+        *_to_try(answer, defect),
+        *_figures(answer, pictures, ["defect", "conversation"]),
+        *_setup(answer, defect, ids),
+        Text(answer.say("From my history: {about}", about=about), "note"),
+    ]
+
+
+def _summary(answer: Answer, pictures: dict[str, str]) -> list[Block]:
+    lead = answer.say(
+        "This history shows no defect of the agent or the provider that is worth reporting."
+    )
+    figures = ["before_after" if answer.fix else "spending", "causes"]
+    return [
+        Text(lead),
+        *headline(answer),
+        Text(fix_sentence(answer) if answer.fix else ""),
+        Text(plan_sentence(answer)),
+        *spending_table(answer, NAMED),
+        *_figures(answer, pictures, figures),
+    ]
+
+
+def _small_print(answer: Answer) -> Text:
+    """The page has these in full, which would take too many words here."""
+    changed = [literal(name) for name in changed_settings(answer) if name != "lang"]
+    settings = if_any(
+        answer,
+        phrase("Settings that are not default: {settings}"),
+        settings=listed(answer, changed),
+    )
+    caveat = answer.say("The log has gaps or needed corrections, which the full report lists.")
+    return Text(sentences(answer, caveat if answer.skipped else "", settings), "note")
+
+
+def issue_text(
+    answer: Shared, defect: Defect | None, pictures: dict[str, str], ids: pd.Series | None = None
+) -> str:
+    """`pictures` gives the file of each figure, and as `page` the page that holds the defect's."""
+    if defect:
+        title = issue_title(answer, defect)
+        blocks = _report(answer, defect, pictures, ids)
+    else:
+        title = answer.say("Prompt-cache summary: no defect to report")
+        blocks = _summary(answer, pictures)
+    return as_title(title) + as_markdown([*blocks, _small_print(answer), made(answer)])

@@ -81,6 +81,10 @@ def _block(block: Block) -> str:
             return _table(block)
 
 
+def as_title(text: str) -> str:
+    return f"# {_inline(text)}\n\n"
+
+
 def as_markdown(blocks: Iterable[Block]) -> str:
     return "\n\n".join(filter(None, map(_block, blocks))) + "\n"
 

@@ -32,7 +32,7 @@ AROUND_COLUMNS = [
 ]
 
 
-def _when_it_came(answer: Answer, miss: pd.Series) -> str:
+def when_it_came(answer: Answer, miss: pd.Series) -> str:
     times = {"gap": duration(answer, miss.gap), "lifetime": duration(answer, miss.held_for)}
     if miss.fades:
         return answer.say(
@@ -50,7 +50,7 @@ def _when_it_came(answer: Answer, miss: pd.Series) -> str:
     )
 
 
-def _where_it_stopped(answer: Answer, miss: pd.Series) -> str:
+def where_it_stopped(answer: Answer, miss: pd.Series) -> str:
     tokens = {"read": miss.read, "reusable": reusable_tokens(miss), "first": miss.first_prompt}
     if miss.read == 0:
         return answer.say(
@@ -77,7 +77,7 @@ def _where_it_stopped(answer: Answer, miss: pd.Series) -> str:
 
 def _facts(answer: Answer, miss: pd.Series, private: bool) -> list[str]:
     """What the log shows of this miss. Only `private` allows quoting the prompt."""
-    facts = [_when_it_came(answer, miss), _where_it_stopped(answer, miss)]
+    facts = [when_it_came(answer, miss), where_it_stopped(answer, miss)]
     if miss.trigger:
         trigger = answer.say(TRIGGERS[miss.trigger])
         facts.append(answer.say("Just before it, the log shows {trigger}.", trigger=trigger))
@@ -93,7 +93,8 @@ def _facts(answer: Answer, miss: pd.Series, private: bool) -> list[str]:
     return facts
 
 
-def _around_table(answer: Answer, miss: pd.Series, reach: int, full: bool) -> Table:
+def around_table(answer: Answer, miss: pd.Series, reach: int, full: bool = False) -> Table:
+    """The miss among its neighbours. `full` adds what a bug report needs."""
     near = around(answer, miss, reach)
     places = [
         f"{row.step + 1}" if row.chat == miss.chat else f"{row.number}/{row.step + 1}"
@@ -131,10 +132,8 @@ def _heading(answer: Answer, miss: pd.Series, private: bool) -> str:
     return heading[0].upper() + heading[1:]
 
 
-def miss_blocks(
-    answer: Answer, miss: pd.Series, private: bool, reach: int = 1, full: bool = False
-) -> list[Block]:
-    """One miss with the requests on either side. `full` adds what a bug report needs."""
+def miss_blocks(answer: Answer, miss: pd.Series, private: bool, reach: int = 1) -> list[Block]:
+    """One miss with the requests on either side."""
     version = ""
     if pd.notna(miss.version):
         version = answer.say(", in version {version},", version=literal(miss.version))
@@ -148,7 +147,7 @@ def miss_blocks(
     return [
         Heading(_heading(answer, miss, private)),
         Text(lead),
-        _around_table(answer, miss, reach, full),
+        around_table(answer, miss, reach),
         Bullets(_facts(answer, miss, private)),
     ]
 
