@@ -15,7 +15,7 @@ from acb.account import Account, local
 from acb.diagnosis.frame import Diagnosed, diagnosed
 from acb.diagnosis.rules import LOSSES
 from acb.period import start_of
-from acb.stats.intervals import Estimate, by_conversation, difference, interval, jackknife
+from acb.stats.intervals import Estimate, by_conversation, interval, jackknife, less
 from acb.stats.rates import calls, hit_interval, hit_rate, rated, ratio
 from acb.units import units
 
@@ -114,7 +114,7 @@ def _rounded(value: float) -> float:
 def _measure(rows: pd.DataFrame, like: list[str], many_groups: bool = False) -> dict[str, float]:
     """The column `part` over the column `whole`, on each side."""
     before, after = _adjusted(rows, like, many_groups)
-    change = difference(after, before)
+    change = less(after, before)
     return {
         "raw_before": ratio(rows.part[~rows.after].sum(), rows.whole[~rows.after].sum()),
         "raw_after": ratio(rows.part[rows.after].sum(), rows.whole[rows.after].sum()),
@@ -248,7 +248,7 @@ def _beyond_chance(rows: pd.DataFrame, day: pd.Timestamp) -> bool:
     rows = rows.assign(conversation_id=rows.index)
     before = interval(rows[rows.day < day], "cached_tokens", "expected")
     after = interval(rows[rows.day >= day], "cached_tokens", "expected")
-    return difference(before, after).low > 0
+    return less(before, after).low > 0
 
 
 def drop_began(account: Account) -> date | None:
@@ -299,7 +299,7 @@ def side_by_side(accounts: Mapping[str, Account]) -> pd.DataFrame:
             first_rate = rate
             change = Estimate(math.nan, math.nan, math.nan, 0, 0)
         else:
-            change = difference(rate, first_rate)
+            change = less(rate, first_rate)
         table[label] = {
             "requests": calls(rows).sum(),
             "conversations": rate.conversations,

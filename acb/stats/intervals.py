@@ -17,6 +17,9 @@ CONFIDENCE = 0.95
 MOST_DEGREES = 1000  # beyond this, Student's t is the normal distribution
 GRID = 4000  # steps in which its density is added up
 LARGEST_EXPONENT = 3  # on the log scale a margin stops at e to this power, a factor of 20
+# From this many accounts on, `interval` takes at least two degrees of freedom. One would triple its
+# width whenever an account is large. A difference needs that width to keep its coverage.
+ENOUGH_ACCOUNTS = 5
 
 
 class Estimate(NamedTuple):
@@ -59,7 +62,7 @@ def by_unit(sums: pd.DataFrame) -> pd.DataFrame:
     return sums.groupby(level=unit, sort=False, dropna=False).sum()
 
 
-def margin_from(without_each: pd.Series, *sizes: pd.Series) -> float:
+def margin_from(without_each: pd.Series, *sizes: pd.Series, least_degrees: int = 1) -> float:
     """A figure's margin, from what the figure becomes as each unit is left out in turn.
 
     Where a few units hold most of one of the `sizes`, or cause most of the movement, only those few
@@ -72,13 +75,14 @@ def margin_from(without_each: pd.Series, *sizes: pd.Series) -> float:
         return 0.0
     degrees = min(min(map(_effective_count, sizes)) - 1, _effective_count(moves))
     standard_error = math.sqrt((len(moves) - 1) * moves.mean())
-    return student_t(max(degrees, 1)) * standard_error
+    return student_t(max(degrees, least_degrees)) * standard_error
 
 
 def jackknife(
     sums: pd.DataFrame,
     figure: Callable[[pd.DataFrame], pd.Series],
     size: str,
+    least_degrees: int = 1,
 ) -> tuple[float, float]:
     """A figure and its margin.
 
@@ -90,7 +94,7 @@ def jackknife(
     value = float(figure(totals.to_frame().T).iloc[0])
     if not math.isfinite(value):
         return math.nan, math.nan
-    return value, margin_from(figure(totals - units), units[size])
+    return value, margin_from(figure(totals - units), units[size], least_degrees=least_degrees)
 
 
 def bounds(value: float, margin: float, *, share: bool) -> tuple[float, float]:
@@ -189,7 +193,13 @@ def is_share(numbers: pd.DataFrame, *, mean: bool) -> bool:
 
 def _estimate(numbers: pd.DataFrame, keys: list[pd.Series], *, mean: bool) -> Estimate:
     sums = _sums(numbers, keys)
-    value, margin = jackknife(sums, lambda totals: totals.part / totals.whole, size="whole")
+    accounts = len(by_unit(sums)) if "account" in sums.index.names else 0
+    value, margin = jackknife(
+        sums,
+        lambda totals: totals.part / totals.whole,
+        size="whole",
+        least_degrees=2 if accounts >= ENOUGH_ACCOUNTS else 1,
+    )
     if (numbers < 0).any(axis=None):
         low, high = value - margin, value + margin
     else:
@@ -260,7 +270,7 @@ def interval(
     return table
 
 
-def difference(a: Estimate, b: Estimate) -> Estimate:
+def less(a: Estimate, b: Estimate) -> Estimate:
     """`a` less `b`, for figures from different conversations.
 
     Each bound adds up the margins that push towards it, as the sides of a right triangle (Zou and

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import acb
-from acb.stats.intervals import Estimate, difference, student_t
+from acb.stats.intervals import Estimate, less, student_t
 
 TRIALS = 300
 
@@ -50,6 +50,14 @@ def test_several_accounts_are_the_unit():
     assert acb.interval(people().set_index(["account", "conversation_id"]), "part") == expected
 
 
+@pytest.mark.parametrize(("accounts", "t"), [(4, 12.706), (5, 4.303)])
+def test_one_large_account_leaves_few_degrees_of_freedom(accounts, t):
+    # Without the large one the figure is -1, and else 0: a standard error of (n - 1) / n.
+    small = accounts - 1
+    table = rows([0] + [-1] * small, [10**9] + [1] * small, account=range(accounts))
+    assert acb.interval(table, "part", "whole").high == pytest.approx(t * small / accounts, 0.001)
+
+
 def test_by_account_goes_back_to_conversations():
     table = acb.interval(people(), "part", by="account")
     assert table.value.to_dict() == {"p-1": -1, "p2": 2, "p5": 5}
@@ -84,7 +92,7 @@ def test_a_wrong_column_is_named():
 
 
 def test_a_difference_adds_margins_as_a_right_triangle():
-    found = difference(Estimate(0.9, 0.87, 0.95, 10, 4), Estimate(0.5, 0.38, 0.54, 20, 5))
+    found = less(Estimate(0.9, 0.87, 0.95, 10, 4), Estimate(0.5, 0.38, 0.54, 20, 5))
     assert found == pytest.approx((0.4, 0.4 - 0.05, 0.4 + 0.13, 30, 9))
 
 
