@@ -44,6 +44,7 @@ from acb.present.plots.savings import (
     plot_prefix_experiments,
     plot_summary_policies,
 )
+from acb.present.plots.swept import plot_sweep
 from acb.present.plots.tools import (
     plot_anchors,
     plot_dump_bytes,
@@ -93,6 +94,7 @@ from acb.stats.thinking import (
 )
 from acb.stats.tool_use import slow_start, tool_costs, ui_dumps, unused_tools
 from acb.studies import Study, study
+from acb.sweeps import sweep
 
 if TYPE_CHECKING:
     from acb.notebook.sliders import HandoffSliders
@@ -172,6 +174,7 @@ __all__ = [
     "plot_summary",
     "plot_summary_cost",
     "plot_summary_policies",
+    "plot_sweep",
     "plot_think_by_position",
     "plot_think_shares",
     "plot_tool_costs",
@@ -191,6 +194,7 @@ __all__ = [
     "summary_cost",
     "summary_dip",
     "summary_policies",
+    "sweep",
     "think_blocks",
     "think_by_position",
     "think_shares",

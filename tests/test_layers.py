@@ -9,7 +9,7 @@ from tests.conftest import ROOT
 LAYERS = [
     "skills privacy words units places text_files period folder providers agents",
     "settings_file settings account packing list_prices",
-    "prefix readers diagnosis stats screens replay answer studies present notebook cli api",
+    "prefix readers diagnosis stats screens replay answer studies sweeps present notebook cli api",
 ]
 ORDER = " ".join(LAYERS).split()
 MODULES = {

@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from acb.cli import kit, prompts, questions, share
+from acb.cli import kit, many, prompts, questions, share
 from acb.skills import CLOSED_PIPE, InputError, prepare_console
 
 COMMANDS = (
@@ -15,6 +15,7 @@ COMMANDS = (
     questions.report,
     share.share,
     questions.whatif,
+    many.study,
     prompts.breakeven,
     prompts.diff,
     prompts.lint,
