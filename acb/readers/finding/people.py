@@ -14,7 +14,7 @@ from acb.readers.finding.survey import NEVER_ENTERED, logs_of_home
 from acb.text_files import readable
 from acb.words import problem
 
-Place = str | os.PathLike[str]
+Place = str | Path
 Given = Account | Place | list[Place]  # one person's history
 
 
