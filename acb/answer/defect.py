@@ -37,6 +37,8 @@ class Defect(NamedTuple):
     misses: pd.DataFrame  # the costliest first
     rates: pd.DataFrame  # see `_rates`
     versions: list[str]  # those with a miss, the oldest first
+    hidden: int  # further requests with this cause and trigger, whose cache had expired anyway
+    hidden_versions: list[str]
     follows_event: bool  # it is clearly more frequent after its trigger than after none
     loses_all: bool  # most of its misses read none of the conversation's messages
     conversations: int
@@ -166,6 +168,12 @@ def _rates(rows: pd.DataFrame, misses: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame.from_dict(found, orient="index").query("requests > 0")
 
 
+def _hidden(lost: pd.DataFrame, miss: pd.Series) -> pd.DataFrame:
+    """Cases that came after an expiry. Without them, their version could pass for a mended one."""
+    is_alike = (lost["source"] == miss.source) & (lost.cause == miss.cause)
+    return lost[is_alike & (lost.trigger == miss.after) & lost.outlived & (lost.cause != "expired")]
+
+
 def find_defect(answer: Answer, topic: Topic) -> Defect | None:
     """The costliest defect that fits the topic. With no topic, of those worth reporting, if any."""
     lost = _candidates(answer)
@@ -180,12 +188,16 @@ def find_defect(answer: Answer, topic: Topic) -> Defect | None:
     number = alike.ngroup()
     misses = lost[number == number[alike.weight.transform("sum").idxmax()]]
     rates = _rates(answer.rows, misses)
+    miss = misses.iloc[0]
+    hidden = _hidden(answer.losses, miss)
     is_commoner = rates.rate["all"] >= CLEARLY_MORE * rates.rate.get("base", 0)
     return Defect(
         misses=misses,
         rates=rates,
         versions=_in_order(misses.version),
-        follows_event=bool(misses.after.iloc[0] and is_commoner),
+        hidden=len(hidden),
+        hidden_versions=_in_order(hidden.version),
+        follows_event=bool(miss.after and is_commoner and miss.whose != "pause"),
         loses_all=bool(misses.in_prefix.mean() > 1 / 2),
         conversations=misses.session.nunique(),
         least_lost=int(misses.lost_tokens.min()),

@@ -294,5 +294,5 @@ def test_text_cannot_leave_its_cell():
 
 def test_copying_the_notebooks_keeps_the_users_work(tmp_path):
     (tmp_path / "00_start_here.ipynb").write_text("mine", encoding="utf-8")
-    assert len(run_json("notebooks", "--out", tmp_path)["files"]) == 9
+    assert len(run_json("notebooks", "--out", tmp_path)["files"]) == 11
     assert (tmp_path / "00_start_here.ipynb").read_text(encoding="utf-8") == "mine"

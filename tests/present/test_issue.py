@@ -84,6 +84,15 @@ def test_a_resume_after_the_cache_expired_is_no_defect():
     assert text_of(history).startswith("# Prompt-cache summary: no defect to report")
 
 
+def test_a_version_does_not_pass_for_mended_where_an_expiry_hides_the_defect():
+    times = [START + 5 * 86_400 + 10 * step + 600 * (step >= 3) for step in range(10)]
+    stated = ["system_changed" if step == 3 else None for step in range(10)]
+    late = chat("e", "2.1.251", 5, {3: 0}, [3, 6], time=times, stated_cause=stated)
+    text = text_of(account(*chats(), late, prices=PRICES))
+    assert "3 of 6 requests after a resume" in text and "74,000 tokens sent again" in text
+    assert "In 2.1.251, the log names this change in 1 more request, whose cache had" in text
+
+
 def test_an_expiry_can_be_picked_and_is_blamed_on_nobody():
     times = [START + 10 * step + 7200 * (step >= 3) for step in range(10)]
     text = text_of(account(chat("a", "2.1.250", 0, {3: 0}, time=times)), cause="expired")
@@ -96,6 +105,13 @@ def test_an_event_is_not_named_where_as_much_is_lost_without_it():
     text = text_of(account(rows), trigger="resume")
     assert text.startswith("# The whole history is sent again") and "To reproduce" not in text
     assert "1 of 2 requests after a resume" in text and "Base rate: 3 of 7" in text
+
+
+def test_a_miss_with_no_cause_is_blamed_on_neither_side():
+    rows = growing(40, {10: 0, 30: 5000}, source="codex", version="0.144.2", turn_id="t")
+    text = text_of(account(rows))
+    assert "no cause in the log (0.144.2)" in text and "2 of 39 requests" in text
+    assert "cannot tell whether the agent or the provider" in text
 
 
 def test_with_no_defect_it_is_a_short_summary():

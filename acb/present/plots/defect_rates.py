@@ -7,7 +7,7 @@ from acb.answer.defect import Defect
 from acb.present.plots.bars import draw_bars
 from acb.present.plots.chart import COLOURS, Chart
 from acb.present.text.issue import group_names, version_span
-from acb.words import percent, plain
+from acb.words import plain
 
 
 def plot_defect(answer: Answer, defect: Defect, *, ax: Axes | None = None) -> Axes:
@@ -17,10 +17,10 @@ def plot_defect(answer: Answer, defect: Defect, *, ax: Axes | None = None) -> Ax
     by_version = rates.index.isin(["before", "during", "since"])
     # Where every version had it, one bar for them all says the same.
     shown = rates.drop("all") if by_version.sum() > 1 else rates[~by_version]
-    labels = [
-        names.get(str(group)) or plain(version_span(chart.account, row["first"], row["last"]))
-        for group, row in shown.iterrows()
-    ]
+    labels = []
+    for group, row in shown.iterrows():
+        versions = plain(version_span(chart.account, row["first"], row["last"]))
+        labels.append(names.get(str(group)) or chart.named(versions, names["all"]))
     texts = [
         chart.say("{losses:,} of {requests:,}", losses=row.misses, requests=row.requests)
         for row in shown.itertuples()
@@ -28,8 +28,9 @@ def plot_defect(answer: Answer, defect: Defect, *, ax: Axes | None = None) -> Ax
     colours = [COLOURS["cold" if group == "base" else "lost"] for group in shown.index]
     draw_bars(chart, labels, shown.rate, texts, colours)
     title = chart.say(
-        "{rate} of the requests {which} have this loss",
-        rate=percent(rates.rate["all"]),
+        "{misses:,} of {requests:,} requests {which} have this loss",
+        misses=rates.misses["all"],
+        requests=rates.requests["all"],
         which=names["all"],
     )
     return chart.finish(

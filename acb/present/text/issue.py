@@ -5,6 +5,7 @@ It speaks for the user, to the makers of the agent or to the provider, in at mos
 
 import re
 from collections.abc import Iterable
+from typing import Any
 
 import pandas as pd
 
@@ -42,16 +43,19 @@ NAMED = 3  # the most values, ids or parts of the cost in one list
 LONGEST_NAME = 60  # characters
 # As the subject of a title, where the trigger's own words would not do.
 SUBJECTS = {"resume": phrase("resuming"), "microcompact": phrase("clearing old results")}
-# By the defect's `kind`, where its title needs no event.
+# By the defect's `kind`, for a title that names no event.
 TITLES = {
-    "flaky": phrase("{provider} misses the cache at random, on {rate} of requests"),
+    "flaky": phrase("{provider} misses the cache at random"),
     "prompt_kept": phrase("{provider} misses the cache though the prompt only grew"),
     "unstored_tail": phrase("the end of the prompt is not cached, so it is paid for again"),
+    "agent_trimmed": phrase("shortening the prompt loses the cache, so {what} is sent again"),
     "caching_off": phrase("nothing is ever read from the cache"),
     "expired": phrase("the cache expires in a pause, and {what} is sent again"),
 }
 WHOSE = {
-    "agent": phrase("The log shows no edit or change of settings of mine that would explain it."),
+    "agent": phrase(
+        "The log shows no edit or setting of mine behind it, but cannot rule out a hook or plug-in."
+    ),
     "provider": phrase("That points to the provider, or to a relay before it."),
     "untold": phrase("The log cannot tell whether the agent or the provider is at fault."),
     "user": phrase("It may come from my own actions or setup, so it need not be a bug."),
@@ -83,17 +87,15 @@ def version_span(answer: Account, first: str, last: str) -> str:
     return answer.say("{first} to {last}", first=_version(first), last=_version(last))
 
 
-def _versions(answer: Answer, defect: Defect) -> str:
+def _versions(answer: Answer, versions: list[str]) -> str:
     """Blank where the log names none."""
-    versions = defect.versions
     return version_span(answer, versions[0], versions[-1]) if versions else ""
 
 
 def _title_sentence(defect: Defect) -> str:
-    if defect.exhibit.kind in TITLES:
-        return TITLES[defect.exhibit.kind]
     if not defect.follows_event:
-        return phrase("{what} is sent again within the cache's lifetime: {cause}")
+        general = phrase("{what} is sent again within the cache's lifetime: {cause}")
+        return TITLES.get(defect.exhibit.kind, general)
     if defect.rates.rate["all"] > 1 / 2:
         return phrase("{event} within the cache's lifetime sends {what} again")
     return phrase("{event} within the cache's lifetime sometimes sends {what} again")
@@ -108,9 +110,8 @@ def issue_title(answer: Answer, defect: Defect) -> str:
         what=answer.say(what),
         cause=cause_name(answer, miss),
         provider=_names(answer, defect.misses.provider) or answer.say("the provider"),
-        rate=percent(defect.rates.rate["all"]),
     )
-    versions = _versions(answer, defect)
+    versions = _versions(answer, defect.versions)
     if miss.whose == "provider" or not versions:  # a bare number would pass for the provider's
         versions = f"{source_name(answer, miss.source)} {versions}".strip()
     return answer.say("{title} ({versions})", title=said[0].upper() + said[1:], versions=versions)
@@ -135,7 +136,7 @@ def group_names(answer: Account, defect: Defect) -> dict[str, str]:
 
 
 def _how_often(answer: Answer, defect: Defect) -> str:
-    rates = defect.rates.to_dict("index")
+    rates: dict[Any, Any] = defect.rates.to_dict("index")
     names = group_names(answer, defect)
     rate = answer.say(
         "How often: {misses:,} of {requests:,} requests {which} ({rate:.1%}), in "
@@ -166,7 +167,11 @@ def _in_which_versions(answer: Answer, defect: Defect) -> str:
     if not defect.versions:
         return answer.say("Versions: the log of {agent} names none.", agent=agent)
     said = [
-        answer.say("Versions: {agent} {versions}.", agent=agent, versions=_versions(answer, defect))
+        answer.say(
+            "Versions: {agent} {versions}.",
+            agent=agent,
+            versions=_versions(answer, defect.versions),
+        )
     ]
     others = defect.rates[defect.rates.index.isin(["before", "since"])]
     for group in others.to_dict("records"):
@@ -175,6 +180,15 @@ def _in_which_versions(answer: Answer, defect: Defect) -> str:
                 "In {versions}, it came in none of {requests:,} such {requests:request/requests}.",
                 versions=version_span(answer, group["first"], group["last"]),
                 requests=group["requests"],
+            )
+        )
+    if defect.hidden_versions:
+        said.append(
+            answer.say(
+                "In {versions}, the log names this change in {count:,} more "
+                "{count:request/requests}, whose cache had expired anyway.",
+                versions=_versions(answer, defect.hidden_versions),
+                count=defect.hidden,
             )
         )
     for bug in agent_of(defect.exhibit.source).bugs:
@@ -254,7 +268,7 @@ def _stated(answer: Answer, miss: pd.Series) -> list[str]:
 
 def _to_try(answer: Answer, defect: Defect) -> list[Block]:
     miss = defect.exhibit
-    if not defect.follows_event or miss.cause == "expired":
+    if not defect.follows_event:
         return []
     steps = answer.say(
         "To reproduce (read from the log, not tried): look at the cached tokens of a request that "
@@ -300,7 +314,7 @@ def _setup(answer: Answer, defect: Defect, ids: pd.Series | None) -> list[Block]
         items.append(_ids(answer, defect, ids))
     if not defect.versions:
         items.append(answer.say("Version (to fill in):"))
-    items.append(answer.say("Operating system, plug-ins and MCP servers (to fill in):"))
+    items.append(answer.say("Operating system, hooks, plug-ins and MCP servers (to fill in):"))
     return [Heading(answer.say("Setup")), Bullets([item for item in items if item])]
 
 
