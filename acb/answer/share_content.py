@@ -107,7 +107,7 @@ def _own_prices(account: Account, neutral: pd.DataFrame) -> pd.DataFrame:
     own = _token_prices(account.requests, account)
     listed = _token_prices(neutral, as_received)
     is_same = np.isclose(own, listed, rtol=1e-9, atol=0, equal_nan=True).all(axis=1)
-    return own[~is_same].round(12)
+    return own[~pd.Series(is_same, own.index)].round(12)
 
 
 def _as_price(row: pd.Series, account: Account) -> Any:
