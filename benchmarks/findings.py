@@ -18,11 +18,12 @@ from matplotlib.figure import Figure
 import acb
 from acb.agents import agent_name
 from acb.places import FILES
-from acb.present.plots.among_accounts import SHOWN, plot_finding
+from acb.present.plots.among_accounts import SHOWN
 from acb.present.text.claims import Findings, StudyFindings
 from acb.stats.length import with_length
 from acb.stats.pooling import POOL, PUBLIC_ACCOUNTS
-from acb.studies import Study, study
+from acb.stats.rates import hit_interval
+from acb.studies import Study
 from acb.words import count, percent
 
 PAGE = FILES / "docs" / "findings.md"
@@ -81,10 +82,11 @@ def claims(found: StudyFindings) -> Table:
             "Pooled (measured)": pooled,
         }
     )
+    by_agent = found.by_agent.reset_index("agent")
     for agent in AGENTS:
-        own = replace(found, table=found.by_agent.xs(agent, level="agent"))
+        own = replace(found, table=by_agent[by_agent.agent == agent])
         table[agent_name(agent, "en")] = _cells(own)
-    return [list(table), *table.fillna("missing").to_numpy().tolist()]
+    return [table.columns.tolist(), *table.fillna("missing").to_numpy().tolist()]
 
 
 def each_account(found: StudyFindings) -> Table:
@@ -134,7 +136,7 @@ def coverage(people: Study) -> Table:
                 sums.iloc[at].reset_index(drop=True).assign(conversation_id=range(size))
                 for at in random.integers(len(sums), size=(TRIALS, size))
             )
-            found = [acb.interval(rows, *parts) for rows in drawn]
+            found = [hit_interval(rows) for rows in drawn]
             covered = np.mean([each.low <= whole <= each.high for each in found])
             cells.append(
                 f"{covered:.0%}; {100 * np.median([each.high - each.low for each in found]):.0f} "
@@ -188,7 +190,7 @@ def measure(folder: Path) -> tuple[StudyFindings, dict[str, Table]]:
     """The findings of the public accounts, and the page's tables by name."""
     with tempfile.TemporaryDirectory() as scratch:
         places = unpacked(folder / "accounts", Path(scratch))
-        found = acb.findings(study({place.name: place for place in places}))
+        found = acb.findings(acb.study({place.name: place for place in places}))
     return found, {
         "claims": claims(found),
         "accounts": each_account(found),
@@ -209,8 +211,9 @@ def with_tables(page: str, tables: dict[str, Table]) -> str:
 
 def draw(found: StudyFindings) -> Figure:
     figure = Figure(figsize=(13, 9.5), layout="constrained")
-    for name, panel in zip(PANELS, figure.subfigures(2, 2).flat, strict=True):
-        plot_finding(found, name, panel.subplots())
+    panels = figure.subfigures(2, 2, squeeze=False, wspace=0.04, hspace=0.04)
+    for name, panel in zip(PANELS, panels.flat, strict=True):
+        acb.plot_finding(found, name, panel.subplots())
     return figure
 
 

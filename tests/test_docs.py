@@ -134,7 +134,9 @@ def test_the_readmes_show_what_the_command_prints():
 @pytest.mark.slow
 def test_the_findings_page_is_current(data):
     page = text("docs/findings.md")
-    assert findings.with_tables(page, findings.measure(data)[1]) == page
+    found, tables = findings.measure(data)
+    assert findings.with_tables(page, tables) == page
+    assert findings.shipped(found) == text("acb/stats/public_accounts.csv")
 
 
 def test_the_reference_page_is_current():

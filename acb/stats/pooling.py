@@ -98,12 +98,13 @@ def _finding(
     by_account = []
     for who, account in accounts.items():
         row = _one_row(name, measure, cases.of_account[who], account.settings)
-        by_account.append(row | {"account": who, "accounts": int(pd.notna(row["value"]))})
+        by_account.append(row | {"account": who, "accounts": int(not math.isnan(row["value"]))})
     people = [row["account"] for row in by_account if row["accounts"]]
 
     rows = cases.everyones
     pool = _pool(name, measure, rows, len(people), settings)
     by_agent = [_agent(name, measure, own, people, settings) for _, own in rows.groupby("agent")]
+    pool["agent"] = " ".join(row["agent"] for row in by_agent if row["accounts"])
     if _is_mixed(pool, by_agent, settings):
         pool |= {"status": "mixed", "lacks": "agreement"}
     return pool, by_account, by_agent

@@ -121,7 +121,7 @@ def _title(chart: Chart, words: pd.Series) -> str:
 
 def _of_study(found: StudyFindings, name: str, ax: Axes | None) -> Axes:
     speaker = for_drawing(next(iter(found.study.values())))
-    words = replace(found, lang=speaker.settings.lang).words().loc[name]
+    words = replace(found, lang=speaker.settings.lang).words().T[name]
     accounts = found.by_account.loc[[name]].droplevel("finding")
     accounts = accounts.sort_values(["agent", "value"]).sort_values(
         "value", key=pd.isna, kind="stable"
@@ -145,7 +145,7 @@ def _of_study(found: StudyFindings, name: str, ax: Axes | None) -> Axes:
 def _among_public(account: Account, name: str, ax: Axes | None) -> Axes:
     speaker = for_drawing(account)
     found = findings(speaker, name)
-    words = found.words().loc[name]
+    words = found.words().T[name]
     public = public_accounts(name)
     public["role"] = ["pool" if who == POOL else "account" for who in public.index]
     public = public.rename({POOL: speaker.say("public accounts, pooled")})

@@ -1,7 +1,7 @@
 """The findings in words."""
 
 from dataclasses import KW_ONLY, dataclass, field
-from typing import overload
+from typing import Any, overload
 
 import pandas as pd
 
@@ -247,7 +247,7 @@ def _of_study(study: Study, *names: str) -> StudyFindings:
     by_account["matched"] = [study[name].simulated for name in people]
     # One simulated account is enough to make the pool no evidence.
     evidence = "simulated" if by_account.matched.any() else "measured"
-    labels = {"evidence": evidence, "matched": by_account.matched.all()}
+    labels: dict[str, Any] = {"evidence": evidence, "matched": by_account.matched.all()}
     return StudyFindings(
         table.assign(**labels),
         settings.lang,
