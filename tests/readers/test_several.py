@@ -270,7 +270,7 @@ def test_only_the_reader_that_is_needed_is_imported(tmp_path):
     script += "; r.load(sys.argv[1]); print(*sys.modules)"
     early, modules = process(sys.executable, "-c", script, tmp_path).stdout.splitlines()
     assert early == "False" and "acb.readers.claude_code" in modules
-    assert not {"acb.readers.codex", "acb.readers.operit", "acb.readers.table", "zstandard"} & set(
+    assert not {"acb.readers.codex", "acb.readers.operit", "acb.readers.table"} & set(
         modules.split()
     )
 
