@@ -95,7 +95,7 @@ def _is_mixed(pool: Row, agents: list[Row], settings: Settings) -> bool:
 def _finding(
     name: str, measure: Measure, cases: Cases, accounts: Mapping[str, Account], settings: Settings
 ) -> tuple[Row, list[Row], list[Row]]:
-    by_account = []
+    by_account: list[Row] = []
     for who, account in accounts.items():
         row = _one_row(name, measure, cases.of_account[who], account.settings)
         by_account.append(row | {"account": who, "accounts": int(not math.isnan(row["value"]))})
