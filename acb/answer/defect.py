@@ -171,7 +171,8 @@ def _rates(rows: pd.DataFrame, misses: pd.DataFrame) -> pd.DataFrame:
 def _hidden(lost: pd.DataFrame, miss: pd.Series) -> pd.DataFrame:
     """Cases that came after an expiry. Without them, their version could pass for a mended one."""
     is_alike = (lost["source"] == miss.source) & (lost.cause == miss.cause)
-    return lost[is_alike & (lost.trigger == miss.after) & lost.outlived & (lost.cause != "expired")]
+    late: pd.DataFrame = lost[is_alike & lost.outlived & (lost.cause != "expired")]
+    return late[late.trigger == str(miss.after)]
 
 
 def find_defect(answer: Answer, topic: Topic) -> Defect | None:
@@ -185,8 +186,7 @@ def find_defect(answer: Answer, topic: Topic) -> Defect | None:
         return None
 
     alike = lost.groupby(ALIKE)
-    number = alike.ngroup()
-    misses = lost[number == number[alike.weight.transform("sum").idxmax()]]
+    misses = alike.get_group(alike.weight.sum().idxmax())
     rates = _rates(answer.rows, misses)
     miss = misses.iloc[0]
     hidden = _hidden(answer.losses, miss)
