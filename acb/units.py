@@ -36,6 +36,7 @@ COMMON = {
     "dip_cost": "money",
     "call_cost": "money",
     "cost_per_request": "money",
+    "cost_per_turn": "money",
     "saving_per_turn": "money",
     "recorded_cost": "USD",
     "count": "number",

@@ -164,9 +164,19 @@ class Notebook:
         return None if is_missing(amount) else money(amount, self.account.settings.currency)
 
     def decorate(
-        self, ax: Axes, count: str = "n = {n:,}", *, n: int, simulated: bool = False
+        self,
+        ax: Axes,
+        count: str = "n = {n:,}",
+        *,
+        n: int,
+        simulated: bool | None = None,
+        money: bool = False,
     ) -> None:
-        """Finish a figure: its language, its legend, and its count. An empty one is not shown."""
+        """Finish a figure: its language, its legend, and its count. An empty one is not shown.
+
+        Heights of at most 1 are shown as per cent, unless they are `money`. `simulated` is for data
+        that is not the notebook's history.
+        """
         if not own_figures.has_data(ax):
             plt.close(ax.get_figure(root=True))
             return
@@ -175,9 +185,11 @@ class Notebook:
         account = for_drawing(self.account)
         if account.settings.lang == "zh":
             own_figures.in_chinese(ax)
-        evidence = account.say(EVIDENCE["simulated" if simulated else account.evidence])
+        if simulated is None:
+            simulated = account.simulated
+        evidence = account.say(EVIDENCE["simulated" if simulated else "measured"])
         line = account.say("{label}; {count}", label=evidence, count=account.say(count, n=n))
-        own_figures.decorate(ax, line)
+        own_figures.decorate(ax, line, account.settings.currency if money else None)
 
     def agrees(self, findings: Findings, **mine: float | None) -> None:
         """Compare the figures worked out in the cells with acb's own, by the findings' names."""

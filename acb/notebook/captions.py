@@ -11,10 +11,10 @@ from acb.account import Account
 from acb.answer import Answer
 from acb.notebook.frame_tables import MISSING
 from acb.present.export.ownership import MADE
-from acb.present.text.claims import Findings
+from acb.present.text.claims import Findings, figure_text
 from acb.present.text.notes import changed_settings
 from acb.stats.findings import PUBLISHED
-from acb.words import percent, settings_line
+from acb.words import settings_line
 
 SUFFIX = re.compile(r"\.(png|svg|csv|pdf)$")
 COUNT = "n = "  # in the line under a figure's title
@@ -24,9 +24,11 @@ ALSO_BEHIND = {
     "short": ["short_requests", "long_requests"],
     "long": ["short_requests", "long_requests"],
     "short_vs_long": ["short_requests", "long_requests"],
+    "due_to_short": ["short_requests", "long_requests"],
     "think_early": ["think_replies"],
     "think_middle": ["think_replies"],
     "think_late": ["think_replies"],
+    "think_growth": ["think_replies"],
     "dip_cost": ["prices", "cny_per_usd", "rounding_tokens"],
 }
 BEHIND_PRUNING = ["tolerance", "min_count"]  # which is measured on screens, not on the history
@@ -39,7 +41,7 @@ def side_by_side(own: dict[str, float], found: Findings, account: Account) -> st
         account.say(
             "{finding}: {mine} by the cells, {theirs} by acb",
             finding=words.finding[name],
-            mine=f"{value:.1f}×" if PUBLISHED[name].kind == "ratio" else percent(value),
+            mine=figure_text(value, PUBLISHED[name].kind, account.settings.lang),
             theirs=words.value[name] or MISSING,
         )
         for name, value in own.items()

@@ -14,7 +14,7 @@ from acb.account import Account
 from acb.agents import agent_name
 from acb.notebook.display import LAYOUT, Shown, sentence
 from acb.notebook.headings import HEADINGS, VALUES
-from acb.present.text.claims import Findings
+from acb.present.text.claims import Findings, StudyFindings
 from acb.skills import VERDICT_NAMES, one_line, verdict_name
 from acb.stats.intervals import Estimate
 from acb.units import COMMON
@@ -170,11 +170,14 @@ def table(frame: pd.DataFrame | pd.Series, account: Account, *, names: bool = Fa
 
 
 def findings_table(found: Findings, account: Account) -> list[Shown]:
-    """Published against this account's, and then what would settle the open claims."""
+    """Published against the account's or the pool's, and then what would settle the open claims."""
     words = found.words()
-    yours = "yours_simulated" if found.table.evidence.eq("simulated").all() else "yours_measured"
+    whose = "pooled" if isinstance(found, StudyFindings) else "yours"
+    evidence = "simulated" if found.table.evidence.eq("simulated").all() else "measured"
     rows = words[["finding", "published", "value", "interval", "count", "status"]]
-    rows = rows.rename(columns={"value": yours}).reset_index(drop=True)
+    if found.table.claim.nunique() > 1:
+        rows.insert(0, "claim", found.table.claim)
+    rows = rows.rename(columns={"value": f"{whose}_{evidence}"}).reset_index(drop=True)
     still_open = words[words.lacks != ""].groupby("lacks", sort=False).finding
     notes = [
         account.say("{findings}: {lacks}", findings=account.say("; ").join(names), lacks=lacks)

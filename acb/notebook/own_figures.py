@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter, StrMethodFormatter
 
 from acb.present.plots.chart import COLOURS, SIZE
-from acb.words import CATALOGUE, problem
+from acb.words import CATALOGUE, money, problem
 
 COLOUR_ORDER = ("cached", "lost", "tool_result", "summary", "thinking", "can_act")
 # For the reader's own figures too, so that a Chinese title or a dollar sign is drawn as typed.
@@ -57,8 +57,8 @@ def in_chinese(ax: Axes) -> None:
         mark.set_label(translate(label))
 
 
-def decorate(ax: Axes, count: str) -> None:
-    """Put the count under the title, add the legend, and show shares as per cent."""
+def decorate(ax: Axes, count: str, currency: str | None = None) -> None:
+    """Put the count under the title, add the legend, and show heights as money or per cent."""
     ax.annotate(
         count,
         xy=(0, 1),
@@ -71,6 +71,9 @@ def decorate(ax: Axes, count: str) -> None:
     if ax.get_legend_handles_labels()[0]:
         ax.legend()
     ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
+    if currency:
+        ax.yaxis.set_major_formatter(lambda amount, _: money(amount, currency))
+        return
     if ax.dataLim.y1 > 1:
         ax.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
         return

@@ -65,7 +65,7 @@ def test_two_languages_differ_where_the_file_list_cuts_names_off(tmp_path):
     for lang in "zh", "en", "zh", "en":
         run("notebooks", "--out", tmp_path, "--lang", lang)
     assert sorted(file.name[:10] for file in tmp_path.glob("00*")) == ["00_English", "00_start_h"]
-    assert len({file.name[:10] for file in tmp_path.glob("*.ipynb")}) == 20
+    assert len({file.name[:10] for file in tmp_path.glob("*.ipynb")}) == 24
 
 
 @pytest.mark.parametrize("lang", ["en", "zh"])
