@@ -12,7 +12,8 @@ from acb.notebook.headings import SETTINGS
 from acb.settings import TYPES
 from acb.units import COMMON
 
-ARGUMENTS = {"breakdown": ["day"], "conversation": [1]}
+ARGUMENTS = {"breakdown": ["day"], "conversation": [1], "sweep": ["saving"]}
+KEYWORDS = {"sweep": {"summary_at": [40_000]}}
 # The columns of fractions that are neither shares nor money.
 PLAIN = re.compile(
     r"\w*(tokens|seconds|minutes|_between|_price)|(gap|tokens)_\w+|mean_\w+"
@@ -101,7 +102,7 @@ def test_row_labels_are_shown_and_row_numbers_are_not(shown, faulty):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", STATISTICS)
 def test_every_public_frame_says_what_its_fractions_are(name, shown, in_yuan):
-    frame = getattr(acb, name)(in_yuan, *ARGUMENTS.get(name, []))
+    frame = getattr(acb, name)(in_yuan, *ARGUMENTS.get(name, []), **KEYWORDS.get(name, {}))
     assert len(shown(frame.head(3))) > 1 or frame.empty
     stated = COMMON | frame.attrs.get("units", {})
     fractions = pd.DataFrame(frame).select_dtypes("floating").columns
