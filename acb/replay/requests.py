@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
+Ints = NDArray[np.integer]
 Flags = NDArray[np.bool_]
 Places = Ints | slice  # some of the rows, or ALL
 ALL = slice(None)

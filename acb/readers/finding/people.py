@@ -62,7 +62,7 @@ def _named(histories: list[Given]) -> dict[str, Given]:
     if twice := [place for place, n in Counter(map(os.path.realpath, places)).items() if n > 1]:
         raise problem("{place} is given twice, and would count as two people.", place=twice[0])
     short_names = Counter(map(_short_name, places))
-    named = {}
+    named: dict[str, Given] = {}
     for number, history in enumerate(histories, 1):
         if not isinstance(history, str | os.PathLike):
             name = f"account-{number}"
