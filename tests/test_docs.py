@@ -14,6 +14,7 @@ from acb_gauge.thresholds import NAMES
 from benchmarks import findings
 from tests.conftest import ROOT
 from tests.helpers import process, run, write_json
+from tests.readers.test_tracelab import line, trace
 from tools import reference
 
 PAGES = [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/*.md")), ROOT / "data_samples/README.md"]
@@ -34,9 +35,9 @@ def blocks(language, pages=PAGES):
 
 def commands(pages=PAGES):
     return [
-        tuple(shlex.split(line, comments=True))
+        tuple(shlex.split(typed, comments=True))
         for block in blocks("sh", pages)
-        for line in block.splitlines()
+        for typed in block.splitlines()
     ]
 
 
@@ -48,6 +49,9 @@ def test_each_command_runs(command, tmp_path, monkeypatch):
     for name in "before", "after":
         write_json(tmp_path / f"{name}.json", {"messages": [{"role": "user", "content": name}]})
     (tmp_path / "prompt.md").write_text("It is 09:30.\n", encoding="utf-8")
+    (tmp_path / "accounts").mkdir()
+    trace(tmp_path / "accounts", line(0, 2000, 0))
+    trace(tmp_path, line(0, 2000, 0), name="syfi_coding_trace.jsonl.gz")
     if command[0] == "make":  # these install packages, so only ask make what it would do
         assert ".venv/bin/" in process(*command, "--dry-run", cwd=ROOT).stdout
     else:
@@ -92,7 +96,7 @@ def test_the_two_readmes_are_equal():
 
 def test_each_link_leads_somewhere():
     for page in PAGES:
-        for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", text(page)):
+        for target, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", text(page)):
             path = page.parent / target if target else page
             headings = re.findall(r"^#+ (.*)", text(path), re.M) if anchor else []
             assert path.exists() and (
