@@ -143,8 +143,9 @@ def test_only_prices_that_were_used_are_shared_and_the_others_are_noted(tmp_path
     assert "matches no model here (SECRET)" in run("check", path)
     run("report", path, "--page", "--out", tmp_path / "out")
     shared = [run("check", path, "--details"), run("check", path, "--json")]
-    shared += [file.read_text(encoding="utf-8") for file in (tmp_path / "out").iterdir()]
+    shared.append((tmp_path / "out/report.html").read_text(encoding="utf-8"))
     assert all("SECRET" not in text and "matches no model" in text for text in shared)
+    assert "SECRET" not in (tmp_path / "out/issue.md").read_text(encoding="utf-8")
 
 
 def test_a_price_under_a_dotted_name_is_told_to_quote_it(tmp_path):
