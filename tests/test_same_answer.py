@@ -28,7 +28,10 @@ OF_AN_ACCOUNT = [
     and name not in ("handoff_sliders", "share", "write_report")
 ]
 TABLES_AND_TEXTS = [name for name in OF_AN_ACCOUNT if not name.startswith("plot_")]
-MORE_ARGUMENTS = {"breakdown": ["conversation"]}
+MORE_ARGUMENTS = {
+    "breakdown": {"by": "conversation"},
+    "sweep": {"measure": "short", "short_requests": [3, 5]},
+}
 
 
 def frames(history):
@@ -67,7 +70,7 @@ def in_full(result):
 
 def results(history, names=TABLES_AND_TEXTS):
     found = {
-        name: in_full(getattr(acb, name)(history, *MORE_ARGUMENTS.get(name, ()))) for name in names
+        name: in_full(getattr(acb, name)(history, **MORE_ARGUMENTS.get(name, {}))) for name in names
     }
     return found | {"repr": repr(history)}
 

@@ -17,8 +17,10 @@ DAY = 86_400
 
 @pytest.mark.slow
 def test_every_diagnosed_expiry_is_one_in_the_replay(real_logs):
-    (replay,) = replays(Answer.of(acb.load(real_logs["codex-git-sync"], usage_only=True)))
-    states = replay.reads.state[replay.requests.cause == "expired"]
+    history = acb.load(real_logs["codex-git-sync"], usage_only=True)
+    (replay,) = replays(Answer.of(history))
+    expired = acb.misses(history).query("cause == 'expired'").seq
+    states = replay.reads.state[np.isin(replay.requests.seq, expired)]
     assert len(states) > 50 and not np.isin(states, [State.KEPT, State.REWRITTEN]).any()
 
 
