@@ -147,7 +147,7 @@ def test_the_answer_is_that_of_acb_check_and_fits_the_phone(phone, ask):
 
 
 def test_the_manuals_follow_up_questions(phone, ask):
-    fix, conversation, card = phone.commands("cache_check")[2:]
+    fix, conversation, card, share = phone.commands("cache_check")[2:]
     phone.path("/sdcard/Download/卡片.txt").write_text(
         "你是小助手。\n现在是 09:30。\n", encoding="utf-8"
     )
@@ -155,6 +155,7 @@ def test_the_manuals_follow_up_questions(phone, ask):
         fix.replace("改动的日期", "2026-11-10"): "2026-11-10",
         conversation.replace("编号或标题关键词", "徒步"): "周末徒步路线",
         card.replace("角色卡文件", "/sdcard/Download/卡片.txt"): "第2行，时间：现在是09:30。",
+        share: "acb_numbers.zip",
     }
     for command, said in asked.items():
         shown = phone.run(command)
