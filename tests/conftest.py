@@ -9,6 +9,13 @@ from benchmarks.real import unpacked
 ROOT = Path(__file__).resolve().parents[1]
 
 
+def pytest_collection_modifyitems(items):
+    """Whichever test first needs the public logs pays for unpacking them, so all are slow."""
+    for item in items:
+        if "data" in getattr(item, "fixturenames", ()):
+            item.add_marker("slow")
+
+
 @pytest.fixture(scope="session")
 def data():
     folder = Path(os.environ.get("ACB_TEST_DATA") or ROOT.parent / "shared" / "data")

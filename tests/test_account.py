@@ -9,6 +9,7 @@ import acb
 from tests.helpers import account, chat
 
 
+@pytest.mark.slow
 def test_editing_the_requests_in_place_changes_later_results():
     mine = account(chat((10_000, 0), (12_000, 10_000)))
     assert acb.check(mine).hit_rate == pytest.approx(10 / 22)
@@ -17,6 +18,7 @@ def test_editing_the_requests_in_place_changes_later_results():
     assert list(acb.misses(mine).lost_tokens) == [0, 6000]
 
 
+@pytest.mark.slow
 def test_editing_a_result_changes_no_later_one():
     mine = account(chat((10_000, 0), (12_000, 4000)))
     rows = acb.misses(mine)

@@ -95,6 +95,7 @@ def usage(tmp_path):
     return table_file(tmp_path, *(rows.assign(cache_write_tokens=0) for rows in chats))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "cost"),
     [
@@ -123,6 +124,7 @@ def test_the_settings_file_and_saving_keep_the_meaning(tmp_path):
     assert bounds(read_settings()) == DECEMBER
 
 
+@pytest.mark.slow
 def test_the_skills(tmp_path):
     backup = Phone().chat("november", -86_400).turn("november", -86_400, (1000, 0))
     backup.chat("december").turn("december", 10, (4000, 1000))

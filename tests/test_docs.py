@@ -105,6 +105,7 @@ def test_each_link_leads_somewhere():
             )
 
 
+@pytest.mark.slow
 def test_each_setting_command_and_column_is_documented(sample):
     for name, default in acb.Settings().pick(*TYPES).items():
         stated = (
@@ -122,6 +123,7 @@ def test_the_rules_are_documented_in_their_order():
     assert stated == [(rule.name, rule.cause) for rule in RULES]
 
 
+@pytest.mark.slow
 def test_the_readmes_show_what_the_command_prints():
     for name, lang in ("README.md", "en"), ("README.zh-CN.md", "zh"):
         shown, printed = (

@@ -4,6 +4,8 @@ import ast
 from collections import defaultdict
 from graphlib import TopologicalSorter
 
+import pytest
+
 from tests.conftest import ROOT
 
 LAYERS = [
@@ -69,10 +71,12 @@ def test_no_two_files_share_a_name():
     assert [modules for modules in by_name.values() if len(modules) > 1] == []
 
 
+@pytest.mark.slow
 def test_nothing_before_the_plots_draws():
     assert set(map(layer, importers("matplotlib"))) == {"present", "notebook"}
 
 
+@pytest.mark.slow
 def test_acb_reaches_the_skills_code_through_two_modules():
     """The commands `gauge` and `prune` also start the Skills' own."""
     assert importers("acb_gauge", "acb_prune") == {"acb.skills", "acb.skills.operit", "acb.cli.kit"}

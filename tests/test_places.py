@@ -37,6 +37,7 @@ def put_table(path, name="a", cached=800):
     chat((1000, 0), (1000, cached), name=name, start=cached).to_csv(path, index=False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("folder", ["my_data", "my_notebooks", "my_notebooks/my_data"])
 def test_a_file_is_read_wherever_it_lands(kit, monkeypatch, folder):
     put_table(kit / folder / "usage.csv")
@@ -44,12 +45,14 @@ def test_a_file_is_read_wherever_it_lands(kit, monkeypatch, folder):
     assert in_both(kit, monkeypatch) == (0.4, {"min_count": 7})
 
 
+@pytest.mark.slow
 def test_histories_in_both_folders_are_one_account(kit, monkeypatch):
     put_table(kit / "my_data" / "a.csv")
     put_table(kit / "my_notebooks" / "b.csv", name="b", cached=400)
     assert in_both(kit, monkeypatch)[0] == pytest.approx(1200 / 4000)
 
 
+@pytest.mark.slow
 def test_the_newer_backup_wins_across_the_folders_in_the_gauge_too(kit, monkeypatch):
     Phone().chat("a").turn("a", 10, (1000, 0)).write(
         kit / "my_data" / "room_db_backup_2026-12-01.zip"
@@ -60,6 +63,7 @@ def test_the_newer_backup_wins_across_the_folders_in_the_gauge_too(kit, monkeypa
     assert json.loads(process(ACB, "gauge", "--json").stdout)["total"] == 2
 
 
+@pytest.mark.slow
 def test_a_kit_with_only_notebooks_has_one_home(kit, monkeypatch):
     (kit / "my_data").rmdir()
     put_table(kit / "my_notebooks" / "usage.csv")
@@ -68,6 +72,7 @@ def test_a_kit_with_only_notebooks_has_one_home(kit, monkeypatch):
     assert in_both(kit, monkeypatch) == (0.4, {"min_count": 7})
 
 
+@pytest.mark.slow
 def test_settings_that_were_saved_beside_the_notebooks_still_count(kit, monkeypatch):
     put_table(kit / "my_data" / "usage.csv")
     shutil.copy(ROOT / "tests/stored/acb-1.toml", kit / "my_notebooks" / "acb.toml")
@@ -84,6 +89,7 @@ def test_settings_that_were_saved_beside_the_notebooks_still_count(kit, monkeypa
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("folder", ["my_data", "my_notebooks"])
 def test_dumps_prompts_bodies_and_our_outputs_are_no_history(kit, monkeypatch, sample, folder):
     monkeypatch.chdir(kit / folder)
@@ -130,6 +136,7 @@ def test_a_saved_date_range_that_leaves_nothing_is_named_and_can_be_overridden(k
         acb.load(since="2031-01-01")
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("make"), reason="make is not installed")
 def test_make_demo_reads_an_upload_and_ends_by_naming_the_page(tmp_path):
     kit = checkout(tmp_path / "kit")

@@ -26,11 +26,13 @@ def test_each_commands_options(command):
     assert lacking(PROMISED["options"][command], options) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", PROMISED["json"])
 def test_each_commands_json(command):
     assert lacking(PROMISED["json"][command], run_json(command, "--sample")) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("function", PROMISED["columns"])
 def test_the_main_frames_columns(function, sample):
     assert lacking(PROMISED["columns"][function], getattr(acb, function)(sample).columns) == []

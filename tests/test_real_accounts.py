@@ -25,6 +25,7 @@ def expected(data):
     return json.loads((data / "accounts/expected.json").read_text(encoding="utf-8"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES)
 def test_the_counts_match_an_independent_one(accounts, expected, name):
     account = accounts[name]
@@ -33,6 +34,7 @@ def test_the_counts_match_an_independent_one(accounts, expected, name):
     assert found == {key: expected[name][key] for key in found}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES[: len(CLAUDE)])
 def test_claudes_cost_is_that_of_ccusage(accounts, expected, name):
     rows = acb.misses(accounts[name])
@@ -44,6 +46,7 @@ def test_claudes_cost_is_that_of_ccusage(accounts, expected, name):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES)
 def test_the_bill_and_each_breakdown_add_up(accounts, name):
     account = accounts[name]
@@ -61,6 +64,7 @@ def test_a_replay_gives_each_planned_saving(accounts, name):
     assert savings == pytest.approx(list(steps.saving))
 
 
+@pytest.mark.slow
 def test_the_diagnosis_is_no_worse_without_the_providers_labels(accounts):
     measures = diagnosis.against_labels(
         pd.concat(map(diagnosis.blind, accounts.values()), ignore_index=True)
@@ -68,6 +72,7 @@ def test_the_diagnosis_is_no_worse_without_the_providers_labels(accounts):
     assert [measure.name for measure in measures if not measure.holds] == []
 
 
+@pytest.mark.slow
 def test_all_of_them_at_once(real_logs, expected):
     found = run_json("check", *real_logs.values(), "--by", "source")
     wanted = {

@@ -79,6 +79,7 @@ def differing(one, other):
     return [name for name in one if one[name] != other[name]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", [shuffle, reverse, index_by_first_column])
 def test_a_loss_and_its_cost_stay_where_they_were(how):
     mine = account(
@@ -103,6 +104,7 @@ def test_an_edit_counts_after_sorting_and_the_users_order_is_left_alone():
     assert list(mine.requests.prompt_tokens) == [12_000, 10_000]
 
 
+@pytest.mark.slow
 def test_shuffling_changes_no_table_text_or_figure(faulty):
     history = faulty.tweak(fix_date="2026-11-07")
     assert len(OF_AN_ACCOUNT) > 50
@@ -114,12 +116,14 @@ def test_shuffling_changes_no_table_text_or_figure(faulty):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", [shuffle, index_by_first_column])
 def test_reordering_before_and_after_narrowing(sample, how):
     narrowed = reordered(reordered(sample, how).tweak(since="2026-11-10"), how)
     assert differing(results(sample.tweak(since="2026-11-10")), results(narrowed)) == []
 
 
+@pytest.mark.slow
 def test_comparisons_and_the_report(faulty, tmp_path):
     found = []
     for history in faulty, reordered(faulty, shuffle):
@@ -138,6 +142,7 @@ def test_comparisons_and_the_report(faulty, tmp_path):
     assert differing(*found) == []
 
 
+@pytest.mark.slow
 def test_functions_of_rows(faulty):
     rows, shuffled = faulty.requests, reordered(faulty, shuffle).requests
     assert acb.hit_rate(shuffled) == acb.hit_rate(rows)
@@ -150,6 +155,7 @@ def test_a_public_function_can_be_sent_to_another_process():
     assert pickle.loads(pickle.dumps(acb.check)) is acb.check
 
 
+@pytest.mark.slow
 def test_the_order_of_paths_decides_nothing(tmp_path):
     """All start in the same second, and the two tables use one id."""
     paths = [
@@ -166,6 +172,7 @@ def test_the_order_of_paths_decides_nothing(tmp_path):
     assert one == other and one["prompt_tokens"] == 1500
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("touched", ["earlier", "later"])
 def test_a_files_time_does_not_make_an_old_database_the_newest(tmp_path, touched):
     phone = Phone().chat("a").turn("a", 10, (1000, 0))
@@ -177,6 +184,7 @@ def test_a_files_time_does_not_make_an_old_database_the_newest(tmp_path, touched
     assert list(acb.load(tmp_path / "copies").requests.prompt_tokens) == [1000, 2000]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["claude-git-sync", "codex-git-sync"])
 def test_a_real_account(real_logs, tmp_path, name):
     folder, draw = shutil.copytree(real_logs[name], tmp_path / "logs"), random.Random(0)

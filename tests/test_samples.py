@@ -5,6 +5,7 @@ import acb
 from simulator.__main__ import write_samples
 
 
+@pytest.mark.slow
 def test_the_simulator_makes_the_committed_samples(tmp_path):
     write_samples(tmp_path)
     for path in acb.SAMPLE, acb.FAULTY_SAMPLE:

@@ -25,6 +25,7 @@ def test_format_1_opens_whole():
     }
 
 
+@pytest.mark.slow
 def test_a_saved_tweak_reaches_the_commands_and_keeps_the_comments(tmp_path):
     (tmp_path / "acb.toml").write_bytes(
         b"\xef\xbb\xbf# mine\r\nLang = 'ZH'\r\nsince = 2026-11-05\r\n[prices.x]\r\ninput = 1\r\n"

@@ -34,6 +34,7 @@ def test_a_study_sweeps_the_pooled_finding():
     assert table.status.tolist() == ["differs", "too little data"]
 
 
+@pytest.mark.slow
 def test_a_saving_under_a_policy_and_a_setting():
     # Turning the cache on reads 20,000 + 21,000 + ... + 28,000 tokens, which cost $1 a million.
     history = account(growing(10, dict.fromkeys(range(10), 0)))
@@ -58,6 +59,7 @@ def test_a_function_may_give_a_number_or_an_interval():
     assert row.low < row.value == pytest.approx(3500 / 6000)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("measure", "values", "said"),
     [

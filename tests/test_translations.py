@@ -14,6 +14,7 @@ def placeholders(sentence):
     return {name for _, name, _, _ in Formatter().parse(sentence) if name is not None}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CATALOGUES)
 def test_the_catalogue_holds_just_what_is_said(name):
     chinese = stored(name)

@@ -20,6 +20,7 @@ def said(history, private=False):
     return plain(narrowed_sentence(shared(history, titles=private), private))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("wanted", "prompts"),
     [
@@ -51,6 +52,7 @@ def test_the_answer_says_how_it_was_narrowed():
     assert said(twice) == "(only: effort = low)"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("column", ["conversation_id", "stated_detail", "secret_client"])
 def test_what_is_shared_names_no_private_column_or_value(column):
     history = account(*chats())
@@ -76,6 +78,7 @@ def test_a_step_gives_no_command_that_would_replay_other_requests():
     assert again.saving == pytest.approx(best.saving)
 
 
+@pytest.mark.slow
 def test_the_bill_by_effort(tmp_path):
     table = acb.breakdown(account(*chats()), "effort").set_index("name")
     # $1 a million tokens, and a tenth of that from the cache.

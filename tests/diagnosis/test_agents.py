@@ -25,6 +25,7 @@ def ending_with(value, usual="", requests=4):
     return [usual] * (requests - 1) + [value]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("columns", "read", "cause", "trigger"),
     [  # the first prompt is 20,000 tokens, and the last request could have read 22,000
@@ -72,6 +73,7 @@ def test_the_agents_own_change_is_no_blame_and_going_back_is():
     )
 
 
+@pytest.mark.slow
 def test_the_lifetime_is_that_of_the_latest_write():
     times = [START, START + 1200, START + 1210, START + 2400]
     rows = claude_code(growing(4, {3: 0}, model=CLAUDE, time=times))
@@ -90,6 +92,7 @@ def test_an_expired_cache_is_expired_even_if_the_model_changed_too():
     assert (found.cause, found.trigger, found.can_act) == ("expired", "model", False)
 
 
+@pytest.mark.slow
 def test_a_cache_that_fades_expires_from_the_gap_that_the_account_shows():
     def paused(number, minutes):
         times = [START + DAY * number + second for second in (0, 10, 20, 20 + 60 * minutes)]
@@ -103,6 +106,7 @@ def test_a_cache_that_fades_expires_from_the_gap_that_the_account_shows():
     assert set(causes(*(paused(number, 7) for number in range(8)))[3::4]) == {"expired"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("model", "step"), [("gpt-5.6-sol", 1024), ("a-new-model", 512)])
 def test_rounding_follows_the_models_step_unless_the_user_set_it(model, step):
     prompts = [20_000 + 1300 * number for number in range(20)]
@@ -119,6 +123,7 @@ def test_rounding_follows_the_models_step_unless_the_user_set_it(model, step):
     )
 
 
+@pytest.mark.slow
 def test_dropped_reasoning_and_forks_are_codexs_design():
     rows = chat(
         (20_000, 0), (26_000, 20_000), (25_000, 20_000), turn_id=list("ttu"), reasoning_tokens=900
@@ -139,6 +144,7 @@ def test_codex_losses_at_one_floor_are_not_laid_on_the_user():
     assert rows.lost_tokens.gt(0).sum() == 4 and not rows.can_act.any()
 
 
+@pytest.mark.slow
 def test_the_same_chat_months_apart_gets_the_same_verdict():
     chats = [growing(4, {2: 0}, name=number, start=90 * DAY * number) for number in range(3)]
     assert [acb.check(account(*chats[:count])).verdict for count in (1, 3)] == [
@@ -158,6 +164,7 @@ def test_caching_off_is_per_provider_and_no_expiry():
     assert found[3:] == ["cold_start", "caching_off", "caching_off"]
 
 
+@pytest.mark.slow
 def test_a_flaky_relay_is_named_and_the_prefix_is_not():
     relayed = account(
         growing(60, dict.fromkeys(range(3, 60, 5), 0), turn_id=[n // 10 for n in range(60)])
@@ -176,12 +183,14 @@ def losses(rows):
     return list(zip(found.rule, found.own_doing, found.mend, strict=True))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("length", [4, 8])
 def test_a_run_of_misses_just_past_the_first_prompt_is_the_agents_rewrite(length):
     rows = claude_code(growing(40 + length, dict.fromkeys(range(40, 48), 20_000), model=CLAUDE))
     assert losses(rows) == [("changed_late", False, "")] * length
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("read", "event", "cause"),
     [
@@ -197,6 +206,7 @@ def test_a_read_past_what_all_chats_share_holds_the_system_prompt(read, event, c
     assert causes(claude_code(rows))[-1] == cause
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("gap", "rule"), [(2, "too_soon"), (60, "no_sign")])
 def test_a_request_can_come_before_the_last_one_is_stored(gap, rule):
     assert losses(claude_code(growing(5, {4: 22_000}, model=CLAUDE, gap=gap))) == [
@@ -204,6 +214,7 @@ def test_a_request_can_come_before_the_last_one_is_stored(gap, rule):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "read", "version", "mend"),
     [
@@ -219,6 +230,7 @@ def test_a_gateways_fault_is_the_users_to_mend_as_the_version_allows(model, read
     assert losses(rows) == [("gateway", True, mend)] * 7
 
 
+@pytest.mark.slow
 def test_a_gateway_that_drops_the_last_cache_marker():
     rows = growing(
         8, dict.fromkeys(range(1, 8), 9000), model=CLAUDE, cache_write_tokens=[9000] + [0] * 7
@@ -245,6 +257,7 @@ def test_recorded_requests_clear_the_agent():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("said", "gap", "rule"),
     [
@@ -258,6 +271,7 @@ def test_a_stated_change_stands_unless_no_cache_would_have_lasted(said, gap, rul
     assert losses(claude_code(rows)) == [(rule, False, "")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("columns", "rule", "own"),
     [
@@ -325,6 +339,7 @@ def test_opensquilla_moves_its_context_message_at_every_turn():
     assert losses(rows) == [("moving_tail", False, "")]
 
 
+@pytest.mark.slow
 def test_geminis_coarse_steps_are_no_loss_but_reading_nothing_is():
     rows = growing(8, dict.fromkeys(range(1, 8), 18_500), model="gemini-3.1-pro-preview")
     assert losses(rows) == []  # the last could have read 26,000, which is 7,500 more
@@ -339,6 +354,7 @@ def test_a_turn_that_reads_up_to_the_one_before_may_fall_a_step_short_of_it():
     assert losses(rows) == [("moving_tail", False, "")] * 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("read", "rule"), [(15_000, "agent_trimmed"), (0, "no_sign")])
 def test_a_shorter_prompt_does_not_explain_reading_nothing(read, rule):
     assert losses(codex(chat((20_000, 0), (30_000, 20_000), (29_000, read)))) == [(rule, False, "")]

@@ -48,6 +48,7 @@ def test_the_parts_always_add_up(seed):
     assert acb.causes(whole).tokens.sum() == rows.prompt_tokens.sum() - rows.cached_tokens.sum()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("columns", "cause", "can_act"),
     [

@@ -15,6 +15,7 @@ def losses(*chats):
     return diagnosed(account(*chats)).query("lost > 0")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "slow", [[1, 3, 6], [1, 2, 3, 5, 6, 7, 10, 11], [n for n in range(1, 90) if n % 7 in (1, 2, 5)]]
 )
@@ -60,6 +61,7 @@ def test_losses_that_go_with_turns_are_not_the_providers_though_it_is_flaky():
     ) == list(openings)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("turns", [True, False])
 @pytest.mark.parametrize("seed", range(3))
 def test_a_provider_that_reads_nothing_at_random_is_named(seed, turns):

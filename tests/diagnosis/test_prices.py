@@ -9,6 +9,7 @@ from tests.helpers import Phone, account, chat
 MILLION = 1_000_000
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "time", "currency", "cost"),
     [  # a million each of uncached, cached and output tokens
@@ -33,6 +34,7 @@ def test_list_prices(model, time, currency, cost):
     assert acb.check(account(rows, currency=currency)).cost == pytest.approx(cost)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("scale", "cost"), [(1, 0.3975), (3, 3 * 2 * 0.3975)])
 def test_one_hour_writes_and_long_prompts_have_their_own_price(scale, cost):
     # At $3: 10,000 plain, 50,000 written at 1.25 times, 30,000 at 2 times. Past 200,000 tokens all
@@ -79,6 +81,7 @@ def cost(model, prompt=100_000, cached=0, **columns):
     return acb.check(account(chat((prompt, cached), model=model, **columns))).cost
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "columns", "dollars"),
     [  # 100,000 uncached tokens

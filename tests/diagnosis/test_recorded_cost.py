@@ -10,6 +10,7 @@ from acb.diagnosis.prices import MILLION
 from tests.helpers import account, chat
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["house-model", "gpt-5"])
 def test_a_recorded_cost_stands_where_there_is_no_cache_figure(model):
     pairs = (20_000, None), (22_000, None), (24_000, None)

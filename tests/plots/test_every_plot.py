@@ -102,6 +102,7 @@ def test_several_accounts_words_leave_room_for_the_plot(sample):
     assert ax.bbox.height / ax.figure.dpi > 1.5
 
 
+@pytest.mark.slow
 def test_two_accounts_bars_share_their_rows():
     def summarising(tokens):
         return account(chat((1000, 0), (tokens, 0), purpose=["chat", "summary"]))
@@ -117,6 +118,7 @@ def test_two_accounts_bars_share_their_rows():
     assert len(ax.patches) == 4 and set(figure_numbers([ax]).account) == {"a", "b"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name", ["summary", "before_after", "hit_by_length", "prompt_parts", "think_shares"]
 )
@@ -154,6 +156,7 @@ def test_no_text_is_cut_off(name, title, inches):
         assert figure.bbox.contains(*box.min) and figure.bbox.contains(*box.max), text
 
 
+@pytest.mark.slow
 def test_the_summary_lists_only_settings_that_bear_on_it():
     prices = {"m": {"input": 1}, "unused-secret": {"input": 2}}
     said = words(

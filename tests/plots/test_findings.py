@@ -109,6 +109,7 @@ def test_thinking(tmp_path):
     ]
 
 
+@pytest.mark.slow
 def test_before_after():
     chats = [
         chat((1000, 0), (1000, 1000 * (day > 2)), name=str(day), start=86_400 * day)
@@ -149,6 +150,7 @@ def tools(tmp_path):
     return phone.load(tmp_path).tweak(prices={"deepseek-flash": ROUND})
 
 
+@pytest.mark.slow
 def test_tools_are_ordered_by_what_they_are_labelled_with(tools):
     ax = acb.plot_tool_costs(tools, titles=True)
     assert list(bars(ax).items()) == [
@@ -169,6 +171,7 @@ def test_tools_are_ordered_by_what_they_are_labelled_with(tools):
     ) and "$0.0398" in words(ax)
 
 
+@pytest.mark.slow
 def test_context_costs():
     history = account(chat((1000, 0), (3000, 1000), output_tokens=[500, 0]))
     drawn = bars(acb.plot_context_costs(history))
@@ -211,6 +214,7 @@ def test_slow_start(tools):
     assert not acb.plot_slow_start(tools.tweak(look_tools=["nothing"])).patches
 
 
+@pytest.mark.slow
 def test_prompt_parts(tools):
     top = acb.plot_prompt_parts(tools).collections[-1].get_paths()[0].vertices
     assert [top[abs(top[:, 0] - edge) < 0.1, 1].max() for edge in (0.5, 1.5, 2.5)] == pytest.approx(
@@ -233,6 +237,7 @@ def test_unused_tools(tools):
     ]
 
 
+@pytest.mark.slow
 def test_ui_dumps(tools):
     tools.tool_calls.loc[tools.tool_calls.tool == "read_cheap", "pruned_tokens"] = 600
     ax = acb.plot_ui_dumps(tools)

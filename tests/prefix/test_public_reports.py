@@ -1,5 +1,7 @@
 """Twenty public reports of a low hit rate, each rebuilt from its description."""
 
+import pytest
+
 import acb
 from tests.helpers import account, causes, chat
 from tests.prefix.test_diff import body, tool
@@ -105,6 +107,7 @@ def test_opencode_prunes_old_tool_output():
     )
 
 
+@pytest.mark.slow
 def test_openclaw_message_id_in_the_system_prompt():
     assert (
         acb.diff(body('{"message_id": "101"}'), body('{"message_id": "102"}')).cause == "random_id"
@@ -126,12 +129,14 @@ def test_sillytavern_alias_sends_no_markers():
     assert stuck_at(0, model=alias, cache_write_tokens=0) == ["caching_off"] * 4
 
 
+@pytest.mark.slow
 def test_cherry_studio_sliding_window():
     prompts = [20_000, 20_300, 19_900, 20_100, 19_800, 20_200, 20_000]
     assert causes(chat(*((prompt, 1024) for prompt in prompts)))[1:] == ["history_rewritten"] * 6
     assert acb.diff(body(), body(said=["three", "four", "five"])).cause == "history_dropped"
 
 
+@pytest.mark.slow
 def test_qwen_renders_a_finished_turn_differently():
     pairs = [
         (5000, 0),
@@ -145,6 +150,7 @@ def test_qwen_renders_a_finished_turn_differently():
     assert causes(chat(*pairs, turn_id=list("1122334")))[2::2] == ["tail_rewritten"] * 3
 
 
+@pytest.mark.slow
 def test_openrouter_switches_upstream():
     history = account(
         chat((60_000, 100), (61_000, 0), model=CLAUDE, gap=60, provider=["anthropic", "bedrock"])

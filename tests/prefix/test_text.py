@@ -47,6 +47,7 @@ def test_a_refusal_is_in_both_languages(tmp_path, stored, english, chinese):
     assert chinese in refusal.value.messages["zh"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "gbk", "utf-16"])
 def test_settings_in_any_encoding_save_back_whole(tmp_path, encoding):
     (tmp_path / "acb.toml").write_bytes('# 我的设置\r\nlang = "zh"\r\n'.encode(encoding))

@@ -26,6 +26,7 @@ def test_an_agents_own_words_are_for_a_rule_or_cause_that_exists():
         assert set(agent.by_design) <= set(RULES_BY_NAME)
 
 
+@pytest.mark.slow
 def test_a_new_cause_needs_only_its_two_rows(monkeypatch):
     rule = Rule("odd", "odd_read", lambda rows: rows.read == 777, "it read 777 tokens.")
     monkeypatch.setitem(CAUSES, "odd_read", Cause("an odd read", "Read evenly."))

@@ -15,6 +15,7 @@ def chats(read, prefix, start=0, **columns):
     ]
 
 
+@pytest.mark.slow
 def test_two_projects_side_by_side():
     whole = account(*chats(1000, "a", project="app"), *chats(3900, "b", project="site"))
     sides = {name: whole.where(project=name) for name in ("app", "site")}

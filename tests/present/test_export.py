@@ -182,6 +182,7 @@ def test_a_report_keeps_every_file_that_it_did_not_write(tmp_path):
     assert kept == dict.fromkeys(["tool_costs.csv", "bill.png", "causes.csv"], b"mine")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["issue.md", "report.html"])
 def test_someone_elses_text_or_page_stops_the_report(tmp_path, name):
     (tmp_path / name).write_bytes(b"mine")
@@ -203,6 +204,7 @@ def test_a_killed_runs_draft_is_cleared(tmp_path):
     ]
 
 
+@pytest.mark.slow
 def test_a_cause_is_one_bar_with_the_amount_of_the_table():
     rows = growing(
         4,

@@ -25,6 +25,7 @@ def blank():
     return acb.plot_around_summaries(account(chat((1000, 0))))
 
 
+@pytest.mark.slow
 def test_a_pdf_and_a_dpi(ax, tmp_path):
     files = acb.save_figure(ax, tmp_path / "x.pdf", dpi=50)
     assert [file.name for file in files] == ["x.png", "x.svg", "x.pdf", "x.csv"]

@@ -80,6 +80,7 @@ def test_the_parts_on_the_first_screen_add_up_to_the_cost(sample):
     assert [cost for _, cost, _ in table.rows] == [money(cost, "USD") for cost in parts.amount]
 
 
+@pytest.mark.slow
 def test_by_size_hour_and_subagent():
     main = chat((24_999, 0), (25_000, 24_000), (450_000, 25_000), gap=3600)
     helpers = [
@@ -167,6 +168,7 @@ def test_polling_is_a_line_of_its_own(tmp_path):
     assert "2 requests only polled a running command: 43,000 tokens" in run("check", path)
 
 
+@pytest.mark.slow
 def test_an_expiry_while_a_tool_ran_names_the_tool(tmp_path):
     path = table_file(
         tmp_path, claude_code(growing(2, {1: 0}, model=CLAUDE, gap=7200, tools=["", "Bash"]))

@@ -48,6 +48,7 @@ def history():
     return account(*chats(), prices=PRICES)
 
 
+@pytest.mark.slow
 def test_it_is_about_the_agents_defect_and_not_the_users_dearer_change(history):
     text = text_of(history)
     assert text.startswith(
@@ -64,6 +65,7 @@ def test_it_is_about_the_agents_defect_and_not_the_users_dearer_change(history):
     assert "SECRET" not in text and "effort" not in text and len(text.split()) <= 500
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("topic", [{"cause": "model_switch"}, {"trigger": "effort"}])
 def test_the_user_can_pick_a_loss_of_their_own(history, topic):
     text = text_of(history, **topic)
@@ -77,6 +79,7 @@ def test_a_topic_that_the_history_lacks_is_refused_and_nothing_is_written(histor
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_a_resume_after_the_cache_expired_is_no_defect():
     times = [START + 10 * step + 7200 * (step >= 3) + 7200 * (step >= 6) for step in range(10)]
     late = chat("a", "2.1.250", 0, {3: 0, 6: 0}, [3, 6], time=times, stated_cause="system_changed")

@@ -54,6 +54,7 @@ def test_a_session_that_shows_nothing_is_doubted_and_not_corrected(tmp_path):
     assert single.skipped == {"maybe_counted_twice": 1}
 
 
+@pytest.mark.slow
 def test_a_narrowed_answer_counts_its_own_missing_subagents(tmp_path):
     for name, day, agents in ("early", 1, "abc"), ("late", 20, "d"):
         log = Session(name, cwd=f"/home/me/{name}").user(0)
@@ -72,6 +73,7 @@ def test_a_narrowed_answer_counts_its_own_missing_subagents(tmp_path):
     assert "In the whole history" not in run("check", tmp_path)
 
 
+@pytest.mark.slow
 def test_a_limit_went_on_the_chats_before_it_was_full(tmp_path):
     def meter(used):
         return {
@@ -91,6 +93,7 @@ def test_a_limit_went_on_the_chats_before_it_was_full(tmp_path):
     assert [limit["conversations"] for limit in run_json("check", tmp_path)["limits"]] == [[1]]
 
 
+@pytest.mark.slow
 def test_each_agent_has_its_verdict():
     broken = growing(12, dict.fromkeys(range(12), 0), name="a", source="dsh")
     healthy = claude_code(growing(300, start_tokens=150_000, name="b"))

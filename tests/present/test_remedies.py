@@ -21,6 +21,7 @@ def pausing(version="2.1.250", gap=600, **columns):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("version", "subagent", "said"),
     [
@@ -36,6 +37,7 @@ def test_the_lifetime_setting_is_that_of_the_version_and_the_chat(version, subag
     assert "would have saved more than it costs" in found
 
 
+@pytest.mark.slow
 def test_a_lifetime_that_the_plan_does_not_advise_is_not_promised():
     rows = claude_code(growing(40, {1: 0, 2: 0, 3: 0}, step=100, model=CLAUDE))
     # It pauses in the earlier half alone.
@@ -46,6 +48,7 @@ def test_a_lifetime_that_the_plan_does_not_advise_is_not_promised():
     assert acb.check(account(rows)).fixable_share == 0
 
 
+@pytest.mark.slow
 def test_an_expiry_is_yours_to_act_on_when_the_plan_advises_its_remedy():
     mine = account(pausing())
     assert list(acb.misses(mine).can_act) == [False] + [True] * 11
@@ -70,6 +73,7 @@ def test_one_upgrade_is_advised_to_one_version():
     assert "Also upgrade" not in shown
 
 
+@pytest.mark.slow
 def test_an_upgrade_with_no_saving_is_a_note_under_the_plan():
     rows = claude_code(growing(6, {3: 0}, model=CLAUDE, turn_id=list("aaabbb")), "2.1.50")
     assert acb.plan(account(rows)).empty
@@ -78,6 +82,7 @@ def test_an_upgrade_with_no_saving_is_a_note_under_the_plan():
     )
 
 
+@pytest.mark.slow
 def test_a_lifetime_that_costs_more_than_it_saves_is_not_yours_to_act_on():
     rows = claude_code(growing(12, {1: 0}, start_tokens=5000, step=10_000, model=CLAUDE))
     rows.loc[1:, "time"] += 600
@@ -85,6 +90,7 @@ def test_a_lifetime_that_costs_more_than_it_saves_is_not_yours_to_act_on():
     assert remedy(rows, "expired").startswith("Leave it")
 
 
+@pytest.mark.slow
 def test_a_long_pause_is_nothing_to_report():
     mine = account(pausing(gap=7200))
     result = acb.check(mine)
@@ -99,6 +105,7 @@ def test_codex_has_no_lifetime_to_ask_for():
     assert "no setting that keeps it" in remedy(rows, "expired")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("versions", "said", "can_act"),
     [

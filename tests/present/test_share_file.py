@@ -32,6 +32,7 @@ def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.mark.slow
 def test_format_1_opens_whole():
     stored = acb.load(STORED)
     rows = acb.misses(stored)

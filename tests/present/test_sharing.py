@@ -274,6 +274,7 @@ def test_public_names_stay_and_a_servers_tools_stay_together():
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("provider", "model", "shown"),
     [
@@ -294,6 +295,7 @@ def test_a_neutral_name_keeps_its_price(provider, model, shown):
     assert acb.check(shared(own)).cost == acb.check(own).cost
 
 
+@pytest.mark.slow
 def test_a_column_that_is_not_listed_is_left_out():
     own = account(growing(3), prices={"m": ROUND})
     own.requests["customer"] = "SECRET"

@@ -17,6 +17,7 @@ FLOOR = (1000, 0), (2000, 500), (3000, 500), (4000, 500)
 NUMBER = r"\$?\d[\d,.]*\d%?"
 
 
+@pytest.mark.slow
 def test_one_screen(tmp_path):
     (tmp_path / "acb.toml").write_text("[prices.m]\ninput = 1000\ncached = 100\n", encoding="utf-8")
     path = table_file(tmp_path, chat(*FLOOR))
@@ -93,6 +94,7 @@ def test_check_and_python_give_the_same_plan(sample):
     )
 
 
+@pytest.mark.slow
 def test_json_has_the_promised_keys_and_null_for_missing(tmp_path):
     found = run_json(
         "check", table_file(tmp_path, chat(*FLOOR), chat((700, None), name="b", model="mute"))
@@ -123,6 +125,7 @@ def test_a_share_is_green_from_half_and_blank_when_unreported(tmp_path):
     assert ("\x1b[32m" in high, "\x1b[32m" in low, "%" in mute) == (True, False, False)
 
 
+@pytest.mark.slow
 def test_a_models_name_is_neither_markup_nor_a_control_code(tmp_path):
     shown = run(
         "check",
@@ -133,6 +136,7 @@ def test_a_models_name_is_neither_markup_nor_a_control_code(tmp_path):
     assert "[/red]:smile:" in shown and "\x1b" not in shown
 
 
+@pytest.mark.slow
 def test_operit_gets_its_own_remedy_and_details_with_nothing_private(tmp_path):
     phone = (
         Phone()
@@ -150,6 +154,7 @@ def test_operit_gets_its_own_remedy_and_details_with_nothing_private(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_dates_limit_the_answer(tmp_path):
     path = table_file(tmp_path, chat((1000, 0)), chat((2000, 500), name="b", start=86_400))
     assert run_json("check", path, "--since", "2026-12-02")["hit_rate"] == 0.25

@@ -22,6 +22,7 @@ def before_ledger(tmp_path):
     return phone.load(tmp_path)
 
 
+@pytest.mark.slow
 def test_every_count_is_of_requests(before_ledger):
     found = run_json("check", before_ledger.path)
     assert found["requests"] == found["causes"]["unknown"]["requests"] == 9

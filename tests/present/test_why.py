@@ -13,6 +13,7 @@ def chats():
     return claude_code(searched), claude_code(paused)
 
 
+@pytest.mark.slow
 def test_the_costliest_misses_come_first_with_their_evidence(chats):
     found = acb.why(account(*chats))
     shown = [
@@ -51,6 +52,7 @@ def test_as_json(chats, tmp_path):
     assert [row["cached_tokens"] for row in miss["around"]] == [0, 0]
 
 
+@pytest.mark.slow
 def test_with_nothing_lost(tmp_path):
     assert run("why", table_file(tmp_path, growing(3))).startswith("No request here lost anything")
     assert acb.why(account(growing(3))).empty

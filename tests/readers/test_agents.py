@@ -43,6 +43,7 @@ def answer(key, second, read, write, output=5, session="s1", **body):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("usage_only", [False, True])
 def test_claude_counts_a_response_once_and_costs_what_ccusage_says(tmp_path, usage_only):
     second = answer("m2", 10, 10_000, 500, 100)
@@ -136,6 +137,7 @@ def parents_lines(second=None):
     ]
 
 
+@pytest.mark.slow
 def test_codex_drops_repeats_and_costs_what_ccusage_says(tmp_path):
     lines = [
         codex(1, "event_msg", type="token_count", info=None),
@@ -233,6 +235,7 @@ def dsh_session(folder, name, events, **header):
     )
 
 
+@pytest.mark.slow
 def test_dsh_names_what_changed_and_counts_forks_and_generations_once(tmp_path):
     miss = {"inputTokens": 5000, "cacheReadTokens": 0}
     events = dsh_events(
@@ -475,6 +478,7 @@ def test_opensquillas_summary_calls_shortened_turns_resets_and_costs(tmp_path):
     assert (rows.tools[7], rows.tool_sizes[7]) == ("exec", "3")
 
 
+@pytest.mark.slow
 def test_quorx_records_costs_and_is_not_blamed_for_dropping_its_tool_history(tmp_path):
     def step(calls, prompt, read, *tools):
         totals = spend(calls, prompt, read)
@@ -544,6 +548,7 @@ def operit_folder(folder, *prompts):
     phone.write(folder / f"room_db_backup_2026-12-{len(prompts):02} ({int(folder.name, 16)}).zip")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("write", [quorx_home, opensquilla_folder, operit_folder])
 def test_earlier_copies_under_any_names_change_nothing(tmp_path, write, seed):

@@ -55,6 +55,7 @@ HOOK = {"type": "hook_progress", "hookName": "SessionStart:resume"}
 SYNTHETIC = {"model": "<synthetic>"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("event", "happen"),
     [
@@ -126,6 +127,7 @@ def test_a_stray_branch_that_nothing_answers_is_no_rewind(tmp_path, load):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("marks", "event"), [({}, "resume"), ({"forkedFrom": {"sessionId": "s"}}, "fork")]
 )
@@ -168,6 +170,7 @@ def test_a_result_between_two_blocks_does_not_split_a_response(tmp_path, load):
     assert column(load(log.write(tmp_path)), "output_tokens") == [80]
 
 
+@pytest.mark.slow
 def test_usage_summed_over_iterations_is_split_so_that_nothing_seems_lost(tmp_path, load):
     advisor = usage(0, 0, input_tokens=9300, type="advisor_message", model="claude-opus-4-6")
     calls = [usage(9000, 200, type="message"), advisor, usage(9200, 100, type="message")]

@@ -279,6 +279,7 @@ def test_a_gateway_shows_in_the_route_or_in_the_reply(tmp_path, route, body, gat
     ) == [gateway]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "text, limits",
     [
@@ -447,6 +448,7 @@ DAMAGE = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damage", DAMAGE)
 @pytest.mark.parametrize("log", [codex_log, claude_log])
 def test_a_damaged_copy_changes_nothing_whatever_it_is_called(tmp_path, log, damage):

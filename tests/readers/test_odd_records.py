@@ -187,6 +187,7 @@ LOGS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("write", LOGS)
 def test_an_odd_record_is_counted_and_the_rest_is_read(tmp_path, write):
     write(tmp_path)

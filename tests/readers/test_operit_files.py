@@ -52,6 +52,7 @@ def pack(path, members):
     return path
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["renamed.zip", "no extension", "我的 备份 #1 ?x=%20.ZIP"])
 def test_any_name(phone, tmp_path, name):
     assert totals(phone.write(tmp_path / name)) == TOTALS
@@ -106,6 +107,7 @@ def test_a_snapshot_that_lost_the_start_of_its_manifest_is_read(phone, tmp_path)
     assert totals(path) == TOTALS
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "method", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA]
 )
@@ -160,6 +162,7 @@ def test_schema_13(phone, tmp_path):
     assert totals(phone.write(tmp_path / "a.zip")) == TOTALS
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "stored",
     [
@@ -227,6 +230,7 @@ def test_json_exports(phone, tmp_path):
     assert totals(write_json(tmp_path / "legacy.json", [chat | {"messages": rows}])) == TOTALS
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("separator", "encoding"), [(",", "utf-8"), (";", "utf-8-sig")])
 def test_csv_export(phone, tmp_path, separator, encoding):
     names = {
@@ -269,6 +273,7 @@ def test_csv_export(phone, tmp_path, separator, encoding):
     assert totals(tmp_path / "again.csv") == TOTALS
 
 
+@pytest.mark.slow
 def test_text_is_loaded_only_on_request(phone, tmp_path):
     assert "text" not in phone.load(tmp_path).messages
     assert phone.load(tmp_path, text=True).messages.text[1] == CONTENT

@@ -66,6 +66,7 @@ def test_a_cancelled_turn_keeps_its_rows_and_adds_none(tmp_path):
     assert (account.details["turns_linked_share"], account.details["turns_partly_linked"]) == (0, 1)
 
 
+@pytest.mark.slow
 def test_turns_without_rows_are_estimates_once_the_ledger_has_begun(tmp_path):
     phone = (
         Phone()
@@ -122,6 +123,7 @@ def test_an_opening_line_is_no_turn_but_an_old_answer_is(tmp_path):
     assert list(phone.load(tmp_path).requests["first"]) == [True, False]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(8))
 def test_copying_a_branch_changes_no_total(tmp_path, seed):
     draw, phone = random.Random(seed), Phone().chat("a")
@@ -149,6 +151,7 @@ def test_copying_a_branch_changes_no_total(tmp_path, seed):
     assert (len(after.compactions), after.parts.tokens.sum()) == (1, before.parts.tokens.sum())
 
 
+@pytest.mark.slow
 def test_a_branch_goes_on_from_where_it_was_cut(tmp_path):
     phone = Phone().chat("a").turn("a", 10, (5000, 0)).turn("a", 20, (30_000, 4992))
     phone.chat("b", 30, parentChatId="a").turn("b", 10, (5000, 0), ledger=False).turn(
@@ -176,6 +179,7 @@ def four_turns(summary_order=None, inserted_after=None, orders=(0, 0, 0, 0)):
     return phone
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("phone", "prompt", "trigger"),
     [
@@ -241,6 +245,7 @@ def test_the_ledger_keeps_a_count_too_large_for_a_float(tmp_path, count):
     assert phone.load(tmp_path).token_usage_records.totalInputTokens.tolist() == [1000, count]
 
 
+@pytest.mark.slow
 def test_the_statistics_screen_is_explained(tmp_path):
     phone = Phone().chat("a").turn("a", 10, (1000, 0), ledger=False).turn("a", 20, (3000, 1000))
     for _ in range(2):  # the upgrade copies a turn once for each branch
@@ -267,6 +272,7 @@ def test_the_statistics_screen_is_explained(tmp_path):
     assert "would show 20.0%: it counts 2 rows copied" in "".join(notes(Answer.of(account)))
 
 
+@pytest.mark.slow
 def test_what_requests_carry_and_the_ui_dumps_are_the_same_however_a_backup_is_loaded(tmp_path):
     dump = (SAMPLE_SCREENS / "shop.xml").read_text(encoding="utf-8")
     results = [

@@ -28,6 +28,7 @@ def logs(tmp_path):
     return folder
 
 
+@pytest.mark.slow
 def test_a_request_keeps_the_one_before_it_and_a_copy_counts_once(logs):
     account = acb.load(logs, since=SINCE)
     assert column(account, "prompt_tokens") == [6000, 9500]

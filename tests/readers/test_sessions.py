@@ -37,6 +37,7 @@ def columns(account, *names):
     return list(zip(*(column(account, name) for name in names), strict=True))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", REAL)
 def test_real_accounts_match_an_independent_count_however_they_are_loaded(data, tmp_path, name):
     with tarfile.open(data / "accounts" / f"{name}.tar.xz") as archive:
@@ -310,6 +311,7 @@ def opencode_sessions():
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "forms", [[as_exports], [as_storage], [as_database], [as_exports, as_storage, as_database]]
 )
@@ -616,6 +618,7 @@ def test_kimi_cli_counts_a_subagent_and_a_fork_once(tmp_path, load):
     assert (account.skipped, set(account.files.passed_over)) == ({"calls_without_usage": 1}, {""})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [

@@ -96,6 +96,7 @@ def test_a_table_that_overlaps_another_adds_only_its_new_rows(tmp_path):
     assert reasons(account) == {"a.csv": "", "copy.csv": "duplicate", "later.csv": ""}
 
 
+@pytest.mark.slow
 def test_the_newest_backup_is_read_and_a_second_path_adds_only_another_phone(tmp_path):
     phone = Phone().chat("a").turn("a", 10, (1000, 0))
     old = phone.write(tmp_path / "room_db_backup_2026-12-01.zip")
@@ -130,6 +131,7 @@ def test_a_zip_of_logs_loads_from_a_folder_too(tmp_path, scratch):
     assert find_histories(packed.parent) == [packed]
 
 
+@pytest.mark.slow
 def test_a_zip_writes_nothing_outside_its_folder_and_has_limits(tmp_path, scratch):
     with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
         archive.writestr("../..\\s.jsonl", claude(tmp_path).read_bytes())
@@ -237,6 +239,7 @@ def test_a_reformatted_log_is_told_so(tmp_path, saved):
             acb.load(tmp_path / "log.jsonl")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "stray", [{"sender": "bot"}, {"type": "assistant"}, {"parentUuid": "a"}, {"resolved": True}]
 )
@@ -298,6 +301,7 @@ def random_logs(chance):
     return logs, sum(sizes) + 321
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(8))
 def test_file_names_and_copies_change_nothing(tmp_path, seed):
     chance = random.Random(seed)
@@ -315,6 +319,7 @@ def test_file_names_and_copies_change_nothing(tmp_path, seed):
         pd.testing.assert_frame_equal(*(getattr(account, name) for account in accounts))
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems take no such name")
 def test_a_name_in_gbk_is_shown_as_it_was_typed(tmp_path):
     name = os.fsdecode("用量.csv".encode("gbk"))

@@ -23,6 +23,7 @@ def times(first, second):
     return CLEAN.replace("2026-12-25 14:30:00", first).replace("2026-12-25 14:31:00", second)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "text",
     [
@@ -137,6 +138,7 @@ def test_impossible_rows_are_counted_and_a_blank_is_not_zero(tmp_path):
     assert acb.check(account).hit_rate == 5952 / 12_400
 
 
+@pytest.mark.slow
 def test_requests_saved_as_csv_load_again(tmp_path, faulty):
     faulty.requests.to_csv(tmp_path / "requests.csv", index=False)
     assert list(acb.misses(acb.load(tmp_path / "requests.csv")).cause) == list(
@@ -144,6 +146,7 @@ def test_requests_saved_as_csv_load_again(tmp_path, faulty):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("row", "write"),
     [
@@ -292,6 +295,7 @@ def test_a_word_in_a_title_changes_nothing(tmp_path):
     assert list(account.conversations.title) == ["Fix DNS record type"]
 
 
+@pytest.mark.slow
 def test_exact_duplicates_count_once_with_a_note(tmp_path):
     account = load(tmp_path, CLEAN + CLEAN.partition("\n")[2].replace("6400", "6400.0"))
     assert (account.skipped, len(account.requests)) == ({"duplicate_rows": 2}, 2)
@@ -303,6 +307,7 @@ def test_exact_duplicates_count_once_with_a_note(tmp_path):
     assert len(load(tmp_path, twins).requests) == 2
 
 
+@pytest.mark.slow
 def test_prompts_that_leave_out_the_cached_part_are_counted_and_hinted_at(tmp_path):
     account = load(
         tmp_path,

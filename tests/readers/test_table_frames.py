@@ -65,6 +65,7 @@ def test_a_seq_that_starts_again_only_breaks_ties():
     assert list(acb.from_frame(table[::-1]).requests.prompt_tokens) == [6000, 5000, 7000]
 
 
+@pytest.mark.slow
 def test_requests_come_back_as_they_were(faulty):
     again = acb.from_frame(faulty.requests.sample(frac=1, random_state=0))
     pd.testing.assert_frame_equal(again.requests, faulty.requests)
@@ -100,6 +101,7 @@ def test_a_table_may_give_every_column(tmp_path):
     assert list(acb.from_frame(chat((5000, 0))).requests.source) == ["table"]
 
 
+@pytest.mark.slow
 def test_a_source_of_the_users_own_can_be_shown():
     account = acb.from_frame(
         pd.concat([chat((5000, 0), source="my bot"), chat((9000, 0), name="b")])
@@ -135,6 +137,7 @@ def test_frames_that_repeat_their_numbers_stay_apart():
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "take",
     [
@@ -159,6 +162,7 @@ def test_the_label_survives_a_file_and_is_not_given_to_others(sample, tmp_path):
     assert not acb.from_frame(acb.from_frame(chat((5000, 0))).requests).simulated
 
 
+@pytest.mark.slow
 def test_extra_columns_stay_with_their_rows():
     table = chat(
         (5000, 0),

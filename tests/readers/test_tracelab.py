@@ -56,6 +56,7 @@ def seconds(rows):
     return (rows.time - START).dt.total_seconds().tolist()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["trace.jsonl", "trace.jsonl.gz", "trace.jsonl (1).gz"])
 def test_each_request_keeps_its_agent(tmp_path, name):
     lines = line(0, 5000, 0), codex(0, 3000, 1024, at=50, reasoning_output_tokens=40)
@@ -88,6 +89,7 @@ def test_a_result_logged_with_its_call_dates_the_next_request(tmp_path):
     assert seconds(requests(tmp_path, *lines)) == [0, 30]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("prompts", "summaries"),
     [

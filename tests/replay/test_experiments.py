@@ -20,6 +20,7 @@ def test_the_cache_model():
     )
 
 
+@pytest.mark.slow
 def test_what_a_hand_off_costs_and_when_it_pays(tmp_path):
     phone = Phone().chat("a", currentWindowSize=80_000).turn("a", 10, (8000, 0), (80_000, 8000))
     history = phone.load(tmp_path).tweak(prices={"deepseek-flash": ROUND})
@@ -49,6 +50,7 @@ def test_break_even():
     assert acb.break_even(10_000, 23, 20_000, 0.1, 1.25) == (True, 23_000, 23_000, 23)
 
 
+@pytest.mark.slow
 def test_a_hand_off_pays_for_what_is_read_again():
     # The first 20 requests add 3,000 each and the next 60 add 1,000, so a new chat reads 20 x 2,000
     # again.

@@ -24,6 +24,7 @@ def test_every_diagnosed_expiry_is_one_in_the_replay(real_logs):
     assert len(states) > 50 and not np.isin(states, [State.KEPT, State.REWRITTEN]).any()
 
 
+@pytest.mark.slow
 def test_an_unknown_agent_is_planned_as_a_usage_table():
     rows = perfect(growing(10_000, 10, 40), gap=600, **CLAUDE)
     rows = rows.assign(cached_tokens=0, cache_write_tokens=rows.prompt_tokens)
@@ -34,6 +35,7 @@ def test_an_unknown_agent_is_planned_as_a_usage_table():
         assert (step.action, step.share) == ("lifetime_minutes", pytest.approx(share))
 
 
+@pytest.mark.slow
 def test_a_saving_is_a_share_of_a_bill_that_holds_the_modelled_calls():
     sizes = [1000 + 300 * (step % 3) for step in range(31)]
     rows = perfect(sizes, after_summary=[step % 3 == 0 and 0 < step < 30 for step in range(31)])
@@ -47,6 +49,7 @@ def test_a_saving_is_a_share_of_a_bill_that_holds_the_modelled_calls():
     assert found.share < 1 and "counting unlogged summaries" in " ".join(found.text.split())
 
 
+@pytest.mark.slow
 def test_a_narrowed_step_counts_the_restarts_that_came_before_the_dates():
     history = account(perfect(growing(20_000, 1000, 300), gap=600), since="2026-12-03")
     steps = acb.plan(history)
@@ -54,6 +57,7 @@ def test_a_narrowed_step_counts_the_restarts_that_came_before_the_dates():
     assert not re.search(r"\bnan\b|\b0 (hand-off|summar)", " ".join(steps.text))
 
 
+@pytest.mark.slow
 def test_a_summary_size_that_is_set_counts_even_at_the_default():
     def size(**settings):
         history = from_agent("claude_code", perfect(growing(20_000, 1000, 99)), **settings)
@@ -64,6 +68,7 @@ def test_a_summary_size_that_is_set_counts_even_at_the_default():
     assert size(summary_tokens=2000) == 2000
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("source", "written"), [("codex", 3000), ("table", 2000)])
 def test_summaries_that_leave_only_the_prefix_do_not_make_the_call_free(source, written):
     sizes = [*growing(20_000, 1000, 50), *growing(20_100, 1000, 50)]

@@ -56,6 +56,7 @@ def chinese_chat(folder):
     return phone.load(folder)
 
 
+@pytest.mark.slow
 def test_a_chinese_chat_needs_a_larger_context_length(tmp_path):
     account = chinese_chat(tmp_path)
     # 60,000 * 2.25 / 0.7 / 1,024 = 188.3

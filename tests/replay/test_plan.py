@@ -45,6 +45,7 @@ def test_a_longer_lifetime_is_advised_with_its_net_saving():
     assert (step.setting, step.whatif) == ('"promptCacheTtl": "1h"', ["--main-lifetime", "60"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("version", "says"),
     [
@@ -77,12 +78,14 @@ def test_only_a_setting_that_the_agent_has_is_advised():
     }
 
 
+@pytest.mark.slow
 def test_a_step_that_loses_is_not_advised():
     history = from_agent("claude_code", pausing("a", 0, gap=10), pausing("b", 1, gap=10))
     assert acb.plan(history).empty and plan_sentence(Answer.of(history)) == ""
     assert reasons(history) == {"main_lifetime_minutes": "loses"}
 
 
+@pytest.mark.slow
 def test_a_step_must_also_save_on_the_later_half():
     history = from_agent("claude_code", pausing("a", 0), pausing("b", 1, gap=10))
     assert acb.whatif(history, main_lifetime_minutes=60).share > 0.5
@@ -139,6 +142,7 @@ def test_a_repair_is_advised_and_says_when_the_fault_has_stopped(faulty):
     assert best.action == "stable_prefix" and "may be mended already" in best.text
 
 
+@pytest.mark.slow
 def test_the_agents_own_prefix_changes_are_no_step():
     chats = [
         chat((1000, 0), *((1000 * n, 64) for n in range(2, 9)), name=name, start=DAY * day)
@@ -208,6 +212,7 @@ def test_whatif_with_no_policy_prints_the_plan():
     assert run("whatif", "--sample").startswith("What to change first (simulated)\n1. ")
 
 
+@pytest.mark.slow
 def test_why_there_is_no_plan():
     rows = perfect(growing(20_000, 1000, 180))
     assert "No cost is known" in acb.whatif(account(rows, prices={})).text
@@ -257,6 +262,7 @@ def test_a_policy_that_summarises_too_often_is_not_the_cheapest():
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("for_an_hour", "setting"), [(True, '"idleCompaction": true'), (False, "/compact")]
 )
@@ -276,6 +282,7 @@ def test_claude_code_summarises_while_idle_only_with_the_long_cache(for_an_hour,
     assert setting in acb.plan(history).set_index("action").setting["summary_before_pause"]
 
 
+@pytest.mark.slow
 def test_a_resume_bug_is_mended_by_an_upgrade():
     rows = perfect(growing(20_000, 1000, 12), **CLAUDE)
     resumed = rows.index % 4 == 3
@@ -292,6 +299,7 @@ def test_a_resume_bug_is_mended_by_an_upgrade():
     assert step.saving * 1e6 == pytest.approx((78_000 - 15_000) * (3.75 - 0.3))
 
 
+@pytest.mark.slow
 def test_pruned_screens_are_a_step(tmp_path):
     dump = (acb.SAMPLE.parent / "screens" / "shop.xml").read_text(encoding="utf-8")
     content = (
@@ -307,6 +315,7 @@ def test_pruned_screens_are_a_step(tmp_path):
     assert step.whatif == ["--prune-ui"] and "android_ui_automation" in step.setting
 
 
+@pytest.mark.slow
 def test_fewer_summaries_than_now_are_never_too_frequent():
     # Prompts grow by 2,000 a request, and start again at 32,000. Now that is at requests 15, 24 ...
     # 114: 12 times.
@@ -324,6 +333,7 @@ def test_fewer_summaries_than_now_are_never_too_frequent():
     )
 
 
+@pytest.mark.slow
 def test_a_rejected_step_that_loses_is_not_said_to_save():
     # The prompts pass 100,000 tokens only at the last of 11 requests: too often, and too late to
     # pay.

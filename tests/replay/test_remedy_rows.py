@@ -33,6 +33,7 @@ def new_row(monkeypatch):
     monkeypatch.setitem(REMEDIES, FRESH_START.name, FRESH_START)
 
 
+@pytest.mark.slow
 def test_a_new_row_is_a_step_with_its_own_words(new_row):
     history = account(perfect(growing(20_000, 1000, 150)))
     step = acb.plan(history).set_index("action").loc["fresh_start"]
@@ -43,6 +44,7 @@ def test_a_new_row_is_a_step_with_its_own_words(new_row):
     assert acb.whatif(history, fresh_start=100_000).saving == pytest.approx(step.saving)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*found in sys.modules")
 def test_a_new_row_is_an_option(new_row, tmp_path):
     command = runpy.run_module("acb.cli.questions")["whatif"]  # as if the program had just started

@@ -14,6 +14,7 @@ def what_if(history, **policy):
     return row.prompt_tokens, round(row.hit_rate * row.prompt_tokens), row.largest_window
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["operit/healthy", "claude-code"])
 def test_the_backtest_is_close(data, name):
     found = run_json("whatif", data / name)
@@ -43,6 +44,7 @@ def test_a_conversations_cached_counts_never_enter_its_own_backtest(faulty):
             assert not unseen.backtest_good and "POOR" in unseen.text
 
 
+@pytest.mark.slow
 def test_no_summary_drops_the_call_and_keeps_the_history():
     pairs = (1000, 0), (2000, 1000), (900, 0), (1200, 1000), (2200, 1200)
     history = account(
@@ -56,6 +58,7 @@ def test_no_summary_drops_the_call_and_keeps_the_history():
     assert what_if(history, no_summary=True) == (10_000, 6000, 4000)
 
 
+@pytest.mark.slow
 def test_summary_triggers():
     history = account(chat(*GROWING), summary_tokens=100)
     # Before the fourth request a call reads the 2,000 of history; the prompts are then 2,100 and
@@ -120,6 +123,7 @@ def test_turn_sums_cannot_be_replayed():
     assert "only turn sums" in repr(acb.whatif(account(chat(*GROWING, grain="turn"))))
 
 
+@pytest.mark.slow
 def test_losses_are_learned_from_other_conversations_by_gap():
     def paused(name, gap, reads):
         pairs = [
@@ -148,6 +152,7 @@ def test_losses_are_learned_from_other_conversations_by_gap():
     )
 
 
+@pytest.mark.slow
 def test_a_tiny_chat_moves_nothing():
     long = perfect(growing(20_000, 2000, 60))
     tiny = perfect([50, 80], name="tiny", start=5000)
@@ -163,6 +168,7 @@ def test_a_date_range_does_not_start_the_cache_cold():
     assert what_if(history) == (9000, 7000, 5000)
 
 
+@pytest.mark.slow
 def test_the_assumed_lifetime_does_not_reprice_writes():
     history = account(perfect([2000, 3000], **CLAUDE), cache_lifetime_minutes=600, block_tokens=1)
     assert acb.whatif(history).table.cost.replayed * 1e6 == pytest.approx(3000 * 3.75 + 2000 * 0.3)
@@ -181,6 +187,7 @@ def test_a_summary_that_the_log_lacks_the_call_of_is_charged_in_the_baseline():
     assert "lacks the call" in result.text
 
 
+@pytest.mark.slow
 def test_reading_again_is_measured_after_real_summaries_and_charged_to_new_ones():
     # 61 requests add 1,000 each. After each summary, 20 add 3,000.
     again = [13_000 + 3000 * step for step in range(21)]
@@ -197,6 +204,7 @@ def test_reading_again_is_measured_after_real_summaries_and_charged_to_new_ones(
     assert what_if(history.where(conversation=2), summary_at=80_000)[0] == before + 69_000 + after
 
 
+@pytest.mark.slow
 def test_subagents_have_their_own_lifetime():
     chats = (
         perfect([10_000, 11_000], name=name, start=start, gap=600, **CLAUDE)
@@ -220,6 +228,7 @@ def test_subagents_have_their_own_lifetime():
     assert found == pytest.approx([saving, 2 * saving, 3 * saving])
 
 
+@pytest.mark.slow
 def test_summarising_before_a_pause_reads_the_window_while_it_is_warm():
     rows = chat((1000, 0), (50_000, 1000), (51_000, 0)).assign(
         time=lambda rows: rows.time + [0, 0, 7200]
@@ -264,6 +273,7 @@ def test_turning_caching_on():
     assert acb.whatif(history, caching_on=True).saving * 1e6 == pytest.approx(10_000 * 0.9)
 
 
+@pytest.mark.slow
 def test_a_threshold_with_no_room_is_not_followed_and_not_cheapest():
     history = account(perfect(growing(40_000, 2000, 100)))
     table = acb.summary_policies(history, [30_000, 200_000], [])
@@ -297,6 +307,7 @@ def test_when_no_change_wins_its_line_is_starred_and_not_the_curve():
     assert "as now" in ax.get_title(loc="left")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("policy", "message"),
     [

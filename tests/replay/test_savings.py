@@ -86,6 +86,7 @@ def test_a_request_with_no_price_has_no_saving():
     assert list(found.requests.saving.isna()) == [True] * 5
 
 
+@pytest.mark.slow
 def test_a_what_if_shows_itself_in_a_notebook():
     html = acb.whatif(worked_in_the_docs(), handoff_at=80_000)._repr_html_()
     assert "This policy would save $0.0008" in html

@@ -46,6 +46,7 @@ def test_one_changed_byte_is_noticed(tmp_path):
         pass
 
 
+@pytest.mark.slow
 def test_half_an_emoji_is_no_damage(gauge, tmp_path):
     with zipfile.ZipFile(acb.SAMPLE) as sample:
         path = sample.extract("app_database", tmp_path)

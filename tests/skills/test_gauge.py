@@ -244,6 +244,7 @@ def test_the_block_as_people_type_it(tmp_path):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "wrong",
     ["think_low = lots", "think_low = 18", "think_low = 0.9", "thnk_low = 0.1", "window_low = 1"],

@@ -43,6 +43,7 @@ def backup(tmp_path):
     return phone.chat("b", title="short one").turn("b", 30, (1000, 0)).write(tmp_path / "a.zip")
 
 
+@pytest.mark.slow
 def test_a_draft_is_filled_finished_and_verified(gauge, backup, tmp_path):
     done = gauge("--zip", backup, "--chat", "整理", "--handoff", "--out", "out")
     assert [line.partition(":")[0] for line in done.stdout.splitlines()[:2]] == [
@@ -94,6 +95,7 @@ def test_a_cut_off_call_takes_no_later_result_and_code_stays_readable(gauge, tmp
     assert "Is a<b? &lt;img src=x> &lt;!-- &lt;think" in text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("budget", [400, 800, 2000])
 def test_a_draft_stays_within_its_budget(gauge, tmp_path, budget):
     found = json.loads(
@@ -141,6 +143,7 @@ def test_skipped_forced_and_failed(gauge, backup, tmp_path):
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "problem"),
     [

@@ -171,6 +171,7 @@ def test_how_fresh(minutes, said):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("zone", "clock"),
     [("UTC+8", "08:00"), ("+08:00", "08:00"), ("gmt-3:30", "20:30"), ("UTC", "00:00")],

@@ -100,6 +100,7 @@ def test_no_part_shrinks_while_the_prompt_grows(tmp_path):
     assert set(parts.summary) == {1000} and (parts.diff().iloc[1:] >= 0).all(axis=None)
 
 
+@pytest.mark.slow
 def test_a_summary_whose_text_is_not_stored_leaves_the_prefix_as_it_was(history):
     history.parts.loc[history.parts.kind == "summary", "tokens"] = 0
     assert acb.prompt_parts(history).loc[7, ["prefix", "summary"]].tolist() == [5000, 100]
@@ -110,6 +111,7 @@ def test_a_turns_sum_gives_only_its_mean_prompt():
     assert parts.dropna(axis=1).to_dict("list") == {"other": [3000, 4000]}
 
 
+@pytest.mark.slow
 def test_turn_sums_give_a_results_estimated_size_and_no_cost(tmp_path):
     phone = (
         Phone()
@@ -149,6 +151,7 @@ def test_the_slow_start_follows_the_settings(history):
     assert acb.slow_start(history.tweak(write_tools=["nothing"])).empty
 
 
+@pytest.mark.slow
 def test_tools_never_called(data):
     table = acb.unused_tools(acb.load(data / "dsh-v4"))
     assert "edit" in table.index and not {"glob", "read", "write"} & set(table.index)

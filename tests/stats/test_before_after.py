@@ -44,6 +44,7 @@ def history(before, after, later=None, **settings):
     return account(*chats, fix_date=FIX, **settings)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("before", "after"), [((6, 7), (25, 29)), ((29, 25), (2, 3)), ((2, 40), (40, 90))]
 )
@@ -56,6 +57,7 @@ def test_a_perfect_cache_shows_nothing_when_lengths_change(before, after):
     assert acb.drop_began(mine) is None
 
 
+@pytest.mark.slow
 def test_nor_when_growth_varies():
     random = np.random.default_rng(0)
     before, after = (
@@ -80,6 +82,7 @@ def test_nor_when_only_turn_sums_survive(tmp_path):
     assert acb.before_after(mine).change.hit_rate == 0 and acb.drop_began(mine) is None
 
 
+@pytest.mark.slow
 def test_a_real_fix_shows_though_chats_got_shorter():
     mine = history([broken(3)], [perfect(2)])
     # Both sides together sent 29,000 tokens for each pair of chats, and 16,000 could be read.
@@ -95,6 +98,7 @@ def test_a_real_fix_shows_though_chats_got_shorter():
     assert fix_table(mine)[1][:4] == ["hit rate", "11.4%", "45.5%", "+44.9 points"]
 
 
+@pytest.mark.slow
 def test_the_rates_that_are_shown_are_the_real_ones():
     mine = history([perfect(5)], [perfect(2)])
     # A chat read 26,000 of 35,000 tokens before, and 5,000 of 11,000 after. Only its length
@@ -108,6 +112,7 @@ def test_the_rates_that_are_shown_are_the_real_ones():
     )
 
 
+@pytest.mark.slow
 def test_side_calls_count_in_the_real_rate():
     chats = [
         chat(
@@ -122,6 +127,7 @@ def test_side_calls_count_in_the_real_rate():
     assert fix_table(account(*chats, fix_date=FIX))[1][1:3] == ["25.0%", "25.0%"]  # 5,000 of 20,000
 
 
+@pytest.mark.slow
 def test_a_real_drop_is_dated_though_chats_got_longer():
     mine = history([perfect(4)], [broken(20)], lang="zh")
     assert acb.drop_began(mine) == date(2026, 12, 4)
@@ -139,6 +145,7 @@ def test_the_planted_fix_shows(faulty):
     assert table.low.hit_rate > 0 > max(table.high.prefix_changed, table.change.cost_per_request)
 
 
+@pytest.mark.slow
 def test_a_change_of_model_is_warned_of():
     prices = {"m": ROUND, "cheap": {name: price / 2 for name, price in ROUND.items()}}
     mine = history([perfect(5)], [perfect(5)], {"model": "cheap"}, prices=prices)

@@ -39,6 +39,7 @@ def test_with_no_price_the_bill_is_missing(small):
     assert acb.bill(small.tweak(prices={})).isna().all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("by", "names"),
     [
@@ -56,6 +57,7 @@ def test_a_breakdown(small, by, names):
     assert list(table.lost_cost * MILLION) == pytest.approx([540, 0])
 
 
+@pytest.mark.slow
 def test_a_bill_says_how_much_it_leaves_out(tmp_path):
     priced, unpriced = growing(2, model="claude-sonnet-4-5"), growing(3, name="b")
     assert "It leaves out 3 unpriced requests, with 60.6% of the tokens." in run(

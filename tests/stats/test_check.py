@@ -30,6 +30,7 @@ def test_a_low_rate_with_nothing_lost_is_fine():
     assert "fewer than 3 requests" in result.sentence
 
 
+@pytest.mark.slow
 def test_a_large_loss_is_never_fine():
     # 5,100 lost at 0.9 extra, of 10,400 uncached and 10,200 cached at 0.1: 40% of input cost.
     result = acb.check(account(chat((5000, 0), (5100, 5000), (5200, 0), (5300, 5200))))
@@ -67,6 +68,7 @@ def test_an_unknown_model_has_no_cost_and_is_weighed_by_the_ratio():
     assert result.fixable_share == pytest.approx(2250 / 9250)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rows", "said"),
     [
@@ -89,6 +91,7 @@ def test_the_sentence_says_what_could_not_be_examined(rows, said):
     assert said in acb.check(account(rows)).sentence
 
 
+@pytest.mark.slow
 def test_a_miss_costs_nothing_where_the_bill_goes_by_the_request():
     result = acb.check(
         account(chat((1000, 0), (2000, 0), (3000, 0)), prices={"m": {"per_request": 0.5}})

@@ -29,6 +29,7 @@ def worked():
     return history
 
 
+@pytest.mark.slow
 def test_each_addition_counts_until_the_summary(worked):
     assert tokens(worked) == {
         "start": 1000 * 5,
@@ -47,6 +48,7 @@ def test_a_step_without_stored_sizes_leaves_the_others_as_they_were(worked):
     assert [found["Grep"], found["Glob"]] == [150, 150]
 
 
+@pytest.mark.slow
 def test_a_token_is_a_miss_once_and_a_read_after_that(worked):
     cost = acb.context_costs(worked).set_index(["kind", "name"]).cost * 1e6
     assert cost["tool", "Read"] == pytest.approx(600 * 1.1)
@@ -77,6 +79,7 @@ def test_a_large_fall_starts_anew():
     assert tokens(account(rows)) == {"start": 3800, "other": 8000, "summary": 2000}
 
 
+@pytest.mark.slow
 def test_a_narrowed_account_is_charged_for_what_earlier_requests_added():
     rows = chat(
         (1000, 0), (1500, 1000), (1500, 0), output_tokens=[500, 0, 0], model=["m", "m", "later"]

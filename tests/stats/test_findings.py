@@ -89,6 +89,7 @@ def test_thinking_by_position_stored_and_live(tmp_path):
     assert acb.largest_messages(history).chars[0] == 40
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("provider", "sent_again"), [("DEEPSEEK", 1), ("OPENAI", 0)])
 def test_whether_old_thinking_is_sent_again(tmp_path, provider, sent_again):
     phone, prompt = Phone().chat("a"), 5000

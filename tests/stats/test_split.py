@@ -27,6 +27,7 @@ def first_log():
     return reads(logs.Session("a").user(0), (0, 1000), (1000, 2000))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("repeats_the_lines", [True, False])
 def test_a_resumed_chat_carries_the_parts_of_the_log_that_it_continues(tmp_path, repeats_the_lines):
     earlier, later = first_log(), logs.Session("b")
@@ -65,6 +66,7 @@ def test_a_cleared_chat_takes_nothing_over(tmp_path):
     assert tokens(acb.load(tmp_path))["start"] == 3 * 1000
 
 
+@pytest.mark.slow
 def test_a_codex_fork_has_its_parents_parts_or_else_inherits(tmp_path):
     fork = logs.Thread("b", 20, forked_from_id="a").turn(30).count(31, 9000, 0).write(tmp_path)
     assert tokens(acb.load(fork)) == {"inherited": 9000}
@@ -72,6 +74,7 @@ def test_a_codex_fork_has_its_parents_parts_or_else_inherits(tmp_path):
     assert tokens(acb.load(tmp_path))["start"] == 3 * 1000
 
 
+@pytest.mark.slow
 def test_a_table_that_starts_in_mid_chat_inherits_all_but_the_usual_start():
     mid_chat = chat((300_000, 299_000), (300_000, 300_000))
     assert tokens(account(mid_chat)) == {"inherited": 600_000}
@@ -108,6 +111,7 @@ def reply(folder, output, **more):
     return log.answer(3, usage(1000, 1200, 20), body=PRICED).write(folder)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("usage_only", [True, False])
 def test_output_that_was_not_counted_is_estimated_from_its_text(tmp_path, usage_only):
     history = acb.load(reply(tmp_path, 1), usage_only=usage_only)
@@ -138,6 +142,7 @@ def test_a_final_count_stands(tmp_path, output, more):
     assert "unlogged_output" not in acb.bill(acb.load(reply(tmp_path, output, **more)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("opening", "fields", "kind"),
     [
@@ -170,6 +175,7 @@ def test_an_attachment_is_a_notice_unless_the_user_typed_it_or_it_is_not_sent(tm
     assert not history.requests.polling.any()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("role", "text", "kind"),
     [
