@@ -15,19 +15,16 @@ from acb.present.export.figure_files import save_figure
 from acb.present.export.report import write_report
 from acb.present.export.share_writer import share
 from acb.present.plots.among_accounts import plot_finding
-from acb.present.plots.overview import (
-    plot_before_after,
+from acb.present.plots.before_a_miss import plot_cache_decay, plot_triggers
+from acb.present.plots.cost_bars import (
     plot_bill,
     plot_breakdown,
-    plot_cache_decay,
     plot_causes,
     plot_compare,
     plot_context_costs,
-    plot_conversation,
-    plot_prompt_parts,
-    plot_share_by_day,
-    plot_triggers,
 )
+from acb.present.plots.one_conversation import plot_conversation, plot_prompt_parts
+from acb.present.plots.over_time import plot_before_after, plot_share_by_day
 from acb.present.plots.published import (
     plot_around_summaries,
     plot_hit_by_length,

@@ -6,8 +6,6 @@ from pathlib import Path
 
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.figure import Figure
 
 from acb.account import Account
 from acb.answer.defect import Defect, Topic, find_defect, shown_miss
@@ -28,8 +26,16 @@ from acb.present.export.ownership import (
     tagged,
 )
 from acb.present.export.page import ON_PAGE, PageFigure, page_html
-from acb.present.plots import overview, published, savings, tools
-from acb.present.plots.chart import OURS, SIZE, charts
+from acb.present.plots import (
+    before_a_miss,
+    cost_bars,
+    one_conversation,
+    over_time,
+    published,
+    savings,
+    tools,
+)
+from acb.present.plots.chart import SIZE, blank_figure, charts
 from acb.present.plots.defect_rates import plot_defect
 from acb.present.text.issue import issue_text
 from acb.skills import errors_in
@@ -50,17 +56,19 @@ def _plots(
     ranked = answer.costliest.index
     costliest = next(iter(ranked[ranked.isin(answer.conversations.number)]), None)
     plots: dict[str, Plot | None] = {
-        "before_after": overview.plot_before_after,
+        "before_after": over_time.plot_before_after,
         "plan": savings.plot_plan,
-        "spending": overview.plot_spending,
-        "bill": overview.plot_bill,
-        "conversation": partial(overview.plot_conversation, number=costliest, titles=titles),
-        "causes": overview.plot_causes,
+        "spending": cost_bars.plot_spending,
+        "bill": cost_bars.plot_bill,
+        "conversation": partial(
+            one_conversation.plot_conversation, number=costliest, titles=titles
+        ),
+        "causes": cost_bars.plot_causes,
         "defect": partial(plot_defect, defect=defect) if defect else None,
         "miss": None,
         "summary": published.plot_summary,
-        "triggers": overview.plot_triggers,
-        "cache_decay": overview.plot_cache_decay,
+        "triggers": before_a_miss.plot_triggers,
+        "cache_decay": before_a_miss.plot_cache_decay,
         "first_request": published.plot_hit_by_position,
         "short_vs_long": published.plot_hit_by_length,
         "length_cuts": published.plot_length_cuts,
@@ -75,15 +83,19 @@ def _plots(
         "prefix_experiments": savings.plot_prefix_experiments,
         "handoff_scores": partial(savings.plot_handoff_scores, titles=titles),
         "summary_policies": savings.plot_summary_policies,
-        "prompt_parts": partial(overview.plot_prompt_parts, number=costliest, titles=titles),
+        "prompt_parts": partial(
+            one_conversation.plot_prompt_parts, number=costliest, titles=titles
+        ),
         "tool_costs": tools.plot_tool_costs,
         "unused_tools": tools.plot_unused_tools,
         "slow_start": tools.plot_slow_start,
-        "share_by_day": overview.plot_share_by_day,
+        "share_by_day": over_time.plot_share_by_day,
     }
     miss = shown_miss(answer, defect)
     if miss is not None and miss.number != costliest:
-        plots["miss"] = partial(overview.plot_conversation, number=miss.number, titles=titles)
+        plots["miss"] = partial(
+            one_conversation.plot_conversation, number=miss.number, titles=titles
+        )
     if not answer.simulated:  # figures of sample data are for the sample's report alone
         plots["prefix_experiments"] = None
         if not dumps:
@@ -98,13 +110,6 @@ def _plots(
 def _free_name(name: str, tag: str, taken: set[str]) -> str:
     endings = [f"{tag}.{form}" for form in FORMS]
     return free_name(name, endings, taken) + tag
-
-
-def _canvas(size: tuple[float, float], dpi: int) -> Figure:
-    """A figure that pyplot does not know of, so that it needs no screen and no closing."""
-    figure = Figure(size, dpi, layout="constrained", gid=OURS)
-    FigureCanvasAgg(figure)
-    return figure
 
 
 def _write_figures(
@@ -123,7 +128,7 @@ def _write_figures(
         if plot is None or (page_only and not is_on_page):
             continue
         dpi = PAGE_DPI if is_on_page else DPI
-        canvas = _canvas(NARROW if is_on_page else SIZE, dpi)
+        canvas = blank_figure(NARROW if is_on_page else SIZE, dpi)
         drawn = charts(plot(answer, ax=canvas.subplots()))
         if not drawn:  # the history lacks the data
             continue
@@ -219,8 +224,8 @@ def replace_report(
             csv = draft / f"{_free_name(CONVERSATIONS, tag, taken)}.csv"
             write_csv(conversation_list(answer, answer.titles), csv)
         if picture:
-            canvas = _canvas(NARROW, PAGE_DPI)
-            overview.plot_causes(answer, ax=canvas.subplots())
+            canvas = blank_figure(NARROW, PAGE_DPI)
+            cost_bars.plot_causes(answer, ax=canvas.subplots())
             write_figure(canvas, draft, Path(PICTURE).stem + tag, ["png"], PAGE_DPI)
         sign(draft, report_kind(lang))
 

@@ -3,14 +3,13 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from acb.folder import drafted
 from acb.present.export.figure_files import DPI, FORMS, write_csv, write_figure
 from acb.present.export.ownership import free_name, sign, untouched
 from acb.present.plots.among_accounts import plot_finding
-from acb.present.plots.chart import OURS, SIZE, charts
+from acb.present.plots.chart import SIZE, blank_figure, charts
 from acb.present.text.claims import StudyFindings
 
 KIND = "study"  # of export, in each file's mark
@@ -18,8 +17,7 @@ KIND = "study"  # of export, in each file's mark
 
 def _figure(found: StudyFindings, name: str) -> Figure | None:
     """None where no account has the data."""
-    figure = Figure(SIZE, DPI, layout="constrained", gid=OURS)
-    FigureCanvasAgg(figure)
+    figure = blank_figure(SIZE, DPI)
     return figure if charts(plot_finding(found, name, figure.subplots())) else None
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.collections import FillBetweenPolyCollection
 from matplotlib.colors import same_color
 from matplotlib.figure import Figure
@@ -287,3 +288,10 @@ class Chart(Artist):
         if chart.bars and isinstance(mark, Line2D) and not np.size(mark.get_xdata()):
             return ""  # the key to a colour that the bars no longer have
         return self.named(name, label)
+
+
+def blank_figure(size: tuple[float, float], dpi: int) -> Figure:
+    """A figure that pyplot does not know of, so that it needs no screen and no closing."""
+    figure = Figure(size, dpi, layout="constrained", gid=OURS)
+    FigureCanvasAgg(figure)
+    return figure
