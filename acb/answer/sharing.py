@@ -53,6 +53,12 @@ OUR_CHANGES = (
     r"model",
 )
 AS_LETTERS = str.maketrans("1234567890", "abcdefghij")
+PRIVATE = "private"  # in place of the words of a model's name that are not public
+BETWEEN_WORDS = r"([-_.:/@~\[\]() ]+)"
+# A version, a size or a date. A longer number may be an account's.
+MODEL_NUMBER = r"[a-z]?\d{1,4}([a-z]\d{0,3}[a-z]?)?|20\d{6}"
+# Cache rules go by these, also within a longer word.
+FAMILIES = "claude|codex|deepseek|gemini|kimi|moonshot|qwen"
 
 
 @cache
@@ -65,6 +71,12 @@ def public_names(kind: str) -> frozenset[str]:
 def bare_tool(tool: str) -> str:
     """A tool's name without its server or package."""
     return tool.replace("__", ":").rpartition(":")[2].lower()
+
+
+def _is_public(word: str) -> bool:
+    """For a word of a model's name, such as `sonnet`, `qwen3` or `4o`."""
+    known = public_names("model") | public_names("provider")
+    return bool(re.fullmatch(MODEL_NUMBER, word)) or re.sub(r"\d{1,2}$", "", word) in known
 
 
 class Names:
@@ -131,17 +143,45 @@ class Names:
                 parts.append(found[0].strip("./"))
         return self._noted("/".join(parts), name)
 
+    def _public_words(self, name: str) -> str:
+        """`acme-prod-gpt-5.4` becomes `private-a-gpt-5.4`, and so keeps its maker's cache rules."""
+        pieces = re.split(BETWEEN_WORDS, name)
+        words = pieces[::2]
+        if all(_is_public(word.lower()) for word in words if word):
+            return name
+        own = self._numbered(PRIVATE, name).translate(AS_LETTERS)
+        neutral = ""
+        is_in_private_part = False
+        for word, gap in zip(words, [*pieces[1::2], ""], strict=True):
+            is_its_number = is_in_private_part and re.fullmatch(MODEL_NUMBER, word.lower())
+            if not word or (_is_public(word.lower()) and not is_its_number):
+                neutral += word + gap
+                is_in_private_part = False
+            elif family := re.search(FAMILIES, word.lower()):
+                neutral += f"{own}-{family[0]}{gap}"
+                is_in_private_part = False
+            elif is_in_private_part:
+                neutral = neutral.rpartition(own)[0] + own + gap
+            else:
+                neutral += own + gap
+                is_in_private_part = True
+        return neutral
+
     def _model(self, name: str) -> str:
         """A gateway's prefix is treated as a provider's name.
 
-        It stays if a public price list has the model under that prefix.
+        A part stays if a public price list has the model only under that part.
         """
         *prefixes, bare = name.split("/")
-        words = [prefix.lower() for prefix in prefixes if re.search(r"\w", prefix)]
-        if set(words) <= public_names("provider"):
-            return name
-        neutral = "/".join([*map(self.provider, prefixes), bare])
-        return self._noted(neutral, name) if self._priced_alike(name, neutral) else name
+        hosts = [
+            self.provider(prefix) if re.search(r"\w", prefix) else prefix for prefix in prefixes
+        ]
+        public = self._public_words(bare)
+        for parts in ([*hosts, public], [*hosts, bare], [*prefixes, public]):
+            neutral = "/".join(parts)
+            if neutral != name and self._priced_alike(name, neutral):
+                return self._noted(neutral, name)
+        return name
 
     def _priced_alike(self, model: str, neutral: str) -> bool:
         """Whether both names have the same list prices, at each provider that served the model."""

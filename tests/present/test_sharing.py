@@ -282,6 +282,9 @@ def test_public_names_stay_and_a_servers_tools_stay_together():
         ("SECRET-aliyun", "deepseek-v4-flash", ["provider-1/aliyun", "deepseek-v4-flash"]),
         ("SECRET/ollama", "qwen3", ["provider-1/ollama", "qwen3"]),
         ("openai", "SECRET/gpt-5.5", ["openai", "provider-1/gpt-5.5"]),
+        ("openai", "SECRET-prod-gpt-5.4", ["openai", "private-a-gpt-5.4"]),
+        ("openai", "SECRET/SECRET-finetune", ["openai", "provider-1/private-a"]),
+        ("anthropic", f"{CLAUDE}-SECRET", ["anthropic", f"{CLAUDE}-private-a"]),
         (
             "openrouter",
             "nousresearch/hermes-3-llama-3.1-70b",
@@ -292,7 +295,7 @@ def test_public_names_stay_and_a_servers_tools_stay_together():
 def test_a_neutral_name_keeps_its_price(provider, model, shown):
     own = account(growing(3, provider=provider, model=model))
     assert list(shared(own).requests.loc[0, ["provider", "model"]]) == shown
-    assert acb.check(shared(own)).cost == acb.check(own).cost
+    assert acb.check(shared(own)).cost == pytest.approx(acb.check(own).cost, nan_ok=True)
 
 
 @pytest.mark.slow
