@@ -15,7 +15,7 @@ from acb_gauge.lines import one_line, width, wrap
 from acb_gauge.scoring import FLAGGED, VERDICT_NAMES, Signals, points, verdict, verdict_name
 from acb_gauge.thresholds import GUARD, LADDERS, NAMES, PATROL, Thresholds, with_thresholds
 from acb_gauge.tokens import CHARACTERS_PER_TOKEN, DENSE, estimate_tokens, operit_tokens
-from acb_gauge.words import LANGUAGES, Catalogue, phrase
+from acb_gauge.words import LANGUAGES, Catalogue, money, phrase
 from acb_prune.anchors import CONTROL, prune
 from acb_prune.screen import xml_of
 from acb_prune.words import DumpError
@@ -44,6 +44,7 @@ __all__ = [
     "first_and_last_day",
     "in_each_language",
     "is_full",
+    "money",
     "number",
     "one_day",
     "one_line",

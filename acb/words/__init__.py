@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from acb import skills
 from acb.privacy import public_name
 from acb.skills import Catalogue, InputError, in_each_language, one_line
 from acb.skills import phrase as phrase
@@ -17,7 +18,6 @@ from acb.skills import phrase as phrase
 OPEN = "\x02"
 CLOSE = "\x03"
 LONGEST_LITERAL = 400
-SIGNS = {"USD": "$", "CNY": "¥"}
 CATALOGUE = Catalogue(Path(__file__).parent)
 say = CATALOGUE.say
 
@@ -59,11 +59,7 @@ def count(number: Any) -> str:
 
 
 def money(amount: Any, currency: str) -> str:
-    if is_missing(amount):
-        return ""
-    minus = "-" if amount < 0 else ""
-    decimals = 2 if abs(amount) >= 1 else 4
-    return f"{minus}{SIGNS[currency]}{abs(amount):,.{decimals}f}"
+    return "" if is_missing(amount) else skills.money(float(amount), currency)
 
 
 def settings_line(changed: dict[str, Any], lang: str, quote: Callable[[str], str] = str) -> str:

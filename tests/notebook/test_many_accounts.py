@@ -54,14 +54,14 @@ def test_a_pooled_difference_reverses_within_models(tmp_path):
     pd.concat(chats).to_csv("mine.csv", index=False)
     run = run_notebook("11", until="nb.export")
     assert "More effort means `high`" in run.text and "acb agrees" in run.text
-    assert "$0.1250 a turn when pooled, and -$0.5500 among the 8 turns" in run.text
+    assert "$0.12 a turn when pooled, and -$0.55 among the 8 turns" in run.text
     # The invented people: 42 / 10 less 28 / 10.
     assert "pooled difference is $1.40, and within each account it is -$1.00" in run.text
 
 
 def test_costs_under_a_dollar_are_not_drawn_as_per_cent():
     ax = run_notebook("11", until="nb.decorate").names["ax"]
-    assert ax.yaxis.get_major_formatter()(0.02) == "$0.0200"
+    assert ax.yaxis.get_major_formatter()(0.02) == "$0.02"
 
 
 def test_a_figure_of_other_people_has_their_label_and_not_my_caption():

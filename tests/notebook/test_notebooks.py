@@ -244,7 +244,7 @@ def test_the_replay_by_hand_is_acbs_whatever_the_users_settings(tmp_path):
     run = replayed()
     assert run.names["saving"] == pytest.approx((18_000 + 3 * 23_400 - 57_000) / 1e6)
     assert "acb agrees" in run.text
-    assert "\n1 | 10,000 | 0 | $0.0300" in run.text
+    assert "\n1 | 10,000 | 0 | $0.03" in run.text
 
     shorter = replayed((", 92_000, 93_000, 94_000", ""))
     assert shorter.names["saving"] == pytest.approx((18_000 - 57_000) / 1e6)

@@ -87,7 +87,7 @@ def test_each_row_of_before_and_after_has_its_own_unit(shown, in_yuan):
         ["before", "requests_before"]
     ]
     rate, cost, loss = (row[1:] for row in shown(table)[1:4])
-    assert (rate, cost, loss) == (["50.0%", "20"], ["¥0.5000", "20"], ["50.0%", "20"])
+    assert (rate, cost, loss) == (["50.0%", "20"], ["¥0.50", "20"], ["50.0%", "20"])
 
 
 def test_row_labels_are_shown_and_row_numbers_are_not(shown, faulty):

@@ -24,7 +24,7 @@ def test_a_columns_unit_goes_by_its_exact_name():
 def test_a_frame_can_state_a_unit():
     frame = pd.DataFrame({"saving": [0.5]})
     frame.attrs["units"] = {"saving": "money"}
-    assert cells(frame.saving) == ["$0.5000"]
+    assert cells(frame.saving) == ["$0.50"]
     frame.attrs["units"] = {"saving": "share"}
     assert cells(frame.saving) == ["50.0%"]
 

@@ -59,7 +59,7 @@ def test_it_is_about_the_agents_defect_and_not_the_users_dearer_change(history):
     assert "Base rate: 0 of 30 requests after no event (0.0%)" in text
     assert "In 2.1.240, it came in none of 1 such request." in text
     # 22,000 + 25,000 + 27,000 tokens, at $0.000009 extra.
-    assert r"74,000 tokens sent again, an estimated \$0.6660" in text
+    assert r"74,000 tokens sent again, an estimated \$0.67" in text
     assert "| **9** | 10 s | 28,000 | 0 | 27,000 | 28,000 | 2026-12-03 00:01:20 |" in text
     assert "Expected: it reads about 27,000 tokens" in text and "It read none of the 27,000" in text
     assert "SECRET" not in text and "effort" not in text and len(text.split()) <= 500

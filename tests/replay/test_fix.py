@@ -238,7 +238,7 @@ def test_a_change_that_shows_only_after_days_away_gets_an_if():
     found = shorter_lifetime([1, 2, 3, 9, 10, 11], 4)
     assert (
         found["worked"] is None
-        and "If that change is yours, it has saved $0.0681" in found["sentence"]
+        and "If that change is yours, it has saved $0.068" in found["sentence"]
     )  # 3 chats
 
 

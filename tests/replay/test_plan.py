@@ -344,6 +344,6 @@ def test_a_rejected_step_that_loses_is_not_said_to_save():
     assert acb.whatif(history, summary_at=100_000).saving * 1e6 == pytest.approx(
         17_390 - 15_290 - 20_100
     )
-    assert "would cost $0.0180 more" in acb.whatif(history, summary_at=100_000).text
-    assert "Summarise at 100,000 tokens: would cost $0.0180 more" in acb.whatif(history).text
+    assert "would cost $0.018 more" in acb.whatif(history, summary_at=100_000).text
+    assert "Summarise at 100,000 tokens: would cost $0.018 more" in acb.whatif(history).text
     assert "would save" not in acb.whatif(history).text

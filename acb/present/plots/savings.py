@@ -267,7 +267,7 @@ def plot_plan(account: Account, *, ax: Axes | None = None) -> Axes:
     --------
     >>> ax = acb.plot_plan(acb.load(acb.FAULTY_SAMPLE))
     >>> print(ax.get_title("left"))
-    The plan would save about $0.1867
+    The plan would save about $0.19
     """
     answer = Answer.of(account)
     steps = plan(answer)[PLAN_COLUMNS]

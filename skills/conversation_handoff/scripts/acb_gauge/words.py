@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 LANGUAGES = ("en", "zh")
+SIGNS = {"USD": "$", "CNY": "¥"}
 
 
 class _WithPlurals(string.Formatter):
@@ -50,6 +51,18 @@ say = Catalogue(os.path.dirname(os.path.abspath(__file__))).say
 def phrase(english: str) -> str:
     """Mark a sentence that stands in a table and is said later, so that the catalogue has it."""
     return english
+
+
+def money(amount: float, currency: str) -> str:
+    """To the cent, or to two significant figures where cents would show fewer: $12.35, $0.053."""
+    size = round(abs(amount), 8)  # less is what float arithmetic leaves of nothing
+    if size >= 0.1:
+        figures = f"{size:,.2f}"
+    else:
+        two_figures = float(f"{size:.2g}")
+        figures = f"{two_figures:.8f}".rstrip("0").ljust(len("0.00"), "0")
+    minus = "-" if size and amount < 0 else ""
+    return f"{minus}{SIGNS[currency]}{figures}"
 
 
 def duration(seconds: float, lang: str) -> str:
