@@ -49,7 +49,7 @@ class Account:
     requests : DataFrame
         The main frame: a row for each thing that was paid for, with its counts in tokens and its
         time in UTC.
-    conversations, messages, parts, tool_calls, tools_offered, compactions : DataFrame
+    conversations, messages, parts, tool_calls, offered, uses, compactions : DataFrame
         What the log holds of each. A frame that a source cannot fill is empty.
     settings : Settings
         Those of acb.toml, and whatever `tweak` changed.
@@ -69,7 +69,8 @@ class Account:
     requests: pd.DataFrame
     token_usage_records: pd.DataFrame
     tool_calls: pd.DataFrame
-    tools_offered: pd.DataFrame
+    offered: pd.DataFrame
+    uses: pd.DataFrame
     compactions: pd.DataFrame
     files: pd.DataFrame = field(default_factory=lambda: _empty(dict.fromkeys(FILE_COLUMNS, "str")))
     limits: pd.DataFrame = field(default_factory=lambda: _empty(LIMITS))
@@ -92,6 +93,12 @@ class Account:
         sizes = pd.Series({name: len(getattr(self, name)) for name in FRAMES})
         table = sizes[sizes > 0].to_frame(self.say("rows")).to_html()
         return f"<p>{escape(repr(self))}</p>{table}"
+
+    @property
+    def tools_offered(self) -> pd.DataFrame:
+        """The tools' definitions among `offered`. It is a copy: to change it, edit `offered`."""
+        rows = self.offered[self.offered.definition]
+        return rows.filter(["conversation_id", "step", "tool", "tokens", READ_ORDER])
 
     @property
     def evidence(self) -> str:
@@ -350,7 +357,8 @@ def _narrowed(whole: Account, where: Where) -> Account:
         conversations=of_its_chats(whole.conversations),
         parts=of_its_chats(whole.parts),
         tool_calls=of_its_chats(whole.tool_calls),
-        tools_offered=of_its_chats(whole.tools_offered),
+        offered=of_its_chats(whole.offered),
+        uses=of_its_chats(whole.uses),
         messages=of_its_time(whole.messages),
         compactions=of_its_time(whole.compactions),
         token_usage_records=ledger.iloc[:0] if where else ledger,  # it names no conversation

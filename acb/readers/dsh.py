@@ -42,11 +42,13 @@ def _read_setup(session: Session, kind: str, data: Row, step: Row) -> None:
         listed = header.get("tools") if isinstance(header.get("tools"), list) else []
         session.prompt = session.prompt._replace(
             system=header.get("system", session.prompt.system),
+            system_text=text_of(header.get("system", session.prompt.system)),
             tools={tool["name"]: as_text(tool) for tool in listed},
             model=step["config"].get("model"),
         )
     elif kind == "system/message":
-        session.prompt = session.prompt._replace(system=text_of(data["message"]))
+        text = text_of(data["message"])
+        session.prompt = session.prompt._replace(system=text, system_text=text)
     elif kind == "session/title":
         session.chat.facts["title"] = data.get("title")
 

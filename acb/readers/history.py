@@ -8,17 +8,20 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from acb.readers.offers import Offers
 from acb.readers.row_types import (
     Compaction,
     Limit,
     Message,
+    Offered,
     Part,
     Request,
     Skip,
     ToolCall,
-    ToolOffered,
     Usage,
+    Use,
 )
+from acb.readers.targets import used_by
 from acb.readers.texts import Measured, measure
 from acb.skills import InputError
 from acb.words import problem
@@ -30,7 +33,7 @@ if TYPE_CHECKING:
 
 
 # The tables of a history, other than its requests, whose rows belong to a conversation.
-OF_CONVERSATIONS = ("messages", "parts", "tool_calls", "tools_offered", "compactions", "skips")
+OF_CONVERSATIONS = ("messages", "parts", "tool_calls", "offered", "uses", "compactions", "skips")
 
 
 def _tell_nobody(size: int) -> None:
@@ -47,7 +50,8 @@ class History:
         self.messages: list[Message] = []
         self.parts: list[Part] = []
         self.tool_calls: list[ToolCall] = []
-        self.tools_offered: list[ToolOffered] = []
+        self.offered: list[Offered] = []
+        self.uses: list[Use] = []
         self.compactions: list[Compaction] = []
         self.limits: list[Limit] = []
         self.ledger: list[tuple[Any, ...]] = []
@@ -150,6 +154,7 @@ class Conversation:
         self.previous: Request | None = None
         self.opened = False  # whether the next request has one before it, be it known or not
         self.summary: Compaction | None = None  # written, and not yet sent
+        self.offers = Offers()
         self._carried: dict[str | None, int] = {}  # since the last request
         self._only_waits = False
         # `previous` and `summary`, as they were before the latest request.
@@ -188,6 +193,7 @@ class Conversation:
             request.after_summary = True
             self.summary.step = self.step
             self.summary = None
+        self._note_offers(request)
 
         turn_start, _ = self._turn_steps.get(self.turn_id, (self.step, None))
         self.step += 1
@@ -195,6 +201,22 @@ class Conversation:
         self.previous = request
         self.opened = True
         return request
+
+    def _note_offers(self, request: Request) -> None:
+        history = self.history
+        before = self.previous
+        if before and not self.step and before.conversation_id != self.id:
+            parent = history.conversations[str(before.conversation_id)]
+            history.offered += self.offers.inherit(parent.offers, before.step or 0, self.id)
+        history.offered += self.offers.sent(self.id, self.step, request.after_summary)
+
+    def uses(self, kind: str, name: str, later: int = 0) -> None:
+        """The user or the model called on a Skill or a subagent type."""
+        self.history.uses.append(Use(self.id, self._step_of(later), kind, name))
+
+    def _step_of(self, later: int) -> int:
+        start, end = self._span or (self.step, math.inf)
+        return int(min(start + later, end))
 
     def carries(self, tool: str | None, size: int, is_wait: bool = False) -> None:
         """Note something that the next chat request is the first to carry.
@@ -261,7 +283,8 @@ class Conversation:
 
     def message(self, time: float | None, sender: str, **columns: Any) -> None:
         self._message = Message(self.id, time, sender, **columns)
-        self.history.messages.append(self._message)
+        if not self.history.usage_only:
+            self.history.messages.append(self._message)
 
     def part(self, kind: str, text: str | Measured, later: int = 0) -> Part:
         """Add to the latest message.
@@ -282,19 +305,27 @@ class Conversation:
             message.text_chars += size
         if self.history.text:
             message.text = (message.text or "") + measured.text
-        start, end = self._span or (self.step, math.inf)
-        part = Part(self.id, int(min(start + later, end)), kind, measured.tokens)
-        if not message.copied:
+        part = Part(self.id, self._step_of(later), kind, measured.tokens)
+        if not message.copied and not self.history.usage_only:
             self.history.parts.append(part)
         return part
 
-    def tool_call(self, key: str | None, tool: str, text: str | Measured, later: int = 0) -> None:
+    def tool_call(
+        self,
+        key: str | None,
+        tool: str,
+        text: str | Measured,
+        later: int = 0,
+        target: str | None = None,
+    ) -> None:
         step = self.part("tool_call", text, later).step
         batch = later if self._span else step
-        call = ToolCall(self.id, self.turn_id, step, batch, tool)
+        call = ToolCall(self.id, self.turn_id, step, batch, tool, target=target)
         if not self._message.copied:
             self.history.tool_calls.append(call)
             self._waiting.setdefault(key, deque()).append(call)
+            if used := used_by(tool, target):
+                self.uses(*used, later)
 
     def tool_result(
         self, key: str | None, text: str | Measured, failed: bool | None = None, later: int = 0

@@ -19,6 +19,7 @@ from acb.readers.log_fields import Row, as_text, number_or_zero
 from acb.readers.odd_records import one_record, readable_records
 from acb.readers.row_types import Request, Usage
 from acb.readers.session_files import latest_copies, note_unread_sessions
+from acb.readers.targets import target_of
 from acb.readers.texts import text_of
 from acb.skills.operit import columns, open_database
 from acb.words import problem
@@ -227,7 +228,8 @@ def _read_usage(
 def _read_segment(chat: Conversation, kind: str, segment: Row, later: int) -> None:
     key = segment.get("tool_use_id")
     if kind == "tool_use":
-        chat.tool_call(key, segment["name"], as_text(segment.get("input")), later)
+        tool, arguments = segment["name"], segment.get("input")
+        chat.tool_call(key, tool, as_text(arguments), later, target_of(str(tool), arguments))
     elif kind == "tool_result":
         failed = None if segment.get("is_error") is None else bool(segment["is_error"])
         chat.tool_result(key, text_of(segment.get("result")), failed, later)

@@ -61,7 +61,8 @@ def _read_system(session: Session, message: Row) -> None:
     added = text_of(message.get("content")).replace("\n", " ")
     if sections:
         added += as_text(sections)
-    session.prompt = session.prompt._replace(system=session.prompt.system + added, tools=tools)
+    system = session.prompt.system + added
+    session.prompt = session.prompt._replace(system=system, system_text=system, tools=tools)
     # In a session from before they were logged, the first system message is no change.
     if session.sent is not None and not session.sent.system:
         session.sent = None

@@ -20,6 +20,11 @@ LEDGER = {  # the columns of Operit's token_usage_records, and their types
     "outputTokens": "Int64",
 }
 NOTICE = "<notice>"  # in place of a tool's name: text that the agent put in as a user's message
+# The names in `offered` that are ours, and not the user's.
+SYSTEM_PROMPT = "system prompt"
+SKILL_LISTING = "all Skills"  # a listing that can be sized only as a whole
+INSTRUCTIONS = "other instructions"
+SCOPES = ("user", "project", "local", "managed", "automem")  # whose a memory file is
 
 
 class Usage(NamedTuple):
@@ -163,13 +168,28 @@ class ToolCall(Struct, gc=False):
     result_tokens: int | None = None
     pruned_tokens: int | None = None
     failed: bool | None = None
+    target: str | None = None  # private
 
 
-class ToolOffered(Struct, gc=False):
+class Offered(Struct, gc=False):
     conversation_id: str
     step: int
-    tool: str
-    tokens: int
+    kind: str
+    name: str  # private, unless it comes with the agent
+    tokens: int | None
+    tool: str | None = None
+    definition: bool = False
+    scope: str | None = None
+    until: int | None = None
+
+
+class Use(Struct, gc=False):
+    """Of a Skill or a subagent type."""
+
+    conversation_id: str
+    step: int
+    kind: str
+    name: str
 
 
 class Compaction(Struct, gc=False):

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 from acb.readers.history import History
 from acb.readers.log_fields import Row, as_text
-from acb.readers.row_types import NOTICE, Compaction, Request, ToolOffered, Usage
+from acb.readers.offers import system_prompt, tool_item
+from acb.readers.row_types import NOTICE, Compaction, Request, Usage
+from acb.readers.targets import SKILL_FILE, target_of
 from acb.readers.texts import is_notice
-from acb.skills import estimate_tokens
 
 # The requests of all the sessions so far, by what a copy of each would have in common with it.
 Paid = dict[Hashable, Request]
@@ -21,6 +22,7 @@ class Prompt(NamedTuple):
     """What a log records of a prompt."""
 
     system: str = ""  # its text, or a hash of it
+    system_text: str = ""  # where the log has it
     tools: dict[str, str] = {}  # each tool's definition, by its name
     toolset: str = ""  # a hash of them all
     model: str | None = None
@@ -95,6 +97,7 @@ class Session:
             history.messages,
             history.parts,
             history.tool_calls,
+            history.uses,
             history.compactions,
         ]
         # Their lengths at the last new request. What led to a repeated request is cut off again.
@@ -132,16 +135,17 @@ class Session:
             self.chat.events.add("fork")
 
     def _compared(self) -> Row:
-        """The stated cause of the next request. Its tools are listed if they are new."""
+        """The stated cause of the next request. Its tools and system prompt are noted if new."""
         chat = self.chat
         sent = self.sent or self.prompt
         if sent.tools != self.prompt.tools:
             chat.events.add("tools_changed")
         if sent.tools != self.prompt.tools or not chat.step:
-            chat.history.tools_offered += [
-                ToolOffered(chat.id, chat.step, name, estimate_tokens(tool))
-                for name, tool in self.prompt.tools.items()
+            chat.offers.declared["tools"] = [
+                tool_item(name, text, definition=True) for name, text in self.prompt.tools.items()
             ]
+        if sent.system_text != self.prompt.system_text or not chat.step:
+            chat.offers.declared["system"] = system_prompt(self.prompt.system_text)
         cause, change = _what_changed(sent, self.prompt)
         return {"stated_cause": cause, "stated_change": change}
 
@@ -170,7 +174,7 @@ class Session:
 
     def _keeps(self, sender: str) -> bool:
         """Whether text is wanted. If so, a message of this sender is open for it."""
-        if self.repeating or self.chat.history.usage_only:
+        if self.repeating:
             return False
         if sender != self.sender:
             self.chat.message(self.time, sender)
@@ -196,7 +200,10 @@ class Session:
     def calls(self, key: str | None, tool: str, arguments: Any) -> None:
         self.called[key] = tool
         if self._keeps("ai"):
-            self.chat.tool_call(key, tool, as_text(arguments))
+            target = target_of(tool, arguments, self.chat.facts.get("folder"))
+            self.chat.tool_call(key, tool, as_text(arguments), target=target)
+            if skill := SKILL_FILE.search(target or ""):
+                self.chat.uses("skill", skill[1])
 
     def gets(self, key: str | None, result: str, failed: bool | None) -> None:
         self.chat.carries(self.called.get(key, "unknown"), len(result))

@@ -16,11 +16,11 @@ from acb.readers.row_types import (
     Compaction,
     Limit,
     Message,
+    Offered,
     Part,
     Request,
     Skip,
     ToolCall,
-    ToolOffered,
 )
 from acb.readers.share_format import (
     CHAT_IDS,
@@ -44,7 +44,6 @@ ROW_TYPES = {
     "messages": Message,
     "parts": Part,
     "tool_calls": ToolCall,
-    "tools_offered": ToolOffered,
     "compactions": Compaction,
     "limits": Limit,
     "skips": Skip,
@@ -178,11 +177,14 @@ def read(files: Sequence[Path], history: History) -> None:
     for table, row_type in ROW_TYPES.items():
         rows = [msgspec.convert(row, row_type) for row in _rows(content, table)]
         setattr(history, table, rows)
+    history.offered = [
+        msgspec.convert(row | {"kind": "tool", "name": row["tool"], "definition": True}, Offered)
+        for row in _rows(content, "tools_offered")
+    ]
     history.ledger = [_ledger_row(row) for row in _rows(content, "token_usage_records")]
     if history.usage_only:
         history.messages = []
         history.parts = []
-        history.tool_calls = [call for call in history.tool_calls if call.pruned_tokens is not None]
     history.source = content.source
     history.simulated = content.simulated
     history.skipped.update(content.skipped)

@@ -7,6 +7,7 @@ from functools import cache
 
 import msgspec
 
+from acb.readers.claude_code.attachments import hook_output, listed, memory_files, skill_called
 from acb.readers.claude_code.content_blocks import (
     OPENING_CHARACTERS,
     opening_of,
@@ -32,6 +33,7 @@ from acb.readers.claude_code.shapes import (
 )
 from acb.readers.claude_code.usage_limits import limit_in
 from acb.readers.history import History
+from acb.readers.offers import Item
 from acb.readers.row_types import NOTICE, Request
 from acb.readers.texts import is_notice, measure, text_of
 
@@ -110,6 +112,9 @@ class ChainReader:
         self.rewound_to: int | None = None
         self.carried: dict[str | None, int] = {}
         self.only_waits = True
+        self.attached: list[Item] = []
+        self.declared: dict[str, list[Item]] = {}
+        self.commands: list[str] = []
 
     def read(self, line: Line, when: datetime) -> None:
         body = line.message
@@ -138,6 +143,7 @@ class ChainReader:
             )
             self.summarised = True
             self.carried = {}
+            self.attached = []
         elif line.subtype in SYSTEM_EVENTS:
             self.events.append(SYSTEM_EVENTS[line.subtype])
         elif line.subtype == "local_command":
@@ -173,6 +179,12 @@ class ChainReader:
         if size := sum(map(len, texts)):
             is_typed = detail.command_mode == "prompt" and not self.is_subagent
             self.carry(None if is_typed else NOTICE, size)
+        if kind == "instructions":
+            self.declared["memory"] = memory_files(detail)
+        elif not kind.startswith("hook_"):
+            self.attached += listed(detail)
+        elif not self.response or hook.startswith("SessionStart"):
+            self.attached += hook_output(detail)
 
     def carry(self, author: str | None, size: int) -> None:
         self.carried[author] = self.carried.get(author, 0) + size
@@ -191,6 +203,7 @@ class ChainReader:
             self.events.append("interrupt")
         elif text.startswith("<command-") and (command := COMMAND.search(text)):
             self.events.append("resume" if command[1] else "skill")
+            self.commands += skill_called(text)
 
     def read_question(self, line: Line, body: Body, time: float) -> None:
         """A user's line that holds no tool's result."""
@@ -224,8 +237,7 @@ class ChainReader:
                 self.carry(self.author(line, body.content), len(body.content.encode()))
             for text in texts:
                 self.carry(self.author(line, opening_of(text)), len(text))
-        if not self.history.usage_only:
-            self.add_text(line, body, time, sender)
+        self.add_text(line, body, time, sender)
 
     def read_result(self, call: Block, line: Line, result: Block) -> None:
         tool = self.called[call.id] = call.name or "unknown"
@@ -293,8 +305,7 @@ class ChainReader:
                 self.tool_calls[block.id] = block
             if block.name in TOOL_EVENTS:
                 self.events.append(TOOL_EVENTS[block.name])
-        if not self.history.usage_only:
-            self.add_text(line, body, time, "ai", opens_message=self.response is not before)
+        self.add_text(line, body, time, "ai", opens_message=self.response is not before)
 
     def close_response(self) -> None:
         """Some versions log a reply with the output count that it began with.
@@ -337,6 +348,9 @@ class ChainReader:
             self.log.reused_ids.add(key)
         self.ids.add(key)
         response = Response(key, time, self.new_request(line, body, key, time, counts), self.events)
+        response.attached = self.attached
+        response.declared = self.declared
+        response.commands = self.commands
         # A second window on the session can write a stray branch, which this does not answer.
         if self.follows.get(line.parent_uuid) == self.rewound_to:
             response.rewound_to = self.rewound_to
@@ -375,9 +389,9 @@ class ChainReader:
             self.records.explain(before, sent, self.summarised)
             if not record.base and not self.summarised:  # a new process lists all of its messages
                 response.events.append("resume")
-        if record.shape_hash != self.listed and not self.history.usage_only:
+        if record.shape_hash != self.listed:
             self.listed = record.shape_hash
-            response.tools_offered = self.records.tools_offered(record)
+            response.declared |= self.records.declared(record)
 
     def add_text(
         self, line: Line, body: Body, time: float, sender: str, opens_message: bool = True
@@ -390,10 +404,15 @@ class ChainReader:
             return "notice" if self.author(line, opening) else "user"
 
         keep = self.history.text
-        if isinstance(body.content, list):
+        if self.history.usage_only:
+            blocks = (block for block in body.blocks() if block.type in ("tool_use", "tool_result"))
+            pieces = [piece for block in blocks if (piece := piece_of(block, "", keep))]
+            opens_message = False
+        elif isinstance(body.content, list):
             read = (piece_of(block, kind(opening_of(block.text)), keep) for block in body.content)
             pieces = [piece for piece in read if piece]
         else:
             text = body.content or ""
             pieces = [Piece(kind(text), measure(text, keep))]
-        self.entries.append(Text(line.uuid, time, sender, opens_message, pieces))
+        if pieces or not self.history.usage_only:
+            self.entries.append(Text(line.uuid, time, sender, opens_message, pieces))

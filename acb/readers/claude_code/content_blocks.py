@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import Raw
 
 from acb.readers.claude_code.shapes import Block, Piece
+from acb.readers.targets import target_of
 from acb.readers.texts import measure, text_of
 from acb.skills import estimate_tokens
 
@@ -32,8 +33,10 @@ def piece_of(block: Block, own_kind: str, keep: bool) -> Piece | None:
         case "thinking" | "redacted_thinking":
             return Piece("thinking", measure(text_of(value_of(block.thinking)), keep))
         case "tool_use":
-            arguments = json.dumps(value_of(block.input), ensure_ascii=False)
-            return Piece("tool_call", measure(arguments, keep), block.id, block.name or "")
+            tool = block.name or ""
+            arguments = value_of(block.input)
+            size = measure(json.dumps(arguments, ensure_ascii=False), keep)
+            return Piece("tool_call", size, block.id, tool, target=target_of(tool, arguments))
         case "tool_result":
             result = measure(text_of(value_of(block.content)), keep, is_result=True)
             return Piece("tool_result", result, block.tool_use_id, failed=bool(block.is_error))

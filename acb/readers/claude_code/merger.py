@@ -15,7 +15,7 @@ from acb.readers.claude_code.shapes import (
     Turn,
 )
 from acb.readers.history import Conversation, History
-from acb.readers.row_types import Compaction, Request, ToolOffered
+from acb.readers.row_types import Compaction, Request
 
 SUMMARISER = "acompact-"  # how the id starts of the subagent that writes a summary
 PURPOSES = {
@@ -120,10 +120,10 @@ class Merger:
             earlier = next(entry for entry in from_there if type(entry) is Response)
             chat.rolls_back(self.requests.get(self.key(earlier)))
         chat.events.update(response.events)
-        if response.tools_offered:
-            self.history.tools_offered += [
-                ToolOffered(chat.id, chat.step, *tool) for tool in response.tools_offered.items()
-            ]
+        chat.offers.attached += response.attached
+        chat.offers.declared |= response.declared
+        for command in response.commands:
+            chat.uses("skill", command)
         self.requests[key] = _add(chat, response)
 
     def repeat(self, chat: Conversation, response: Response, known: Request, forked: bool) -> None:
@@ -204,7 +204,7 @@ def _add_text(chat: Conversation, text: Text) -> None:
         chat.message(text.time, text.sender)
     for piece in text.pieces:
         if piece.kind == "tool_call":
-            chat.tool_call(piece.call_id, piece.tool, piece.size)
+            chat.tool_call(piece.call_id, piece.tool, piece.size, target=piece.target)
         elif piece.kind == "tool_result":
             chat.tool_result(piece.call_id, piece.size, piece.failed)
         else:

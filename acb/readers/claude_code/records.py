@@ -17,8 +17,9 @@ from acb.prefix.bodies import as_request, tool_name
 from acb.prefix.diff import Break, excerpts, first_difference
 from acb.readers.claude_code.content_blocks import value_of
 from acb.readers.claude_code.shapes import Line
+from acb.readers.offers import Item, definitions, system_prompt
 from acb.readers.row_types import Request
-from acb.skills import estimate_tokens
+from acb.readers.texts import text_of
 
 STATED = {
     "model": "model_changed",
@@ -26,6 +27,7 @@ STATED = {
     "tools": "tools_changed",
     "messages": "messages_changed",
 }
+NOT_SENT = "x-anthropic-billing-header"  # this block of the system prompt never reaches the model
 SHOWN = 100  # characters on each side of a change
 # The format is undocumented. A record that raises one of these explains nothing.
 NOT_AS_KNOWN = (LookupError, TypeError, ValueError, AttributeError, RecursionError)
@@ -164,12 +166,14 @@ class Records:
         if found or not after_summary:
             self.compared.append((before, sent, found))
 
-    def tools_offered(self, record: Line) -> dict[str, int]:
-        """The estimated tokens of each tool that the prompt holds."""
+    def declared(self, record: Line) -> dict[str, list[Item]]:
+        """The system prompt and the tools that the prompt holds."""
         with suppress(*NOT_AS_KNOWN):
+            shape = json.loads(self.shapes[record.shape_hash])
+            texts = map(text_of, shape.get("system", []))
+            tools = [tool for tool in shape.get("tools", []) if not tool.get("defer_loading")]
             return {
-                str(tool["name"]): estimate_tokens(json.dumps(tool, ensure_ascii=False))
-                for tool in json.loads(self.shapes[record.shape_hash])["tools"]
-                if not tool.get("defer_loading")
+                "system": system_prompt("".join(t for t in texts if not t.startswith(NOT_SENT))),
+                "tools": definitions(tools),
             }
         return {}

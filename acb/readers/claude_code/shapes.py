@@ -9,6 +9,7 @@ from typing import Any
 
 from msgspec import Raw, Struct, field
 
+from acb.readers.offers import Item
 from acb.readers.row_types import Limit, Request, Usage
 from acb.readers.texts import Measured
 
@@ -97,6 +98,12 @@ class Detail(Struct, gc=False, rename="camel"):
     files: Raw = EMPTY
     added_lines: Raw = EMPTY
     added_blocks: Raw = EMPTY
+    # These name what it adds.
+    names: Raw = EMPTY
+    added_names: Raw = EMPTY
+    readded_names: Raw = EMPTY
+    added_types: Raw = EMPTY
+    command: Any = None
 
 
 class Line(Struct, gc=False, rename="camel"):
@@ -152,7 +159,10 @@ class Response(Struct, gc=False):
     # The position, among the entries, of the response that a rewind went back to.
     rewound_to: int | None = None
     calls: list[Counts] | None = None  # where the server made several
-    tools_offered: dict[str, int] | None = None  # their tokens, where the list is new
+    # What it is the first to be offered, as `Offers` takes it, and the Skills that the user called.
+    attached: list[Item] = []
+    declared: dict[str, list[Item]] = {}
+    commands: list[str] = []
 
 
 class Turn(Struct, gc=False):
@@ -172,6 +182,7 @@ class Piece(Struct, gc=False):
     call_id: str | None = None
     tool: str = ""
     failed: bool = False
+    target: str | None = None
 
 
 class Text(Struct, gc=False):

@@ -38,6 +38,7 @@ class Payload(Struct, gc=False):
     item: Item | str | None = None
     name: Any = None
     call_id: Any = None
+    action: Any = None
     arguments: Raw = EMPTY
     output: Raw = EMPTY
     content: Raw = EMPTY

@@ -22,6 +22,7 @@ from acb.readers.codex.payloads import (
 from acb.readers.history import Conversation
 from acb.readers.log_fields import Row
 from acb.readers.row_types import NOTICE, Request, Usage
+from acb.readers.targets import target_of
 from acb.readers.texts import is_notice, text_of
 
 REPLAY_MS = 5000  # a fork replays its parent's lines at once, with new times
@@ -255,12 +256,12 @@ class Rollout:
             self.after_reply.append("tool_search")
         elif payload.role == "user" and SKILL.search(payload.content):
             self.chat.events.add("skill")
-        if not self.chat.history.usage_only:
+        later = 0 if self.started is None else 1
+        if kind.endswith(("_call", "_output")) or not self.chat.history.usage_only:
             if opens_reply:
                 self.chat.message(time, "ai")
             elif not from_model:
                 self.chat.message(time, "tool" if kind.endswith("_output") else "user")
-            later = 0 if self.started is None else 1
             _add_parts(self.chat, payload, from_model, later)
 
     def read_compaction(self, payload: Payload, time: float) -> None:
@@ -369,7 +370,10 @@ def _add_parts(chat: Conversation, item: Payload, from_model: bool, later: int) 
     if kind == "reasoning":
         chat.part("thinking", _text(item.content, item.summary), later)
     elif kind.endswith("_call"):
-        chat.tool_call(call_id, item.name or kind, _text(item.arguments, item.input), later)
+        tool = str(item.name or kind)
+        arguments = _text(item.arguments, item.input)
+        target = target_of(tool, arguments or item.action, chat.facts["folder"])
+        chat.tool_call(call_id, tool, arguments, later, target)
     elif kind.endswith("_output"):
         chat.tool_result(call_id, _text(item.output), later=later)
     elif from_model:

@@ -219,8 +219,6 @@ def read_database(database: sqlite3.Connection, history: History) -> None:
         # Pruning UI dumps is a step of the plan, so those are kept however the backup is loaded.
         with_dumps = {message.row.chat for message in scanned if message.may_hold_dump}
         add_messages(database, history, by_chat, turns, with_dumps)
-        history.messages = []
-        history.parts = []
         history.tool_calls = [call for call in history.tool_calls if call.pruned_tokens is not None]
     else:
         add_messages(database, history, by_chat, turns, {chat.id for chat in chats})

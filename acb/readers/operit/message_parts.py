@@ -4,6 +4,7 @@ import sqlite3
 
 from acb.readers.history import Conversation, History
 from acb.readers.operit.turns import Turn, Turns
+from acb.readers.targets import target_of, xml_arguments
 from acb.skills.operit import (
     Message,
     attribute,
@@ -37,7 +38,8 @@ def _add_message(
     for step, kind, piece, attributes in steps(text):
         key = f"{row.id}/{step}"  # results name no call, but come in the calls' order
         if kind == "tool_call":
-            chat.tool_call(key, tool_name(piece, attributes), piece, step + 1)
+            tool = tool_name(piece, attributes)
+            chat.tool_call(key, tool, piece, step + 1, target_of(tool, xml_arguments(piece)))
         elif kind == "tool_result":
             failed = attribute(attributes, "status") == "error"
             chat.tool_result(key, piece, failed, step + 1)

@@ -12,10 +12,11 @@ from acb.readers.row_types import (
     Compaction,
     Limit,
     Message,
+    Offered,
     Part,
     Skip,
     ToolCall,
-    ToolOffered,
+    Use,
 )
 from acb.readers.to_account.conversation_frame import conversation_frame, stated_facts
 from acb.readers.to_account.request_frame import request_frame
@@ -96,7 +97,8 @@ def to_account(history: History) -> Account:
         requests=requests,
         token_usage_records=_ledger(history),
         tool_calls=to_frame(history.tool_calls, ToolCall),
-        tools_offered=to_frame(history.tools_offered, ToolOffered),
+        offered=to_frame(history.offered, Offered),
+        uses=to_frame(history.uses, Use),
         compactions=to_frame(history.compactions, Compaction),
         limits=_limits(history),
         snapshot=history.snapshot,
