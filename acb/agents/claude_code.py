@@ -3,7 +3,19 @@
 from typing import Any
 
 from acb.agents.head import Head
-from acb.agents.record import BY_HAND, HANDOFF_WITH_PLUGIN, Agent, Bug, Home, InUse, Reader, Setting
+from acb.agents.record import (
+    BY_HAND,
+    CHARS_PER_TOKEN,
+    HANDOFF_WITH_PLUGIN,
+    Agent,
+    Bug,
+    Cut,
+    Home,
+    InUse,
+    Reader,
+    Setting,
+    cap_setting,
+)
 from acb.words import phrase
 
 CLAUDE_LOGS = r"/projects/[^/]+/[0-9a-f-]{36}(/subagents/agent-[\w-]+)?\.jsonl$"
@@ -12,6 +24,30 @@ CLAUDE_RESERVE = 33_000
 CLAUDE_REPLY_ROOM = 20_000  # its older setting is a percentage of the model's window less this
 # It summarises no smaller window while idle, and only with the 1-hour cache.
 CLAUDE_IDLE_LEAST = 100_000
+CLAUDE_CUTS = (
+    # A longer result goes to a file, and the prompt gets its first 2 KB and the file's path.
+    Cut(
+        "Bash",
+        lambda cap: {"bashOutputMaxChars": CHARS_PER_TOKEN * cap},
+        leaves=lambda cap: 600,
+        usual=7_500,
+    ),
+    # The prompt gets the file's first lines. The cap does not count their numbers.
+    Cut(
+        "Read",
+        lambda cap: {"env": {"CLAUDE_CODE_FILE_READ_MAX_OUTPUT_TOKENS": str(cap)}},
+        leaves=lambda cap: 0.9 * cap + 150,
+        usual=25_000,
+        margin=1.07,
+    ),
+    # It goes to a file, and the prompt gets only a note of that.
+    Cut(
+        r"mcp__.+|mcp-\d+:.+",
+        lambda cap: {"env": {"MAX_MCP_OUTPUT_TOKENS": str(cap)}},
+        leaves=lambda cap: 400,
+        usual=25_000,
+    ),
+)
 
 
 def _is_claude_code(file: Head) -> bool:
@@ -72,7 +108,9 @@ AGENT = Agent(
         "summary_before_pause": Setting(_claude_idle_summary, since="2.1.290", older=BY_HAND),
         "main_lifetime_minutes": _claude_lifetime("promptCacheTtl"),
         "subagent_lifetime_minutes": _claude_lifetime("subagentPromptCacheTtl"),
+        "cap_results": cap_setting(CLAUDE_CUTS),
     },
+    cuts=CLAUDE_CUTS,
     lifetime_for_claude_only=True,
     summary_command="/compact",
     new_chat_command="/clear",

@@ -1,10 +1,28 @@
 """The record of Codex."""
 
 from acb.agents.head import Head
-from acb.agents.record import BY_HAND, HANDOFF_WITH_PLUGIN, Agent, Home, Reader, Setting
+from acb.agents.record import (
+    BY_HAND,
+    HANDOFF_WITH_PLUGIN,
+    Agent,
+    Cut,
+    Home,
+    Reader,
+    Setting,
+    cap_setting,
+)
 from acb.words import phrase
 
 CODEX_LOGS = r"/sessions/\d{4}/\d\d/\d\d/rollout-[^/]+\.jsonl$"
+# It cuts the middle out of a longer result.
+CODEX_CUTS = (
+    Cut(
+        "exec_command|write_stdin",
+        lambda cap: {"tool_output_token_limit": cap},
+        leaves=lambda cap: cap + 130,
+        usual=10_000,
+    ),
+)
 
 
 def _is_codex(file: Head) -> bool:
@@ -28,7 +46,9 @@ AGENT = Agent(
         "summary_at": Setting(lambda tokens, _: {"model_auto_compact_token_limit": tokens}),
         "handoff_at": HANDOFF_WITH_PLUGIN,
         "summary_before_pause": BY_HAND,
+        "cap_results": cap_setting(CODEX_CUTS),
     },
+    cuts=CODEX_CUTS,
     summary_command="/compact",
     new_chat_command="/new",
     summary_tokens=10_000,

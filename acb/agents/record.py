@@ -1,5 +1,7 @@
 """What the kit knows of an agent: how to recognise it, where it lives, and what can be set."""
 
+import math
+import re
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
@@ -9,6 +11,7 @@ from acb.agents.head import Head
 from acb.words import phrase
 
 USUAL_WINDOW = 200_000  # the tokens that a model holds, where we know no better
+CHARS_PER_TOKEN = 4  # for a setting that counts characters
 
 
 class Reader(Struct, frozen=True):
@@ -43,6 +46,7 @@ class InUse(NamedTuple):
     largest_logged: float = 0  # the largest prompt in the log
     largest_prompt: float = 0  # the largest prompt in the replay of this change
     long_cache: bool = False
+    tools: frozenset[str] = frozenset()  # those that were called
     as_counted: Callable[[float], float] = float  # the agent's own count of so many tokens
 
 
@@ -72,6 +76,36 @@ HANDOFF_WITH_PLUGIN = Setting(
 )
 
 
+class Cut(NamedTuple):
+    """How an agent cuts some tools' results under a cap, as the real program was seen to.
+
+    Sizes are in tokens of stored text.
+    """
+
+    tools: str  # a pattern of their names
+    keys: Callable[[int], dict[str, Any]]  # what sets the cap, in the settings file
+    leaves: Callable[[float], float]  # of a result that is over the cap
+    usual: float = math.inf  # its own cap. A larger one would let more in, so it is never set
+    margin: float = 1  # a result may be this many times the cap, with what the agent puts around it
+
+    def is_for(self, tool: str) -> bool:
+        return bool(re.fullmatch(self.tools, tool))
+
+
+def cap_setting(cuts: tuple[Cut, ...], since: str = "") -> Setting:
+    """It has the keys of each cut that the cap makes stricter, for the tools that are in use."""
+
+    def keys(cap: int, in_use: InUse) -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        for cut in cuts:
+            if cap < cut.usual and any(map(cut.is_for, in_use.tools)):
+                for key, value in cut.keys(cap).items():
+                    found[key] = found.get(key, {}) | value if isinstance(value, dict) else value
+        return found
+
+    return Setting(keys, since=since)
+
+
 class Bug(NamedTuple):
     """A cache bug that a later version fixes. The diagnosis knows what each kind `looks_like`."""
 
@@ -98,6 +132,7 @@ class Agent(Struct, frozen=True):
     settings_file: str = ""  # in the general form that may be shared, as ~/.codex/config.toml
     # By name, the remedies that need a setting, and those for which it has words of its own.
     remedies: dict[str, Setting] = {}
+    cuts: tuple[Cut, ...] = ()  # for `cap_results`
     lifetime_for_claude_only: bool = False
     summary_command: str = ""
     new_chat_command: str = ""

@@ -31,6 +31,7 @@ POSSIBLE: dict[str, Sequence[int]] = {
     "TOKENS": range(5000, 1_000_001, 1000),
     "MINUTES": (5, 60, 720),
 }
+POSSIBLE_CAPS = range(500, 25_001, 250)
 SWITCHED_OFF = ("", "0", "false", "none")
 CLOSE = 0.05  # a threshold within this share of ours is the same
 NEAREST = 25  # requests
@@ -80,6 +81,7 @@ class Advice:
             window=int(max(listed_window or USUAL_WINDOW, largest)),
             largest_logged=largest,
             long_cache=bool(self._latest["long_share"]),
+            tools=frozenset(self.account.whole().tool_calls.tool.dropna().unique()),
             as_counted=self._as_counted,
         )
 
@@ -153,7 +155,10 @@ class Advice:
                 return math.inf
             return sum(_distance(own, self._stored.get(key)) for key, own in wanted.items())
 
-        closest = min(POSSIBLE.get(REMEDIES[remedy].unit, ()), key=distance, default=None)
+        by_unit = POSSIBLE.get(REMEDIES[remedy].unit, ())
+        closest = min(
+            POSSIBLE_CAPS if remedy == "cap_results" else by_unit, key=distance, default=None
+        )
         return closest if closest and distance(closest) < math.inf else None
 
     def is_set(self, step: Step) -> bool:

@@ -2,13 +2,16 @@
 
 import math
 from functools import cached_property
+from typing import Any
 
 import pandas as pd
 
 from acb.answer import Answer
 from acb.diagnosis.frame import diagnosed
 from acb.replay.pace import Frequency, Runs, frequency, is_followed
+from acb.replay.planner import Planner, Step
 from acb.replay.policy import Policy
+from acb.replay.remedies import REMEDIES
 from acb.replay.requests import ALL, Flags
 from acb.replay.rows import can_replay
 from acb.replay.runs import Replay, Run
@@ -104,6 +107,20 @@ class Comparison:
         rows.attrs = {"units": money, "currency": self.answer.settings.currency}
         return rows
 
+    def steps(self, asked: dict[str, Any]) -> list[Step]:
+        """A policy of one change, as a step for each agent that takes it, the best first."""
+        if len(asked) != 1:
+            return []
+        ((name, value),) = asked.items()
+        value = int(value) if REMEDIES[name].unit and value == int(value) else value
+        steps = []
+        for replay in self.changed:
+            setting = replay.agent.remedies.get(name)
+            if value >= setting.least if setting else REMEDIES[name].anywhere:
+                steps.append(Planner(replay).attempt({name: value}))
+        changes = [step for step in steps if not step.replay.is_idle(step.policy)]
+        return sorted(changes, key=lambda step: -step.saving)
+
     # The backtest
 
     @property
@@ -151,6 +168,15 @@ class Comparison:
     def prefix_changes_kept(self) -> int:
         """Those that are not the user's doing, so that no policy removes them."""
         return int((~self._prefix_changes.own_doing).sum())
+
+    @property
+    def short_starts(self) -> int:
+        """The conversations that start with less than the policy would trim."""
+        count = 0
+        for replay in self.changed:
+            rows = replay.rows[replay.rows.is_chat & replay.rows.counted]
+            count += rows.conversation[rows.prefix < self.policy.trim_start].nunique()
+        return count
 
     @cached_property
     def frequency(self) -> Frequency:

@@ -177,6 +177,7 @@ def whatif(as_json: bool, **given: Any) -> None:
         "share": result.share,
         "low": result.low,
         "high": result.high,
+        "setting": result.setting,
     }
     if wants_plan:
         values["plan"] = plan_json(account)

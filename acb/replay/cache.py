@@ -18,6 +18,7 @@ class Cache:
     requests: Requests
     reads: Reads
     tiers: Tiers
+    prefix: Floats  # the tokens that each prompt starts with
     lifetime: Floats  # seconds, of what each request stores
     miss_price: Floats
     rates: Rates
@@ -57,7 +58,7 @@ class Cache:
 
     def read(self, at: Places, state: Ints | State, reusable: Floats, sizes: Floats) -> Floats:
         """What prompts of these sizes read in place of the rows `at`."""
-        prefix, history = self.reads.reusable(at, reusable)
+        prefix, history = self.reads.reusable(at, reusable, self.prefix)
         slot = state, self.reads.cell[at]
 
         def expected(rates: Rates) -> Floats:

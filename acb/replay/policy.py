@@ -20,6 +20,8 @@ class Policy(NamedTuple):
     stable_prefix: bool = False
     caching_on: bool = False
     prune_ui: bool = False
+    trim_start: float = 0
+    cap_results: float = math.inf
 
     @property
     def before_pause(self) -> float:
@@ -30,6 +32,10 @@ class Policy(NamedTuple):
     def moves_restarts(self) -> bool:
         """Whether it changes where chats are summarised or handed off."""
         return not self.own_summaries or min(self.handoff_at, self.before_pause) < math.inf
+
+    @property
+    def caps_results(self) -> bool:
+        return self.cap_results < math.inf
 
     def lifetime(self, subagent: Any) -> Any:
         """The lifetime in seconds that it gives a request, or 0 if it leaves that alone.

@@ -72,7 +72,6 @@ class Reads:
     def __init__(self, rows: pd.DataFrame, requests: Requests, settings: Settings) -> None:
         self.requests = requests
         self.settings = settings
-        self._storable_prefix = self._storable(ALL, requests.prefix)
         going_on, restarted = states(requests, requests.lifetime)
         self.state = np.where(requests.after_summary, restarted, going_on)  # as logged
 
@@ -100,10 +99,10 @@ class Reads:
         reply = self.requests.output[before] if self.settings.cache_replies else 0
         return np.minimum(sizes[at], sizes[before] + reply)
 
-    def reusable(self, at: Places, tokens: Floats) -> tuple[Floats, Floats]:
+    def reusable(self, at: Places, tokens: Floats, prefix: Floats) -> tuple[Floats, Floats]:
         """Of that many tokens, those of the prefix and of the history that a cache can hold."""
         whole = self._storable(at, tokens)
-        prefix = np.minimum(self._storable_prefix[at], whole)
+        prefix = np.minimum(self._storable(at, prefix[at]), whole)
         return prefix, whole - prefix
 
     def learn(self, teaches: Flags) -> Rates:
@@ -111,7 +110,7 @@ class Reads:
         requests = self.requests
         sent_before = self.sent_before(ALL, requests.prompt)
         tokens = np.where(requests.after_summary, requests.prompt, sent_before)
-        prefix, history = self.reusable(ALL, tokens)
+        prefix, history = self.reusable(ALL, tokens, requests.prefix)
 
         lost = prefix + history - requests.cached  # below 0 where the reply was cached too
         is_small = (np.abs(lost) <= SMALL_LOSS) & (lost <= SMALL_SHARE * tokens)

@@ -21,6 +21,7 @@ if TYPE_CHECKING:  # `acb --help` lists the remedies, and should not wait for pa
 MESSAGE_COUNTS = (4, 8, 16, 32)
 # Pauses are few, so finer steps would fit noise.
 PAUSE_SIZES = (15_000, 30_000, 60_000, 100_000, 200_000, 400_000)
+CAPS = (10_000, 5_000, 2_500)  # under these, a file of 200 lines no longer fits
 
 
 class Remedy(Struct, frozen=True, kw_only=True):
@@ -244,6 +245,35 @@ ROWS = (
         setting=phrase("Pass each UI dump through acb prune"),
         catch=phrase("The catch: the agent sees a screen's text and controls, not its layout."),
         anywhere=True,
+    ),
+    Remedy(
+        name="trim_start",
+        unit="TOKENS",
+        help="Start each chat with so many tokens less, as from a shorter CLAUDE.md.",
+        sets=("trim_start",),
+        tries=lambda replay: [],  # only the user knows what can go
+        label=phrase("start {value:,} shorter"),
+        action=phrase("Shorten each chat's start by {value:,} tokens"),
+        setting=phrase(
+            "Take {value:,} tokens out of what every chat starts with, such as a memory file or a "
+            "character card"
+        ),
+        catch=phrase("The catch: the model no longer knows what you took out."),
+        anywhere=True,
+    ),
+    Remedy(
+        name="cap_results",
+        unit="TOKENS",
+        help="Cut longer tool results, for each tool that has such a setting.",
+        sets=("cap_results",),
+        tries=lambda replay: list(CAPS),
+        label=phrase("results capped at {value:,}"),
+        action=phrase("Cap tool results at {value:,} tokens"),
+        setting=phrase("Have your agent cut tool results of over {value:,} tokens"),
+        catch=phrase(
+            "The catch: the model sees only part of {times:,} {times:result/results}, and may "
+            "fetch the rest. We charge for one in four being read whole."
+        ),
     ),
 )
 REMEDIES = {remedy.name: remedy for remedy in ROWS}

@@ -1,6 +1,7 @@
 """Send one agent's requests through the cache again, under a policy."""
 
 from copy import copy
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -13,10 +14,18 @@ from acb.diagnosis.frame import diagnosed
 from acb.diagnosis.prices import miss_price
 from acb.providers import MINUTE
 from acb.replay.cache import Cache
+from acb.replay.capped import (
+    FETCH_OUTPUT,
+    FETCHED,
+    MOST_FETCHED,
+    by_request,
+    cut_results,
+    tool_results,
+)
 from acb.replay.conversations import Conversations
 from acb.replay.policy import Policy
 from acb.replay.reads import Rates, Reads, State
-from acb.replay.requests import Flags, Floats, Requests
+from acb.replay.requests import ALL, Flags, Floats, Requests
 from acb.replay.rows import can_replay, replay_rows
 from acb.replay.summary_sizes import DOUBT, learn_summaries
 from acb.replay.tiers import Tiers
@@ -56,6 +65,7 @@ class Replay:
         self.agent = agent_of(self.source)
         self.summaries = learn_summaries(rows, self.agent, account.settings)
         self.chats = Conversations(rows, requests, self.summaries)
+        self.fetched = FETCHED
         self.tiers = Tiers(rows, account)
         self.largest_window = max(ANY_MODEL_HOLDS, requests.prompt.max())
         self.priced: Flags = rows.priced.to_numpy()
@@ -80,7 +90,14 @@ class Replay:
     def run(self, policy: Policy) -> Run:
         requests = self.requests
         cache = self.cache(policy)
-        windows = Windows(self.chats, policy, self.prunable if policy.prune_ui else None)
+        trimmed = self.trimmed(policy)
+        if trimmed.any():
+            cache = replace(cache, prefix=requests.prefix - trimmed)
+        pruned = self.prunable if policy.prune_ui else np.zeros_like(trimmed)
+        if policy.caps_results:
+            capped = by_request(self.cut_by(policy.cap_results), self.rows)
+            pruned = pruned + capped.saved(self.fetched)
+        windows = Windows(self.chats, policy, trimmed, pruned)
         cached, cost = cache.send(windows.sizes, windows.restarted())
         run = Run(
             windows=windows.sizes * requests.is_chat,
@@ -95,7 +112,13 @@ class Replay:
             amounts[dropped] = 0
         if calls := windows.added_calls():
             self._add_calls(run, calls, cache)
+        if policy.caps_results:
+            self._add_fetches(run, self.fetched * capped.results, cache)
         return run
+
+    def trimmed(self, policy: Policy) -> Floats:
+        """The tokens that the policy takes from the start of each prompt."""
+        return self.requests.prefix.clip(max=policy.trim_start)
 
     def saved(self, policy: Policy) -> Floats:
         """What each request saves."""
@@ -107,7 +130,12 @@ class Replay:
 
     def variants(self, policy: Policy) -> list["Replay"]:
         """This replay under the extreme assumptions, if they matter to this policy."""
-        return self._extremes if policy.moves_restarts else []
+        if not policy.moves_restarts and not policy.caps_results:
+            return []
+        hopeful, sober = map(copy, self._extremes if policy.moves_restarts else [self, self])
+        hopeful.fetched = 0
+        sober.fetched = MOST_FETCHED
+        return [hopeful, sober]
 
     @cached_property
     def _extremes(self) -> list["Replay"]:
@@ -135,7 +163,7 @@ class Replay:
         summaries = self.summaries
         at, window, is_handoff, before_pause = map(np.array, zip(*calls, strict=True))
         sends_the_chat = is_handoff | summaries.call_is_cached
-        history = (window - requests.prefix[at]).clip(min=0)
+        history = (window - cache.prefix[at]).clip(min=0)
         sizes = np.where(sends_the_chat, window, np.round(history * summaries.call_share))
         # Such a call reads what the next request would have, unless it comes before the pause.
         read_in_time = cache.read(requests.previous[at], State.KEPT, window, window)
@@ -146,6 +174,15 @@ class Replay:
         np.add.at(run.cached_tokens, at, cached)
         np.add.at(run.cost, at, cache.costs(at, sizes, cached, output))
         np.add.at(run.summarising_calls, at, ~is_handoff)
+
+    def _add_fetches(self, run: Run, fetches: Floats, cache: Cache) -> None:
+        """Charge for so many more requests at each row. What they add is written once anyway."""
+        sizes = run.windows
+        cached = cache.read(ALL, State.KEPT, sizes, sizes)
+        output = np.full_like(sizes, FETCH_OUTPUT)
+        run.prompt_tokens[:] += fetches * sizes
+        run.cached_tokens[:] += fetches * cached
+        run.cost[:] += fetches * cache.costs(ALL, sizes, cached, output)
 
     def cache(self, policy: Policy) -> Cache:
         """The cache under this policy's lifetimes and repairs."""
@@ -171,6 +208,7 @@ class Replay:
             requests=self.requests,
             reads=self.reads,
             tiers=self.tiers,
+            prefix=self.requests.prefix,
             lifetime=lifetime,
             miss_price=np.asarray(miss_price(self.rows, writes, long_share)),
             rates=rates,
@@ -206,6 +244,23 @@ class Replay:
         saved = rows[place].join(dumps.groupby(place).saved.sum(), on=place).saved
         saved = saved.astype(float).fillna(0).clip(upper=rows.growth).clip(lower=0)
         return np.where(rows.is_chat & ~rows.after_summary, saved, 0)
+
+    @cached_property
+    def results(self) -> pd.DataFrame:
+        return tool_results(self.rows, self.account)
+
+    def cut_by(self, cap: float) -> pd.DataFrame:
+        """The tool results that this cap cuts."""
+        return cut_results(self.results, self.agent.cuts, cap)
+
+    def cut_in_view(self, cap: float) -> pd.DataFrame:
+        """Those of the requests that the account is narrowed to."""
+        cut = self.cut_by(cap)
+        return cut[self.requests.counted[cut.row]]
+
+    def is_idle(self, policy: Policy) -> bool:
+        """Whether the policy is a cap that finds nothing to cut."""
+        return policy.caps_results and self.cut_by(policy.cap_results).empty
 
     def on_if_any(self, amounts: Floats | Flags) -> list[bool]:
         return [True] if amounts[self.requests.counted].any() else []

@@ -1,5 +1,6 @@
 """The size of each prompt under a policy, and where it is summarised or handed off."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -24,22 +25,30 @@ class Restart(NamedTuple):
 class Windows:
     """`sizes` has each prompt's tokens, and `restarts` the policy's summaries and hand-offs.
 
-    `kept` marks the real summaries that stay.
+    `kept` marks the real summaries that stay. The policy takes `trimmed` tokens from the start of
+    each prompt, and `pruned` from what each request adds.
     """
 
-    def __init__(self, chats: Conversations, policy: Policy, pruned: Floats | None) -> None:
+    def __init__(
+        self, chats: Conversations, policy: Policy, trimmed: Floats, pruned: Floats
+    ) -> None:
         self.chats = chats
-        self.requests = chats.requests
+        logged = chats.requests
+        self.requests = replace(
+            logged, prompt=logged.prompt - trimmed, prefix=logged.prefix - trimmed
+        )
         self.summaries = chats.summaries
         self.policy = policy
         self.sizes = self.requests.prompt.copy()
         self.kept = self.requests.after_summary.copy()
         self.restarts: list[Restart] = []
-        if not policy.moves_restarts and pruned is None:
+        if not policy.moves_restarts and not pruned.any():
             return
 
-        self.growth = chats.growth if pruned is None else chats.growth - pruned * chats.slowed
-        self.summary_at = np.where(policy.own_summaries, chats.own_limit, policy.summary_at)
+        self.growth = chats.growth - pruned * chats.slowed
+        # A result that is fetched again must not earn a summary that the log did not have.
+        own_limit = chats.own_limit if policy.moves_restarts else np.full_like(pruned, np.inf)
+        self.summary_at = np.where(policy.own_summaries, own_limit, policy.summary_at)
         self.due = chats.due(policy.summary_every)
         soonest = self._soonest()
         # Below this size, a request just adds to the window.

@@ -88,7 +88,14 @@ def test_the_agents_name_only_rows_of_the_table():
 def test_the_fields_that_a_row_sets_are_in_its_unit(name):
     """They all take its one value, so a size must never become a lifetime."""
     fields = {
-        "TOKENS": {"summary_at", "handoff_at", "summary_before_pause", "handoff_before_pause"},
+        "TOKENS": {
+            "summary_at",
+            "handoff_at",
+            "summary_before_pause",
+            "handoff_before_pause",
+            "trim_start",
+            "cap_results",
+        },
         "N": {"summary_every"},
         "MINUTES": {"main_lifetime", "subagent_lifetime"},
         "": {field for field, default in Policy._field_defaults.items() if default is False},

@@ -75,7 +75,9 @@ def _setting_sentence(advice: Advice, step: Step, setting: Setting) -> str:
     return step.remedy.setting
 
 
-def setting_text(answer: Answer, step: Step, setting: Setting | None = None) -> tuple[str, bool]:
+def setting_text(
+    answer: Answer, step: Step, setting: Setting | None = None, private: bool = False
+) -> tuple[str, bool]:
     """What to set, and whether that is to be pasted as it is."""
     advice = answer.advice[step.replay.source]
     agent = advice.agent
@@ -103,7 +105,7 @@ def setting_text(answer: Answer, step: Step, setting: Setting | None = None) -> 
 
 
 def _instruction(answer: Answer, advice: Advice, step: Step, private: bool) -> str:
-    text, is_pasted = setting_text(answer, step)
+    text, is_pasted = setting_text(answer, step, private=private)
     if not is_pasted:
         return answer.say("{setting}.", setting=text)
     lines = "\n".join(literal(line) for line in text.split("\n"))
@@ -167,11 +169,14 @@ def _catch(answer: Answer, step: Step) -> str:
         return answer.say("The catch: none but making the change.")
     if step.policy.moves_restarts and not pace.restarts:
         return answer.say(LONGER_PROMPTS)
+    times = pace.restarts
+    if step.policy.caps_results:
+        times = len(step.replay.cut_in_view(step.value))
     is_short = remedy.catch_if_short and remedy.is_short_lifetime(step.value)
     catch = answer.say(
         remedy.catch_if_short if is_short else remedy.catch,
         value=step.value,
-        times=pace.restarts,
+        times=times,
         requests=pace.requests,
     )
     if remedy.replaces_summaries and pace.summaries < pace.summaries_now:
@@ -185,7 +190,7 @@ def _catch(answer: Answer, step: Step) -> str:
 def catch_line(answer: Answer, step: Step) -> str:
     """What the step costs besides money, and whether it is still needed."""
     catch = _catch(answer, step)
-    if not has_stopped(step):
+    if not (step.remedy.repairs and has_stopped(step)):
         return catch
     stopped = answer.say(
         "It did not occur in the later half of the history, so it may be mended already."

@@ -10,10 +10,10 @@ import pandas as pd
 from acb.account import Account
 from acb.answer import Answer
 from acb.answer.comparison import Comparison
-from acb.present.text import Block, Table, Text
-from acb.present.text.clauses import amount, tabulate, with_range
+from acb.present.text import Block, Bullets, Table, Text
+from acb.present.text.clauses import amount, listed, source_name, tabulate, with_range
 from acb.present.text.markup import as_html
-from acb.present.text.one_step import gain
+from acb.present.text.one_step import catch_line, gain, how_to, setting_text
 from acb.present.text.steps import (
     NOTHING_TO_REPLAY,
     SAME_CONVERSATIONS,
@@ -22,13 +22,15 @@ from acb.present.text.steps import (
     restart_notes,
 )
 from acb.present.text.terminal import as_text
-from acb.replay.policy import Policy
+from acb.replay.planner import Step
 from acb.replay.remedies import REMEDIES, checked, policy_of
+from acb.replay.runs import Replay
 from acb.skills import errors_in
-from acb.words import percent, phrase
+from acb.words import literal, percent, phrase, plain
 
 NO_CHANGE = 0.0005  # a share of the bill that prints as 0.0%
 TEXT_COLUMNS = 100
+NAMED_TOOLS = 5
 RUNS = {
     "measured": phrase("as it was ({evidence})"),
     "replayed": phrase("backtest (simulated)"),
@@ -51,6 +53,7 @@ class WhatIf:
     hit_rate_error: float = math.nan
     cost_error: float = math.nan
     backtest_good: bool = False
+    setting: str | None = None
 
     @property
     def text(self) -> str:
@@ -198,6 +201,56 @@ def _restart_notes(account: Account, found: Comparison) -> Iterator[str]:
             yield from restart_notes(account, replay)
 
 
+def _cap_note(account: Account, replay: Replay, cap: float) -> str:
+    agent = source_name(account, replay.source)
+    if not replay.agent.cuts:
+        return account.say(
+            "{agent}: we know of no setting that caps its tool results, so nothing changes.",
+            agent=agent,
+        )
+    if replay.results.empty:
+        return account.say("{agent}: this history gives no tool result's size.", agent=agent)
+    cut = replay.cut_in_view(cap)
+    if cut.empty:
+        return account.say(
+            "{agent}: that cap would cut no result of the tools that have such a setting.",
+            agent=agent,
+        )
+    return account.say(
+        "{agent}: it cuts {count:,} {count:result/results}, of {tools}. The range runs from every "
+        "second one being read whole after all, with one more request, to none. One in four is "
+        "our assumption: no log shows it.",
+        agent=agent,
+        count=len(cut),
+        tools=listed(account, map(literal, cut.tool.value_counts().index[:NAMED_TOOLS])),
+    )
+
+
+def _smaller_notes(account: Account, found: Comparison) -> Iterator[str]:
+    """What a cap or a smaller start took out."""
+    if found.policy.caps_results:
+        for replay in found.changed:
+            yield _cap_note(account, replay, found.policy.cap_results)
+    if found.policy.trim_start:
+        yield account.say("Every chat is taken to start with that much less, subagents too.")
+    if found.short_starts:
+        yield account.say(
+            "{number:,} {number:chat starts/chats start} with less than that, so only the whole "
+            "start is taken out there. Try a smaller size.",
+            number=found.short_starts,
+        )
+
+
+def _to_paste(answer: Answer, steps: list[Step]) -> list[str]:
+    """How to make the change, and its catch, for each agent that has a setting for it."""
+    lines = []
+    for step in steps:
+        _, is_pasted = setting_text(answer, step, private=True)
+        if is_pasted:
+            lines += [how_to(answer, step, private=True), catch_line(answer, step)]
+    return lines
+
+
 def _plan_blocks(answer: Answer, found: Comparison) -> list[Block]:
     return [
         *plan_blocks(answer, private=True),
@@ -207,7 +260,7 @@ def _plan_blocks(answer: Answer, found: Comparison) -> list[Block]:
     ]
 
 
-def _policy_blocks(answer: Answer, found: Comparison) -> list[Block]:
+def _policy_blocks(answer: Answer, found: Comparison, steps: list[Step]) -> list[Block]:
     table = found.table
     if table.T["baseline"].equals(table.T["replayed"]):
         table = table.drop("baseline")
@@ -215,11 +268,13 @@ def _policy_blocks(answer: Answer, found: Comparison) -> list[Block]:
         _backtest(answer, found),
         *_baseline_notes(answer, found),
         *_idle_notes(answer, found),
+        *_smaller_notes(answer, found),
         *_restart_notes(answer, found),
         answer.say(SAME_CONVERSATIONS),
     ]
     return [
         Text(_lead(answer, found)),
+        Bullets(_to_paste(answer, steps)),
         *_table(answer, table),
         *(Text(note, "note") for note in dict.fromkeys(notes)),
     ]
@@ -240,6 +295,8 @@ def whatif(
     stable_prefix: bool = False,
     caching_on: bool = False,
     prune_ui: bool = False,
+    trim_start: float | None = None,
+    cap_results: float | None = None,
     agent: str | None = None,
     **new_remedies: Any,
 ) -> WhatIf:
@@ -265,6 +322,10 @@ def whatif(
         The diagnosed losses of that kind that you can act on do not happen.
     prune_ui : bool
         Each UI dump enters the conversation at its pruned size.
+    trim_start : float, optional
+        Each chat starts with so many tokens less, as from a shorter CLAUDE.md or character card.
+    cap_results : float, optional
+        The agent cuts tool results of over so many tokens, for each tool that has such a setting.
     agent : str, optional
         The only source to change, such as "codex".
     **new_remedies
@@ -276,6 +337,9 @@ def whatif(
         It shows itself in words, which are also its `text`. Money is in the chosen currency.
 
         - `saving`, with its `low` and `high`, is simulated. `share` is the saving over the bill.
+        - `setting` is what to set, for a policy of one change that the agent takes, and else None.
+          For a JSON file it is an object's members. Of several agents, it is for the one that saves
+          most.
         - `table` has `cost`, `hit_rate`, `prompt_tokens`, `largest_window` and `summarising_calls`.
           Its rows are measured, replayed (the backtest), baseline (what the policy is compared
           with) and what_if. It is empty if nothing can be replayed.
@@ -297,12 +361,16 @@ def whatif(
     named = {name: value for name, value in locals().items() if name in REMEDIES}
     answer = Answer.of(account)
     with errors_in(answer.settings.lang):
-        policy = policy_of(checked(named | new_remedies))
+        asked = checked(named | new_remedies)
+        policy = policy_of(asked)
         if not answer.replays:
             return WhatIf([Text(answer.say(NOTHING_TO_REPLAY))])
         found = Comparison(answer, policy, agent)
+    steps = found.steps(asked)
+    settings = (plain(setting_text(answer, step, private=True)[0]) for step in steps)
     return WhatIf(
-        blocks=_plan_blocks(answer, found) if policy == Policy() else _policy_blocks(answer, found),
+        blocks=_policy_blocks(answer, found, steps) if asked else _plan_blocks(answer, found),
+        setting=next(settings, None),
         saving=found.saving,
         low=found.low,
         high=found.high,

@@ -1,0 +1,72 @@
+"""What a cap on tool results takes from the prompts, tool by tool, as the agent really cuts."""
+
+from typing import NamedTuple
+
+import pandas as pd
+
+from acb.account import Account
+from acb.agents.record import Cut
+from acb.diagnosis.frame import diagnosed
+from acb.replay.requests import Floats
+from acb.stats.growth import prompt_additions, prompt_steps
+
+# The share of cut results that the model then reads whole, with one more request. No log shows it.
+FETCHED = 0.25
+MOST_FETCHED = 0.5
+FETCH_OUTPUT = 100  # tokens, for the call that asks for it
+# A prompt that grew by more than this many times a result's stored text took in something else too.
+DENSEST = 2
+
+
+class Capped(NamedTuple):
+    """For each request, about the results that it is the first to carry and that the cap cuts."""
+
+    results: Floats  # how many
+    whole: Floats  # their tokens
+    left: Floats  # what the cap leaves of those
+
+    def saved(self, fetched: float) -> Floats:
+        """The tokens that the request no longer adds, if this share is read whole after all."""
+        return self.whole - self.left - fetched * self.whole
+
+
+def tool_results(rows: pd.DataFrame, account: Account) -> pd.DataFrame:
+    """Each result's `tool`, and the `row` of the replay that is the first to carry it.
+
+    `stored` is the size of its text, by which an agent cuts. `tokens` is its part of what the
+    provider counted.
+    """
+    whole = account.whole()
+    place = ["conversation_id", "step"]
+    carriers = rows.loc[rows.is_chat, [*place, "seq"]].reset_index(names="row")
+    calls = whole.tool_calls[[*place, "tool", "result_tokens"]].dropna()
+    results = calls.merge(carriers, on=place)
+    results["stored"] = results.result_tokens.astype(float)
+
+    logged = diagnosed(whole)
+    additions = prompt_additions(prompt_steps(logged))
+    additions = additions[additions.kind == "tool"]
+    added = additions.added.groupby([additions.row.map(logged.seq), additions.name]).sum()
+    results = results.join(added.rename_axis(["seq", "tool"]), on=["seq", "tool"], how="inner")
+    together = results.groupby(["seq", "tool"]).stored.transform("sum")
+    results["tokens"] = results.stored * (results.added / together).clip(upper=DENSEST)
+    return results[["row", "tool", "stored", "tokens"]].reset_index(drop=True)
+
+
+def cut_results(results: pd.DataFrame, cuts: tuple[Cut, ...], cap: float) -> pd.DataFrame:
+    """The results that the cap cuts, with the tokens that are `left` of each."""
+    share_left = pd.Series(1.0, results.index)
+    for cut in cuts:
+        if cap < cut.usual:
+            tools = [tool for tool in results.tool.unique() if cut.is_for(tool)]
+            is_over = results.tool.isin(tools) & (results.stored > cut.margin * cap)
+            # A log can hold more of a result than the agent's own cap let into the prompt.
+            sent = results.stored[is_over].clip(upper=max(cut.usual, cut.leaves(cut.usual)))
+            share_left[is_over] = cut.leaves(cap) / sent
+    return results.assign(left=results.tokens * share_left)[share_left < 1]
+
+
+def by_request(cut: pd.DataFrame, rows: pd.DataFrame) -> Capped:
+    sums = cut.assign(results=1).groupby("row")[["results", "tokens", "left"]].sum()
+    sums = sums.reindex(rows.index, fill_value=0).astype(float)
+    return Capped(sums.results.to_numpy(), sums.tokens.to_numpy(), sums.left.to_numpy())
