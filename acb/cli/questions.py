@@ -29,7 +29,8 @@ FIX_DATE = click.option(
 )
 def check(as_json: bool, by: str | None, details: bool, **given: Any) -> None:
     """Give the cost, the best change, what the money went on, and the cache's health."""
-    account = load_account(usage_only=True, private=not details, **given)
+    # Operit keeps its tool calls in the messages' text, which is slow to read.
+    account = load_account(usage_only=by != "tool", private=not details, **given)
     from acb.answer.sharing import shared
     from acb.present.text import check, notes
     from acb.present.text.terminal import print_blocks
@@ -49,7 +50,8 @@ def check(as_json: bool, by: str | None, details: bool, **given: Any) -> None:
         blocks = check.first_screen(
             account,
             footer=account.say(
-                "More: add --details or --by day; or put why, whatif or report in place of check."
+                "More: add --details, --by tool or --by day; or put why, whatif or report in "
+                "place of check."
             ),
         )
     if details:

@@ -46,8 +46,8 @@ def tool_results(rows: pd.DataFrame, account: Account) -> pd.DataFrame:
     logged = diagnosed(whole)
     additions = prompt_additions(prompt_steps(logged))
     additions = additions[additions.kind == "tool"]
-    added = additions.added.groupby([additions.row.map(logged.seq), additions.name]).sum()
-    results = results.join(added.rename_axis(["seq", "tool"]), on=["seq", "tool"], how="inner")
+    additions = additions.assign(seq=additions.row.map(logged.seq), tool=additions["name"])
+    results = results.merge(additions.groupby(["seq", "tool"], as_index=False).added.sum())
     together = results.groupby(["seq", "tool"]).stored.transform("sum")
     results["tokens"] = results.stored * (results.added / together).clip(upper=DENSEST)
     return results[["row", "tool", "stored", "tokens"]].reset_index(drop=True)
