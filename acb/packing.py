@@ -30,7 +30,8 @@ PLUGIN_ROOT = "skills/conversation_handoff"
 MARKETPLACE = ".claude-plugin/marketplace.json"
 # Operit lists every file of a Skill in the prompt, so it gets none that only the plugin needs.
 PLUGIN_ONLY = re.compile(
-    r"\.|hooks/|skills/|scripts/(cache_guard|acb_gauge/(guard|status|store|unchecked))\.py"
+    r"\.|hooks/|skills/|scripts/cache_guard\.py"
+    r"|scripts/acb_gauge/(guard|prices|resending|status|store|unchecked)\."
 )
 NEVER_PACKED = re.compile(r"__pycache__$|.*\.po$|\.(?!(claude|codex)-plugin$)")
 Files = dict[str, bytes]  # by relative path

@@ -50,9 +50,16 @@ def _as_text(name: str, value: float) -> str:
     return f"{100 * value:g}%" if name in SHARES else f"{value:,}"
 
 
+def _in_force(account: Account) -> dict[str, float]:
+    """The thresholds of the agent that has the most conversations."""
+    agent = next(iter(account.conversations["source"].mode()), "")
+    limits = account.settings.for_agent(agent)
+    return {name: getattr(limits, name) for name in SLIDERS}
+
+
 def _slider(name: str, account: Account) -> Any:
     top, step, column = RANGES["share" if name in SHARES else name.partition("_")[0]]
-    value = getattr(account.settings, name)
+    value = _in_force(account)[name]
     largest = account.conversations[column].fillna(0).max() if column else 0
     kind = ipywidgets.FloatSlider if name in SHARES else ipywidgets.IntSlider
     return kind(
@@ -126,7 +133,7 @@ class HandoffSliders:
 
     def _moved(self, name: str, change: Any) -> None:
         """A slider stops at its neighbours."""
-        if change.new == getattr(self.account.settings, name):
+        if change.new == _in_force(self.account)[name]:
             return
         below, above = self._neighbours(name)
         value = max([change.new, *below.values()])
@@ -135,7 +142,7 @@ class HandoffSliders:
 
     def _entered(self, name: str, change: Any) -> None:
         """A typed value is taken as it is, and pushes its neighbours along."""
-        shown = _as_text(name, getattr(self.account.settings, name))
+        shown = _as_text(name, _in_force(self.account)[name])
         if change.new == shown:
             return
         below, above = self._neighbours(name)
@@ -159,10 +166,16 @@ class HandoffSliders:
         """The thresholds that must stay below this one, and those above."""
         ladder = next((ladder for ladder in LADDERS if name in ladder), (name,))
         rung = ladder.index(name)
-        settings = self.account.settings
-        return settings.pick(*ladder[:rung]), settings.pick(*ladder[rung + 1 :])
+        shown = _in_force(self.account)
+        below = {low: shown[low] for low in ladder[:rung]}
+        return below, {high: shown[high] for high in ladder[rung + 1 :]}
 
     def _set(self, values: dict[str, float], said: str = "") -> None:
+        # A ladder is checked as a whole, so a coding agent's defaults for its other rungs go along.
+        shown = _in_force(self.account)
+        rungs = [name for ladder in LADDERS if values.keys() & set(ladder) for name in ladder]
+        differ = [name for name in rungs if shown[name] != getattr(self.account.settings, name)]
+        values = {name: shown[name] for name in differ} | values
         self.account = self.account.tweak(
             **{name: round(value, SHARE_DIGITS) for name, value in values.items()}
         )
@@ -170,7 +183,7 @@ class HandoffSliders:
         self._draw()
 
     def _draw(self) -> None:
-        for name, value in self.account.settings.pick(*SLIDERS).items():
+        for name, value in _in_force(self.account).items():
             self.sliders[name].max = max(self.sliders[name].max, value)
             self.sliders[name].value = value
             self.boxes[name].value = _as_text(name, value)

@@ -232,23 +232,147 @@ def test_its_files_are_cleared_after_a_week_and_no_others(send, tmp_path):
 def test_the_status_line(send, home):
     assert (
         send(chat(), "00:02:00", "--status")
-        == "150,000 tokens · cache goes cold in 3 min · suggest handoff\n"
+        == "150,000 tokens · cache goes cold in 3 min · carry on\n"
     )
     assert (
         send(chat(9000), "00:06:00", "--status", "--lang", "zh")
-        == "9,000 token · 缓存已过期 · 继续\n"
+        == "9,000 token · 缓存已过期，重发约 $0.034 · 可以继续\n"
     )
     stated = {"expires_at": 1_796_083_200 + 3600}
     assert "cold in 50 min" in send(chat(), "00:10:00", "--status", prompt_cache=stated)
-    assert "~suggest handoff" in send(chat().user(1, "x" * 2_000_000), "00:02:00", "--status")
     assert not home.exists()
+
+
+@pytest.mark.parametrize(
+    ("tokens", "clock", "said"),
+    [
+        (99_000, "00:02:00", "3 min · carry on"),
+        (100_000, "00:02:00", "3 min · getting long, but carry on"),
+        (200_000, "00:02:00", "3 min · hand off to a new chat at the next break"),
+        (300_000, "00:02:00", "3 min · hand off to a new chat now"),
+        (200_000, "00:06:00", "cache cold, about $0.75 to resend · start a new chat"),
+    ],
+)
+def test_the_status_line_says_what_to_do(send, tokens, clock, said):
+    log = Session().user(0).answer(0, usage(tokens - 1000, 1000), tool="Read").result(0)
+    assert send(log, clock, "--status").endswith(f"{said}\n")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("sizes", [[17], [9, 9]])
+def test_very_long_lines_hide_nothing(send, sizes):
+    claude, codex = chat(), thread()
+    for megabytes in sizes:
+        claude.user(1, [{"type": "image", "source": {"data": "x" * (megabytes << 20)}}])
+        codex.event(1, "user_message", images=["x" * (megabytes << 20)])
+    assert send(claude, "00:02:00", "--status").startswith("150,000 tokens · cache goes cold")
+    assert "150,000 tokens" in send(claude, "09:00:00")["reason"]
+    assert "$0.19" in send(codex, "09:00:00")["reason"]
+
+
+@pytest.mark.slow
+def test_a_very_long_summary_is_still_a_summary(send):
+    assert send(thread().add(9, "compacted", message="x" * (17 << 20)), "09:00:00") == {}
+
+
+@pytest.mark.parametrize("kind", ["link", "link to nothing", "link to null", "pipe", "folder"])
+def test_where_it_cannot_remember_a_hold_it_never_holds(send, tmp_path, kind):
+    env = {"PLUGIN_DATA": str(tmp_path / "data")}
+    send(chat(250_000), "00:01:00", env=env)
+    (state,) = (tmp_path / "data/guard").iterdir()
+    state.unlink()
+    (mine := tmp_path / "mine.txt").write_text("mine", encoding="utf-8")
+    {
+        "link": lambda: state.symlink_to(mine),
+        "link to nothing": lambda: state.symlink_to(tmp_path / "nothing"),
+        "link to null": lambda: state.symlink_to(os.devnull),
+        "pipe": lambda: os.mkfifo(state),
+        "folder": state.mkdir,
+    }[kind]()
+    os.utime(state, (0, 0), follow_symlinks=False)
+    assert send(chat(), "09:00:00", env=env) == send(chat(), "09:01:00", env=env) == {}
+    assert mine.read_text(encoding="utf-8") == "mine" and not (tmp_path / "nothing").exists()
+    assert os.listdir(state.parent) == [state.name]
+    assert "decision" in send(chat(), "09:00:00", env=env, session_id="another chat")
+
+
+def test_a_damaged_state_is_replaced_and_its_other_names_are_left_alone(send, tmp_path):
+    env = {"PLUGIN_DATA": str(tmp_path / "data")}
+    send(chat(250_000), "00:01:00", env=env)
+    (state,) = (tmp_path / "data/guard").iterdir()
+    state.write_text("{cut", encoding="utf-8")
+    os.link(state, tmp_path / "copy")
+    assert "decision" in send(chat(), "09:00:00", env=env)
+    assert send(chat(), "09:01:00", env=env) == {}
+    assert (tmp_path / "copy").read_text(encoding="utf-8") == "{cut"
+
+
+def counted(**more):
+    """A Codex request of 150,000 tokens, with a model that charges for writes."""
+    counts = {"input_tokens": 150_000, "cached_input_tokens": 9} | more
+    log = Thread("t").add(0, "turn_context", model="gpt-6-sol")
+    return log.add(0, "token_usage_record", response_id="r", usage=counts)
+
+
+def with_model(model):
+    return Session().user(0).answer(0, usage(149_000, 1000), body={"model": model})
+
+
+# In dollars a million: Sonnet 4.5 is 3, and 6 over 200,000 tokens; Opus 5 is 5; GPT-5 is 1.25;
+# GPT-6 Sol is 2. A write is 1.25 times that, or twice for an hour, and a read a tenth.
+@pytest.mark.parametrize(
+    ("log", "cold", "warm"),
+    [
+        (chat(160_000), "$0.60", "$0.048"),
+        (chat(counts=FOR_AN_HOUR), "$0.90", "$0.045"),
+        (chat(counts=FOR_AN_HOUR).answer(5, usage(150_000, 0)), "$0.90", "$0.045"),
+        (chat(200_000), "$0.75", "$0.06"),
+        (chat(400_000), "$3.00", "$0.24"),
+        (chat(160_000, {"inference_geo": "us"}), "$0.66", "$0.053"),
+        (chat(160_000, {"speed": "fast"}), "$1.20", "$0.096"),
+        (
+            chat().answer(1, usage(159_000, 1000), body={"model": "claude-opus-5"}),
+            "$1.00",
+            "$0.08",
+        ),
+        (thread(), "$0.19", "$0.019"),
+        (counted(), "$0.30", "$0.03"),
+        (counted(input_tokens=160_000, cache_write_input_tokens=9), "$0.40", "$0.032"),
+        (
+            counted().event(1, "thread_settings_applied", thread_settings={"service_tier": "fast"}),
+            "$0.60",
+            "$0.06",
+        ),
+    ],
+)
+def test_a_hold_says_what_sending_would_cost(send, log, cold, warm):
+    assert f" {cold}, against {warm} with a warm cache" in send(log, "09:00:00")["reason"]
+
+
+def test_codex_is_priced_for_the_model_that_it_is_about_to_use(send):
+    assert "up to $0.30," in send(thread(), "09:00:00", model="gpt-6-sol")["reason"]
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        with_model("claude-opus-9"),
+        with_model("us.anthropic.claude-opus-5"),
+        with_model("my-model"),
+        thread(model_provider="azure"),
+        Thread("t").count(0, 150_000, 140_000),
+    ],
+)
+def test_with_no_list_price_it_holds_and_names_no_cost(send, log):
+    reason = send(log, "09:00:00")["reason"]
+    assert "150,000 tokens" in reason and "$" not in reason
 
 
 def test_lines_backwards_gives_whole_lines(tmp_path):
     lines = [b"a" * size for size in (5, 70_000, 0, 300_000, 65_535, 1)]
     (path := tmp_path / "log").write_bytes(b"\n".join(lines))
     assert list(lines_backwards(str(path))) == lines[::-1]
-    assert list(lines_backwards(str(path), 100_000)) == lines[:-3:-1]
+    assert [len(line) for line in lines_backwards(str(path), 100_000)] == [1, 65_535, 0]
 
 
 def test_the_status_line_needs_no_log_where_the_agent_states_it_all(run_guard):
@@ -256,4 +380,4 @@ def test_the_status_line_needs_no_log_where_the_agent_states_it_all(run_guard):
         "context_window": {"current_usage": usage(20_000, 6000)},
         "prompt_cache": {"warm": False},
     }
-    assert run_guard(json.dumps(event), "--status") == "26,000 tokens · cache cold · continue\n"
+    assert run_guard(json.dumps(event), "--status") == "26,000 tokens · cache cold · carry on\n"

@@ -81,6 +81,25 @@ def _draft(event: Row, budget: int, lang: str) -> str:
     return f"{document}\n{note}\n"
 
 
+def _cost(event: Row, cache: Cache, now: float, lang: str) -> list[str]:
+    """One sentence, or none where no price is known."""
+    from acb_gauge.resending import resending_cost
+    from acb_gauge.words import money, say
+
+    if not (costs := resending_cost(event, cache, now)):
+        return []
+    cold, warm = (money(cost, "USD") for cost in costs)
+    sentence = say(
+        "At list prices that is up to {cold}, against {warm} with a warm cache."
+        if cache.agent == "codex"
+        else "At list prices that is about {cold}, against {warm} with a warm cache.",
+        lang,
+        cold=cold,
+        warm=warm,
+    )
+    return [sentence]
+
+
 def _hold(event: Row, cache: Cache, chat: str, now: float, budget: int, lang: str) -> str:
     """Save the message and a hand-off draft, and give the reason that the user sees."""
     from acb_gauge.words import duration, say
@@ -103,6 +122,7 @@ def _hold(event: Row, cache: Cache, chat: str, now: float, budget: int, lang: st
     )
     lines = [
         why,
+        *_cost(event, cache, now, lang),
         say("- To go on here, send it again. It will not be held twice.", lang),
         say(
             "- To start a new chat from a hand-off draft, made at no cost, "
@@ -151,17 +171,18 @@ def respond(event: Row, now: float, lang: str) -> Row:
     }
     left = cache.seconds_left(now)
     is_cold = left is not None and left < 0
-    answer = {}
-    if is_cold and cache.tokens >= limits.guard_tokens and state["held_after"] != cache.used_at:
+    holds = is_cold and cache.tokens >= limits.guard_tokens and state["held_after"] != cache.used_at
+    if holds:
         state["held_after"] = cache.used_at  # until the next request, every message passes
-        reason = _hold(event, cache, chat, now, int(limits.handoff_tokens), lang)
-        answer = {"decision": "block", "reason": reason}
-    elif state["long"] and not before.get("long"):
-        answer = {"systemMessage": _long_chat_notice(cache, limits.handoff_window, lang)}
-    # Noted before the answer goes out: a hold that could not be noted would come back for ever.
+    # Noted first, and a failure ends the run: a hold that is not noted would come back for ever.
     if any(state.values()) or before:
         write_state(chat, state)
-    return answer
+    if holds:
+        reason = _hold(event, cache, chat, now, int(limits.handoff_tokens), lang)
+        return {"decision": "block", "reason": reason}
+    if state["long"] and not before.get("long"):
+        return {"systemMessage": _long_chat_notice(cache, limits.handoff_window, lang)}
+    return {}
 
 
 def _option(arguments: list[str], name: str) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import stat
 import time
 from binascii import crc32
 
@@ -29,11 +30,12 @@ def chat_name(session: object, transcript: str) -> str:
     return f"chat-{crc32(ascii((session, transcript)).encode()):08x}"
 
 
-def _write(name: str, text: str, mode: str) -> str:
+def _create(name: str, text: str) -> str:
+    """Only ever a new file, so that no link is followed and nothing is written over."""
     os.umask(0o077)
     os.makedirs(folder(), exist_ok=True)
     path = os.path.join(folder(), name)
-    with open(path, mode) as file:
+    with open(path, "xb") as file:
         file.write(text.encode("utf-8", "replace"))
     return path
 
@@ -43,28 +45,38 @@ def keep(chat: str, kind: str, text: str) -> str:
     number = 1
     while os.path.lexists(os.path.join(folder(), f"{chat}-{number}-{kind}")):
         number += 1
-    return _write(f"{chat}-{number}-{kind}", text, "xb")
+    return _create(f"{chat}-{number}-{kind}", text)
 
 
 def read_state(chat: str) -> Row:
+    """Raises OSError where something else has the file's name, such as a link or a pipe."""
+    path = os.path.join(folder(), f"{chat}-state.json")
     try:
-        with open(os.path.join(folder(), f"{chat}-state.json"), "rb") as file:
+        if not stat.S_ISREG(os.lstat(path).st_mode):
+            raise OSError(f"{path} is not the guard's file")
+        with open(path, "rb") as file:
             return dict(json.load(file))
     except (FileNotFoundError, ValueError, TypeError):  # a damaged one is written anew
         return {}
 
 
 def write_state(chat: str, state: Row) -> None:
-    _write(f"{chat}-state.json", json.dumps(state), "wb")
+    """Whole or not at all. Raises OSError unless the next run will read the same."""
+    written = keep(chat, "state.json", json.dumps(state))
+    os.replace(written, os.path.join(folder(), f"{chat}-state.json"))
+    if read_state(chat) != state:
+        raise OSError("the guard's folder does not keep what is written")
 
 
 def clear_old() -> None:
     """Delete the guard's files that are a week old, and no others."""
     for name in os.listdir(folder()) if os.path.isdir(folder()) else ():
         path = os.path.join(folder(), name)
-        if (
-            name.startswith("chat-")
-            and name.endswith(ENDINGS)
-            and time.time() - os.lstat(path).st_mtime > WEEK
-        ):
-            os.unlink(path)
+        if not (name.startswith("chat-") and name.endswith(ENDINGS)):
+            continue
+        try:
+            found = os.lstat(path)
+            if stat.S_ISREG(found.st_mode) and time.time() - found.st_mtime > WEEK:
+                os.unlink(path)
+        except OSError:  # another chat's guard was first, or it is not ours to delete
+            continue

@@ -22,7 +22,9 @@ CODEX_GAP = 15 * MINUTE
 LIFETIMES = {"deepseek": 12 * HOUR, "gpt-": CODEX_GAP}
 FIVE_MINUTE_MODELS = ("claude", "opus", "sonnet", "haiku", "kimi")
 FIRST_READ = 1 << 16  # bytes from the end
-FARTHEST = 16 << 20
+LARGEST_READ = 4 << 20
+# How far before the last request to look for the cache's lifetime, in lines of any length.
+LINES_BEFORE = 5000
 
 
 class Cache:
@@ -34,6 +36,10 @@ class Cache:
         self.used_at = 0.0
         self.lifetime: float = 0  # 0 where the log shows no cache at work
         self.started_by = ""  # Claude Code's entrypoint, or what began Codex's latest turn
+        self.model = ""  # of Claude Code's last request. Codex names it elsewhere in the log
+        self.usage: Row = {}  # the last request's, as logged
+        self.writes = False  # the log shows writes to the cache, which may have a price
+        self.for_an_hour = False  # the latest write was, which costs more
 
     def seconds_left(self, now: float) -> float | None:
         return self.used_at + self.lifetime - now if self.lifetime else None
@@ -50,22 +56,34 @@ def parsed(lines: Iterable[bytes]) -> Iterator[Row]:
             yield row
 
 
-def lines_backwards(path: str, farthest: int = FARTHEST) -> Iterator[bytes]:
-    """The whole lines within `farthest` bytes of the end, last first."""
+def _every_line_backwards(path: str) -> Iterator[bytes]:
     with open(path, "rb") as file:
         position = file.seek(0, os.SEEK_END)
-        stop = max(0, position - farthest)
         step = FIRST_READ
         torn = b""  # the end of a line whose start is not read yet
-        while position > stop:
-            start = max(stop, position - step)
+        while position:
+            start = max(0, position - step)
             file.seek(start)
             torn, *lines = (file.read(position - start) + torn).split(b"\n")
             yield from reversed(lines)
             position = start
-            step *= 2
-        if not stop:
-            yield torn
+            step = max(min(2 * step, LARGEST_READ), len(torn))
+        yield torn
+
+
+def lines_backwards(path: str, budget: float = float("inf")) -> Iterator[bytes]:
+    """The last lines that fit in `budget` bytes, last first.
+
+    A line that alone is over it, as one with images can be, is passed over and hides no other.
+    """
+    left = budget
+    for line in _every_line_backwards(path):
+        if len(line) > budget:
+            continue
+        left -= len(line)
+        if left < 0:
+            return
+        yield line
 
 
 def seconds(stamp: str) -> float:
@@ -86,14 +104,18 @@ def _written(usage: Row) -> int:
     return usage.get("cache_creation_input_tokens") or sum(filter(None, by_lifetime.values()))
 
 
+def _is_for_an_hour(usage: Row) -> bool:
+    for_an_hour = (usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens") or 0
+    return 2 * for_an_hour >= _written(usage) > 0
+
+
 def _lifetime(model: str, usage: Row) -> float:
     """What this response says of the lifetime, which is the latest write's. 0 if nothing."""
     written = _written(usage)
     if any(name in model for name in FIVE_MINUTE_MODELS):
         if not written:
             return 0
-        for_an_hour = (usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens") or 0
-        return HOUR if 2 * for_an_hour >= written else 5 * MINUTE
+        return HOUR if _is_for_an_hour(usage) else 5 * MINUTE
     if not written and not usage.get("cache_read_input_tokens"):
         return 0
     return next((time for name, time in LIFETIMES.items() if name in model), HOUR)
@@ -112,8 +134,13 @@ def _read_claude_code(row: Row, cache: Cache) -> bool:
     prompt, cached = claude_prompt(usage)
     if not prompt:  # a reply that the agent made up itself
         return False
-    cache.tokens = cache.tokens or prompt
-    cache.used_at = cache.used_at or seconds(row["timestamp"])
+    if not cache.tokens:
+        cache.tokens = prompt
+        cache.used_at = seconds(row["timestamp"])
+        cache.model = row["message"].get("model") or ""
+        cache.usage = usage
+    cache.writes = bool(_written(usage))
+    cache.for_an_hour = _is_for_an_hour(usage)
     cache.lifetime = _lifetime((row["message"].get("model") or "claude").lower(), usage)
     return bool(cache.lifetime) or not cached
 
@@ -150,8 +177,10 @@ def _read_codex(row: Row, cache: Cache) -> bool:
         cache.tokens = usage["input_tokens"]
         # A count is logged again when a turn opens, so its earliest copy has the request's time.
         cache.used_at = seconds(row["timestamp"])
-        if usage.get("cached_input_tokens") or codex_totals(payload).get("cached_input_tokens"):
-            cache.lifetime = CODEX_GAP
+        for counts in usage, codex_totals(payload):
+            cache.writes |= bool(counts.get("cache_write_input_tokens"))
+            if counts.get("cached_input_tokens"):
+                cache.lifetime = CODEX_GAP
     return False
 
 
@@ -161,16 +190,18 @@ def is_codex(row: Row) -> bool:
 
 def read_cache(path: str) -> Cache:
     cache = Cache()
+    lines_before = 0
     for row in parsed(lines_backwards(path)):
         read = _read_codex if is_codex(row) else _read_claude_code
-        if read(row, cache):
+        lines_before += bool(cache.tokens)
+        if read(row, cache) or lines_before > LINES_BEFORE:
             break
     return cache
 
 
 def codex_header(path: str) -> Row:
     with open(path, "rb") as file:
-        first = next(parsed([file.readline(FARTHEST)]), {})
+        first = next(parsed([file.readline()]), {})
     return dict(first["payload"]) if first.get("type") == "session_meta" else {}
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from acb_gauge.block import BLOCK, MANUALS, PLUGIN_MANUAL, SHARES, entries, number
+from acb_gauge.coding import CODING_AGENTS, PUBLISHED, coding_thresholds
 from acb_gauge.errors import InputError, problem, read_text
 
 PATROL = "handoff-patrol.json"
@@ -24,19 +25,21 @@ GUARD = ("guard_tokens", "handoff_window")
 
 @dataclass(frozen=True)
 class Thresholds:
-    window_low: int = 25_000
-    window_mid: int = 45_000
-    window_high: int = 75_000
+    """The defaults are Operit's, as published. `for_agent` gives another agent's."""
+
+    window_low: int = PUBLISHED["window_low"]
+    window_mid: int = PUBLISHED["window_mid"]
+    window_high: int = PUBLISHED["window_high"]
     think_low: float = 0.18
     think_high: float = 0.30
-    messages_low: int = 100
-    messages_high: int = 200
+    messages_low: int = PUBLISHED["messages_low"]
+    messages_high: int = PUBLISHED["messages_high"]
     hit_rate_low: float = 0.85
     hit_rate_turns: int = 5
     tools_high: float = 0.30
-    score_watch: int = 2
-    score_suggest: int = 3
-    score_strong: int = 5
+    score_watch: int = PUBLISHED["score_watch"]
+    score_suggest: int = PUBLISHED["score_suggest"]
+    score_strong: int = PUBLISHED["score_strong"]
     handoff_tokens: int = 2_000
     guard_tokens: int = 100_000
     handoff_window: int = 200_000
@@ -58,6 +61,18 @@ class Thresholds:
             for at in range(len(ladder) - 1):
                 self._check_order(ladder[at], ladder[at + 1])
 
+    def is_set(self, name: str) -> bool:
+        """Did the user choose this value?"""
+        return bool(getattr(self, name) != getattr(Thresholds, name))
+
+    def for_agent(self, agent: str) -> "Thresholds":
+        """These thresholds, with that agent's defaults for those that the user has not set."""
+        if agent not in CODING_AGENTS:
+            return self
+        values = {name: getattr(self, name) for name in NAMES + GUARD}
+        own = {name: values[name] for name in PUBLISHED if self.is_set(name)}
+        return Thresholds(**values | coding_thresholds(own))
+
     def _check_order(self, low: str, high: str) -> None:
         if getattr(self, low) > getattr(self, high):
             raise problem(
@@ -70,6 +85,16 @@ class Thresholds:
 
 
 NAMES = tuple(threshold.name for threshold in fields(Thresholds) if threshold.name not in GUARD)
+
+
+@dataclass(frozen=True)
+class _PluginThresholds(Thresholds):
+    """A line in the plugin's block is the user's choice, even at Operit's default."""
+
+    in_block: tuple[str, ...] = ()
+
+    def is_set(self, name: str) -> bool:
+        return name in self.in_block or super().is_set(name)
 
 
 def _at_lines(skill: Path, lines: list[int], why: InputError) -> InputError:
@@ -132,7 +157,12 @@ def installed_thresholds() -> Thresholds:
     """Those of the copy of the Skill that is running."""
     operit, plugin = map(Path, MANUALS)
     limits = read_thresholds(operit)
-    return read_thresholds(plugin, limits) if plugin.is_file() else limits
+    if not plugin.is_file():
+        return limits
+    limits = read_thresholds(plugin, limits)
+    block = BLOCK.search(read_text(plugin))
+    names = tuple(name for _, name, _ in entries(block)) if block else ()
+    return _PluginThresholds(**vars(limits), in_block=names)
 
 
 def write_thresholds(skill_text: str, thresholds: Thresholds) -> str:
@@ -149,6 +179,14 @@ def with_thresholds(files: dict[str, bytes], thresholds: Thresholds, lang: str) 
         manual: write_thresholds(files[manual].decode(), thresholds)
         for manual in ("SKILL.md", PLUGIN_MANUAL)
     }
+    # In Operit's block these would pass for defaults, and a coding agent's would replace them.
+    as_published = [
+        f"{name} = {value}\n"
+        for name, value in PUBLISHED.items()
+        if thresholds.is_set(name) and getattr(thresholds, name) == value
+    ]
+    opening = "```thresholds\n"
+    texts[PLUGIN_MANUAL] = texts[PLUGIN_MANUAL].replace(opening, "".join([opening, *as_published]))
     texts[PATROL] = write_patrol_limit(files[PATROL].decode(), int(thresholds.messages_low))
     if lang != "en":  # otherwise the guard follows the locale
         texts[HOOKS] = files[HOOKS].decode().replace(" || exit", f" --lang {lang} || exit")

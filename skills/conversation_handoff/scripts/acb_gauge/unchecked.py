@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from acb_gauge.block import BLOCK, MANUALS, entries, number
+from acb_gauge.coding import PUBLISHED, coding_thresholds
 
 
 class Unchecked(dict[str, float]):
@@ -19,11 +20,19 @@ class Unchecked(dict[str, float]):
         return self[name]
 
 
+def _block(manual: str) -> dict[str, float]:
+    if not os.path.isfile(manual):
+        return {}
+    with open(manual, encoding="utf-8") as file:
+        block = BLOCK.search(file.read())
+    return {name: number(name, value) for _, name, value in entries(block)} if block else {}
+
+
 def unchecked_thresholds() -> Unchecked:
-    """Those of the running copy. `thresholds.installed_thresholds` also explains a wrong one."""
-    values = Unchecked()
-    for manual in filter(os.path.isfile, MANUALS):
-        with open(manual, encoding="utf-8") as file:
-            if block := BLOCK.search(file.read()):
-                values.update((name, number(name, value)) for _, name, value in entries(block))
-    return values
+    """Those of the running copy, for a coding agent.
+
+    `thresholds.installed_thresholds` also explains a wrong one.
+    """
+    operit, plugin = map(_block, MANUALS)
+    own = {name: value for name, value in operit.items() if value != PUBLISHED.get(name)} | plugin
+    return Unchecked(own | coding_thresholds(own))
