@@ -27,8 +27,17 @@ def _signals(table: pd.DataFrame) -> list[Signals]:
     return [Signals(*row) for row in values.where(values.notna(), None).itertuples(index=False)]
 
 
+def handoff_limits(account: Account) -> dict[int, Thresholds]:
+    """By conversation number, the thresholds for its agent."""
+    agents = account.conversations.set_index("number")["source"]
+    by_agent = {agent: account.settings.for_agent(agent) for agent in agents.unique()}
+    return dict(zip(agents.index, (by_agent[agent] for agent in agents), strict=True))
+
+
 def handoff_scores(account: Account) -> pd.DataFrame:
     """Each conversation's hand-off score and verdict, by the code that runs on the phone.
+
+    Claude Code and Codex have their own defaults for the thresholds that you have not set.
 
     Parameters
     ----------
@@ -50,12 +59,13 @@ def handoff_scores(account: Account) -> pd.DataFrame:
     15      suggest      3          41752
     """
     account = Diagnosed.of(account)
-    limits = account.settings
     chats = account.conversations
     has_history = (chats.requests > 0) | (chats.window_tokens.fillna(0) > 0)
     chats = chats[has_history].set_index("number")
-    scores = [_score(signals, limits) for signals in _signals(chats)]
-    table = chats.assign(verdict=[verdict(score, limits) for score in scores], score=scores)
+    by_number = handoff_limits(account)
+    limits = [by_number[number] for number in chats.index]
+    scores = list(map(_score, _signals(chats), limits))
+    table = chats.assign(verdict=list(map(verdict, scores, limits)), score=scores)
     table = table[["verdict", "score", *Signals._fields, "conversation_id"]]
     return table.sort_values("window_tokens", ascending=False, kind="stable")
 
@@ -94,9 +104,10 @@ def near_boundary(account: Account) -> pd.DataFrame:
     13        watch  window_tokens  rises  suggest
     """
     table = handoff_scores(account)
-    limits = account.settings
+    by_number = handoff_limits(account)
     found = []
     for number, now, signals in zip(table.index, table.verdict, _signals(table), strict=True):
+        limits = by_number[number]
         for name, direction, moved in _nudged(signals):
             then = verdict(_score(moved, limits), limits)
             if then != now:
