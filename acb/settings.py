@@ -107,6 +107,7 @@ class Settings(Thresholds):
     )
     summary_requests_apart: int = 60
     handoff_turns_apart: int = 8
+    by_hand_saving_usd: float = 0.1
     # Where the values came from: the file that was read, what it held, and each tweak since (None
     # for a reset).
     _file: str = field(default="", compare=False, kw_only=True)

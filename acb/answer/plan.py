@@ -1,11 +1,13 @@
 """The plan's numbers: its best step, its table, and what a saving is a share of."""
 
+import math
 from typing import Any, NamedTuple
 
 import pandas as pd
 
 from acb.account import Account, narrowing
 from acb.answer import Answer
+from acb.answer.monthly import in_30_days
 from acb.diagnosis.frame import diagnosed
 from acb.replay.planner import Step
 from acb.stats.rates import ratio
@@ -30,6 +32,7 @@ COLUMNS = [
     "low",
     "high",
     "already_set",
+    "saving_30_days",
 ]
 
 
@@ -58,6 +61,18 @@ def near_miss(answer: Answer) -> Step | None:
     """The best of the changes that are not advised, if it would have saved much."""
     least = WORTH_A_WORD * answer.plan.bill
     return next((step for step in answer.plan.rejected if step.saving >= least), None)
+
+
+def saving_30_days(step: Step) -> float:
+    """NaN for a history of under a week, and for a fault that has stopped: it has no pace."""
+    return math.nan if has_stopped(step) else in_30_days({step.replay: step.saving})
+
+
+def together_30_days(answer: Answer) -> float:
+    """The same for the combined steps."""
+    if any(step.combined and has_stopped(step) for step in answer.plan.steps):
+        return math.nan
+    return in_30_days(answer.plan.combined)
 
 
 def has_stopped(step: Step) -> bool:
@@ -110,6 +125,7 @@ def step_numbers(answer: Answer, step: Step, private: bool = True) -> dict[str, 
         "value": step.value,
         "source": step.replay.source,
         "saving": step.saving,
+        "saving_30_days": saving_30_days(step),
         "low": step.low,
         "high": step.high,
         "share": step.saving / answer.plan.bill,

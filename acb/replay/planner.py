@@ -7,12 +7,17 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import pandas as pd
+
 from acb.account import Account
+from acb.agents.record import BY_HAND, InUse
+from acb.list_prices import per_dollar
 from acb.replay.pace import Frequency, frequency, is_followed
 from acb.replay.policy import Policy
 from acb.replay.remedies import REMEDIES, Remedy, policy_of
 from acb.replay.runs import Replay, Run
 from acb.replay.totals import whole_cost
+from acb.settings import Settings
 from acb.stats.rates import ratio
 
 LEAST_SAVING = 0.01  # of an agent's cost. A backtest can come closer than this by luck
@@ -77,10 +82,25 @@ class Step:
 class Plan(NamedTuple):
     steps: list[Step]  # largest saving first
     rejected: list[Step]  # the best try of each other group
-    together: float  # what the combined steps save
+    combined: dict[Replay, float]  # what each agent's combined steps save
     errors: dict[str, float]  # by source: the backtest's cost over the measured cost, less 1
     bill: float  # what each saving is a share of
     replays: list[Replay]
+
+    @property
+    def together(self) -> float:
+        return sum(self.combined.values())
+
+
+def least_by_hand(settings: Settings) -> float:
+    """What work by hand must save each time, in the chosen currency."""
+    return settings.by_hand_saving_usd * per_dollar(settings.currency, settings)
+
+
+def latest_request(rows: pd.DataFrame) -> pd.Series:
+    """Of the main chats. With none of those, the first row."""
+    order = rows.seq.where(rows.is_chat & ~rows.subagent, -1)
+    return rows.iloc[order.argmax()]
 
 
 def _groups() -> list[list[Remedy]]:
@@ -141,6 +161,22 @@ class Planner:
             return "only_earlier"
         return ""
 
+    def trouble(self, step: Step) -> float:
+        """What this step must save to be worth the user's work. A setting, made once, is free."""
+        if not step.remedy.by_hand:
+            return 0
+        setting = self.replay.agent.remedies.get(step.action, BY_HAND)
+        in_use = InUse(long_cache=bool(latest_request(self.replay.rows)["long_share"]))
+        if setting.goes_in != "sentence" and setting.keys(step.value, in_use):
+            return 0  # the agent can do it by itself, as Claude Code summarises while idle
+        return step.frequency.restarts * least_by_hand(self.replay.account.settings)
+
+    def drawback(self, step: Step) -> str:
+        """Why this step is not worth taking, even if its saving is trusted. Else ""."""
+        if step.saving < self.trouble(step):
+            return "too_little"
+        return "may_lose" if step.low < 0 else ""
+
     def attempt(self, asked: dict[str, Any]) -> Step:
         """Replay these remedies together. The step is named after the last."""
         replay = self.replay
@@ -180,7 +216,7 @@ class Planner:
                 best = max(best, trial.saving)
 
     def choose(self, group: list[Remedy]) -> Step | None:
-        """The gentlest value that saves about as much as any on the earlier half."""
+        """The value to advise, or else the best try, with its objection."""
         trials = [trial for remedy in group for trial in self.trials(remedy)]
         trials = [trial for trial in trials if trial.earlier or trial.later]
         if not trials:
@@ -191,9 +227,21 @@ class Planner:
             # A size that the prompts did not keep to has no price, so we do not say that it loses.
             loses = gentlest.saving <= 0 and gentlest.objection != "not_followed"
             return replace(gentlest, objection="loses") if loses else gentlest
-        enough = max(trial.earlier for trial in sound) - LEAST_SAVING * self.cost / 2
-        chosen = next(trial for trial in sound if trial.earlier >= enough)
-        return replace(chosen, objection=self.doubt(chosen))
+        first_choice = self.gentlest_of_best(sound)
+        if doubt := self.doubt(first_choice):
+            return replace(first_choice, objection=doubt)
+        if not self.drawback(first_choice):
+            return first_choice
+        # Another value may restart less often, and so earn more each time, with less at risk.
+        others = [trial for trial in sound if not self.doubt(trial) and not self.drawback(trial)]
+        if others:
+            return self.gentlest_of_best(others)
+        return replace(first_choice, objection=self.drawback(first_choice))
+
+    def gentlest_of_best(self, trials: list[Step]) -> Step:
+        """The gentlest value that saves about as much as any on the earlier half."""
+        enough = max(trial.earlier for trial in trials) - LEAST_SAVING * self.cost / 2
+        return next(trial for trial in trials if trial.earlier >= enough)
 
     def steps(self) -> tuple[list[Step], float]:
         """Each group's best try, and what the advised ones save together.
@@ -208,7 +256,8 @@ class Planner:
             if not step.objection:
                 asked = taken | {step.action: step.value}
                 both = self.attempt(asked) if taken else step
-                if not both.objection and both.saving > together + LEAST_SAVING * self.cost:
+                least = max(LEAST_SAVING * self.cost, self.trouble(step))
+                if not both.objection and both.saving >= together + least:
                     taken = asked
                     together = both.saving
                     step = replace(step, combined=True)
@@ -218,12 +267,12 @@ class Planner:
 
 def make_plan(account: Account, replays: list[Replay]) -> Plan:
     planners = [Planner(replay) for replay in replays]
-    found = [planner.steps() for planner in planners if planner.cost > 0]
-    tried = _largest_first([step for steps, _ in found for step in steps])
+    found = {planner.replay: planner.steps() for planner in planners if planner.cost > 0}
+    tried = _largest_first([step for steps, _ in found.values() for step in steps])
     return Plan(
         steps=[step for step in tried if not step.objection],
         rejected=[step for step in tried if step.objection],
-        together=sum(together for _, together in found),
+        combined={replay: together for replay, (_, together) in found.items()},
         errors={planner.replay.source: planner.error for planner in planners},
         bill=whole_cost(account, replays),
         replays=replays,

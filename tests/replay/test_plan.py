@@ -81,7 +81,10 @@ def test_only_a_setting_that_the_agent_has_is_advised():
 @pytest.mark.slow
 def test_a_step_that_loses_is_not_advised():
     history = from_agent("claude_code", pausing("a", 0, gap=10), pausing("b", 1, gap=10))
-    assert acb.plan(history).empty and plan_sentence(Answer.of(history)) == ""
+    assert acb.plan(history).empty
+    assert plan_sentence(Answer.of(history)) == (
+        "Nothing is worth changing (simulated). Each change that was tried would cost more."
+    )
     assert reasons(history) == {"main_lifetime_minutes": "loses"}
 
 
@@ -279,7 +282,7 @@ def test_claude_code_summarises_while_idle_only_with_the_long_cache(for_an_hour,
     history = from_agent(
         "claude_code", left_twice("a", 0), left_twice("b", 1), handoff_tokens=50_000
     )
-    assert setting in acb.plan(history).set_index("action").setting["summary_before_pause"]
+    assert setting in acb.whatif(history, summary_before_pause=100_000).setting
 
 
 @pytest.mark.slow

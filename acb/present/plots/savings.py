@@ -9,6 +9,7 @@ from acb.answer import Answer
 from acb.answer.for_figures import Policy, cheapest_policy, judged_policies, plan_savings
 from acb.present.plots.bars import draw_bars
 from acb.present.plots.chart import COLOURS, Chart, conversation_name
+from acb.present.text.not_advised import why_no_steps
 from acb.present.text.steps import plan
 from acb.replay.handoff import handoff_scores
 from acb.replay.ideal_cache import prefix_experiments
@@ -273,7 +274,7 @@ def plot_plan(account: Account, *, ax: Axes | None = None) -> Axes:
     steps = plan(answer)[PLAN_COLUMNS]
     chart = Chart(answer, steps, ax)
     if steps.empty:
-        return chart.missing(chart.say("No change that was replayed can be trusted to save money."))
+        return chart.missing(why_no_steps(answer))
     currency = answer.settings.currency
     savings = plan_savings(answer, steps)
     names = _step_names(chart, steps, with_agents=len(answer.plan.errors) > 1)

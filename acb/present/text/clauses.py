@@ -54,6 +54,12 @@ def with_range(account: Account, found: Any) -> str:
     )
 
 
+def at_this_pace(account: Account, saving_30_days: float) -> str:
+    """A sentence to follow a saving. It is blank where the history is too short to give one."""
+    english = phrase("That is {saving} in 30 days at this pace.")
+    return if_any(account, english, saving=amount(account, saving_30_days))
+
+
 def clock(time: Any) -> str:
     """In local time, to the minute."""
     return "" if pd.isna(time) else f"{pd.Timestamp(time).tz_convert(zone()):%Y-%m-%d %H:%M}"

@@ -15,12 +15,16 @@ from acb.answer.plan import (
     best_step,
     near_miss,
     plan_frame,
+    saving_30_days,
     step_numbers,
+    together_30_days,
     whatif_arguments,
 )
 from acb.present.text import Block, Bullets, Heading, Text
-from acb.present.text.clauses import amount, sentences, source_name
+from acb.present.text.clauses import amount, at_this_pace, sentences, source_name
 from acb.present.text.did_it_work import in_force_sentence
+from acb.present.text.not_advised import NOTHING_TO_REPLAY as NOTHING_TO_REPLAY
+from acb.present.text.not_advised import rejection, why_no_steps
 from acb.present.text.one_step import (
     action_name,
     catch_line,
@@ -28,7 +32,6 @@ from acb.present.text.one_step import (
     gain,
     headline,
     how_to,
-    rejection,
     setting_text,
     step_lines,
     upgrade_values,
@@ -40,10 +43,6 @@ from acb.units import units
 from acb.words import is_missing, literal, phrase, plain
 
 NOTICEABLE_PACE = 1.05  # prompts that grow so many times as fast after a restart
-NOTHING_TO_REPLAY = phrase(
-    "A replay needs single requests with a cache figure. This history has only turn sums, or no "
-    "such figure."
-)
 SAME_CONVERSATIONS = phrase(
     "This assumes that the conversations would have gone the same way, and that any window fits "
     "the model."
@@ -180,20 +179,6 @@ def _under_the_plan(answer: Answer, shown: list[Step]) -> list[Text]:
     ]
 
 
-def _why_no_steps(answer: Answer) -> str:
-    if not answer.plan.replays:
-        return answer.say(NOTHING_TO_REPLAY)
-    if answer.totals.cost == 0:
-        return answer.say("These models cost nothing, so there is nothing to save.")
-    if all(map(is_missing, answer.plan.errors.values())):
-        return answer.say(
-            "No cost is known, so no saving can be worked out. Give the model's prices in acb.toml."
-        )
-    return answer.say(
-        "No change of settings or habits can be trusted to save money here (simulated)."
-    )
-
-
 def _other_steps(answer: Answer) -> str:
     found = answer.plan
     others = len(found.steps) - 1
@@ -212,7 +197,11 @@ def best_step_blocks(answer: Answer, private: bool = False) -> list[Block]:
     """For the first screen."""
     best = best_step(answer)
     if not best:
-        blocks: list[Block] = [] if answer.plan.steps else [Text(_why_no_steps(answer))]
+        if answer.plan.steps:
+            nothing = answer.say("Nothing more is worth changing: the plan's steps are all set.")
+        else:
+            nothing = why_no_steps(answer)
+        blocks: list[Block] = [Text(nothing, "heading" if answer.plan.combined else "")]
         if tried := near_miss(answer):
             why = rejection(answer, tried)
             blocks.append(Text(answer.say("Tried, and not advised. {step}", step=why)))
@@ -247,11 +236,12 @@ def _together(answer: Answer) -> str:
     numbers = [str(number) for number, step in enumerate(answer.plan.steps, 1) if step.combined]
     if len(numbers) < 2:
         return ""
-    return answer.say(
+    saves = answer.say(
         "Steps {steps} together save {saving} ({share}).",
         steps=" + ".join(numbers),
         **gain(answer, answer.plan.together),
     )
+    return sentences(answer, saves, at_this_pace(answer, together_30_days(answer)))
 
 
 def plan_blocks(answer: Answer, private: bool = False) -> list[Block]:
@@ -265,7 +255,7 @@ def plan_blocks(answer: Answer, private: bool = False) -> list[Block]:
     rejected = [rejection(answer, step) for step in answer.plan.rejected]
     return [
         Heading(answer.say("What to change first (simulated)")),
-        Bullets(items, numbered=True) if items else Text(_why_no_steps(answer)),
+        Bullets(items, numbered=True) if items else Text(why_no_steps(answer)),
         Text(_together(answer)),
         *map(Text, checks),
         *_under_the_plan(answer, steps),
@@ -275,16 +265,17 @@ def plan_blocks(answer: Answer, private: bool = False) -> list[Block]:
 
 
 def plan_sentence(answer: Answer) -> str:
-    """One sentence on the best saving, or "" if there is none."""
+    """One sentence on the best saving, or that there is none. "" where nothing could be priced."""
     step = best_step(answer)
     if not step:
-        return ""
+        return why_no_steps(answer) if answer.plan.combined and not answer.plan.steps else ""
     name = action_name(answer, step)
-    return answer.say(
+    saves = answer.say(
         "One change would save {saving} ({share}, simulated): {action}.",
         action=name[0].lower() + name[1:],
         **gain(answer, step.saving),
     )
+    return sentences(answer, saves, at_this_pace(answer, saving_30_days(step)))
 
 
 def plan_json(answer: Answer, private: bool = True) -> list[dict[str, Any]]:
@@ -298,7 +289,7 @@ def plan_json(answer: Answer, private: bool = True) -> list[dict[str, Any]]:
     return rows
 
 
-@units(saving="money", low="money", high="money", earlier="money", later="money")
+@units(**dict.fromkeys(["saving", "saving_30_days", "low", "high", "earlier", "later"], "money"))
 def plan(account: Account) -> pd.DataFrame:
     """The changes that would save money, largest saving first. All figures are simulated.
 
@@ -309,12 +300,14 @@ def plan(account: Account) -> pd.DataFrame:
     Returns
     -------
     DataFrame
-        One row for each step.
+        One row for each step, and none where nothing is worth changing.
 
         - `action`, `value`, `source`: the remedy, its value, and the agent that it is for.
         - `saving`: net, in the chosen currency. `low` and `high` are the same under the least and
           the most favourable assumptions. `earlier` and `later` split it between the halves of the
           history. `share` is the saving over the bill, from 0 to 1.
+        - `saving_30_days`: the saving in 30 days at the history's pace. It is NaN where that
+          agent's history covers less than a week, or the fault has stopped.
         - `combined`: savings overlap, so this marks the steps that are worth taking together. The
           others are alternatives to those.
         - `restarts`: the step's summaries or hand-offs. They come `turns_between` turns and
