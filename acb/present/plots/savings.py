@@ -118,10 +118,14 @@ def plot_handoff_scores(account: Account, *, titles: bool = False, ax: Axes | No
     ]
     colours = [COLOURS["can_act" if verdict in FLAGGED else "cold"] for verdict in top.verdict]
     draw_bars(chart, names, top.window_tokens, texts, colours)
-    limits = [settings.window_low, settings.window_mid, settings.window_high]
+    agents = answer.conversations.set_index("number")["source"][top.index].unique()
+    ladders = map(settings.for_agent, agents)
+    limits = sorted(
+        {size for own in ladders for size in (own.window_low, own.window_mid, own.window_high)}
+    )
     rules = chart.ax.vlines(limits, -0.5, len(top) - 0.5, color=COLOURS["cold"], ls=":", zorder=0)
     rules.set_label(chart.say("window thresholds"))
-    chart.ax.set_xlim(0, max(chart.ax.get_xlim()[1], 1.05 * settings.window_high))
+    chart.ax.set_xlim(0, max(chart.ax.get_xlim()[1], 1.05 * limits[-1]))
     title = chart.say(
         "{flagged} of {total} {total:conversation/conversations} {flagged:is/are} flagged for "
         "hand-off",
