@@ -227,10 +227,10 @@ def test_empty_prompts_have_no_parts_to_draw():
 
 
 def test_unused_tools(tools):
-    for row, offered in enumerate(
+    for row, (chat_id, step, name, tokens) in enumerate(
         [("a", 0, "idle", 300), ("a", 0, "read_cheap", 50), ("b", 0, "small", 250)]
     ):
-        tools.tools_offered.loc[row] = *offered, row
+        tools.offered.loc[row] = chat_id, step, "tool", name, tokens, name, True, None, None, row
     assert list(bars(acb.plot_unused_tools(tools, titles=True)).items()) == [
         ("idle", 300),
         ("small", 250),
