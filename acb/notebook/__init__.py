@@ -158,10 +158,11 @@ class Notebook:
             CATALOGUE.chinese.gettext(text) if text and self.account.settings.lang == "zh" else text
         )
 
-    def money(self, amount: Any) -> str | None:
-        """An amount in the chosen currency, for `say`. A missing one stays missing."""
+    def money(self, amount: Any, currency: str | None = None) -> str | None:
+        """An amount for `say`, by default in the chosen currency. A missing one stays missing."""
         amount = _single(amount)
-        return None if is_missing(amount) else money(amount, self.account.settings.currency)
+        currency = currency or self.account.settings.currency
+        return None if is_missing(amount) else money(amount, currency)
 
     def decorate(
         self,

@@ -282,7 +282,7 @@ def plan_json(answer: Answer, private: bool = True) -> list[dict[str, Any]]:
     """Each step's numbers, with its words."""
     rows = []
     for step in answer.plan.steps:
-        setting, _ = setting_text(answer, step)
+        setting, _ = setting_text(answer, step, private=private)
         text = "\n".join([*step_lines(answer, step), check_later(answer, step)])
         row = step_numbers(answer, step, private) | {"setting": plain(setting), "text": plain(text)}
         rows.append({name: row[name] for name in COLUMNS})
