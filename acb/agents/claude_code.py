@@ -57,6 +57,10 @@ def _is_claude_code(file: Head) -> bool:
     return is_lines or file.named(r"([0-9a-f-]{36}|agent-\w+)\.jsonl")
 
 
+def _is_on(variable: Any) -> bool:
+    return str(variable).strip().lower() in ("1", "true", "yes", "on")
+
+
 def _claude_lifetime(key: str) -> Setting:
     def variable(minutes: int, _: InUse) -> dict[str, Any]:
         return {"ENABLE_PROMPT_CACHING_1H" if minutes >= 60 else "FORCE_PROMPT_CACHING_5M": 1}
@@ -96,9 +100,14 @@ AGENT = Agent(
     remedies={
         "summary_at": Setting(
             lambda tokens, _: {"autoCompactWindow": tokens + CLAUDE_RESERVE},
+            explained=phrase("Claude Code summarises 33,000 tokens short of that number."),
             since="2.1.89",
             least=100_000 - CLAUDE_RESERVE,
-            older=Setting(_claude_percentage, "environment"),
+            older=Setting(
+                _claude_percentage,
+                "environment",
+                explained=phrase("That is {value:,} as a percentage of the model's usable window."),
+            ),
             overridden_by=(
                 "env.CLAUDE_CODE_AUTO_COMPACT_WINDOW",
                 "modelSettings.*.autoCompactWindow",
@@ -111,6 +120,11 @@ AGENT = Agent(
         "cap_results": cap_setting(CLAUDE_CUTS),
     },
     cuts=CLAUDE_CUTS,
+    summaries_off={
+        "autoCompactEnabled": lambda value: value is False,
+        "env.DISABLE_AUTO_COMPACT": _is_on,
+        "env.DISABLE_COMPACT": _is_on,
+    },
     lifetime_for_claude_only=True,
     summary_command="/compact",
     new_chat_command="/clear",

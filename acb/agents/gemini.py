@@ -2,6 +2,7 @@
 
 from acb.agents.head import Head
 from acb.agents.record import BY_HAND, Agent, Home, Reader, Setting
+from acb.words import phrase
 
 GEMINI_WINDOW = 1_048_576  # Gemini CLI summarises at a share of this
 
@@ -29,9 +30,15 @@ AGENT = Agent(
     settings_file="~/.gemini/settings.json",
     remedies={
         "summary_at": Setting(
-            lambda tokens, _: {"model": {"compressionThreshold": round(tokens / GEMINI_WINDOW, 3)}}
+            lambda tokens, _: {"model": {"compressionThreshold": round(tokens / GEMINI_WINDOW, 3)}},
+            explained=phrase(
+                "That is {value:,} as a share of Gemini's window of a million tokens."
+            ),
         ),
         "summary_before_pause": BY_HAND,
+    },
+    summaries_off={  # no prompt can pass the whole window
+        "model.compressionThreshold": lambda share: isinstance(share, int | float) and share >= 1
     },
     summary_command="/compress",
     new_chat_command="/clear",

@@ -3,7 +3,16 @@
 from typing import Any
 
 from acb.agents.head import Head
-from acb.agents.record import BY_HAND, USUAL_WINDOW, Agent, Home, InUse, Reader, Setting
+from acb.agents.record import (
+    BY_HAND,
+    IS_A_RESERVE,
+    USUAL_WINDOW,
+    Agent,
+    Home,
+    InUse,
+    Reader,
+    Setting,
+)
 from acb.words import phrase
 
 KIMI_CLI = "kimi-cli"  # the `version` of its requests. It is read as Kimi
@@ -38,6 +47,7 @@ AGENT = Agent(
     remedies={
         "summary_at": Setting(
             _kimi_reserve,
+            explained=IS_A_RESERVE,
             sentence=phrase(
                 "In Kimi's config.toml, under [loop_control], set reserved_context_size to your "
                 "model's max_context_size less {value:,}"

@@ -5,6 +5,7 @@ from typing import Any
 
 from acb.agents.head import Head
 from acb.agents.record import BY_HAND, Agent, Home, InUse, Reader, Setting
+from acb.words import phrase
 
 OPENCODE_REPLY_ROOM = 32_000  # opencode summarises this far short of a context limit
 OPENCODE_RESERVE = 20_000  # and this far short of an input limit
@@ -58,7 +59,15 @@ AGENT = Agent(
     zero_is_ambiguous=True,
     builds_prompt=True,
     settings_file="~/.config/opencode/opencode.json",
-    remedies={"summary_at": Setting(_opencode_window), "summary_before_pause": BY_HAND},
+    remedies={
+        "summary_at": Setting(
+            _opencode_window,
+            explained=phrase(
+                "Those limits are {value:,} plus the room that opencode keeps free for a reply."
+            ),
+        ),
+        "summary_before_pause": BY_HAND,
+    },
     summary_command="/compact",
     new_chat_command="/new",
     summary_tokens=10_000,  # it keeps the last steps

@@ -41,6 +41,10 @@ REMEDIES = {
     "summary_at": Setting(
         _operit_context,
         goes_in="sentence",
+        explained=phrase(
+            "Context Length is in units of 1,024 tokens as Operit counts them, and 0.7 of it is "
+            "about {value:,} real tokens."
+        ),
         sentence=phrase(
             "Under Context and Summary, set Context Length to {context} (with Max Mode on, set "
             "Maximum Context Length instead) and Summary Token Threshold to 0.7, and turn off "

@@ -3,7 +3,7 @@
 from typing import Any
 
 from acb.agents.head import Head
-from acb.agents.record import BY_HAND, Agent, Home, InUse, Reader, Setting
+from acb.agents.record import BY_HAND, IS_A_RESERVE, Agent, Home, InUse, Reader, Setting
 from acb.words import phrase
 
 OH_MY_PI = "oh-my-pi"  # the `version` of its requests. It is read as pi
@@ -57,6 +57,7 @@ AGENT = Agent(
     remedies={
         "summary_at": Setting(
             _pi_reserve,
+            explained=IS_A_RESERVE,
             sentence=phrase(
                 "In ~/.pi/agent/settings.json, set compaction.reserveTokens to the window that pi "
                 "shows for your model, less {value:,}"
@@ -68,6 +69,7 @@ AGENT = Agent(
             "environment",
         ),
     },
+    summaries_off={"compaction.enabled": lambda value: value is False},
     lifetime_for_claude_only=True,
     summary_command="/compact",
     new_chat_command="/new",

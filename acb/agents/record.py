@@ -61,12 +61,14 @@ class Setting(Struct, frozen=True):
     goes_in: Literal["file", "environment", "sentence"] = "file"
     sentence: str = ""  # this agent's own wording. Blank keeps that of the remedy's row
     sentence_if_short: str = ""  # its wording for a lifetime under an hour
+    explained: str = ""  # why the number to set is not the step's {value}, where it is not
     since: str = ""  # the first version known to have it
     least: int = 0  # the agent takes no smaller value
     older: "Setting | None" = None  # for a version that lacks it
     overridden_by: tuple[str, ...] = ()  # keys of the settings file, with dots between the levels
 
 
+IS_A_RESERVE = phrase("That is the room to keep free: the model's window, less {value:,}.")
 BY_HAND = Setting()  # there is nothing to set: the user does what the remedy's row says
 HANDOFF_WITH_PLUGIN = Setting(
     sentence=phrase(
@@ -133,6 +135,8 @@ class Agent(Struct, frozen=True):
     # By name, the remedies that need a setting, and those for which it has words of its own.
     remedies: dict[str, Setting] = {}
     cuts: tuple[Cut, ...] = ()  # for `cap_results`
+    # The keys of the settings file that can switch its automatic summaries off, and by which values
+    summaries_off: dict[str, Callable[[Any], bool]] = {}
     lifetime_for_claude_only: bool = False
     summary_command: str = ""
     new_chat_command: str = ""

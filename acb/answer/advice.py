@@ -10,8 +10,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import pandas as pd
-
 from acb.account import Account
 from acb.agents import as_run, version_number
 from acb.agents.record import BY_HAND, USUAL_WINDOW, Agent, Bug, InUse, Setting
@@ -20,7 +18,7 @@ from acb.diagnosis.frame import diagnosed
 from acb.list_prices import context_window
 from acb.replay.fix import Fix, fix_since
 from acb.replay.fix.new_settings import shown_since
-from acb.replay.planner import Plan, Step
+from acb.replay.planner import Plan, Step, latest_request
 from acb.replay.remedies import REMEDIES
 from acb.replay.runs import Replay
 from acb.skills import InputError
@@ -54,7 +52,7 @@ class Advice:
         self.replay = replay
         self.account = replay.account
         self.version = newest_version(diagnosed(self.account.whole()), replay.source)
-        self._latest = _latest_request(replay.rows)
+        self._latest = latest_request(replay.rows)
         self.agent = as_run(replay.agent, self._latest["version"])
         self.files = _settings_files(self.account, self.agent)
         self.file = self.files[0] if self.files else None
@@ -131,11 +129,21 @@ class Advice:
 
     # What the settings file holds
 
+    @cached_property
+    def summaries_off(self) -> list[str]:
+        """The keys in the file that switch the automatic summaries off."""
+        switches = self.agent.summaries_off
+        return [
+            key for key, value in self._stored.items() if key in switches and switches[key](value)
+        ]
+
     def overridden_by(self, step: Step) -> list[str]:
         """The keys in the file that would win over this step's setting."""
         setting = self.setting(step.action)
         same_effect = self.keys(step, setting.older) if setting.older else {}
-        return [
+        replaced = dict(flattened(self.keys(step)))
+        switched_off = self.summaries_off if step.remedy.replaces_summaries else []
+        return [key for key in switched_off if key not in replaced] + [
             key
             for key, value in self._stored.items()
             if any(fnmatch(key, pattern) for pattern in setting.overridden_by)
@@ -171,6 +179,8 @@ class Advice:
         for remedy in self.agent.remedies:
             if REMEDIES[remedy].by_hand:  # no log would show it
                 continue
+            if REMEDIES[remedy].replaces_summaries and self.summaries_off:
+                continue
             if value := self.set_value(remedy):
                 since = shown_since(self.replay, remedy, value)
                 result = fix_since(self.account, since, self.plan.replays) if since else None
@@ -183,12 +193,6 @@ class Advice:
         usual, key = self.agent.keeps_logs
         days = self._stored.get(key, usual)
         return days if isinstance(days, int) else None
-
-
-def _latest_request(rows: pd.DataFrame) -> pd.Series:
-    """Of the main chats. With none of those, the first row."""
-    order = rows.seq.where(rows.is_chat & ~rows.subagent, -1)
-    return rows.iloc[order.argmax()]
 
 
 def _distance(wanted: Any, stored: Any) -> float:

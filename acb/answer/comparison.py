@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from acb.answer import Answer
+from acb.answer.monthly import in_30_days
 from acb.diagnosis.frame import diagnosed
 from acb.replay.pace import Frequency, Runs, frequency, is_followed
 from acb.replay.planner import Planner, Step
@@ -61,6 +62,11 @@ class Comparison:
     @property
     def saving(self) -> float:
         return float(self.table.cost["baseline"] - self.table.cost["what_if"])
+
+    @cached_property
+    def saving_30_days(self) -> float:
+        runs = self._changed_runs
+        return in_30_days({each: each.total(each.baseline.cost - run.cost) for each, run in runs})
 
     @cached_property
     def is_overpriced(self) -> bool:

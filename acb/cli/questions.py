@@ -176,6 +176,7 @@ def whatif(as_json: bool, **given: Any) -> None:
         "currency": account.settings.currency,
         "text": result.text,
         "saving": result.saving,
+        "saving_30_days": result.saving_30_days,
         "share": result.share,
         "low": result.low,
         "high": result.high,

@@ -6,9 +6,9 @@ The sentences that differ by remedy stand in its row, in acb/replay/remedies.py.
 from acb.agents.record import Setting
 from acb.answer import Answer
 from acb.answer.advice import Advice, to_paste
-from acb.answer.plan import has_stopped, shares
+from acb.answer.plan import has_stopped, saving_30_days, shares
 from acb.diagnosis.causes import MENDS
-from acb.present.text.clauses import amount, sentences, source_name, with_range
+from acb.present.text.clauses import amount, at_this_pace, sentences, source_name, with_range
 from acb.replay.planner import Step
 from acb.replay.remedies import LONGER_PROMPTS
 from acb.words import literal, percent, phrase
@@ -55,13 +55,14 @@ def action_name(answer: Answer, step: Step) -> str:
 
 
 def headline(answer: Answer, step: Step, english: str) -> str:
-    """A sentence with the step's {action}, {saving}, {share} and {range}."""
-    return answer.say(
+    """A sentence with the step's {action}, {saving}, {share} and {range}, and one for 30 days."""
+    saves = answer.say(
         english,
         action=action_name(answer, step),
         range=with_range(answer, step),
         **gain(answer, step.saving),
     )
+    return sentences(answer, saves, at_this_pace(answer, saving_30_days(step)))
 
 
 def _setting_sentence(advice: Advice, step: Step, setting: Setting) -> str:
@@ -120,6 +121,11 @@ def _instruction(answer: Answer, advice: Advice, step: Step, private: bool) -> s
     return answer.say("In {file}, set {setting}.", file=file, setting=lines)
 
 
+def _explanation(answer: Answer, advice: Advice, step: Step, setting: Setting) -> str:
+    """Why the number to set is not the step's own. With no keys, no such number was given."""
+    return answer.say(setting.explained, value=step.value) if advice.keys(step, setting) else ""
+
+
 def upgrade_values(advice: Advice) -> dict[str, str]:
     version = ".".join(map(str, advice.version))
     return {"agent": advice.agent.name, "version": version, "to": advice.upgrade()}
@@ -138,16 +144,16 @@ def _upgrade_first(answer: Answer, advice: Advice, step: Step) -> str:
         other = answer.say("Without upgrading, set the variable {setting}.", setting=literal(text))
     else:
         other = answer.say("Without upgrading: {setting}.", setting=text)
-    return sentences(answer, upgrade, other)
+    return sentences(answer, upgrade, other, _explanation(answer, advice, step, older))
 
 
 def how_to(answer: Answer, step: Step, private: bool = False) -> str:
     """`private` gives the path of the user's own settings file."""
     advice = answer.advice[step.replay.source]
     instruction = _instruction(answer, advice, step, private)
+    said = [instruction, _explanation(answer, advice, step, advice.setting(step.action))]
     if advice.is_set(step):
-        return sentences(answer, answer.say("This is already set."), instruction)
-    said = [instruction]
+        return sentences(answer, answer.say("This is already set."), *said)
     value_now = advice.set_value(step.action)
     if value_now and value_now != step.value:
         action_now = answer.say(step.remedy.action, value=value_now)
@@ -229,45 +235,3 @@ def step_lines(answer: Answer, step: Step, private: bool = False) -> list[str]:
         how_to(answer, step, private),
         catch_line(answer, step),
     ]
-
-
-def rejection(answer: Answer, step: Step) -> str:
-    """Why a change that was tried is not advised."""
-    match step.objection:
-        case "loses":
-            english = phrase("{action}: would cost {saving} more ({share}).")
-        case "within_error":
-            english = phrase(
-                "{action}: its saving of {saving} ({share}) is within the replay's error."
-            )
-        case "only_earlier":
-            english = phrase(
-                "{action}: would have saved {saving} ({share}), but next to nothing in the later "
-                "half of the history."
-            )
-        case "only_later":
-            english = phrase(
-                "{action}: would have saved {saving} ({share}), but loses in the earlier half of "
-                "the history."
-            )
-        case "too_often" if step.remedy.by_hand:
-            english = phrase(
-                "{action}: would save {saving} ({share}), but you would do it every {turns:,.1f} "
-                "turns (see the setting handoff_turns_apart)."
-            )
-        case "too_often":
-            english = phrase(
-                "{action}: would save {saving} ({share}), but with a summary every "
-                "{requests:,.0f} requests (see the setting summary_requests_apart)."
-            )
-        case "not_followed":
-            english = phrase("{action}: the prompts could not be kept under that size.")
-        case "too_large":
-            english = phrase("{action}: the window might outgrow the model.")
-    return answer.say(
-        english,
-        action=action_name(answer, step),
-        turns=step.frequency.turns_between,
-        requests=step.frequency.requests_between,
-        **gain(answer, -step.saving if step.objection == "loses" else step.saving),
-    )

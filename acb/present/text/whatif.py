@@ -11,11 +11,11 @@ from acb.account import Account
 from acb.answer import Answer
 from acb.answer.comparison import Comparison
 from acb.present.text import Block, Bullets, Table, Text
-from acb.present.text.clauses import amount, listed, source_name, tabulate, with_range
+from acb.present.text.clauses import amount, listed, sentences, source_name, tabulate, with_range
 from acb.present.text.markup import as_html
+from acb.present.text.not_advised import NOTHING_TO_REPLAY
 from acb.present.text.one_step import catch_line, gain, how_to, setting_text
 from acb.present.text.steps import (
-    NOTHING_TO_REPLAY,
     SAME_CONVERSATIONS,
     plan_blocks,
     plan_notes,
@@ -50,6 +50,7 @@ class WhatIf:
     share: float = math.nan
     table: pd.DataFrame = field(default_factory=pd.DataFrame)
     requests: pd.DataFrame = field(default_factory=pd.DataFrame)
+    saving_30_days: float = math.nan
     hit_rate_error: float = math.nan
     cost_error: float = math.nan
     backtest_good: bool = False
@@ -100,7 +101,12 @@ def _lead(answer: Answer, found: Comparison) -> str:
             share=percent(abs(found.share)),
             whole=amount(answer, found.bill),
         )
-    return answer.say(english, range=with_range(answer, found), **money, **rates)
+    lead = answer.say(english, range=with_range(answer, found), **money, **rates)
+    if found.saving < 0 or math.isnan(found.saving_30_days):
+        return lead
+    in_30_days = amount(answer, found.saving_30_days)
+    at_this_pace = answer.say("At this pace, it saves {saving} in 30 days.", saving=in_30_days)
+    return sentences(answer, lead, at_this_pace)
 
 
 def _table(account: Account, runs: pd.DataFrame) -> list[Table]:
@@ -337,6 +343,7 @@ def whatif(
         It shows itself in words, which are also its `text`. Money is in the chosen currency.
 
         - `saving`, with its `low` and `high`, is simulated. `share` is the saving over the bill.
+          `saving_30_days` is the same for 30 days at this pace, or NaN under a week of history.
         - `setting` is what to set, for a policy of one change that the agent takes, and else None.
           For a JSON file it is an object's members. Of several agents, it is for the one that saves
           most.
@@ -372,6 +379,7 @@ def whatif(
         blocks=_policy_blocks(answer, found, steps) if asked else _plan_blocks(answer, found),
         setting=next(settings, None),
         saving=found.saving,
+        saving_30_days=found.saving_30_days,
         low=found.low,
         high=found.high,
         share=found.share,
