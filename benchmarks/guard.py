@@ -2,10 +2,11 @@
 
 ACCOUNTS is a folder of unpacked Claude Code and Codex histories. Each log is written out again up
 to each typed message, and the guard is run on it with --now. What the message went on to lose is
-from acb's diagnosis.
+from acb's diagnosis. Then the replay tries the hand-off thresholds on the same accounts.
 """
 
 import json
+import re
 import statistics
 import subprocess
 import sys
@@ -21,6 +22,7 @@ import pandas as pd
 import acb
 from acb_gauge.tail import codex_header, is_subagent, parsed, read_cache, seconds
 from acb_gauge.transcript import text_of
+from benchmarks.handoff_sizes import print_thresholds
 
 GUARD = Path(__file__).parents[1] / "skills/conversation_handoff/scripts/cache_guard.py"
 LARGE_LOSS = 100_000
@@ -77,7 +79,9 @@ def replayed(log: Path, scratch: Path) -> Iterator[dict[str, Any]]:
                 answer = json.loads(ask_guard(copy, row["timestamp"], scratch) or "{}")
                 chat = header.get("id") or row.get("sessionId")
                 cache = read_cache(str(copy))
+                said = re.search(r"\$([\d,]+\.\d+)", answer.get("reason", ""))
                 seen = {
+                    "said_cost": float(said[1].replace(",", "")) if said else float("nan"),
                     "window": cache.tokens,
                     "pause": (seconds(row["timestamp"]) - cache.used_at) / 60,
                 }
@@ -108,6 +112,7 @@ def backtest(history: Path) -> pd.DataFrame:
     ).dropna(subset="seq")
     # Messages sent together lead to one request, which counts as held if any of them was.
     joined["held"] = joined.groupby("seq").held.transform("any")
+    joined["said_cost"] = joined.groupby("seq").said_cost.transform("max")
     return joined.drop_duplicates("seq")
 
 
@@ -138,6 +143,19 @@ def print_backtest(messages: pd.DataFrame) -> None:
             _held(own[own.lost_tokens == 0]),
         )
         print("|", " | ".join(map(str, cells)), f"| {rightly} of {len(held)} |")
+
+
+def print_costs(messages: pd.DataFrame) -> None:
+    """What a hold said, against acb's `input_cost` of the request that followed."""
+    print("\n| Agent | Holds with a cost | Said | Billed | Median of said over billed |")
+    print("|---|---|---|---|---|")
+    for agent, held in messages[messages.held].groupby("source"):
+        priced = held.dropna(subset="said_cost")
+        print(
+            f"| {agent} | {len(priced)} of {len(held)} | ${priced.said_cost.sum():.2f} "
+            f"| ${priced.input_cost.sum():.2f} "
+            f"| {(priced.said_cost / priced.input_cost).median():.2f} |"
+        )
 
 
 def print_fading(messages: pd.DataFrame) -> None:
@@ -213,6 +231,8 @@ def main() -> None:
         ]
         print_backtest(messages := pd.concat(map(backtest, histories)))
         print_fading(messages)
+        print_costs(messages)
+        print_thresholds(histories)
     else:
         with tempfile.TemporaryDirectory() as scratch:
             print_speed(Path(scratch))

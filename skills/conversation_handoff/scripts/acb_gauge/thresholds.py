@@ -30,8 +30,8 @@ class Thresholds:
     window_low: int = PUBLISHED["window_low"]
     window_mid: int = PUBLISHED["window_mid"]
     window_high: int = PUBLISHED["window_high"]
-    think_low: float = 0.18
-    think_high: float = 0.30
+    think_low: float = PUBLISHED["think_low"]
+    think_high: float = PUBLISHED["think_high"]
     messages_low: int = PUBLISHED["messages_low"]
     messages_high: int = PUBLISHED["messages_high"]
     hit_rate_low: float = 0.85
