@@ -63,7 +63,7 @@ def test_a_draft_is_filled_finished_and_verified(gauge, backup, tmp_path):
         "/proxied.py",
     ]
     assert (
-        "/not.py: disk full" in sections["Known failures"]
+        "/not.py → failed (disk full)" in sections["Known failures"]
         and "ai: Half done." in sections["Recent tail"]
     )
     assert not re.search(f"THOUGHT|RAW|OLD SUMMARY|{KEY}", text)

@@ -1,12 +1,13 @@
 """Every value here is made up."""
 
 import re
-from collections import Counter
 
 import pytest
 
-from acb_gauge.handoff import draft, facts, verify
+from acb_gauge.facts import facts
+from acb_gauge.handoff import draft, verify
 from acb_gauge.secrets import mask
+from acb_gauge.work import Work
 
 LINE = "madeUp/NotAKey+0" * 4
 BEGIN, END = "-----BEGIN RSA PRIVATE KEY-----", "-----END RSA PRIVATE KEY-----"
@@ -75,13 +76,13 @@ def test_the_secret_goes_and_the_rest_stays(case):
 @pytest.mark.parametrize("case", SECRETS)
 def test_a_draft_holds_none_and_a_document_with_one_is_refused(case):
     text = re.sub("[«»]", "", case)
-    document = draft(
-        "Shop",
-        facts([("user", text)], [], [(text, text)], Counter()),
-        4000,
-        "en",
-        for_editing=False,
-    )
+    work = Work("chat.jsonl")
+    work.hear_user(text)
+    work.approve(text)
+    work.list_todos([(text, "pending")])
+    work.note_call("Edit", "a.py", text)
+    work.note_command(text, False, text)
+    document = draft("Shop", facts(work, text), 4000, "en", for_editing=False)
     assert "[masked]" in document and not re.search("plum|madeUp|p@x", document)
     assert verify(document, 4000, "en") == []
     assert "looks like a key" in verify(document + text, 4000, "en")[0]

@@ -149,12 +149,12 @@ def test_what_the_log_withholds_is_missing_and_not_zero(tmp_path):
         (
             shop(),
             [
-                "- /shop/cart.py (Edit)",
-                "- Write /etc/x: No access",
-                "## Open steps\n- now the tests",
+                "- /shop/cart.py\n",
+                "- Write /etc/x → failed (No access)",
+                "- Asked later: now the tests",
             ],
         ),
-        (rollout(), ["- cart.py (apply_patch)", "- exec_command make test: exited with code 2"]),
+        (rollout(), ["- /home/me/shop/cart.py\n", "- make test → failed\n"]),
     ],
 )
 @pytest.mark.slow
@@ -162,7 +162,7 @@ def test_a_draft_holds_the_work_and_can_be_finished(gauge, tmp_path, log, facts)
     path = tmp_path / json.loads(gauge(log.write(tmp_path), "--handoff", "--json").stdout)["path"]
     document = path.read_text(encoding="utf-8")
     assert [fact for fact in ["## Goal\n- mend the cart\n", *facts] if fact not in document] == []
-    assert not re.search("RAW|private thought|Set model|/home/me|reminder", document)
+    assert not re.search("RAW|private thought|Set model|environment_context|reminder", document)
     assert gauge("--verify", path).returncode == 1
     path.write_text(re.sub(r"\[\[TODO.*", "None", document), encoding="utf-8")
     assert gauge("--verify", path).returncode == 0

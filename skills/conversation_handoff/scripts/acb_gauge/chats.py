@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from acb_gauge.backup import find_backup, open_database
 from acb_gauge.database import check_schema, read_history, read_messages
@@ -18,6 +19,9 @@ from acb_gauge.tail import parsed, seconds
 from acb_gauge.thresholds import Thresholds
 from acb_gauge.transcript import Transcript, read_transcript
 from acb_gauge.words import phrase, say
+
+if TYPE_CHECKING:
+    from acb_gauge.facts import Facts
 
 LOG_FOLDERS = ("projects", "sessions", "archived_sessions")
 # The variable that names the running chat, the one that moves the agent's folder, and the usual
@@ -55,10 +59,13 @@ class OperitChats:
     def size(self, chat: Reading) -> int:
         return sum(self.window_parts(chat["id"]).values())
 
-    def facts(self, chat: str) -> dict[str, list[str]]:
-        from acb_gauge.handoff import operit_facts  # slow to import
+    def facts(self, chat: str) -> Facts:
+        from acb_gauge.facts import facts  # slow to import
+        from acb_gauge.operit_work import operit_work
 
-        return operit_facts(read_history(self.database, chat))
+        return facts(
+            operit_work(read_history(self.database, chat), str(self.source.path.absolute()))
+        )
 
 
 class LoggedChats:
@@ -121,11 +128,11 @@ class LoggedChats:
         """The log has the true size of the last prompt, except right after a summary."""
         return int(chat["window_tokens"] or sum(self.window_parts(chat["id"]).values()))
 
-    def facts(self, chat: str) -> dict[str, list[str]]:
-        from acb_gauge.handoff import facts
+    def facts(self, chat: str) -> Facts:
+        from acb_gauge.facts import facts
+        from acb_gauge.logged_work import logged_work
 
-        transcript = read_transcript(self.files[chat])
-        return facts(transcript.said(), *transcript.tool_work())
+        return facts(logged_work(read_transcript(self.files[chat])))
 
 
 def _last_active(chat: Transcript, file: Path) -> float:

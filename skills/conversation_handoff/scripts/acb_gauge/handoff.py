@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import itertools
+import math
 import re
-from collections import Counter, defaultdict, deque
 from datetime import date
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from acb_gauge.errors import problem
-from acb_gauge.gauge import History
-from acb_gauge.markup import attribute, blocks, params, pieces, tool_name
-from acb_gauge.secrets import mask, secrets_in
+from acb_gauge.facts import KINDS, Fact, Facts, facts
+from acb_gauge.logged_work import logged_work
+from acb_gauge.markup import blocks
+from acb_gauge.secrets import MASK, mask, secrets_in
 from acb_gauge.tokens import estimate_tokens
 from acb_gauge.transcript import Transcript
 from acb_gauge.words import LANGUAGES, phrase, say
@@ -21,45 +23,33 @@ from acb_gauge.words import LANGUAGES, phrase, say
 class Section(NamedTuple):
     heading: str  # stored documents have these, so neither the English nor the Chinese may change
     todo: str  # what the model is to add
-    items: int = 10  # the most that a draft quotes
-    characters: int = 300  # of each
 
 
 FORMAT = "<!-- hand-off format 1 -->"
 LONGEST = 1600  # characters of one quotation
+SHORTEST = 60  # characters of one that is cut to fit
 SECTIONS = {
-    "goal": Section(
-        phrase("Goal"), phrase("the goal as it stands now, in one sentence"), characters=600
-    ),
-    "status": Section(
-        phrase("Status"), phrase("what is done, including since the snapshot"), characters=LONGEST
-    ),
-    "steps": Section(
-        phrase("Open steps"), phrase("above are the later requests: keep what is left, in order")
-    ),
+    "goal": Section(phrase("Goal"), phrase("the goal as it stands now, in one sentence")),
+    "status": Section(phrase("Status"), phrase("what is done, including since the snapshot")),
+    "steps": Section(phrase("Open steps"), phrase("what is left to do, in order")),
     "files": Section(
         phrase("Changed files and artifacts"),
         phrase("add any others, such as those made by commands"),
-        items=60,
     ),
     "failures": Section(phrase("Known failures"), phrase("which are still open")),
     "results": Section(phrase("Important tool results"), phrase("the conclusions, not the output")),
-    "next": Section(
-        phrase("Next action"), phrase("the first thing to do in the new chat"), characters=600
-    ),
+    "next": Section(phrase("Next action"), phrase("the first thing to do in the new chat")),
     "decisions": Section(
         phrase("Decisions and what was ruled out"), phrase("each with its reason")
     ),
     "tail": Section(phrase("Recent tail"), phrase("add what was said since the snapshot")),
 }
 UNEDITED = phrase(
-    "Drafted from the chat's log, by no model. The open steps are the user's later requests, "
-    "and may be done. Check the files before you rely on it."
-)
-WRITES = re.compile(
-    r"(write|apply|create|edit|append|move|copy|delete|download|zip)_files?(_binary)?$"
+    "Drafted from the chat's log, by no model, in at most {budget:,} tokens. A quotation that ends "
+    "in … was cut. Check the files before you rely on it."
 )
 TAG = re.compile(r"<(?=[/!?]|[A-Za-z]{3}|[A-Za-z][^<>]*>)")
+BLOCK = re.compile(r"^(?=#{1,6} |>|```|~~~|\[[^]]*\]:)")  # these work inside a list item too
 ESCAPES = re.compile(
     # A terminal's commands
     r"(?:\x1b\]|\x9d)[^\x07\x1b\x9c\n]*(?:\x07|\x1b\\|\x9c)|(?:\x1b\[|\x9b)[0-?]*[ -/]*[@-~]"
@@ -69,13 +59,17 @@ ESCAPES = re.compile(
 DRAFT_SHARE = 0.7  # the rest of the budget is for what the model adds
 LEAST_BUDGET = 500  # so that a small handoff_tokens cannot silence the guard
 MOST_REPORTED = 20  # places with one kind of fault
-Facts = dict[str, list[str]]  # by section
+# The shares of their full size that the vital facts and the others get, in the order tried.
+ROOMS = (
+    *((1, tenths / 10) for tenths in range(10, 2, -1)),
+    *((tenths / 10, 0.2) for tenths in range(10, 1, -1)),
+    (0.1, 0.1),
+    (0.1, 0),
+    (0, 0),
+)
 
 
-def _prose(text: str) -> str:
-    return " ".join(piece for kind, piece, _ in pieces(text) if kind == "text").strip()
-
-
+@lru_cache(maxsize=512)  # each try at a shorter draft quotes the same texts
 def _plain(text: str) -> str:
     """One line, with no key and nothing that drives a terminal.
 
@@ -87,99 +81,49 @@ def _plain(text: str) -> str:
 def _quote(text: str, limit: int) -> str:
     """One line of plain text, which can start no section, tag or placeholder."""
     line = _plain(text)
-    line = line if len(line) <= limit else line[:limit] + "…"
+    if limit and len(line) > limit:
+        split_mask = line.find(MASK, limit - len(MASK), limit + len(MASK))
+        line = line[: limit if split_mask < 0 else split_mask + len(MASK)] + "…"
     return TAG.sub("&lt;", line).replace("[[", "[ [").replace("](", "] (")
 
 
-def _path_in(call: str) -> str:
-    """The file that a call works on. A proxy call has its arguments as JSON."""
-    given = params(call)
-    inside = re.search(r'"(?:destination|path)"\s*:\s*"([^"]*)"', given.get("params", ""))
-    return given.get("destination") or given.get("path") or (inside[1] if inside else "")
+def _line(fact: Fact, limit: int, lang: str) -> str:
+    quoted = {name: _quote(text, limit) for name, text in fact.quotations.items()}
+    line = BLOCK.sub(r"\\", say(fact.sentence, lang, **quoted))
+    return f"- {line} ({quoted['detail']})" if quoted.get("detail") else f"- {line}"
 
 
-def _error_in(result: str) -> str:
-    """Its first line."""
-    error = result.partition("<error>")[2].partition("</error>")[0]
-    return error.strip().partition("\n")[0]
-
-
-def _tool_work(history: History) -> tuple[list[str], list[tuple[str, str]], Counter[str]]:
-    """The files written, each failed call with its error, and how often each tool was called."""
-    files = []
-    failures = []
-    used: Counter[str] = Counter()
-    for answer in (text for message, text in history if message.sender == "ai"):
-        waiting: dict[str, deque[str]] = defaultdict(deque)  # by tool, each open call's path
-        for kind, piece, attributes in pieces(answer):
-            if kind == "tool_call":
-                name = tool_name(piece, attributes)
-                waiting[name].append(_path_in(piece))
-                used[name] += 1
-            elif kind == "status" and attribute(attributes, "type") == "warning":
-                waiting.clear()  # a call that was cut off never ran
-            elif kind == "tool_result":
-                name = attribute(attributes, "name")
-                if not waiting[name]:  # a proxy's result can carry another name than its call
-                    name = next((called for called in waiting if waiting[called]), name)
-                path = waiting[name].popleft() if waiting[name] else ""
-                if attribute(attributes, "status") == "error":
-                    failures.append((f"{name} {path}", _error_in(piece)))
-                elif path and WRITES.search(name):
-                    files.append(f"{path} ({name})")
-    return files, failures, used
-
-
-def facts(
-    said: list[tuple[str, str]],
-    files: list[str],
-    failures: list[tuple[str, str]],
-    used: Counter[str],
-) -> Facts:
-    """What a history gives for each section, from who said what, and the tools' work."""
-    tools = ", ".join(f"{name} ×{count}" for name, count in used.most_common(8))
-    asked = [text for sender, text in said if sender == "user"]
-    found = {
-        "goal": asked[:1],
-        "status": [text for sender, text in said if sender == "summary"][-1:],
-        "steps": asked[1:],
-        "tail": [f"{sender}: {text}" for sender, text in said if sender != "summary"][-4:],
-        "files": files,
-        "failures": [f"{_plain(call)[:160]}: {_plain(error)[:120]}" for call, error in failures],
-        "results": [tools] if tools else [],
-    }
-    return {section: list(dict.fromkeys(items)) for section, items in found.items()}
-
-
-def operit_facts(history: History) -> Facts:
-    said = [(message.sender, prose) for message, text in history if (prose := _prose(text))]
-    return facts(said, *_tool_work(history))
-
-
-def _quoted_lines(name: str, items: list[str], room: float, lang: str) -> list[str]:
-    """A section's latest items. `room` is the share of its full size that it may have."""
-    section = SECTIONS[name]
-    left_out = max(len(items) - round(room * section.items), 0)
-    # Half a path is of no use, so files are left out but not shortened.
-    characters = section.characters if name == "files" else round(room * section.characters)
-    lines = [f"- {_quote(item, characters)}" for item in items[left_out:]]
+def _section_lines(section: str, found: Facts, rooms: tuple[float, float], lang: str) -> list[str]:
+    lines = []
+    left_out = 0
+    for name, kind in KINDS.items():
+        if kind.section != section:
+            continue
+        room = rooms[0] if kind.vital else rooms[1]
+        items = found[name]
+        extra = max(len(items) - math.ceil(room * kind.items), 0)
+        # Of to-dos the first are needed most, and of all else the latest.
+        kept = items[: len(items) - extra] if name == "todos" else items[extra:]
+        limit = kind.characters and max(round(room * kind.characters), SHORTEST)
+        lines += [_line(fact, limit, lang) for fact in kept]
+        left_out += extra
     if left_out:
-        lines.insert(0, say("({count} earlier ones left out)", lang, count=left_out))
+        lines.append("- " + say("({count:,} more left out for length)", lang, count=left_out))
     return lines
 
 
-def _document(title: str, found: Facts, room: float, lang: str, for_editing: bool) -> str:
+def _document(title: str, found: Facts, rooms: tuple[float, float], lang: str, note: str) -> str:
+    """One with no `note` for its reader is for the model to finish."""
     heading = say("Hand-off", lang)
     lines = [f"# {heading}: {_quote(title, 60)}", FORMAT]
-    if not for_editing:
-        lines += ["", say(UNEDITED, lang)]
+    if note:
+        lines += ["", note]
     for name, section in SECTIONS.items():
-        items = found.get(name, [])
-        lines += ["", f"## {say(section.heading, lang)}"]
-        lines += _quoted_lines(name, items, room, lang)
-        if for_editing:
+        quoted = _section_lines(name, found, rooms, lang)
+        lines += ["", f"## {say(section.heading, lang)}", *quoted]
+        if not note:
             lines.append(f"[[TODO: {say(section.todo, lang)}]]")
-        elif not items:
+        elif not quoted:
             lines.append(say("(The log shows none.)", lang))
     return "\n".join(lines) + "\n"
 
@@ -189,9 +133,10 @@ def draft(title: str, found: Facts, budget: int, lang: str, for_editing: bool = 
 
     One for editing leaves the model room, and marks what to add.
     """
-    for tenths in range(10, -1, -1):
-        document = _document(title, found, tenths / 10, lang, for_editing)
-        share = DRAFT_SHARE if for_editing and tenths > 1 else 1
+    note = "" if for_editing else say(UNEDITED, lang, budget=budget)
+    for rooms in ROOMS:
+        document = _document(title, found, rooms, lang, note)
+        share = DRAFT_SHARE if for_editing and rooms[0] > 0.1 else 1
         if estimate_tokens(document) <= budget * share:
             return document
     raise problem(
@@ -206,9 +151,7 @@ def unedited_draft(chat: Transcript, message: str, budget: int, lang: str) -> st
 
     Asking the old chat to finish it would pay for the cold cache.
     """
-    found = facts(chat.said(), *chat.tool_work())
-    found["status"] += [text for sender, text in chat.said() if sender == "ai"][-1:]
-    found["next"] = [message]
+    found = facts(logged_work(chat), message)
     return draft(chat.title, found, max(budget, LEAST_BUDGET), lang, for_editing=False)
 
 

@@ -1,13 +1,13 @@
-"""One Claude Code or Codex chat, from its log: what was said and done, and what it cost."""
+"""One Claude Code or Codex chat, from its log: its title, its size and what it cost."""
 
 from __future__ import annotations
 
 import json
 import os
-import re
 from collections import Counter, namedtuple
 
 from acb_gauge.scoring import Signals
+from acb_gauge.story import Story, own_words, text_of
 from acb_gauge.tail import (
     claude_prompt,
     codex_totals,
@@ -22,58 +22,17 @@ from acb_gauge.tokens import estimate_tokens
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
-    from typing import Any
 
     from acb_gauge.tail import Row
 
-WRITERS = ("Write", "Edit", "MultiEdit", "NotebookEdit")
-# Patterns that only a draft needs. They are compiled on first use.
-PATCHED = r"\*\*\* (?:(?:Add|Update|Delete) File|Move to): ([^\n\"`]+?)(?=\\n|[\n\"`]|$)"
-FAILED = (
-    r"(?:exited with code|Exit code:?|\"exit_code\":) ?-?[1-9]\d*"
-    r"|^apply_patch verification failed.*"
-)
-ADDED = (
-    r"(?s)<(system-reminder|ide_\w+|command-message)>.*?</\1>"
-    r"|</?(?:command-name|command-args|summary)>"
-    # What opens a summary
-    r"|^(?:This session is being continued|Another language model started)[^\n]*\n"
-)
-# How the messages begin that an agent writes in the user's name.
-NOT_THE_USERS = (
-    # Claude Code
-    "<local-command",
-    "<bash-",
-    "<task-notification",
-    "[Request interrupted",
-    "<command-name>/",
-    # Codex
-    "<environment_context",
-    "<user_instructions",
-    "# AGENTS.md",
-    "<turn_aborted",
-    "<subagent_notification",
-    "<skill>",
-    "<user_shell_command",
-    "<hook_prompt",
-)
 Request = namedtuple("Request", "prompt cached turn")  # its tokens, and the number of its turn
-Result = namedtuple("Result", "call output is_error")  # a tool's, with the id of its call
-
-
-def text_of(content: Any) -> str:
-    """Both agents store text as a string, or as a list of blocks."""
-    if isinstance(content, list):
-        return "\n".join(filter(None, map(text_of, content)))
-    if isinstance(content, dict):
-        return text_of(content.get("text") or content.get("content"))
-    return content if isinstance(content, str) else ""
 
 
 class Transcript:
     """The main chat of a log. Subagents have windows of their own, and are left out."""
 
     def __init__(self, path: str, rows: Iterable[Row]) -> None:
+        self.path = path
         self.id = os.path.basename(path).removesuffix(".jsonl")
         self.agent = "claude_code"
         self.titles: dict[str, str] = {}
@@ -87,10 +46,7 @@ class Transcript:
         self.messages: list[list[tuple[str, str]]] = []  # each one's pieces, as kind and text
         self.live_from = 0  # the first message that is still sent
         self.thinking_withheld = False
-        self.words: list[tuple[str, str]] = []  # sender and text
-        self.calls: dict[str, tuple[str, Any]] = {}  # by id: the tool and its arguments
-        self.results: list[Result] = []
-        self.patched: list[str] = []
+        self.story = Story()
         self._reply: object = None  # the reply whose pieces are being logged
         self._lines: set[str] = set()
         self._last_usage: Row = {}
@@ -98,8 +54,10 @@ class Transcript:
             try:
                 if is_codex(row):
                     self._read_codex(row, row["payload"])
-                else:
+                    self.story.read_codex(row, row["payload"])
+                elif self._is_new(row):
                     self._read_claude_code(row)
+                    self.story.read_claude_code(row)
             except (KeyError, TypeError, ValueError, AttributeError):
                 self.unread += 1
 
@@ -107,21 +65,23 @@ class Transcript:
         if not same_message or not self.messages:
             self.messages.append([])
         self.messages[-1].append((kind, text))
-        if kind in ("user", "reply", "summary"):
-            self.words.append(("ai" if kind == "reply" else kind, text))
 
     def _summarised(self) -> None:
         self.live_from = len(self.messages)
         self.window = 0
         self._reply = None
 
+    def _is_new(self, row: Row) -> bool:
+        """False for a subagent's line, and for one that was logged before."""
+        if row.get("isSidechain") or row.get("uuid") in self._lines:
+            return False
+        self._lines.add(row.get("uuid") or "")
+        return True
+
     def _read_claude_code(self, row: Row) -> None:
         self.titles |= {
             name: row[name] for name in ("customTitle", "aiTitle") if isinstance(row.get(name), str)
         }
-        if row.get("isSidechain") or row.get("uuid") in self._lines:
-            return
-        self._lines.add(row.get("uuid") or "")
         if row.get("subtype") == "compact_boundary":
             self._summarised()
         if row["type"] not in ("user", "assistant") or row["message"].get("model") == "<synthetic>":
@@ -159,12 +119,9 @@ class Transcript:
             self.thinking_withheld |= not block.get("thinking")
             self._add("think", text_of(block.get("thinking")), True)
         elif block["type"] == "tool_use":
-            self.calls[block["id"]] = block["name"], block.get("input")
             self._add("tool_call", json.dumps(block.get("input"), ensure_ascii=False), True)
         elif block["type"] == "tool_result":
-            output = text_of(block)
-            self.results.append(Result(block["tool_use_id"], output, bool(block.get("is_error"))))
-            self._add("tool_result", output, True)
+            self._add("tool_result", text_of(block), True)
 
     def _read_codex(self, row: Row, payload: Row) -> None:
         self.agent = "codex"
@@ -182,8 +139,6 @@ class Transcript:
             self.turn += 1
         elif kind == "thread_name_updated":
             self.titles["customTitle"] = text_of(payload["thread_name"])
-        elif kind == "patch_apply_end" and payload.get("success"):
-            self.patched += list(payload.get("changes") or ())
         elif usage := codex_usage(row):
             self._read_usage(row, usage)
 
@@ -220,13 +175,9 @@ class Transcript:
             self._add("think", text_of(item.get("content") or item.get("summary")), same_message)
         elif kind.endswith("_call"):
             arguments = text_of(item.get("arguments") or item.get("input"))
-            call = item.get("call_id") or str(len(self.calls))
-            self.calls[call] = item.get("name") or kind, arguments
             self._add("tool_call", arguments, same_message)
         elif kind.endswith("_output"):
-            output = text_of(item.get("output"))
-            self.results.append(Result(item.get("call_id") or "", output, False))
-            self._add("tool_result", output, False)
+            self._add("tool_result", text_of(item.get("output")), False)
         else:
             own_kind = "reply" if from_model else "user" if item.get("role") == "user" else "added"
             self._add(own_kind, text_of(item.get("content")), same_message)
@@ -275,32 +226,8 @@ class Transcript:
 
     def said(self) -> list[tuple[str, str]]:
         """Sender and text, without what the agent wrote in the user's name or messages."""
-        said = []
-        for sender, text in self.words:
-            if text.lstrip().startswith(NOT_THE_USERS):
-                continue
-            if own_words := re.sub(ADDED, " ", text).strip():
-                said.append((sender, own_words))
-        return said
-
-    def tool_work(self) -> tuple[list[str], list[tuple[str, str]], Counter[str]]:
-        """The files written, each failed call with its error, and how often each tool was used."""
-        files = [f"{path} (apply_patch)" for path in self.patched]
-        failures = []
-        for call, output, is_error in self.results:
-            tool, arguments = self.calls.get(call, ("", None))
-            given = _as_dict(arguments)
-            path = given.get("file_path") or given.get("notebook_path") or ""
-            exited = re.search(FAILED, output[:300]) if self.agent == "codex" else None
-            if is_error or exited:
-                subject = path or text_of(given.get("command") or given.get("cmd"))
-                error = exited[0] if exited else re.sub("</?tool_use_error>", "", output[:2000])
-                failures.append((f"{tool} {subject}", error))
-            elif path and tool in WRITERS:
-                files.append(f"{path} ({tool})")
-            elif isinstance(arguments, str) and not self.patched:
-                files += [f"{path} (apply_patch)" for path in re.findall(PATCHED, arguments)]
-        return files, failures, Counter(tool for tool, _ in self.calls.values())
+        spoken = (event for event in self.story.events() if event.kind in ("user", "ai"))
+        return [(sender, words) for sender, text in spoken if (words := own_words(text))]
 
 
 def _kind_of_user_line(row: Row) -> str:
@@ -316,13 +243,6 @@ def _counts(usage: Row) -> tuple[int, int, int]:
         int(usage.get("cached_input_tokens") or 0),
         int(usage.get("output_tokens") or 0),
     )
-
-
-def _as_dict(arguments: Any) -> Row:
-    """Codex keeps a call's arguments as a string of JSON."""
-    if isinstance(arguments, str):
-        return next(parsed([arguments.encode("utf-8", "replace")]), {})
-    return arguments if isinstance(arguments, dict) else {}
 
 
 def read_transcript(path: str | os.PathLike[str]) -> Transcript:
