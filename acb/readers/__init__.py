@@ -54,7 +54,7 @@ def load(
     text : bool
         Keep each message's text, in `messages.text`.
     usage_only : bool
-        Read only the token counts. This is faster, and leaves the frames about messages empty.
+        Skip the messages. This is faster, and leaves `messages` and `parts` empty.
     **changes
         Single settings, as for `Account.tweak`. `since=None` overrides a saved date.
 

@@ -188,6 +188,8 @@ def _read_line(session: Session, line: Row, known: Known) -> None:
     elif kind in ("config.update", "profile.bind"):
         environment = line.get("environmentDisclosure") or line
         chat.facts["folder"] = chat.facts["folder"] or environment.get("cwd")
+        if text := text_of(line.get("systemPrompt")):
+            session.prompt = session.prompt._replace(system_text=text)
         if chat.facts["subagent"] and line.get("profileName"):
             chat.facts["subagent_type"] = line["profileName"]
 

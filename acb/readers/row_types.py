@@ -184,7 +184,7 @@ class Offered(Struct, gc=False):
 
 
 class Use(Struct, gc=False):
-    """Of a Skill or a subagent type."""
+    """Of a Skill or a subagent type, or of a tool from within a script."""
 
     conversation_id: str
     step: int

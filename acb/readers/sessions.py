@@ -202,7 +202,7 @@ class Session:
         if self._keeps("ai"):
             target = target_of(tool, arguments, self.chat.facts.get("folder"))
             self.chat.tool_call(key, tool, as_text(arguments), target=target)
-            if skill := SKILL_FILE.search(target or ""):
+            if target and "SKILL.md" in target and (skill := SKILL_FILE.search(target)):
                 self.chat.uses("skill", skill[1])
 
     def gets(self, key: str | None, result: str, failed: bool | None) -> None:

@@ -15,32 +15,44 @@ PATHS = (
     *("file", "filename", "source_path"),
 )
 SHELLS = re.compile(r"(?:.*[/\\])?(?:bash|zsh|sh|pwsh|powershell)(?:\.exe)?")
-CHANGES_FOLDER = re.compile(r"""^cd (?:"[^"]*"|'[^']*'|\S+) ?(?:&&|;) ?""")
+CHANGES_FOLDER = re.compile(r"""cd ("[^"]*"|'[^']*'|\S+) ?(?:&&|;) ?""")
+# A command that only shows one file, or some of its lines.
+LINES = r"""(?:sed -n ["']?[\d,$]+p["']?|(?:head|tail)(?: -[nc] ?\+?\d+| -\d+)?)"""
+SHOWS_FILE = re.compile(
+    rf"""(?:cat(?: -n)?|nl(?: -ba)?|{LINES}) ("[^"$]+"|'[^']+'|(?!-)[^\s|;&<>*?$]+)"""
+    rf"(?: ?\| ?{LINES})?"
+)
 PATCHED_FILE = re.compile(r"\*\*\* (?:Add|Update|Delete) File: (.+?)(?:\n|\\n|$)")
 # In a script that calls Codex's tools: exec_command({cmd: "..."})
 SCRIPTED_COMMAND = re.compile(r"""\b(?:cmd|command)["']?\s*:\s*(["'`])((?:\\.|(?!\1)[^\\])*)\1""")
 XML_ARGUMENT = re.compile(r'<param\s+name="([^"]+)"\s*>(.*?)</param>', re.DOTALL)
-SKILL_FILE = re.compile(r"([\w.@-]+)[/\\]+SKILL\.md")
+SKILL_FILE = re.compile(r"(?<![\w.@-])([\w.@-]+)[/\\]+SKILL\.md")
 SKILL_TOOLS = ("skill", "activate_skill", "slashcommand")
 AGENT_TOOLS = ("agent", "task", "spawn_agent")
-DEFAULT_AGENTS = {"Agent": "general-purpose", "Task": "general-purpose"}
+DEFAULT_AGENTS = {"Agent": "general-purpose", "Task": "general-purpose", "spawn_agent": "default"}
 
 
 def target_of(tool: str, arguments: Any, folder: str | None = None) -> str | None:
     """`arguments` is a mapping, its JSON, or free text. A path is taken to start in `folder`."""
     if isinstance(arguments, str):
         arguments = _named(arguments)
+        if tool.lower() in AGENT_TOOLS:  # free text names no type
+            arguments.pop("cmd", None)
     if not isinstance(arguments, dict):
         return None
     if tool.lower() in SKILL_TOOLS and isinstance(arguments.get("name"), str):
         return _short(arguments["name"])
     for key in NAMES:
         if (value := arguments.get(key)) and isinstance(value, str | list):
-            return _short(CHANGES_FOLDER.sub("", _one_line(value)))
+            if key in ("command", "cmd"):
+                return _command(_one_line(value), arguments.get("workdir") or folder)
+            return _short(_one_line(value))
+    if patched := PATCHED_FILE.search(str(arguments.get("patchText"))):
+        arguments = {"path": patched[1]}
     for key in PATHS:
         if (value := arguments.get(key)) and isinstance(value, str):
             return _short(_path(value, folder), keep_end=True)
-    return DEFAULT_AGENTS.get(tool) if "prompt" in arguments else None
+    return DEFAULT_AGENTS.get(tool) if {"prompt", "message"} & set(arguments) else None
 
 
 def xml_arguments(call: str) -> dict[str, Any]:
@@ -85,6 +97,15 @@ def _one_line(command: str | list[Any]) -> str:
         words = list(map(str, command))
         command = words[-1] if SHELLS.fullmatch(words[0]) else " ".join(words)
     return " ".join(command.split())
+
+
+def _command(command: str, folder: str | None) -> str | None:
+    if change := CHANGES_FOLDER.match(command):
+        folder = _path(change[1].strip("\"'"), folder)
+        command = command[change.end() :]
+    if shown := SHOWS_FILE.fullmatch(command):
+        return _short(_path(shown[1].strip("\"'"), folder), keep_end=True)
+    return _short(command)
 
 
 def _path(path: str, folder: str | None) -> str:

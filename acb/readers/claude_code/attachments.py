@@ -10,7 +10,6 @@ from acb.readers.claude_code.content_blocks import value_of
 from acb.readers.claude_code.shapes import Detail
 from acb.readers.offers import Item, skills, text_item, tool_item
 from acb.readers.row_types import SCOPES
-from acb.readers.targets import target_of
 from acb.readers.texts import text_of
 from acb.skills import estimate_tokens
 
@@ -86,8 +85,8 @@ def memory_files(detail: Detail) -> list[Item]:
 def hook_output(detail: Detail) -> list[Item]:
     """It is named by its event, and by its command where the log gives that."""
     name = (detail.hook_name or "hook").partition(":")[0]
-    if command := target_of(name, {"command": detail.command}):
-        name += f": {command}"
+    if isinstance(detail.command, str):
+        name = f"{name}: {' '.join(detail.command.split())}"
     text = _text(detail.content)
     return [text_item("hook", name, text)] if text else []
 

@@ -404,12 +404,11 @@ class ChainReader:
             return "notice" if self.author(line, opening) else "user"
 
         keep = self.history.text
+        blocks = body.blocks()
         if self.history.usage_only:
-            blocks = (block for block in body.blocks() if block.type in ("tool_use", "tool_result"))
-            pieces = [piece for block in blocks if (piece := piece_of(block, "", keep))]
-            opens_message = False
-        elif isinstance(body.content, list):
-            read = (piece_of(block, kind(opening_of(block.text)), keep) for block in body.content)
+            blocks = [block for block in blocks if block.type in ("tool_use", "tool_result")]
+        if self.history.usage_only or isinstance(body.content, list):
+            read = (piece_of(one, kind(opening_of(one.text)), keep, line.cwd) for one in blocks)
             pieces = [piece for piece in read if piece]
         else:
             text = body.content or ""

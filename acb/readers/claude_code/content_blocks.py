@@ -25,8 +25,8 @@ def opening_of(stored: Raw) -> str:
     return bytes(stored)[1:OPENING_CHARACTERS].decode(errors="ignore")
 
 
-def piece_of(block: Block, own_kind: str, keep: bool) -> Piece | None:
-    """`own_kind` is the kind of plain text in this message."""
+def piece_of(block: Block, own_kind: str, keep: bool, folder: str | None) -> Piece | None:
+    """`own_kind` is the kind of plain text in this message, and `folder` where it was written."""
     match block.type:
         case "text":
             return Piece(own_kind, measure(text_of(value_of(block.text)), keep))
@@ -36,7 +36,9 @@ def piece_of(block: Block, own_kind: str, keep: bool) -> Piece | None:
             tool = block.name or ""
             arguments = value_of(block.input)
             size = measure(json.dumps(arguments, ensure_ascii=False), keep)
-            return Piece("tool_call", size, block.id, tool, target=target_of(tool, arguments))
+            return Piece(
+                "tool_call", size, block.id, tool, target=target_of(tool, arguments, folder)
+            )
         case "tool_result":
             result = measure(text_of(value_of(block.content)), keep, is_result=True)
             return Piece("tool_result", result, block.tool_use_id, failed=bool(block.is_error))

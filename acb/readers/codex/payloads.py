@@ -37,6 +37,7 @@ class Payload(Struct, gc=False):
     thread_settings: Row | None = None
     item: Item | str | None = None
     name: Any = None
+    namespace: Any = None
     call_id: Any = None
     action: Any = None
     arguments: Raw = EMPTY
@@ -45,6 +46,7 @@ class Payload(Struct, gc=False):
     input: Raw = EMPTY
     summary: Raw = EMPTY
     message: Raw = EMPTY
+    tools: Raw = EMPTY
 
 
 class Line(Struct, gc=False):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from msgspec import Raw
 
+from acb.readers.codex.opening import Opening, tool_name
 from acb.readers.codex.payloads import (
     NO_COUNTS,
     USER_MESSAGE,
@@ -102,6 +103,7 @@ class Rollout:
         self.results: list[tuple[str | None, int, bool]] = []
 
         self.describe(meta, threads)
+        self.opening = Opening(chat, meta)
         if forked_from(meta):
             end = base.get("end_ordinal_exclusive") or meta.get("forked_from_ordinal_exclusive")
             self.fork(end)
@@ -231,7 +233,10 @@ class Rollout:
     def note_carried(self, payload: Payload, kind: str) -> None:
         if kind.endswith("_call"):
             waits = payload.name in WAITS and not TYPES_INPUT.search(payload.arguments)
-            self.calls[str(payload.call_id)] = str(payload.name or kind), waits
+            self.calls[str(payload.call_id)] = (
+                tool_name(payload.name or kind, payload.namespace),
+                waits,
+            )
         elif kind.endswith("_output"):
             tool, waits = self.calls.pop(str(payload.call_id), ("unknown", False))
             is_wait = waits and not FINISHED.search(payload.output, 0, STATUS_BYTES)
@@ -256,13 +261,16 @@ class Rollout:
             self.after_reply.append("tool_search")
         elif payload.role == "user" and SKILL.search(payload.content):
             self.chat.events.add("skill")
+        if payload.role in ("user", "developer"):
+            is_start = not self.chat.opened or self.chat.summary is not None
+            self.opening.read(payload, is_start and self.started is None)
         later = 0 if self.started is None else 1
         if kind.endswith(("_call", "_output")) or not self.chat.history.usage_only:
             if opens_reply:
                 self.chat.message(time, "ai")
             elif not from_model:
                 self.chat.message(time, "tool" if kind.endswith("_output") else "user")
-            _add_parts(self.chat, payload, from_model, later)
+            _add_parts(self.opening, payload, from_model, later)
 
     def read_compaction(self, payload: Payload, time: float) -> None:
         chat = self.chat
@@ -364,16 +372,18 @@ def _is_typed(chat: Conversation, item: Payload) -> bool:
     return item.role == "user" and not chat.facts["subagent"] and not is_notice(_text(item.content))
 
 
-def _add_parts(chat: Conversation, item: Payload, from_model: bool, later: int) -> None:
+def _add_parts(opening: Opening, item: Payload, from_model: bool, later: int) -> None:
+    chat = opening.chat
     kind = item.type or ""
     call_id = str(item.call_id)
     if kind == "reasoning":
         chat.part("thinking", _text(item.content, item.summary), later)
     elif kind.endswith("_call"):
-        tool = str(item.name or kind)
+        tool = tool_name(item.name or kind, item.namespace)
         arguments = _text(item.arguments, item.input)
         target = target_of(tool, arguments or item.action, chat.facts["folder"])
         chat.tool_call(call_id, tool, arguments, later, target)
+        opening.note_uses(tool, arguments, later)
     elif kind.endswith("_output"):
         chat.tool_result(call_id, _text(item.output), later=later)
     elif from_model:
