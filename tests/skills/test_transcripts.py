@@ -90,7 +90,7 @@ def test_claude_codes_folder(tmp_path):
         8,
         2,
     )
-    assert (chat["hit_rate"], chat["tool_share"], chat["verdict"]) == (0.5, 4 / 8, "suggest")
+    assert (chat["hit_rate"], chat["tool_share"], chat["verdict"]) == (0.5, 4 / 8, "continue")
     assert (found["total"], found["hit_rate"]) == (
         2,
         100_000 / 180_000,
@@ -107,7 +107,7 @@ def test_codexs_folder(gauge, tmp_path):
     assert (chat["title"], chat["window_tokens"], chat["hit_rate"]) == ("Cart", 30_000, 0.4)
     assert "Compressed logs left out: 1" in gauge("codex").stdout
     here = {"CODEX_HOME": str(tmp_path / "codex"), "CODEX_THREAD_ID": "0a1b"}
-    assert "+1 window of 30,000 tokens" in gauge("--current", env=here).stdout
+    assert "continue: 1 points" in gauge("--current", env=here).stdout
     assert "--current found no log" in gauge("--current", env={}).stderr
     assert "No chat has a message" in gauge("codex", "--since", "2026-12-03").stderr
     assert "No Claude Code or Codex chat" in gauge(sessions / "rollout-sub.jsonl").stderr
@@ -230,7 +230,8 @@ def test_the_gauge_gives_the_labs_verdicts_on_real_logs(data, tmp_path, name):
 @pytest.mark.slow
 def test_the_plugins_hook_runs_with_the_users_thresholds(tmp_path, packed):
     acb.write_skills(tmp_path / "a b", acb.Settings(guard_tokens=1))
-    acb.write_skills(tmp_path / "a b", acb.Settings(guard_tokens=40_000, score_strong=3, lang="zh"))
+    own = acb.Settings(guard_tokens=40_000, window_mid=40_000, score_strong=3, lang="zh")
+    acb.write_skills(tmp_path / "a b", own)
     folder = tmp_path / "a b" / PLUGIN if packed else ROOT
     (listed,) = json.loads((folder / MARKETPLACE).read_bytes())["plugins"]
     root = folder / listed["source"]

@@ -91,7 +91,8 @@ class LoggedChats:
             rated = chat.requests if chat.reports_cache else {}
             counts = [(request.prompt, request.cached) for request in rated.values()]
             title = titles.get(chat.id) or chat.title
-            readings[chat.id] = reading(chat.id, title, chat.signals(), counts, limits)
+            own_limits = limits.for_agent(chat.agent)
+            readings[chat.id] = reading(chat.id, title, chat.signals(), counts, own_limits)
             self.files[chat.id] = file
             self.times[chat.id] = _last_active(chat, file)
             paid.update(rated)  # a resumed or forked chat repeats requests, under the same keys
