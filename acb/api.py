@@ -81,6 +81,7 @@ from acb.stats.length import (
     length_mix,
 )
 from acb.stats.rates import cache_decay, hit_rate, share_by_day, triggers
+from acb.stats.start import start_items
 from acb.stats.summaries import around_summaries, compactions, summary_cost, summary_dip
 from acb.stats.thinking import (
     largest_messages,
@@ -89,7 +90,7 @@ from acb.stats.thinking import (
     think_shares,
     thinking_resent,
 )
-from acb.stats.tool_use import slow_start, tool_costs, ui_dumps, unused_tools
+from acb.stats.tool_use import largest_results, slow_start, tool_costs, ui_dumps, unused_tools
 from acb.studies import Study, study
 from acb.sweeps import sweep
 
@@ -142,6 +143,7 @@ __all__ = [
     "hit_by_position",
     "hit_rate",
     "largest_messages",
+    "largest_results",
     "length_cuts",
     "length_mix",
     "lint",
@@ -188,6 +190,7 @@ __all__ = [
     "share_by_day",
     "slow_start",
     "stable_first",
+    "start_items",
     "summary_cost",
     "summary_dip",
     "summary_policies",

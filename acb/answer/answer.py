@@ -23,6 +23,8 @@ from acb.stats.bill import bill, cache_share, statistics_screen
 from acb.stats.context import Context
 from acb.stats.length import length_mix
 from acb.stats.rates import ratio
+from acb.stats.start import Start
+from acb.stats.tool_use import results_by_target
 from acb.units import units
 
 # What `misses` adds to the requests.
@@ -174,6 +176,18 @@ class Answer(Diagnosed):
     @cached_property
     def prefix_cost(self) -> float:
         return self.prompts.prefix_cost()
+
+    @cached_property
+    def start(self) -> Start:
+        return Start.of(self, self.prompts)
+
+    @cached_property
+    def start_items(self) -> pd.DataFrame:
+        return self.start.table()
+
+    @cached_property
+    def largest_results(self) -> pd.DataFrame:
+        return results_by_target(self, self.prompts)
 
     @cached_property
     def spending(self) -> pd.DataFrame:

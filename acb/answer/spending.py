@@ -7,6 +7,7 @@ import pandas as pd
 from acb.account import Account
 from acb.stats.bill import breakdown
 from acb.stats.context import Context
+from acb.stats.rates import ratio
 
 USUAL_WINDOW = 300  # minutes, for a limit whose window is not logged
 # The parts of the bill that `context_costs` does not split, and the kind that each counts under.
@@ -32,6 +33,13 @@ class Hidden(NamedTuple):
     rows: int
     requests: int
     cost: float
+
+
+class TopResults(NamedTuple):
+    """The first rows of `largest_results`, and their share of all the results' carried tokens."""
+
+    rows: pd.DataFrame
+    share: float
 
 
 def by_kind(context: pd.DataFrame, bill: pd.Series) -> pd.DataFrame:
@@ -60,6 +68,22 @@ def largest_kinds(spending: pd.DataFrame, measure: str, top: int) -> pd.DataFram
         rest = {"kind": "rest", "name": "", "amount": parts.amount.iloc[top - 1 :].sum()}
         parts = pd.concat([parts.head(top - 1), pd.DataFrame([rest])], ignore_index=True)
     return parts.assign(share=parts.amount / parts.amount.sum())
+
+
+def largest_items(items: pd.DataFrame, top: int) -> pd.DataFrame:
+    """The first rows of `start_items` that the log names and sizes."""
+    return items[(items.kind != "unknown") & (items.tokens > 0)].head(top)
+
+
+def itemised_share(items: pd.DataFrame) -> float:
+    """The share of the start's tokens that the log names and sizes."""
+    return ratio(items.carried_tokens[items.kind != "unknown"].sum(), items.carried_tokens.sum())
+
+
+def top_results(results: pd.DataFrame, context: pd.DataFrame, top: int) -> TopResults:
+    rows = results.head(top)
+    whole = context.tokens[context.kind == "tool"].sum()
+    return TopResults(rows, ratio(rows.carried_tokens.sum(), whole))
 
 
 def _largest_parts(prompts: Context) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """The words for values that the text, the plots and the notebooks all show."""
 
+from acb.readers.row_types import INSTRUCTIONS, SKILL_LISTING, SYSTEM_PROMPT
 from acb.words import phrase
 
 BILL_PARTS = {
@@ -23,6 +24,27 @@ HELD = {
     "notice": phrase("the agent's notices"),
     "inherited": phrase("history from a missing log"),
     "other": phrase("not shown by the log"),
+}
+# The row of a breakdown that has no name.
+NOT_LOGGED = phrase("(not logged)")
+NO_GROUP = {"conversation": phrase("(in none)"), "tool": phrase("all the rest")}
+# By the kinds in `start_items`.
+ITEMS = {
+    "system": phrase("system prompt"),
+    "tool": phrase("tool"),
+    "mcp": phrase("MCP server"),
+    "skill": phrase("Skill"),
+    "agent": phrase("subagent type"),
+    "memory": phrase("memory file"),
+    "hook": phrase("hook"),
+    "unknown": phrase("not itemised by the log"),
+}
+# The items whose names are the readers' own.
+OUR_ITEMS = {
+    "": ITEMS["unknown"],
+    SYSTEM_PROMPT: ITEMS["system"],
+    SKILL_LISTING: phrase("the list of Skills"),
+    INSTRUCTIONS: phrase("the agent's other instructions"),
 }
 BANDS = {
     "short": phrase("short"),

@@ -7,6 +7,7 @@ import pandas as pd
 from acb.account import Account
 from acb.diagnosis.frame import Diagnosed, diagnosed
 from acb.skills import errors_in
+from acb.stats.context import Context
 from acb.stats.groups import BY, IN_ORDER, SIZE_BANDS
 from acb.stats.rates import rates_by, ratio
 from acb.units import units
@@ -90,6 +91,21 @@ def weekly_limit_shares(account: Account) -> pd.Series:
     return rise.mask(was_full).reindex(account.requests.index)
 
 
+def _by_results_carried(groups: pd.DataFrame, context: pd.DataFrame) -> pd.DataFrame:
+    """A tool is charged for its results in every prompt. The blank row keeps all the rest."""
+    results = context[context.kind == "tool"].set_index("name")
+    results = results[["tokens", "cost"]].rename(columns={"tokens": "prompt_tokens"})
+    table = groups.reindex(groups.index.union(results.index).union([""]).rename("name"))
+    table["requests"] = table.requests.fillna(0).astype(groups.requests.dtype)
+    table["prompt_tokens"] = results.prompt_tokens.reindex(table.index, fill_value=0)
+    table["cost"] = results.cost
+    table.loc["", "prompt_tokens"] = groups.prompt_tokens.sum() - results.prompt_tokens.sum()
+    table.loc["", "cost"] = groups.cost.sum(min_count=1) - results.cost.sum()
+    # The cache hits or misses a whole prompt, so neither is any one tool's.
+    table = table.assign(hit_rate=math.nan, lost_cost=math.nan)
+    return table[["requests", "prompt_tokens", "hit_rate", "cost", "lost_cost"]]
+
+
 @units()
 def breakdown(account: Account, by: str) -> pd.DataFrame:
     """The requests, hit rate and cost of each project, day, model or other group.
@@ -99,9 +115,11 @@ def breakdown(account: Account, by: str) -> pd.DataFrame:
     account : Account
     by : str
         One of `project`, `day`, `week`, `hour`, `conversation`, `version`, `model`, `effort`,
-        `source`, `size` (bands of prompt size), `subagent` (its type, beside `main`) and `history`
-        (the path given). Times are local, and a week goes by its Monday. A conversation goes by its
-        number, and holds its subagents and side calls.
+        `source`, `size` (bands of prompt size), `subagent` (its type, beside `main`), `tool` and
+        `history` (the path given). Times are local, and a week goes by its Monday. A conversation
+        goes by its number, and holds its subagents and side calls. A tool has the tokens and cost
+        of its results over every request that carried them, as in `context_costs`, and the requests
+        that first brought one. It has no hit rate, and the blank row holds the rest of the bill.
 
     Returns
     -------
@@ -140,6 +158,8 @@ def breakdown(account: Account, by: str) -> pd.DataFrame:
     table = rates_by(rows, names).drop(columns="cached_tokens")
     table = table.join(paid.groupby(names).sum(min_count=1))
 
+    if by == "tool":
+        table = _by_results_carried(table, Context.of(account).costs())
     if by == "size":
         table = table.loc[[band for band in SIZE_BANDS if band in table.index]]
     if by not in IN_ORDER:

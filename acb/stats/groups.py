@@ -51,6 +51,12 @@ def _subagent_type(rows: pd.DataFrame) -> pd.Series:
     return rows.subagent_type.fillna("subagent").where(rows.subagent, "main")
 
 
+def _first_tool(rows: pd.DataFrame) -> pd.Series:
+    """A request that brings several results counts once, under the first."""
+    names: pd.Series = rows.tools.str.replace(r" .*", "", regex=True)
+    return names
+
+
 BY = {
     "project": Grouping(phrase("Project"), lambda rows: rows.project),
     "day": Grouping(phrase("Day"), _day),
@@ -63,6 +69,7 @@ BY = {
     "source": Grouping(phrase("Source"), lambda rows: rows["source"]),
     "size": Grouping(phrase("Prompt size"), _size_band),
     "subagent": Grouping(phrase("Subagent"), _subagent_type),
+    "tool": Grouping(phrase("Tool"), _first_tool),
     "history": Grouping(phrase("History"), lambda rows: rows.history),
 }
 IN_ORDER = ("day", "week", "hour", "size")  # the others come costliest first

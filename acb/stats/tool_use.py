@@ -15,11 +15,16 @@ PLACE = ["conversation_id", "step"]
 TURN = ["conversation_id", "turn_id"]
 
 
+def in_period(account: Account, events: pd.DataFrame) -> pd.DataFrame:
+    """The events in the account's period, each with the `row` of the request at its `step`."""
+    places = account.whole().requests[PLACE].dropna().reset_index(names="row")
+    placed = events.merge(places, on=PLACE, how="left")
+    return placed[placed.row.isna() | placed.row.isin(account.requests.index)]
+
+
 def _tool_calls(account: Account) -> pd.DataFrame:
     """The calls in the account's period, each with the `row` that first carries its result."""
-    places = account.whole().requests[PLACE].dropna().reset_index(names="row")
-    used = account.tool_calls.merge(places, on=PLACE, how="left")
-    used = used[used.row.isna() | used.row.isin(account.requests.index)]
+    used = in_period(account, account.tool_calls)
     as_in_requests = used.tool.str.replace(r"\s+", "_", regex=True)
     return used.assign(tool=as_in_requests)
 
@@ -59,9 +64,9 @@ def tool_costs(account: Account) -> pd.DataFrame:
     account = Diagnosed.of(account)
     context = Context.of(account)
     results = _only_tools(context.additions())
-    in_period = results.added.where(results.row.isin(account.requests.index), 0)
+    own = results.added.where(results.row.isin(account.requests.index), 0)
     paid = _only_tools(context.costs()).set_index("tool")[["carried_tokens", "cost"]].astype(float)
-    added = in_period.groupby(results.tool).sum().round().reindex(paid.index)
+    added = own.groupby(results.tool).sum().round().reindex(paid.index)
 
     stored = _tool_calls(account).groupby("tool").result_tokens
     if paid.empty:
@@ -72,6 +77,61 @@ def tool_costs(account: Account) -> pd.DataFrame:
     is_priced = table.cost.count() == table.carried_tokens.count() and table.cost.any()
     table.attrs["order"] = "cost" if is_priced else "carried_tokens"
     return table.sort_values(table.attrs["order"], ascending=False)
+
+
+def _carried_results(calls: pd.DataFrame, context: Context) -> pd.DataFrame:
+    """Each call, with the tokens that its result `added`, and their `carried_tokens` and `cost`.
+
+    A step's growth is known for each tool, and that tool's results share it by their text.
+    """
+    measures = ["added", "carried_tokens", "cost"]
+    of_tool = _only_tools(context.additions()).groupby(["row", "tool"])[measures].sum(min_count=1)
+    stored = calls.result_tokens.astype(float).fillna(0).clip(lower=1)
+    part = stored / stored.groupby([calls.row, calls.tool]).transform("sum")
+    carried = calls[["row", "tool"]].join(of_tool, on=["row", "tool"])
+    return calls.join(carried[measures].mul(part, axis=0))
+
+
+def results_by_target(account: Account, context: Context) -> pd.DataFrame:
+    """The table of `largest_results`."""
+    # The account's requests also carry what was read before its dates.
+    results = _carried_results(_tool_calls(account.whole()), context)
+    results = results[(results.target.fillna("") != "") & (results.carried_tokens > 0)]
+    is_own = results.row.isin(account.requests.index)
+    results = results.assign(times=is_own, result_tokens=results.added * is_own)
+    measures = ["times", "result_tokens", "carried_tokens", "cost"]
+    table = results.groupby(["tool", "target"])[measures].sum(min_count=1).reset_index()
+    table = table.astype({"times": "int64"}).round({"result_tokens": 0, "carried_tokens": 0})
+    return table.sort_values(
+        ["cost", "carried_tokens"], ascending=False, kind="stable", ignore_index=True
+    )
+
+
+@units()
+def largest_results(account: Account) -> pd.DataFrame:
+    """The files and commands whose results cost most to carry. Their names are private.
+
+    Parameters
+    ----------
+    account : Account
+
+    Returns
+    -------
+    DataFrame
+        A row for each `tool` and `target` (the file, command, Skill or type of subagent), costliest
+        first. The columns are the `times` that a result came, the `result_tokens` by which they
+        grew the prompts, and their `carried_tokens` and `cost` over every request. A tool's rows
+        add up to its row of `tool_costs`, less the calls whose target the log does not give.
+
+    Examples
+    --------
+    >>> acb.largest_results(account)[["target", "times", "result_tokens"]].head(2)
+                                   target  times  result_tokens
+    0  /sdcard/Documents/ledger/part_2.py     14        18609.0
+    1  /sdcard/Documents/ledger/part_3.py     12        19815.0
+    """
+    account = Diagnosed.of(account)
+    return results_by_target(account, Context.of(account))
 
 
 @units()
@@ -101,16 +161,12 @@ def ui_dumps(account: Account) -> pd.DataFrame:
     sizes = ["result_tokens", "pruned_tokens"]
     results = _tool_calls(account).dropna(subset="result_tokens")
     results[sizes] = results[sizes].astype(float)
-    # A step's growth is known for each tool, and that tool's results share it by their text.
-    of_tool = results.groupby(["row", "tool"]).result_tokens.transform("sum")
-    results["part"] = results.result_tokens / of_tool
-    carried = _only_tools(Context.of(account).additions())
-    dumps = results.dropna(subset="pruned_tokens").merge(carried, on=["row", "tool"], how="left")
+    dumps = _carried_results(results, Context.of(account)).dropna(subset="pruned_tokens")
 
-    scale = dumps.added * dumps.part / dumps.result_tokens
+    scale = dumps.added / dumps.result_tokens
     scale = scale.fillna(0 if dumps.added.count() else 1)
     tokens = dumps[sizes].mul(scale, axis=0)
-    paid = dumps[["carried_tokens", "cost"]].mul(dumps.part, axis=0)
+    paid = dumps[["carried_tokens", "cost"]]
     table = tokens.join(paid).groupby(dumps.tool).sum(min_count=1)
     table.insert(0, "dumps", dumps.tool.value_counts())
     table["share_of_prompts"] = table.carried_tokens / account.requests.prompt_tokens.sum()

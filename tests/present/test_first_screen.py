@@ -173,7 +173,7 @@ def test_an_expiry_while_a_tool_ran_names_the_tool(tmp_path):
     path = table_file(
         tmp_path, claude_code(growing(2, {1: 0}, model=CLAUDE, gap=7200, tools=["", "Bash"]))
     )
-    assert "expired 1 time while a tool was running (Bash), which cost $0.0690 extra" in run(
+    assert "expired 1 time while a tool was running (Bash), which cost $0.069 extra" in run(
         "check", path
     )
     assert "It expired while Bash was running." in run("why", path)

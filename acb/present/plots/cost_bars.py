@@ -12,7 +12,7 @@ from acb.agents import agent_name
 from acb.answer import Answer, causes
 from acb.answer.for_figures import shares_of
 from acb.diagnosis.causes import CAUSES
-from acb.present.labels import BILL_PARTS, SPENT
+from acb.present.labels import BILL_PARTS, NO_GROUP, NOT_LOGGED, SPENT
 from acb.present.plots.bars import draw_bars, rows_for
 from acb.present.plots.chart import COLOURS, Chart, conversation_name, to_show
 from acb.present.plots.fonts import can_draw
@@ -81,7 +81,7 @@ def plot_bill(account: Account, *, ax: Axes | None = None, label: str | None = N
     --------
     >>> ax = acb.plot_bill(account)
     >>> print(ax.get_title("left"))
-    The largest part of $0.9690: output (40.1%)
+    The largest part of $0.97: output (40.1%)
     """
     answer = Answer.of(account)
     parts = answer.bill[answer.bill > 0].sort_values(ascending=False)
@@ -165,7 +165,7 @@ def plot_context_costs(
     --------
     >>> ax = acb.plot_context_costs(account)
     >>> print(ax.get_title("left"))
-    The largest part of the $0.3461 paid for prompts: re-reading read_file results
+    The largest part of the $0.35 paid for prompts: re-reading read_file results
     (41.6%)
     """
     answer = to_show(account, titles)
@@ -189,7 +189,7 @@ def plot_spending(answer: Answer, *, ax: Axes | None = None) -> Axes:
 
 def _group_name(account: Account, by: str, place: int, value: Any, titles: bool) -> str:
     if pd.isna(value) or value == "":
-        return account.say("(in none)" if by == "conversation" else "(not logged)")
+        return account.say(NO_GROUP.get(by, NOT_LOGGED))
     if by == "conversation":
         return conversation_name(account, int(value), titles)
     if by == "source":
@@ -233,10 +233,13 @@ def plot_breakdown(
     """
     answer = to_show(account, titles)
     table = breakdown(answer, by).dropna(subset="cost").reset_index(drop=True)
-    top = table.nlargest(TOP_ROWS, "cost")
+    groups = table[table["name"] != ""] if by == "tool" else table  # the rest is no tool
+    top = groups.nlargest(TOP_ROWS, "cost")
     chart = Chart(answer, top, ax, label)
     if not table.cost.sum():
         return chart.missing(chart.say("It needs a price for the model."))
+    if top.empty:
+        return chart.missing(chart.say("It needs single requests in conversations, not turn sums."))
     names = [
         _group_name(chart.account, by, place, value, titles)
         for place, value in enumerate(top["name"], 1)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from acb.agents import agent_of
 from acb.answer import Answer
 from acb.answer.spending import hidden, largest_kinds
-from acb.present.labels import BILL_PARTS, HELD, SPENT
+from acb.present.labels import BILL_PARTS, HELD, NO_GROUP, NOT_LOGGED, SPENT
 from acb.present.text import Block, Heading, Table, Text
 from acb.present.text.clauses import (
     amount,
@@ -280,7 +280,7 @@ def named_breakdown(answer: Answer, by: str, private: bool) -> pd.DataFrame:
 
 def _group_name(answer: Answer, by: str, name: Any, private: bool) -> str:
     if pd.isna(name) or name == "":
-        return answer.say("(in none)" if by == "conversation" else "(not logged)")
+        return answer.say(NO_GROUP.get(by, NOT_LOGGED))
     if by == "conversation":
         return conversation_label(answer, name, private)
     if by == "subagent" and name == "main":
