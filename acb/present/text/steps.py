@@ -21,9 +21,8 @@ from acb.answer.plan import (
     whatif_arguments,
 )
 from acb.present.text import Block, Bullets, Heading, Text
-from acb.present.text.clauses import amount, at_this_pace, sentences, source_name
+from acb.present.text.clauses import amount, at_this_pace, listed, sentences, source_name
 from acb.present.text.did_it_work import in_force_sentence
-from acb.present.text.not_advised import NOTHING_TO_REPLAY as NOTHING_TO_REPLAY
 from acb.present.text.not_advised import rejection, why_no_steps
 from acb.present.text.one_step import (
     action_name,
@@ -148,6 +147,13 @@ def plan_notes(answer: Answer) -> list[str]:
 def _agent_notes(answer: Answer, advice: Advice, shown: list[Step]) -> Iterator[str]:
     for found in advice.in_force():
         yield in_force_sentence(answer, found)
+    if advice.summaries_off:
+        yield answer.say(
+            "Warning: in {file}, automatic summaries are switched off by {keys}. A long chat then "
+            "grows until the model's window is full, and each request reads all of it.",
+            file=literal(advice.agent.settings_file),
+            keys=listed(answer, map(literal, advice.summaries_off)),
+        )
     if others := advice.files[1:]:
         yield answer.say(
             "{count} cheaper {count:folder/folders} of {agent} here {count:has/have} settings of "
