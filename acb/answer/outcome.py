@@ -27,6 +27,9 @@ class Outcome(Enum):
     HANDED_OFF_SAVED = auto()
     HANDED_OFF_DEARER = auto()
     HANDED_OFF_UNPRICED = auto()
+    # A smaller start or a cap came with a new version of the agent
+    UPGRADED_SAVED = auto()
+    UPGRADED = auto()
     # Too little to go by
     TOO_FEW_SHOW_IT = auto()
     ONE_BAD_DAY = auto()
@@ -97,6 +100,8 @@ def outcome_of(answer: Answer, fix: Fix) -> Outcome:
         return _by_saving(
             fix, Outcome.HANDED_OFF_SAVED, Outcome.HANDED_OFF_DEARER, Outcome.HANDED_OFF_UNPRICED
         )
+    if any(change.may_be_the_upgrade for change in fix.changes):
+        return Outcome.UPGRADED_SAVED if fix.saving > 0 else Outcome.UPGRADED
     if fix.changes:
         return Outcome.TOO_FEW_SHOW_IT
     if fix.bad_days.sum() == 1 and len(fix.bad_days) > 1:

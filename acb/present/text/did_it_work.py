@@ -59,6 +59,14 @@ OUTCOMES = {
         "Cannot tell whether you handed off from {date} on: in a log, that looks like a shorter "
         "task. With no price, the saving is not known."
     ),
+    Outcome.UPGRADED_SAVED: phrase(
+        "Cannot tell for sure: the log shows a change, but it came with another version of the "
+        "agent. If that change is yours, it has saved {saving} (simulated{range})."
+    ),
+    Outcome.UPGRADED: phrase(
+        "Cannot tell for sure: the log shows a change, but it came with another version of the "
+        "agent."
+    ),
     Outcome.TOO_FEW_SHOW_IT: phrase(
         "Cannot tell yet: it needs {least} conversations that could show the change on each side "
         "of {date}, and has {before} before and {after} after."
@@ -84,8 +92,8 @@ OUTCOMES = {
         "{before} before and {after} after."
     ),
     Outcome.UNCLEAR: phrase(
-        "No clear change on {date}: on that day the log shows no new threshold or cache lifetime, "
-        "and no fault that stopped. A lower bill may just be less work."
+        "No clear change on {date}: on that day the log shows no new threshold, cap or cache "
+        "lifetime, no smaller start, and no fault that stopped. A lower bill may just be less work."
     ),
     Outcome.MIXED: phrase(
         "The result from {date} on is mixed, and the log shows no change on that day that would "
@@ -112,6 +120,14 @@ CHANGES = {
     "main_lifetime": phrase("{agent}'s cache lifetime went from {before:g} to {after:g} minutes."),
     "subagent_lifetime": phrase(
         "The cache lifetime of {agent}'s subagents went from {before:g} to {after:g} minutes."
+    ),
+    "start": phrase(
+        "{agent}'s chats used to start with about {before:,.0f} tokens, and now start with "
+        "{after:,.0f}."
+    ),
+    "cap": phrase(
+        "Some of {agent}'s tool results used to reach {before:,.0f} tokens, and are now cut: none "
+        "is over {after:,.0f}."
     ),
     "fault": phrase(
         "{agent}'s misses (mostly: {cause}) fell from {before:.1%} to {after:.1%} of what could "

@@ -1,7 +1,7 @@
 """Did it work? Find what changed at a date, and price the requests since then the old way.
 
 A bill also falls when the work gets shorter. So only a change that the log shows on that day counts
-as a success. `new_settings`, `faults` and `handed_off` each look for one kind of change.
+as a success. Each other module here, but for `changes`, looks for one kind of change.
 """
 
 import math
@@ -16,10 +16,12 @@ from acb.diagnosis.frame import reported
 from acb.replay.fix.changes import Change, conversations_around
 from acb.replay.fix.faults import FaultLog, fault_logs
 from acb.replay.fix.handed_off import changes_if_handed_off
+from acb.replay.fix.new_cap import CapLog
 from acb.replay.fix.new_settings import SettingsLog
+from acb.replay.fix.smaller_start import StartLog
 from acb.replay.runs import Replay
 
-Logs = Sequence[SettingsLog | FaultLog]
+Logs = Sequence[SettingsLog | StartLog | CapLog | FaultLog]
 
 
 class Fix(NamedTuple):
@@ -31,7 +33,7 @@ class Fix(NamedTuple):
     bad_days: pd.Series  # by day before, whether it had misses that may have stopped by chance
     conversations: tuple[int, int]  # before and after
     cost: float  # of the requests since
-    is_plain: bool  # enough chats show a change, and it is no mere guess at hand-offs
+    is_plain: bool  # enough chats show a change, and it is no upgrade or guess at hand-offs
     is_on_time: bool  # the log shows it on that very day, give or take one
 
     @property
@@ -91,11 +93,13 @@ def fix_since(account: Account, asked: datetime, agents: list[Replay]) -> Fix:
     """What changed on the day that is `asked` for. `agents` are the account's replays."""
     rows = reported(account)
     faults = fault_logs(rows, account.settings)
-    logs: Logs = [*(SettingsLog(replay, account) for replay in agents), *faults]
+    kinds = SettingsLog, StartLog, CapLog
+    logs: Logs = [*(kind(replay, account) for replay in agents for kind in kinds), *faults]
     logged = _logged_changes(logs)
     start = _true_start(logged, asked)
-    shown = _changes_at(logs, start)
-    changes = shown or list(changes_if_handed_off(account, start))
+    found = _changes_at(logs, start)
+    shown = [change for change in found if not change.may_be_the_upgrade]
+    changes = shown or found or list(changes_if_handed_off(account, start))
     # The change that the fewest conversations show decides whether there are enough.
     sides = [change.conversations for change in changes]
     fewest = min(sides, key=min, default=conversations_around(rows, start))

@@ -1,5 +1,7 @@
 """A change that a log shows, and how we find the moment at which it came."""
 
+import math
+from collections.abc import Iterator
 from datetime import date, datetime
 from typing import NamedTuple
 
@@ -9,6 +11,10 @@ from acb.period import start_of, zone
 
 TWICE = 2  # what happens once may be chance
 LEEWAY = 1  # days between the user's date and the log's
+NEAR = 0.75  # of a threshold or a cap: a size that has reached it
+OVER = 1.15  # and one that has passed it
+MOSTLY = 0.8  # of the requests or chats on one side
+CHANCE = 0.05
 
 
 def local_day(time: datetime) -> date:
@@ -22,6 +28,14 @@ class Seen(NamedTuple):
     first_new: pd.Timestamp
     old_version: str
     new_version: str
+
+    @classmethod
+    def between(cls, old: pd.DataFrame, new: pd.DataFrame) -> "Seen":
+        """From the last row of `old` to the first of `new`. Each has a `time` and a `version`."""
+        turn = pd.concat([old.tail(1), new.head(1)])
+        last_old, first_new = turn.time
+        old_version, new_version = turn.version.astype("string").fillna("")
+        return cls(last_old, first_new, old_version, new_version)
 
     @property
     def day(self) -> date:
@@ -44,7 +58,7 @@ class Seen(NamedTuple):
 class Change(NamedTuple):
     """Something that the log shows to have changed, and the simulated money saved since."""
 
-    name: str  # threshold, handoff, main_lifetime, subagent_lifetime or fault
+    name: str  # threshold, handoff, main_lifetime, subagent_lifetime, start, cap or fault
     source: str
     before: float  # a size in tokens, a lifetime in minutes, or the share that a fault lost
     after: float
@@ -52,6 +66,19 @@ class Change(NamedTuple):
     seen: Seen
     conversations: tuple[int, int]  # those that could show it, before and after
     cause: str = ""  # of most of a fault's losses
+
+    @property
+    def may_be_the_upgrade(self) -> bool:
+        """An agent's makers also change its start and its caps."""
+        return self.name in ("start", "cap") and self.seen.old_version != self.seen.new_version
+
+
+def as_one(changes: list[Change]) -> Iterator[Change]:
+    """Changes of one kind, if any: the one that saves most, with the savings of them all."""
+    if changes:
+        largest = max(changes, key=lambda change: change.savings[0])
+        savings = pd.DataFrame([change.savings for change in changes]).sum(min_count=1)
+        yield largest._replace(savings=list(savings))
 
 
 def turning_point(signs: pd.DataFrame) -> Seen | None:
@@ -66,10 +93,29 @@ def turning_point(signs: pd.DataFrame) -> Seen | None:
     sharpness = (fall**2 * rows_before * rows_after)[fall > 0]
     if sharpness.empty:
         return None
-    turn = signs.loc[sharpness.idxmax() :].head(2)
-    last_old, first_new = turn.time
-    old_version, new_version = turn.version.astype("string").fillna("")
-    return Seen(last_old, first_new, old_version, new_version)
+    is_before = signs.index <= sharpness.idxmax()
+    return Seen.between(signs[is_before], signs[~is_before])
+
+
+def is_at(sizes: pd.Series, cap: float) -> pd.Series:
+    return sizes.between(NEAR * cap, OVER * cap)
+
+
+def chance_so_early(before: pd.Series, after: pd.Series) -> float:
+    """How often so many of the true ones would come before by chance: Fisher's exact test."""
+    early = int(before.sum())
+    total = early + int(after.sum())
+    ways_as_early = sum(
+        math.comb(len(before), count) * math.comb(len(after), total - count)
+        for count in range(early, total + 1)
+    )
+    return ways_as_early / math.comb(len(before) + len(after), total)
+
+
+def carrying_cost(rows: pd.DataFrame, tokens: pd.Series | float, read: pd.Series | float) -> float:
+    """What so many more tokens in each request cost, if that share of them is `read` from cache."""
+    price = read * rows.read_price + (1 - read) * rows.miss_price
+    return float((tokens * price).sum(min_count=1))
 
 
 def split_at(rows: pd.DataFrame, start: datetime) -> tuple[pd.DataFrame, pd.DataFrame]:

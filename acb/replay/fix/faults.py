@@ -1,6 +1,5 @@
 """A fault that has stopped: tell it from a provider's bad day, and price it as if it went on."""
 
-import math
 from collections.abc import Iterator
 from datetime import datetime
 from typing import NamedTuple
@@ -10,9 +9,11 @@ import pandas as pd
 from acb.account import local
 from acb.diagnosis.rules import LOSSES
 from acb.replay.fix.changes import (
+    CHANCE,
     TWICE,
     Change,
     Seen,
+    chance_so_early,
     conversations_around,
     split_at,
     turning_point,
@@ -24,7 +25,6 @@ from acb.stats.rates import ratio
 STOPPED = 0.2  # a fault has stopped when its rate falls to this share of what it was
 BAD = 0.5  # a day or a chat has a fault when it loses this share of the usual rate
 LASTING = 3  # days. A fault on fewer may be the provider's bad day, even one that ran past midnight
-CHANCE = 0.05
 
 
 class BadDays(NamedTuple):
@@ -36,17 +36,10 @@ class BadDays(NamedTuple):
     def was_lasting(self) -> bool:
         """Whether so many of the bad days would seldom come before the change by chance.
 
-        The chats of one day share its luck, so days are the unit. This is Fisher's exact test.
+        The chats of one day share its luck, so days are the unit.
         """
         before = self.before[self.before.cummax()]  # since the fault began
-        bad_before = int(before.sum())
-        bad = bad_before + int(self.after.sum())
-        ways_as_early = sum(
-            math.comb(len(before), early) * math.comb(len(self.after), bad - early)
-            for early in range(bad_before, bad + 1)
-        )
-        all_ways = math.comb(len(before) + len(self.after), bad)
-        return bad_before >= LASTING and ways_as_early / all_ways <= CHANCE
+        return bool(before.sum() >= LASTING and chance_so_early(before, self.after) <= CHANCE)
 
 
 def _fault_seen(rows: pd.DataFrame, rate: float) -> Seen | None:

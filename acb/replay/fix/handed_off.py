@@ -8,8 +8,8 @@ import pandas as pd
 
 from acb.account import Account
 from acb.diagnosis.frame import Diagnosed
-from acb.replay.fix.changes import TWICE, Change
-from acb.replay.fix.new_settings import NEAR, SettingsLog
+from acb.replay.fix.changes import NEAR, TWICE, Change
+from acb.replay.fix.new_settings import SettingsLog
 from acb.replay.runs import replays
 
 # A chat that starts this soon after another may have been handed off.

@@ -10,10 +10,13 @@ import pandas as pd
 from acb.account import Account
 from acb.providers import MINUTE
 from acb.replay.fix.changes import (
+    MOSTLY,
+    OVER,
     TWICE,
     Change,
     Seen,
     conversations_around,
+    is_at,
     split_at,
     turning_point,
 )
@@ -21,10 +24,7 @@ from acb.replay.pace import STRAY
 from acb.replay.remedies import policy_of
 from acb.replay.runs import Replay
 
-NEAR = 0.75  # of a threshold: a prompt that has reached it
-OVER = 1.15  # and one that has passed it
 USED_TO_PASS = 0.1  # the share of prompts that were over a threshold before it was set
-MOSTLY = 0.8  # of the requests on one side
 SETTLING = pd.Timedelta(days=1)  # the change was made at some time of that day
 # For each change, the remedy with which a replay goes back to the old value
 GOES_BACK = {
@@ -34,14 +34,10 @@ GOES_BACK = {
 }
 
 
-def _is_at(sizes: pd.Series, cap: float) -> pd.Series:
-    return sizes.between(NEAR * cap, OVER * cap)
-
-
 def _threshold_seen(main: pd.DataFrame, cap: float) -> Seen | None:
     """A window that passes the cap is a sign of the old way. A summary there is one of the new."""
     passed = main[main.prompt > OVER * cap].drop_duplicates("began", keep="last")
-    capped = main[_is_at(main.summarised, cap)]
+    capped = main[is_at(main.summarised, cap)]
     return turning_point(pd.concat([passed.assign(old=True), capped.assign(old=False)]))
 
 
@@ -57,11 +53,11 @@ def _new_threshold(main: pd.DataFrame, start: datetime) -> tuple[int, int] | Non
         if old.empty or settled.empty:
             continue
         cap = settled.prompt.quantile(1 - STRAY, interpolation="higher")
-        is_capped = _is_at(summaries, cap).sum() >= max(TWICE, len(summaries) / 2)
+        is_capped = is_at(summaries, cap).sum() >= max(TWICE, len(summaries) / 2)
         passed = old[old.prompt > OVER * cap]
         passed_often = len(passed) >= USED_TO_PASS * len(old)
         # Summaries at this size are no news if they were already the rule.
-        capped_before = _is_at(old.summarised, cap).sum()
+        capped_before = is_at(old.summarised, cap).sum()
         is_news = passed.began.nunique() >= max(TWICE, 2 * capped_before)
         if is_capped and passed_often and is_news:
             return int(old.prompt.max()), int(cap)
