@@ -15,7 +15,7 @@ class Reply(NamedTuple):
 
     text: str = ""
     tool: str = ""
-    arguments: Json | None = None
+    arguments: Json | str | None = None  # a script, for a tool that takes plain text
 
     @property
     def tokens(self) -> int:
@@ -102,9 +102,14 @@ def _openai_events(name: str, model: str, reply: Reply, usage: Usage) -> Iterato
         item = {
             "type": "function_call",
             "call_id": f"call_{name}",
-            "name": reply.tool,
             "arguments": arguments,
         }
+        namespace, _, item["name"] = reply.tool.rpartition(".")
+        if namespace:
+            item["namespace"] = namespace
+    if isinstance(reply.arguments, str):
+        del item["arguments"]
+        item |= {"type": "custom_tool_call", "input": reply.arguments}
     counts = {
         "input_tokens": usage.prompt,
         "input_tokens_details": {"cached_tokens": usage.cached},
