@@ -73,7 +73,10 @@ class _Results:
 
     def _signs(self, cap: float) -> pd.DataFrame:
         results = self._marked(cap)
-        return results[results.passed | results.looks_cut].assign(old=results.passed)
+        # A cap is read when a session starts, so one with a result over it had none.
+        had_no_cap = results.session.isin(results.session[results.passed])
+        signs = results[results.passed | (results.looks_cut & ~had_no_cap)]
+        return signs.assign(old=signs.passed)
 
     def _is_new(self, cap: float, start: datetime) -> bool:
         """Work with smaller results is no cap: cut ones must have taken the large ones' place."""
