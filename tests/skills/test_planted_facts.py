@@ -242,6 +242,19 @@ def test_a_bare_yes_is_nowhere_without_its_question(chat, tmp_path):
     assert not re.search(r"\byes\b", document)
 
 
+@pytest.mark.parametrize(
+    ("answer", "action"),
+    [
+        ("Done. Shall I drop v1.2? It is unused.", "Shall I drop v1.2? → next"),
+        ("改好了。要提交吗？", "要提交吗？ → next"),
+        ("Is password:\nplum!tree right?", "Is password: [masked] right? → [masked]"),
+        ("Why? It was rounding. That is mended. All pass.", "next"),
+    ],
+)
+def test_a_short_held_message_comes_with_its_question(tmp_path, answer, action):
+    assert section(Claude().user("Mend it").ai(answer).document(tmp_path), "Next") == [action]
+
+
 def test_a_request_is_open_until_it_is_answered(chat, tmp_path):
     chat.ai("Done.").user("Now the docs").ai("I will look.").run("ls")
     assert section(chat.document(tmp_path), "Open steps") == ["Not answered yet: Now the docs"]

@@ -43,7 +43,7 @@ class Repository:
                 if self.commits and _is_within(folder, home):
                     self.branch = self.commits[-1].branch or self.branch
             elif _is_within(folder, home):
-                if ok:
+                if ok and verb in ("reset", "rebase", "pull", "branch", "switch", "checkout"):
                     self._move(verb, tuple(words))
                 if verb in ("checkout", "switch", "status") and (named := BRANCH.findall(output)):
                     self.branch = "".join(named[-1])
@@ -61,8 +61,9 @@ class Repository:
         return None
 
     def _commit(self, verb: str, words: tuple[str, ...], commit: Commit) -> None:
-        earlier = [old for old in self.commits if old.branch in (commit.branch, "")]
-        if "--amend" in words and earlier:
+        if "--amend" in words and (
+            earlier := [old for old in self.commits if old.branch in (commit.branch, "")]
+        ):
             self.commits.remove(earlier[-1])
             commit = commit._replace(subject=commit.subject or earlier[-1].subject)
         if verb == "revert":

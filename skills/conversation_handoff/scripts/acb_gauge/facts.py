@@ -7,7 +7,7 @@ from typing import NamedTuple
 from acb_gauge.secrets import mask
 from acb_gauge.shell import Run, has_tally, telling_line
 from acb_gauge.words import phrase
-from acb_gauge.work import Work
+from acb_gauge.work import Work, quotable
 
 
 class Kind(NamedTuple):
@@ -47,6 +47,8 @@ ENDINGS = {
     False: phrase("{command} → failed"),
     None: phrase("{command} → the log does not show how it ended"),
 }
+OLD_CHAT = phrase("The old chat is in {text} (search it, and do not read it whole)")
+OLD_CHAT_IN_APP = phrase("The old chat is in Operit's list of chats. This was drafted from {text}")
 Facts = dict[str, list[Fact]]  # by kind, oldest first
 
 
@@ -78,7 +80,7 @@ def _places(work: Work) -> list[Fact]:
         *_each(phrase("Pull request: {text}"), work.pull_request),
         *_each(phrase("Folder: {text}"), work.folder),
         *_each(phrase("Branch: {text}"), work.repository.branch),
-        *_each(phrase("The old chat is in {text} (search it, and do not read it whole)"), work.log),
+        *_each(OLD_CHAT_IN_APP if work.is_operit else OLD_CHAT, work.log),
     ]
 
 
@@ -94,6 +96,17 @@ def _commits(work: Work) -> list[Fact]:
         for commit in work.repository.standing()
         if commit.id or commit.subject
     ]
+
+
+def _answer(question: str, answer: str) -> Fact:
+    return Fact("{question} → {answer}", {"question": question, "answer": answer})
+
+
+def _next(work: Work, message: str) -> list[Fact]:
+    question = work.question_for(message) if message else ""
+    return (
+        [_answer(question, quotable(question, message))] if question else _each("{text}", message)
+    )
 
 
 def facts(work: Work, message: str = "") -> Facts:
@@ -131,18 +144,15 @@ def facts(work: Work, message: str = "") -> Facts:
             for (tool, path), error in work.errors.items()
         ],
         "failed": _outcomes("failed", [run for run in runs if run.ok is False]),
-        "commands": _outcomes("commands", [run for run in others if not has_tally(run)]),
-        "tests": _outcomes("tests", [run for run in others if has_tally(run)]),
-        "next": _each("{text}", message),
+        "commands": _outcomes("commands", [run for run in others if not has_tally(run.output)]),
+        "tests": _outcomes("tests", [run for run in others if has_tally(run.output)]),
+        "next": _next(work, message),
         "plan": [
             *_each(phrase("The whole plan is in {text}"), work.plan_file),
             *_each(phrase("Approved plan: {text}"), work.plan),
             *_each(phrase("Proposed plan, not approved yet: {text}"), work.proposal),
         ],
-        "answers": [
-            Fact("{question} → {answer}", {"question": question, "answer": answer})
-            for question, answer in work.answers.items()
-        ],
+        "answers": [_answer(*pair) for pair in work.answers.items()],
         "tail": said[1:][-4:-1],  # the first is the goal
         "last": said[-1:],
     }

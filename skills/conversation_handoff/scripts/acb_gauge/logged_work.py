@@ -11,7 +11,7 @@ from acb_gauge.secrets import MASK
 from acb_gauge.story import Call, Event, own_words, text_of
 from acb_gauge.tail import parsed
 from acb_gauge.transcript import Transcript
-from acb_gauge.work import Todo, Work
+from acb_gauge.work import Todo, Work, quotable
 
 if TYPE_CHECKING:
     from acb_gauge.tail import Row
@@ -118,7 +118,8 @@ class ClaudeTools:
                 option["label"] for asked in given["questions"] for option in asked["options"]
             ]
             for question, answer in answers.items():
-                work.answer(question, text_of(answer), typed=answer not in offered)
+                answer = text_of(answer)
+                work.answer(question, answer if answer in offered else quotable(question, answer))
         else:
             work.note_call(call.tool, path, None)
 
@@ -187,7 +188,7 @@ class CodexTools:
             for asked in given.get("questions") or ():
                 if chosen := (answers.get(asked["id"]) or {}).get("answers"):
                     answer = MASK if asked.get("isSecret") else "; ".join(chosen)
-                    self.work.answer(text_of(asked["question"]), answer, typed=False)
+                    self.work.answer(text_of(asked["question"]), answer)
         if call.tool == "exec":
             self._read_script(call, script)
 

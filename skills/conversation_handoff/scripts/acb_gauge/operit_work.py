@@ -26,7 +26,7 @@ EXIT_CODE = re.compile(r'(?:"exitCode":|^Exit Code:) ?(-?\d+)', re.M)
 
 
 def operit_work(history: History, log: str) -> Work:
-    work = Work(log)
+    work = Work(log, is_operit=True)
     for message, text in history:
         if message.sender == "ai":
             _read_turn(work, text)

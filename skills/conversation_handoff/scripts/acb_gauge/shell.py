@@ -70,7 +70,7 @@ def shows_success(command: str, steps: list[Step], output: str) -> bool:
     ends_by_looking = bool(steps and LOOKS.match(" ".join(steps[-1].words)))
     is_piped = "|" in tokens and "pipefail" not in tokens
     if is_piped or "||" in tokens or (ends_by_looking and {";", "\n"} & set(tokens)):
-        return bool(TALLY.search(output[-END_OF_OUTPUT:]))
+        return has_tally(output[-END_OF_OUTPUT:])
     return True
 
 
@@ -106,13 +106,15 @@ def files_written(step: Step) -> list[str]:
     return [full_path(name, step.folder) for name in names if not name.startswith("/dev/")]
 
 
-def has_tally(run: Run) -> bool:
-    return bool(TALLY.search(run.output))
+def has_tally(output: str) -> bool:
+    # Looking for the words first is many times faster than the pattern.
+    has_word = "pass" in output or "fail" in output or "\nok" in output or output.startswith("ok")
+    return has_word and bool(TALLY.search(output))
 
 
 def telling_line(run: Run) -> str:
     """What went wrong, or else the tally of tests."""
-    if run.ok is not False and not has_tally(run):
+    if run.ok is not False and not has_tally(run.output):
         return ""
     # Masked first, since the line before may be what shows a secret. One word alone says little.
     lines = [line.strip(" =\r") for line in mask(run.output).split("\n")]
@@ -124,7 +126,7 @@ def telling_line(run: Run) -> str:
 class Outcomes:
     def __init__(self) -> None:
         self.runs: dict[tuple[Step, ...], Run] = {}  # each command's latest, oldest first
-        self._unmended: dict[tuple[Step, ...], set[Step]] = {}  # of each that failed
+        self._failed_in: dict[Step, set[tuple[Step, ...]]] = {}  # for steps not passed since
 
     def add(self, command: str, steps: list[Step], ok: bool | None, output: str) -> None:
         # A commit or a push that is tried again seldom has the same words.
@@ -137,30 +139,32 @@ class Outcomes:
             return
         output = COLOUR.sub("", output[-END_OF_OUTPUT:])
         if ok and re.search("[|;\n]", command):
-            if FAILING.search(output):
+            if "fail" in output.lower() and FAILING.search(output):
                 ok = False
             elif not shows_success(command, steps, output):
                 ok = None
         if ok:
             self._mend(doing)
         self.runs.pop(doing, None)
-        self._unmended.pop(doing, None)
         if ok is False:
-            self._unmended[doing] = set(doing)
+            for step in doing:
+                self._failed_in.setdefault(step, set()).add(doing)
         elif all(step.words[0] == "git" and step.words[1:2] != ("push",) for step in doing):
             return  # the branch and the commits say what these did
         self.runs[doing] = Run(HERE_DOCUMENT.sub(r"<< … \2", command), ok, output)
 
     def _mend(self, passed: tuple[Step, ...]) -> None:
         """A failure is over once each of its steps has passed, alone or in its whole suite."""
-        suites = [step for step in passed if WHOLE_SUITE.search(" ".join(step.words))]
-        for failed, left in list(self._unmended.items()):
-            left.difference_update(passed)
-            for folder, words in suites:
-                left -= {
+        mended = list(passed)
+        for folder, words in passed:
+            if WHOLE_SUITE.search(" ".join(words)):
+                mended += [
                     step
-                    for step in left
-                    if (step.folder, step.words[: len(words)]) == (folder, words)
-                }
-            if not left:
-                del self._unmended[failed], self.runs[failed]
+                    for step in self._failed_in
+                    if step.words[: len(words)] == words and step.folder == folder
+                ]
+        for step in mended:
+            for failed in self._failed_in.pop(step, ()):
+                is_failure = failed in self.runs and self.runs[failed].ok is False
+                if is_failure and not any(failed in self._failed_in.get(s, ()) for s in failed):
+                    del self.runs[failed]

@@ -6,7 +6,7 @@ import re
 from typing import NamedTuple
 
 from acb_gauge.commits import Repository
-from acb_gauge.secrets import MASK, mask
+from acb_gauge.secrets import MASK
 from acb_gauge.shell import (
     Outcomes,
     Step,
@@ -29,11 +29,12 @@ BARE = re.compile(
     rf"(?i:(?:{_YES}|no?|nope|thanks|thank you|不要?|不用|不行|否|谢谢)\W*){{1,4}}|\w\W?"
 )
 IMPLEMENT = re.compile(r"(?i:(?:please )?implement (?:the|this) plan)")  # Codex's buttons send it
-QUESTION = re.compile(r"(?:[^.!?。！？\n]|\.(?=\S))+[?？](?=\W*$|[^?？\n]{0,80}$)")
+# Not within a word, nor after a colon: either could part a secret from what shows it to be one.
+SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|(?<![:：=\s])[ \t]*\n")
 ASKS_FOR_A_SECRET = re.compile(
     r"(?i:pass(?:word|phrase|code)|secret|token|\bkey\b)|密码|[密秘]钥|口令|令牌"
 )
-CLOSED = ("completed", "deleted", "cancelled")
+OPEN = ("pending", "in_progress")
 SHORT_ANSWER = 60  # characters. A longer message is taken for a request of its own.
 
 
@@ -42,8 +43,16 @@ class Todo(NamedTuple):
     status: str
 
 
+def quotable(question: str, typed: str) -> str:
+    """Alone, a password looks like any word. Only the question shows what it is."""
+    is_one_word = re.fullmatch(r"[!-~]{4,}", typed) and not BARE.fullmatch(typed)
+    is_new = typed.casefold() not in question.casefold()
+    return MASK if is_one_word and is_new and ASKS_FOR_A_SECRET.search(question) else typed
+
+
 class Work:
-    def __init__(self, log: str) -> None:
+    def __init__(self, log: str, is_operit: bool = False) -> None:
+        self.is_operit = is_operit
         self.log = log
         self.folder = ""
         self.requests: list[str] = []
@@ -63,20 +72,21 @@ class Work:
         self.pull_request = ""
         self.taken_back = 0  # tool calls, in turns that were rewound
         self.unread = 0  # records in a shape that is not known
-        self._committed: set[str] = set()  # paths that were changed before the latest commit
+        self._uncommitted: set[str] = set()  # paths first changed since the latest commit
         self._asked_before: list[str] = []  # requests that are open again if a tool is called
 
     def hear_user(self, text: str) -> None:
         is_short = len(text) <= SHORT_ANSWER
         is_bare = is_short and BARE.fullmatch(text)
-        question = self._open_question() if is_short else ""
+        question = self.question_for(text)
         approves = self.proposal and (
             IMPLEMENT.match(text) or (is_short and ASSENT.fullmatch(text))
         )
         if approves:
             self.approve(self.proposal)
         elif question and not self.proposal:
-            text = self.answer(question, text, typed=True)
+            text = quotable(question, text)
+            self.answer(question, text)
         self.proposal = ""
         if not is_bare and not approves:
             self.requests.append(text)
@@ -85,12 +95,13 @@ class Work:
             self.said.append(("user", text))
         self._asked_before = []
 
-    def _open_question(self) -> str:
+    def question_for(self, reply: str) -> str:
+        """The question near the end of the agent's last words, if `reply` can be its answer."""
         sender, text = self.said[-1] if self.said else ("", "")
-        if sender != "ai" or not re.search("[?？]", text[-100:]):
+        if sender != "ai" or len(reply) > SHORT_ANSWER:
             return ""
-        found = QUESTION.search(mask(text[-1000:])[-400:])  # or a sentence could begin in a secret
-        return found[0].strip() if found else ""
+        last = [part.strip() for part in SENTENCE_END.split(text[-1000:]) if part.strip()][-2:]
+        return next((part for part in reversed(last) if re.search(r"[?？]\W*$", part)), "")
 
     def hear_agent(self, text: str) -> None:
         if self.said and self.said[-1][0] == "ai":  # only a turn's last words count
@@ -104,15 +115,9 @@ class Work:
         self.unanswered = self._asked_before + self.unanswered
         self._asked_before = []
 
-    def answer(self, question: str, answer: str, typed: bool) -> str:
-        """Note it, and give it as it may be quoted: alone, a password looks like any word."""
-        is_one_word = re.fullmatch(r"[!-~]{4,}", answer) and not BARE.fullmatch(answer)
-        is_new = typed and answer.casefold() not in question.casefold()
-        if is_one_word and is_new and ASKS_FOR_A_SECRET.search(question):
-            answer = MASK
+    def answer(self, question: str, answer: str) -> None:
         self.answers.pop(question, None)
         self.answers[question] = answer
-        return answer
 
     def approve(self, plan: str, file: str = "") -> None:
         self.plan = plan
@@ -122,7 +127,7 @@ class Work:
         self.todos = {f"listed {at}": Todo(*todo) for at, todo in enumerate(todos)}
 
     def open_todos(self) -> list[Todo]:
-        return [todo for todo in self.todos.values() if todo.status not in CLOSED]
+        return [todo for todo in self.todos.values() if todo.status in OPEN]
 
     def note_read(self, path: str) -> None:
         path = full_path(path, self.folder)
@@ -131,7 +136,8 @@ class Work:
 
     def note_change(self, path: str, exists: bool = True) -> None:
         path = full_path(path, self.folder)
-        self.changed.pop(path, None)
+        if self.changed.pop(path, None) is None:
+            self._uncommitted.add(path)
         self.changed[path] = exists
         self.read.pop(path, None)
         self.errors = {call: error for call, error in self.errors.items() if call[1] != path}
@@ -165,20 +171,24 @@ class Work:
             return
         paths = [full_path(name, step.folder) for name in operands(tuple(rest))]
         if program == "commit":
-            self._committed = set(self.changed)
+            self._uncommitted.clear()
         elif program == "rm" and "--cached" not in rest:
-            for path in _under(paths, [*self.changed, *self.read]):
-                self.note_change(path, exists=False)
+            if any(re.match(r"-\w*[rR]|--recursive", word) for word in rest):
+                paths = _under(paths, [*self.changed, *self.read])
+            for path in paths:
+                if path in self.changed or path in self.read:
+                    self.note_change(path, exists=False)
         elif program == "mv" and len(paths) == 2 and paths[0] in self.changed:
             self.note_change(paths[0], exists=False)
             self.note_change(paths[1])
         elif program in ("restore", "checkout", "reset") and "--staged" not in rest:
             if program == "reset":
                 paths = [step.folder] if "--hard" in rest else []
-            for path in set(_under(paths, list(self.changed))) - self._committed:
+            for path in _under(paths, list(self._uncommitted)):
+                self._uncommitted.remove(path)
                 del self.changed[path]
 
 
 def _under(places: list[str], paths: list[str]) -> list[str]:
     starts = tuple(f"{place}/" for place in places)
-    return [path for path in paths if f"{path}/".startswith(starts)]
+    return [path for path in paths if path.startswith(starts) or path in places]
