@@ -11,7 +11,7 @@ import pandas as pd
 
 from acb.account import Account
 from acb.agents.share import MARK
-from acb.answer.sharing import AS_LETTERS, Names, bare_tool, public_names
+from acb.answer.sharing import Names, bare_tool
 from acb.diagnosis.frame import Diagnosed
 from acb.diagnosis.prices import COLUMNS as PRICE_NAMES
 from acb.diagnosis.prices import MILLION, PRICES, prices
@@ -32,50 +32,17 @@ from acb.words import phrase
 Tables = dict[str, pd.DataFrame]
 HOLDS = phrase(
     "It holds the time and token counts of each request, the time and length of each message, the "
-    "public names of agents, versions, models, providers and tools, any prices of your own, and "
-    "your use of a plan's limits. The times show when you worked. It holds no text, title, project "
-    "name, path, original id or private name."
+    "size of each thing that a chat starts with, the public names of agents, versions, models, "
+    "providers and tools, any prices of your own, and your use of a plan's limits. The times show "
+    "when you worked. It holds no text, title, project name, path, original id or private name."
 )
-PRIVATE = "private"  # in place of the words of a model's name that are not public
-BETWEEN_WORDS = r"([-_.:/@~\[\]() ]+)"
-# A version, a size or a date. A longer number may be an account's.
-MODEL_NUMBER = r"[a-z]?\d{1,4}([a-z]\d{0,3}[a-z]?)?|20\d{6}"
-# Cache rules go by these, also within a longer word.
-FAMILIES = "claude|codex|deepseek|gemini|kimi|moonshot|qwen"
-
-
-def _is_public(word: str) -> bool:
-    """For a word of a model's name, such as `sonnet`, `qwen3` or `4o`."""
-    known = public_names("model") | public_names("provider")
-    return bool(re.fullmatch(MODEL_NUMBER, word)) or re.sub(r"\d{1,2}$", "", word) in known
 
 
 class _FileNames(Names):
     """Stricter than a report's names, since the file can carry the price of a renamed model."""
 
     def _model(self, name: str) -> str:
-        """`acme-prod-gpt-5.4` becomes `private-a-gpt-5.4`, and so keeps its maker's cache rules."""
-        pieces = re.split(BETWEEN_WORDS, name)
-        words = pieces[::2]
-        if all(_is_public(word.lower()) for word in words if word):
-            return name
-        own = self._numbered(PRIVATE, name).translate(AS_LETTERS)
-        neutral = ""
-        is_in_private_part = False
-        for word, gap in zip(words, [*pieces[1::2], ""], strict=True):
-            is_its_number = is_in_private_part and re.fullmatch(MODEL_NUMBER, word.lower())
-            if not word or (_is_public(word.lower()) and not is_its_number):
-                neutral += word + gap
-                is_in_private_part = False
-            elif family := re.search(FAMILIES, word.lower()):
-                neutral += f"{own}-{family[0]}{gap}"
-                is_in_private_part = False
-            elif is_in_private_part:
-                neutral = neutral.rpartition(own)[0] + own + gap
-            else:
-                neutral += own + gap
-                is_in_private_part = True
-        return neutral
+        return self._public_words(name)
 
     def _numbered(self, kind: str, name: str) -> str:
         """A private tool that looks or writes gets a name by which the settings still tell so."""
@@ -147,7 +114,7 @@ def _values(column: pd.Series, table: str, names: Names) -> list[Any]:
         column = column.where(column.isin(words.split()) | column.isna(), OTHER)
     elif isinstance(column.dtype, pd.DatetimeTZDtype):
         column = ((column - pd.Timestamp(0, tz="UTC")) // pd.Timedelta("1ms")).astype("Int64")
-    elif name not in (*names.columns, "events", "tool_sizes"):
+    elif name not in (*names.columns, "events", "tool_sizes", "name"):
         column = pd.to_numeric(column)  # text that was edited into a count is an error
     return column.astype(object).where(column.notna(), None).tolist()
 
@@ -156,7 +123,7 @@ def share_content(account: Account) -> dict[str, Any]:
     """What the file holds. Of a narrowed account, that is only the part that was chosen."""
     account = Diagnosed.of(account)
     names = _FileNames(account.whole())
-    tables = {table: names.frame(getattr(account, table)) for table in COLUMNS}
+    tables = {table: names.table(account, table) for table in COLUMNS}
 
     own = _own_prices(account, tables["requests"])
     price_numbers = own.groupby(PRICE_NAMES, sort=False, dropna=False).ngroup()

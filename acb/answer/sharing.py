@@ -23,12 +23,14 @@ from acb.answer.advice import Advice
 from acb.list_prices import FREE, HOSTS, list_prices
 from acb.prefix.bodies import ORDER
 from acb.privacy import public_name
+from acb.readers.row_types import INSTRUCTIONS, SCOPES, SKILL_LISTING, SYSTEM_PROMPT
 from acb.replay.planner import Plan, Step
 from acb.replay.runs import Replay
 from acb.settings import Settings
 
 # Every column of text is listed here or in `Names.columns`. Any other is dropped.
 OUR_WORDS = ("purpose", "grain", "events", "tool_sizes", "kind", "sender", "state", "short_id")
+ITEMS = ("offered", "uses")  # the frames whose `name` is that of a tool, a Skill, a file and so on
 # These stay too, since they link or pick rows. Nothing that is shared shows them.
 NEVER_SHOWN = (
     "conversation_id",
@@ -42,7 +44,7 @@ NEVER_SHOWN = (
     "trigger",
     "reason",
 )
-BLANKED = ("title", "stated_detail", "request_id")
+BLANKED = ("title", "stated_detail", "request_id", "server")
 VERSION = r"v?\d+(\.\d+){0,3}(-(alpha|beta|dev|nightly|preview|rc)[\d.]*)?"
 # The ways in which the readers word a change of the prompt, without any name.
 OUR_CHANGES = (
@@ -102,6 +104,7 @@ class Names:
             "region": lambda name: self._if_listed("region", name),
             "project": lambda name: self._numbered("project", name),
             "history": lambda name: self._numbered("history", name),
+            "target": lambda name: self._numbered("target", name),
         }
 
     def _numbered(self, kind: str, name: str) -> str:
@@ -245,6 +248,27 @@ class Names:
             rows[name] = rows[name].map(neutral).astype("str")
         return rows
 
+    def item(self, kind: str, name: str) -> str:
+        """Of something that a chat starts with. A server has the number that its tools have."""
+        if kind == "tool":
+            return self.tool(name)
+        if kind == "agent":
+            return self._if_listed("subagent", name)
+        if name in (SYSTEM_PROMPT, INSTRUCTIONS, SKILL_LISTING):
+            return name
+        return self._noted(self._numbered(kind, name), name)
+
+    def table(self, account: Account, name: str) -> pd.DataFrame:
+        """One of the account's frames, as it may be shared."""
+        own = getattr(account, name)
+        rows = self.frame(own)
+        if name in ITEMS:
+            neutral = map(cache(self.item), own.kind, own.name)
+            rows["name"] = pd.Series(list(neutral), index=own.index, dtype="str")
+        if name == "offered":
+            rows["scope"] = own.scope.where(own.scope.isin(SCOPES))
+        return rows
+
     def cell(self, column: str, value: Any) -> Any:
         """One value of a column, as `where` was given it."""
         if isinstance(value, str) and column in self.columns:
@@ -340,7 +364,7 @@ def _neutral_fields(account: Account, names: Names, settings: Settings) -> dict[
     )
     for name in FRAMES:
         if name != "files":  # they are only counted
-            values[name] = names.frame(values[name])
+            values[name] = names.table(account, name)
     values["source"] = names.source(account.source)
     values["settings"] = settings
     values["real_names"] = names.real

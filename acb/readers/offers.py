@@ -24,6 +24,7 @@ class Item(NamedTuple):
     tool: str | None = None
     definition: bool = False
     scope: str | None = None
+    server: str | None = None
 
 
 def text_item(kind: str, name: str, text: str, scope: str | None = None) -> Item:
@@ -105,7 +106,7 @@ class Offers:
 
     def _items(self, slot: str) -> list[Item]:
         return [
-            Item(row.kind, row.name, row.tokens, row.tool, row.definition, row.scope)
+            Item(*(getattr(row, name) for name in Item._fields))
             for own, row in self._rows
             if own == slot and row.until is None
         ]

@@ -180,6 +180,7 @@ class Offered(Struct, gc=False):
     tool: str | None = None
     definition: bool = False
     scope: str | None = None
+    server: str | None = None  # private
     until: int | None = None
 
 

@@ -3,11 +3,12 @@
 import math
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from acb.agents.share import MARK
 from acb.readers.history import Conversation, History
@@ -21,6 +22,7 @@ from acb.readers.row_types import (
     Request,
     Skip,
     ToolCall,
+    Use,
 )
 from acb.readers.share_format import (
     CHAT_IDS,
@@ -30,6 +32,7 @@ from acb.readers.share_format import (
     OTHER,
     SKIPPED,
     VERSION,
+    VERSION_1,
     WORDS,
     digest,
 )
@@ -58,6 +61,7 @@ class Content(Struct):
     details: dict[str, bool | int | float | Literal["content", "sections", "export"] | None]
     prices: list[Price]
     tables: dict[str, dict[str, list[Any]]]
+    version: int = field(name=MARK)
 
 
 class Chat(Struct):
@@ -97,7 +101,7 @@ def _content(path: Path) -> Content:
             name=path.name,
         )
     content = msgspec.convert(stored, Content)
-    _require(version == VERSION, MARK)
+    _require(content.version >= 1, MARK)
     _require(set(content.skipped) <= set(SKIPPED.split()), "skipped")
     _require(set(content.details) <= set(DETAILS.split()), "details")
     return content
@@ -117,7 +121,7 @@ def _column(content: Content, table: str, name: str) -> list[Any]:
 
 
 def _rows(content: Content, table: str) -> list[Row]:
-    names = COLUMNS[table].split()
+    names = (COLUMNS | VERSION_1)[table].split()
     columns = [_column(content, table, name) for name in names]
     _require(len(set(map(len, columns))) == 1, table)
     return [dict(zip(names, values, strict=True)) for values in zip(*columns, strict=True)]
@@ -169,6 +173,20 @@ def _ledger_row(row: Row) -> tuple[Any, ...]:
     return tuple(map(stored.get, LEDGER))
 
 
+def _tool_lists(content: Content) -> list[Offered]:
+    """Version 1 has only the tools' definitions. Each list holds until the chat's next."""
+    rows = []
+    for row in _rows(content, "tools_offered"):
+        server = re.match(r"(mcp-\d+):", row["tool"])
+        item = {"kind": "mcp" if server else "tool", "name": server[1] if server else row["tool"]}
+        rows.append(msgspec.convert(row | item | {"definition": True}, Offered))
+    lists = sorted({(row.conversation_id, row.step) for row in rows})
+    ends = {old: new[1] for old, new in pairwise(lists) if old[0] == new[0]}
+    for offered in rows:
+        offered.until = ends.get((offered.conversation_id, offered.step))
+    return rows
+
+
 def read(files: Sequence[Path], history: History) -> None:
     (path,) = files
     content = _content(path)
@@ -177,10 +195,11 @@ def read(files: Sequence[Path], history: History) -> None:
     for table, row_type in ROW_TYPES.items():
         rows = [msgspec.convert(row, row_type) for row in _rows(content, table)]
         setattr(history, table, rows)
-    history.offered = [
-        msgspec.convert(row | {"kind": "tool", "name": row["tool"], "definition": True}, Offered)
-        for row in _rows(content, "tools_offered")
-    ]
+    if content.version == 1:
+        history.offered = _tool_lists(content)
+    else:
+        history.offered = msgspec.convert(_rows(content, "offered"), list[Offered])
+        history.uses = msgspec.convert(_rows(content, "uses"), list[Use])
     history.ledger = [_ledger_row(row) for row in _rows(content, "token_usage_records")]
     if history.usage_only:
         history.messages = []

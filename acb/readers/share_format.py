@@ -8,7 +8,9 @@ import hashlib
 import json
 from typing import Any
 
-VERSION = 1
+from acb.readers.row_types import SCOPES
+
+VERSION = 2
 LARGEST_MB = 256
 MEMBER = "acb_share.json"  # the name within the zip
 
@@ -29,7 +31,8 @@ COLUMNS = {
         copied inputTokens cachedInputTokens outputTokens""",
     "parts": "conversation_id step kind tokens",
     "tool_calls": "conversation_id turn_id step batch tool result_tokens pruned_tokens failed",
-    "tools_offered": "conversation_id step tool tokens",
+    "offered": "conversation_id step until kind name tokens tool definition scope",
+    "uses": "conversation_id step kind name",
     "compactions": "conversation_id time state trigger reason step tokens_before",
     "limits": "source window reached resets",
     "skips": "conversation_id time kind count",
@@ -37,6 +40,8 @@ COLUMNS = {
         occurredAtMs kind requestCount uncachedInputTokens cachedInputTokens cacheWriteTokens
         totalInputTokens outputTokens""",
 }
+# Version 1 has this table in place of `offered` and `uses`.
+VERSION_1 = {"tools_offered": "conversation_id step tool tokens"}
 # These hold serial numbers in place of ids. They share one series, since they refer to each other.
 CHAT_IDS = ("conversation_id", "for_conversation", "parent_id", "session_id")
 SKIPPED = """
@@ -56,6 +61,9 @@ WORDS = {
         previous_message_not_found unavailable""",
     ("messages", "sender"): "user ai tool summary system",
     ("parts", "kind"): "user notice reply thinking tool_call tool_result summary",
+    ("offered", "kind"): "system tool mcp skill agent memory hook",
+    ("offered", "scope"): " ".join(SCOPES),
+    ("uses", "kind"): "tool mcp skill agent",
     ("compactions", "state"): "started skipped completed failed",
     ("compactions", "trigger"): "auto automatic manual",
     ("compactions", "reason"): "within_budget within_compaction_budget",

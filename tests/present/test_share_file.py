@@ -48,6 +48,25 @@ def test_format_1_opens_whole():
     assert list(stored.token_usage_records.kind) == 4 * ["live"]
 
 
+def test_format_1s_lists_of_tools_are_offered(tmp_path):
+    content = json.loads(STORED.read_text(encoding="utf-8"))
+    content["tables"]["tools_offered"] = {
+        "conversation_id": [1, 1, 1],
+        "step": [0, 0, 2],
+        "tool": ["Read", "mcp-1:tool-1", "Read"],
+        "tokens": [50, 70, 50],
+    }
+    content["digest"] = share_format.digest(content)
+    (tmp_path / "old.json").write_text(json.dumps(content), encoding="utf-8")
+    stored = acb.load("old.json")
+    assert stored.offered[["kind", "name", "until"]].fillna({"until": -1}).values.tolist() == [
+        ["tool", "Read", 2],
+        ["mcp", "mcp-1", 2],
+        ["tool", "Read", -1],
+    ]
+    assert list(stored.tools_offered.tool) == ["Read", "mcp-1:tool-1", "Read"]
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("sample", [acb.SAMPLE, acb.FAULTY_SAMPLE], ids=["healthy", "faulty"])
 def test_a_colleague_gets_the_same_causes_findings_and_plan(sample):
@@ -161,7 +180,8 @@ def test_only_an_unchanged_share_file_is_replaced(tmp_path):
 @pytest.mark.parametrize(
     ("place", "value", "said"),
     [
-        ("acb_share", 2, "format 2 of acb share.*Upgrade"),
+        ("acb_share", 3, "format 3 of acb share.*Upgrade"),
+        ("acb_share", 0, "damaged"),
         ("acb_share", "one", "damaged"),
         ("skipped", {"new": 1}, "damaged"),
         ("source", "\x1b[2J", "damaged"),

@@ -59,6 +59,7 @@ def test_claude_codes_start(tmp_path, load):
         ("memory", "/C.md", 50, None, "user"),
         ("hook", "SessionStart: hi", 60, None, None),
     }
+    assert list(offered.server.dropna()) == ["my db"]
     assert set(rows(offered, "step until definition")) == {(0, None, False)}
 
 

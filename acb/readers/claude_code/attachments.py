@@ -63,9 +63,11 @@ def listed(detail: Detail) -> list[Item]:
             return _deferred_tools(detail)
         case "mcp_instructions_delta":
             blocks = _paired(detail.added_names, detail.added_blocks)
-            # The server's name, as the names of its tools spell it.
+            # The row's name is the server's as its tools spell it.
             return [
-                text_item("mcp", re.sub(r"[^A-Za-z0-9_-]", "_", name), block)
+                Item(
+                    "mcp", re.sub(r"[^A-Za-z0-9_-]", "_", name), estimate_tokens(block), server=name
+                )
                 for name, block in blocks
             ]
     return []
