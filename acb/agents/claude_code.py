@@ -14,7 +14,9 @@ from acb.agents.record import (
     InUse,
     Reader,
     Setting,
-    cap_setting,
+    Switch,
+    cap_keys,
+    switch_keys,
 )
 from acb.words import phrase
 
@@ -47,6 +49,23 @@ CLAUDE_CUTS = (
         leaves=lambda cap: 400,
         usual=25_000,
     ),
+)
+CLAUDE_SWITCHES = (
+    Switch("tool", lambda name: {"permissions": {"deny": [name]}}),
+    Switch("agent", lambda name: {"permissions": {"deny": [f"Agent({name})"]}}),
+    # This does nothing to a plugin's Skill, whose name has a colon.
+    Switch("skill", lambda name: {"skillOverrides": {name: "user-invocable-only"}}, r"[^:]+"),
+    # To deny a server's tools leaves its instructions. The second key takes those out too.
+    Switch("mcp", lambda name: {"permissions": {"deny": [f"mcp__{name}"]}}),
+    Switch("mcp_with_instructions", lambda name: {"deniedMcpServers": [{"serverName": name}]}),
+)
+CLAUDE_NEEDS = (
+    *("Read", "Glob", "Grep", "LS", "NotebookRead"),
+    *("Edit", "MultiEdit", "Write", "NotebookEdit"),
+    *("Bash", "PowerShell", "BashOutput", "KillBash", "KillShell", "TaskOutput", "TaskStop"),
+    *("ExitPlanMode", "ExitWorktree", "StructuredOutput"),  # the way out of a mode
+    *("Skill", "ToolSearch"),  # without either, the prompt grows
+    "general-purpose",  # a call that names no subagent type gets this one
 )
 
 
@@ -117,7 +136,12 @@ AGENT = Agent(
         "summary_before_pause": Setting(_claude_idle_summary, since="2.1.290", older=BY_HAND),
         "main_lifetime_minutes": _claude_lifetime("promptCacheTtl"),
         "subagent_lifetime_minutes": _claude_lifetime("subagentPromptCacheTtl"),
-        "cap_results": cap_setting(CLAUDE_CUTS),
+        "cap_results": Setting(
+            cap_keys(CLAUDE_CUTS),
+            explained=phrase("For Bash it counts characters, 4 to a token."),
+            since="2.1.358",
+        ),
+        "drop_unused": Setting(switch_keys(CLAUDE_SWITCHES), since="2.1.129", is_private=True),
     },
     cuts=CLAUDE_CUTS,
     summaries_off={
@@ -125,6 +149,8 @@ AGENT = Agent(
         "env.DISABLE_AUTO_COMPACT": _is_on,
         "env.DISABLE_COMPACT": _is_on,
     },
+    switches=CLAUDE_SWITCHES,
+    needs=CLAUDE_NEEDS,
     lifetime_for_claude_only=True,
     summary_command="/compact",
     new_chat_command="/clear",

@@ -9,7 +9,9 @@ from acb.agents.record import (
     Home,
     Reader,
     Setting,
-    cap_setting,
+    Switch,
+    cap_keys,
+    switch_keys,
 )
 from acb.words import phrase
 
@@ -21,6 +23,19 @@ CODEX_CUTS = (
         lambda cap: {"tool_output_token_limit": cap},
         leaves=lambda cap: cap + 130,
         usual=10_000,
+    ),
+    # A script's output, and an MCP tool's, may be a fifth longer.
+    Cut(
+        r"exec|wait|mcp__.+|mcp-\d+:.+",
+        lambda cap: {"tool_output_token_limit": cap},
+        leaves=lambda cap: 1.2 * cap + 100,
+        usual=10_000,
+        margin=1.2,
+    ),
+)
+CODEX_SWITCHES = (
+    Switch(
+        "skill", lambda name: {"skills": {"config": [{"name": name, "enabled": False}]}}, r"[^:]+"
     ),
 )
 
@@ -46,9 +61,11 @@ AGENT = Agent(
         "summary_at": Setting(lambda tokens, _: {"model_auto_compact_token_limit": tokens}),
         "handoff_at": HANDOFF_WITH_PLUGIN,
         "summary_before_pause": BY_HAND,
-        "cap_results": cap_setting(CODEX_CUTS),
+        "cap_results": Setting(cap_keys(CODEX_CUTS)),
+        "drop_unused": Setting(switch_keys(CODEX_SWITCHES), is_private=True),
     },
     cuts=CODEX_CUTS,
+    switches=CODEX_SWITCHES,
     summary_command="/compact",
     new_chat_command="/new",
     summary_tokens=10_000,

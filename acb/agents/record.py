@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable
+from functools import reduce
 from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
@@ -47,7 +48,11 @@ class InUse(NamedTuple):
     largest_prompt: float = 0  # the largest prompt in the replay of this change
     long_cache: bool = False
     tools: frozenset[str] = frozenset()  # those that were called
+    unused: dict[str, list[str]] = {}  # by kind, the names of the items to switch off
     as_counted: Callable[[float], float] = float  # the agent's own count of so many tokens
+
+
+Keys = Callable[[int, InUse], dict[str, Any]]
 
 
 class Setting(Struct, frozen=True):
@@ -57,7 +62,7 @@ class Setting(Struct, frozen=True):
     into the sentence. Unless that can be pasted, the user is told the `sentence`.
     """
 
-    keys: Callable[[int, InUse], dict[str, Any]] = lambda value, in_use: {}
+    keys: Keys = lambda value, in_use: {}
     goes_in: Literal["file", "environment", "sentence"] = "file"
     sentence: str = ""  # this agent's own wording. Blank keeps that of the remedy's row
     sentence_if_short: str = ""  # its wording for a lifetime under an hour
@@ -65,6 +70,7 @@ class Setting(Struct, frozen=True):
     since: str = ""  # the first version known to have it
     least: int = 0  # the agent takes no smaller value
     older: "Setting | None" = None  # for a version that lacks it
+    is_private: bool = False  # its keys hold the user's own names, so they are never shared
     overridden_by: tuple[str, ...] = ()  # keys of the settings file, with dots between the levels
 
 
@@ -94,18 +100,41 @@ class Cut(NamedTuple):
         return bool(re.fullmatch(self.tools, tool))
 
 
-def cap_setting(cuts: tuple[Cut, ...], since: str = "") -> Setting:
-    """It has the keys of each cut that the cap makes stricter, for the tools that are in use."""
+def cap_keys(cuts: tuple[Cut, ...]) -> Keys:
+    """The keys of each cut that the cap makes stricter, for the tools that are in use."""
 
     def keys(cap: int, in_use: InUse) -> dict[str, Any]:
-        found: dict[str, Any] = {}
-        for cut in cuts:
-            if cap < cut.usual and any(map(cut.is_for, in_use.tools)):
-                for key, value in cut.keys(cap).items():
-                    found[key] = found.get(key, {}) | value if isinstance(value, dict) else value
-        return found
+        stricter = [cut for cut in cuts if cap < cut.usual and any(map(cut.is_for, in_use.tools))]
+        return reduce(joined, [cut.keys(cap) for cut in stricter], {})
 
-    return Setting(keys, since=since)
+    return keys
+
+
+class Switch(NamedTuple):
+    """How to take one kind of item out of the prompt, as tried in the real program."""
+
+    kind: str
+    keys: Callable[[str], dict[str, Any]]  # for one item, by its name
+    names: str = ".+"  # a pattern of those for which it works
+
+
+def switch_keys(switches: tuple[Switch, ...]) -> Keys:
+    """The keys that switch off each unused item."""
+
+    def keys(_: int, in_use: InUse) -> dict[str, Any]:
+        each = [one.keys(name) for one in switches for name in in_use.unused.get(one.kind, [])]
+        return reduce(joined, each, {})
+
+    return keys
+
+
+def joined(first: Any, second: Any) -> Any:
+    """Two parts of a settings file as one. Tables and lists add up, and else the second wins."""
+    if isinstance(first, dict) and isinstance(second, dict):
+        return first | {key: joined(first.get(key), value) for key, value in second.items()}
+    if isinstance(first, list) and isinstance(second, list):
+        return first + [item for item in second if item not in first]
+    return second
 
 
 class Bug(NamedTuple):
@@ -137,6 +166,8 @@ class Agent(Struct, frozen=True):
     cuts: tuple[Cut, ...] = ()  # for `cap_results`
     # The keys of the settings file that can switch its automatic summaries off, and by which values
     summaries_off: dict[str, Callable[[Any], bool]] = {}
+    switches: tuple[Switch, ...] = ()  # for `drop_unused`
+    needs: tuple[str, ...] = ()  # the tools and subagent types that stay, even if unused
     lifetime_for_claude_only: bool = False
     summary_command: str = ""
     new_chat_command: str = ""
@@ -159,3 +190,6 @@ class Agent(Struct, frozen=True):
         "bodies finds the exact spot."
     )
     check_later: str = phrase("To check it later: {command}.")
+
+    def can_switch_off(self, kind: str, name: str) -> bool:
+        return any(one.kind == kind and re.fullmatch(one.names, name) for one in self.switches)

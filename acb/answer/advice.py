@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from acb.account import Account
 from acb.agents import as_run, version_number
-from acb.agents.record import BY_HAND, USUAL_WINDOW, Agent, Bug, InUse, Setting
+from acb.agents.record import BY_HAND, USUAL_WINDOW, Agent, Bug, InUse, Setting, joined
 from acb.diagnosis.blame import newest_version
 from acb.diagnosis.frame import diagnosed
 from acb.list_prices import context_window
@@ -33,6 +33,7 @@ POSSIBLE_CAPS = range(500, 25_001, 250)
 SWITCHED_OFF = ("", "0", "false", "none")
 CLOSE = 0.05  # a threshold within this share of ours is the same
 NEAREST = 25  # requests
+LINE = 96  # characters of a setting to paste
 
 
 class InForce(NamedTuple):
@@ -103,7 +104,36 @@ class Advice:
 
     def keys(self, step: Step, setting: Setting | None = None) -> dict[str, Any]:
         chosen = setting or self.setting(step.action)
-        return chosen.keys(step.value, self.in_use._replace(largest_prompt=step.largest_prompt))
+        in_use = self.in_use._replace(largest_prompt=step.largest_prompt)
+        if step.policy.drop_unused:
+            in_use = in_use._replace(unused=self.replay.unused.names)
+        return chosen.keys(step.value, in_use)
+
+    def _beside_stored(self, key: str, value: Any) -> Any:
+        stored = self._stored.get(key)
+        return stored if stored == "off" else joined(stored, value)  # a Skill that is off stays off
+
+    def merged(self, keys: dict[str, Any], above: str = "") -> dict[str, Any]:
+        """The keys, with each list after the entries that the file has there. This is private.
+
+        A TOML file needs none of that: its lists of tables grow by what is pasted.
+        """
+        if self.agent.settings_file.endswith(".toml"):
+            return keys
+        return {
+            key: self.merged(value, f"{above}{key}.")
+            if isinstance(value, dict)
+            else self._beside_stored(f"{above}{key}", value)
+            for key, value in keys.items()
+        }
+
+    def shared_tables(self, step: Step) -> list[str]:
+        """The step's JSON objects in which the file has other keys, which pasting would lose."""
+        if self.agent.settings_file.endswith(".toml"):
+            return []
+        keys = self.keys(step)
+        others = self._stored.keys() - dict(flattened(keys)).keys()
+        return [key for key in keys if any(other.startswith(f"{key}.") for other in others)]
 
     # Whether to upgrade
 
@@ -170,6 +200,11 @@ class Advice:
         return closest if closest and distance(closest) < math.inf else None
 
     def is_set(self, step: Step) -> bool:
+        if step.policy.drop_unused:
+            return all(
+                self._beside_stored(key, value) == self._stored.get(key)
+                for key, value in flattened(self.keys(step))
+            )
         value = self.set_value(step.action)
         if value is None or self.overridden_by(step):
             return False
@@ -233,4 +268,12 @@ def to_paste(agent: Agent, setting: Setting, keys: dict[str, Any]) -> str:
         import tomlkit
 
         return tomlkit.dumps(keys).strip()
-    return json.dumps(keys)[1:-1]
+    # A long list goes on over several lines, which break only between its entries.
+    first, *entries = json.dumps(keys, separators=(",\n", ": "))[1:-1].split("\n")
+    lines = [first]
+    for entry in entries:
+        if len(lines[-1]) + len(entry) < LINE:
+            lines[-1] += f" {entry}"
+        else:
+            lines.append(entry)
+    return "\n".join(lines)

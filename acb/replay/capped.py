@@ -55,15 +55,16 @@ def tool_results(rows: pd.DataFrame, account: Account) -> pd.DataFrame:
 
 def cut_results(results: pd.DataFrame, cuts: tuple[Cut, ...], cap: float) -> pd.DataFrame:
     """The results that the cap cuts, with the tokens that are `left` of each."""
-    share_left = pd.Series(1.0, results.index)
+    # The provider may count more tokens in a text than we do. If it counted fewer, the log holds
+    # more of the result than the prompt did.
+    density = (results.tokens / results.stored).clip(lower=1)
+    left = results.tokens
     for cut in cuts:
         if cap < cut.usual:
             tools = [tool for tool in results.tool.unique() if cut.is_for(tool)]
             is_over = results.tool.isin(tools) & (results.stored > cut.margin * cap)
-            # A log can hold more of a result than the agent's own cap let into the prompt.
-            sent = results.stored[is_over].clip(upper=max(cut.usual, cut.leaves(cut.usual)))
-            share_left[is_over] = cut.leaves(cap) / sent
-    return results.assign(left=results.tokens * share_left)[share_left < 1]
+            left = left.mask(is_over, cut.leaves(cap) * density)
+    return results.assign(left=left)[left < results.tokens]
 
 
 def by_request(cut: pd.DataFrame, rows: pd.DataFrame) -> Capped:

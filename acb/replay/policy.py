@@ -20,6 +20,7 @@ class Policy(NamedTuple):
     stable_prefix: bool = False
     caching_on: bool = False
     prune_ui: bool = False
+    drop_unused: bool = False
     trim_start: float = 0
     cap_results: float = math.inf
 

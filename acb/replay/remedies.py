@@ -247,6 +247,23 @@ ROWS = (
         anywhere=True,
     ),
     Remedy(
+        name="drop_unused",
+        help="Switch off the tools, MCP servers, Skills and subagent types that were never used.",
+        sets=("drop_unused",),
+        tries=lambda replay: [True] if replay.unused.is_sure else [],
+        label=phrase("unused items off"),
+        action=phrase("Switch off what is never used"),
+        setting=phrase(
+            "Switch off the unused tools, servers, Skills and subagent types. On the logs "
+            "themselves, acb whatif --drop-unused gives the settings to paste"
+        ),
+        catch=phrase(
+            "The catch: in every project, the model can no longer call on {times:,} "
+            "{times:item/items} that it never used here. To get one back, take it out of the "
+            "setting."
+        ),
+    ),
+    Remedy(
         name="trim_start",
         unit="TOKENS",
         help="Start each chat with so many tokens less, as from a shorter CLAUDE.md.",

@@ -29,6 +29,7 @@ from acb.replay.requests import ALL, Flags, Floats, Requests
 from acb.replay.rows import can_replay, replay_rows
 from acb.replay.summary_sizes import DOUBT, learn_summaries
 from acb.replay.tiers import Tiers
+from acb.replay.unused import Unused
 from acb.replay.windows import ROOM, Restart, Windows
 
 THOUSANDS = (10, 15, 20, 30, 45, 60, 80, 100, 125, 150, 200, 250, 300, 400, 500, 700)
@@ -66,6 +67,7 @@ class Replay:
         self.summaries = learn_summaries(rows, self.agent, account.settings)
         self.chats = Conversations(rows, requests, self.summaries)
         self.fetched = FETCHED
+        self.unused = Unused(rows, account, self.agent)
         self.tiers = Tiers(rows, account)
         self.largest_window = max(ANY_MODEL_HOLDS, requests.prompt.max())
         self.priced: Flags = rows.priced.to_numpy()
@@ -118,7 +120,8 @@ class Replay:
 
     def trimmed(self, policy: Policy) -> Floats:
         """The tokens that the policy takes from the start of each prompt."""
-        return self.requests.prefix.clip(max=policy.trim_start)
+        unused = self.unused.tokens if policy.drop_unused else 0
+        return self.requests.prefix.clip(max=policy.trim_start + unused)
 
     def saved(self, policy: Policy) -> Floats:
         """What each request saves."""
@@ -259,7 +262,9 @@ class Replay:
         return cut[self.requests.counted[cut.row]]
 
     def is_idle(self, policy: Policy) -> bool:
-        """Whether the policy is a cap that finds nothing to cut."""
+        """Whether the policy is a cap with nothing to cut, or finds nothing unused to drop."""
+        if policy.drop_unused:
+            return self.unused.items.empty
         return policy.caps_results and self.cut_by(policy.cap_results).empty
 
     def on_if_any(self, amounts: Floats | Flags) -> list[bool]:

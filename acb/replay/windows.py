@@ -58,6 +58,9 @@ class Windows:
             departs |= self.requests.after_summary | (chats.turns_held >= policy.summary_every)
         self._follow_chains(departs)
         self.sizes = self.sizes.round()
+        # A summarising call that sends the chat again changes as the chat did.
+        calls = np.flatnonzero(logged.is_summarising & logged.follows)
+        self.sizes[calls] += (self.sizes - self.requests.prompt)[logged.previous[calls]]
 
     def restarted(self) -> Flags:
         """The requests that are the first after a summary or a hand-off."""

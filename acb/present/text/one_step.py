@@ -5,7 +5,7 @@ The sentences that differ by remedy stand in its row, in acb/replay/remedies.py.
 
 from acb.agents.record import Setting
 from acb.answer import Answer
-from acb.answer.advice import Advice, to_paste
+from acb.answer.advice import Advice, flattened, to_paste
 from acb.answer.plan import has_stopped, saving_30_days, shares
 from acb.diagnosis.causes import MENDS
 from acb.present.text.clauses import amount, at_this_pace, sentences, source_name, with_range
@@ -79,11 +79,16 @@ def _setting_sentence(advice: Advice, step: Step, setting: Setting) -> str:
 def setting_text(
     answer: Answer, step: Step, setting: Setting | None = None, private: bool = False
 ) -> tuple[str, bool]:
-    """What to set, and whether that is to be pasted as it is."""
+    """What to set, and whether that is to be pasted as it is.
+
+    Only if `private` does it hold the user's own names, and entries of their settings file.
+    """
     advice = answer.advice[step.replay.source]
     agent = advice.agent
     setting = setting or advice.setting(step.action)
     keys = advice.keys(step, setting)
+    if setting.is_private:
+        keys = advice.merged(keys) if private and step.replay.unused.has_own_names else {}
     if keys and setting.goes_in != "sentence":
         return to_paste(agent, setting, keys), True
     if step.mend == "upgrade":
@@ -123,7 +128,10 @@ def _instruction(answer: Answer, advice: Advice, step: Step, private: bool) -> s
 
 def _explanation(answer: Answer, advice: Advice, step: Step, setting: Setting) -> str:
     """Why the number to set is not the step's own. With no keys, no such number was given."""
-    return answer.say(setting.explained, value=step.value) if advice.keys(step, setting) else ""
+    differs = any(
+        str(value) != str(step.value) for _, value in flattened(advice.keys(step, setting))
+    )
+    return answer.say(setting.explained, value=step.value) if differs else ""
 
 
 def upgrade_values(advice: Advice) -> dict[str, str]:
@@ -154,6 +162,12 @@ def how_to(answer: Answer, step: Step, private: bool = False) -> str:
     said = [instruction, _explanation(answer, advice, step, advice.setting(step.action))]
     if advice.is_set(step):
         return sentences(answer, answer.say("This is already set."), *said)
+    if private and (tables := advice.shared_tables(step)):
+        keep = answer.say(
+            "The file already has {keys}: put the new keys inside, and keep the others there.",
+            keys=", ".join(map(literal, tables)),
+        )
+        said.append(keep)
     value_now = advice.set_value(step.action)
     if value_now and value_now != step.value:
         action_now = answer.say(step.remedy.action, value=value_now)
@@ -178,6 +192,8 @@ def _catch(answer: Answer, step: Step) -> str:
     times = pace.restarts
     if step.policy.caps_results:
         times = len(step.replay.cut_in_view(step.value))
+    if step.policy.drop_unused:
+        times = len(step.replay.unused.items)
     is_short = remedy.catch_if_short and remedy.is_short_lifetime(step.value)
     catch = answer.say(
         remedy.catch_if_short if is_short else remedy.catch,

@@ -11,10 +11,11 @@ from acb.account import Account
 from acb.answer import Answer
 from acb.answer.comparison import Comparison
 from acb.present.text import Block, Bullets, Table, Text
-from acb.present.text.clauses import amount, listed, sentences, source_name, tabulate, with_range
+from acb.present.text.clauses import amount, sentences, tabulate, with_range
 from acb.present.text.markup import as_html
 from acb.present.text.not_advised import NOTHING_TO_REPLAY
 from acb.present.text.one_step import catch_line, gain, how_to, setting_text
+from acb.present.text.smaller import smaller_notes, unused_tables
 from acb.present.text.steps import (
     SAME_CONVERSATIONS,
     plan_blocks,
@@ -24,13 +25,11 @@ from acb.present.text.steps import (
 from acb.present.text.terminal import as_text
 from acb.replay.planner import Step
 from acb.replay.remedies import REMEDIES, checked, policy_of
-from acb.replay.runs import Replay
 from acb.skills import errors_in
-from acb.words import literal, percent, phrase, plain
+from acb.words import percent, phrase, plain
 
 NO_CHANGE = 0.0005  # a share of the bill that prints as 0.0%
 TEXT_COLUMNS = 100
-NAMED_TOOLS = 5
 RUNS = {
     "measured": phrase("as it was ({evidence})"),
     "replayed": phrase("backtest (simulated)"),
@@ -207,46 +206,6 @@ def _restart_notes(account: Account, found: Comparison) -> Iterator[str]:
             yield from restart_notes(account, replay)
 
 
-def _cap_note(account: Account, replay: Replay, cap: float) -> str:
-    agent = source_name(account, replay.source)
-    if not replay.agent.cuts:
-        return account.say(
-            "{agent}: we know of no setting that caps its tool results, so nothing changes.",
-            agent=agent,
-        )
-    if replay.results.empty:
-        return account.say("{agent}: this history gives no tool result's size.", agent=agent)
-    cut = replay.cut_in_view(cap)
-    if cut.empty:
-        return account.say(
-            "{agent}: that cap would cut no result of the tools that have such a setting.",
-            agent=agent,
-        )
-    return account.say(
-        "{agent}: it cuts {count:,} {count:result/results}, of {tools}. The range runs from every "
-        "second one being read whole after all, with one more request, to none. One in four is "
-        "our assumption: no log shows it.",
-        agent=agent,
-        count=len(cut),
-        tools=listed(account, map(literal, cut.tool.value_counts().index[:NAMED_TOOLS])),
-    )
-
-
-def _smaller_notes(account: Account, found: Comparison) -> Iterator[str]:
-    """What a cap or a smaller start took out."""
-    if found.policy.caps_results:
-        for replay in found.changed:
-            yield _cap_note(account, replay, found.policy.cap_results)
-    if found.policy.trim_start:
-        yield account.say("Every chat is taken to start with that much less, subagents too.")
-    if found.short_starts:
-        yield account.say(
-            "{number:,} {number:chat starts/chats start} with less than that, so only the whole "
-            "start is taken out there. Try a smaller size.",
-            number=found.short_starts,
-        )
-
-
 def _to_paste(answer: Answer, steps: list[Step]) -> list[str]:
     """How to make the change, and its catch, for each agent that has a setting for it."""
     lines = []
@@ -274,13 +233,14 @@ def _policy_blocks(answer: Answer, found: Comparison, steps: list[Step]) -> list
         _backtest(answer, found),
         *_baseline_notes(answer, found),
         *_idle_notes(answer, found),
-        *_smaller_notes(answer, found),
+        *smaller_notes(answer, found),
         *_restart_notes(answer, found),
         answer.say(SAME_CONVERSATIONS),
     ]
     return [
         Text(_lead(answer, found)),
         Bullets(_to_paste(answer, steps)),
+        *unused_tables(answer, found),
         *_table(answer, table),
         *(Text(note, "note") for note in dict.fromkeys(notes)),
     ]
@@ -301,6 +261,7 @@ def whatif(
     stable_prefix: bool = False,
     caching_on: bool = False,
     prune_ui: bool = False,
+    drop_unused: bool = False,
     trim_start: float | None = None,
     cap_results: float | None = None,
     agent: str | None = None,
@@ -328,6 +289,8 @@ def whatif(
         The diagnosed losses of that kind that you can act on do not happen.
     prune_ui : bool
         Each UI dump enters the conversation at its pruned size.
+    drop_unused : bool
+        The tools, MCP servers, Skills and subagent types that were never used are switched off.
     trim_start : float, optional
         Each chat starts with so many tokens less, as from a shorter CLAUDE.md or character card.
     cap_results : float, optional
