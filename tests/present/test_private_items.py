@@ -24,7 +24,8 @@ def logs(tmp_path):
     """Enough chats for the plan to advise dropping what they never use."""
     for number in range(25):
         log = Session(f"s{number}").user(number)
-        skills = text(100, "- SECRET-used: ", "\n") + text(9000, "- SECRET-idle: ")
+        skills = text(100, "- SECRET-used: ", "\n") + text(9000, "- SECRET-idle: ", "\n")
+        skills += text(500, "- SECRET:SECRET: ")
         attach(log, "skill_listing", content=skills)
         agents = ["SECRET-agent", "SECRET-idle", "Plan"]
         attach(log, "agent_listing_delta", addedTypes=agents, addedLines=3 * [text(900)])
@@ -48,7 +49,7 @@ def logs(tmp_path):
 @pytest.mark.slow
 def test_no_frame_of_a_shared_account_holds_one(logs):
     own = acb.load(logs)
-    assert own.offered.name.str.contains("SECRET").sum() == 25 * 9
+    assert own.offered.name.str.contains("SECRET").sum() == 25 * 10
     assert own.tool_calls.target.str.contains("SECRET").all()
     neutral = shared(own)
     for name in FRAMES:
@@ -71,8 +72,8 @@ def test_a_colleague_gets_the_same_items_uses_and_savings(logs, tmp_path):
     theirs = acb.load(acb.share(own, tmp_path / "numbers.zip"), usage_only=True)
     numbers = ["step", "until", "kind", "tokens", "definition"]
     pd.testing.assert_frame_equal(own.offered[numbers], theirs.offered[numbers])
-    assert list(theirs.offered.name[:10]) == [
-        *("memory-1", "skill-1", "skill-2", "subagent-1", "subagent-2", "Plan"),
+    assert list(theirs.offered.name[:11]) == [
+        *("memory-1", "skill-1", "skill-2", "plugin:skill-3", "subagent-1", "subagent-2", "Plan"),
         *("mcp-1", "mcp-2", "mcp-2", "hook-1"),
     ]
     assert set(theirs.uses.name) == {"skill-1", "subagent-1"}

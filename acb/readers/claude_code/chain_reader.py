@@ -13,6 +13,7 @@ from acb.readers.claude_code.content_blocks import (
     opening_of,
     output_tokens,
     piece_of,
+    tool_piece,
     value_of,
 )
 from acb.readers.claude_code.records import Records, Sent
@@ -406,8 +407,8 @@ class ChainReader:
         keep = self.history.text
         blocks = body.blocks()
         if self.history.usage_only:
-            blocks = [block for block in blocks if block.type in ("tool_use", "tool_result")]
-        if self.history.usage_only or isinstance(body.content, list):
+            pieces = [piece for one in blocks if (piece := tool_piece(one, line.cwd))]
+        elif isinstance(body.content, list):
             read = (piece_of(one, kind(opening_of(one.text)), keep, line.cwd) for one in blocks)
             pieces = [piece for piece in read if piece]
         else:

@@ -3,11 +3,12 @@
 import json
 from typing import Any
 
+import msgspec
 from msgspec import Raw
 
 from acb.readers.claude_code.shapes import Block, Piece
 from acb.readers.targets import target_of
-from acb.readers.texts import measure, text_of
+from acb.readers.texts import Measured, measure, text_of
 from acb.skills import estimate_tokens
 
 OPENING_CHARACTERS = 400  # a command, an interrupt or a task's status shows within these
@@ -17,7 +18,10 @@ TOKENS_PER_CALL = 50
 
 
 def value_of(stored: Raw) -> Any:
-    return json.loads(bytes(stored))
+    try:
+        return msgspec.json.decode(stored)
+    except msgspec.DecodeError:  # such as half an emoji, which only the slower decoder takes
+        return json.loads(bytes(stored))
 
 
 def opening_of(stored: Raw) -> str:
@@ -43,6 +47,15 @@ def piece_of(block: Block, own_kind: str, keep: bool, folder: str | None) -> Pie
             result = measure(text_of(value_of(block.content)), keep, is_result=True)
             return Piece("tool_result", result, block.tool_use_id, failed=bool(block.is_error))
     return None
+
+
+def tool_piece(block: Block, folder: str | None) -> Piece | None:
+    """Only what `tool_calls` needs of a block, which leaves out the size of a call."""
+    if block.type == "tool_use":
+        tool = block.name or ""
+        target = target_of(tool, value_of(block.input), folder)
+        return Piece("tool_call", Measured(0, 0), block.id, tool, target=target)
+    return piece_of(block, "", False, folder) if block.type == "tool_result" else None
 
 
 def output_tokens(block: Block) -> int:
