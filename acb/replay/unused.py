@@ -73,7 +73,9 @@ class Unused:
 
     @property
     def is_sure(self) -> bool:
-        return bool((self._switchable.chats >= ENOUGH_CHATS).any())
+        """Whether enough chats were offered some item. With few chats, none need be sized."""
+        has_enough = self._logged.conversation_id.nunique() >= ENOUGH_CHATS
+        return has_enough and bool((self._switchable.chats >= ENOUGH_CHATS).any())
 
     @property
     def too_new(self) -> int:
