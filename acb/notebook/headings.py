@@ -1,7 +1,7 @@
 """The words in a notebook's tables: the settings' names, the headings, and the values."""
 
 from acb.diagnosis.causes import CAUSES, TRIGGERS
-from acb.present.labels import BANDS, BILL_PARTS, HELD
+from acb.present.labels import BANDS, BILL_PARTS, HELD, ITEMS, OUR_ITEMS
 from acb.words import phrase
 
 # What each setting means, also on the sliders.
@@ -46,6 +46,7 @@ SETTINGS = {
     "summary_tokens": phrase("Tokens in a replayed summary"),
     "summary_requests_apart": phrase("Fewest requests between advised summaries"),
     "handoff_turns_apart": phrase("Fewest turns between advised hand-offs"),
+    "by_hand_saving_usd": phrase("Least saving for each step by hand (USD)"),
     "guard_tokens": phrase("Prompt size from which the guard holds a message"),
     "handoff_window": phrase("Prompt size from which the guard suggests a hand-off"),
     "look_tools": phrase("Tools that only look"),
@@ -135,6 +136,7 @@ HEADINGS = {
     "bytes": phrase("Bytes"),
     "pruned_bytes": phrase("Bytes, pruned"),
     "saving": phrase("Saved"),
+    "saving_30_days": phrase("Saved in 30 days"),
     "published_rule_saving": phrase("Published rule, bytes saved"),
     "our_saving": phrase("Ours, bytes saved"),
     "token_saving": phrase("Ours, tokens saved (estimated)"),
@@ -192,6 +194,10 @@ HEADINGS = {
     "stored_share": phrase("Share, by the stored text"),
     "of_other": phrase("Other"),
     "tools": phrase("Results of"),
+    "item": phrase("Item"),
+    "uses": phrase("Uses"),
+    "target": phrase("File or command"),
+    "times": phrase("Times"),
     "times_sent": phrase("Times sent"),
     "content": phrase("What the prompts held"),
     "by_cells": phrase("Tokens, by the cells"),
@@ -261,9 +267,11 @@ VALUES = {
     "changing": CHANGES,
     "content": HELD | {"tool": HELD["tools"]},
     "if": HEADINGS,
+    "item": ITEMS,
     "kind": KINDS,
     "layer": LAYERS,
     "moves": MOVES,
+    "name": {name: words for name, words in OUR_ITEMS.items() if name},
     "origin": ORIGINS,
     "part": BILL_PARTS,
     "purpose": KINDS,
