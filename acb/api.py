@@ -41,6 +41,7 @@ from acb.present.plots.savings import (
     plot_prefix_experiments,
     plot_summary_policies,
 )
+from acb.present.plots.start_bars import plot_start_items
 from acb.present.plots.swept import plot_sweep
 from acb.present.plots.tools import (
     plot_anchors,
@@ -170,6 +171,7 @@ __all__ = [
     "plot_pruning",
     "plot_share_by_day",
     "plot_slow_start",
+    "plot_start_items",
     "plot_summary",
     "plot_summary_cost",
     "plot_summary_policies",

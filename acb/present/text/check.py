@@ -9,8 +9,9 @@ import pandas as pd
 from acb.account import Account, description
 from acb.answer import Answer
 from acb.answer.plan import best_step
+from acb.answer.sharing import shared
 from acb.answer.verdict import Totals
-from acb.present.text import Block, Bullets, Heading, Table, Text, money
+from acb.present.text import Block, Bullets, Heading, Table, Text, carried, money
 from acb.present.text.clauses import sentences
 from acb.present.text.did_it_work import fix_blocks, fix_json, fix_sentence
 from acb.present.text.health import Sentence, agent_verdict, verdict_sentence
@@ -46,6 +47,8 @@ class Layout(NamedTuple):
 
     parts: int  # of the cost
     conversations: int
+    items: int = 2  # of what chats start with
+    result: bool = True  # the file or command that cost most
     full_notes: bool = True
     gaps: bool = True  # an empty line between the groups
 
@@ -58,7 +61,9 @@ LAYOUTS = [
     Layout(parts=4, conversations=2),
     Layout(parts=4, conversations=2, full_notes=False),
     Layout(parts=4, conversations=2, full_notes=False, gaps=False),
-    Layout(parts=3, conversations=1, full_notes=False, gaps=False),
+    Layout(parts=4, conversations=1, items=1, full_notes=False, gaps=False),
+    Layout(parts=3, conversations=1, items=1, result=False, full_notes=False, gaps=False),
+    Layout(parts=3, conversations=1, items=0, result=False, full_notes=False, gaps=False),
 ]
 
 
@@ -143,12 +148,16 @@ def headline(answer: Answer, private: bool = False) -> list[Block]:
     return cost + cache if answer.totals.verdict == "fine" else cache + cost
 
 
-def _spent_blocks(answer: Answer, layout: Layout) -> list[Block]:
+def _spent_blocks(answer: Answer, layout: Layout, private: bool) -> list[Block]:
     """What the money went on, and a sentence on whatever else took much of it."""
     said = []
     start_costs_most = answer.spending.kind.head(1).eq("start").any()
     if layout.full_notes and start_costs_most:
         said.append(money.start_sentence(answer))
+    if private:
+        said.append(carried.items_sentence(answer, layout.items, with_price=not said))
+    if private and layout.result:
+        said.append(carried.result_sentence(answer))
     said.append(money.polling_sentence(answer, money.WORTH_NAMING))
     said.append(money.limit_sentence(answer, 1))
     if answer.waits.lost_cost >= money.WORTH_NAMING * answer.totals.cost:
@@ -186,7 +195,7 @@ def first_screen(account: Account, private: bool = True, footer: str = "") -> li
     step = best_step_blocks(answer, private)
     cache = _cache_blocks(answer)
     for layout in LAYOUTS:
-        spent = _spent_blocks(answer, layout)
+        spent = _spent_blocks(answer, layout, private)
         chats = money.conversation_table(answer, layout.conversations, private)
         end = [*_small_print(answer, layout, private), Text(footer, "note")]
         if answer.totals.verdict == "fine":
@@ -224,10 +233,14 @@ def note_blocks(answer: Answer) -> list[Block]:
 
 def split_by(answer: Answer, by: str, private: bool) -> list[Block]:
     """The answer with the bill split by day, project or the like."""
+    if by == "tool":
+        split = carried.tool_blocks(answer, private)
+    else:
+        split = money.breakdown_blocks(answer, by, private)
     return [
         *headline(answer, private),
         *fix_blocks(answer),
-        *money.breakdown_blocks(answer, by, private),
+        *split,
         *warning_blocks(answer, private),
     ]
 
@@ -247,6 +260,9 @@ def sections(account: Account, titles: bool = False) -> dict[str, list[Block]]:
         "fix": fix_blocks(answer),
         "plan": plan_blocks(answer),
         "context": money.context_blocks(answer),
+        # Even with titles: a memory file goes by its path, and a hook by its command.
+        "start": carried.item_blocks(shared(answer)),
+        "results": carried.result_blocks(answer, private=False),
         "conversations": money.conversation_blocks(answer, CONVERSATIONS, titles),
         "bill": money.bill_blocks(answer),
         "causes": causes,
@@ -286,6 +302,7 @@ def as_json(account: Account, by: str | None = None, private: bool = True) -> di
         "models": answer.models.to_dict("index"),
         "polling": answer.polling._asdict(),
         "context": answer.context,
+        "start_items": answer.start_items,
         "costliest": _costliest_json(answer),
         "limits": answer.limits_reached,
         "tool_waits": answer.tool_waits.reset_index(),
