@@ -230,7 +230,8 @@ def test_unused_tools(tools):
     for row, (chat_id, step, name, tokens) in enumerate(
         [("a", 0, "idle", 300), ("a", 0, "read_cheap", 50), ("b", 0, "small", 250)]
     ):
-        tools.offered.loc[row] = chat_id, step, "tool", name, tokens, name, True, None, None, row
+        item = chat_id, step, "tool", name, tokens, name, True
+        tools.offered.loc[row] = *item, None, None, None, row
     assert list(bars(acb.plot_unused_tools(tools, titles=True)).items()) == [
         ("idle", 300),
         ("small", 250),

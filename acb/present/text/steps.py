@@ -35,6 +35,7 @@ from acb.present.text.one_step import (
     step_lines,
     upgrade_values,
 )
+from acb.present.text.smaller import why_not_dropped
 from acb.replay.planner import Step
 from acb.replay.runs import Replay
 from acb.replay.summary_sizes import DOUBT, REREAD_REQUESTS
@@ -189,11 +190,12 @@ def _other_steps(answer: Answer) -> str:
     found = answer.plan
     others = len(found.steps) - 1
     if sum(step.combined for step in found.steps) > 1:
-        return answer.say(
+        saves = answer.say(
             "With more steps (the whole plan has {steps} more), it comes to {saving}.",
             steps=others,
             saving=amount(answer, found.together),
         )
+        return sentences(answer, saves, at_this_pace(answer, together_30_days(answer)))
     return answer.say(
         "The whole plan also has {steps} {steps:alternative/alternatives}.", steps=others
     )
@@ -259,6 +261,8 @@ def plan_blocks(answer: Answer, private: bool = False) -> list[Block]:
     items = [_item(answer, step, private) for step in steps]
     checks = dict.fromkeys(check_later(answer, step) for step in steps)
     rejected = [rejection(answer, step) for step in answer.plan.rejected]
+    with_switches = [replay for replay in answer.plan.replays if replay.agent.switches]
+    rejected += filter(None, (why_not_dropped(answer, replay) for replay in with_switches))
     return [
         Heading(answer.say("What to change first (simulated)")),
         Bullets(items, numbered=True) if items else Text(why_no_steps(answer)),
