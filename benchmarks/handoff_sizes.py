@@ -73,7 +73,7 @@ def print_flagged(chats: pd.DataFrame, replayed: pd.DataFrame) -> None:
         *(f"Saving at {size:,} (hand-offs)" for size in sizes),
     )
     for name, own in chats.groupby("account"):
-        runs = (by_size.loc[name, size] for size in sizes)
+        runs = (by_size.xs(name).loc[size] for size in sizes)
         saved = (f"{run.share:.1%} ({run.handoffs:.0f})" for run in runs)
         _row(name, len(own), own.before.sum(), own.after.sum(), *saved)
     handoffs = replayed.groupby("size").handoffs.sum()
