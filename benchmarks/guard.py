@@ -20,8 +20,8 @@ from typing import Any
 import pandas as pd
 
 import acb
+from acb_gauge.story import text_of
 from acb_gauge.tail import codex_header, is_subagent, parsed, read_cache, seconds
-from acb_gauge.transcript import text_of
 from benchmarks.handoff_sizes import print_thresholds
 
 GUARD = Path(__file__).parents[1] / "skills/conversation_handoff/scripts/cache_guard.py"
