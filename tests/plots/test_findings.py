@@ -166,9 +166,9 @@ def test_tools_are_ordered_by_what_they_are_labelled_with(tools):
         titles=True,
     )
     assert list(bars(ax)) == ["read_dear", "read_cheap", "write_file"]
-    assert list(bars(ax).values()) == pytest.approx(
-        [0.0398, 0.00599, 0.0009]
-    ) and "$0.04" in words(ax)
+    assert list(bars(ax).values()) == pytest.approx([0.0398, 0.00599, 0.0009]) and "$0.04" in words(
+        ax
+    )
 
 
 @pytest.mark.slow
