@@ -66,6 +66,7 @@ AGENT = Agent(
     },
     cuts=CODEX_CUTS,
     switches=CODEX_SWITCHES,
+    needs=("exec", "wait", "exec_command", "write_stdin", "shell", "apply_patch"),
     summary_command="/compact",
     new_chat_command="/new",
     summary_tokens=10_000,

@@ -67,7 +67,7 @@ class Replay:
         self.summaries = learn_summaries(rows, self.agent, account.settings)
         self.chats = Conversations(rows, requests, self.summaries)
         self.fetched = FETCHED
-        self.unused = Unused(rows, account, self.agent)
+        self.unused: Unused = Unused(rows, account, self.agent)
         self.tiers = Tiers(rows, account)
         self.largest_window = max(ANY_MODEL_HOLDS, requests.prompt.max())
         self.priced: Flags = rows.priced.to_numpy()
