@@ -193,10 +193,9 @@ class Advice:
                 return math.inf
             return sum(_distance(own, self._stored.get(key)) for key, own in wanted.items())
 
-        by_unit = POSSIBLE.get(REMEDIES[remedy].unit, ())
-        closest = min(
-            POSSIBLE_CAPS if remedy == "cap_results" else by_unit, key=distance, default=None
-        )
+        if remedy == "cap_results":  # the nearest cap would pass for one that raises the limit
+            return next((cap for cap in POSSIBLE_CAPS if distance(cap) == 0), None)
+        closest = min(POSSIBLE.get(REMEDIES[remedy].unit, ()), key=distance, default=None)
         return closest if closest and distance(closest) < math.inf else None
 
     def is_set(self, step: Step) -> bool:

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import acb
+from acb.answer import Answer
 from tests.replay.histories import CLAUDE, from_agent, perfect
 
 MILLION = 1e6
@@ -68,6 +69,14 @@ def test_nothing_is_cut_without_a_setting_that_would(source, tool, cap, why):
     found = acb.whatif(with_results(tool, 10_000, source=source), cap_results=cap)
     assert (found.saving, found.setting) == (0, None)
     assert why in " ".join(found.text.split())
+
+
+@pytest.mark.parametrize(("limit", "cap"), [(4000, 4000), (25_000, None)])
+def test_a_limit_that_was_raised_is_no_cap(tmp_path, limit, cap):
+    (tmp_path / "config.toml").write_text(f"tool_output_token_limit = {limit}")
+    history = with_results("exec_command", 10_000, source="codex")
+    history = replace(history, conversations=history.conversations.assign(home=str(tmp_path)))
+    assert Answer.of(history).advice["codex"].set_value("cap_results") == cap
 
 
 def two_chats():

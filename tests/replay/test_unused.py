@@ -1,12 +1,13 @@
 """Switching off what was offered and never used."""
 
 import json
+import tomllib
 
 import pytest
 
 import acb
 from tests.helpers import run, run_json, write_json
-from tests.readers.logs import Session, usage
+from tests.readers.logs import Session, Thread, usage
 
 pytestmark = pytest.mark.slow
 SETTING = {
@@ -124,6 +125,16 @@ def test_a_share_file_saves_as_much_and_has_no_names_to_paste(tmp_path):
     )
     assert theirs.saving == pytest.approx(own.saving)
     assert "On the logs themselves" in theirs.setting
+
+
+def test_codex_gets_a_table_for_each_skill(tmp_path):
+    listing = "\n".join(f"- {name}: {'x' * 400} (file: /s/{name}/SKILL.md)" for name in "ab")
+    text = f"<skills_instructions>\n### Available skills\n{listing}\n</skills_instructions>"
+    content = [{"type": "input_text", "text": text}]
+    log = Thread("t").add(0, "response_item", type="message", role="developer", content=content)
+    path = log.turn(1).count(2, 9000).turn(3).count(4, 9500, 8960).write(tmp_path)
+    off = tomllib.loads(acb.whatif(acb.load(path), drop_unused=True).setting)["skills"]["config"]
+    assert off == [{"name": "a", "enabled": False}, {"name": "b", "enabled": False}]
 
 
 def test_a_log_without_the_items_says_so():
