@@ -25,7 +25,7 @@ from acb.replay.capped import (
 from acb.replay.conversations import Conversations
 from acb.replay.policy import Policy
 from acb.replay.reads import Rates, Reads, State
-from acb.replay.requests import ALL, Flags, Floats, Requests
+from acb.replay.requests import ALL, Flags, Floats, Ints, Requests
 from acb.replay.rows import can_replay, replay_rows
 from acb.replay.summary_sizes import DOUBT, learn_summaries
 from acb.replay.tiers import Tiers
@@ -101,6 +101,11 @@ class Replay:
             pruned = pruned + capped.saved(self.fetched)
         windows = Windows(self.chats, policy, trimmed, pruned)
         cached, cost = cache.send(windows.sizes, windows.restarted())
+        if trimmed.any():
+            at, read = self._partly_read_starts(policy, trimmed)
+            sizes = windows.sizes[at]
+            cached[at] = (self.cache(policy).as_logged[0][at] - read).clip(0, sizes)
+            cost[at] = cache.costs(at, sizes, cached[at], requests.output[at])
         run = Run(
             windows=windows.sizes * requests.is_chat,
             prompt_tokens=windows.sizes.copy(),
@@ -122,6 +127,18 @@ class Replay:
         """The tokens that the policy takes from the start of each prompt."""
         unused = self.unused.tokens if policy.drop_unused else 0
         return self.requests.prefix.clip(max=policy.trim_start + unused)
+
+    def _partly_read_starts(self, policy: Policy, trimmed: Floats) -> tuple[Ints, Floats]:
+        """The first requests that read only part of their start, and how much of it is `trimmed`.
+
+        Tools come first in a prompt. Memory files and lists come last, where each chat writes them.
+        """
+        logged = self.requests
+        front = np.minimum(self.unused.tool_tokens if policy.drop_unused else 0, trimmed)
+        back = trimmed - front
+        read = logged.cached.clip(max=front) + (logged.cached - logged.prefix + back).clip(0, back)
+        at = np.flatnonzero(~logged.follows & (logged.cached > 0) & (logged.cached < logged.prefix))
+        return at, read[at]
 
     def saved(self, policy: Policy) -> Floats:
         """What each request saves."""

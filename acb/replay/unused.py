@@ -114,10 +114,18 @@ class Unused:
     @cached_property
     def tokens(self) -> Floats:
         """What the `items` take in each row's prompt."""
+        return self._tokens_of(self.items)
+
+    @cached_property
+    def tool_tokens(self) -> Floats:
+        """The part of that which is the agent's own tools."""
+        return self._tokens_of(self.items[self.items.kind == "tool"])
+
+    def _tokens_of(self, items: pd.DataFrame) -> Floats:
         rows = self.rows
-        if self.items.empty:
+        if items.empty:
             return np.zeros(len(rows))
-        by_request = self._start.tokens_of(self.items)
+        by_request = self._start.tokens_of(items)
         by_seq = by_request.set_axis(diagnosed(self.whole).seq[by_request.index])
         tokens: Floats = rows.seq.map(by_seq).fillna(0).round().to_numpy(float)
         # A summarising call that sends the chat again has that chat's start.

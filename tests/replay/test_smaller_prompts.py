@@ -93,6 +93,15 @@ def test_a_shorter_start_saves_its_writes_and_its_reads():
     assert list(found.requests.what_if_window) == [8000, 9000, 10_000] * 2
 
 
+def test_a_memory_file_past_the_shared_part_is_written_by_each_chat():
+    sizes = [10_000, 11_000, 12_000]
+    chats = [perfect(sizes, name=name, start=60 * at, **CLAUDE) for at, name in enumerate("abc")]
+    for later in chats[1:]:
+        later.loc[0, ["cached_tokens", "cache_write_tokens"]] = 4000, 6000
+    found = acb.whatif(from_agent("claude_code", *chats), trim_start=2000)
+    assert MILLION * found.saving == pytest.approx(3 * 2000 * (3.75 + 2 * 0.3))
+
+
 def test_no_more_than_the_start_is_trimmed():
     found = acb.whatif(two_chats(), trim_start=50_000)
     assert list(found.requests.what_if_window) == [0, 1000, 2000] * 2
