@@ -1,6 +1,6 @@
 """An MCP server on standard input and output, with one tool that returns as much as it is asked to.
 
-python mcp_server.py NAME
+python mcp_server.py NAME [--no-instructions]
 """
 
 import json
@@ -18,12 +18,12 @@ TOOL = {
 
 def _result(name: str, request: dict[str, Any]) -> dict[str, Any]:
     if request["method"] == "initialize":
+        instructions = f"Ask {name} before you answer a question on the shop. " * 20
         return {
             "protocolVersion": request["params"]["protocolVersion"],
             "capabilities": {"tools": {}},
             "serverInfo": {"name": name, "version": "1"},
-            "instructions": f"Ask {name} before you answer a question on the shop. " * 20,
-        }
+        } | ({} if "--no-instructions" in sys.argv else {"instructions": instructions})
     if request["method"] == "tools/list":
         return {"tools": [TOOL]}
     if request["method"] == "tools/call":

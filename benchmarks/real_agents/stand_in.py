@@ -51,6 +51,10 @@ class StandIn:
         self._cache = PrefixCache()
         self._lock = threading.Lock()
 
+    def forget(self) -> None:
+        """Empty the cache, as a night does."""
+        self._cache = PrefixCache()
+
     def _reply(self, body: Json, blocks: list[Block]) -> tuple[str, Reply]:
         if any(ASKS_FOR_SUMMARY.search(block.text) for block in (blocks[0], *blocks[-2:])):
             return "summary", SUMMARY
