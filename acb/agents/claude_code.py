@@ -53,8 +53,13 @@ CLAUDE_CUTS = (
 CLAUDE_SWITCHES = (
     Switch("tool", lambda name: {"permissions": {"deny": [name]}}),
     Switch("agent", lambda name: {"permissions": {"deny": [f"Agent({name})"]}}),
-    # This does nothing to a plugin's Skill, whose name has a colon.
-    Switch("skill", lambda name: {"skillOverrides": {name: "user-invocable-only"}}, r"[^:]+"),
+    # This does nothing to a plugin's Skill, whose name has a colon. Without workflow-authoring, the
+    # Workflow tool's definition grows by 4,500 tokens.
+    Switch(
+        "skill",
+        lambda name: {"skillOverrides": {name: "user-invocable-only"}},
+        r"(?!workflow-authoring$)[^:]+",
+    ),
     # To deny a server's tools leaves its instructions. The second key takes those out too.
     Switch("mcp", lambda name: {"permissions": {"deny": [f"mcp__{name}"]}}),
     Switch("mcp_with_instructions", lambda name: {"deniedMcpServers": [{"serverName": name}]}),

@@ -21,7 +21,7 @@ def claude_home(folder, chats, settings=None):
     """Chats of three requests, two minutes apart. Each uses one Skill, and no other item."""
     tools = ["Workflow", "Bash", "Read", "Edit", "Skill", "ToolSearch"]
     shape = {"system": [], "tools": [{"name": name, "description": "x" * 4000} for name in tools]}
-    skills = ["zz-invoices", "zz-recipes", "zz-plugin:deploy"]
+    skills = ["zz-invoices", "zz-recipes", "zz-plugin:deploy", "workflow-authoring"]
     listings = [
         {
             "type": "skill_listing",
@@ -73,7 +73,8 @@ def test_it_saves_the_unused_items_in_every_request(tmp_path):
     (tokens,) = set(found.requests.baseline_window - found.requests.what_if_window)
     assert tokens == pytest.approx(2632, rel=0.01)
     assert 1e6 * found.saving == pytest.approx(tokens * (3.75 + 59 * 0.3))
-    assert "1 unused item stays, since we have tried no setting" in " ".join(found.text.split())
+    # A plugin's Skill, and the one without which the prompt grows
+    assert "2 unused items stay, since we have tried no setting" in " ".join(found.text.split())
 
     step = acb.plan(history).set_index("action").loc["drop_unused"]
     assert step.saving == pytest.approx(found.saving)
