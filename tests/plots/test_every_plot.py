@@ -65,7 +65,7 @@ def test_the_missing_font_is_noted_once_and_users_text_is_replaced(
     )
     history = history.load(tmp_path).tweak(lang="zh")
     assert "In conversation 1" in words(acb.plot_prompt_parts(history, titles=True))
-    assert list(bars(acb.plot_slow_start(history))) == ["?"]
+    assert list(bars(acb.plot_slow_start(history))) == ["private-a"]
     assert [record.name for record in caplog.records] == ["acb"]
 
 

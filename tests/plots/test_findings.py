@@ -210,7 +210,7 @@ def test_the_plan_shows_each_range_and_marks_alternatives():
 
 
 def test_slow_start(tools):
-    assert bars(acb.plot_slow_start(tools)) == {"dear": 1}
+    assert bars(acb.plot_slow_start(tools)) == {"private-a": 1}  # "dear" is no public model
     assert not acb.plot_slow_start(tools.tweak(look_tools=["nothing"])).patches
 
 
