@@ -150,9 +150,9 @@ class Advice:
         names = set(rows.bug[rows.bug_open])
         return [bug for bug in self.agent.bugs if bug.name in names]
 
-    def upgrade(self) -> str:
-        """The first version with every advised setting and none of the open bugs. Else ""."""
-        steps = [step for step in self.plan.steps if step.replay is self.replay]
+    def upgrade(self, *asked: Step) -> str:
+        """The first version with every advised or `asked` setting and no open bug. Else ""."""
+        steps = [*asked, *(step for step in self.plan.steps if step.replay is self.replay)]
         needed = [self.setting(step.action).since for step in steps if self.lacks_setting_for(step)]
         needed += [bug.fixed for bug in self.open_bugs()]
         return max(needed, key=version_number, default="")

@@ -46,6 +46,16 @@ def test_the_first_screen_names_the_largest_items_and_result(tmp_path):
     assert f"Heaviest result: Read {FILE} (3 times, $0.013)." in shown
 
 
+def test_a_start_that_is_mostly_unknown_gets_its_price(tmp_path):
+    log = Session().user(0)
+    attach(log, "skill_listing", content="- tidy: " + "does " * 100, names=["tidy"])
+    log.answer(1, usage(0, 10_000)).user(2).answer(3, usage(10_000, 100, output=9000))
+    shown = " ".join(run("check", log.write(tmp_path)).split())
+    assert "Largest: Skill tidy (" in shown
+    # Written once at $3.75 a million, and read once at $0.30
+    assert "Each 10,000 tokens that a chat starts with cost you $0.04" in shown
+
+
 def test_by_tool_and_json_name_every_item(tmp_path):
     path = planted(tmp_path)
     shown = run("check", path, "--by", "tool")

@@ -102,6 +102,11 @@ def test_a_memory_file_past_the_shared_part_is_written_by_each_chat():
     assert MILLION * found.saving == pytest.approx(3 * 2000 * (3.75 + 2 * 0.3))
 
 
+def test_a_tiny_saving_is_still_given():
+    text = acb.whatif(two_chats(), trim_start=4).text  # 4 tokens at $5.25 a million
+    assert text.startswith("This policy would save only")
+
+
 def test_no_more_than_the_start_is_trimmed():
     found = acb.whatif(two_chats(), trim_start=50_000)
     assert list(found.requests.what_if_window) == [0, 1000, 2000] * 2

@@ -141,4 +141,13 @@ def test_codex_gets_a_table_for_each_skill(tmp_path):
 def test_a_log_without_the_items_says_so():
     found = acb.whatif(acb.load(acb.SAMPLE), drop_unused=True)
     assert (found.saving, found.setting) == (0, None)
-    assert "the log does not list the tools" in " ".join(found.text.split())
+    assert found.text.startswith("Operit: the log does not list the tools")
+    assert "$" not in found.text
+
+
+def test_a_setting_outside_the_plan_names_the_version_that_has_it(tmp_path):
+    home = claude_home(tmp_path, 2)
+    for log in home.rglob("*.jsonl"):
+        log.write_text(log.read_text().replace("2.1.358", "2.1.100"))
+    text = acb.whatif(acb.load(home), drop_unused=True).text
+    assert "from 2.1.100 to 2.1.129 or later" in " ".join(text.split())

@@ -20,6 +20,7 @@ ROWS = 15
 RESULTS = 10
 NAME = 32  # characters
 TARGET = 52
+LITTLE_ITEMISED = 0.5  # of the start
 PATH = re.compile(r"[/~…]|\w:[/\\]|\S*[/\\]\S*$")  # it starts at a root, or has no space
 
 
@@ -56,26 +57,31 @@ def _not_itemised(answer: Answer) -> str:
 
 
 def items_sentence(answer: Answer, most: int, with_price: bool) -> str:
-    """The largest items of the start. If the log has none, what a smaller start would be worth."""
+    """The largest items of the start. If the log has few, what a smaller start would be worth."""
     if answer.start_items.empty or not most:
         return ""
     items = largest_items(answer.start_items, most)
+    is_cheap = answer.start_items.cost.sum() < WORTH_NAMING * answer.totals.cost
+    is_priced = with_price and not is_cheap and answer.prefix_cost > 0
+    price = {"tokens": PREFIX_UNIT, "cost": amount(answer, answer.prefix_cost)}
     if items.empty:
-        if answer.start_items.cost.sum() < WORTH_NAMING * answer.totals.cost:
-            return ""
+        worth = answer.say("Each {tokens:,} tokens of it cost you {cost}.", **price)
+        said = sentences(answer, _not_itemised(answer), worth if is_priced else "")
+        return "" if is_cheap else said
+    share = itemised_share(answer.start_items)
+    worth = ""
+    if is_priced and share < LITTLE_ITEMISED:
+        items = items.head(1)
         worth = answer.say(
-            "Each {tokens:,} tokens of it cost you {cost}.",
-            tokens=PREFIX_UNIT,
-            cost=amount(answer, answer.prefix_cost),
+            "Each {tokens:,} tokens that a chat starts with cost you {cost}.", **price
         )
-        is_said = with_price and answer.prefix_cost > 0
-        return sentences(answer, _not_itemised(answer), worth if is_said else "")
     clauses = [_item_clause(answer, item) for item in items.to_dict("records")]
-    return answer.say(
+    largest = answer.say(
         "The log itemises {share} of the start. Largest: {items}.",
-        share=percent(itemised_share(answer.start_items)),
+        share=percent(share),
         items=answer.say("; ").join(clauses),
     )
+    return sentences(answer, largest, worth)
 
 
 def result_sentence(answer: Answer) -> str:
@@ -200,6 +206,10 @@ def tool_blocks(answer: Answer, private: bool) -> list[Block]:
         "A tool is charged for its results in every request that carried them. Requests are those "
         "that first brought one."
     )
+    next_step = answer.say(
+        "To see what a change would save, run acb whatif with --cap-results TOKENS, --drop-unused "
+        "or --trim-start TOKENS."
+    )
     results = result_blocks(answer, private)
     return [
         heading,
@@ -208,4 +218,5 @@ def tool_blocks(answer: Answer, private: bool) -> list[Block]:
         *(results or [Text(answer.say("The log does not name the files and commands."))]),
         *item_blocks(answer),
         Text(start_sentence(answer)),
+        Text(next_step, "note"),
     ]

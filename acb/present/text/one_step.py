@@ -110,6 +110,10 @@ def setting_text(
     return text, False
 
 
+def settings_path(advice: Advice, private: bool) -> str:
+    return literal(advice.file if private and advice.file else advice.agent.settings_file)
+
+
 def _instruction(answer: Answer, advice: Advice, step: Step, private: bool) -> str:
     text, is_pasted = setting_text(answer, step, private=private)
     if not is_pasted:
@@ -117,7 +121,7 @@ def _instruction(answer: Answer, advice: Advice, step: Step, private: bool) -> s
     lines = "\n".join(literal(line) for line in text.split("\n"))
     if advice.setting(step.action).goes_in == "environment":
         return answer.say("Set the environment variable {setting}.", setting=lines)
-    file = literal(advice.file if private and advice.file else advice.agent.settings_file)
+    file = settings_path(advice, private)
     # Further down in a TOML file, a bare key would fall into a table.
     if advice.agent.settings_file.endswith(".toml") and not text.startswith("["):
         return answer.say("At the top of {file}, set {setting}.", file=file, setting=lines)
@@ -134,15 +138,15 @@ def _explanation(answer: Answer, advice: Advice, step: Step, setting: Setting) -
     return answer.say(setting.explained, value=step.value) if differs else ""
 
 
-def upgrade_values(advice: Advice) -> dict[str, str]:
+def upgrade_values(advice: Advice, *asked: Step) -> dict[str, str]:
     version = ".".join(map(str, advice.version))
-    return {"agent": advice.agent.name, "version": version, "to": advice.upgrade()}
+    return {"agent": advice.agent.name, "version": version, "to": advice.upgrade(*asked)}
 
 
 def _upgrade_first(answer: Answer, advice: Advice, step: Step) -> str:
     """For a version that lacks the setting. It may have an older one."""
     upgrade = answer.say(
-        "First upgrade {agent} from {version} to {to} or later.", **upgrade_values(advice)
+        "First upgrade {agent} from {version} to {to} or later.", **upgrade_values(advice, step)
     )
     older = advice.setting(step.action).older
     if not older or advice.lacks(older):
@@ -177,7 +181,7 @@ def how_to(answer: Answer, step: Step, private: bool = False) -> str:
         said.append(answer.say("Also remove {keys} there, which would override it.", keys=keys))
     if advice.lacks_setting_for(step) and not step.mend:
         said.append(_upgrade_first(answer, advice, step))
-    return sentences(answer, *said)
+    return sentences(answer, *said).rstrip("\n")
 
 
 def _catch(answer: Answer, step: Step) -> str:

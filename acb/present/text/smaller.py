@@ -6,6 +6,7 @@ from acb.account import Account
 from acb.answer.comparison import Comparison
 from acb.present.text import Table
 from acb.present.text.clauses import listed, source_name, tabulate
+from acb.replay.policy import Policy
 from acb.replay.runs import Replay
 from acb.replay.unused import ENOUGH_CHATS
 from acb.words import literal, phrase
@@ -55,8 +56,8 @@ def why_not_dropped(account: Account, replay: Replay) -> str:
         )
     elif unused.items.empty:
         english = phrase(
-            "{agent}: of the items that the log lists, none is both unused and worth a setting "
-            "that we have tried."
+            "{agent}: there is nothing to switch off. Each item in the log is used, needed or "
+            "tiny, or we have tried no setting that removes it."
         )
     elif not unused.is_sure:
         english = phrase(
@@ -109,6 +110,12 @@ def _unused_notes(account: Account, replay: Replay) -> Iterator[str]:
             "counted.",
             agent=agent,
         )
+
+
+def nothing_to_drop(found: Comparison) -> bool:
+    """Whether the policy only drops the unused, and the logs show no such item."""
+    is_only_dropping = found.policy == Policy(drop_unused=True)
+    return is_only_dropping and all(replay.unused.items.empty for replay in found.changed)
 
 
 def unused_tables(account: Account, found: Comparison) -> Iterator[Table]:

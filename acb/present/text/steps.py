@@ -32,6 +32,7 @@ from acb.present.text.one_step import (
     headline,
     how_to,
     setting_text,
+    settings_path,
     step_lines,
     upgrade_values,
 )
@@ -145,14 +146,14 @@ def plan_notes(answer: Answer) -> list[str]:
     return list(dict.fromkeys(notes))
 
 
-def _agent_notes(answer: Answer, advice: Advice, shown: list[Step]) -> Iterator[str]:
+def _agent_notes(answer: Answer, advice: Advice, shown: list[Step], private: bool) -> Iterator[str]:
     for found in advice.in_force():
         yield in_force_sentence(answer, found)
     if advice.summaries_off:
         yield answer.say(
             "Warning: in {file}, automatic summaries are switched off by {keys}. A long chat then "
             "grows until the model's window is full, and each request reads all of it.",
-            file=literal(advice.agent.settings_file),
+            file=settings_path(advice, private),
             keys=listed(answer, map(literal, advice.summaries_off)),
         )
     if others := advice.files[1:]:
@@ -165,7 +166,7 @@ def _agent_notes(answer: Answer, advice: Advice, shown: list[Step]) -> Iterator[
     if advice.is_unreadable:
         yield answer.say(
             "{file} could not be read, so what it already sets is not known.",
-            file=literal(advice.agent.settings_file),
+            file=settings_path(advice, private),
         )
     own = [step for step in shown if step.replay is advice.replay]
     asks_to_upgrade = any(step.mend == "upgrade" or advice.lacks_setting_for(step) for step in own)
@@ -177,12 +178,12 @@ def _agent_notes(answer: Answer, advice: Advice, shown: list[Step]) -> Iterator[
         )
 
 
-def _under_the_plan(answer: Answer, shown: list[Step]) -> list[Text]:
+def _under_the_plan(answer: Answer, shown: list[Step], private: bool) -> list[Text]:
     """What is set already, and an upgrade that none of the `shown` steps asks for."""
     return [
         Text(note)
         for advice in answer.advice.values()
-        for note in _agent_notes(answer, advice, shown)
+        for note in _agent_notes(answer, advice, shown, private)
     ]
 
 
@@ -213,7 +214,7 @@ def best_step_blocks(answer: Answer, private: bool = False) -> list[Block]:
         if tried := near_miss(answer):
             why = rejection(answer, tried)
             blocks.append(Text(answer.say("Tried, and not advised. {step}", step=why)))
-        return [*blocks, *_under_the_plan(answer, [])]
+        return [*blocks, *_under_the_plan(answer, [], private)]
 
     english = phrase("Best change (simulated). {action}: saves {saving} ({share}{range}).")
     lines = [how_to(answer, best, private), catch_line(answer, best), check_later(answer, best)]
@@ -222,7 +223,7 @@ def best_step_blocks(answer: Answer, private: bool = False) -> list[Block]:
     return [
         Text(headline(answer, best, english), "heading"),
         Bullets(lines),
-        *_under_the_plan(answer, [best]),
+        *_under_the_plan(answer, [best], private),
     ]
 
 
@@ -268,7 +269,7 @@ def plan_blocks(answer: Answer, private: bool = False) -> list[Block]:
         Bullets(items, numbered=True) if items else Text(why_no_steps(answer)),
         Text(_together(answer)),
         *map(Text, checks),
-        *_under_the_plan(answer, steps),
+        *_under_the_plan(answer, steps, private),
         Text(answer.say("Tried, and not advised:") if rejected else ""),
         Bullets(rejected),
     ]

@@ -15,7 +15,7 @@ from acb.present.text.clauses import amount, sentences, tabulate, with_range
 from acb.present.text.markup import as_html
 from acb.present.text.not_advised import NOTHING_TO_REPLAY
 from acb.present.text.one_step import catch_line, gain, how_to, setting_text
-from acb.present.text.smaller import smaller_notes, unused_tables
+from acb.present.text.smaller import nothing_to_drop, smaller_notes, unused_tables
 from acb.present.text.steps import (
     SAME_CONVERSATIONS,
     plan_blocks,
@@ -29,6 +29,7 @@ from acb.skills import errors_in
 from acb.words import percent, phrase, plain
 
 NO_CHANGE = 0.0005  # a share of the bill that prints as 0.0%
+ROUNDING = 1e-9  # a share that only floating point makes
 TEXT_COLUMNS = 100
 RUNS = {
     "measured": phrase("as it was ({evidence})"),
@@ -77,6 +78,11 @@ def _lead(answer: Answer, found: Comparison) -> str:
             "from {before} to {after} (simulated).",
             **rates,
         )
+    if ROUNDING < found.share < NO_CHANGE:
+        return answer.say(
+            "This policy would save only {saving} (simulated), under 0.1% of the bill.",
+            saving=amount(answer, found.saving),
+        )
     if abs(found.share) < NO_CHANGE:
         return answer.say(
             "This policy would not change the cost (simulated). In the replay, the hit rate is "
@@ -85,13 +91,11 @@ def _lead(answer: Answer, found: Comparison) -> str:
         )
     if found.saving < 0:
         english = phrase(
-            "This policy would cost {saving} more (simulated{range}). Share of the bill: {share}. "
-            "In the replay, the hit rate goes from {before} to {after}."
+            "This policy would cost {saving} more (simulated{range}). Share of the bill: {share}."
         )
     else:
         english = phrase(
-            "This policy would save {saving} (simulated{range}). Share of the bill: {share}. In "
-            "the replay, the hit rate goes from {before} to {after}."
+            "This policy would save {saving} (simulated{range}). Share of the bill: {share}."
         )
     money = gain(answer, abs(found.saving), found.bill)
     if found.is_overpriced:
@@ -100,12 +104,15 @@ def _lead(answer: Answer, found: Comparison) -> str:
             share=percent(abs(found.share)),
             whole=amount(answer, found.bill),
         )
-    lead = answer.say(english, range=with_range(answer, found), **money, **rates)
-    if found.saving < 0 or math.isnan(found.saving_30_days):
-        return lead
-    in_30_days = amount(answer, found.saving_30_days)
-    at_this_pace = answer.say("At this pace, it saves {saving} in 30 days.", saving=in_30_days)
-    return sentences(answer, lead, at_this_pace)
+    said = [answer.say(english, range=with_range(answer, found), **money)]
+    if found.saving > 0 and not math.isnan(found.saving_30_days):
+        in_30_days = amount(answer, found.saving_30_days)
+        said.append(answer.say("At this pace, it saves {saving} in 30 days.", saving=in_30_days))
+    if rates["before"] == rates["after"]:
+        english = phrase("In the replay, the hit rate stays at {after}.")
+    else:
+        english = phrase("In the replay, the hit rate goes from {before} to {after}.")
+    return sentences(answer, *said, answer.say(english, **rates))
 
 
 def _table(account: Account, runs: pd.DataFrame) -> list[Table]:
@@ -226,6 +233,8 @@ def _plan_blocks(answer: Answer, found: Comparison) -> list[Block]:
 
 
 def _policy_blocks(answer: Answer, found: Comparison, steps: list[Step]) -> list[Block]:
+    if nothing_to_drop(found):  # a table would show what is not known as no saving
+        return [Text(note) for note in smaller_notes(answer, found)]
     table = found.table
     if table.T["baseline"].equals(table.T["replayed"]):
         table = table.drop("baseline")
