@@ -256,6 +256,8 @@ class Names:
             return self._if_listed("subagent", name)
         if kind == "skill" and ":" in name:  # a plugin's, which no setting switches off
             return self._noted(f"plugin:{self._numbered(kind, name)}", name)
+        if kind == "skill" and name != SKILL_LISTING:
+            return self._if_listed(kind, name)
         if name in (SYSTEM_PROMPT, INSTRUCTIONS, SKILL_LISTING):
             return name
         return self._noted(self._numbered(kind, name), name)

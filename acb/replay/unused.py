@@ -118,8 +118,11 @@ class Unused:
 
     @cached_property
     def tool_tokens(self) -> Floats:
-        """The part of that which is the agent's own tools."""
-        return self._tokens_of(self.items[self.items.kind == "tool"])
+        """The part of that which defines tools. A server's instructions are no part of it."""
+        tools, servers = (self.items[self.items.kind == kind] for kind in ("tool", "mcp"))
+        logged = self._logged.merge(servers[ITEM])
+        share = logged.tokens[logged.definition].sum() / max(logged.tokens.sum(), 1)
+        return self._tokens_of(tools) + float(share) * self._tokens_of(servers)
 
     def _tokens_of(self, items: pd.DataFrame) -> Floats:
         rows = self.rows
