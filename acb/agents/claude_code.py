@@ -28,26 +28,33 @@ CLAUDE_REPLY_ROOM = 20_000  # its older setting is a percentage of the model's w
 CLAUDE_IDLE_LEAST = 100_000
 CLAUDE_CUTS = (
     # A longer result goes to a file, and the prompt gets its first 2 KB and the file's path.
+    # A failed command's is cut in the middle, to the cap.
     Cut(
         "Bash",
         lambda cap: {"bashOutputMaxChars": CHARS_PER_TOKEN * cap},
         leaves=lambda cap: 600,
         usual=7_500,
+        margin=1.05,  # we count a token for 3.8 characters
+        least=1000,
+        leaves_of_failed=lambda cap: 1.06 * cap + 30,
     ),
     # The prompt gets the file's first lines. The cap does not count their numbers.
+    # A range of lines is refused instead. We price the part that the model must then ask for.
     Cut(
         "Read",
         lambda cap: {"env": {"CLAUDE_CODE_FILE_READ_MAX_OUTPUT_TOKENS": str(cap)}},
         leaves=lambda cap: 0.9 * cap + 150,
         usual=25_000,
         margin=1.07,
+        asks_provider=True,
     ),
     # It goes to a file, and the prompt gets only a note of that.
     Cut(
         r"mcp__.+|mcp-\d+:.+",
         lambda cap: {"env": {"MAX_MCP_OUTPUT_TOKENS": str(cap)}},
-        leaves=lambda cap: 400,
-        usual=25_000,
+        leaves=lambda cap: 400 if cap < 12_500 else 600,
+        usual=12_500,  # past 50,000 characters it goes to a file anyway, as for Bash
+        margin=1.05,
     ),
 )
 CLAUDE_SWITCHES = (

@@ -87,7 +87,7 @@ HANDOFF_WITH_PLUGIN = Setting(
 class Cut(NamedTuple):
     """How an agent cuts some tools' results under a cap, as the real program was seen to.
 
-    Sizes are in tokens of stored text.
+    Sizes are in tokens of stored text, unless the agent `asks_provider` for its count.
     """
 
     tools: str  # a pattern of their names
@@ -95,6 +95,9 @@ class Cut(NamedTuple):
     leaves: Callable[[float], float]  # of a result that is over the cap
     usual: float = math.inf  # its own cap. A larger one would let more in, so it is never set
     margin: float = 1  # a result may be this many times the cap, with what the agent puts around it
+    least: int = 0  # it takes a smaller cap for this one
+    leaves_of_failed: Callable[[float], float] | None = None  # if a failed call is cut otherwise
+    asks_provider: bool = False
 
     def is_for(self, tool: str) -> bool:
         return bool(re.fullmatch(self.tools, tool))
@@ -105,7 +108,7 @@ def cap_keys(cuts: tuple[Cut, ...]) -> Keys:
 
     def keys(cap: int, in_use: InUse) -> dict[str, Any]:
         stricter = [cut for cut in cuts if cap < cut.usual and any(map(cut.is_for, in_use.tools))]
-        return reduce(joined, [cut.keys(cap) for cut in stricter], {})
+        return reduce(joined, [cut.keys(max(cap, cut.least)) for cut in stricter], {})
 
     return keys
 

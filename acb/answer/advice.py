@@ -29,7 +29,7 @@ POSSIBLE: dict[str, Sequence[int]] = {
     "TOKENS": range(5000, 1_000_001, 1000),
     "MINUTES": (5, 60, 720),
 }
-POSSIBLE_CAPS = range(500, 25_001, 250)
+POSSIBLE_CAPS = range(25_000, 499, -250)  # downwards, as all caps under a tool's least look alike
 SWITCHED_OFF = ("", "0", "false", "none")
 CLOSE = 0.05  # a threshold within this share of ours is the same
 NEAREST = 25  # requests

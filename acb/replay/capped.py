@@ -31,7 +31,7 @@ class Capped(NamedTuple):
 
 
 def tool_results(rows: pd.DataFrame, account: Account) -> pd.DataFrame:
-    """Each result's `tool`, and the `row` of the replay that is the first to carry it.
+    """Each result's `tool`, whether it `failed`, and the replay's first `row` to carry it.
 
     `stored` is the size of its text, by which an agent cuts. `tokens` is its part of what the
     provider counted.
@@ -39,7 +39,8 @@ def tool_results(rows: pd.DataFrame, account: Account) -> pd.DataFrame:
     whole = account.whole()
     place = ["conversation_id", "step"]
     carriers = rows.loc[rows.is_chat, [*place, "seq"]].reset_index(names="row")
-    calls = whole.tool_calls[[*place, "tool", "result_tokens"]].dropna()
+    calls = whole.tool_calls[[*place, "tool", "result_tokens", "failed"]]
+    calls = calls.assign(failed=calls.failed.isin([True])).dropna()
     results = calls.merge(carriers, on=place)
     results["stored"] = results.result_tokens.astype(float)
 
@@ -50,20 +51,30 @@ def tool_results(rows: pd.DataFrame, account: Account) -> pd.DataFrame:
     results = results.merge(additions.groupby(["seq", "tool"], as_index=False).added.sum())
     together = results.groupby(["seq", "tool"]).stored.transform("sum")
     results["tokens"] = results.stored * (results.added / together).clip(upper=DENSEST)
-    return results[["row", "tool", "stored", "tokens"]].reset_index(drop=True)
+    return results[["row", "tool", "failed", "stored", "tokens"]].reset_index(drop=True)
+
+
+def _left(results: pd.DataFrame, cut: Cut, cap: float) -> pd.Series:
+    """The tokens that the cap leaves of each result, as the provider counts them."""
+    # The provider may count more tokens in a text than we do. If it counted fewer, the log holds
+    # more of the result than the prompt did.
+    density = (results.tokens / results.stored).clip(lower=1)
+    sizes = results.stored * density if cut.asks_provider else results.stored
+    left = pd.Series(float(cut.leaves(cap)), index=results.index)
+    if cut.leaves_of_failed:
+        left = left.mask(results.failed, cut.leaves_of_failed(cap))
+    if not cut.asks_provider:
+        left *= density
+    return left.where(sizes > cut.margin * cap, results.tokens)
 
 
 def cut_results(results: pd.DataFrame, cuts: tuple[Cut, ...], cap: float) -> pd.DataFrame:
     """The results that the cap cuts, with the tokens that are `left` of each."""
-    # The provider may count more tokens in a text than we do. If it counted fewer, the log holds
-    # more of the result than the prompt did.
-    density = (results.tokens / results.stored).clip(lower=1)
     left = results.tokens
     for cut in cuts:
         if cap < cut.usual:
             tools = [tool for tool in results.tool.unique() if cut.is_for(tool)]
-            is_over = results.tool.isin(tools) & (results.stored > cut.margin * cap)
-            left = left.mask(is_over, cut.leaves(cap) * density)
+            left = left.mask(results.tool.isin(tools), _left(results, cut, max(cap, cut.least)))
     return results.assign(left=left)[left < results.tokens]
 
 

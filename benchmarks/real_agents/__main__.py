@@ -17,7 +17,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import acb
-from benchmarks.real_agents import checks, terminal
+from benchmarks.real_agents import caps, checks, terminal
 from benchmarks.real_agents.checks import Result
 from benchmarks.real_agents.job import Bench, Stuck
 from benchmarks.real_agents.programs import (
@@ -37,6 +37,7 @@ CHECKS: dict[Check, list[Program]] = {
     checks.lifetimes: [CLAUDE_CODE, PI],
     checks.breaks: [CLAUDE_CODE],
     checks.saving: [CLAUDE_CODE, CODEX],
+    caps.caps: [CLAUDE_CODE, CODEX],
     terminal.guard: [CLAUDE_CODE, CODEX],
     terminal.idle: [CLAUDE_CODE],
 }

@@ -7,7 +7,7 @@ import threading
 import time
 import uuid
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
@@ -26,6 +26,7 @@ ASKS_FOR_SUMMARY = re.compile(
 # opencode 2 asks again unless it finds one of its headings.
 SUMMARY = Reply("<summary>\n## Objective\n" + "The work so far went well. " * 400 + "</summary>")
 DONE = Reply("Done.")
+Scripted = Reply | Callable[[str], Reply]  # a reply may need an ID from the prompt
 
 
 class Request(NamedTuple):
@@ -45,7 +46,7 @@ class Request(NamedTuple):
 
 class StandIn:
     def __init__(self) -> None:
-        self.script: deque[Reply] = deque()  # the replies to the coming chat requests
+        self.script: deque[Scripted] = deque()  # the replies to the coming chat requests
         self.record: list[Request] = []
         self.last_prompt = ""  # of a chat request
         self._cache = PrefixCache()
@@ -63,7 +64,8 @@ class StandIn:
         ):
             return "other", DONE
         self.last_prompt = "".join(block.text for block in blocks)
-        return "chat", self.script.popleft() if self.script else DONE
+        reply = self.script.popleft() if self.script else DONE
+        return "chat", reply(self.last_prompt) if callable(reply) else reply
 
     def answer(self, protocol: Protocol, model: str, body: Json) -> tuple[str, list[Json]]:
         """The request's id, and the events of its reply."""

@@ -59,7 +59,7 @@ def resumed(job: Job) -> Iterator[Screen]:
         screen.tmux("kill-server")
 
 
-def _move_back(job: Job, pause: timedelta) -> None:
+def move_back(job: Job, pause: timedelta) -> None:
     """Date the logs earlier, as if the user had been away."""
 
     def earlier(time: re.Match[str]) -> str:
@@ -100,7 +100,7 @@ def guard(bench: Bench) -> Iterator[Result]:
             "conversation-handoff:" in job.stand_in.last_prompt,
             "in the prompt",
         )
-        _move_back(job, timedelta(hours=2))
+        move_back(job, timedelta(hours=2))
         sent = len(job.record)
         with resumed(job) as screen:
             if not is_claude:
@@ -129,7 +129,7 @@ def guard(bench: Bench) -> Iterator[Result]:
             )
             seen = f"the prompt holds it {copies} time, {'with' if told else 'without'} the notice"
             yield Result("Plugin: sent again, it passes", copies == 1 and not told, seen)
-        _move_back(job, timedelta(hours=2))
+        move_back(job, timedelta(hours=2))
         job.turn([])  # this is stuck if the message is held
         yield Result(
             "Plugin: a run with no person is not held",

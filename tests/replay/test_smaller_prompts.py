@@ -13,13 +13,13 @@ MILLION = 1e6
 CARRIED = 3.75 + 2 * 0.3  # a token of the second request, of four
 
 
-def with_results(tool, *sizes, source="claude_code", added=10_000):
+def with_results(tool, *sizes, source="claude_code", added=10_000, failed=False):
     """Four requests. The second is the first to carry results of these sizes."""
     prompts = [10_000, 10_000 + added, 11_000 + added, 12_000 + added]
     rows = perfect(prompts, **CLAUDE, tools=["", tool, "", ""], tool_sizes=["", "40000", "", ""])
     history = from_agent(source, rows)
     calls = pd.DataFrame({"conversation_id": "a", "step": 1, "tool": tool, "result_tokens": sizes})
-    return replace(history, tool_calls=pd.concat([history.tool_calls, calls]))
+    return replace(history, tool_calls=pd.concat([history.tool_calls, calls.assign(failed=failed)]))
 
 
 def test_a_cap_charges_for_fetching_again():
@@ -55,6 +55,23 @@ def test_results_that_came_together_are_cut_one_by_one():
 def test_a_result_counts_as_the_provider_counted_it():
     found = acb.whatif(with_results("Bash", 10_000, added=15_000), cap_results=2500)
     assert MILLION * found.high == pytest.approx(1.5 * 9400 * CARRIED)
+
+
+def test_a_read_is_cut_by_the_providers_count():
+    found = acb.whatif(with_results("Read", 4000, added=6000), cap_results=4000)
+    assert MILLION * found.high == pytest.approx((6000 - 3750) * CARRIED)
+
+
+@pytest.mark.parametrize(("cap", "saved"), [(2500, 0), (2000, 2650 - 2150)])
+def test_a_failed_command_is_only_cut_to_the_cap(cap, saved):
+    found = acb.whatif(with_results("Bash", 2650, added=2650, failed=True), cap_results=cap)
+    assert MILLION * found.high == pytest.approx(saved * CARRIED)
+
+
+def test_bash_takes_no_cap_under_1000():
+    found = acb.whatif(with_results("Bash", 900, 9100), cap_results=500)
+    assert MILLION * found.high == pytest.approx((9100 - 600) * CARRIED)
+    assert found.setting == '"bashOutputMaxChars": 4000'
 
 
 @pytest.mark.parametrize(

@@ -68,8 +68,11 @@ class _Results:
     def _marked(self, cap: float) -> pd.DataFrame:
         """Whether each result `passed` the cap, and whether it has the size of one that was cut."""
         sizes = self.results.sent
-        left = min(self.cut.leaves(cap), cap)
-        return self.results.assign(passed=sizes > OVER * cap, looks_cut=is_at(sizes, left))
+        looks_cut = is_at(sizes, min(self.cut.leaves(cap), cap))
+        # What the agent's own cap cut to a preview was cut all along, so the new cap saves none.
+        if (preview := self.cut.leaves(self.cut.usual)) < cap:
+            looks_cut |= is_at(sizes, preview)
+        return self.results.assign(passed=sizes > OVER * cap, looks_cut=looks_cut)
 
     def _signs(self, cap: float) -> pd.DataFrame:
         results = self._marked(cap)
