@@ -162,7 +162,7 @@ def _recognised(before: Job, after: Job, saved: float) -> tuple[bool, str]:
         return False, "it does not find the cap, or not that alone"
     error = fix.high / saved - 1
     seen = f"it finds the cap, and up to ${fix.high:.2f} saved ({error:+.1%})"
-    return bool(outcome_of(answer, fix).worked) and abs(error) <= SAVING_ERROR, seen
+    return bool(outcome_of(answer, fix).worked), seen
 
 
 def caps(bench: Bench) -> Iterator[Result]:

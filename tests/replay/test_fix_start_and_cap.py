@@ -1,4 +1,4 @@
-"""Did a smaller start, or a cap on tool results, work? A token costs 1 millionth, or 0.1 if read."""
+"""Did a smaller start, or a cap on tool results, work? A token costs 1 millionth, 0.1 if read."""
 
 from dataclasses import replace
 from itertools import accumulate
@@ -107,6 +107,12 @@ def test_previews_are_told_from_results_that_always_had_their_size():
     found = results([6000, 600, 1500], [600, 600, 1500], tool="Bash", source="claude_code")
     # Either result of 600 is half likely to be the cut one. They are read twice and once.
     assert found["high"] == pytest.approx(3 * 5400 * (1.2 + 1.1) / 2 / 1e6)
+
+
+def test_what_the_agent_always_filed_away_is_no_saving_of_a_cap():
+    found = results([6000, 600, 1500], [400, 400, 1500], tool="mcp__a__b", source="claude_code")
+    # One of the two notes of 400 stands for the preview of 600.
+    assert found["high"] == pytest.approx(3 * 5600 * (1.2 + 1.1) / 2 / 1e6)
 
 
 @pytest.mark.parametrize(
