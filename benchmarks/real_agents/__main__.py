@@ -17,7 +17,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import acb
-from benchmarks.real_agents import caps, checks, terminal
+from benchmarks.real_agents import caps, checks, start, terminal
 from benchmarks.real_agents.checks import Result
 from benchmarks.real_agents.job import Bench, Stuck
 from benchmarks.real_agents.programs import (
@@ -38,6 +38,9 @@ CHECKS: dict[Check, list[Program]] = {
     checks.breaks: [CLAUDE_CODE],
     checks.saving: [CLAUDE_CODE, CODEX],
     caps.caps: [CLAUDE_CODE, CODEX],
+    start.switches: [CLAUDE_CODE, CODEX],
+    start.unused: [CLAUDE_CODE, CODEX],
+    start.trim: [CLAUDE_CODE, CODEX],
     terminal.guard: [CLAUDE_CODE, CODEX],
     terminal.idle: [CLAUDE_CODE],
 }
