@@ -112,7 +112,7 @@ def test_json_has_the_promised_keys_and_null_for_missing(tmp_path):
 def test_a_share_is_green_from_half_and_blank_when_unreported(tmp_path):
     rows = [
         chat((1000, cached), name=name, model=name)
-        for name, cached in (("hi", 500), ("lo", 499), ("mute", None))
+        for name, cached in (("gpt-5", 500), ("gpt-4o", 499), ("o3", None))
     ]
     env = {"FORCE_COLOR": "1", "TERM": "xterm", "ACB_HOME": str(tmp_path)}
     lines = process(
@@ -120,7 +120,7 @@ def test_a_share_is_green_from_half_and_blank_when_unreported(tmp_path):
     ).stdout.splitlines()
     high, low, mute = (
         next(line for line in lines if re.match(rf"(.\[32m)?{n} ", line))
-        for n in ("hi", "lo", "mute")
+        for n in ("gpt-5", "gpt-4o", "o3")
     )
     assert ("\x1b[32m" in high, "\x1b[32m" in low, "%" in mute) == (True, False, False)
 
