@@ -19,7 +19,7 @@ from acb.agents import agent_of
 from benchmarks.real_agents.cache import BYTES_PER_TOKEN
 from benchmarks.real_agents.programs import ADDRESS, PROJECT, Program
 from benchmarks.real_agents.protocols import Json, Reply
-from benchmarks.real_agents.stand_in import DONE, StandIn, serving
+from benchmarks.real_agents.stand_in import DONE, Scripted, StandIn, serving
 
 TIME_LIMIT = 300  # seconds, for one turn
 VARIABLE = re.compile(r"([A-Z][A-Z0-9_]*)=(\S+)")
@@ -94,7 +94,7 @@ class Job:
         return [Reply(tool=tool, arguments={argument: command}) for command in commands]
 
     def turn(
-        self, replies: Sequence[Reply], *options: str, last: Reply = DONE, note: str = ""
+        self, replies: Sequence[Scripted], *options: str, last: Reply = DONE, note: str = ""
     ) -> None:
         """Send one message, which the model answers with these replies. A hand-off note opens a new
         chat."""
