@@ -37,6 +37,8 @@ ROUND_SIZES = [1000 * size for size in THOUSANDS]
 # A larger window is advised only if the log shows one.
 ANY_MODEL_HOLDS = 110_000  # tokens, with room for a reply
 
+FIRST_MESSAGE = 500  # tokens. A chat that missed no more than this read all the rest of its start
+
 
 class Run(NamedTuple):
     """One entry per request. A call that a replay adds counts with the request that it serves."""
@@ -137,6 +139,7 @@ class Replay:
         front = np.minimum(self.unused.tool_tokens if policy.drop_unused else 0, trimmed)
         back = trimmed - front
         read = logged.cached.clip(max=front) + (logged.cached - logged.prefix + back).clip(0, back)
+        read = np.where(logged.prefix - logged.cached <= FIRST_MESSAGE, trimmed, read)
         at = np.flatnonzero(~logged.follows & (logged.cached > 0) & (logged.cached < logged.prefix))
         return at, read[at]
 

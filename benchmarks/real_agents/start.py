@@ -141,6 +141,11 @@ def _entries(job: Job) -> set[str]:
     }
 
 
+def _unrounded(job: Job) -> acb.Account:
+    """The stand-in caches to the token. In chats so alike, rounding to blocks would not cancel."""
+    return job.account().tweak(block_tokens=1)
+
+
 def _saving(name: str, foreseen: float, before: float, after: float) -> Result:
     error = (before - after) / foreseen - 1
     seen = f"foresaw ${foreseen:.4f}, saved ${before - after:.4f} of ${before:.4f} ({error:+.1%})"
@@ -172,7 +177,7 @@ def unused(bench: Bench) -> Iterator[Result]:
     for job, way in _furnished(bench):
         name = f"--drop-unused{way}"
         before = _work(job, ENOUGH_CHATS, _uses(job))
-        found = acb.whatif(job.account(), drop_unused=True)
+        found = acb.whatif(_unrounded(job), drop_unused=True)
         if not found.setting:
             raise Stuck("acb finds nothing to switch off")
         own, day = _entries(job), date.today()
@@ -229,7 +234,7 @@ def trim(bench: Bench) -> Iterator[Result]:
         memory = job.project / ("CLAUDE.md" if bench.program == CLAUDE_CODE else "AGENTS.md")
         _write(memory, 2 * kept)
         before = _work(job, FEW_CHATS, [])
-        foreseen, day = acb.whatif(job.account(), trim_start=TRIMMED).saving, date.today()
+        foreseen, day = acb.whatif(_unrounded(job), trim_start=TRIMMED).saving, date.today()
         _write(memory, kept)
         after = _work(job, FEW_CHATS, [])
     yield _saving(name, foreseen, before, after)

@@ -29,3 +29,12 @@ def test_its_tools_are_read_with_the_others_and_its_instructions_are_written(tmp
     rows = acb.whatif(acb.load(tmp_path).tweak(block_tokens=1), drop_unused=True).requests
     # The last chat's first request, at $0.30 a million to read and $3.75 to write
     assert 1e6 * rows.saving.iloc[-2] == pytest.approx(2000 * 0.3 + 1000 * 3.75, rel=0.01)
+
+
+def test_a_chat_that_missed_only_its_first_message_read_all_that_is_trimmed(tmp_path):
+    for number in range(4):
+        log = Session(f"s{number}").user(60 * number)
+        log.answer(60 * number + 1, usage(15_800, 200, 0) if number else usage(0, 16_000, 0))
+        log.write(tmp_path)
+    rows = acb.whatif(acb.load(tmp_path).tweak(block_tokens=1), trim_start=1000).requests
+    assert 1e6 * rows.saving.iloc[-1] == pytest.approx(1000 * 0.3)
