@@ -82,6 +82,7 @@ def _add_turn(chat: Conversation, turn: Turn) -> list[Request]:
     chat.turn_id = str(turn.start)
     chat.opened = not turn.first
     chat.facts["resends_thinking"] = RESENDS_THINKING.get(provider)
+    chat.facts["configuration_name"] = stored.provider.partition("/")[2] or None
     if not turn.rows:
         summed = chat.request(
             turn.start,
@@ -153,6 +154,7 @@ def _add_chats(
         conversation = history.conversation(chat.id)
         conversation.facts = {
             "title": chat.title,
+            "card": chat.card or None,
             "parent_id": chat.parent,
             "window_tokens": chat.window_tokens,
             "session_id": chat.id,

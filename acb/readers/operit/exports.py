@@ -40,6 +40,7 @@ TABLES = {
         "createdAt": "created_at",
         "currentWindowSize": "current_window_size",
         "parentChatId": "parent_chat_id",
+        "characterCardName": "character_card_name",
     },
     "messages": {
         **ANSWER,
@@ -59,7 +60,8 @@ TABLES = {
 }
 RECORD_TYPES = {"chat": "chats", "message": "messages", "variant": "message_variants"}
 NEEDED = ("sender", "variant_index")  # any other column of a CSV may be absent
-TEXT = ("id", "title", "parentChatId", "chatId", "sender", "content", "provider", "modelName")
+IDS = ("id", "parentChatId", "chatId")
+TEXT = (*IDS, "title", "characterCardName", "sender", "content", "provider", "modelName")
 TIMES = ("createdAt", "timestamp", "messageTimestamp", "sentAt", "completedAt")
 
 

@@ -11,8 +11,9 @@ from acb.readers.to_account.request_frame import COUNTS, ORIGIN
 from acb.readers.to_account.typed_columns import printable_names
 
 STATED_TOTALS = ["turns", "hit_rate", "window_tokens"]
+OWN_NAMES = ["title", "card", "configuration_name"]  # private: nothing that is shared has them
 STATED_FACTS = [
-    "title",
+    *OWN_NAMES,
     "parent_id",
     "subagent",
     "resends_thinking",
@@ -35,7 +36,7 @@ def stated_facts(history: History) -> pd.DataFrame:
     facts["source"] = [chat.facts.get("source", chat.history.source) for chat in chats]
     facts["own_id"] = [chat.id for chat in chats]  # before a merge renamed it
     facts["parent_id"] = facts.parent_id.astype("str")
-    for name in ["title", *ORIGIN]:
+    for name in [*OWN_NAMES, *ORIGIN]:
         facts[name] = printable_names(facts[name])
     return facts
 
@@ -108,6 +109,8 @@ def conversation_frame(
         "short_id": pd.array(list(map(_short_id, stated.own_id, paid.started)), dtype="str"),
         **{name: stated[name] for name in ORIGIN},
         "home": stated.home.astype("str"),
+        "card": stated.card,
+        "configuration_name": stated.configuration_name,
     }
     rows = pd.DataFrame(columns).sort_values("started", kind="stable").reset_index()
     rows.insert(1, "number", rows.index + 1)

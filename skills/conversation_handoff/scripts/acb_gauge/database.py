@@ -25,6 +25,7 @@ class Chat(NamedTuple):
     created_at: int
     window_tokens: int
     parent: str | None
+    card: str | None = None  # the name of its character card
 
 
 class Message(NamedTuple):
@@ -85,8 +86,9 @@ def check_schema(database: sqlite3.Connection) -> None:
 
 def read_chats(database: sqlite3.Connection) -> list[Chat]:
     """Oldest first, so a parent comes before its branches."""
+    card = "characterCardName" if "characterCardName" in columns(database, "chats") else "NULL"
     query = (
-        "SELECT id, title, createdAt, currentWindowSize, parentChatId FROM chats "
+        f"SELECT id, title, createdAt, currentWindowSize, parentChatId, {card} FROM chats "
         "ORDER BY createdAt, rowid"
     )
     return [Chat(*row) for row in database.execute(query)]
