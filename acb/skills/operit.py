@@ -11,7 +11,7 @@ from acb_gauge.backup import (
 )
 from acb_gauge.database import Chat, Message, check_schema, columns, read_chats, read_messages
 from acb_gauge.markup import attribute, pieces, steps, tool_name
-from acb_gauge.phone import find_source, source_line, use_time_zone
+from acb_gauge.phone import app_file, find_source, source_line, use_time_zone
 from acb_gauge.sections import as_markup
 from acb_gauge.turns import (
     ALWAYS_REPORT,
@@ -34,6 +34,7 @@ __all__ = [
     "STAMP",
     "TOGETHER_MS",
     "ZIP_ERRORS",
+    "app_file",
     "as_markup",
     "attribute",
     "check_schema",

@@ -149,10 +149,30 @@ def test_the_live_database_comes_before_backups_but_after_what_the_user_names(
         .write(tmp_path / "room_db_backup_2026-12-01.zip")
     )
     monkeypatch.setattr(phone, "OPERIT", tmp_path)
-    monkeypatch.setattr(phone, "LIVE", database)
+    monkeypatch.setattr(phone, "app_file", lambda name: database if database.exists() else None)
     assert (read(), read("--zip", str(backup))) == (("live", "a"), ("backup", "old"))
     moved = database.rename(database.with_name("moved"))
     assert (read(), read("--zip", str(moved))) == (("backup", "old"), ("database", "a"))
+
+
+@pytest.mark.parametrize("fork", ["com.ai.assistance.operit.kong", "org.example.operit3"])
+def test_a_forks_files_are_found_under_its_own_package(database, tmp_path, monkeypatch, fork):
+    def install(package, written):
+        file = tmp_path / "apps" / package / "databases" / "app_database"
+        file.parent.mkdir(parents=True)
+        file.write_bytes(database.read_bytes())
+        os.utime(file, (written, written))
+        return file
+
+    monkeypatch.setattr(phone, "APPS", tmp_path / "apps")
+    assert phone.app_file("files/logs/operit.log") is None
+    install("com.ai.assistance.operit", 1_796_000_000)
+    assert "the app's live database" in phone.source_line(phone.find_source(None), "en")
+    newer = install(fork, 1_796_000_100)
+    install("com.example.notes", 1_796_000_200)
+    source = phone.find_source(None)
+    assert (source.path, source.kind) == (newer, "live")
+    assert f"live database of {fork}," in phone.source_line(source, "en")
 
 
 @pytest.mark.parametrize(

@@ -11,10 +11,14 @@ from typing import NamedTuple
 
 from acb_gauge.backup import find_backup, is_database, snapshot_time
 from acb_gauge.errors import problem
+from acb_gauge.live import changed_at
 from acb_gauge.words import phrase, say
 
 OPERIT = Path("/sdcard/Download/Operit")
-LIVE = Path("/data/data/com.ai.assistance.operit/databases/app_database")
+APPS = Path("/data/data")  # the terminal shows its app's data here, under the app's package
+PACKAGE = "com.ai.assistance.operit"
+KONG = f"{PACKAGE}.kong"
+LIVE = "databases/app_database"
 OFFSET = re.compile(r"(?:UTC|GMT)?(?:([+-])(0?\d|1[0-4])(?::?([0-5]\d))?)?", re.I)
 AGES = {  # by the minutes in their unit
     24 * 60: phrase("{count} days ago"),
@@ -28,23 +32,33 @@ SOURCES = {
     "transcripts": phrase("Snapshot: {time} (the agent's logs, last written {age})"),
 }
 
+OF_FORK = phrase("Snapshot: {time} (the live database of {package}, last written {age})")
+
 
 class Source(NamedTuple):
     path: Path
     kind: str  # a key of SOURCES
     time: datetime
+    package: str = PACKAGE  # of the app whose live database it is
+
+
+def app_file(name: str) -> Path | None:
+    """A readable file in the data of Operit or of a fork. Of several, the last one written."""
+    # Android may forbid listing the folder, so the known packages are tried by name too.
+    folders = {APPS / PACKAGE, APPS / KONG, *APPS.glob("*operit*")}
+    files = (folder / name for folder in sorted(folders))
+    return max((file for file in files if os.access(file, os.R_OK)), key=changed_at, default=None)
 
 
 def find_source(place: Path | None) -> Source:
     """What the user named, else the live database if it can be read, else the newest backup."""
     named = place or os.environ.get("OPERIT_BACKUP_DIR")
-    mounted = os.access(LIVE, os.R_OK) and is_database(LIVE)
-    path = LIVE if mounted and not named else find_backup(Path(named or OPERIT).expanduser())
-    if mounted and path.samefile(LIVE):
-        kind = "live"
-    else:
-        kind = "database" if is_database(path) else "backup"
-    return Source(path, kind, snapshot_time(path))
+    path = find_backup(Path(named).expanduser()) if named else None
+    live = app_file(LIVE)
+    if live and is_database(live) and (not path or path.samefile(live)):
+        return Source(live, "live", snapshot_time(live), live.parents[1].name)
+    path = path or find_backup(OPERIT)
+    return Source(path, "database" if is_database(path) else "backup", snapshot_time(path))
 
 
 def _age(moment: datetime, lang: str) -> str:
@@ -62,7 +76,8 @@ def source_line(source: Source, lang: str) -> str:
     when = f"{source.time:%Y-%m-%d %H:%M}"
     if source.kind == "backup":
         when = when.removesuffix(" 00:00")  # a daily backup's name gives only the day
-    return say(SOURCES[source.kind], lang, time=when, age=_age(source.time, lang))
+    sentence = SOURCES[source.kind] if source.package == PACKAGE else OF_FORK
+    return say(sentence, lang, time=when, age=_age(source.time, lang), package=source.package)
 
 
 def use_time_zone(zone: str) -> None:
