@@ -11,6 +11,7 @@ from acb.agents import (
     claude_code,
     codex,
     dsh,
+    export,
     gemini,
     kimi,
     opencode,
@@ -34,6 +35,7 @@ RECORDS = (
     opensquilla.AGENT,
     operit.AGENT,
     tracelab.AGENT,
+    export.AGENT,
     table.AGENT,
     dsh.AGENT,
     opencode.AGENT,
@@ -62,6 +64,8 @@ def as_run(agent: Agent, version: str) -> Agent:
 
 
 def agent_name(source: str, lang: str) -> str:
+    if source == export.AGENT.source:
+        return say("Usage export", lang)
     return agent_of(source).name or say("Usage table", lang)
 
 

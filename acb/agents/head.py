@@ -4,10 +4,12 @@ import codecs
 import gzip
 import json
 import re
+import warnings
 import zipfile
 import zlib
 from contextlib import suppress
 from functools import cached_property, lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -119,6 +121,23 @@ class Head:
             {_plain(cell.rpartition(".")[2]) for cell in SEPARATORS.split(line)} for line in lines
         ]
 
+    @cached_property
+    def sheet_columns(self) -> list[set[str]]:
+        """The same for a workbook. Its reader reports any damage."""
+        if self.suffix != ".xlsx":
+            return []
+        import openpyxl
+
+        with (
+            suppress(Exception),  # openpyxl lets through whatever the zip and XML parsers raise
+            warnings.catch_warnings(action="ignore"),
+            self.path.open("rb") as file,
+        ):
+            sheets = openpyxl.load_workbook(file, read_only=True).worksheets
+            lines = (line for sheet in sheets for line in islice(sheet.values, HEADER_WITHIN))
+            return [{_plain(str(cell)) for cell in line} for line in lines]
+        return []
+
     @property
     def is_database(self) -> bool:
         return self.start.startswith(b"SQLite format 3")
@@ -156,6 +175,9 @@ class Head:
 
     def has_columns(self, *wanted: str) -> bool:
         return _one_has_all(self.columns, wanted)
+
+    def has_sheet_columns(self, *wanted: str) -> bool:
+        return _one_has_all(self.sheet_columns, wanted)
 
 
 def _one_has_all(groups: list[set[str]], wanted: tuple[str, ...]) -> bool:

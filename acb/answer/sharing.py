@@ -29,7 +29,10 @@ from acb.replay.runs import Replay
 from acb.settings import Settings
 
 # Every column of text is listed here or in `Names.columns`. Any other is dropped.
-OUR_WORDS = ("purpose", "grain", "events", "tool_sizes", "kind", "sender", "state", "short_id")
+OUR_WORDS = (
+    *("purpose", "grain", "events", "tool_sizes", "kind", "sender", "state", "short_id"),
+    *("export", "billed_currency"),
+)
 ITEMS = ("offered", "uses")  # the frames whose `name` is that of a tool, a Skill, a file and so on
 # These stay too, since they link or pick rows. Nothing that is shared shows them.
 NEVER_SHOWN = (

@@ -102,6 +102,12 @@ class Request(Struct, gc=False):
     # An estimate of what the log stores of the reply, beyond `output_tokens`.
     unlogged_output_tokens: int = 0
     request_id: str | None = None  # the provider's own, which is private
+    # The rest are for the rows of a usage export.
+    export: str | None = None
+    billed_cost: float | None = None
+    billed_currency: str | None = None
+    period_start: float | None = None
+    period_end: float | None = None
 
     @property
     def usage(self) -> Usage:

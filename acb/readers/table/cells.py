@@ -1,10 +1,11 @@
 """Counts, flags and times as people and spreadsheets write them. What is ambiguous is refused."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any
 
@@ -83,6 +84,27 @@ def to_share(value: Any) -> float | None:
     with suppress(ValueError):
         return float(text.removesuffix("%").replace(",", ".")) / (100 if text.endswith("%") else 1)
     raise problem("{value!r} is not a number.", value=value)
+
+
+def to_money(value: Any) -> float | None:
+    """With or without its sign. 1,234 could be either of two amounts."""
+    text = _plain(value).strip("$¥元 ")
+    if text in MISSING:
+        return None
+    if re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+\.\d+", text):
+        text = text.replace(",", "")
+    with suppress(ValueError):
+        amount = float(text.replace(",", "."))
+        if math.isfinite(amount) and not re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
+            return amount
+    raise problem("{value!r} is not a plain amount. Write it like 1234.56.", value=value)
+
+
+def to_currency(value: Any) -> str | None:
+    text = _plain(value).upper().replace("RMB", "CNY")
+    if text in ("USD", "CNY") or is_blank(value):
+        return None if is_blank(value) else text
+    raise problem("{value!r} is none of {choices}.", value=value, choices="USD, CNY")
 
 
 def to_flag(value: Any) -> bool | None:
@@ -176,22 +198,34 @@ def _from_words(text: str, orders: Iterable[str]) -> datetime:
     return one
 
 
-def to_time(value: Any, orders: Iterable[str] = ORDERS) -> float:
-    """Epoch milliseconds. A time without a zone is local."""
+def _from_text(text: str, orders: Iterable[str]) -> datetime:
+    text = CLOCK_WITHOUT_COLONS.sub(
+        lambda clock: " " + ":".join(filter(None, clock.groups())), text
+    )
+    with suppress(ValueError):
+        return datetime.fromisoformat(text)
+    return _from_words(text, orders)
+
+
+def _epoch_time(text: str) -> float | None:
+    epoch = EPOCH.fullmatch(text)
+    return epoch and float(text) * 1000 / 10.0 ** (len(epoch[1]) - EPOCH_DIGITS)
+
+
+def to_moment(value: Any, orders: Iterable[str] = ORDERS) -> datetime:
+    """With the zone that it states, if any."""
     if isinstance(value, pd.Timestamp):
         value = value.to_pydatetime(warn=False)
     text = _plain(value).upper()
-    if epoch := EPOCH.fullmatch(text):
-        return float(text) * 1000 / 10.0 ** (len(epoch[1]) - EPOCH_DIGITS)
     try:
-        if re.fullmatch(r"\d+([.,]\d+)?", text):
-            return _from_digits(text).timestamp() * 1000
-        text = CLOCK_WITHOUT_COLONS.sub(
-            lambda clock: " " + ":".join(filter(None, clock.groups())), text
-        )
-        with suppress(ValueError):
-            return datetime.fromisoformat(text).timestamp() * 1000
-        return _from_words(text, orders).timestamp() * 1000
+        if milliseconds := _epoch_time(text):
+            moment = datetime.fromtimestamp(milliseconds / 1000, UTC)
+        elif re.fullmatch(r"\d+([.,]\d+)?", text):
+            moment = _from_digits(text)
+        else:
+            moment = _from_text(text, orders)
+        moment.timestamp()  # it fails for a year that is out of range
+        return moment
     except InputError:
         raise
     except (ValueError, OverflowError, OSError):
@@ -199,3 +233,8 @@ def to_time(value: Any, orders: Iterable[str] = ORDERS) -> float:
             "{value!r} is not a date and time, or is ambiguous. Write it as 2026-12-25 14:30.",
             value=value,
         ) from None
+
+
+def to_time(value: Any, orders: Iterable[str] = ORDERS) -> float:
+    """Epoch milliseconds. A time without a zone is local."""
+    return _epoch_time(_plain(value)) or to_moment(value, orders).timestamp() * 1000

@@ -162,8 +162,8 @@ def _sheet_guesses(title: str, lines: list[tuple[Any, ...]]) -> Guesses:
         yield header, _sheet_lines(title, lines, above)
 
 
-def read_workbook(path: Path) -> Iterator[tuple[Place, Row]]:
-    return _tables(path, starmap(_sheet_guesses, _sheets(path).items()), REQUIRED)
+def read_workbook(path: Path, required: Sequence[str] = REQUIRED) -> Iterator[tuple[Place, Row]]:
+    return _tables(path, starmap(_sheet_guesses, _sheets(path).items()), required)
 
 
 def flattened(record: dict[Any, Any]) -> Row:
@@ -185,7 +185,7 @@ def flattened(record: dict[Any, Any]) -> Row:
     return inner | row | {name: value for name, value in inner.items() if "token" in name}
 
 
-def read_records(path: Path, history: History) -> Iterator[tuple[Place, Row]]:
+def json_records(path: Path, history: History) -> Iterator[tuple[Place, Row]]:
     """JSON Lines, or one JSON array."""
     text = read_text(path, MAX_TEXT_MB)
     if text.lstrip().startswith("["):
@@ -197,8 +197,12 @@ def read_records(path: Path, history: History) -> Iterator[tuple[Place, Row]]:
         decode = decoded(Row, history)
         records = (decode(line.lstrip("\ufeff").encode()) for line in io.StringIO(text))
     for number, record in enumerate(records, 1):
-        if not isinstance(record, dict):
-            continue
+        if isinstance(record, dict):
+            yield Place(IN_ROWS, number), record
+
+
+def read_records(path: Path, history: History) -> Iterator[tuple[Place, Row]]:
+    for place, record in json_records(path, history):
         row = flattened(record)
         missing = lacking(row)
         if "prompt_tokens" in missing:
@@ -207,8 +211,8 @@ def read_records(path: Path, history: History) -> Iterator[tuple[Place, Row]]:
             raise problem(
                 "{name}, row {number}: it has no {columns}. Add that key beside usage.",
                 name=path.name,
-                number=number,
+                number=place.number,
                 columns=", ".join(keys),
             )
         else:
-            yield Place(IN_ROWS, number), row
+            yield place, row

@@ -7,13 +7,16 @@ from functools import lru_cache, partial
 from typing import Any
 
 from acb.agents import AGENTS
+from acb.agents.export import EXPORTS
 from acb.readers.history import History
 from acb.readers.log_fields import Row
 from acb.readers.table.cells import (
     date_orders,
     is_blank,
     to_count,
+    to_currency,
     to_flag,
+    to_money,
     to_share,
     to_text,
     to_time,
@@ -23,7 +26,11 @@ from acb.readers.table.sheets import Place
 from acb.skills import InputError
 from acb.words import problem
 
-CHOICES = {"purpose": ("chat", "summary", "title", "other"), "grain": ("request", "turn")}
+CHOICES = {
+    "purpose": ("chat", "summary", "title", "other"),
+    "grain": ("request", "turn"),
+    "export": tuple(EXPORTS),
+}
 COUNTS = (
     "prompt_tokens",
     "cached_tokens",
@@ -120,6 +127,11 @@ READ: dict[str, Callable[[Any], Any]] = {
     "recorded_cost": partial(_if_ours, to_share),
     "weekly_limit_used": to_share,
     "weekly_limit_resets": _time_if_given,
+    "export": partial(_if_ours, partial(_choice, "export")),
+    "billed_cost": partial(_if_ours, to_money),
+    "billed_currency": partial(_if_ours, to_currency),
+    "period_start": partial(_if_ours, _time_if_given),
+    "period_end": partial(_if_ours, _time_if_given),
 }
 
 

@@ -12,7 +12,7 @@ from acb.privacy import printable
 
 MAX_TOKENS = 10**12
 LAST_TIME = 7_258_118_400_000  # the year 2200
-TIMES = ("time", "weekly_limit_resets", "reached", "resets")
+TIMES = ("time", "weekly_limit_resets", "period_start", "period_end", "reached", "resets")
 # All other text is made printable.
 AS_STORED = ("conversation_id", "for_conversation", "turn_id", "tool_sizes", "text")
 
