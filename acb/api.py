@@ -7,7 +7,7 @@ from acb.answer import causes, misses
 from acb.diagnosis.frame import Diagnosed
 from acb.packing import write_skills
 from acb.places import FAULTY_SAMPLE, SAMPLE
-from acb.prefix.diff import diff
+from acb.prefix.diff_given import diff
 from acb.prefix.lint import lint
 from acb.prefix.reorder import changed_lines, stable_first
 from acb.prefix.uncalled import unused_tools_in

@@ -1,6 +1,7 @@
 """A file's bytes as text, however Excel, Notepad or PowerShell saved it."""
 
 import json
+import math
 import re
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from acb.words import problem
 
 # gb18030 includes GBK, and cp1252 is what Western Excel writes.
 ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
+CUT_CHARACTERS = 4  # that a piece of UTF-8 can lose at its two ends
 # A name with bytes that are not UTF-8.
 UNDECODED = re.compile(r"(?<![^/\s])[^/\s]*[\udc80-\udcff][^/\s]*")
 
@@ -60,6 +62,19 @@ def read_text(path: Path, limit_mb: int = 64) -> str:
             "{name} is damaged or not text. Save it again with the encoding UTF-8.", name=path.name
         )
     return str(found).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_end(path: Path, limit_mb: int) -> tuple[str, int]:
+    """The last `limit_mb` of a log that may be growing, and how many MB come before them."""
+    try:
+        with path.open("rb") as file:
+            start = file.seek(max(path.stat().st_size - (limit_mb << 20), 0))
+            text = file.read(limit_mb << 20).decode("utf-8-sig", "replace")
+    except OSError as error:
+        raise problem("Cannot read {place}: {why}.", place=path, why=error.strerror) from None
+    if text.count("\ufffd") > CUT_CHARACTERS + len(text) // 1000 or "\0" in text[:9]:
+        return read_text(path), 0  # it was saved again, in another encoding
+    return text.replace("\r\n", "\n"), math.ceil(start / (1 << 20))
 
 
 def read_json(path: Path, limit_mb: int = 64) -> Any:

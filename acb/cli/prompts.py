@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -14,18 +14,7 @@ from acb.skills import InputError
 from acb.words import problem, say
 
 if TYPE_CHECKING:
-    from acb.prefix.diff import Diff
-
-
-class Pair(NamedTuple):
-    """Two consecutive requests by name, and their first difference."""
-
-    first: str
-    second: str
-    found: "Diff"
-
-    def __str__(self) -> str:
-        return f"{self.first} -> {self.second}\n{self.found}"
+    from acb.prefix.diff import Pair
 
 
 def _bodies_in(place: Path, lang: str) -> tuple[list[Path], list[str]]:
@@ -46,10 +35,10 @@ def _bodies_in(place: Path, lang: str) -> tuple[list[Path], list[str]]:
     return files, passed_over
 
 
-def _recorded_pairs(transcript: Path, lang: str) -> list[Pair]:
+def _recorded_pairs(transcript: Path, lang: str) -> list["Pair"]:
     """Each request that a Claude Code transcript records, against the one before it."""
     from acb.prefix.breaks import LATE_SYSTEM_WARNING
-    from acb.prefix.diff import Break
+    from acb.prefix.diff import Break, Pair
     from acb.present.labels import SKIPPED
     from acb.readers.claude_code.lines import follow
     from acb.readers.history import History
@@ -95,11 +84,11 @@ def _recorded_pairs(transcript: Path, lang: str) -> list[Pair]:
     return pairs
 
 
-def _warnings(pairs: list[Pair]) -> list[str]:
+def _warnings(pairs: list["Pair"]) -> list[str]:
     return list(dict.fromkeys(warning for pair in pairs for warning in pair.found.warnings))
 
 
-def _transcript_paragraphs(pairs: list[Pair], lang: str) -> list[str]:
+def _transcript_paragraphs(pairs: list["Pair"], lang: str) -> list[str]:
     """A transcript has hundreds of requests, so only those that differ are listed."""
     differing = [pair for pair in pairs if pair.found.cause != "none"]
     listed = [str(pair._replace(found=replace(pair.found, warnings=[]))) for pair in differing]
@@ -113,17 +102,36 @@ def _transcript_paragraphs(pairs: list[Pair], lang: str) -> list[str]:
     return [*listed, total, *_warnings(pairs)]
 
 
+def _values(
+    main: "Pair", pairs: list["Pair"], warnings: list[str], passed_over: list[str]
+) -> dict[str, Any]:
+    top, *rows = (
+        {"first": pair.first, "second": pair.second, **vars(pair.found)} for pair in [main, *pairs]
+    )
+    return top | {"warnings": warnings, "pairs": rows, "passed_over": passed_over}
+
+
 @click.command()
 @click.argument("bodies", nargs=-1, required=True, type=PATH)
 @output
 def diff(bodies: tuple[Path, ...], as_json: bool, **given: Any) -> None:
-    """Find where request bodies first differ: two files, a folder, or a Claude Code transcript."""
-    from acb.prefix.diff import diff
+    """Find where request bodies first differ.
+
+    Pass two files, a folder, Operit's log or a Claude Code transcript.
+    """
+    from acb.prefix.diff import Pair, leading
+    from acb.prefix.diff_given import diff
+    from acb.prefix.log_words import log_diff
+    from acb.prefix.operit_log import is_log
     from acb.prefix.saved import as_path
 
     lang = chosen_settings(**given).lang
     files = list(bodies)
     passed_over: list[str] = []
+    if len(files) == 1 and is_log(as_path(files[0])):
+        logged = log_diff(as_path(files[0]), lang)
+        show(as_json, _values(logged.main, logged.pairs, logged.warnings, []), logged.text)
+        return
     if len(files) == 1 and as_path(files[0]).suffix.lower() == ".jsonl":
         pairs = _recorded_pairs(as_path(files[0]), lang)
         paragraphs = _transcript_paragraphs(pairs, lang)
@@ -135,12 +143,7 @@ def diff(bodies: tuple[Path, ...], as_json: bool, **given: Any) -> None:
             for first, second in pairwise(files)
         ]
         paragraphs = [str(pair) for pair in pairs]
-    rows = [{"first": pair.first, "second": pair.second, **vars(pair.found)} for pair in pairs]
-    # A known break, else a field whose effect is not known, else the first pair.
-    first_break = min(
-        rows, key=lambda row: (row["cause"] == "none", row["cause"] == "unknown_field")
-    )
-    values = first_break | {"warnings": _warnings(pairs), "pairs": rows, "passed_over": passed_over}
+    values = _values(leading(pairs), pairs, _warnings(pairs), passed_over)
     show(as_json, values, "\n\n".join(paragraphs))
 
 

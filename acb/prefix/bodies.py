@@ -354,6 +354,10 @@ def _system_sections(request: Request) -> list[Section]:
     ]
 
 
+def system_text(request: Request) -> str:
+    return _system_sections(request)[-1].text
+
+
 def _message_sections(request: Request) -> list[Section]:
     deferred = {
         tool_name(tool): _without(tool, *MARKERS)

@@ -6,13 +6,11 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from acb.prefix import bodies
-from acb.prefix.bodies import Body, Request, Section, listed
+from acb.prefix.bodies import Request, Section, listed
 from acb.prefix.breaks import BILLING_HEADER_REMEDY, KINDS, LATE_SYSTEM_WARNING
-from acb.prefix.saved import read_request, speaking
 from acb.prefix.volatile import WEEKDAY, volatile
 from acb.skills import estimate_tokens
 from acb.words import phrase, say
@@ -55,6 +53,24 @@ class Diff:
         return "\n".join(
             [heading, f"  - {self.before!r}", f"  + {self.after!r}", self.remedy, *self.warnings]
         )
+
+
+class Pair(NamedTuple):
+    """Two consecutive requests by name, and their first difference."""
+
+    first: str
+    second: str
+    found: Diff
+
+    def __str__(self) -> str:
+        return f"{self.first} -> {self.second}\n{self.found}"
+
+
+def leading(pairs: Sequence[Pair]) -> Pair:
+    """A known break, else a field whose effect is not known, else the first pair."""
+    return min(
+        pairs, key=lambda pair: (pair.found.cause == "none", pair.found.cause == "unknown_field")
+    )
 
 
 class Break(NamedTuple):
@@ -144,7 +160,7 @@ def _cause(old: Sequence[Section], new: Sequence[Section], at: int) -> str:
     return changed or "history_edited"
 
 
-def _shared_length(old: str, new: str) -> int:
+def shared_length(old: str, new: str) -> int:
     """The length of the start that two texts share, found by halving, since they can be long."""
     places = range(min(len(old), len(new)))
     return bisect_left(places, True, key=lambda at: old[: at + 1] != new[: at + 1])
@@ -153,7 +169,7 @@ def _shared_length(old: str, new: str) -> int:
 def excerpts(was: Any, now: Any, width: int = EXCERPT) -> tuple[str, str]:
     """Two texts or values, around their first difference."""
     old, new = (value if isinstance(value, str) else bodies.as_json(value) for value in (was, now))
-    at = _shared_length(old, new)
+    at = shared_length(old, new)
     return old[max(at - width, 0) : at + width], new[max(at - width, 0) : at + width]
 
 
@@ -162,7 +178,7 @@ def _prompt_break(old: list[Section], new: list[Section], everything: int) -> Br
         grew = was.kind == "message" and was is old[-1] and now.text.startswith(was.text)
         if was.text == now.text or grew:
             continue
-        at = 0 if was.kind == "setting" else _shared_length(was.text, now.text)
+        at = 0 if was.kind == "setting" else shared_length(was.text, now.text)
         lost = max(everything - bodies.tokens(old[:index]) - estimate_tokens(was.text[:at]), 0)
         found = Break(_cause(old[index:], new[index:], at), was.name, was.text, now.text, lost)
         line_start = was.text.rfind("\n", 0, at) + 1
@@ -294,42 +310,6 @@ def _warnings(first: Request, second: Request, found: Break, lang: str) -> Itera
         )
 
 
-def diff(first: str | Path | Body, second: str | Path | Body, *, lang: str | None = None) -> Diff:
-    """Find where two consecutive request bodies first differ, in their provider's order.
-
-    Parameters
-    ----------
-    first, second : str, Path or dict
-        The JSON that was sent to the provider: a file, a string of JSON or a dict.
-    lang : {"en", "zh"}, optional
-        The language of the sentences. By default, that of acb.toml.
-
-    Returns
-    -------
-    Diff
-        It shows as a few sentences, and has these attributes.
-
-        - `cause`: such as "timestamp" or "tools_changed". It is "none" if the second request only
-          adds messages or changes the sampling. It is "unknown_field" if they differ only in a
-          field whose effect on the cache is not known.
-        - `where`, `before`, `after`: the field, and a few characters around the difference.
-          They are None where there is no break.
-        - `tokens_lost`: at least this many tokens after the break could have been reused, by
-          estimate.
-        - `remedy`, `warnings`: a sentence, and a list of them.
-        - `provider`: whose order of the prompt was used.
-
-    Examples
-    --------
-    >>> def body(time):
-    ...     system = {"role": "system", "content": f"It is {time}."}
-    ...     return {"model": "deepseek-chat", "messages": [system]}
-    >>> found = acb.diff(body("09:30"), body("09:31"))
-    >>> found.cause, found.where, found.after
-    ('timestamp', 'system', 'It is 09:31.')
-    """
-    with speaking(lang) as lang:
-        old = read_request(first)
-        new = read_request(second)
-        found = first_difference(old, new)
-        return found.worded(new.provider, list(_warnings(old, new, found, lang)), lang)
+def between(old: Request, new: Request, lang: str) -> Diff:
+    found = first_difference(old, new)
+    return found.worded(new.provider, list(_warnings(old, new, found, lang)), lang)
