@@ -14,7 +14,7 @@ IN_LANG := --lang $(LANG)
 unexport LANG
 endif
 
-.PHONY: demo lab test quick reference translations notebooks samples findings benchmarks real-agents wheel-check
+.PHONY: demo lab test js-check quick reference translations notebooks samples findings benchmarks real-agents wheel-check
 
 demo: .venv/core ## Answer the question, and write the report: for DATA=path, else your own data, else the sample
 	@if [ -n "$$DATA" ]; then set -- "$$DATA"; else set -- $$($(BIN)/python -c '$(SAMPLE_UNLESS_OWN)'); fi; \
@@ -23,11 +23,14 @@ demo: .venv/core ## Answer the question, and write the report: for DATA=path, el
 lab: .venv/lab ## Open JupyterLab on your own copy of the notebooks, which git ignores
 	@exec $(BIN)/acb lab $(IN_LANG) $${DATA:+--data "$$DATA"}
 
-test: .venv/test
+test: .venv/test js-check
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(ON_SAMPLE) $(BIN)/pytest --nbval --nbval-current-env -n 2 --dist loadscope
+
+js-check: tools/js/node_modules/.package-lock.json ## Type-check and lint the plugin for Operit. It needs Node.js
+	npm --prefix tools/js run --silent check
 
 quick: .venv/test ## Without the slow tests and the notebooks
 	$(ON_SAMPLE) $(BIN)/pytest -m "not slow" -n 2 --dist loadscope acb tests
@@ -66,6 +69,9 @@ wheel-check: .venv/core
 $(BIN)/python:
 	$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "Python 3.11 or later is needed: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
+
+tools/js/node_modules/.package-lock.json: tools/js/package-lock.json
+	cd tools/js && npm ci --include=dev --ignore-scripts --no-audit --no-fund
 
 .venv/core: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .

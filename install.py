@@ -1,4 +1,4 @@
-"""Install or upgrade the Skills on the phone, from this folder.
+"""Install or upgrade the Skills on the phone, from this folder, and pack Operit's plugin.
 
 It needs only the standard library, and no network.
 """
@@ -23,12 +23,18 @@ if sys.version_info < (3, 11):  # noqa: UP036
     print("[FAILED]")
     sys.exit(1)
 
-from acb.packing import SKILLS, Files, skill_files
+from acb.packing import SKILLS, TOOLPKG, Files, how_to_import, skill_files, toolpkg
 from acb.words import problem, say
 from acb_gauge.block import BLOCK
 from acb_gauge.errors import InputError, is_full, prepare_console, quiet_if_pipe_closes
 from acb_gauge.phone import OPERIT
-from acb_gauge.thresholds import PATROL, PATROL_LIMIT, read_thresholds, write_patrol_limit
+from acb_gauge.thresholds import (
+    PATROL,
+    PATROL_LIMIT,
+    Thresholds,
+    plugin_thresholds,
+    write_patrol_limit,
+)
 
 OURS = ("scripts/acb_", "agent_cache_boost-")  # how the names begin under which users add nothing
 REPLACED = "replaced_skills"  # beside skills/, where any folder counts as a Skill
@@ -62,26 +68,34 @@ def _with_users_part(new: Files, old: Files) -> Files:
     return files
 
 
-def _put(files: Files, folder: Path, operit: Path) -> None:
-    """Swap in a whole new folder. The old one may hold other edits, so it is moved aside."""
+def _aside(place: Path, operit: Path) -> Path:
+    """A free name for an old copy."""
+    names = (
+        operit / REPLACED / f"{place.stem}-{date.today()}-{number}{place.suffix}"
+        for number in itertools.count(1)
+    )
+    return next(name for name in names if not name.exists())
+
+
+def _put(files: Files, place: Path, operit: Path) -> None:
+    """Swap in a whole new folder or file. The old one may hold edits, so it is moved aside.
+
+    A lone file has the name "".
+    """
     with tempfile.TemporaryDirectory(prefix=".installing-", dir=operit) as drafts:
-        draft = Path(drafts, folder.name)
+        draft = Path(drafts, place.name)
         for name, content in files.items():
             (draft / name).parent.mkdir(parents=True, exist_ok=True)
             (draft / name).write_bytes(content)
-        names = (
-            operit / REPLACED / f"{folder.name}-{date.today()}-{number}"
-            for number in itertools.count(1)
-        )
-        aside = next(name for name in names if not name.exists())
+        aside = _aside(place, operit)
         try:
-            if folder.exists():
+            if place.exists():
                 aside.parent.mkdir(exist_ok=True)
-                folder.rename(aside)
-            draft.rename(folder)
+                place.rename(aside)
+            draft.rename(place)
         finally:
-            if aside.exists() and not folder.exists():
-                aside.rename(folder)
+            if aside.exists() and not place.exists():
+                aside.rename(place)
 
 
 def install(skill: str, operit: Path, lang: str) -> bool:
@@ -96,6 +110,25 @@ def install(skill: str, operit: Path, lang: str) -> bool:
     _put(files, folder, operit)
     print(say("Upgraded: {skill}" if old else "Installed: {skill}", lang, skill=skill))
     return bool(old)
+
+
+def _thresholds(operit: Path, lang: str) -> Thresholds:
+    try:
+        return plugin_thresholds(operit / "skills/conversation_handoff/SKILL.md")
+    except InputError as error:
+        print(say("A threshold needs mending:\n{error}", lang, error=error.messages[lang]))
+        print(say("The plugin has the default sizes\nuntil you mend it and run this again.", lang))
+        return Thresholds()
+
+
+def _pack_plugin(thresholds: Thresholds, operit: Path) -> bool:
+    """True if it replaced another copy."""
+    file = operit / TOOLPKG
+    new = toolpkg(thresholds)
+    old = file.read_bytes() if file.exists() else None
+    if new != old:
+        _put({"": new}, file, operit)
+    return old not in (None, new)
 
 
 def _cannot_install(operit: Path, error: OSError) -> InputError:
@@ -122,6 +155,8 @@ def install_all(operit: Path, lang: str) -> None:
         )
     try:
         upgraded = [install(skill, operit, lang) for skill in SKILLS]
+        thresholds = _thresholds(operit, lang)
+        upgraded.append(_pack_plugin(thresholds, operit))
     except BrokenPipeError:  # the reader left, which says nothing about the folder
         raise
     except OSError as error:
@@ -134,13 +169,10 @@ def install_all(operit: Path, lang: str) -> None:
                 folder=operit / REPLACED,
             )
         )
-    try:
-        read_thresholds(operit / "skills/conversation_handoff/SKILL.md")
-    except InputError as error:
-        print(say("A threshold needs mending:\n{error}", lang, error=error.messages[lang]))
+    print(f"\n{how_to_import(operit / TOOLPKG, thresholds, lang)}\n")
     print(
         say(
-            "They are under Packages > Skills.\n"
+            "The Skills are under\nMenu > Packages > Skills.\n"
             'Now ask in a new chat:\n"Why is my cache hit rate low?"',
             lang,
         )

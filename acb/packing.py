@@ -1,4 +1,4 @@
-"""Pack the Skills for Operit, and the plugin for Claude Code and Codex.
+"""Pack the Skills and the plugin for Operit, and the plugin for Claude Code and Codex.
 
 install.py imports this on the phone, where there is only the standard library.
 """
@@ -6,23 +6,30 @@ install.py imports this on the phone, where there is only the standard library.
 import base64
 import hashlib
 import io
+import json
 import re
 import tomllib
 import zipfile
 from collections.abc import Mapping
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from acb.folder import drafted
 from acb.places import FILES
-from acb.skills import PATROL, errors_in, with_thresholds
+from acb.providers import MAKERS, cache_rules, maker
+from acb.skills import PATROL, Thresholds, errors_in, with_thresholds
+from acb.skills.operit import ON_PHONE
+from acb.words import say
 
 if TYPE_CHECKING:
     from acb.settings import Settings
 
 SKILLS = ("conversation_handoff", "android_ui_automation", "cache_check")
-TEXT_SUFFIXES = (".md", ".py", ".json")
+TEXT_SUFFIXES = (".md", ".py", ".js", ".json")
+TOOLPKG = "agent_cache_boost.toolpkg"  # the plugin for Operit
+# A model of each maker that publishes its cache's lifetime. The last stands for all others.
+FAMILIES = ("claude", "deepseek", "gpt-", "kimi", "")
 PLUGIN = "acb_plugin"  # the folder that `write_skills` writes beside the zips
 WRITTEN = f"{PLUGIN}/.written"  # the digests of what it wrote there last
 REPLACED = "replaced_skills"
@@ -80,6 +87,10 @@ def _as_file(*lines: str) -> bytes:
     return "".join(f"{line}\n" for line in lines).encode()
 
 
+def _project() -> Any:
+    return tomllib.loads((FILES / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+
+
 def _wheel_contents() -> Files:
     files = _under("acb", _read(Path(__file__).parent))
     files |= _under("acb_files/data_samples", _read(FILES / "data_samples"))
@@ -96,7 +107,7 @@ def _wheel() -> Files:
 
     It is made by hand, since a phone has no build tools, and an installed copy no source tree.
     """
-    project = tomllib.loads((FILES / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    project = _project()
     release = f"{project['name'].replace('-', '_')}-{project['version']}"
     info = f"{release}.dist-info"
     files = _wheel_contents()
@@ -140,6 +151,52 @@ def _plugin_files(settings: "Settings") -> Files:
     return _under(PLUGIN_ROOT, skill) | {MARKETPLACE: (FILES / MARKETPLACE).read_bytes()}
 
 
+def _reminder_sizes(thresholds: Thresholds) -> dict[str, int]:
+    """Operit summarises long before the guard's defaults, so the gauge's rungs stand for them."""
+    cold = "guard_tokens" if thresholds.is_set("guard_tokens") else "window_mid"
+    long = "handoff_window" if thresholds.is_set("handoff_window") else "window_high"
+    return {
+        "coldTokens": max(int(getattr(thresholds, cold)), 1),
+        "handoffTokens": max(int(getattr(thresholds, long)), 1),
+    }
+
+
+def _lifetime(family: str) -> dict[str, Any]:
+    rules = cache_rules(family)
+    return {
+        "models": MAKERS.get(maker(family) or "", ""),
+        "seconds": rules.lifetime,
+        "withHourSwitch": rules.longer_lifetime if family == "claude" else rules.lifetime,
+    }
+
+
+def toolpkg(thresholds: Thresholds) -> bytes:
+    """The plugin for Operit, as the file that the app imports."""
+    files = _read_skill(FILES / "skills/operit_plugin")
+    manifest = json.loads(files["manifest.json"]) | {"version": _project()["version"]}
+    limits = {
+        **_reminder_sizes(thresholds),
+        "lifetimes": [_lifetime(family) for family in FAMILIES],
+        "onPhone": sorted(ON_PHONE),
+    }
+    for name, content in ("manifest.json", manifest), ("limits.json", limits):
+        files[name] = json.dumps(content, ensure_ascii=False, indent=2).encode()
+    return zipped(files)
+
+
+def how_to_import(file: Path, thresholds: Thresholds, lang: str) -> str:
+    """Only the user can import a plugin. The lines fit the phone's terminal."""
+    return say(
+        "The plugin for Operit is this file:\n{file}\n"
+        "Tap Menu > Packages > Plugins > +,\npick the file, and turn its switch on.\n"
+        "Delete any older copy there first.\n"
+        "It reminds you from {handoffTokens:,} tokens,\nor {coldTokens:,} if the cache is cold.",
+        lang,
+        file=file,
+        **_reminder_sizes(thresholds),
+    )
+
+
 def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
@@ -164,13 +221,13 @@ def _keep_changed(folder: Path, new: Files) -> None:
 
 
 def write_skills(out: str | Path = "skill_zips", settings: "Settings | None" = None) -> list[Path]:
-    """Write the Skills as zips for Operit, and the plugin for Claude Code and Codex.
+    """Write the Skills as zips and the plugin for Operit, and the plugin for Claude Code and Codex.
 
     Parameters
     ----------
     out : str or Path
-        The folder to write in. The plugin is its folder `acb_plugin`. A file there that you
-        changed is first moved to `replaced_skills`.
+        The folder to write in. Operit's plugin is its `agent_cache_boost.toolpkg`, and the other
+        its folder `acb_plugin`. A file there that you changed is first moved to `replaced_skills`.
     settings : Settings, optional
         Gives the hand-off thresholds, and the guard's language. By default, those of acb.toml.
 
@@ -188,7 +245,7 @@ def write_skills(out: str | Path = "skill_zips", settings: "Settings | None" = N
 
     folder = Path(out).expanduser()
     settings = settings or read_settings()
-    new = _under(PLUGIN, _plugin_files(settings))
+    new = _under(PLUGIN, _plugin_files(settings)) | {TOOLPKG: toolpkg(settings)}
     with errors_in(settings.lang), drafted(folder):
         for skill in SKILLS:
             new[f"{skill}.zip"] = zipped(_under(skill, skill_files(skill, settings)))

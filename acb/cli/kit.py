@@ -129,16 +129,18 @@ def lab(data: Path | None, lang: str | None, jupyter_options: tuple[str, ...]) -
 )
 @output
 def skills(out: Path, as_json: bool, **given: Any) -> None:
-    """Write the Skills as zips for Operit, and the plugin for Claude Code and Codex."""
-    from acb.packing import PLUGIN, REPLACED, write_skills
+    """Write the Skills and the plugin for Operit, and the plugin for Claude Code and Codex."""
+    from acb.packing import PLUGIN, REPLACED, TOOLPKG, how_to_import, write_skills
     from acb.skills import GUARD, NAMES
 
     settings = chosen_settings(**given)
     files = [str(file) for file in write_skills(out, settings)]
     plugin = str(out.expanduser().absolute() / PLUGIN)
+    for_operit = out.expanduser() / TOOLPKG
     changed = {name: value for name, value in settings.changed().items() if name in NAMES + GUARD}
     lines = [
         *files,
+        f"\n{how_to_import(for_operit, settings, settings.lang)}\n",
         say(
             "{folder}\nThat folder is the plugin. The first two commands install it in Claude "
             'Code, the last two in Codex:\n  claude plugin marketplace add "{folder}"\n  claude '
@@ -158,7 +160,8 @@ def skills(out: Path, as_json: bool, **given: Any) -> None:
                 folder=aside,
             )
         )
-    show(as_json, {"files": files, "plugin": plugin, "settings": changed}, "\n".join(lines))
+    written = {"files": files, "plugin": plugin, "operit_plugin": str(for_operit)}
+    show(as_json, written | {"settings": changed}, "\n".join(lines))
 
 
 @click.command(context_settings=PASS_THROUGH)

@@ -2,17 +2,19 @@ import errno
 import json
 import os
 import runpy
+import shutil
 import sys
 
 import pytest
 
 import acb
-from acb.packing import SKILLS
+from acb.packing import SKILLS, TOOLPKG, toolpkg
 from acb_gauge.backup import open_database
 from acb_gauge.thresholds import Thresholds, read_thresholds
 from tests.conftest import ROOT
 from tests.helpers import process
 from tests.skills.conftest import install as import_zips
+from tests.skills.operit_app import unpacked
 
 
 @pytest.fixture
@@ -37,7 +39,27 @@ def test_it_installs_what_the_zips_hold_and_then_has_nothing_to_do(operit, skill
     assert files(operit / "skills") == files(skills)
     again = install(operit, "--lang", "zh").stdout
     assert again.count("已是最新") == 3 and again.endswith("[OK]\n")
-    assert [folder.name for folder in operit.iterdir()] == ["skills"]
+    assert sorted(folder.name for folder in operit.iterdir()) == [TOOLPKG, "skills"]
+    assert f"{operit / TOOLPKG}\n点 菜单 > 包管理 > 插件 > +" in again
+
+
+def test_the_plugin_takes_the_blocks_sizes_and_overwrites_no_file(operit):
+    install(operit)
+    manual = operit / "skills/conversation_handoff/SKILL.md"
+    typed = b"window_mid = 30000\nhandoff_window = 200000"
+    manual.write_bytes(manual.read_bytes().replace(b"window_mid = 45000", typed))
+    (operit / TOOLPKG).write_bytes(b"mine")
+    assert "from 200,000 tokens,\nor 30,000 if" in install(operit).stdout
+    limits = json.loads(unpacked((operit / TOOLPKG).read_bytes())["limits.json"])
+    assert (limits["coldTokens"], limits["handoffTokens"]) == (30_000, 200_000)
+    assert list(files(operit / "replaced_skills").values()) == [b"mine"]
+
+
+def test_the_phones_wheel_packs_the_same_plugin(skills, tmp_path):
+    shutil.unpack_archive(next(skills.glob("cache_check/*.whl")), tmp_path / "site", "zip")
+    pack = "from acb.packing import *; print(toolpkg(Thresholds()).hex())"
+    packed = process(sys.executable, "-S", "-c", pack, cwd=tmp_path / "site").stdout
+    assert bytes.fromhex(packed) == toolpkg(Thresholds())
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "gbk", "utf-16"])

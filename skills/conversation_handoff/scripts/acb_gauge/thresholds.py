@@ -19,7 +19,7 @@ LADDERS = (
     ("messages_low", "messages_high"),
     ("score_watch", "score_suggest", "score_strong"),
 )
-# Only the plugin has these: they are in no score, and not on the phone.
+# Only the plugins use these: they are in no score.
 GUARD = ("guard_tokens", "handoff_window")
 
 
@@ -89,7 +89,7 @@ NAMES = tuple(threshold.name for threshold in fields(Thresholds) if threshold.na
 
 @dataclass(frozen=True)
 class _PluginThresholds(Thresholds):
-    """A line in the plugin's block is the user's choice, even at Operit's default."""
+    """A line in a plugin's block is the user's choice, even at Operit's default."""
 
     in_block: tuple[str, ...] = ()
 
@@ -153,16 +153,19 @@ def read_thresholds(skill: Path, others: "Thresholds | None" = None) -> Threshol
         raise _at_lines(skill, named, error) from None
 
 
+def plugin_thresholds(skill: Path, others: "Thresholds | None" = None) -> Thresholds:
+    """As `read_thresholds`, but each line of the block counts as set."""
+    limits = read_thresholds(skill, others)
+    block = BLOCK.search(read_text(skill))
+    names = tuple(name for _, name, _ in entries(block)) if block else ()
+    return _PluginThresholds(**vars(limits), in_block=names)
+
+
 def installed_thresholds() -> Thresholds:
     """Those of the copy of the Skill that is running."""
     operit, plugin = map(Path, MANUALS)
     limits = read_thresholds(operit)
-    if not plugin.is_file():
-        return limits
-    limits = read_thresholds(plugin, limits)
-    block = BLOCK.search(read_text(plugin))
-    names = tuple(name for _, name, _ in entries(block)) if block else ()
-    return _PluginThresholds(**vars(limits), in_block=names)
+    return plugin_thresholds(plugin, limits) if plugin.is_file() else limits
 
 
 def write_thresholds(skill_text: str, thresholds: Thresholds) -> str:
