@@ -7,7 +7,7 @@ from acb.agents.record import Agent, Home, Reader
 def _is_opensquilla(file: Head) -> bool:
     if file.named(r"sessions\.db"):
         return True
-    is_another_agents = file.named(r"app_database|opencode.*\.db")
+    is_another_agents = file.named(r"app_database|opencode.*\.db|operit.*\.sqlite")
     return not is_another_agents and "transcript_entries" in file.tables
 
 

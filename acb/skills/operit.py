@@ -1,6 +1,7 @@
 """What acb takes from the Skills to open and read Operit's database."""
 
 from acb_gauge.backup import (
+    DAILY_NAME,
     STAMP,
     ZIP_ERRORS,
     is_backup,
@@ -29,6 +30,7 @@ from acb_gauge.turns import (
 __all__ = [
     "ALWAYS_REPORT",
     "Chat",
+    "DAILY_NAME",
     "Message",
     "ON_PHONE",
     "STAMP",

@@ -139,6 +139,8 @@ class Gatherer:
         sources = Counter(history.source for history in originals)
         for history in sorted(originals, key=_fullest_first):
             twins = self.twins(history) if sources[history.source] > 1 else {}
+            if history.source == "operit2":
+                twins = self.imported_turns(history)
             self.add(history, files_of[history], twins)
         # They come last, so that one beside its own history adds nothing.
         for history in sorted(shares, key=lambda share: -len(share.requests)):
@@ -213,6 +215,14 @@ class Gatherer:
                 known.setdefault(identity, row)
                 known[row.conversation_id, row.turn_id] = row
         return twins
+
+    def imported_turns(self, operit2: History) -> Twins:
+        """Operit2 can import Operit's chats, of whose turns it keeps only the sums."""
+        known = {(row.turn_id, row.model): row for row in self.whole.requests if row.turn_id}
+        sums = {
+            row.seq: (row.turn_id, row.model) for row in operit2.requests if row.grain == "turn"
+        }
+        return {seq: known[turn] for seq, turn in sums.items() if turn in known}
 
     def twins_of_share(self, share: History) -> Twins:
         known = {_bare_identity(row): row for row in self.whole.requests}

@@ -14,8 +14,10 @@ from acb.words import problem
 
 LOGS = (".jsonl", *PACKED)
 TABLES = (".csv", ".tsv", ".xlsx")
-HISTORY_SUFFIXES = (*LOGS, *JSON_SUFFIXES, *TABLES, ".zip")
-DATABASES = re.compile(r"(app_database|(sessions|opencode).*\.db)(-wal)?")
+HISTORY_SUFFIXES = (*LOGS, *JSON_SUFFIXES, *TABLES, ".zip", ".opsnapshot")
+DATABASES = re.compile(
+    r"(app_database|(sessions|opencode).*\.db|(operit-chats-|operit2).*\.sqlite)(-wal)?"
+)
 SIDE_CALLS = "calls.jsonl.record"  # beside a Claude Code session
 OTHER_ARCHIVES = (".tar", ".gz", ".tgz", ".xz", ".bz2", ".7z", ".rar")
 OTHER_WORKBOOKS = (".xls", ".ods")
@@ -26,7 +28,10 @@ KEY_FILES = re.compile(
 )
 KIT_COLUMNS = "evidence|previous_seq|lost_tokens"
 # These are read with the database or the session that they belong to.
-COMPANIONS = (".db-wal", ".db-shm", "database-wal", "database-shm", SIDE_CALLS)
+COMPANIONS = (
+    *(f"{name}-{part}" for name in (".db", ".sqlite", "database") for part in ("wal", "shm")),
+    SIDE_CALLS,
+)
 
 
 def may_be_history(path: Path) -> bool:

@@ -5,7 +5,7 @@ import zipfile
 from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from acb.readers.history import Conversation, History
 from acb.readers.operit.app_counts import set_app_tokens
@@ -55,6 +55,16 @@ RESENDS_THINKING = {
     "other": False,
     "zhipu": False,
 }
+
+
+class Stored(NamedTuple):
+    """What the tables of chats and messages hold."""
+
+    chats: list[Chat]
+    scanned: list[Scanned]
+    by_chat: dict[str, list[Message]]  # without the regenerations
+    turns: Turns  # those that were paid for
+    attempts: dict[int, Compaction]  # the summaries, by row id
 
 
 def _note_answers(turns: Turns, scanned: Sequence[Scanned]) -> None:
@@ -157,8 +167,13 @@ def _add_chats(
             "card": chat.card or None,
             "parent_id": chat.parent,
             "window_tokens": chat.window_tokens,
+            "subagent": chat.is_subagent,
             "session_id": chat.id,
         }
+        if chat.is_subagent and chat.parent in history.conversations:
+            conversation.facts["session_id"] = history.conversations[chat.parent].facts[
+                "session_id"
+            ]
         triggers = mark_turns(chat, by_chat[chat.id], turns)
         for row in by_chat[chat.id]:
             if row.id in triggers and row.timestamp not in summarised_at:
@@ -183,13 +198,10 @@ def _details(database: sqlite3.Connection, turns: Turns, ledger: Ledger) -> dict
     }
 
 
-def read_database(database: sqlite3.Connection, history: History) -> None:
-    check_schema(database)
+def read_turns(database: sqlite3.Connection, history: History) -> Stored:
+    """Also adds the conversations and their summaries."""
     chats = sound_chats(database, history)
-    ledger = read_ledger(database, history)
     scanned = scan_messages(database, history)
-
-    # The turns that were paid for, and the chats that they belong to.
     regenerations = [message.row for message in scanned if message.row.variant]
     rows = [message.row for message in scanned if not message.row.variant]
     rows.sort(key=lambda row: (row.timestamp, row.id))
@@ -198,14 +210,15 @@ def read_database(database: sqlite3.Connection, history: History) -> None:
     by_chat = defaultdict(list)
     for row in rows:
         by_chat[row.chat].append(row)
-    attempts = _add_chats(history, chats, by_chat, turns)
-    for name, (hit_rate, rated_turns) in hit_rates(database, paid).items():
-        if name in history.conversations:
-            history.conversations[name].facts |= {"hit_rate": hit_rate, "turns": rated_turns}
+    return Stored(chats, scanned, by_chat, turns, _add_chats(history, chats, by_chat, turns))
 
-    # Each turn's requests.
-    ledger.link(turns.values())
-    guessed = guessed_turns(paid)
+
+def add_turns(
+    database: sqlite3.Connection, history: History, stored: Stored, ledger: Ledger
+) -> None:
+    """Add the requests and the messages, once each turn has its rows of the ledger."""
+    chats, scanned, by_chat, turns, attempts = stored
+    guessed = guessed_turns([turn.stored for turn in turns.values()])
     for turn in turns.values():
         # Once the ledger has begun, it has a row for whatever a provider reported.
         is_since_ledger = ended_at(turn.stored) >= ledger.began
@@ -226,7 +239,19 @@ def read_database(database: sqlite3.Connection, history: History) -> None:
         add_messages(database, history, by_chat, turns, {chat.id for chat in chats})
     read_prices(database, history)
     note_unread_sessions(database, "chatId", history)
-    history.details |= _details(database, turns, ledger)
+
+
+def read_database(database: sqlite3.Connection, history: History) -> None:
+    check_schema(database)
+    stored = read_turns(database, history)
+    paid = [turn.stored for turn in stored.turns.values()]
+    for name, (hit_rate, rated_turns) in hit_rates(database, paid).items():
+        if name in history.conversations:
+            history.conversations[name].facts |= {"hit_rate": hit_rate, "turns": rated_turns}
+    ledger = read_ledger(database, history)
+    ledger.link(stored.turns.values())
+    add_turns(database, history, stored, ledger)
+    history.details |= _details(database, stored.turns, ledger)
 
 
 def read(backups: Sequence[Path], history: History) -> None:

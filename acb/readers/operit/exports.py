@@ -41,6 +41,7 @@ TABLES = {
         "currentWindowSize": "current_window_size",
         "parentChatId": "parent_chat_id",
         "characterCardName": "character_card_name",
+        "chatKind": "chat_kind",
     },
     "messages": {
         **ANSWER,
@@ -61,7 +62,16 @@ TABLES = {
 RECORD_TYPES = {"chat": "chats", "message": "messages", "variant": "message_variants"}
 NEEDED = ("sender", "variant_index")  # any other column of a CSV may be absent
 IDS = ("id", "parentChatId", "chatId")
-TEXT = (*IDS, "title", "characterCardName", "sender", "content", "provider", "modelName")
+TEXT = (
+    *IDS,
+    "title",
+    "characterCardName",
+    "chatKind",
+    "sender",
+    "content",
+    "provider",
+    "modelName",
+)
 TIMES = ("createdAt", "timestamp", "messageTimestamp", "sentAt", "completedAt")
 
 

@@ -5,7 +5,7 @@ A ledger row names no chat, so only its time, its model and the turn's sums can 
 
 import math
 from bisect import bisect_left, bisect_right
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from acb.readers.operit.turns import Turn
 from acb.readers.row_types import Request
@@ -65,7 +65,9 @@ def _intruders(
 class Ledger:
     """Live rows by time. A row's purpose is `other` until a turn is found behind it."""
 
-    def __init__(self, rows: Sequence[Request]) -> None:
+    def __init__(self, rows: Sequence[Request], stated: Mapping[int, str] | None = None) -> None:
+        """`stated` has the purposes that a fork logs, by `seq`. A chat's request is `other`."""
+        self.stated = stated or {}
         self.rows = sorted(rows, key=lambda row: (row.time, row.seq))
         self.times = [row.time for row in self.rows]
         self.began = min(self.times, default=math.inf)
@@ -74,10 +76,13 @@ class Ledger:
         rows = self.rows[bisect_left(self.times, start) : bisect_right(self.times, end)]
         return [row for row in rows if row.purpose == "other"]
 
+    def may_be(self, purpose: str, rows: Sequence[Request]) -> list[Request]:
+        return [row for row in rows if self.stated.get(row.seq, purpose) == purpose]
+
     def candidates(self, turn: Turn, early: int = 0) -> list[Request]:
         stored = turn.stored
         provider = provider_type(stored.provider)
-        rows = self.free(turn.start - early, ended_at(stored))
+        rows = self.may_be("other", self.free(turn.start - early, ended_at(stored)))
         return [row for row in rows if row.model == stored.model and row.provider == provider]
 
     def link_exactly(self, turn: Turn, early: int) -> None:
@@ -99,16 +104,16 @@ class Ledger:
         own_near = [row for row in own if row in near and row.prompt_tokens >= TITLE_TOKENS]
         if len(own_near) == 1:
             near.remove(own_near[0])  # an unlinked turn's own first request
-        if turn.first and near:
-            title = min(near, key=lambda row: row.prompt_tokens)
+        if turn.first and (titles := self.may_be("title", near)):
+            title = min(titles, key=lambda row: row.prompt_tokens)
             turn.caused(title, "title")
             near.remove(title)
-        if turn.triggers_summary and near:
-            summary = min(near, key=lambda row: (row.cached_tokens or 0, -row.prompt_tokens))
+        if turn.triggers_summary and (summaries := self.may_be("summary", near)):
+            summary = min(summaries, key=lambda row: (row.cached_tokens or 0, -row.prompt_tokens))
             turn.caused(summary, "summary")
         if turn.continues_from:
             between = self.free(turn.continues_from - TOGETHER_MS, turn.start - 1)
-            if between:
+            if between := self.may_be("summary", between):
                 turn.caused(max(between, key=lambda row: row.prompt_tokens), "summary")
 
     def link_roughly(self, turn: Turn) -> None:
@@ -133,3 +138,6 @@ class Ledger:
         for turn in turns:
             if not turn.exact:
                 self.link_roughly(turn)
+        for row in self.rows:
+            if row.purpose == "other":
+                row.purpose = self.stated.get(row.seq, "other")

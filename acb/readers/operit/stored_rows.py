@@ -35,6 +35,11 @@ INSERTED = re.compile(
 CHAT_KINDS = list(get_type_hints(Chat).values())
 MESSAGE_KINDS = list(get_type_hints(Message).values())
 LEDGER_KINDS = [str if kind == "str" else int for kind in LEDGER.values()]
+PURPOSES = {"SUMMARY": "summary", "TITLE_GENERATION": "title"}
+FUNCTIONS = """
+    SELECT ledger.id, functionType
+    FROM token_usage_records ledger JOIN token_request_logs USING (requestId)
+    WHERE functionType IS NOT NULL"""
 PRICES = """
     SELECT configId, provider, model, billingMode, currency, inputPricePerMillion,
         cachedInputPricePerMillion, cacheWritePricePerMillion, outputPricePerMillion,
@@ -51,17 +56,17 @@ class Scanned(NamedTuple):
     may_hold_dump: bool
 
 
-def _is_sound(row: Sequence[Any], kinds: Sequence[Any], history: History) -> bool:
+def is_sound(row: Sequence[Any], kinds: Sequence[Any], history: History) -> bool:
     """SQLite lets a column hold any kind of value. A row with a wrong one is counted."""
-    is_sound = all(
+    fits = all(
         value is None or isinstance(value, kind) for value, kind in zip(row, kinds, strict=True)
     )
-    history.skipped["unreadable_lines"] += not is_sound
-    return is_sound
+    history.skipped["unreadable_lines"] += not fits
+    return fits
 
 
 def sound_chats(database: sqlite3.Connection, history: History) -> list[Chat]:
-    return [chat for chat in read_chats(database) if _is_sound(chat, CHAT_KINDS, history)]
+    return [chat for chat in read_chats(database) if is_sound(chat, CHAT_KINDS, history)]
 
 
 def _as_request(row: Row) -> Request:
@@ -83,14 +88,23 @@ def _as_request(row: Row) -> Request:
     )
 
 
+def _stated_purposes(database: sqlite3.Connection) -> dict[int, str]:
+    """By the id of the ledger's row, what Kong's log of requests says that it was for."""
+    if "requestId" not in columns(database, "token_usage_records"):
+        return {}
+    if "functionType" not in columns(database, "token_request_logs"):
+        return {}
+    return {row: PURPOSES.get(function, "other") for row, function in database.execute(FUNCTIONS)}
+
+
 def read_ledger(database: sqlite3.Connection, history: History) -> Ledger:
     """All rows go into the history. The live ones, which name a configuration, are requests."""
     if columns(database, "token_usage_records"):
         stored = database.execute(f"SELECT {', '.join(LEDGER)} FROM token_usage_records")
-        history.ledger = [row for row in stored if _is_sound(row, LEDGER_KINDS, history)]
+        history.ledger = [row for row in stored if is_sound(row, LEDGER_KINDS, history)]
     rows = (dict(zip(LEDGER, row, strict=True)) for row in history.ledger)
     live = (row for row in rows if row["configId"] and row["occurredAtMs"] is not None)
-    return Ledger([_as_request(row) for row in live])
+    return Ledger([_as_request(row) for row in live], _stated_purposes(database))
 
 
 def read_prices(database: sqlite3.Connection, history: History) -> None:
@@ -129,7 +143,7 @@ def scan_messages(database: sqlite3.Connection, history: History) -> list[Scanne
     scanned = []
     asked: dict[str, list[Carried]] = {}  # each chat's unanswered question
     for row, text in chain(read_messages(database), read_messages(database, variants=True)):
-        if not _is_sound((*row, text), [*MESSAGE_KINDS, str], history):
+        if not is_sound((*row, text), [*MESSAGE_KINDS, str], history):
             continue
         if row.sender == "ai":
             scanned.append(_scan_answer(row, text, asked.pop(row.chat, [])))

@@ -19,11 +19,17 @@ from acb_gauge.errors import is_full, problem, unreadable
 from acb_gauge.live import changed_at, copy_database
 
 DATABASE = "app_database"
+OPERIT2_DATABASE = "operit2.sqlite"
 SQLITE_MAGIC = b"SQLite format 3\0"
 MAX_BYTES = 8 << 30
 MAX_EXPANSION = 200  # real databases expand 3 to 10 times
 CHUNK = 1 << 20
 BACKUP_NAME = re.compile(r"room_db_(manual_)?backup|operit_raw_snapshot", re.I)
+# Operit2's daily backup, with the time in milliseconds.
+DAILY_NAME = re.compile(
+    r"operit-chats-(?P<identity>.+?)-(manual-)?\d{4}-\d\d-\d\d-(?P<seconds>\d{10})\d{3}\b"
+)
+OPERIT2_NAME = re.compile(r"(operit-chats-|operit2).*\.sqlite|.*\.opsnapshot", re.I)
 STAMP = re.compile(r"(\d{4})-(\d\d)-(\d\d)(?:_(\d\d)-(\d\d)-(\d\d))?")
 # A browser adds " (1)" to a name that is taken.
 COPY_NUMBER = re.compile(r" ?\((\d{1,6})\)(?=(\.\w+)?$)")
@@ -42,12 +48,10 @@ def open_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
     return archive.open(member)
 
 
-def _database_member(archive: zipfile.ZipFile) -> zipfile.ZipInfo | None:
+def _database_member(archive: zipfile.ZipFile, name: str = DATABASE) -> zipfile.ZipInfo | None:
     """The app's own database. A snapshot's other folders may hold files of the same name."""
     found = [
-        m
-        for m in archive.infolist()
-        if PurePosixPath(m.filename.replace("\\", "/")).name == DATABASE
+        m for m in archive.infolist() if PurePosixPath(m.filename.replace("\\", "/")).name == name
     ]
     return min(found, key=lambda m: ("databases/" not in m.filename, len(m.filename)), default=None)
 
@@ -115,11 +119,13 @@ def snapshot_time(path: Path) -> datetime:
 
     Copying changes a file's own time, so that is the last resort.
     """
+    if daily := DAILY_NAME.match(path.name):
+        return datetime.fromtimestamp(int(daily["seconds"]))
     if is_database(path):
         return _named_time(path.name, changed_at(path))
     written = datetime.fromtimestamp(int(path.stat().st_mtime))
     with suppress(*ZIP_ERRORS), zipfile.ZipFile(path) as archive:
-        if member := _database_member(archive):
+        if member := _database_member(archive) or _database_member(archive, OPERIT2_DATABASE):
             written = max(map(_member_time, _with_log(archive, member).values()))
             if not STAMP.search(path.name):
                 return _manifest_time(archive) or written
@@ -159,13 +165,14 @@ def find_backup(place: Path) -> Path:
             place=place,
         )
     # Operit's folder also holds whole workspaces, so look only where backups go.
-    files = (
+    files = [
         file
         for pattern in ("*", "*/*", "backup/*/*")
         for file in place.glob(pattern)
         if file.is_file()
-    )
-    if found := newest(filter(is_backup, files)):
+    ]
+    of_operit2 = (file for file in files if OPERIT2_NAME.fullmatch(file.name))
+    if found := newest(filter(is_backup, files)) or newest(of_operit2):
         return found
     raise problem(
         "No Operit backup in {place}. "
@@ -192,17 +199,13 @@ def _extract(archive: zipfile.ZipFile, member: zipfile.ZipInfo, target: Path) ->
 
 def _unzip(path: Path, target: Path, nested: bool = False) -> None:
     with zipfile.ZipFile(path) as archive:
-        if member := _database_member(archive):
+        if member := _database_member(archive) or _database_member(archive, OPERIT2_DATABASE):
             for ending, part in _with_log(archive, member).items():
                 _extract(archive, part, Path(f"{target}{ending}"))
         elif not nested and (member := _inner_backup(archive)):
             inner = target.with_name("inner.zip")
             _extract(archive, member, inner)
             _unzip(inner, target, nested=True)
-        elif any(name.endswith("operit2.sqlite") for name in archive.namelist()):
-            raise problem(
-                "This is an Operit2 snapshot. It lacks Operit's app_database and is not supported."
-            )
         else:
             raise problem(
                 "The zip holds no {database}, so it is not an Operit database backup. "

@@ -18,6 +18,23 @@ TOKEN_COLUMNS = (
     "waitDurationMs",
 )
 
+# Operit2 keeps a message's text in rows of their own. This gives them in the form of `sections`.
+PARTS = """(
+    SELECT json_group_array(json_object(
+        'type', kind, 'content', content, 'name', toolName, 'params', json(attributes),
+        'status', json_extract(attributes, '$.status'),
+        'raw', CASE kind WHEN 'status' THEN
+            printf('<status type="%s">%s</status>', json_extract(attributes, '$.type'), content) END
+    ))
+    FROM (
+        SELECT *, CASE WHEN json_valid(attributesJson) THEN attributesJson END AS attributes
+        FROM message_parts
+        WHERE chatId = {table}.chatId AND messageTimestamp = {table}.{time}
+            AND variantIndex = {variant}
+        ORDER BY sequence
+    )
+)"""
+
 
 class Chat(NamedTuple):
     id: str
@@ -26,6 +43,11 @@ class Chat(NamedTuple):
     window_tokens: int
     parent: str | None
     card: str | None = None  # the name of its character card
+    kind: str | None = None  # in Kong
+
+    @property
+    def is_subagent(self) -> bool:
+        return self.kind == "SUBAGENT"
 
 
 class Message(NamedTuple):
@@ -62,8 +84,9 @@ def columns(database: sqlite3.Connection, table: str) -> set[str]:
 def check_schema(database: sqlite3.Connection) -> None:
     if columns(database, "usage_request_records") or columns(database, "message_parts"):
         raise problem(
-            "This is an Operit2 database, which is not supported: messages has no content column. "
-            "Its usage_request_records table, saved as a CSV usage table, can be read."
+            "This is an Operit2 database, whose chats the gauge does not score. For its hit rate "
+            "and cost, pass the backup, under the name that the app gave it, to cache_check --zip "
+            "or acb check."
         )
     if columns(database, "token_stat_events"):
         raise problem(
@@ -72,7 +95,7 @@ def check_schema(database: sqlite3.Connection) -> None:
             "Pass a JSON chat export instead."
         )
     found = columns(database, "messages")
-    if not {"chatId", "sender"} <= found or not columns(database, "chats"):
+    if not {"chatId", "sender"} <= found or "currentWindowSize" not in columns(database, "chats"):
         raise problem(
             "This database has no Operit chats and messages tables. Pass a room_db_backup zip."
         )
@@ -86,11 +109,10 @@ def check_schema(database: sqlite3.Connection) -> None:
 
 def read_chats(database: sqlite3.Connection) -> list[Chat]:
     """Oldest first, so a parent comes before its branches."""
-    card = "characterCardName" if "characterCardName" in columns(database, "chats") else "NULL"
-    query = (
-        f"SELECT id, title, createdAt, currentWindowSize, parentChatId, {card} FROM chats "
-        "ORDER BY createdAt, rowid"
-    )
+    found = columns(database, "chats")
+    others = ("currentWindowSize", "parentChatId", "characterCardName", "chatKind")
+    chosen = ", ".join(name if name in found else "NULL" for name in others)
+    query = f"SELECT id, title, createdAt, {chosen} FROM chats ORDER BY createdAt, rowid"
     return [Chat(*row) for row in database.execute(query)]
 
 
@@ -118,6 +140,11 @@ def read_messages(
         content = "NULL, NULL"
     elif "sections" in found:
         content = "sections, searchText"
+    elif "content" not in found and columns(database, "message_parts"):
+        time, variant = (
+            ("messageTimestamp", f"{table}.variantIndex") if variants else ("timestamp", 0)
+        )
+        content = PARTS.format(table=table, time=time, variant=variant) + ", NULL"
     else:
         content = "NULL, content"
     query = (

@@ -87,7 +87,8 @@ def gauge(database: sqlite3.Connection, limits: Thresholds) -> tuple[list[Readin
             rows.append(message)
     rated = rated_turns(database, paid_turns(chats, rows))
     readings = []
-    for chat in sorted(chats, key=lambda chat: -chat.window_tokens):
+    main_chats = (chat for chat in chats if not chat.is_subagent)  # nobody hands a subagent off
+    for chat in sorted(main_chats, key=lambda chat: -chat.window_tokens):
         turns = rated.get(chat.id, [])
         signals = _signals(chat.window_tokens, stored[chat.id], turns)
         paid = [(turn.prompt, turn.cached) for turn in turns]
