@@ -1,4 +1,9 @@
-"""The record of Operit."""
+"""The record of Operit.
+
+Each step gives its taps from the first menu. A model's settings are reached through its
+configuration, since Context and Summary edits only the one that is bound to chat, and a card can be
+fixed to another.
+"""
 
 import math
 from typing import Any
@@ -46,65 +51,98 @@ REMEDIES = {
             "about {value:,} real tokens."
         ),
         sentence=phrase(
-            "Under Context and Summary, set Context Length to {context} (with Max Mode on, set "
-            "Maximum Context Length instead) and Summary Token Threshold to 0.7, and turn off "
-            "Trigger summary by message count"
+            "Open Menu > Settings > Model and Parameter Configuration, and select the chat's "
+            "configuration (a card can be fixed to its own). Under Context Settings, set Context "
+            "Length to {context} (with Max Mode on, Maximum Context Length instead). Under Summary "
+            "Settings, keep Enable Conversation Summary on, set Summary Token Threshold to 0.7, "
+            "and turn off Trigger summary by message count"
         ),
     ),
     "summary_every": Setting(
         lambda _, in_use: _operit_context(in_use.largest_prompt, in_use),
         goes_in="sentence",
         sentence=phrase(
-            "Under Context and Summary, turn on Trigger summary by message count, and set Message "
-            "Count Threshold to {value}, Context Length to {context} (with Max Mode on, set "
-            "Maximum Context Length instead) and Summary Token Threshold to 0.7"
+            "Open Menu > Settings > Model and Parameter Configuration, and select the chat's "
+            "configuration (a card can be fixed to its own). Under Context Settings, set Context "
+            "Length to {context} (with Max Mode on, Maximum Context Length instead). Under Summary "
+            "Settings, keep Enable Conversation Summary on, set Summary Token Threshold to 0.7, "
+            "turn on Trigger summary by message count, and set Message Count Threshold to {value}"
         ),
     ),
     "handoff_at": Setting(
         _operit_window,
         goes_in="sentence",
         sentence=phrase(
-            "Past {counted:,} tokens as Operit counts them, ask in the chat for a hand-off: the "
-            "conversation_handoff Skill drafts it"
+            "Tap the ring at the top right of a chat to see its Context. Past {counted:,} tokens "
+            "as Operit counts them, ask in the chat for a hand-off: the conversation_handoff Skill "
+            "drafts it. Then tap the history icon at the top left of the chat, and New Chat. The "
+            "Agent Cache Boost plugin (Menu > Packages > Plugins) reminds you once when a chat is "
+            "long"
         ),
     ),
     "summary_before_pause": Setting(
         _operit_window,
         goes_in="sentence",
         sentence=phrase(
-            "Past {counted:,} tokens as Operit counts them, summarise before a pause of over an "
-            "hour that outlasts the cache"
+            "Tap the ring at the top right of a chat to see its Context. Past {counted:,} tokens "
+            "as Operit counts them, summarise before a pause of over an hour that outlasts the "
+            "cache: long-press the last message, and tap Insert Summary"
         ),
     ),
     "handoff_before_pause": Setting(
         _operit_window,
         goes_in="sentence",
         sentence=phrase(
-            "Past {counted:,} tokens as Operit counts them, ask for a hand-off before a pause of "
-            "over an hour that outlasts the cache, and come back to a new chat"
+            "Tap the ring at the top right of a chat to see its Context. Past {counted:,} tokens "
+            "as Operit counts them, ask for a hand-off before a pause of over an hour that "
+            "outlasts the cache. When you are back, tap the history icon at the top left of the "
+            "chat, and New Chat"
         ),
     ),
     "lifetime_minutes": Setting(
-        sentence=phrase("In the model configuration, turn on Enable Claude 1-hour prompt cache"),
+        sentence=phrase(
+            "Open Menu > Settings > Model and Parameter Configuration, and select the chat's "
+            "configuration (a card can be fixed to its own). Under API Configuration, turn on "
+            "Enable Claude 1-hour prompt cache"
+        ),
         sentence_if_short=phrase(
-            "In the model configuration, turn off Enable Claude 1-hour prompt cache"
+            "Open Menu > Settings > Model and Parameter Configuration, and select the chat's "
+            "configuration (a card can be fixed to its own). Under API Configuration, turn off "
+            "Enable Claude 1-hour prompt cache"
         ),
     ),
     "stable_prefix": Setting(
         sentence=phrase(
-            "Take clocks and ids out of the character card, and keep the tools the same within a "
-            "chat"
+            "Take clocks and ids out of the character card: Menu > Settings > Character Card "
+            "Editor > ⋮ > Edit. Within a chat, switch nothing on or off under Menu > Packages"
         )
     ),
     "caching_on": Setting(
         sentence=phrase(
-            "Choose the maker's own API provider; for a Claude relay, Anthropic (Generic)"
+            "Open Menu > Settings > Model and Parameter Configuration, and select the chat's "
+            "configuration (a card can be fixed to its own). Under API Configuration, set API "
+            "Provider to the model's maker; for a Claude relay, to Anthropic (Generic)"
+        )
+    ),
+    "no_summary": Setting(
+        sentence=phrase(
+            "Open Menu > Settings > Model and Parameter Configuration, and select the chat's "
+            "configuration (a card can be fixed to its own). Under Summary Settings, turn off "
+            "Enable Conversation Summary"
+        )
+    ),
+    "trim_start": Setting(
+        sentence=phrase(
+            "Take {value:,} tokens out of what every chat starts with. Shorten the character card "
+            "under Menu > Settings > Character Card Editor > ⋮ > Edit, or switch off what you do "
+            "not use under Menu > Packages"
         )
     ),
     "prune_ui": Setting(
         sentence=phrase(
-            "Under Packages > Skills, turn on android_ui_automation, and have the model read "
-            "screens with it"
+            "Under Menu > Packages > Plugins, tap +, import "
+            "Download/Operit/agent_cache_boost.toolpkg and turn it on. Then have the model read "
+            "screens with the android_ui_automation Skill"
         )
     ),
 }
@@ -120,44 +158,62 @@ AGENT = Agent(
     advice={
         "side_request": phrase("Titles, summarising, and deleted chats."),
         "model_switch": phrase(
-            "Pick the model configuration and thinking mode before a chat starts, and keep them."
+            "Pick the model configuration and thinking mode before a chat starts, and keep them. A "
+            "card can be fixed to one: Menu > Settings > Character Card Editor > ⋮ > Edit > "
+            "Advanced Options > Chat Model Binding."
         ),
         "history_rewritten": phrase(
-            "Earlier messages changed. Editing or deleting one does that, and so does dropping "
-            "old images: see Context and Summary > Keep Image History Turns."
+            "Earlier messages changed. Editing or deleting one does that, and so does dropping old "
+            "images: see Menu > Settings > Context and Summary > Keep Image History Turns."
         ),
         "caching_off": phrase(
-            "For Claude through a relay, choose the API provider Anthropic (Generic): no other "
-            "relay type sends cache markers. Else take any clock out of the top of the character "
-            "card."
+            "For Claude through a relay, select the chat's configuration under Menu > Settings > "
+            "Model and Parameter Configuration, and set API Provider to Anthropic (Generic): no "
+            "other relay type sends cache markers. Else take any clock out of the top of the "
+            "character card: Menu > Settings > Character Card Editor > ⋮ > Edit."
         ),
         "prefix_changed": phrase(
-            "Take clocks and ids out of the character card and workspace rules; do not switch "
-            "packages or Skills mid-chat."
+            "Take clocks and ids out of the character card (Menu > Settings > Character Card "
+            "Editor > ⋮ > Edit) and the workspace's AGENTS.md. Within a chat, switch nothing on or "
+            "off under Menu > Packages."
         ),
         "moving_tail": phrase(
             "The app rebuilds the end of the prompt each turn. If you use Extra Info Injection, "
-            "turn on Persist injected content."
+            "turn on Menu > Toolbox > Extra Info Injection > Persist injected content."
         ),
         "flaky": phrase(
-            "They come at random, which a changed prompt would not. If you use a pool of API "
-            "keys, try a single key. Else report it to the provider or relay."
+            "They come at random, which a changed prompt would not. If you use a pool of API keys, "
+            "try a single key: select the chat's configuration under Menu > Settings > Model and "
+            "Parameter Configuration, and under Advanced Settings turn off Use API Key Pool. Else "
+            "report it to the provider or relay."
+        ),
+        "key_pool": phrase(
+            "Each account has its own cache, so use one API key, or only keys of one account. For "
+            "one key, select the chat's configuration under Menu > Settings > Model and Parameter "
+            "Configuration, and under Advanced Settings turn off Use API Key Pool."
+        ),
+        "unreported": phrase(
+            "The real hit rate is on the provider's own usage page, if it shows one."
         ),
         "unexplained": phrase(
             "The log cannot tell a changed prompt from a provider's miss here. If it costs much, "
-            "try another provider for a while."
+            "try another provider for a while: Menu > Settings > Model and Parameter "
+            "Configuration."
         ),
     },
     start_holds=phrase(
-        "That start is the character card, the workspace rules, and the packages and Skills that "
-        "are on."
+        "That start is the character card (Menu > Settings > Character Card Editor), the workspace "
+        "rules, and what is on under Menu > Packages."
     ),
     prefix_lies_in=phrase(
-        "Look in the character card, the workspace rules, and the packages and Skills that are "
-        "on. cache_check can search the card for clocks and ids."
+        "Look in the character card, the workspace rules, and the packages and Skills that are on. "
+        "cache_check can search a card for clocks and ids: save it with Menu > Settings > "
+        "Character Card Editor > ⋮ > Export."
     ),
     check_later=phrase(
         "To check it later, ask cache_check whether the change that you made on that day paid."
     ),
+    prices_go=phrase("Give the model's prices under Menu > Settings > Token Usage Statistics."),
     has_subscription=False,
+    on_phone=True,
 )

@@ -158,6 +158,7 @@ class Agent(Struct, frozen=True):
     zero_is_ambiguous: bool = False  # it stores "not reported" as 0
     builds_prompt: bool = False  # it lays out the prompt itself, so that is not the user's fault
     has_subscription: bool = True
+    on_phone: bool = False  # its users tap, so a step names their chat and gives no command
     bugs: tuple[Bug, ...] = ()
     # Programs that log as this one does, by their `version`, and the fields in which they differ.
     relatives: dict[str, dict[str, Any]] = {}
@@ -182,7 +183,8 @@ class Agent(Struct, frozen=True):
     summary_output: int | None = None
     summary_reads_cache: bool = False
 
-    # Its own words. `advice` says what to do about a rule or a cause, in place of the general text.
+    # Its own words. `advice` says what to do about a rule, a cause, a mend or a reason for no
+    # verdict, in place of the general text.
     advice: dict[str, str] = {}
     by_design: dict[str, str] = {}  # by rule, what to say of a loss that is the agent's own doing
     start_holds: str = phrase(
@@ -192,6 +194,7 @@ class Agent(Struct, frozen=True):
         "Look at that point of the system prompt and the tool list. acb diff on two request "
         "bodies finds the exact spot."
     )
+    prices_go: str = phrase("Prices go in acb.toml.")
     check_later: str = phrase("To check it later: {command}.")
 
     def can_switch_off(self, kind: str, name: str) -> bool:

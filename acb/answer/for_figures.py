@@ -10,12 +10,28 @@ from acb.diagnosis.terms import BAND_REQUESTS
 from acb.stats.rates import rates_by
 
 Policy = tuple[str, Any]  # a row's label in `summary_policies`: its trigger and its threshold
+REST = "rest"
 
 
 def shares_of(parts: pd.Series) -> pd.Series:
     """Each part over their sum."""
     shares: pd.Series = parts / parts.sum()
     return shares
+
+
+def misses_and_rest(answer: Answer, leading: str | None) -> pd.DataFrame:
+    """What each cause lost, `leading` first, and a last row that makes up the whole.
+
+    Beside `can_act` it has one unit: `cost` where every cause has one, and else `tokens`.
+    """
+    lost = answer.causes.loc[list(answer.losses_by_cause)]
+    is_priced = answer.totals.cost > 0 and (lost.cost > 0).all()
+    unit = "cost" if is_priced else "tokens"
+    whole = answer.totals.cost if is_priced else answer.totals.prompt_tokens
+    lost = lost.assign(leads=lost.index == leading).astype({unit: float})
+    table = lost.sort_values(["leads", unit], ascending=False)[[unit, "can_act"]]
+    rest = pd.DataFrame({unit: whole - table[unit].sum(), "can_act": False}, index=[REST])
+    return pd.concat([table, rest])
 
 
 def model_switches(requests: pd.DataFrame) -> pd.Series:

@@ -47,7 +47,7 @@ NEVER_SHOWN = (
     "trigger",
     "reason",
 )
-BLANKED = ("title", "stated_detail", "request_id", "server")
+BLANKED = ("title", "card", "configuration_name", "stated_detail", "request_id", "server")
 VERSION = r"v?\d+(\.\d+){0,3}(-(alpha|beta|dev|nightly|preview|rc)[\d.]*)?"
 # The ways in which the readers word a change of the prompt, without any name.
 OUR_CHANGES = (

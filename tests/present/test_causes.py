@@ -9,9 +9,10 @@ import acb
 from acb.agents import AGENTS
 from acb.answer.spending import largest_kinds
 from acb.diagnosis import rules
-from acb.diagnosis.causes import CAUSES, Cause
+from acb.diagnosis.causes import CAUSES, MENDS, Cause
 from acb.diagnosis.rules import RULES, RULES_BY_NAME, Rule
 from acb.present.text.check import as_json
+from acb.present.text.health import CANNOT_JUDGE
 from tests.helpers import account, chat, growing
 
 
@@ -22,7 +23,7 @@ def test_each_cause_has_a_rule_and_each_rule_a_cause():
 
 def test_an_agents_own_words_are_for_a_rule_or_cause_that_exists():
     for agent in AGENTS.values():
-        assert set(agent.advice) <= {*RULES_BY_NAME, *CAUSES}
+        assert set(agent.advice) <= {*RULES_BY_NAME, *CAUSES, *MENDS, *CANNOT_JUDGE}
         assert set(agent.by_design) <= set(RULES_BY_NAME)
 
 

@@ -24,7 +24,7 @@ from acb.readers import load
 from acb.settings import read_settings
 from acb.skills import InputError, prepare_console, unreadable
 from acb.skills.operit import find_source, source_line, use_time_zone
-from acb.words import literal, problem, say
+from acb.words import literal, phrase, problem, say
 
 LINES = 47  # two screens, with the script's last line
 LONGEST = 5900  # characters, which Operit returns whole
@@ -34,6 +34,11 @@ TITLES = 10  # are offered where several match
 AROUND = 30  # characters on each side of a find
 LINE_BREAK = re.compile(r'\\n|"\s*:\s*"|"\s*[,}\]]')  # within a line of JSON
 SHARE_FILE = "acb_numbers.zip"
+FILES = {
+    ".png": phrase("Picture:"),
+    ".html": phrase("The whole report:"),
+    ".md": phrase("Text for an issue:"),
+}
 Groups = list[list[Block]]  # the most needed first
 
 
@@ -132,14 +137,7 @@ def _write_files(answer: Answer, folder: Path) -> str:
     files = replace_report(shared(answer), folder, page=True, picture=True)
     paths = {file.suffix: str(file) for file in files}
     # A path stays whole on its line, since the model passes it on.
-    lines = [
-        answer.say("Picture:"),
-        paths[".png"],
-        answer.say("The whole report:"),
-        paths[".html"],
-        answer.say("Text for an issue:"),
-        paths[".md"],
-    ]
+    lines = [f"{answer.say(name)}\n{paths[kind]}" for kind, name in FILES.items() if kind in paths]
     return "\n".join(lines)
 
 

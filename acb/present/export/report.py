@@ -37,6 +37,7 @@ from acb.present.plots import (
 )
 from acb.present.plots.chart import SIZE, blank_figure, charts
 from acb.present.plots.defect_rates import plot_defect
+from acb.present.plots.phone_picture import plot_misses
 from acb.present.text.issue import issue_text
 from acb.skills import errors_in
 from acb.words import problem
@@ -202,7 +203,7 @@ def replace_report(
     topic: Topic = ANY_TOPIC,
     ids: pd.Series | None = None,
 ) -> list[Path]:
-    """`write_report`. `picture` adds the figure that the phone shows in the chat.
+    """`write_report`. `picture` adds the phone's figure, if there is a hit rate to draw.
 
     `ids` has the request ids that issue.md may give, since a shared answer holds none.
     """
@@ -223,9 +224,9 @@ def replace_report(
         if not page:
             csv = draft / f"{_free_name(CONVERSATIONS, tag, taken)}.csv"
             write_csv(conversation_list(answer, answer.titles), csv)
-        if picture:
+        if picture and pd.notna(answer.totals.hit_rate):
             canvas = blank_figure(NARROW, PAGE_DPI)
-            cost_bars.plot_causes(answer, ax=canvas.subplots())
+            plot_misses(answer, ax=canvas.subplots())
             write_figure(canvas, draft, Path(PICTURE).stem + tag, ["png"], PAGE_DPI)
         sign(draft, report_kind(lang))
 

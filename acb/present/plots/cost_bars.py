@@ -303,7 +303,7 @@ def plot_compare(accounts: Mapping[str, Account], *, ax: Axes | None = None) -> 
 
 
 def plot_causes(account: Account, *, ax: Axes | None = None, label: str | None = None) -> Axes:
-    """Draw `causes`: the uncached tokens by cause, each with its cost.
+    """Draw `causes`: the uncached tokens by cause.
 
     Parameters
     ----------
@@ -329,10 +329,8 @@ def plot_causes(account: Account, *, ax: Axes | None = None, label: str | None =
     if shown.empty:
         return chart.missing(chart.say("It needs conversations with a reported cache figure."))
     names = [chart.say(CAUSES[cause].label) for cause in shown.index]
-    currency = account.settings.currency
-    texts = [money(row.cost, currency) or count(row.tokens) for row in shown.itertuples()]
     colours = np.where(shown.can_act, COLOURS["can_act"], _colours(shown.index, "lost"))
-    draw_bars(chart, names, shown.tokens, texts, colours)
+    draw_bars(chart, names, shown.tokens, map(count, shown.tokens), colours)
     if shown.can_act.any():
         chart.key("s", "can_act", chart.say("you can act"))
     title = chart.say(
@@ -343,5 +341,5 @@ def plot_causes(account: Account, *, ax: Axes | None = None, label: str | None =
     return chart.finish(
         title,
         counted=chart.say("n = {n:,} (requests with a cache figure)", n=int(table.requests.sum())),
-        x_label=chart.say("Uncached tokens, each bar with its cost"),
+        x_label=chart.say("Uncached tokens"),
     )

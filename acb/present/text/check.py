@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from acb.account import Account, description
+from acb.agents import agent_of
 from acb.answer import Answer
+from acb.answer.concerned import loss_lies_in
 from acb.answer.plan import best_step
 from acb.answer.sharing import shared
 from acb.answer.verdict import Totals
@@ -33,6 +35,7 @@ from acb.present.text.steps import (
     plan_sentence,
 )
 from acb.present.text.terminal import as_text
+from acb.present.text.which_chat import which_chats
 from acb.replay.remedies import REMEDIES
 from acb.words import count, literal, percent, plain
 
@@ -125,7 +128,7 @@ def _cost_blocks(answer: Answer, private: bool) -> list[Block]:
     return [Text(money.cost_sentence(answer), "heading"), Text(about, "note")]
 
 
-def _cache_blocks(answer: Answer) -> list[Block]:
+def _cache_blocks(answer: Answer, private: bool) -> list[Block]:
     """Each agent's verdict, with the remedy for the user's own worst loss there."""
     step = best_step(answer)
     # Where the best step is that very remedy, we do not say it twice.
@@ -133,18 +136,26 @@ def _cache_blocks(answer: Answer) -> list[Block]:
     blocks: list[Block] = []
     for source, found in answer.verdicts.items():
         blocks.append(Text(agent_verdict(answer, source), found.verdict))
+        agent = agent_of(source)
+        if found.why_unknown in agent.advice:
+            blocks.append(Text(answer.say(agent.advice[found.why_unknown])))
         if found.verdict != "fixable" or source == repaired:
             continue
         own_loss = answer.reasons[source].own_loss
         if own_loss is not None:
-            blocks.append(Text(remedy(answer, own_loss)))
+            names_chats = private and agent.on_phone
+            which = which_chats(answer, loss_lies_in(answer, own_loss)) if names_chats else ""
+            blocks.append(Text(sentences(answer, which, remedy(answer, own_loss))))
     return blocks
 
 
-def headline(answer: Answer, private: bool = False) -> list[Block]:
-    """The cost and the cache's health. A broken cache comes first."""
-    cost = _cost_blocks(answer, private)
-    cache = _cache_blocks(answer)
+def headline(answer: Answer, private: bool = False, titles: bool = False) -> list[Block]:
+    """The cost and the cache's health. A broken cache comes first.
+
+    `titles` is for a shared report: it allows projects, but names no card or configuration.
+    """
+    cost = _cost_blocks(answer, private or titles)
+    cache = _cache_blocks(answer, private)
     return cost + cache if answer.totals.verdict == "fine" else cache + cost
 
 
@@ -193,7 +204,7 @@ def first_screen(account: Account, private: bool = True, footer: str = "") -> li
     fix = [Text(fix_sentence(answer), "heading")] if answer.fix else []
     cost = _cost_blocks(answer, private)
     step = best_step_blocks(answer, private)
-    cache = _cache_blocks(answer)
+    cache = _cache_blocks(answer, private)
     for layout in LAYOUTS:
         spent = _spent_blocks(answer, layout, private)
         chats = money.conversation_table(answer, layout.conversations, private)
@@ -252,9 +263,9 @@ def sections(account: Account, titles: bool = False) -> dict[str, list[Block]]:
     if answer.totals.verdict == "fine":
         # A healthy cache is no news, so its verdict goes down, under the heading of the causes.
         top = _cost_blocks(answer, titles)
-        causes = causes[:1] + _cache_blocks(answer) + causes[1:]
+        causes = causes[:1] + _cache_blocks(answer, private=False) + causes[1:]
     else:
-        top = headline(answer, titles)
+        top = headline(answer, titles=titles)
     return {
         "headline": top,
         "fix": fix_blocks(answer),

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from acb.account import Account
-from acb.agents import agent_name
+from acb.agents import agent_name, agent_of
 from acb.diagnosis.causes import CAUSES
 from acb.period import zone
 from acb.present.text import Block, Heading, Table
@@ -100,6 +100,10 @@ def measure_name(account: Account, name: str) -> str:
 
 def source_name(account: Account, source: str) -> str:
     return agent_name(source, account.settings.lang)
+
+
+def where_prices_go(account: Account) -> str:
+    return account.say(agent_of(account.source).prices_go)
 
 
 def _cells(account: Account, column: Iterable[Any]) -> Iterable[str]:

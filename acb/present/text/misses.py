@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from acb.account import Account
 from acb.agents import agent_of
 from acb.answer import Answer
 from acb.answer.losses import CauseLosses
@@ -17,7 +18,7 @@ NAMED = 2  # the most triggers, conversations or tools that one sentence names
 WORTH_NAMING = 0.1  # of one cause's losses
 
 
-def cause_name(answer: Answer, loss: pd.Series) -> str:
+def cause_name(answer: Account, loss: pd.Series) -> str:
     """Some rules have a more telling name than their cause."""
     return answer.say(RULES_BY_NAME[loss.rule].label or CAUSES[loss.cause].label)
 
@@ -112,7 +113,7 @@ def remedy(answer: Answer, loss: pd.Series) -> str:
     if loss.cause == "expired":
         advice = _expiry_advice(answer, loss)
     elif loss.mend:
-        advice = answer.say(MENDS[loss.mend])
+        advice = answer.say(agent_of(loss.source).advice.get(loss.mend) or MENDS[loss.mend])
     else:
         advice = _rule_advice(answer, loss)
     return sentences(answer, advice, _bug_sentence(answer, loss))

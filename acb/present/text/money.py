@@ -17,6 +17,7 @@ from acb.present.text.clauses import (
     listed,
     sentences,
     source_name,
+    where_prices_go,
 )
 from acb.stats.bill import breakdown
 from acb.stats.context import PREFIX_UNIT
@@ -51,9 +52,10 @@ def _estimate(answer: Answer) -> str:
 def cost_sentence(answer: Answer) -> str:
     coverage = answer.coverage
     if not coverage.has_cost:
-        return answer.say(
-            "Cost: not known, for want of a price or a cache figure. Prices go in acb.toml."
-        )
+        if pd.isna(answer.totals.hit_rate):  # a price would not help
+            return answer.say("Cost: not known, for want of a cache figure.")
+        no_price = answer.say("Cost: not known, for want of a price.")
+        return sentences(answer, no_price, where_prices_go(answer))
     said = [_estimate(answer)]
     if coverage.recorded_requests:
         said.append(

@@ -1,7 +1,7 @@
 """Why a change that was tried is not advised, and why nothing at all may be."""
 
 from acb.answer import Answer
-from acb.present.text.clauses import amount, with_range
+from acb.present.text.clauses import amount, if_any, sentences, where_prices_go, with_range
 from acb.present.text.one_step import action_name, gain
 from acb.replay.planner import Step, least_by_hand
 from acb.words import is_missing, phrase
@@ -26,20 +26,21 @@ REJECTIONS = {
     ),
     "too_often": phrase(
         "{action}: would save {saving} ({share}), but with a summary every {requests:,.0f} "
-        "requests (see the setting summary_requests_apart)."
+        "requests{limit}."
     ),
     "too_little": phrase(
         "{action}: would save {saving} ({share}), but you would do it {times:,} "
-        "{times:time/times}, for less than {least} each (see the setting by_hand_saving_usd)."
+        "{times:time/times}, for less than {least} each{limit}."
     ),
     "may_lose": phrase("{action}: might save {saving} ({share}{range}), but could also cost more."),
     "not_followed": phrase("{action}: the prompts could not be kept under that size."),
     "too_large": phrase("{action}: the window might outgrow the model."),
 }
 TOO_OFTEN_BY_HAND = phrase(
-    "{action}: would save {saving} ({share}), but you would do it every {turns:,.1f} turns (see "
-    "the setting handoff_turns_apart)."
+    "{action}: would save {saving} ({share}), but you would do it every {turns:,.1f} turns{limit}."
 )
+# The key of acb.toml that holds the limit behind an objection
+LIMITS = {"too_often": "summary_requests_apart", "too_little": "by_hand_saving_usd"}
 # The same in a few words, for the change that came closest
 IN_BRIEF = {
     "loses": phrase("Each change that was tried would cost more."),
@@ -59,6 +60,9 @@ def _least(answer: Answer) -> str:
 def rejection(answer: Answer, step: Step) -> str:
     """Why a change that was tried is not advised."""
     is_by_hand = step.objection == "too_often" and step.remedy.by_hand
+    key = "handoff_turns_apart" if is_by_hand else LIMITS.get(step.objection, "")
+    if step.replay.agent.on_phone:  # its user would look for the key among the app's settings
+        key = ""
     return answer.say(
         TOO_OFTEN_BY_HAND if is_by_hand else REJECTIONS[step.objection],
         action=action_name(answer, step),
@@ -66,6 +70,7 @@ def rejection(answer: Answer, step: Step) -> str:
         requests=step.frequency.requests_between,
         times=step.frequency.restarts,
         least=_least(answer),
+        limit=if_any(answer, phrase(" (see {key} in acb.toml)"), key=key),
         range=with_range(answer, step) if step.objection == "may_lose" else "",
         **gain(answer, -step.saving if step.objection == "loses" else step.saving),
     )
@@ -85,9 +90,8 @@ def why_no_steps(answer: Answer) -> str:
     if answer.totals.cost == 0:
         return answer.say("These models cost nothing, so there is nothing to save.")
     if all(map(is_missing, answer.plan.errors.values())):
-        return answer.say(
-            "No cost is known, so no saving can be worked out. Give the model's prices in acb.toml."
-        )
+        no_cost = answer.say("No cost is known, so no saving can be worked out.")
+        return sentences(answer, no_cost, where_prices_go(answer))
     if answer.totals.verdict == "fixable":
         english = phrase(
             "Apart from the cache misses that you can avoid, nothing is worth changing "

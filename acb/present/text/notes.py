@@ -13,7 +13,7 @@ from acb.answer.sharing import Shared
 from acb.period import shown
 from acb.present.labels import BANDS, SKIPPED
 from acb.present.text import Block, Bullets, Heading, Text
-from acb.present.text.clauses import listed, source_name
+from acb.present.text.clauses import listed, source_name, where_prices_go
 from acb.privacy import public_name
 from acb.skills import one_line
 from acb.stats.groups import BY
@@ -202,9 +202,10 @@ def _unpriced_models(answer: Answer) -> str:
     ]
     return answer.say(
         "No token price for {models}: the verdict weighs a cached token as {ratio:g} of an "
-        "uncached one. Add prices to acb.toml.",
+        "uncached one. {where}",
         models=", ".join(models),
         ratio=answer.settings.cached_price_ratio,
+        where=where_prices_go(answer),
     )
 
 

@@ -6,9 +6,11 @@ The sentences that differ by remedy stand in its row, in acb/replay/remedies.py.
 from acb.agents.record import Setting
 from acb.answer import Answer
 from acb.answer.advice import Advice, flattened, to_paste
+from acb.answer.concerned import saving_lies_in
 from acb.answer.plan import has_stopped, saving_30_days, shares
 from acb.diagnosis.causes import MENDS
 from acb.present.text.clauses import amount, at_this_pace, sentences, source_name, with_range
+from acb.present.text.which_chat import which_chats
 from acb.replay.planner import Step
 from acb.replay.remedies import LONGER_PROMPTS
 from acb.words import literal, percent, phrase
@@ -98,7 +100,7 @@ def setting_text(
             to=advice.upgrade(),
         )
     elif step.mend:
-        text = answer.say(MENDS[step.mend]).rstrip(".。")
+        text = answer.say(agent.advice.get(step.mend) or MENDS[step.mend]).rstrip(".。")
     else:
         text = answer.say(
             _setting_sentence(advice, step, setting),
@@ -160,10 +162,12 @@ def _upgrade_first(answer: Answer, advice: Advice, step: Step) -> str:
 
 
 def how_to(answer: Answer, step: Step, private: bool = False) -> str:
-    """`private` gives the path of the user's own settings file."""
+    """`private` gives the path of the user's own settings file or, on a phone, names the chats."""
     advice = answer.advice[step.replay.source]
     instruction = _instruction(answer, advice, step, private)
     said = [instruction, _explanation(answer, advice, step, advice.setting(step.action))]
+    if private and advice.agent.on_phone:
+        said.insert(0, which_chats(answer, saving_lies_in(answer, step)))
     if advice.is_set(step):
         return sentences(answer, answer.say("This is already set."), *said)
     if private and (tables := advice.shared_tables(step)):

@@ -236,7 +236,7 @@ def _rerun(answer: Answer, step: Step) -> str:
 
 def _item(answer: Answer, step: Step, private: bool) -> str:
     lines = step_lines(answer, step, private)
-    if private and step.replay.source != "operit":  # its users have a phone
+    if private and not step.replay.agent.on_phone:
         lines.append(literal(_rerun(answer, step)))
     return "\n".join(lines)
 

@@ -14,6 +14,7 @@ from acb.present.text import Block, Bullets, Heading, Table, Text
 from acb.present.text.clauses import clock, conversation_label, duration, sentences
 from acb.present.text.health import unstable_prefix
 from acb.present.text.misses import cause_name, extra_cost_clause, remedy
+from acb.present.text.which_chat import set_up_of
 from acb.units import units
 from acb.words import count, literal, plain
 
@@ -168,8 +169,11 @@ def why_blocks(answer: Answer, top: int = TOP) -> list[Block]:
     blocks: list[Block] = [Text(intro), about]
     if (answer.losses.cause == "prefix_changed").any():
         blocks.append(Text(unstable_prefix(answer)))
+    chats = answer.whole().conversations.set_index("number")
     for _, miss in shown.iterrows():
         blocks += miss_blocks(answer, miss, private=True)
+        if set_up := set_up_of(answer, chats.loc[miss.session]):
+            blocks.append(Text(answer.say("This chat has {names}.", names=set_up)))
         advice = Text(remedy(answer, miss))
         if advice not in blocks:
             blocks.append(advice)

@@ -121,22 +121,22 @@ def must(done: subprocess.CompletedProcess[str]) -> None:
         raise disk_full()
     if re.search(NO_VENV, printed):
         raise problem(
-            "Python's venv or pip is missing: add both under Environment Setup > "
-            "Python Environment in Operit's terminal (or apt-get install -y python3-venv), "
-            "then run --setup again."
+            "Python's venv or pip is missing: add both under Menu > Toolbox > Command Terminal > "
+            "Environment Setup > Python Environment (or apt-get install -y python3-venv), then run "
+            "--setup again."
         )
     if re.search(OFFLINE, printed):
         raise problem(
             "The package source cannot be reached: check the network, or pick another pip source "
-            "under Settings > Software Source Management in Operit's terminal, "
-            "then run --setup again."
+            "under Menu > Toolbox > Command Terminal > ⚙ > Software Source Management, then run "
+            "--setup again."
         )
     if re.search(NOT_OFFERED, printed):
         wanted = re.search(r"No matching distribution found for (\S+)", printed)
         raise problem(
-            "pip got no copy of {package}: check the network, or pick another pip source "
-            "under Settings > Software Source Management in Operit's terminal, "
-            "then run --setup again.",
+            "pip got no copy of {package}: check the network, or pick another pip source under "
+            "Menu > Toolbox > Command Terminal > ⚙ > Software Source Management, then run --setup "
+            "again.",
             package=wanted[1] if wanted else last_words(done),
         )
     raise set_up_failed(last_words(done))
@@ -204,8 +204,8 @@ def card_in_picture(picture: bytes) -> bytes:
                 return json.dumps(card, ensure_ascii=False).encode("utf-8", "replace")
         at += size + 12  # the size, the kind and a checksum take four bytes each
     raise problem(
-        "This picture holds no character card: export the card as JSON or as a Tavern PNG, "
-        "or paste its text."
+        "This picture holds no character card: save the card as JSON or as a Tavern PNG with Menu "
+        "> Settings > Character Card Editor > ⋮ > Export, or paste its text."
     )
 
 

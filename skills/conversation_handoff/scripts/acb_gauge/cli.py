@@ -123,8 +123,9 @@ def _matching(readings: list[Reading], keyword: str) -> list[Reading]:
     if found := exactly or by_title or by_id:
         return found
     raise problem(
-        "No title holds {keyword!r}. In Operit, a chat newer than the backup is not in it: "
-        "make a new backup.",
+        "No title holds {keyword!r}. In Operit, a chat newer than the backup is not in it: make a "
+        "new backup under Menu > Settings > Data Backup and Recovery > Database (Auto + Manual "
+        "Backup) > Backup now.",
         keyword=keyword,
     )
 
