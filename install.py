@@ -169,14 +169,14 @@ def install_all(operit: Path, lang: str) -> None:
                 folder=operit / REPLACED,
             )
         )
-    print(f"\n{how_to_import(operit / TOOLPKG, thresholds, lang)}\n")
     print(
         say(
-            "The Skills are under\nMenu > Packages > Skills.\n"
+            "They are under Menu > Packages > Skills.\n"
             'Now ask in a new chat:\n"Why is my cache hit rate low?"',
             lang,
         )
     )
+    print(f"\n{how_to_import(operit / TOOLPKG, thresholds, lang)}")
 
 
 def main() -> int:

@@ -95,6 +95,7 @@ class Settings(Thresholds):
         "file_info",
         "file_exists",
         "get_page_info",
+        "get_anchors",
     )
     write_tools: tuple[str, ...] = (
         "write*",

@@ -17,7 +17,7 @@ from acb.notebook import speaking
 from acb.notebook.display import sentence
 from acb.notebook.frame_tables import table
 from acb.notebook.headings import SETTINGS
-from acb.packing import write_skills
+from acb.packing import TOOLPKG, write_skills
 from acb.places import home
 from acb.present.plots.chart import SIZE
 from acb.present.plots.savings import TOP_WINDOWS, plot_handoff_scores
@@ -127,7 +127,7 @@ class HandoffSliders:
                 "Wrote {names} to {folder}, with the thresholds as shown. Download them, and "
                 "import them in Operit.",
                 folder=files[0].parent,
-                names=", ".join(file.name for file in files),
+                names=", ".join([*(file.name for file in files), TOOLPKG]),
             )
         )
 

@@ -40,7 +40,7 @@ def test_it_installs_what_the_zips_hold_and_then_has_nothing_to_do(operit, skill
     again = install(operit, "--lang", "zh").stdout
     assert again.count("已是最新") == 3 and again.endswith("[OK]\n")
     assert sorted(folder.name for folder in operit.iterdir()) == [TOOLPKG, "skills"]
-    assert f"{operit / TOOLPKG}\n点 菜单 > 包管理 > 插件 > +" in again
+    assert f"{operit / TOOLPKG}\n点 左上角菜单 > 包管理 > 插件 > +" in again
 
 
 def test_the_plugin_takes_the_blocks_sizes_and_overwrites_no_file(operit):

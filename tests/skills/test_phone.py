@@ -20,6 +20,7 @@ from acb_gauge.lines import width
 from acb_gauge.thresholds import read_thresholds
 from tests.conftest import ROOT
 from tests.helpers import START, run_json
+from tests.skills.operit_app import App
 from tests.skills.stand_in import HOME, Terminal, write_project_zip
 
 pytestmark = pytest.mark.slow
@@ -88,6 +89,8 @@ def test_the_english_sentence_upgrades_and_keeps_a_threshold(phone):
     )
     assert "Upgraded: conversation_handoff" in phone.run(install_command("README.md"))
     assert read_thresholds(manual).window_high == 80_000
+    plugin = App(phone.path(f"{OPERIT}/agent_cache_boost.toolpkg").read_bytes())
+    assert plugin.turn(79_999).submit() is None and "80k" in plugin.turn(80_000).submit()
     assert sorted(os.listdir(manual.parents[1])) == sorted(SKILLS) and not list(
         phone.path("/tmp").glob("tmp*")
     )
