@@ -38,7 +38,7 @@ NEVER_ENTERED = re.compile(
     r"|\.(git|venv|ipynb_checkpoints|draft-.*|Trash.*)"
 )
 LOG_FOLDERS = {name for agent in RECORDS for name in agent.home.logs}
-KIT_FILES = re.compile(r".*\.ipynb|.*\.caption\.md|acb\.toml|issue\.md|report\.html")
+KIT_FILES = re.compile(r".*\.ipynb|.*\.caption\.md|acb\.toml|issue\.md|report\.html|.*\.toolpkg")
 
 
 class Found(Struct):
