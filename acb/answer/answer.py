@@ -7,6 +7,7 @@ import pandas as pd
 from acb.account import Account
 from acb.answer import losses, spending
 from acb.answer.advice import Advice
+from acb.answer.billed import Billed, Fall, billed_of, by_day_and_model, fall_of
 from acb.answer.coverage import Coverage, coverage_of
 from acb.answer.losses import CauseLosses, PrefixChanges, Waits
 from acb.answer.reasons import Reasons, reasons_for
@@ -14,6 +15,7 @@ from acb.answer.spending import Polling
 from acb.answer.verdict import Totals, Verdict, is_coverable, settle, totals_of, verdicts_of
 from acb.diagnosis.frame import Diagnosed, reported
 from acb.diagnosis.prices import price_names
+from acb.diagnosis.roles import is_exported
 from acb.period import start_of
 from acb.replay.fix import Fix, fix_since
 from acb.replay.planner import Plan, make_plan
@@ -214,6 +216,25 @@ class Answer(Diagnosed):
     @cached_property
     def limits_reached(self) -> pd.DataFrame:
         return spending.on_limits(self.limits, self.whole().rows)
+
+    # A usage export
+
+    @cached_property
+    def is_export_alone(self) -> bool:
+        """There is no conversation, and so no cause and no plan."""
+        return bool(is_exported(self.requests).all())
+
+    @cached_property
+    def billed(self) -> Billed:
+        return billed_of(self.rows)
+
+    @cached_property
+    def days(self) -> pd.DataFrame:
+        return by_day_and_model(self.rows)
+
+    @cached_property
+    def fall(self) -> Fall | None:
+        return fall_of(self)
 
     # What the figures rest on
 

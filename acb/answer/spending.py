@@ -16,6 +16,7 @@ BEYOND_THE_PROMPTS = {
     "unlogged_output": "replies",
     "side_calls": "side_calls",
     "by_request": "by_request",
+    "exported": "exported",
 }
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from acb.account import Account
+from acb.agents import AGENTS
 from acb.diagnosis.rules import LOSSES
 from acb.replay.planner import Step
 from acb.stats.rates import calls, ratio
@@ -84,6 +85,8 @@ def _why_unknown(rows: pd.DataFrame, account: Account) -> str | None:
         return "unreported"
     if not rows.prompt_tokens.any():
         return "no_prompts"
+    if rows.exported.all():
+        return "exported" if rows.read.notna().any() else "no_column"
     if rows.side_call.all() and not rows.unmeasured.any():
         return "all_outside"
 
@@ -91,10 +94,14 @@ def _why_unknown(rows: pd.DataFrame, account: Account) -> str | None:
     is_unknown = rows.cause == "unknown"
     if tokens[is_unknown].sum() <= tokens.sum() / 2:
         return None
+    # A table may have left out what the provider did report.
+    in_table = rows["source"].isin(["table", "export"]) | ~rows["source"].isin(AGENTS)
     tokens_by_reason = {
-        "no_previous": tokens[is_unknown & ~rows.unmeasured].sum(),
-        "turn_sums": tokens[is_unknown & rows.unmeasured & rows.read.notna()].sum(),
-        "unreported": tokens[is_unknown & rows.read.isna()].sum(),
+        "no_previous": tokens[is_unknown & ~rows.unmeasured & ~rows.exported].sum(),
+        "turn_sums": tokens[rows.unmeasured & rows.read.notna() & ~rows.exported].sum(),
+        "unreported": tokens[is_unknown & rows.read.isna() & ~in_table].sum(),
+        "no_column": tokens[is_unknown & rows.read.isna() & in_table].sum(),
+        "exported": tokens[rows.exported & rows.read.notna()].sum(),
     }
     return str(pd.Series(tokens_by_reason).idxmax())
 

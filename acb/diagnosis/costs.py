@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from acb.diagnosis.prices import PRICES, input_cost, miss_price, only_recorded
+from acb.diagnosis.prices import PRICES, billed_in, input_cost, miss_price, only_recorded
 from acb.settings import Settings
 
 
@@ -39,7 +39,7 @@ def costs(rows: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     """What each request cost, in the chosen currency. A cost with no known price is NaN.
 
     input_cost    The cost of the prompt.
-    cost          The cost of the prompt and the output.
+    cost          The cost of the prompt and the output, or what an export says was billed.
     miss_price    The price of one uncached token, with its share of the fee for writing.
     read_price    The price of one cached token.
     output_price  The price of one output token.
@@ -62,6 +62,7 @@ def costs(rows: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     prompt_cost = input_cost(rows.prompt_tokens, read, miss, rows.price_cached)
     output_cost = (output * rows.price_output).where(output > 0, 0)
     request_cost = rows.price_per_request * rows.calls.astype(float)
+    cost = (prompt_cost + output_cost).fillna(request_cost)
 
     stand_ins = _stand_in_prices(rows, settings)
     miss_weight = miss_price(stand_ins, written_share, long_share)
@@ -70,7 +71,7 @@ def costs(rows: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "input_cost": prompt_cost,
-            "cost": (prompt_cost + output_cost).fillna(request_cost),
+            "cost": billed_in(settings.currency, rows, settings).fillna(cost),
             "miss_price": miss,
             "read_price": rows.price_cached,
             "output_price": rows.price_output,

@@ -2,7 +2,7 @@
 
 Each of these overrides those before it: the cost that the agent recorded, the list price, the app's
 prices, and acb.toml. But prices give no cost without a cache figure, so a request that lacks one
-keeps its recorded cost.
+keeps its recorded cost. What an export says was billed overrides them all.
 """
 
 import math
@@ -99,6 +99,8 @@ def _route_prices(
     """COLUMNS, with tokens priced by the million, for the requests that went one way."""
     settings = account.settings
     prompts = rows.prompt_tokens / rows.calls.astype(float).fillna(1)
+    # The sum of a day says nothing of one prompt's size, and so earns no long prompt's price.
+    prompts = prompts.mask(rows["export"].notna() & rows.calls.isna(), 0)
     explicit_cache = has_explicit_cache(model, account)
 
     table = list_prices(model, provider, rows.time, prompts, explicit_cache, settings)
@@ -106,7 +108,10 @@ def _route_prices(
     for own in _own_prices(account, model, provider, configuration):
         table = _with_cache_prices(_overlaid(table, own, settings), model, settings)
 
-    needs_recorded = (table.input.isna() | only_recorded(rows)) & table.per_request.isna()
+    is_billed = rows.billed_cost.notna()
+    table["per_request"] = table.per_request.mask(is_billed)
+    has_no_price = table.input.isna() | only_recorded(rows)
+    needs_recorded = (has_no_price | is_billed) & table.per_request.isna()
     if needs_recorded.any():
         in_dollars = _from_recorded(rows[needs_recorded], model, account)
         table.loc[needs_recorded, PARTS] = in_dollars * per_dollar(settings.currency, settings)
@@ -170,7 +175,14 @@ def _overlaid(table: pd.DataFrame, own: Price, settings: Settings) -> pd.DataFra
 
 def only_recorded(rows: pd.DataFrame) -> pd.Series:
     """The requests that have a recorded cost, but no cache figure to work a cost out from."""
-    return (rows.recorded_cost > 0) & rows.cached_tokens.isna()
+    return ((rows.recorded_cost > 0) | rows.billed_cost.notna()) & rows.cached_tokens.isna()
+
+
+def billed_in(currency: str, rows: pd.DataFrame, settings: Settings) -> pd.Series:
+    """Each request's billed cost in this currency, or NaN."""
+    own_rate = rows.billed_currency.map(lambda own: per_dollar(own, settings)).astype(float)
+    converted: pd.Series = rows.billed_cost * (per_dollar(currency, settings) / own_rate)
+    return converted
 
 
 def _from_recorded(rows: pd.DataFrame, model: str, account: Account) -> pd.DataFrame:
@@ -180,7 +192,10 @@ def _from_recorded(rows: pd.DataFrame, model: str, account: Account) -> pd.DataF
     cost at all, the prices are NaN. A recorded 0 does not count, since it may mean "not known".
     """
     history = account.whole().requests
-    paid = history[(history.recorded_cost > 0) & (history.model == model)].set_index("seq")
+    history = history[history.model == model]
+    recorded = history.recorded_cost.where(history.recorded_cost > 0)
+    in_dollars = billed_in("USD", history, account.settings).fillna(recorded)
+    paid = history.assign(recorded_cost=in_dollars)[in_dollars.notna()].set_index("seq")
     if paid.empty:
         return pd.DataFrame(math.nan, rows.index, PARTS)
 

@@ -20,6 +20,11 @@ STATED = {
 ANTHROPIC_NAME = r"claude-[a-z0-9-]+"
 
 
+def is_exported(rows: pd.DataFrame) -> pd.Series:
+    exported: pd.Series = (rows["source"] == "export") & rows.conversation_id.isna()
+    return exported
+
+
 def roles(rows: pd.DataFrame) -> pd.DataFrame:
     """What kind of request each one is, and which way it went.
 
@@ -27,6 +32,7 @@ def roles(rows: pd.DataFrame) -> pd.DataFrame:
     cache          A number for each model at each provider, since each has its own cache.
     read           `cached_tokens` as a float, NaN where the log has no figure.
     unmeasured     There is no cache figure, only a turn's sum, or only the app's estimate.
+    exported       It is from a usage export, and in no conversation.
     side_call      It is not part of the conversation: a title or a summary, for example.
     opens_turn     It is the first request of its turn.
     has_turns      The source says which turn it belongs to.
@@ -56,6 +62,7 @@ def roles(rows: pd.DataFrame) -> pd.DataFrame:
             "cache": rows.groupby(["model", "provider"], sort=False, dropna=False).ngroup(),
             "read": rows.cached_tokens.astype(float),
             "unmeasured": rows.cached_tokens.isna() | (rows.grain == "turn") | rows.estimated,
+            "exported": is_exported(rows),
             "side_call": rows.purpose != "chat",
             "opens_turn": opens_turn(rows),
             "has_turns": rows.turn_id.notna(),

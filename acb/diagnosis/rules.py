@@ -66,6 +66,12 @@ def _agent_repeats(rows: pd.DataFrame) -> pd.Series:
 
 RULES = [
     Rule(
+        "exported",
+        cause="unknown",
+        fits=lambda rows: rows.exported,
+        explanation=phrase("it is from a usage export, which names no conversation."),
+    ),
+    Rule(
         "unmeasured",
         cause="unknown",
         fits=lambda rows: rows.unmeasured,

@@ -18,12 +18,14 @@ from acb.account import EVIDENCE, Account
 from acb.answer import Answer
 from acb.answer.sharing import shared
 from acb.diagnosis.frame import diagnosed
+from acb.diagnosis.roles import is_exported
 from acb.notebook import captions, display, dropped, own_figures
 from acb.notebook.display import Shown, sentence, verbatim
 from acb.notebook.frame_tables import findings_table, is_missing, table
 from acb.places import SAMPLE
 from acb.present.export.figure_files import save_with_caption
 from acb.present.plots.fonts import fonts, for_drawing
+from acb.present.text.check import first_screen
 from acb.present.text.claims import Findings, rule_sentence
 from acb.present.text.clauses import conversation_label
 from acb.present.text.did_it_work import fix_sentence, fix_table
@@ -75,6 +77,9 @@ class Notebook:
 
         display.display(sentence(repr(self.account)))
         self._note_what_was_read()
+        if is_exported(self.account.requests).all():  # most cells below will have nothing to show
+            blocks = first_screen(self.account)
+            self.show(Shown(as_html(blocks), as_text(blocks)))
         in_use = dict.fromkeys([*settings, *chosen.changed()])
         self.show(_settings_table(list(in_use), self.account.settings, saved))
 

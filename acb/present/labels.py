@@ -13,6 +13,7 @@ BILL_PARTS = {
     "unlogged_output": phrase("uncounted output (estimated)"),
     "unsplit_input": phrase("other input"),
     "by_request": phrase("by the request"),
+    "exported": phrase("an export's requests, not split"),
 }
 HELD = {
     "tools": phrase("tool results"),
@@ -112,4 +113,5 @@ SPENT = {
     "replies": phrase("writing the replies"),
     "side_calls": phrase("calls outside the chats"),
     "by_request": phrase("requests billed one by one"),
+    "exported": phrase("an export's requests, not split"),
 }

@@ -117,11 +117,19 @@ def _read(places: Sequence[Path], settings: Settings, text: bool, usage_only: bo
         account = replace(
             to_account(history),
             files=files_frame(found, settings.lang),
-            settings=settings,
+            settings=_in_billed_currency(settings, history),
             path=_one_path(places, found),
         )
         return numbered(account)
     raise history.faults[places[0]]
+
+
+def _in_billed_currency(settings: Settings, history: History) -> Settings:
+    """An export's costs stay in the currency of the bill, unless the user chose one."""
+    if history.source != "export" or settings.is_set("currency"):
+        return settings
+    billed_in = {request.billed_currency for request in history.requests} - {None}
+    return replace(settings, currency="CNY") if billed_in == {"CNY"} else settings
 
 
 def _one_path(places: Sequence[Path], found: Sequence[Found]) -> Path | None:

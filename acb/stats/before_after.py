@@ -231,14 +231,24 @@ def also_changed(account: Account, day: date) -> dict[str, bool]:
 def _with_expected(account: Account) -> pd.DataFrame:
     """Later requests by `day`, with the tokens that a good cache is `expected` to read.
 
-    For per-turn totals, we use the average of comparable turns.
+    For per-turn totals, we use the average of comparable turns. An export alone does not show what
+    could have been read, so there the whole prompt stands in.
     """
+    rows = rated(diagnosed(account))
+    if rows.exported.all():
+        # A sum that does not count its requests is taken to hold enough of them.
+        return _by_day(rows, rows.prompt_tokens, rows.calls.fillna(account.settings.min_count))
     rows = with_readable(account)
     rows = rows[~rows["first"] & ~rows.after_summary]
     sums = rows.groupby(LIKE)[["cached_tokens", "readable"]].transform("sum").astype(float)
     usual = (sums.cached_tokens / sums.readable).where(rows.kind == "undiagnosed", 1)
+    return _by_day(rows, rows.readable * usual, 1)
+
+
+def _by_day(rows: pd.DataFrame, expected: pd.Series, requests: pd.Series | int) -> pd.DataFrame:
     return rows[["cached_tokens"]].assign(
-        expected=rows.readable * usual,
+        expected=expected,
+        requests=requests,
         day=local(rows.time).dt.tz_localize(None).dt.normalize(),
     )
 
@@ -254,7 +264,8 @@ def _beyond_chance(rows: pd.DataFrame, day: pd.Timestamp) -> bool:
 def drop_began(account: Account) -> date | None:
     """The day from which requests read less of what they could have read, by 10 points or more.
 
-    Shorter conversations are no drop.
+    Shorter conversations are no drop. A usage export cannot tell them apart, so there it is a
+    drop of the hit rate itself.
 
     Parameters
     ----------
@@ -273,7 +284,7 @@ def drop_began(account: Account) -> date | None:
     """
     account = Diagnosed.of(account)
     rows = _with_expected(account)
-    days = rows.assign(requests=1).groupby("day").sum().astype(float)
+    days = rows.groupby("day").sum().astype(float)
     before = days.cumsum().shift()
     after = days.sum() - before
     fall = before.cached_tokens / before.expected - after.cached_tokens / after.expected
@@ -283,7 +294,8 @@ def drop_began(account: Account) -> date | None:
         return None
     sharpness = fall**2 * before.expected * after.expected
     day = cast(pd.Timestamp, sharpness[is_drop].idxmax())
-    return day.date() if _beyond_chance(rows, day) else None
+    are_sums = account.requests.period_start.notna().all()  # whole days leave no chance to weigh
+    return day.date() if are_sums or _beyond_chance(rows, day) else None
 
 
 def side_by_side(accounts: Mapping[str, Account]) -> pd.DataFrame:

@@ -30,11 +30,12 @@ def bill(account: Account) -> pd.Series:
     Series
         Costs in the chosen currency, indexed by `part`. All are NaN if nothing has a price. The
         parts are `cache_reads`, `new_content`, `cold_starts`, `lost_tokens` (at their full price),
-        `side_calls` (input and output) and `output`. Three more appear only where there are any:
+        `side_calls` (input and output) and `output`. Four more appear only where there are any:
 
         - `unlogged_output`: estimated from replies that the log stores but did not count
         - `unsplit_input`: uncached tokens of unknown cause
         - `by_request`: models that are billed by the request
+        - `exported`: the rows of a usage export, which names no conversation
 
     Examples
     --------
@@ -63,7 +64,8 @@ def bill(account: Account) -> pd.Series:
         "unsplit_input": unsplit_tokens * rows.miss_price,
     }
     costs = pd.DataFrame(by_token).astype(float)[is_chat & ~rows.by_request].sum()
-    costs["side_calls"] = rows.cost[is_priced & rows.side_call].sum()
+    costs["side_calls"] = rows.cost[is_priced & rows.side_call & ~rows.exported].sum()
+    costs["exported"] = rows.cost[is_priced & rows.exported].sum()
     costs["by_request"] = rows.cost[is_chat & rows.by_request].sum()
 
     rare = costs.drop(PARTS)

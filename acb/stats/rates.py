@@ -111,7 +111,7 @@ def share_by_day(account: Account) -> pd.DataFrame:
     2026-11-19 deepseek-flash        64     0.938
     2026-11-20 deepseek-flash        77     0.942
     """
-    rows = rated(diagnosed(account)).query("purpose == 'chat'")
+    rows = rated(diagnosed(account)).query("purpose == 'chat' or exported")
     day = local(rows.time).dt.date.rename("day")
     table = rates_by(rows, day, "model")
     table["switches"] = (rows.cause == "model_switch").groupby([day, rows.model]).sum()

@@ -19,6 +19,7 @@ ON_PAGE = {
     "bill": "bill",
     "causes": "causes",
     "defect": "issue",
+    "days": "days",
 }
 
 

@@ -8,6 +8,7 @@ from acb.account import Account
 from acb.agents.share import MARK
 from acb.answer.share_content import share_content
 from acb.diagnosis.frame import Diagnosed
+from acb.diagnosis.roles import is_exported
 from acb.folder import drafted
 from acb.packing import zipped
 from acb.readers.finding.recognising import LOGS, OTHER_ARCHIVES, OTHER_WORKBOOKS, TABLES
@@ -99,6 +100,11 @@ def share(account: Account, file: str | Path) -> Path:
     place = Path(file).expanduser()
     with errors_in(account.settings.lang):
         _check_place(file, account)
+        if is_exported(account.requests).all():
+            raise problem(
+                "An export names no conversation, so a share file would show no cause and no plan. "
+                "To share its rate and cost, run acb report."
+            )
         text = json.dumps(share_content(account), ensure_ascii=False, separators=(",", ":"))
         content = text.encode()
         if len(content) > LARGEST_MB << 20:

@@ -252,6 +252,11 @@ def fix_sentence(answer: Answer) -> str:
         return answer.say(
             "To see whether a change paid, set fix_date to the day on which you made it."
         )
+    if answer.is_export_alone:
+        return answer.say(
+            "An export cannot show whether a change paid, since it names no conversation. Compare "
+            "its days before and after."
+        )
     outcome = outcome_of(answer, fix)
     said = [_outcome_sentence(answer, fix, outcome, asked)]
     said += [_what_changed(answer, change) for change in fix.changes]

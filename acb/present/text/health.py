@@ -9,6 +9,7 @@ from acb.answer.reasons import Reasons
 from acb.answer.verdict import dropped_rows, rows_before_dropping
 from acb.diagnosis.causes import CAUSES
 from acb.present.text.clauses import amount, sentences, source_name
+from acb.present.text.export_alone import NO_CAUSE, fall_sentence
 from acb.present.text.misses import cause_name
 from acb.words import percent, phrase
 
@@ -41,6 +42,12 @@ CANNOT_JUDGE = {
         "{label}: for most of this history the provider reported no cache figure. That is missing "
         "data, not 0%."
     ),
+    "no_column": phrase(
+        "{label}: this table has no cache column that acb knows, or it is mostly empty. That is "
+        "missing data, not 0%. The provider may well report the figure: add it as cached_tokens, "
+        "or export again with it."
+    ),
+    "exported": phrase("{label}: your hit rate is {rate}."),
     "no_prompts": phrase(
         "{label}: every request here has 0 prompt tokens, so there is no hit rate. Check which "
         "column holds the prompt's size."
@@ -142,13 +149,17 @@ def _not_examined(answer: Answer, reasons: Reasons) -> list[str]:
 def agent_verdict(answer: Answer, source: str) -> str:
     found = answer.verdicts[source]
     if found.why_unknown:
-        return answer.say(
+        said = answer.say(
             CANNOT_JUDGE[found.why_unknown],
             label=_label(answer, source),
             rate=percent(found.hit_rate),
             dropped=dropped_rows(answer),
             rows=rows_before_dropping(answer),
         )
+        is_export = found.why_unknown == "exported"
+        fall = fall_sentence(answer) if is_export and answer.is_export_alone else ""
+        no_cause = answer.say(NO_CAUSE) if is_export or answer.is_export_alone else ""
+        return sentences(answer, said, fall, no_cause)
     reasons = answer.reasons[source]
     verdict = answer.say(
         VERDICTS[found.verdict],

@@ -30,6 +30,7 @@ from acb.present.text.clauses import (
 )
 from acb.present.text.did_it_work import fix_sentence
 from acb.present.text.evidence import made
+from acb.present.text.export_alone import WEEK, day_and_model_blocks
 from acb.present.text.markup import as_markdown, as_title
 from acb.present.text.misses import cause_name
 from acb.present.text.money import spending_table
@@ -379,6 +380,13 @@ def issue_text(
     if defect:
         title = issue_title(answer, defect)
         blocks = _report(answer, defect, pictures, ids)
+    elif answer.is_export_alone:
+        title = answer.say("Prompt-cache summary of a usage export")
+        blocks = [
+            *headline(answer),
+            *day_and_model_blocks(answer, WEEK),
+            *_figures(answer, pictures, ["days"]),
+        ]
     else:
         title = answer.say("Prompt-cache summary: no defect to report")
         blocks = _summary(answer, pictures)

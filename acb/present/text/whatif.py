@@ -12,6 +12,7 @@ from acb.answer import Answer
 from acb.answer.comparison import Comparison
 from acb.present.text import Block, Bullets, Table, Text
 from acb.present.text.clauses import amount, sentences, tabulate, with_range
+from acb.present.text.export_alone import no_cause_no_plan
 from acb.present.text.markup import as_html
 from acb.present.text.not_advised import NOTHING_TO_REPLAY
 from acb.present.text.one_step import catch_line, gain, how_to, setting_text
@@ -342,6 +343,8 @@ def whatif(
     with errors_in(answer.settings.lang):
         asked = checked(named | new_remedies)
         policy = policy_of(asked)
+        if answer.is_export_alone:
+            return WhatIf([Text(no_cause_no_plan(answer))])
         if not answer.replays:
             return WhatIf([Text(answer.say(NOTHING_TO_REPLAY))])
         found = Comparison(answer, policy, agent)

@@ -11,6 +11,7 @@ from acb.answer.defect import Defect, Topic, find_defect, shown_miss
 from acb.answer.sharing import Shared
 from acb.present.text import Block, Bullets, Text
 from acb.present.text.clauses import conversation_label
+from acb.present.text.export_alone import no_cause_no_plan
 from acb.present.text.issue import issue_title
 from acb.words import literal, phrase
 
@@ -71,6 +72,8 @@ def _wrote(answer: Shared, issue: Path, figures: int) -> Text:
 def _about(answer: Answer, defect: Defect | None) -> Text:
     if defect:
         return Text(answer.say("It is about this: {title}", title=issue_title(answer, defect)))
+    if answer.is_export_alone:
+        return Text(no_cause_no_plan(answer))
     none = answer.say(
         "No defect of the agent or the provider is worth reporting, so it is a short summary. To "
         "report some loss all the same, pick it with --cause or --trigger."
