@@ -92,5 +92,9 @@ AGENT = Agent(
     start_holds=phrase(
         "That start is the character card, and the tools, packages and Skills that are on."
     ),
+    check_later=phrase(
+        "To check it later, on a newer backup: {command}. On the phone, ask cache_check whether "
+        "the change that you made on that day paid."
+    ),
     has_subscription=False,
 )

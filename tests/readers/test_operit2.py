@@ -202,7 +202,9 @@ def test_some_builds_leave_the_cached_part_out_of_the_input(tmp_path, stored, pr
     assert app.load(tmp_path).requests.prompt_tokens.tolist() == prompts
 
 
-@pytest.mark.parametrize(("reads", "guessed"), [((0, 3001, 3502), True), ((0, 2944, 3456), False)])
+@pytest.mark.parametrize(
+    ("reads", "guessed"), [((0, 3001, 3502), True), ((0, 2944, 3456), False), ((0, 0, 0), False)]
+)
 def test_the_apps_own_guesses_are_marked(tmp_path, reads, guessed):
     app = App("OPENAI_GENERIC", "some-model").chat("a")
     for number, counts in enumerate(zip((3001, 3502, 4003), reads, strict=True)):
@@ -241,6 +243,12 @@ def test_turns_imported_from_operit_count_once_beside_its_backup(app, tmp_path):
     assert totals(tmp_path) == (6, 26_880, 15_360)
 
 
+def test_a_file_that_is_no_database_says_so(tmp_path):
+    (tmp_path / DAILY).write_text("<html>Sign in</html>", encoding="utf-8")
+    with pytest.raises(acb.InputError, match="is no SQLite database"):
+        acb.load(tmp_path / DAILY)
+
+
 def test_odd_rows_are_counted(app, tmp_path):
     app.record("a", 30, "many", 0).record("a", 31, None, 0)
     app.database.execute("UPDATE message_parts SET attributesJson = '{'")
@@ -261,6 +269,7 @@ def test_the_commands_give_its_own_menus(tmp_path, capsys):
     ]
     for text in (" ".join(text.split()) for text in said):
         assert "Characters & Memory > Character cards" in text and "Context and Summary" not in text
+    assert "(a backup, " in said[2]
     assert "would save" in run("whatif", folder, "--stable-prefix")
     shared = acb.share(acb.load(folder), tmp_path / "numbers.zip")
     assert acb.load(shared).source == "operit2"

@@ -211,7 +211,7 @@ class Survey(ExitStack):
             file.reader = reader
         elif not named and is_kit_output(head):
             file.passed_over = "own_output"
-        elif head.suffix == ".db" and not head.is_database:
+        elif head.suffix in (".db", ".sqlite") and not head.is_database:
             raise problem(
                 "{name} is damaged, or is no SQLite database. Copy it again.", name=path.name
             )

@@ -75,6 +75,19 @@ def _stored_apart(records: Sequence[Record]) -> Sequence[Record]:
     return records if end else []
 
 
+def _mark_guesses(records: Sequence[Record]) -> None:
+    """Where a server reports no usage, the app stores its own guess, as Operit does.
+
+    It guesses that what it sent before was cached. So a model that never reads is not guessed at.
+    """
+    rows = [record.as_message() for record in records]
+    reading = {(row.provider, row.model) for row in rows if row.cached}
+    doubted = [row for row in rows if (row.provider, row.model) in reading]
+    guesses = guessed_turns([row for row in doubted if row.provider not in CACHED_APART])
+    for record, row in zip(records, rows, strict=True):
+        record.request.estimated = row in guesses
+
+
 def read_records(database: sqlite3.Connection, history: History) -> list[Record]:
     """In order of time, with whole prompts."""
     records: list[Record] = []
@@ -99,8 +112,5 @@ def read_records(database: sqlite3.Connection, history: History) -> list[Record]
         own = [record for record in records if record.request.provider == provider]
         for record in _stored_apart(own):
             record.request.prompt_tokens += record.request.cached_tokens or 0
-    # Where a server reports no usage, the app stores its own guess, as Operit does.
-    doubted = [record for record in records if record.request.provider not in CACHED_APART]
-    for guess in guessed_turns([record.as_message() for record in doubted]):
-        records[-1 - guess.id].request.estimated = True
+    _mark_guesses(records)
     return records

@@ -9,7 +9,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from acb_gauge.backup import find_backup, is_database, snapshot_time
+from acb_gauge.backup import DAILY_NAME, find_backup, is_database, snapshot_time
 from acb_gauge.errors import problem
 from acb_gauge.live import changed_at
 from acb_gauge.words import phrase, say
@@ -58,7 +58,8 @@ def find_source(place: Path | None) -> Source:
     if live and is_database(live) and (not path or path.samefile(live)):
         return Source(live, "live", snapshot_time(live), live.parents[1].name)
     path = path or find_backup(OPERIT)
-    return Source(path, "database" if is_database(path) else "backup", snapshot_time(path))
+    is_bare = is_database(path) and not DAILY_NAME.match(path.name)
+    return Source(path, "database" if is_bare else "backup", snapshot_time(path))
 
 
 def _age(moment: datetime, lang: str) -> str:
