@@ -74,7 +74,7 @@ def read_end(path: Path, limit_mb: int) -> tuple[str, int]:
         raise problem("Cannot read {place}: {why}.", place=path, why=error.strerror) from None
     if text.count("\ufffd") > CUT_CHARACTERS + len(text) // 1000 or "\0" in text[:9]:
         return read_text(path), 0  # it was saved again, in another encoding
-    return text.replace("\r\n", "\n"), math.ceil(start / (1 << 20))
+    return text.replace("\r\n", "\n").replace("\r", "\n"), math.ceil(start / (1 << 20))
 
 
 def read_json(path: Path, limit_mb: int = 64) -> Any:

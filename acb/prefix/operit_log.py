@@ -7,12 +7,15 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 from acb.prefix.bodies import Request, as_request
+from acb.skills.operit import app_file
 from acb.text_files import read_end
 
+DOWNLOADS = Path("/sdcard/Download")
 LIMIT_MB = 48  # a long chat logs megabytes in each turn, so only the log's end is read
 ENTRY = re.compile(r"^(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d{3}) [VDIWEA]/([^:\n]*): ", re.M)
 SENDER = re.compile(r"AIService|\w+Provider")
@@ -56,7 +59,13 @@ class _Text:
     turn: Turn | None
     parts: int
     pieces: list[str]
-    is_mixed: bool = False
+    is_unsound: bool  # it lacks its start, or its pieces may be another's
+
+
+def find_log() -> Path | None:
+    """On a phone: the app's own file or a copy that its Log Viewer saved, whichever is newer."""
+    logs = [app_file("files/logs/operit.log"), *DOWNLOADS.glob("[Oo]perit/operit_log_*.txt")]
+    return max(filter(None, logs), key=lambda log: log.stat().st_mtime, default=None)
 
 
 def is_log(path: Path) -> bool:
@@ -69,10 +78,11 @@ def is_log(path: Path) -> bool:
 
 def _entries(text: str) -> Iterator[tuple[datetime, str, str]]:
     """Each one's time, tag and message."""
-    fields = ENTRY.split(text)
-    for stamp, tag, message in zip(fields[1::3], fields[2::3], fields[3::3], strict=True):
-        with suppress(ValueError):
-            yield datetime.fromisoformat(stamp), tag, message.removesuffix("\n")
+    for head, following in pairwise(chain(ENTRY.finditer(text), [None])):
+        if head:
+            message = text[head.end() : following.start() if following else None]
+            with suppress(ValueError):
+                yield datetime.fromisoformat(head[1]), head[2], message.removesuffix("\n")
 
 
 def _texts(log: str) -> list[_Text]:
@@ -91,15 +101,15 @@ def _texts(log: str) -> list[_Text]:
             for text in waiting
             if len(text.pieces) < text.parts and time - text.time < BETWEEN_PIECES
         ]
-        if part == 1:
+        alike = [text for text in waiting if (text.label, text.parts) == (head["label"], parts)]
+        if part == 1 or not alike:
             recent = turn if turn and time - turn.time < TURN_TO_BODY else None
-            texts.append(_Text(time, head["label"], recent, parts, [piece]))
+            texts.append(_Text(time, head["label"], recent, parts, [piece], is_unsound=part > 1))
             waiting.append(texts[-1])
             continue
-        place = head["label"], parts, part - 1
-        owners = [text for text in waiting if (text.label, text.parts, len(text.pieces)) == place]
+        owners = [text for text in alike if len(text.pieces) == part - 1]
         for text in owners:  # a wrong guess between two would make up a difference
-            text.is_mixed |= len(owners) > 1
+            text.is_unsound |= len(owners) > 1
         if owners:
             owners[0].pieces.append(piece)
             owners[0].time = time
@@ -134,12 +144,14 @@ def _is_logged_again(text: _Text, request: Request, earlier: tuple[_Text, Logged
 
 def read_log(path: Path) -> Log:
     log, older_mb = read_end(path, LIMIT_MB)
+    texts = _texts(log)
+    del log  # a phone has little memory
     left_out = Counter(older=older_mb)
     read: list[tuple[_Text, Logged]] = []
-    for text in _texts(log):
+    for text in texts:
         joined = "".join(text.pieces)
         is_cut = joined.endswith(CUT)
-        if text.is_mixed or len(text.pieces) < text.parts:
+        if text.is_unsound or len(text.pieces) < text.parts:
             request = None
         else:
             request = _start_of(joined.removesuffix(CUT)) if is_cut else _request(joined)

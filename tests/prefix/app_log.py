@@ -74,9 +74,9 @@ def write(path, *entries):
     return path
 
 
-def clock_history(phone, chat="soup", title="晚饭做什么", name="小厨"):
+def clock_history(phone, chat="soup", title="晚饭做什么", name="小厨", at=0, read=1024):
     """What the app stores of such a chat: each request reads only what precedes the clock."""
     phone.chat(chat, title=title, characterCardName=name)
     for n in range(12):
-        phone.turn(chat, 120 * n, (20_000 + 1000 * n, 1024 if n else 0))
+        phone.turn(chat, at + 120 * n, (20_000 + 1000 * n, read if n else 0))
     return phone

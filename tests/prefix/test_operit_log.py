@@ -110,6 +110,13 @@ def test_a_log_that_ends_within_a_body(tmp_path, lost):
     assert found.after == "现在是 09:02。" and "1 request." in found.warnings[0]
 
 
+@pytest.mark.parametrize("missing", range(3))
+def test_a_body_that_lacks_a_piece_is_counted_once(diff, missing):
+    three = pieces(200, body(RULES * 2, said(3)))
+    del three[missing]
+    assert "in the log: 1 request." in diff(*steady(2), three).warnings[0]
+
+
 def test_a_body_that_is_logged_twice_counts_once(diff):
     qwen = "QwenAIProvider", "Final Qwen-compatible request body: "
     entries = []
