@@ -42,6 +42,7 @@ def _operit_window(tokens: int, in_use: InUse) -> dict[str, Any]:
     return {"counted": int(round(in_use.as_counted(tokens), -3))}
 
 
+AN_ESTIMATE = phrase("That count is the app's estimate, and means about {value:,} real tokens.")
 REMEDIES = {
     "summary_at": Setting(
         _operit_context,
@@ -52,10 +53,11 @@ REMEDIES = {
         ),
         sentence=phrase(
             "Open Menu > Settings > Model and Parameter Configuration, and select the chat's "
-            "configuration (a card can be fixed to its own). Under Context Settings, set Context "
-            "Length to {context} (with Max Mode on, Maximum Context Length instead). Under Summary "
-            "Settings, keep Enable Conversation Summary on, set Summary Token Threshold to 0.7, "
-            "and turn off Trigger summary by message count"
+            "configuration (a card can be fixed to its own).\n"
+            "Under Context Settings, set Context Length to {context} (with Max Mode on, Maximum "
+            "Context Length instead).\n"
+            "Under Summary Settings, keep Enable Conversation Summary on, set Summary Token "
+            "Threshold to 0.7, and turn off Trigger summary by message count"
         ),
     ),
     "summary_every": Setting(
@@ -63,15 +65,18 @@ REMEDIES = {
         goes_in="sentence",
         sentence=phrase(
             "Open Menu > Settings > Model and Parameter Configuration, and select the chat's "
-            "configuration (a card can be fixed to its own). Under Context Settings, set Context "
-            "Length to {context} (with Max Mode on, Maximum Context Length instead). Under Summary "
-            "Settings, keep Enable Conversation Summary on, set Summary Token Threshold to 0.7, "
-            "turn on Trigger summary by message count, and set Message Count Threshold to {value}"
+            "configuration (a card can be fixed to its own).\n"
+            "Under Context Settings, set Context Length to {context} (with Max Mode on, Maximum "
+            "Context Length instead).\n"
+            "Under Summary Settings, keep Enable Conversation Summary on, set Summary Token "
+            "Threshold to 0.7, turn on Trigger summary by message count, and set Message Count "
+            "Threshold to {value}"
         ),
     ),
     "handoff_at": Setting(
         _operit_window,
         goes_in="sentence",
+        explained=AN_ESTIMATE,
         sentence=phrase(
             "Tap the ring at the top right of a chat to see its Context. Past {counted:,} tokens "
             "as Operit counts them, ask in the chat for a hand-off: the conversation_handoff Skill "
@@ -83,6 +88,7 @@ REMEDIES = {
     "summary_before_pause": Setting(
         _operit_window,
         goes_in="sentence",
+        explained=AN_ESTIMATE,
         sentence=phrase(
             "Tap the ring at the top right of a chat to see its Context. Past {counted:,} tokens "
             "as Operit counts them, summarise before a pause of over an hour that outlasts the "
@@ -92,6 +98,7 @@ REMEDIES = {
     "handoff_before_pause": Setting(
         _operit_window,
         goes_in="sentence",
+        explained=AN_ESTIMATE,
         sentence=phrase(
             "Tap the ring at the top right of a chat to see its Context. Past {counted:,} tokens "
             "as Operit counts them, ask for a hand-off before a pause of over an hour that "
@@ -102,40 +109,42 @@ REMEDIES = {
     "lifetime_minutes": Setting(
         sentence=phrase(
             "Open Menu > Settings > Model and Parameter Configuration, and select the chat's "
-            "configuration (a card can be fixed to its own). Under API Configuration, turn on "
-            "Enable Claude 1-hour prompt cache"
+            "configuration (a card can be fixed to its own).\n"
+            "Under API Configuration, turn on Enable Claude 1-hour prompt cache"
         ),
         sentence_if_short=phrase(
             "Open Menu > Settings > Model and Parameter Configuration, and select the chat's "
-            "configuration (a card can be fixed to its own). Under API Configuration, turn off "
-            "Enable Claude 1-hour prompt cache"
+            "configuration (a card can be fixed to its own).\n"
+            "Under API Configuration, turn off Enable Claude 1-hour prompt cache"
         ),
     ),
     "stable_prefix": Setting(
         sentence=phrase(
             "Take clocks and ids out of the character card: Menu > Settings > Character Card "
-            "Editor > ⋮ > Edit. Within a chat, switch nothing on or off under Menu > Packages"
+            "Editor > ⋮ on the card > Edit. Within a chat, switch nothing on or off under Menu > "
+            "Packages"
         )
     ),
     "caching_on": Setting(
         sentence=phrase(
             "Open Menu > Settings > Model and Parameter Configuration, and select the chat's "
-            "configuration (a card can be fixed to its own). Under API Configuration, set API "
-            "Provider to the model's maker; for a Claude relay, to Anthropic (Generic)"
+            "configuration (a card can be fixed to its own).\n"
+            "Under API Configuration, set API Provider to the model's maker; for a Claude relay, "
+            "to Anthropic (Generic)"
         )
     ),
     "no_summary": Setting(
         sentence=phrase(
             "Open Menu > Settings > Model and Parameter Configuration, and select the chat's "
-            "configuration (a card can be fixed to its own). Under Summary Settings, turn off "
-            "Enable Conversation Summary"
+            "configuration (a card can be fixed to its own).\n"
+            "Under Summary Settings, turn off Enable Conversation Summary"
         )
     ),
     "trim_start": Setting(
         sentence=phrase(
             "Take {value:,} tokens out of what every chat starts with. Shorten the character card "
-            "under Menu > Settings > Character Card Editor > ⋮ > Edit, or switch off what you do "
-            "not use under Menu > Packages"
+            "under Menu > Settings > Character Card Editor > ⋮ on the card > Edit, or switch off "
+            "what you do not use under Menu > Packages"
         )
     ),
     "prune_ui": Setting(
@@ -158,9 +167,9 @@ AGENT = Agent(
     advice={
         "side_request": phrase("Titles, summarising, and deleted chats."),
         "model_switch": phrase(
-            "Pick the model configuration and thinking mode before a chat starts, and keep them. A "
-            "card can be fixed to one: Menu > Settings > Character Card Editor > ⋮ > Edit > "
-            "Advanced Options > Chat Model Binding."
+            "Pick the model configuration and thinking mode before a chat starts, and keep them. "
+            "A card can be fixed to one: Menu > Settings > Character Card Editor > ⋮ on the card "
+            "> Edit > Advanced Options > Chat Model Binding."
         ),
         "history_rewritten": phrase(
             "Earlier messages changed. Editing or deleting one does that, and so does dropping old "
@@ -170,12 +179,12 @@ AGENT = Agent(
             "For Claude through a relay, select the chat's configuration under Menu > Settings > "
             "Model and Parameter Configuration, and set API Provider to Anthropic (Generic): no "
             "other relay type sends cache markers. Else take any clock out of the top of the "
-            "character card: Menu > Settings > Character Card Editor > ⋮ > Edit."
+            "character card: Menu > Settings > Character Card Editor > ⋮ on the card > Edit."
         ),
         "prefix_changed": phrase(
             "Take clocks and ids out of the character card (Menu > Settings > Character Card "
-            "Editor > ⋮ > Edit) and the workspace's AGENTS.md. Within a chat, switch nothing on or "
-            "off under Menu > Packages."
+            "Editor > ⋮ on the card > Edit) and the workspace's AGENTS.md. Within a chat, switch "
+            "nothing on or off under Menu > Packages."
         ),
         "moving_tail": phrase(
             "The app rebuilds the end of the prompt each turn. If you use Extra Info Injection, "
@@ -206,9 +215,9 @@ AGENT = Agent(
         "rules, and what is on under Menu > Packages."
     ),
     prefix_lies_in=phrase(
-        "Look in the character card, the workspace rules, and the packages and Skills that are on. "
-        "cache_check can search a card for clocks and ids: save it with Menu > Settings > "
-        "Character Card Editor > ⋮ > Export."
+        "Look in the character card, the workspace rules, and the packages and Skills that are "
+        "on. cache_check can search a card for clocks and ids: save it with Menu > Settings > "
+        "Character Card Editor > ⋮ on the card > Export."
     ),
     check_later=phrase(
         "To check it later, ask cache_check whether the change that you made on that day paid."

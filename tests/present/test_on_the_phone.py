@@ -41,7 +41,7 @@ def test_the_step_names_the_card_that_loses_and_no_other(backup):
     assert (
         "“TITLE-a” and 1 more (character card “CLOCKCARD”, model configuration “SECRETCONFIG”)"
     ) in shown
-    assert "Menu > Settings > Character Card Editor > ⋮ > Edit" in shown
+    assert "Menu > Settings > Character Card Editor > ⋮ on the card > Edit" in shown
     assert "CALMCARD" not in shown and "\x1b" not in shown
 
 

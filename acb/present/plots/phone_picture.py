@@ -26,7 +26,7 @@ def plot_misses(answer: Answer, *, ax: Axes | None = None) -> Axes:
     else:
         names[0] = cause_name(words, main)
         title = chart.say(
-            "Hit rate {rate}. The main cause of misses: {cause}", rate=rate, cause=names[0]
+            "Hit rate {rate}.\nThe main cause of misses: {cause}", rate=rate, cause=names[0]
         )
     if "cost" in table:
         lengths = table.cost

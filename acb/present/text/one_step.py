@@ -167,7 +167,8 @@ def how_to(answer: Answer, step: Step, private: bool = False) -> str:
     instruction = _instruction(answer, advice, step, private)
     said = [instruction, _explanation(answer, advice, step, advice.setting(step.action))]
     if private and advice.agent.on_phone:
-        said.insert(0, which_chats(answer, saving_lies_in(answer, step)))
+        which = which_chats(answer, saving_lies_in(answer, step))
+        said[0] = f"{which}\n{instruction}".lstrip()
     if advice.is_set(step):
         return sentences(answer, answer.say("This is already set."), *said)
     if private and (tables := advice.shared_tables(step)):

@@ -205,7 +205,7 @@ def card_in_picture(picture: bytes) -> bytes:
         at += size + 12  # the size, the kind and a checksum take four bytes each
     raise problem(
         "This picture holds no character card: save the card as JSON or as a Tavern PNG with Menu "
-        "> Settings > Character Card Editor > ⋮ > Export, or paste its text."
+        "> Settings > Character Card Editor > ⋮ on the card > Export, or paste its text."
     )
 
 

@@ -175,8 +175,8 @@ def find_backup(place: Path) -> Path:
     if found := newest(filter(is_backup, files)) or newest(of_operit2):
         return found
     raise problem(
-        "No Operit backup in {place}. "
-        "Make one under Settings > Data Backup and Recovery > Backup now, then try again.",
+        "No Operit backup in {place}. Make one under Menu > Settings > Data Backup and Recovery > "
+        "Database (Auto + Manual Backup) > Backup now, then try again.",
         place=place,
     )
 

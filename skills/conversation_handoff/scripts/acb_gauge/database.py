@@ -101,8 +101,9 @@ def check_schema(database: sqlite3.Connection) -> None:
         )
     if missing := [name for name in TOKEN_COLUMNS if name not in found]:
         raise problem(
-            "This backup is older than schema 13: messages lacks {columns}. "
-            "Update Operit, chat for a while, then make a new backup.",
+            "This backup is older than schema 13: messages lacks {columns}. Update Operit, chat "
+            "for a while, then make a new backup under Menu > Settings > Data Backup and Recovery "
+            "> Database (Auto + Manual Backup) > Backup now.",
             columns=", ".join(missing),
         )
 
