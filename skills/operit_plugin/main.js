@@ -3,7 +3,7 @@
 const { holdFor, noteSize } = require("./reminder.js");
 
 /**
- * On any fault the message goes. The log gets only the fault's kind, since its text may quote a chat.
+ * On any fault the message goes. The log gets only its kind, since its text may quote a chat.
  * @template Result
  * @param {() => Promise<Result>} work
  */
@@ -42,7 +42,8 @@ function onSend(event) {
 }
 
 /**
- * The app sizes the next prompt after each turn, summary and edit. Only this shows a turn's tool results.
+ * The app sizes the next prompt after each turn, summary and edit. So this sees what a turn's
+ * tools returned, which `onSend` does only a turn later.
  * @param {HookEvent<Prompt>} event
  */
 function onEstimate(event) {
