@@ -28,7 +28,7 @@ def coverage_of(rows: pd.DataFrame) -> Coverage:
         recorded_requests=calls(rows)[reported & rows.price_recorded].sum(),
         unpriced_requests=calls(rows)[~priced].sum(),
         unpriced_share=rows.prompt_tokens[~priced].sum() / max(rows.prompt_tokens.sum(), 1),
-        turn_sums=(reported & (rows.grain == "turn")).sum(),
+        turn_sums=(reported & (rows.grain == "turn") & ~rows.exported).sum(),
         estimated_rows=rows.estimated.sum(),
         unreported_rows=(reported & rows.cached_tokens.isna()).sum(),
         stated_changes=rows.stated_change.value_counts().index.tolist(),

@@ -1,5 +1,7 @@
 """What came of each request: its uncached tokens by kind, and its costs."""
 
+import math
+
 import pandas as pd
 
 from acb.diagnosis.prices import PRICES, billed_in, input_cost, miss_price, only_recorded
@@ -68,7 +70,7 @@ def costs(rows: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     miss_weight = miss_price(stand_ins, written_share, long_share)
     read_weight = stand_ins.price_cached
 
-    return pd.DataFrame(
+    table = pd.DataFrame(
         {
             "input_cost": prompt_cost,
             "cost": billed_in(settings.currency, rows, settings).fillna(cost),
@@ -82,6 +84,10 @@ def costs(rows: pd.DataFrame, settings: Settings) -> pd.DataFrame:
             "unpriced": rows.price_input.isna() & rows.price_per_request.isna(),
         }
     )
+    # A bill gives the whole cost alone, so its split would be a guess.
+    split = ["input_cost", "miss_price", "read_price", "output_price"]
+    table.loc[rows.exported & rows.billed_cost.notna(), split] = math.nan
+    return table
 
 
 def _stand_in_prices(rows: pd.DataFrame, settings: Settings) -> pd.DataFrame:

@@ -294,7 +294,7 @@ def drop_began(account: Account) -> date | None:
         return None
     sharpness = fall**2 * before.expected * after.expected
     day = cast(pd.Timestamp, sharpness[is_drop].idxmax())
-    are_sums = account.requests.period_start.notna().all()  # whole days leave no chance to weigh
+    are_sums = account.requests.period_start.notna().any()  # whole days leave no chance to weigh
     return day.date() if are_sums or _beyond_chance(rows, day) else None
 
 

@@ -72,6 +72,8 @@ def bill(account: Account) -> pd.Series:
     costs = pd.concat([costs[PARTS], rare[rare > 0]])
     if not is_priced.any():
         costs[:] = math.nan
+    elif rows.exported.all():
+        costs[PARTS] = math.nan
     return pd.Series(costs, name="cost").rename_axis("part")
 
 

@@ -19,6 +19,7 @@ from acb.prefix.lint import lint
 from acb.prefix.saved import read_prompt
 from acb.present.export.share_writer import share as write_share
 from acb.present.text import Block, Bullets, Text, check, did_it_work, money, notes, steps, why
+from acb.present.text.export_alone import costliest_models, latest_days
 from acb.present.text.terminal import as_text
 from acb.readers import load
 from acb.settings import read_settings
@@ -125,6 +126,8 @@ def _whole(answer: Answer) -> Groups:
     groups: Groups = [verdict + step]
     if answer.settings.fix_date:  # after a change, its result matters more than the next step
         groups = [[Text(did_it_work.fix_sentence(answer)), *verdict], step]
+    if answer.is_export_alone:
+        return [*groups, latest_days(answer), costliest_models(answer)]
     groups.append([*money.conversation_table(answer, 1, True)])
     groups.append([*money.spending_table(answer, 3)])
     return groups

@@ -53,6 +53,8 @@ def _plots(
     answer: Shared, defect: Defect | None, dumps: str | Path | None
 ) -> dict[str, Plot | None]:
     """The plot behind each figure's file name, or None where this report leaves it out."""
+    if answer.is_export_alone:
+        return {"days": over_time.plot_share_by_day}
     titles = answer.titles
     ranked = answer.costliest.index
     costliest = next(iter(ranked[ranked.isin(answer.conversations.number)]), None)
@@ -221,12 +223,13 @@ def replace_report(
 
         pictures, for_page = _write_figures(answer, draft, plots, tag, taken, page)
         _write_texts(answer, topic, ids, draft, tag, pictures, for_page)
-        if not page:
+        if not page and not answer.is_export_alone:
             csv = draft / f"{_free_name(CONVERSATIONS, tag, taken)}.csv"
             write_csv(conversation_list(answer, answer.titles), csv)
         if picture and pd.notna(answer.totals.hit_rate):
             canvas = blank_figure(NARROW, PAGE_DPI)
-            plot_misses(answer, ax=canvas.subplots())
+            plot = over_time.plot_share_by_day if answer.is_export_alone else plot_misses
+            plot(answer, ax=canvas.subplots())
             write_figure(canvas, draft, Path(PICTURE).stem + tag, ["png"], PAGE_DPI)
         sign(draft, report_kind(lang))
 

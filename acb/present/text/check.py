@@ -13,7 +13,7 @@ from acb.answer.concerned import loss_lies_in
 from acb.answer.plan import best_step
 from acb.answer.sharing import shared
 from acb.answer.verdict import Totals
-from acb.present.text import Block, Bullets, Heading, Table, Text, carried, money
+from acb.present.text import Block, Bullets, Heading, Table, Text, carried, export_alone, money
 from acb.present.text.clauses import sentences
 from acb.present.text.did_it_work import fix_blocks, fix_json, fix_sentence
 from acb.present.text.health import Sentence, agent_verdict, verdict_sentence
@@ -26,6 +26,7 @@ from acb.present.text.notes import (
     notes,
     settings_notes,
     warning_blocks,
+    warnings,
 )
 from acb.present.text.steps import (
     best_step_blocks,
@@ -124,7 +125,8 @@ def check(account: Account) -> Check:
 
 
 def _cost_blocks(answer: Answer, private: bool) -> list[Block]:
-    about = sentences(answer, description(answer), narrowed_sentence(answer, private))
+    describe = export_alone.export_description if answer.is_export_alone else description
+    about = sentences(answer, describe(answer), narrowed_sentence(answer, private))
     return [Text(money.cost_sentence(answer), "heading"), Text(about, "note")]
 
 
@@ -159,6 +161,10 @@ def headline(answer: Answer, private: bool = False, titles: bool = False) -> lis
     return cost + cache if answer.totals.verdict == "fine" else cache + cost
 
 
+def _export_verdict(answer: Answer) -> list[Block]:
+    return [*_cache_blocks(answer, private=False), *best_step_blocks(answer)]
+
+
 def _spent_blocks(answer: Answer, layout: Layout, private: bool) -> list[Block]:
     """What the money went on, and a sentence on whatever else took much of it."""
     said = []
@@ -178,13 +184,13 @@ def _spent_blocks(answer: Answer, layout: Layout, private: bool) -> list[Block]:
 
 
 def _small_print(answer: Answer, layout: Layout, private: bool) -> list[Block]:
-    warnings = warning_blocks(answer, private)
-    if layout.full_notes or not warnings:
-        return warnings
+    in_full = warning_blocks(answer, private)
+    if layout.full_notes or not in_full:
+        return in_full
     in_brief = answer.say(
         "Something was left out or corrected in reading: --details has {count} "
         "{count:note/notes} on it.",
-        count=len(warnings),
+        count=len(in_full),
     )
     return [Text(in_brief, "note")]
 
@@ -202,6 +208,12 @@ def first_screen(account: Account, private: bool = True, footer: str = "") -> li
     """At most 30 lines of 100 columns. `private` allows projects, titles and the names of files."""
     answer = Answer.of(account)
     fix = [Text(fix_sentence(answer), "heading")] if answer.fix else []
+    if answer.is_export_alone:
+        tables = [export_alone.latest_days(answer), export_alone.costliest_models(answer)]
+        more = answer.say("More: add --by day or --by model, or put report in place of check.")
+        end = [*warning_blocks(answer, private), Text(footer and more, "note")]
+        cache = _export_verdict(answer)
+        return _joined([fix, cache, _cost_blocks(answer, private), *tables, end], gaps=True)
     cost = _cost_blocks(answer, private)
     step = best_step_blocks(answer, private)
     cache = _cache_blocks(answer, private)
@@ -244,7 +256,9 @@ def note_blocks(answer: Answer) -> list[Block]:
 
 def split_by(answer: Answer, by: str, private: bool) -> list[Block]:
     """The answer with the bill split by day, project or the like."""
-    if by == "tool":
+    if answer.is_export_alone:
+        split = export_alone.split_blocks(answer, by, money.GROUPS)
+    elif by == "tool":
         split = carried.tool_blocks(answer, private)
     else:
         split = money.breakdown_blocks(answer, by, private)
@@ -256,9 +270,27 @@ def split_by(answer: Answer, by: str, private: bool) -> list[Block]:
     ]
 
 
+def _export_sections(answer: Answer, titles: bool) -> dict[str, list[Block]]:
+    said = warnings(answer, private=False) + file_notes(answer, private=False)
+    return {
+        "headline": [
+            *_export_verdict(answer),
+            *_cost_blocks(answer, titles),
+        ],
+        "days": export_alone.split_blocks(answer, "day", export_alone.YEAR),
+        "models": export_alone.split_blocks(answer, "model", money.GROUPS),
+        "notes": [
+            Heading(answer.say("What this rests on")),
+            Bullets(said + settings_notes(answer)),
+        ],
+    }
+
+
 def sections(account: Account, titles: bool = False) -> dict[str, list[Block]]:
     """The whole answer, to share. `titles` adds projects and titles, but never a path."""
     answer = Answer.of(account)
+    if answer.is_export_alone:
+        return _export_sections(answer, titles)
     causes = loss_blocks(answer)
     if answer.totals.verdict == "fine":
         # A healthy cache is no news, so its verdict goes down, under the heading of the causes.
@@ -282,6 +314,8 @@ def sections(account: Account, titles: bool = False) -> dict[str, list[Block]]:
 
 
 def _cause_remedy(answer: Answer, cause: str) -> str:
+    if answer.is_export_alone:
+        return export_alone.no_cause_no_plan(answer)
     if cause in answer.losses_by_cause:
         return plain(remedy(answer, answer.losses_by_cause[cause].typical))
     summarising = money.summarising_sentence(answer) if cause == "side_request" else ""
@@ -318,6 +352,8 @@ def as_json(account: Account, by: str | None = None, private: bool = True) -> di
         "limits": answer.limits_reached,
         "tool_waits": answer.tool_waits.reset_index(),
     }
+    if answer.source == "export":
+        found |= export_alone.export_json(answer)
     if by:
         found["breakdown"] = money.named_breakdown(answer, by, private)
     if answer.fix:

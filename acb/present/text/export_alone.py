@@ -10,7 +10,6 @@ from acb.present.text import Block, Heading, Table, Text
 from acb.present.text.clauses import amount, listed, sentences
 from acb.stats.bill import breakdown
 from acb.stats.groups import BY
-from acb.stats.rates import calls
 from acb.words import count, is_missing, literal, money, percent, phrase
 
 WEEK = 7  # the days that a short answer lists
@@ -36,11 +35,10 @@ def export_description(answer: Answer) -> str:
     days = local(rows.time)
     names = [EXPORTS[key].name for key in sorted(rows["export"].dropna().unique())]
     said = answer.say(
-        "Usage export of {names} ({evidence}): {exact:/at least }{rows:,} "
-        "{rows:request/requests}, {first:%Y-%m-%d} to {last:%Y-%m-%d}",
+        "Usage export of {names} ({evidence}): {tokens:,} prompt tokens, {first:%Y-%m-%d} to "
+        "{last:%Y-%m-%d}",
         names=" + ".join(names) or "-",
-        exact=rows.calls.notna().all(),
-        rows=calls(rows).sum(),
+        tokens=answer.totals.prompt_tokens,
         first=days.min(),
         last=days.max(),
     )
@@ -145,12 +143,12 @@ def split_blocks(answer: Answer, by: str, most: int) -> list[Block]:
     return [Heading(answer.say("By {by}", by=name)), *group_table(answer, by, most)]
 
 
-def day_and_model_blocks(answer: Answer, days: int) -> list[Block]:
-    return [
-        *group_table(answer, "day", days),
-        Text("", "gap"),
-        *group_table(answer, "model", MODELS),
-    ]
+def latest_days(answer: Answer) -> list[Block]:
+    return group_table(answer, "day", WEEK)
+
+
+def costliest_models(answer: Answer) -> list[Block]:
+    return group_table(answer, "model", MODELS)
 
 
 def export_json(answer: Answer) -> dict[str, Any]:

@@ -30,7 +30,7 @@ from acb.present.text.clauses import (
 )
 from acb.present.text.did_it_work import fix_sentence
 from acb.present.text.evidence import made
-from acb.present.text.export_alone import WEEK, day_and_model_blocks
+from acb.present.text.export_alone import costliest_models, latest_days
 from acb.present.text.markup import as_markdown, as_title
 from acb.present.text.misses import cause_name
 from acb.present.text.money import spending_table
@@ -384,7 +384,8 @@ def issue_text(
         title = answer.say("Prompt-cache summary of a usage export")
         blocks = [
             *headline(answer),
-            *day_and_model_blocks(answer, WEEK),
+            *latest_days(answer),
+            *costliest_models(answer),
             *_figures(answer, pictures, ["days"]),
         ]
     else:

@@ -19,6 +19,7 @@ from acb.present.text.clauses import (
     source_name,
     where_prices_go,
 )
+from acb.present.text.export_alone import billed_sentence, unbilled_sentence
 from acb.stats.bill import breakdown
 from acb.stats.context import PREFIX_UNIT
 from acb.stats.groups import BY, PRIVATE
@@ -51,12 +52,14 @@ def _estimate(answer: Answer) -> str:
 
 def cost_sentence(answer: Answer) -> str:
     coverage = answer.coverage
+    if billed := billed_sentence(answer):
+        return billed
     if not coverage.has_cost:
         if pd.isna(answer.totals.hit_rate):  # a price would not help
             return answer.say("Cost: not known, for want of a cache figure.")
         no_price = answer.say("Cost: not known, for want of a price.")
         return sentences(answer, no_price, where_prices_go(answer))
-    said = [_estimate(answer)]
+    said = [_estimate(answer), unbilled_sentence(answer) if answer.source == "export" else ""]
     if coverage.recorded_requests:
         said.append(
             answer.say(

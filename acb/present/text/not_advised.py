@@ -2,6 +2,7 @@
 
 from acb.answer import Answer
 from acb.present.text.clauses import amount, if_any, sentences, where_prices_go, with_range
+from acb.present.text.export_alone import WHAT_NEXT
 from acb.present.text.one_step import action_name, gain
 from acb.replay.planner import Step, least_by_hand
 from acb.words import is_missing, phrase
@@ -85,6 +86,8 @@ def _why_nothing(answer: Answer) -> str:
 
 def why_no_steps(answer: Answer) -> str:
     """Nothing is worth changing only where a replay could tell, and the verdict agrees."""
+    if answer.is_export_alone:  # its verdict has said that there is no cause and no plan
+        return answer.say(WHAT_NEXT)
     if not answer.plan.replays:
         return answer.say(NOTHING_TO_REPLAY)
     if answer.totals.cost == 0:

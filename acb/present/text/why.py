@@ -12,6 +12,7 @@ from acb.diagnosis.causes import TRIGGERS
 from acb.diagnosis.rules import RULES_BY_NAME
 from acb.present.text import Block, Bullets, Heading, Table, Text
 from acb.present.text.clauses import clock, conversation_label, duration, sentences
+from acb.present.text.export_alone import export_description, no_cause_no_plan
 from acb.present.text.health import unstable_prefix
 from acb.present.text.misses import cause_name, extra_cost_clause, remedy
 from acb.present.text.which_chat import set_up_of
@@ -155,6 +156,8 @@ def miss_blocks(answer: Answer, miss: pd.Series, private: bool, reach: int = 1) 
 
 def why_blocks(answer: Answer, top: int = TOP) -> list[Block]:
     """For the user's own screen. A remedy is given once, at the first miss that it is for."""
+    if answer.is_export_alone:
+        return [Text(no_cause_no_plan(answer)), Text(export_description(answer), "note")]
     about = Text(description(answer), "note")
     if answer.losses.empty:
         none = answer.say("No request here lost anything that it could have read from the cache.")
@@ -238,4 +241,5 @@ def why_json(answer: Answer, top: int) -> dict[str, Any]:
     misses = table.to_dict("records")
     for record, (_, miss) in zip(misses, answer.losses.head(top).iterrows(), strict=True):
         record["around"] = evidence(around(answer, miss, reach=1), AROUND_COLUMNS)
-    return {"misses": misses, "currency": answer.settings.currency, "evidence": answer.evidence}
+    found = {"misses": misses, "currency": answer.settings.currency, "evidence": answer.evidence}
+    return found | {"note": no_cause_no_plan(answer)} if answer.is_export_alone else found

@@ -56,13 +56,13 @@ def _real_names(answer: Shared, files: Sequence[Path]) -> list[Block]:
 def _wrote(answer: Shared, issue: Path, figures: int) -> Text:
     """A report with titles is not for pasting."""
     if answer.titles and figures:
-        sentence = phrase("Wrote {path} and {figures} figures.")
+        sentence = phrase("Wrote {path} and {figures} {figures:figure/figures}.")
     elif answer.titles:
         sentence = phrase("Wrote {path}.")
     elif figures:
         sentence = phrase(
-            "Wrote {path} and {figures} figures. Paste the text, then drag in the images that it "
-            "names."
+            "Wrote {path} and {figures} {figures:figure/figures}. Paste the text, then drag in the "
+            "images that it names."
         )
     else:
         sentence = phrase("Wrote {path}, to paste.")
