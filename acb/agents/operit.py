@@ -15,13 +15,12 @@ from acb.words import phrase
 
 OPERIT_UNIT = 1024  # the tokens in one unit of Context Length
 OPERIT_SHARE = 0.7  # Operit summarises at this share of Context Length
-DATABASES = {"app_database", "operit2.sqlite"}
 
 
 def _is_operit_backup(file: Head) -> bool:
-    """Also a zip that is damaged or from Operit2, so that the reader says what is wrong with it."""
+    """Also a zip that is damaged, so that the reader says what is wrong with it."""
     if file.is_zip and file.suffix != ".xlsx":
-        return file.members is None or not DATABASES.isdisjoint(file.members)
+        return file.members is None or "app_database" in file.members
     return file.named("app_database") or (file.is_database and not is_opencode(file))
 
 
