@@ -19,7 +19,8 @@ from acb.places import SAMPLE_SCREENS
 from acb_gauge.lines import width
 from acb_gauge.thresholds import read_thresholds
 from tests.conftest import ROOT
-from tests.helpers import START, run_json
+from tests.helpers import START, Phone, run_json
+from tests.prefix.app_log import clock_chat, clock_history, write
 from tests.skills.operit_app import App
 from tests.skills.stand_in import HOME, Terminal, write_project_zip
 
@@ -195,3 +196,28 @@ def test_both_skills_read_todays_chat_from_the_live_database(phone, ask):
     assert expected["verdict"] == "fine"  # unlike the backup's
     for shown in gauged, answered:  # 01:00 UTC, by the phone's clock
         assert squeezed(shown).startswith("快照时间：2026-12-0109:00（应用的实时数据库")
+
+
+def test_a_user_whose_card_holds_a_clock_is_shown_that_line_and_where_to_tap(phone, ask, tmp_path):
+    live = phone.path(LIVE)
+    with zipfile.ZipFile(clock_history(Phone()).write(tmp_path / "backup.zip")) as backup:
+        backup.extract(live.name, live.parent)
+    write(live.parents[1] / "files/logs/operit.log", clock_chat())
+    try:
+        shown = phone.run(ask)
+    finally:
+        shutil.rmtree(live.parents[1])
+    quote = squeezed(shown).partition("应用日志显示")[2]
+    for said in (
+        "对话“晚饭做什么”",
+        "之前：现在是09:02。-之后：现在是09:04。",
+        "角色卡“小厨”",
+        "左上角菜单>设置>角色卡编辑>角色卡右侧的⋮>编辑",
+        "要新的日志",
+    ):
+        assert said in quote, shown
+    lines = shown.splitlines()
+    paths = [line for line in lines if line.startswith("/")]
+    assert lines[-1] == "[OK]" and len(lines) <= 48, shown
+    assert max(width(line) for line in lines if line not in paths) <= 40
+    assert paths and not any("现在是".encode() in phone.path(path).read_bytes() for path in paths)

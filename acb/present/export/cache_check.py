@@ -19,6 +19,7 @@ from acb.prefix.lint import lint
 from acb.prefix.saved import read_prompt
 from acb.present.export.share_writer import share as write_share
 from acb.present.text import Block, Bullets, Text, check, did_it_work, money, notes, steps, why
+from acb.present.text.broken_line import broken_line
 from acb.present.text.export_alone import costliest_models, latest_days
 from acb.present.text.terminal import as_text
 from acb.readers import load
@@ -117,7 +118,7 @@ def _conversation(account: Account, wanted: str) -> Groups:
     ]
     # The small print would repeat the snapshot's line.
     miss = [block for block in why.why_blocks(one, 1) if getattr(block, "style", "") != "note"]
-    return [[*about, *miss], [*money.spending_table(one, 4)]]
+    return [[*about, *miss, *broken_line(one, one_chat=True)], [*money.spending_table(one, 4)]]
 
 
 def _whole(answer: Answer) -> Groups:
@@ -175,6 +176,7 @@ def reply(
         ending = "\n".join([answer.say("The file of numbers, which was sent nowhere:"), str(file)])
     elif conversation is None:
         groups = _whole(answer)
+        groups[0] += [] if sample else broken_line(answer)
         ending = _write_files(answer, folder)
     else:
         groups = _conversation(answer, conversation)
