@@ -81,8 +81,10 @@ AGENT = Agent(
             "Take clocks and ids out of the character card; do not switch packages or Skills "
             "mid-chat."
         ),
-        "flaky": operit.AGENT.advice["flaky"],
-        "unexplained": operit.AGENT.advice["unexplained"],
+        "unexplained": phrase(
+            "The log cannot tell a changed prompt from a provider's miss here. If it costs much, "
+            "try another provider for a while: Settings > Models & AI."
+        ),
     },
     prefix_lies_in=phrase(
         "Look in the chat's card, under Settings > Characters & Memory > Character cards, and at "
@@ -97,4 +99,5 @@ AGENT = Agent(
         "the change that you made on that day paid."
     ),
     has_subscription=False,
+    on_phone=True,
 )

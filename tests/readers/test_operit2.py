@@ -1,6 +1,7 @@
 """Operit2's backups, and Kong's. The tables are cut down to the columns that are read."""
 
 import json
+import re
 import shutil
 import sqlite3
 import zipfile
@@ -10,6 +11,7 @@ from datetime import datetime
 import pytest
 
 import acb
+from acb.agents import AGENTS
 from acb.present.export.cache_check import reply
 from acb_gauge import cli
 from tests.helpers import Phone, T, run, run_json
@@ -284,6 +286,14 @@ def test_the_summary_step_is_in_its_own_words(tmp_path):
         app.record("a", 20 * number, prompt, prompt - 1280 if number else 0)
     said = " ".join(run("check", app.write(tmp_path / DAILY), "--details").split())
     assert "Settings > Models & AI" in said and "Max context length" in said
+
+
+def test_no_sentence_of_its_record_has_a_menu_of_operit():
+    def menus(source):
+        return set(re.findall(r"Settings > (\w+ \S+)", repr(AGENTS[source])))
+
+    assert menus("operit") and menus("operit2") == {"Models &", "Characters &"}
+    assert menus("operit").isdisjoint(menus("operit2"))
 
 
 def test_kongs_subagents_and_stated_purposes(tmp_path, capsys):
