@@ -135,7 +135,7 @@ def _cannot_install(operit: Path, error: OSError) -> InputError:
     if is_full(error):
         advice = problem("Free some space")
     elif isinstance(error, PermissionError):
-        advice = problem("Let Operit access all files")
+        advice = problem("Allow it under Menu > Permissions > Storage Permission")
     else:
         advice = problem("Check that folder, or name another with --operit")
     return problem(

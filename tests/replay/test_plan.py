@@ -73,7 +73,11 @@ def test_only_a_setting_that_the_agent_has_is_advised():
     assert found == {
         "codex": [],
         "dsh": [],
-        "operit": ["In the model configuration, turn on Enable Claude 1-hour prompt cache"],
+        "operit": [
+            "Open Menu > Settings > Model and Parameter Configuration, and select the chat's "
+            "configuration (a card can be fixed to its own).\n"
+            "Under API Configuration, turn on Enable Claude 1-hour prompt cache"
+        ],
         "table": ["Ask the provider for a cache lifetime of 60 minutes"],
     }
 
