@@ -51,6 +51,8 @@ class Account:
         time in UTC.
     conversations, messages, parts, tool_calls, offered, uses, compactions : DataFrame
         What the log holds of each. A frame that a source cannot fill is empty.
+    export : Account or None
+        A provider's export that was loaded beside the history. Only `acb.against_bill` counts it.
     settings : Settings
         Those of acb.toml, and whatever `tweak` changed.
 
@@ -83,6 +85,7 @@ class Account:
     # By configuration, provider and model
     app_prices: dict[tuple[str, str, str], Price] = field(default_factory=dict)
     settings: Settings = field(default_factory=Settings)
+    export: "Account | None" = None
     _whole: "Account | None" = None  # before dates or `where` narrowed it
     _where: Where = ()
 

@@ -67,6 +67,7 @@ from acb.replay.summary_policies import summary_policies
 from acb.screens import anchors, dump_bytes, pruning
 from acb.settings import Settings
 from acb.skills import InputError, prune
+from acb.stats.against_bill import against_bill
 from acb.stats.anatomy import conversation, prompt_parts
 from acb.stats.before_after import before_after, drop_began
 from acb.stats.bill import bill, breakdown, cache_share
@@ -120,6 +121,7 @@ __all__ = [
     "SAMPLE",
     "Settings",
     "Study",
+    "against_bill",
     "anchors",
     "arithmetic_rate",
     "around_summaries",

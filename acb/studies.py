@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 
 from acb.account import Account
+from acb.agents.export import EXPORT
 from acb.agents.tracelab import TRACELAB
 from acb.answer import misses
 from acb.answer.sharing import shared
@@ -24,6 +25,7 @@ from acb.words import problem, say
 
 MANY = 10  # histories, from which reading them shows a bar
 PSEUDONYM = r"user_[0-9a-f]{8}"
+Outcome = tuple[str, Account | InputError]  # a name, and its account or why there is none
 
 
 class Study(Mapping[str, Account]):
@@ -125,9 +127,9 @@ def study(
 
 def _read(
     histories: dict[str, Given], settings: Settings, changes: dict[str, Any]
-) -> list[tuple[str, Account | InputError]]:
+) -> list[Outcome]:
     """Each person's account, or why there is none."""
-    found: list[tuple[str, Account | InputError]] = []
+    found: list[Outcome] = []
     unloaded = sum(not isinstance(history, Account) for history in histories.values())
     label = say("Reading the accounts", settings.lang)
     with progress_bar(label, len(histories), unloaded >= MANY) as advance:
@@ -137,7 +139,19 @@ def _read(
             except InputError as error:
                 found.append((name, error))
             advance(1)
-    return found
+    return _without_bills(found)
+
+
+def _without_bills(found: list[Outcome]) -> list[Outcome]:
+    """Among histories, a provider's export is no further person."""
+    sources = {name: own.source for name, own in found if isinstance(own, Account)}
+    if set(sources.values()) == {EXPORT.source}:
+        return found
+    bill = problem(
+        "It is a provider's export, which would count its owner twice. Put it in one folder with "
+        "that person's history."
+    )
+    return [(name, bill if sources.get(name) == EXPORT.source else own) for name, own in found]
 
 
 def _people_in(

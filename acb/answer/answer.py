@@ -7,6 +7,7 @@ import pandas as pd
 from acb.account import Account
 from acb.answer import losses, spending
 from acb.answer.advice import Advice
+from acb.answer.bill_check import BillCheck, bill_checks
 from acb.answer.billed import Billed, Fall, billed_of, by_day_and_model, fall_of
 from acb.answer.coverage import Coverage, coverage_of
 from acb.answer.losses import CauseLosses, PrefixChanges, Waits
@@ -241,6 +242,10 @@ class Answer(Diagnosed):
     @cached_property
     def coverage(self) -> Coverage:
         return coverage_of(self.diagnosis)
+
+    @cached_property
+    def bill_checks(self) -> list[BillCheck]:
+        return bill_checks(self)
 
     @cached_property
     def models(self) -> pd.DataFrame:

@@ -20,6 +20,7 @@ from acb.account import FRAMES, NAMEABLE, Account
 from acb.agents import AGENTS, version_number
 from acb.answer import Answer
 from acb.answer.advice import Advice
+from acb.answer.bill_check import BillCheck
 from acb.list_prices import FREE, HOSTS, list_prices
 from acb.prefix.bodies import ORDER
 from acb.privacy import public_name
@@ -312,6 +313,12 @@ class Shared(Answer):
 
     titles: bool = False
     real_names: dict[str, str] = field(default_factory=dict)
+    # Made under the real names, which tell where each request went.
+    own_bill_checks: list[BillCheck] = field(default_factory=list)
+
+    @cached_property
+    def bill_checks(self) -> list[BillCheck]:
+        return self.own_bill_checks
 
     @cached_property
     def advice(self) -> dict[str, Advice]:
@@ -373,6 +380,7 @@ def _neutral_fields(account: Account, names: Names, settings: Settings) -> dict[
         if name != "files":  # they are only counted
             values[name] = names.table(account, name)
     values["source"] = names.source(account.source)
+    values["export"] = None
     values["settings"] = settings
     values["real_names"] = names.real
     return values
@@ -392,4 +400,4 @@ def shared(account: Account, titles: bool = False) -> Shared:
     shared_whole = None if whole is answer else Shared(**fields_of(whole), titles=titles)
     values = fields_of(answer)
     values["_whole"] = shared_whole
-    return Shared(**values, titles=titles)
+    return Shared(**values, titles=titles, own_bill_checks=answer.bill_checks)

@@ -25,9 +25,10 @@ from acb.notebook.frame_tables import findings_table, is_missing, table
 from acb.places import SAMPLE
 from acb.present.export.figure_files import save_with_caption
 from acb.present.plots.fonts import fonts, for_drawing
+from acb.present.text.bill_gaps import bill_notes, bill_sentence
 from acb.present.text.check import first_screen
 from acb.present.text.claims import Findings, rule_sentence
-from acb.present.text.clauses import conversation_label
+from acb.present.text.clauses import conversation_label, sentences
 from acb.present.text.did_it_work import fix_sentence, fix_table
 from acb.present.text.health import Sentence
 from acb.present.text.markup import as_html
@@ -245,6 +246,15 @@ class Notebook:
         )
         rows = diagnosed(answer)
         return self.account.where(conversation=set(rows.query("session == @number").number))
+
+    def show_bill_check(self) -> None:
+        """Whether the history agrees with the provider's export, and what a gap can mean."""
+        answer = Answer.of(self.account)
+        for check in answer.bill_checks:
+            display.display(sentence(bill_sentence(answer, check)))
+            self._note(sentences(answer, *bill_notes(answer, check)))
+        if not answer.bill_checks:
+            self._note(answer.say("To compare them, it needs both a history and an export."))
 
     def show_first_step(self) -> None:
         """The change that saves most, and how to make it."""

@@ -12,6 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from acb.agents.export import EXPORT
 from acb.places import DATA, SAMPLE, drop_folders
 from acb.readers.finding.gather import Gatherer
 from acb.readers.finding.own_history import find_histories, no_data, own_data, why_not_read
@@ -43,6 +44,8 @@ def load(
     **changes: Any,
 ) -> "Account":
     """Read a file, a folder or a zip, or a list of them, as one account.
+
+    A provider's export beside a history adds nothing to it: `acb.against_bill` compares the two.
 
     Parameters
     ----------
@@ -103,7 +106,8 @@ def _read(places: Sequence[Path], settings: Settings, text: bool, usage_only: bo
     with Survey() as survey:
         found = survey.add(places)
         with _progress(found, settings.lang) as advance:
-            Gatherer(history, advance, several_paths=len(places) > 1).gather(found)
+            gatherer = Gatherer(history, advance, several_paths=_are_several(places, found))
+            gatherer.gather(found)
         survey.note_faults(history.faults)
     if not history.requests and not any(file.passed_over == "no_usage" for file in found):
         raise _nothing_read(places, found)
@@ -111,6 +115,7 @@ def _read(places: Sequence[Path], settings: Settings, text: bool, usage_only: bo
     from acb.account import numbered
     from acb.readers.to_account import files_frame, to_account
 
+    export = _export_beside(gatherer.export, found, settings) if gatherer.export else None
     unreadable = [file for file in found if file.passed_over == "unreadable"]
     history.faults = {file.shown: file.error for file in unreadable if file.error}
     with history.reading(places[0]):
@@ -118,7 +123,8 @@ def _read(places: Sequence[Path], settings: Settings, text: bool, usage_only: bo
             to_account(history),
             files=files_frame(found, settings.lang),
             settings=_in_billed_currency(settings, history),
-            path=_one_path(places, found),
+            path=_one_path(places, [f for f in found if not export or f.reader is not EXPORT]),
+            export=export,
         )
         return numbered(account)
     raise history.faults[places[0]]
@@ -130,6 +136,29 @@ def _in_billed_currency(settings: Settings, history: History) -> Settings:
         return settings
     billed_in = {request.billed_currency for request in history.requests} - {None}
     return replace(settings, currency="CNY") if billed_in == {"CNY"} else settings
+
+
+def _are_several(places: Sequence[Path], found: Sequence[Found]) -> bool:
+    """A path that brings only an export is no further history."""
+    exports = {file.given for file in found if file.reader is EXPORT}
+    others = {file.given for file in found if file.reader and file.reader is not EXPORT}
+    return len(places) - len(exports - others if others else ()) > 1
+
+
+def _export_beside(rows: History, found: Sequence[Found], settings: Settings) -> "Account | None":
+    """An export as an account of its own. If none of its rows can be used, its files say so."""
+    from acb.account import numbered
+    from acb.readers.to_account import files_frame, to_account
+
+    files = [file for file in found if file.reader is EXPORT]
+    try:
+        export = to_account(rows)
+    except InputError as error:
+        for file in files:
+            file.fails(error)
+        return None
+    undated = _in_billed_currency(settings, rows).tweak(since=None, until=None)
+    return numbered(replace(export, files=files_frame(files, settings.lang), settings=undated))
 
 
 def _one_path(places: Sequence[Path], found: Sequence[Found]) -> Path | None:

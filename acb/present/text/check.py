@@ -14,6 +14,7 @@ from acb.answer.plan import best_step
 from acb.answer.sharing import shared
 from acb.answer.verdict import Totals
 from acb.present.text import Block, Bullets, Heading, Table, Text, carried, export_alone, money
+from acb.present.text.bill_gaps import bill_blocks, bill_json
 from acb.present.text.clauses import sentences
 from acb.present.text.did_it_work import fix_blocks, fix_json, fix_sentence
 from acb.present.text.health import Sentence, agent_verdict, verdict_sentence
@@ -43,6 +44,7 @@ from acb.words import count, literal, percent, plain
 GOOD_HIT_RATE = 0.5  # a model's row is shown as good from here up
 SCREEN_LINES = 30
 SCREEN_COLUMNS = 100
+BILLED_DAYS = 14  # under the first screen
 CONVERSATIONS = 10  # in the whole answer
 
 
@@ -227,7 +229,7 @@ def first_screen(account: Account, private: bool = True, footer: str = "") -> li
             blocks = _joined([fix, cache, cost, step, spent, chats, end], layout.gaps)
         if as_text(blocks, SCREEN_COLUMNS).count("\n") < SCREEN_LINES:
             break
-    return blocks
+    return blocks + bill_blocks(answer, BILLED_DAYS)
 
 
 def _model_table(answer: Answer) -> Table:
@@ -266,6 +268,7 @@ def split_by(answer: Answer, by: str, private: bool) -> list[Block]:
         *headline(answer, private),
         *fix_blocks(answer),
         *split,
+        *(bill_blocks(answer) if by == "day" else []),
         *warning_blocks(answer, private),
     ]
 
@@ -302,6 +305,7 @@ def sections(account: Account, titles: bool = False) -> dict[str, list[Block]]:
         "headline": top,
         "fix": fix_blocks(answer),
         "plan": plan_blocks(answer),
+        "against_bill": bill_blocks(answer),
         "context": money.context_blocks(answer),
         # Even with titles: a memory file goes by its path, and a hook by its command.
         "start": carried.item_blocks(shared(answer)),
@@ -354,6 +358,8 @@ def as_json(account: Account, by: str | None = None, private: bool = True) -> di
     }
     if answer.source == "export":
         found |= export_alone.export_json(answer)
+    if answer.bill_checks:
+        found["against_bill"] = bill_json(answer)
     if by:
         found["breakdown"] = money.named_breakdown(answer, by, private)
     if answer.fix:

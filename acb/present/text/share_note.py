@@ -19,6 +19,8 @@ def share_blocks(answer: Answer, file: Path) -> list[Block]:
                 part=part,
             )
         )
+    if answer.export:
+        said.append(answer.say("The provider's export is not in the file."))
     said.append(answer.say("Nothing was sent. Whoever gets the file can run acb check on it."))
     if not may_be_history(file):
         said.append(answer.say("To be found in a folder, it needs a name such as numbers.zip."))

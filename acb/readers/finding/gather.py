@@ -1,6 +1,7 @@
 """Hand each file that was found to its reader, and make one history of the results.
 
-A request that two histories hold counts once, and ids that collide stay apart.
+A request that two histories hold counts once, and ids that collide stay apart. A provider's export
+beside a history is set aside, since it bills the same requests.
 """
 
 import os
@@ -14,6 +15,7 @@ from pkgutil import resolve_name
 from zipfile import is_zipfile
 
 from acb.agents import agent_of
+from acb.agents.export import EXPORT
 from acb.agents.operit import OPERIT
 from acb.agents.record import Reader
 from acb.agents.share import SHARE_FILE
@@ -21,6 +23,7 @@ from acb.readers.finding.survey import Found
 from acb.readers.history import OF_CONVERSATIONS, History
 from acb.readers.row_types import Request
 from acb.text_files import readable
+from acb.words import problem
 
 SEVERAL = "several"
 Ids = dict[str | None, str | None]  # a conversation's id as it came, and in the whole
@@ -114,6 +117,7 @@ class Gatherer:
         self.whole = whole
         self.advance = advance
         self.several_paths = several_paths
+        self.export: History | None = None  # beside the whole, and no part of it
         # The requests so far, by their source and their identity.
         self.known: dict[str, dict[Hashable, Request]] = defaultdict(dict)
 
@@ -134,6 +138,10 @@ class Gatherer:
         for files in read_together.values():
             if history := self.read(files):
                 files_of[history] = files
+        exports = [history for history in files_of if history.source == EXPORT.source]
+        if self.whole.requests or len(exports) < len(files_of):
+            for history in exports:
+                self.set_aside(history, files_of.pop(history))
         shares = [history for history, files in files_of.items() if files[0].reader is SHARE_FILE]
         originals = [history for history in files_of if history not in shares]
         sources = Counter(history.source for history in originals)
@@ -145,6 +153,17 @@ class Gatherer:
         # They come last, so that one beside its own history adds nothing.
         for history in sorted(shares, key=lambda share: -len(share.requests)):
             self.add(history, files_of[history], self.twins_of_share(history))
+
+    def set_aside(self, export: History, files: Sequence[Found]) -> None:
+        if files[0].reader is EXPORT:
+            self.export = export
+            return
+        error = problem(
+            "{name} holds the numbers of a provider's export, which are never added to a history. "
+            "To compare them, pass the export itself.",
+            name=files[0].path.name,
+        )
+        files[0].fails(error, "no_history")
 
     def read(self, files: Sequence[Found]) -> History | None:
         """The files have one reader. None if they give no request."""
@@ -165,7 +184,7 @@ class Gatherer:
             elif not used:
                 file.passed_over = "no_usage"
         self.whole.faults |= history.faults  # of files that the reader found for itself
-        if not used and not failure:
+        if not used and not failure and reader is not EXPORT:
             self.whole.skipped += history.skipped
         if self.several_paths:
             _name_the_paths(history, files)

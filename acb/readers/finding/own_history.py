@@ -1,10 +1,13 @@
 """Where the user's own history is, when they name no path."""
 
 import os
+from itertools import chain
 from pathlib import Path
 
 from acb.agents import usual_folders
+from acb.agents.export import EXPORT
 from acb.places import DATA, drop_folders
+from acb.readers.finding.downloads import find_exports
 from acb.readers.finding.survey import Found, Survey
 from acb.skills import InputError
 from acb.text_files import readable
@@ -46,6 +49,17 @@ def why_not_read() -> list[InputError]:
     return [file.error for folder in drop_folders() for file in _glance(folder) if file.error]
 
 
+def _holds_only_exports(folder: Path) -> bool:
+    return {file.reader for file in _glance(folder) if file.is_meant_as_history} == {EXPORT}
+
+
+def _with_dropped_exports(history: Path, name: str) -> tuple[list[Path], str]:
+    """An export that was uploaded goes beside the history, and never takes its place."""
+    found = {folder: find_exports([folder])[0] for folder in drop_folders()}
+    folders = [f"{folder.name}/" for folder in found if found[folder]]
+    return [history, *chain(*found.values())], " + ".join([name, *folders])
+
+
 def own_data(private: bool = True) -> tuple[list[Path], str] | None:
     """Where the user's history is, and the name by which they know that place.
 
@@ -54,14 +68,15 @@ def own_data(private: bool = True) -> tuple[list[Path], str] | None:
     if given := os.environ.get("ACB_DATA"):
         # `acb lab --data` sets it too, for someone who has never heard of it.
         name = f"{readable(given)} ($ACB_DATA)" if private else "$ACB_DATA"
-        return [Path(given)], name
+        return _with_dropped_exports(Path(given), name)
+    backups = os.environ.get("OPERIT_BACKUP_DIR")
     dropped = [folder for folder in drop_folders() if find_histories(folder)]
     if not dropped:
         dropped = [folder for folder in drop_folders() if _holds_failed_upload(folder)]
-    if dropped:
+    if dropped and not (backups and all(map(_holds_only_exports, dropped))):
         return dropped, " + ".join(f"{folder.name}/" for folder in dropped)
-    if backups := os.environ.get("OPERIT_BACKUP_DIR"):
-        return [Path(backups)], "$OPERIT_BACKUP_DIR"
+    if backups:
+        return _with_dropped_exports(Path(backups), "$OPERIT_BACKUP_DIR")
     return None
 
 

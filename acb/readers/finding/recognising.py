@@ -26,6 +26,7 @@ KEY_FILES = re.compile(
     r"\.|(o?auth|oauth_creds|config|credentials|keys?|mcp.*|models|secrets?|settings|tokens?)"
     r"(\.local)?\.json$"
 )
+EXPORT_NAMES = re.compile(r"usage_data.*\.zip|(amount|cost)-20\d\d-.*\.csv")  # DeepSeek's
 KIT_COLUMNS = "evidence|previous_seq|lost_tokens"
 # These are read with the database or the session that they belong to.
 COMPANIONS = (

@@ -3,7 +3,7 @@
 import os
 import re
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -17,6 +17,7 @@ from acb.agents.tracelab import TRACELAB
 from acb.readers.finding import zips
 from acb.readers.finding.recognising import (
     COMPANIONS,
+    EXPORT_NAMES,
     OTHER_ARCHIVES,
     OTHER_WORKBOOKS,
     TABLES,
@@ -217,6 +218,8 @@ class Survey(ExitStack):
             )
         elif reader := reader_of(head, is_folder=False):
             file.reader = reader
+            if head.is_zip and any(map(EXPORT_NAMES.fullmatch, head.members or [])):
+                self.add_exports_in(file, depth)
         elif head.is_zip and head.suffix not in OTHER_WORKBOOKS and depth < MAX_ZIP_DEPTH:
             self.add_zip(file, depth)
         elif named:
@@ -226,15 +229,34 @@ class Survey(ExitStack):
         if file.passed_over == "no_history" and not file.error:
             file.error = why_unknown(head, file.shown)
 
-    def add_zip(self, archive: Found, depth: int) -> None:
-        """Its members take its place, unless none of them is a history."""
+    def unpack(
+        self, archive: Found, wanted: Callable[[Path], bool], depth: int
+    ) -> tuple[Path, dict[Path, InputError]]:
+        """The folder that the zip went into, and its damaged members."""
         if depth == 0:  # a zip within a zip shares the outer one's room
             self.zip_room = zips.room_for(archive.path)
         target = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="acb-")))
-        used, damaged = zips.unpack(
-            archive.path, target, may_be_history, self.zip_room, self.heads_only
-        )
+        used, damaged = zips.unpack(archive.path, target, wanted, self.zip_room, self.heads_only)
         self.zip_room -= used
+        return target, damaged
+
+    def add_exports_in(self, backup: Found, depth: int) -> None:
+        """A backup's reader takes only the database from a zip, which may also hold an export."""
+
+        def is_export(path: Path) -> bool:
+            return bool(EXPORT_NAMES.fullmatch(path.name))
+
+        target, damaged = self.unpack(backup, is_export, depth)
+        paths = [path for path in self.walk(target, backup.shown) if is_export(path)]
+        before = len(self.found)
+        self.add_files(Found(target, backup.shown, backup.given), paths, depth + 1)
+        for member in self.found[before:]:
+            if member.path in damaged:
+                member.fails(damaged[member.path])
+
+    def add_zip(self, archive: Found, depth: int) -> None:
+        """Its members take its place, unless none of them is a history."""
+        target, damaged = self.unpack(archive, may_be_history, depth)
         position = len(self.found) - 1
         unzipped = Found(target, archive.shown, archive.given)
         self.add_files(unzipped, list(self.walk(target, archive.shown)), depth + 1)
