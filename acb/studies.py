@@ -15,6 +15,7 @@ from acb.agents.export import EXPORT
 from acb.agents.tracelab import TRACELAB
 from acb.answer import misses
 from acb.answer.sharing import shared
+from acb.diagnosis.roles import is_exported
 from acb.readers import load
 from acb.readers.finding.people import Given, named_histories, unused_name
 from acb.readers.finding.traces import is_trace, load_people
@@ -143,15 +144,16 @@ def _read(
 
 
 def _without_bills(found: list[Outcome]) -> list[Outcome]:
-    """Among histories, a provider's export is no further person."""
-    sources = {name: own.source for name, own in found if isinstance(own, Account)}
-    if set(sources.values()) == {EXPORT.source}:
-        return found
+    """A provider's export is no person, unless all are exports and it has conversations."""
+    accounts = {name: own for name, own in found if isinstance(own, Account)}
+    bills = {name for name, own in accounts.items() if own.source == EXPORT.source}
+    if bills == accounts.keys():
+        bills = {name for name in bills if is_exported(accounts[name].requests).all()}
     bill = problem(
-        "It is a provider's export, which would count its owner twice. Put it in one folder with "
-        "that person's history."
+        "It is a provider's export, and no person's history. Put it in one folder with the "
+        "history that it bills."
     )
-    return [(name, bill if sources.get(name) == EXPORT.source else own) for name, own in found]
+    return [(name, bill if name in bills else own) for name, own in found]
 
 
 def _people_in(

@@ -12,7 +12,7 @@ from acb_gauge.backup import (
 )
 from acb_gauge.database import Chat, Message, check_schema, columns, read_chats, read_messages
 from acb_gauge.markup import attribute, pieces, steps, tool_name
-from acb_gauge.phone import OPERIT, app_file, find_source, source_line, use_time_zone
+from acb_gauge.phone import OPERIT, Source, app_file, find_source, source_line, use_time_zone
 from acb_gauge.sections import as_markup
 from acb_gauge.turns import (
     ALWAYS_REPORT,
@@ -35,6 +35,7 @@ __all__ = [
     "ON_PHONE",
     "OPERIT",
     "STAMP",
+    "Source",
     "TOGETHER_MS",
     "ZIP_ERRORS",
     "app_file",

@@ -18,6 +18,7 @@ from acb.packing import SKILLS
 from acb.places import SAMPLE_SCREENS
 from acb_gauge.lines import width
 from acb_gauge.thresholds import read_thresholds
+from tests.bills import ledger_days, write_export
 from tests.conftest import ROOT
 from tests.helpers import START, Phone, run_json
 from tests.prefix.app_log import clock_chat, clock_history, write
@@ -221,3 +222,34 @@ def test_a_user_whose_card_holds_a_clock_is_shown_that_line_and_where_to_tap(pho
     assert lines[-1] == "[OK]" and len(lines) <= 48, shown
     assert max(width(line) for line in lines if line not in paths) <= 40
     assert paths and not any("现在是".encode() in phone.path(path).read_bytes() for path in paths)
+
+
+def test_that_user_also_sees_the_backup_agree_with_a_matching_export(phone, ask, tmp_path):
+    backup = phone.path(f"{OPERIT}/backup/room_db/room_db_manual_backup_2026-12-03_12-00-00.zip")
+    days = ledger_days(clock_history(Phone()).write(backup), tmp_path)
+    export = write_export(phone.path("/sdcard/Download/usage_data.zip"), days)
+    (unrelated := phone.path("/sdcard/Download/照片.zip")).write_bytes(b"PK\3\4 cut off")
+    app = phone.path(LIVE).parents[1]
+    write(app / "files/logs/operit.log", clock_chat())
+    try:
+        shown = phone.run(ask)
+        page = phone.path(f"{OPERIT}/cache_check/report.html").read_text(encoding="utf-8")
+        write_export(export, {day: [2 * one for one in sums] for day, sums in days.items()})
+        with_another_app = phone.run(ask)
+    finally:
+        backup.unlink(), export.unlink(), unrelated.unlink(), shutil.rmtree(app)
+    print(shown)
+    for said in (
+        "之后：现在是09:04。",
+        "记录与DeepSeek的账单一致。",
+        "计费token的100.0%",
+        "的100.0%。",
+        "账单读自usage_data.zip。",
+    ):
+        assert said in squeezed(shown), shown
+    lines = [line for line in shown.splitlines() if not line.startswith("/")]
+    assert lines[-1] == "[OK]" and max(map(width, lines)) <= 40
+    assert "的账单一致" in page and all(day in page for day in days)
+    assert "SECRET" not in shown + page and "usage_data" not in page
+    assert "计费token的50.0%" in squeezed(with_another_app)
+    assert "账单一致" not in squeezed(with_another_app)

@@ -17,6 +17,7 @@ from acb.answer.sharing import shared
 from acb.places import FAULTY_SAMPLE
 from acb.prefix.lint import lint
 from acb.prefix.saved import read_prompt
+from acb.present.export.phone_bill import bill_days, bill_lines, history_source, with_bill
 from acb.present.export.share_writer import share as write_share
 from acb.present.text import Block, Bullets, Text, check, did_it_work, money, notes, steps, why
 from acb.present.text.broken_line import broken_line
@@ -25,7 +26,7 @@ from acb.present.text.terminal import as_text
 from acb.readers import load
 from acb.settings import read_settings
 from acb.skills import InputError, prepare_console, unreadable
-from acb.skills.operit import find_source, source_line, use_time_zone
+from acb.skills.operit import source_line, use_time_zone
 from acb.words import literal, phrase, problem, say
 
 LINES = 47  # two screens, with the script's last line
@@ -129,6 +130,7 @@ def _whole(answer: Answer) -> Groups:
         groups = [[Text(did_it_work.fix_sentence(answer)), *verdict], step]
     if answer.is_export_alone:
         return [*groups, latest_days(answer), costliest_models(answer)]
+    groups.append(bill_days(answer))
     groups.append([*money.conversation_table(answer, 1, True)])
     groups.append([*money.spending_table(answer, 3)])
     return groups
@@ -165,8 +167,11 @@ def reply(
     changes = {name: value for name, value in given.items() if value}
     settings = read_settings().tweak(lang=lang, **changes)
     path = Path(place) if place else None
-    source = find_source(FAULTY_SAMPLE if sample else path)
-    answer = Answer.of(load(source.path, settings=settings))
+    source = history_source(FAULTY_SAMPLE if sample else path)
+    account, bill_files = load(source.path, settings=settings), ""
+    if not (sample or share or conversation):
+        account, bill_files = with_bill(account, path)
+    answer = Answer.of(account)
     folder = Path(out or "report").expanduser().absolute()
     if share:
         if conversation is not None:
@@ -177,6 +182,7 @@ def reply(
     elif conversation is None:
         groups = _whole(answer)
         groups[0] += [] if sample else broken_line(answer)
+        groups[0] += bill_lines(answer, bill_files)
         ending = _write_files(answer, folder)
     else:
         groups = _conversation(answer, conversation)

@@ -108,7 +108,8 @@ def _meaning(answer: Answer, check: BillCheck) -> str:
 def bill_sentence(answer: Answer, check: BillCheck) -> str:
     name = EXPORTS[check.export].name
     verdict = answer.say(VERDICTS[check.verdict], name=name, days=check.differing_days)
-    return sentences(answer, verdict, _explained(answer, check), _meaning(answer, check))
+    figures = _explained(answer, check), _hit_rates(answer, check.total)
+    return sentences(answer, verdict, *figures, _meaning(answer, check))
 
 
 def _hit_rates(answer: Answer, total: pd.Series) -> str:
@@ -153,7 +154,7 @@ def bill_notes(answer: Answer, check: BillCheck) -> list[str]:
     pair = check.pair
     if not pair.requests:
         return []
-    said = [_hit_rates(answer, check.total), *_not_compared(answer, check)]
+    said = _not_compared(answer, check)
     if pair.offsets:
         zones = listed(answer, map(_zone_name, pair.offsets))
         said.append(answer.say("The days are the export's, in {zone}.", zone=zones))
