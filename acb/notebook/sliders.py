@@ -60,7 +60,7 @@ def _in_force(account: Account) -> dict[str, float]:
 def _slider(name: str, account: Account) -> Any:
     top, step, column = RANGES["share" if name in SHARES else name.partition("_")[0]]
     value = _in_force(account)[name]
-    largest = account.conversations[column].fillna(0).max() if column else 0
+    largest = max(account.conversations[column].dropna(), default=0) if column else 0
     kind = ipywidgets.FloatSlider if name in SHARES else ipywidgets.IntSlider
     return kind(
         value,

@@ -1,8 +1,10 @@
 """How the cache did day by day, and on each side of a date."""
 
+from datetime import timedelta
+
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.dates import DateFormatter, DayLocator, date2num
+from matplotlib.dates import DateFormatter, date2num
 
 from acb.account import Account
 from acb.answer import Answer
@@ -23,7 +25,8 @@ def _show_days(ax: Axes, first: pd.Timestamp, last: pd.Timestamp) -> None:
     days = (last - first).days
     margin = pd.Timedelta(days=days // 30 + 1)
     ax.set_xlim(date2num(first - margin), date2num(last + margin))
-    ax.xaxis.set_major_locator(DayLocator(interval=days // 3 + 1))
+    ticks = [first + timedelta(days=ahead) for ahead in sorted({0, days // 2, days})]
+    ax.set_xticks(date2num(ticks))  # three dates fit at a phone's width
     ax.xaxis.set_major_formatter(DateFormatter("%Y-%m-%d"))
 
 
@@ -72,9 +75,12 @@ def plot_share_by_day(
         title = chart.say("The hit rate shows no lasting drop")
     else:
         title = chart.say("One day of history shows no trend")
+    counted = chart.say("n = {n:,} (requests)", n=int(table.requests.sum()))
+    if answer.is_export_alone and answer.requests.calls.isna().any():
+        counted = chart.say("n = {n:,} (days)", n=days.nunique())
     return chart.finish(
         title,
-        counted=chart.say("n = {n:,} (requests)", n=int(table.requests.sum())),
+        counted=counted,
         x_label=chart.say("Day"),
         y_label=chart.say("Hit rate (%)"),
         y="rate",

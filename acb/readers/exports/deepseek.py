@@ -10,7 +10,7 @@ from acb.list_prices import per_dollar
 from acb.readers.exports.entries import Entry
 from acb.settings import Settings
 
-PARTNERS = {"amount": "cost", "cost": "amount"}  # how their names start
+PARTNERS = {"amount-": "cost-", "cost-": "amount-"}  # how their names start
 
 
 def with_partners(files: Sequence[Path]) -> list[Path]:

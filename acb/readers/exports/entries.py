@@ -107,6 +107,9 @@ def entries_of(file: Head, key: str, history: History) -> Iterator[Entry]:
         seen.add(whole)
         try:
             row = MADE_PLAIN.get(key, dict)(cells)
+            if row and "torn" in row:
+                history.skipped["unreadable_lines"] += 1
+                continue
             entry = row and _entry(row, key, file.path, moment)
         except InputError as error:
             raise problem(

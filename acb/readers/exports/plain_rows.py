@@ -9,11 +9,12 @@ from acb.agents.export import DEEPSEEK_COSTS, EXPORTS, holds_costs
 from acb.agents.head import Head
 from acb.readers.history import History
 from acb.readers.log_fields import Row
-from acb.readers.table.cells import is_blank, to_count, to_text
-from acb.readers.table.headers import column_name
+from acb.readers.table.cells import is_blank, to_count
+from acb.readers.table.headers import column_name, words
 from acb.readers.table.sheets import Place, flattened, json_records, read_csv, read_workbook
 
-NEWAPI_USAGE = "2"  # its other types of row are top-ups, errors and notices
+NEWAPI_USAGE = 2  # its other types of row are top-ups, errors and notices
+TORN = {"torn": "true"}  # a row that is counted as unreadable
 
 
 def _object(cell: Any) -> Row:
@@ -28,7 +29,10 @@ def _deepseek(row: Row) -> Row:
     """Each count has a row of its own, and a count of 0 may have none."""
     export = EXPORTS["deepseek"]
     counts = dict.fromkeys([*export.prompt, export.output], 0)
-    return row | counts | {"provider": "deepseek", str(row.get("type")).lower(): row.get("amount")}
+    kind = words(row.get("type", ""))
+    if kind and (is_blank(row.get("amount")) or ("token" in kind and kind not in counts)):
+        return TORN
+    return row | counts | {"provider": "deepseek", kind: row.get("amount")}
 
 
 def _litellm(row: Row) -> Row | None:
@@ -43,8 +47,9 @@ def _litellm(row: Row) -> Row | None:
 
 def _newapi(row: Row) -> Row | None:
     """On Claude's rows, `prompt_tokens` is the uncached part alone."""
-    if to_text(row.get("type", NEWAPI_USAGE)) != NEWAPI_USAGE:
-        return None
+    kind = to_count(row.get("type", NEWAPI_USAGE))
+    if kind != NEWAPI_USAGE:
+        return TORN if kind is None else None
     other = _object(row.get("other"))
     if other.get("claude") or other.get("usage_semantic") == "anthropic":
         beside = (other.get("cache_tokens"), other.get("cache_creation_tokens"))
