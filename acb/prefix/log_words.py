@@ -30,7 +30,7 @@ MENDS = {
     ),
     "messages": phrase(
         "It is in an earlier message. If you did not edit that and use Extra Info Injection, turn "
-        "on Persist injected content."
+        "on Menu > Toolbox > Extra Info Injection > Persist injected content."
     ),
 }
 LEFT_OUT = {
@@ -160,4 +160,6 @@ def log_diff(path: Path, lang: str) -> LogDiff:
     main = leading([*(_mended(change, lang) for change in found.changes), *pairs])
     paragraphs = [_paragraph(change, lang) for change in found.changes]
     text = "\n\n".join([*paragraphs, "\n".join([total, *warnings])])
-    return LogDiff(**vars(main.found) | {"warnings": warnings}, main=main, pairs=pairs, text=text)
+    return LogDiff(
+        **vars(replace(main.found, warnings=warnings)), main=main, pairs=pairs, text=text
+    )
