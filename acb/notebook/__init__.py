@@ -44,6 +44,7 @@ from acb.words import CATALOGUE, money, phrase, plain, problem
 __all__ = ["Notebook", "saved_settings"]
 NAMED = 8  # files that a sentence names
 LACKING = phrase("Nothing to work out here: a value is missing in this history.")
+NO_CONVERSATION = phrase("Nothing to work out here: an export names no conversation.")
 # An older copy has a key, such as "dip.case", where a sentence now stands.
 OLD_KEY = re.compile(r"[a-z]+\.[a-z_]+")
 
@@ -78,11 +79,15 @@ class Notebook:
 
         display.display(sentence(repr(self.account)))
         self._note_what_was_read()
-        if is_exported(self.account.requests).all():  # most cells below will have nothing to show
+        if self._is_export_alone:  # most cells below will have nothing to show
             blocks = first_screen(self.account)
             self.show(Shown(as_html(blocks), as_text(blocks)))
         in_use = dict.fromkeys([*settings, *chosen.changed()])
         self.show(_settings_table(list(in_use), self.account.settings, saved))
+
+    @property
+    def _is_export_alone(self) -> bool:
+        return bool(is_exported(self.account.requests).all())
 
     def _note(self, text: str) -> None:
         display.display(sentence(text, quiet=True))
@@ -150,6 +155,8 @@ class Notebook:
             return
         values = {name: _single(value) for name, value in values.items()}
         is_lacking = any(map(is_missing, values.values())) or values.get("n") == 0
+        if is_lacking and self._is_export_alone and otherwise.startswith(LACKING.partition(":")[0]):
+            otherwise = NO_CONVERSATION  # and not, say, a price
         if is_lacking:
             self.last_said = self._translated(otherwise)
         elif values:

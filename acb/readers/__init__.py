@@ -135,7 +135,10 @@ def _in_billed_currency(settings: Settings, history: History) -> Settings:
     if history.source != "export" or settings.is_set("currency"):
         return settings
     billed_in = {request.billed_currency for request in history.requests} - {None}
-    return replace(settings, currency="CNY") if billed_in == {"CNY"} else settings
+    if billed_in != {"CNY"}:
+        return settings
+    # As if acb.toml held it, so that `save` does not take it for the user's change.
+    return replace(settings, currency="CNY", _read=settings._read | {"currency": "CNY"})
 
 
 def _are_several(places: Sequence[Path], found: Sequence[Found]) -> bool:

@@ -250,3 +250,25 @@ def test_the_report_claims_nothing_and_names_nobody(tmp_path):
         assert "¥1.05" in text
         assert "no defect" not in text
         assert "secret" not in text
+
+
+def test_a_count_of_an_unknown_type_is_not_left_out_in_silence(tmp_path):
+    file = deepseek(tmp_path) / "amount-9.csv"
+    file.write_bytes(file.read_bytes().replace(b"output_tokens", b"audio_tokens"))
+    assert acb.load(tmp_path).skipped == {"unreadable_lines": 3}
+
+
+def test_newapis_type_may_be_saved_as_a_decimal(tmp_path):
+    account = acb.load(saved(tmp_path, NEWAPI.replace(",2,", ",2.0,")))
+    assert account.requests.prompt_tokens.sum() == 2000
+
+
+def test_the_sliders_open_without_a_conversation(tmp_path):
+    sliders = acb.handoff_sliders(acb.load(deepseek(tmp_path)))
+    assert sliders.account.settings.window_high == acb.Settings().window_high
+
+
+def test_the_bills_currency_is_not_saved_as_the_users_choice(tmp_path, monkeypatch):
+    monkeypatch.setenv("ACB_HOME", str(tmp_path))
+    settings = acb.load(deepseek(tmp_path / "in"), min_count=7).settings
+    assert "currency" not in settings.save().read_text(encoding="utf-8")
