@@ -238,7 +238,6 @@ def test_that_user_also_sees_the_backup_agree_with_a_matching_export(phone, ask,
         with_another_app = phone.run(ask)
     finally:
         backup.unlink(), export.unlink(), unrelated.unlink(), shutil.rmtree(app)
-    print(shown)
     for said in (
         "之后：现在是09:04。",
         "记录与DeepSeek的账单一致。",
@@ -248,8 +247,9 @@ def test_that_user_also_sees_the_backup_agree_with_a_matching_export(phone, ask,
     ):
         assert said in squeezed(shown), shown
     lines = [line for line in shown.splitlines() if not line.startswith("/")]
-    assert lines[-1] == "[OK]" and max(map(width, lines)) <= 40
+    assert lines[-1] == "[OK]" and max(map(width, lines)) <= 40 and len(shown.splitlines()) <= 48
     assert "的账单一致" in page and all(day in page for day in days)
-    assert "SECRET" not in shown + page and "usage_data" not in page
+    assert not re.search("SECRET(USER|KEY)|sk-", shown) and not re.search("SECRET|usage_data", page)
     assert "计费token的50.0%" in squeezed(with_another_app)
     assert "账单一致" not in squeezed(with_another_app)
+    assert re.search(r"^12-01 +¥0\.6\d +50\.0% +50\.0%", with_another_app, re.M), with_another_app

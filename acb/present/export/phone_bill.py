@@ -71,12 +71,17 @@ def with_bill(account: Account, place: Path | None) -> tuple[Account, str]:
     return account, said
 
 
+def _days(answer: Answer, differing: bool) -> list[Block]:
+    checks = [one for one in answer.bill_checks if bool(one.differing_days) == differing]
+    return [block for one in checks for block in day_table(answer, one, DAYS, narrow=True)]
+
+
 def bill_lines(answer: Answer, files: str) -> list[Block]:
-    """Whether they agree, which is always shown. `files` is the sentence of `with_bill`."""
+    """What is always shown: whether they agree, and the days if not. `files` is of `with_bill`."""
     said = sentences(answer, *(bill_sentence(answer, one) for one in answer.bill_checks), files)
-    return [Text("", "gap"), Text(said)] if said else []
+    return [Text(said), *_days(answer, differing=True)]
 
 
 def bill_days(answer: Answer) -> list[Block]:
-    """The latest days, which are shown if there is room."""
-    return [block for one in answer.bill_checks for block in day_table(answer, one, DAYS, True)]
+    """Where no day differs, the latest are shown if there is room."""
+    return _days(answer, differing=False)

@@ -115,11 +115,11 @@ def bill_sentence(answer: Answer, check: BillCheck) -> str:
 def _hit_rates(answer: Answer, total: pd.Series) -> str:
     if total[["billed_hit_rate", "history_hit_rate"]].isna().any():
         return ""
-    return answer.say(
-        "The hit rate is {billed} on the bill, and {own} in the history.",
-        billed=percent(total.billed_hit_rate),
-        own=percent(total.history_hit_rate),
-    )
+    billed, own = percent(total.billed_hit_rate), percent(total.history_hit_rate)
+    if billed == own:
+        return answer.say("Both have a hit rate of {rate}.", rate=own)
+    english = phrase("The hit rate is {billed} on the bill, and {own} in the history.")
+    return answer.say(english, billed=billed, own=own)
 
 
 def _zone_name(offset: pd.Timedelta) -> str:
@@ -181,17 +181,21 @@ def bill_notes(answer: Answer, check: BillCheck) -> list[str]:
 def day_table(
     answer: Answer, check: BillCheck, most: int | None = None, narrow: bool = False
 ) -> list[Block]:
-    """The export's days, or the latest `most` of them. `narrow` is for a phone."""
+    """The export's days, or `most` of them: those that differ, and then the latest.
+
+    `narrow` is for a phone.
+    """
     billed = check.pair.days.query("result != 'not_in_export'")
     if not check.pair.requests:
         return []
-    days = billed.tail(most or len(billed))
+    differs = billed.result.isin(COMPARED) & billed.result.ne("agrees")
+    days = pd.concat([billed[~differs], billed[differs]]).tail(most or len(billed)).sort_index()
 
     def cells(column: str, worded: Any = percent) -> list[str]:
         return [worded(value) or MISSING for value in days[column]]
 
     costs = cells("billed_cost", lambda cost: money(cost, check.currency))
-    results = [answer.say(RESULTS[result]) for result in days.result]
+    results = days.result.map(lambda result: answer.say(RESULTS[result]))
     if narrow:
         tables = tabulate(
             answer,
@@ -200,6 +204,7 @@ def day_table(
             costs,
             cells("tokens_explained"),
             cells("cost_explained"),
+            notes=results.mask(days.result.isin(["agrees", "less", "more"]), ""),
         )
     else:
         tables = tabulate(
@@ -211,12 +216,12 @@ def day_table(
             costs,
             cells("cost_explained"),
             cells("billed_hit_rate"),
-            results,
+            list(results),
         )
     blocks: list[Block] = [*tables]
-    if earlier := len(billed) - len(days):
-        english = phrase("The whole report has {count:,} earlier {count:day/days}.")
-        blocks.append(Text(answer.say(english, count=earlier), "note"))
+    if others := len(billed) - len(days):
+        english = phrase("The whole report has {count:,} more {count:day/days}.")
+        blocks.append(Text(answer.say(english, count=others), "note"))
     return blocks
 
 
