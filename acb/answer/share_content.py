@@ -70,6 +70,7 @@ def _token_prices(requests: pd.DataFrame, account: Account) -> pd.DataFrame:
 def _own_prices(account: Account, neutral: pd.DataFrame) -> pd.DataFrame:
     """The prices of the requests for which the neutral names alone would give other prices."""
     settings = replace(account.settings, prices={})
+    neutral = neutral.assign(billed_cost=np.nan, export=None)  # the file has neither
     as_received = replace(account, requests=neutral, app_prices={}, settings=settings, _whole=None)
     own = _token_prices(account.requests, account)
     listed = _token_prices(neutral, as_received)

@@ -272,3 +272,9 @@ def test_the_bills_currency_is_not_saved_as_the_users_choice(tmp_path, monkeypat
     monkeypatch.setenv("ACB_HOME", str(tmp_path))
     settings = acb.load(deepseek(tmp_path / "in"), min_count=7).settings
     assert "currency" not in settings.save().read_text(encoding="utf-8")
+
+
+def test_a_share_file_keeps_litellms_cost(tmp_path):
+    account = acb.load(saved(tmp_path, litellm("aaa"), "logs.json"))
+    received = acb.load(acb.share(account, tmp_path / "numbers.zip"))
+    assert acb.check(received).cost == pytest.approx(0.75)

@@ -187,7 +187,8 @@ def reply(
     else:
         groups = _conversation(answer, conversation)
         ending = ""
-    groups[0].insert(0, Text(source_line(source, lang)))
+    if answer.source != "export":  # which is no snapshot of the app
+        groups[0].insert(0, Text(source_line(source, lang)))
     return fitted(groups, ending, columns)
 
 

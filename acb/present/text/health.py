@@ -43,9 +43,9 @@ CANNOT_JUDGE = {
         "data, not 0%."
     ),
     "no_column": phrase(
-        "{label}: this table has no cache column that acb knows, or it is mostly empty. That is "
-        "missing data, not 0%. The provider may well report the figure: add it as cached_tokens, "
-        "or export again with it."
+        "{label}: most rows here have no cache figure: the table has no cache column that acb "
+        "knows, or leaves it empty. That is missing data, not 0%. The provider may well report the "
+        "figure: add it as cached_tokens, or export again with it."
     ),
     "exported": phrase("{label}: your hit rate is {rate}."),
     "no_prompts": phrase(
