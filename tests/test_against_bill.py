@@ -135,6 +135,15 @@ def test_a_missing_cost_is_not_zero(tmp_path):
     assert "$" not in found["sentence"]
 
 
+def test_a_damaged_export_is_named_and_stops_nothing(tmp_path):
+    backup(tmp_path)
+    export = write_export(tmp_path / "usage_data.zip", MATCHING)
+    export.write_bytes(export.read_bytes()[:200])
+    account = acb.load(tmp_path)
+    assert len(account.requests) == 4 and acb.against_bill(account).empty
+    assert "usage_data.zip is cut off or damaged. Download it again." in set(account.files.problem)
+
+
 def test_dates_pick_days_and_a_conversation_picks_nothing(tmp_path):
     assert results(compared(tmp_path, MATCHING, "--until", "2026-12-01")) == {"12-01": "agrees"}
     found = compared(tmp_path, MATCHING, "--conversation", "1")

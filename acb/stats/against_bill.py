@@ -1,7 +1,7 @@
 """A history beside a provider's export, day by day. The two are compared, and never added."""
 
 import re
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import pandas as pd
 
@@ -43,7 +43,11 @@ ROUTES = {
 
 
 def _wall_clock(times: pd.Series) -> pd.Series:
-    return local(times).dt.tz_localize(None)
+    return cast(pd.Series, local(times).dt.tz_localize(None))
+
+
+def _local_days(times: pd.Series) -> pd.Series:
+    return cast(pd.Series, _wall_clock(times).dt.normalize())
 
 
 def bills_of(account: Account) -> dict[str, pd.DataFrame]:
@@ -77,12 +81,12 @@ def _days_of(times: pd.Series, billed: pd.DataFrame) -> pd.Series:
     """The day under which the export would list each of these times."""
     periods = billed.dropna(subset="period_start").sort_values("period_start")
     if periods.empty:
-        return _wall_clock(times).dt.normalize()
+        return _local_days(times)
     before = pd.Index(periods.period_start).searchsorted(times, side="right") - 1
     nearest = periods.iloc[before.clip(0)].set_axis(times.index)
     is_inside = times.between(nearest.period_start, nearest.period_end, inclusive="left")
     beyond = (times - nearest.period_start).mask(is_inside, pd.Timedelta(0))
-    return (_wall_clock(nearest.time) + beyond).dt.normalize()
+    return cast(pd.Series, (_wall_clock(nearest.time) + beyond).dt.normalize())
 
 
 def _history_span(whole: Account, billed: pd.DataFrame) -> tuple[pd.Timestamp, pd.Timestamp]:
@@ -148,7 +152,7 @@ def with_shares(sums: pd.DataFrame) -> pd.DataFrame:
 
 def _by_day(billed: pd.DataFrame, own: pd.DataFrame, priced: Account) -> pd.DataFrame:
     cost = billed_in(priced.settings.currency, billed, priced.settings)
-    theirs = _sums(billed.assign(cost=cost), _wall_clock(billed.time).dt.normalize())
+    theirs = _sums(billed.assign(cost=cost), _local_days(billed.time))
     ours = _sums(own, _days_of(own.time, billed))
     days = theirs.index.union(ours.index)
     first_billed, last_billed = theirs.index[0], theirs.index[-1]

@@ -48,6 +48,7 @@ def with_bill(account: Account, place: Path | None) -> tuple[Account, str]:
     """
     if account.export or account.source == EXPORT.source:
         return account, ""
+    broken: list[Path]
     if place and is_export(place):
         files, broken = [place], []
     else:

@@ -246,7 +246,7 @@ def bill_json(answer: Answer) -> list[dict[str, Any]]:
             "currency": check.currency,
             "compared_days": check.compared_days,
             "costed_days": check.costed_days,
-            **check.total.to_dict(),
+            **{str(name): value for name, value in check.total.items()},
             "days": check.pair.days.drop(columns="export").astype({"day": "str"}),
             "notes": [plain(note) for note in bill_notes(answer, check)],
         }

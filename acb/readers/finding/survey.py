@@ -216,6 +216,8 @@ class Survey(ExitStack):
             raise problem(
                 "{name} is damaged, or is no SQLite database. Copy it again.", name=path.name
             )
+        elif EXPORT_NAMES.fullmatch(path.name) and head.is_zip and head.members is None:
+            raise problem("{name} is cut off or damaged. Download it again.", name=path.name)
         elif reader := reader_of(head, is_folder=False):
             file.reader = reader
             if head.is_zip and any(map(EXPORT_NAMES.fullmatch, head.members or [])):
