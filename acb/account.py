@@ -193,10 +193,14 @@ def description(account: Account) -> str:
         first=times.min(),
         last=times.max(),
     )
-    if account.snapshot:
-        taken = f"{account.snapshot:%Y-%m-%d %H:%M}".removesuffix(" 00:00")
-        text += account.say("; snapshot {time}", time=taken)
-    return text
+    return text + snapshot_clause(account)
+
+
+def snapshot_clause(account: Account) -> str:
+    if not account.snapshot:
+        return ""
+    taken = f"{account.snapshot:%Y-%m-%d %H:%M}".removesuffix(" 00:00")
+    return account.say("; snapshot {time}", time=taken)
 
 
 def skip_counts(skips: pd.DataFrame) -> dict[str, int]:

@@ -49,6 +49,11 @@ def test_one_conversation_names_its_card(backup):
     assert "角色卡“CLOCKCARD”" in reply(400, str(backup), lang="zh", conversation="TITLE-b")
 
 
+def test_a_cards_faults_come_with_the_taps_to_edit_it():
+    assert "Character Card Editor" in reply(400, card="It is 09:30 now.")
+    assert "Character Card Editor" not in reply(400, card="Be kind.")
+
+
 def test_an_export_names_the_card_too(tmp_path):
     answer = {"sender": "ai", "timestamp": 1796083200000, "inputTokens": 900, "modelName": "m"}
     chat = {"id": "1", "characterCardName": "小助手", "messages": [answer | {"provider": "X/a/b"}]}
@@ -104,4 +109,5 @@ def test_with_no_cache_figure_there_is_no_picture(tmp_path):
     phone = Phone().chat("a").turn("a", 1, (5000, None), provider="OPENAI_GENERIC")
     text = reply(80, str(phone.write(tmp_path / "a.zip")), str(tmp_path / "out"))
     assert ".png" not in text and "acb.toml" not in text and "report.html" in text
+    assert text.lower().count("snapshot") == 1
     assert not list((tmp_path / "out").glob("*.png"))

@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from acb.account import Account, description
+from acb.account import Account, description, snapshot_clause
 from acb.answer import Answer
 from acb.answer.share_content import HOLDS
 from acb.answer.sharing import shared
@@ -22,6 +22,7 @@ from acb.present.export.share_writer import share as write_share
 from acb.present.text import Block, Bullets, Text, check, did_it_work, money, notes, steps, why
 from acb.present.text.broken_line import broken_line
 from acb.present.text.export_alone import costliest_models, latest_days
+from acb.present.text.health import unstable_prefix
 from acb.present.text.terminal import as_text
 from acb.readers import load
 from acb.settings import read_settings
@@ -42,6 +43,7 @@ FILES = {
     ".html": phrase("The whole report:"),
     ".md": phrase("Text for an issue:"),
 }
+EDIT_THE_CARD = phrase("In Operit: Menu > Settings > Character Card Editor > ⋮ on the card > Edit.")
 Groups = list[list[Block]]  # the most needed first
 
 
@@ -53,6 +55,11 @@ def fitted(groups: Groups, ending: str, columns: int) -> str:
         if f"{longer}\n\n{ending}".count("\n") < LINES:
             text = longer
     return f"{text}\n\n{ending}".rstrip()
+
+
+def _apart(blocks: list[Block]) -> list[Block]:
+    """After an empty line, if they say anything."""
+    return [Text("", "gap"), *blocks] if as_text(blocks) else []
 
 
 def _words_around(line: str, place: int) -> str:
@@ -85,6 +92,8 @@ def _card(card: str, lang: str) -> Groups:
             say("And {count:,} more: mend these, then check again.", lang, count=more),
             *advice,
         ]
+    if items:
+        advice = [*advice, say(EDIT_THE_CARD, lang)]
     return [[Bullets(items[:FINDS]), Text("\n".join(advice))]]
 
 
@@ -119,13 +128,25 @@ def _conversation(account: Account, wanted: str) -> Groups:
     ]
     # The small print would repeat the snapshot's line.
     miss = [block for block in why.why_blocks(one, 1) if getattr(block, "style", "") != "note"]
-    return [[*about, *miss, *broken_line(one, one_chat=True)], [*money.spending_table(one, 4)]]
+    line = broken_line(one, one_chat=True)
+    if any(isinstance(block, Bullets) for block in line):  # it is quoted, so no search is needed
+        miss = [block for block in miss if block != Text(unstable_prefix(one))]
+    return [[*about, *miss, *_apart(line)], [*money.spending_table(one, 4)]]
+
+
+def _headline(answer: Answer) -> list[Block]:
+    """Without the snapshot's time, which the first line has."""
+    said = snapshot_clause(answer)
+    return [
+        Text(block.text.replace(said, ""), block.style) if isinstance(block, Text) else block
+        for block in check.headline(answer, private=True)
+    ]
 
 
 def _whole(answer: Answer) -> Groups:
-    verdict = [*check.headline(answer, private=True), *notes.warning_blocks(answer, True)]
+    verdict = [*_headline(answer), *notes.warning_blocks(answer, True)]
     step = steps.best_step_blocks(answer, private=True)
-    groups: Groups = [verdict + step]
+    groups: Groups = [verdict + _apart(step)]
     if answer.settings.fix_date:  # after a change, its result matters more than the next step
         groups = [[Text(did_it_work.fix_sentence(answer)), *verdict], step]
     if answer.is_export_alone:
@@ -181,8 +202,8 @@ def reply(
         ending = "\n".join([answer.say("The file of numbers, which was sent nowhere:"), str(file)])
     elif conversation is None:
         groups = _whole(answer)
-        groups[0] += [] if sample else broken_line(answer)
-        groups[0] += bill_lines(answer, bill_files)
+        groups[0] += [] if sample else _apart(broken_line(answer))
+        groups[0] += _apart(bill_lines(answer, bill_files))
         ending = _write_files(answer, folder)
     else:
         groups = _conversation(answer, conversation)
