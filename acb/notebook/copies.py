@@ -14,7 +14,7 @@ from acb.words import CATALOGUE
 # The code is the same in both languages, but for these parts of the settings cell.
 CHINESE_SETTINGS = {
     "saved_settings()": 'saved_settings("zh")',
-    'lang=saved.lang,  # try "zh"': 'lang="zh",  # try "en"',
+    'lang="en",  # try "zh"': 'lang="zh",  # try "en"',
     "# try ": "# 试试 ",
 }
 LANGUAGE_NAMES = {"en": "English", "zh": "中文"}

@@ -7,8 +7,8 @@ import pytest
 
 from acb.notebook.copies import fresh_copy, originals
 from acb.notebook.workspace import WIDGET, before_saving
-from tests.helpers import run, run_json
-from tests.notebook.running import NOTEBOOKS, code_cells
+from tests.helpers import chat, run, run_json
+from tests.notebook.running import NOTEBOOKS, SETTINGS_CELL, code_cells, run_notebook
 
 
 def prose(path):
@@ -29,7 +29,7 @@ def test_each_passage_is_in_chinese_and_names_the_same_code_and_links(number):
     translated = ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "markdown"]
     for english, chinese in zip(prose(NOTEBOOKS[number]), translated, strict=True):
         assert re.search("[一-鿿]", chinese), english
-        for same in r"`[^`]+`", r"\]\([^#].*?\)":
+        for same in r"`[^`]+`", r"\]\(.*?\)":
             assert set(re.findall(same, chinese)) == set(re.findall(same, english)), english
 
 
@@ -116,3 +116,25 @@ def test_a_long_loads_progress_bar_is_saved_as_nothing():
     output = {"data": {WIDGET: {"model_id": "gone"}, "text/plain": "Output()"}}
     before_saving({"type": "notebook", "content": {"cells": [{"outputs": [output]}]}})
     assert output == {"data": {"text/plain": ""}}
+
+
+def test_a_link_within_a_notebook_goes_by_its_cell():
+    """JupyterLab does not find a Chinese heading by its name."""
+    targets = []
+    for original in originals():
+        cells = nbformat.read(original, 4).cells
+        headings = {f"cell-id={cell.id}": cell.source.partition("\n")[0] for cell in cells}
+        links = re.findall(r"\]\(#(.*?)\)", "".join(prose(original)))
+        targets += [headings[link] for link in links]
+    assert targets == ["## The answer"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("number", NOTEBOOKS)
+def test_an_english_notebook_stays_english_though_chinese_is_saved(tmp_path, number):
+    chat((1000, 0), (3000, 1000)).to_csv("mine.csv", index=False)
+    (tmp_path / "acb.toml").write_text('lang = "zh"', encoding="utf-8")
+    # These three also call functions that are given no account.
+    ran = run_notebook(number, until=None if number in ("06", "07", "10") else SETTINGS_CELL)
+    assert 'lang = "en"' in ran.text
+    assert re.findall("[一-鿿]+", ran.text + "".join(ran.drawn)) == []
