@@ -255,6 +255,6 @@ def against_bill(account: Account) -> pd.DataFrame:
     >>> acb.against_bill(account).empty  # the sample has no export beside it
     True
     """
-    table = _with_units(account)
+    table = _with_units(Diagnosed.of(account))
     table.attrs["currency"] = bill_currency(account)
     return table

@@ -252,4 +252,5 @@ def test_that_user_also_sees_the_backup_agree_with_a_matching_export(phone, ask,
     assert not re.search("SECRET(USER|KEY)|sk-", shown) and not re.search("SECRET|usage_data", page)
     assert "计费token的50.0%" in squeezed(with_another_app)
     assert "账单一致" not in squeezed(with_another_app)
-    assert re.search(r"^12-01 +¥0\.6\d +50\.0% +50\.0%", with_another_app, re.M), with_another_app
+    # Twice 294,736 misses, 11,264 hits and 120 of output, at ¥1, ¥0.02 and ¥4 a million.
+    assert "12-01¥0.5950.0%50.0%" in squeezed(with_another_app), with_another_app
