@@ -1,7 +1,7 @@
 """List prices, per million tokens: each model's own, and those of the hosts that resell it.
 
 They come from the genai-prices package. We add what it lacks: DeepSeek's peak hours and CNY prices,
-and Qwen's cache prices.
+MiMo's prices, Qwen's cache prices, and the names that plans give to models.
 """
 
 import math
@@ -57,7 +57,7 @@ QWEN_AUTOMATIC = {"cached": 0.2, "cache_write": 1, "cache_write_1h": 1}
 QWEN_EXPLICIT = {"cached": 0.1, "cache_write": 1.25, "cache_write_1h": math.nan}
 
 
-class DeepSeekPrice(NamedTuple):
+class OwnPrice(NamedTuple):
     """The off-peak prices of a miss, a hit and output, from a time in UTC on."""
 
     since: str
@@ -68,15 +68,51 @@ class DeepSeekPrice(NamedTuple):
 
 # As listed in December 2026, oldest first.
 DEEPSEEK = [
-    DeepSeekPrice("2026-04-24", "flash", usd=(0.14, 0.0028, 0.28)),
-    DeepSeekPrice("2026-04-24", "pro", usd=(0.435, 0.003625, 0.87)),
-    DeepSeekPrice("2026-08-16 16:00", "flash", usd=(0.22, 0.007, 0.66)),
-    DeepSeekPrice("2026-08-16 16:00", "pro", usd=(0.66, 0.022, 1.98), cny=(4.5, 0.15, 13.5)),
-    DeepSeekPrice("2026-09-10", "flash", usd=(0.15, 0.003, 0.60), cny=(1, 0.02, 4)),
+    OwnPrice("2026-04-24", "flash", usd=(0.14, 0.0028, 0.28)),
+    OwnPrice("2026-04-24", "pro", usd=(0.435, 0.003625, 0.87)),
+    OwnPrice("2026-08-16 16:00", "flash", usd=(0.22, 0.007, 0.66)),
+    OwnPrice("2026-08-16 16:00", "pro", usd=(0.66, 0.022, 1.98), cny=(4.5, 0.15, 13.5)),
+    OwnPrice("2026-09-10", "flash", usd=(0.15, 0.003, 0.60), cny=(1, 0.02, 4)),
 ]
 DEEPSEEK_NAME = r"deepseek-(?:v4(?:\.1)?-)?(flash|pro|chat|reasoner)(-\d{4})?"
 # At another host a hit costs this share of a miss, where DeepSeek itself asks 0.02.
 HOSTED_DEEPSEEK_READ = 0.2
+
+# Xiaomi's pay-as-you-go prices. V2.6 costs what V2.5 does. UltraSpeed's is OpenRouter's listing.
+MIMO = [
+    OwnPrice("2025-12-16", "v2-flash", usd=(0.10, 0.01, 0.30)),
+    OwnPrice("2026-05-26 16:00", "flash", usd=(0.14, 0.0028, 0.28), cny=(1, 0.02, 2)),
+    OwnPrice("2026-05-26 16:00", "pro", usd=(0.435, 0.0036, 0.87), cny=(3, 0.025, 6)),
+    OwnPrice("2026-09-21", "ultraspeed", usd=(4.35, 0.036, 8.7)),
+]
+MIMO_FAMILIES = {
+    "mimo-v2-flash": "v2-flash",
+    "mimo-v2.5": "flash",
+    "mimo-v2.6-flash": "flash",
+    "mimo-v2.5-pro": "pro",
+    "mimo-v2.6-pro": "pro",
+    "mimo-v2.6-pro-ultraspeed": "ultraspeed",
+}
+
+# A pattern of a plan's names for a model, and the API's name for it.
+PLAN_NAMES = {
+    r"k3(-256k|-agent(-swarm|-ultra)?)?": "kimi-k3",
+    r"k2p5": "kimi-k2.5",
+    r"k2p6|k2d6-agent": "kimi-k2.6",
+    r"k2p7|kimi-for-coding": "kimi-k2.7-code",
+    r"kimi-for-coding-highspeed": "kimi-k2.7-code-highspeed",
+    r"gemini-3-pro-(high|low)": "gemini-3-pro-preview",
+    r"gemini-3\.1-pro-(high|low)": "gemini-3.1-pro-preview",
+}
+# What a name stood for until a time in UTC, the latest first. On 2026-09-11 kimi-for-coding moved
+# on to K2.8 Preview, which has no list price, so it keeps that of K2.7 Code.
+EARLIER_MODELS = {
+    "kimi-for-coding": {
+        "2026-06-12": "kimi-k2.6",
+        "2026-04-20 15:30": "kimi-k2.5",
+        "2026-01-27": "kimi-k2-thinking",
+    }
+}
 
 # DeepSeek's peak hours. Weekends and holidays have none.
 PEAK_FACTOR = 2
@@ -116,11 +152,34 @@ def list_prices(
         return _as_listed(_listing(model, host), requests) * exchange_rate
     if maker(model) == "alibaba" and _qwen_listing(model):
         return _qwen(model, explicit_cache, requests) * exchange_rate
+    if family := MIMO_FAMILIES.get(_bare(model)):
+        return _own(MIMO, family, requests.time, settings)
+    if is_plan_name(model):
+        behind = requests.groupby(models_behind(model, requests.time))
+        tables = [_as_listed(_listing(str(name), None), own) for name, own in behind]
+        return pd.concat(tables).reindex(requests.index) * exchange_rate
 
     prices = _deepseek(model, requests.time, host is not None, settings)
     if prices.input.isna().any() and _listing(model, None):
         return prices.fillna(_as_listed(_listing(model, None), requests) * exchange_rate)
     return prices
+
+
+def _api_name(model: str) -> str:
+    fitting = (name for plans, name in PLAN_NAMES.items() if re.fullmatch(plans, _bare(model)))
+    return next(fitting, "")
+
+
+def is_plan_name(model: str) -> bool:
+    return bool(_api_name(model))
+
+
+def models_behind(plan_name: str, times: pd.Series) -> pd.Series:
+    """The API's name for the model that a plan's name stood for, at each of these times."""
+    names = pd.Series(_api_name(plan_name), times.index)
+    for until, earlier in EARLIER_MODELS.get(_bare(plan_name), {}).items():
+        names = names.mask(times < until, earlier)
+    return names
 
 
 def context_window(model: str) -> int | None:
@@ -134,11 +193,16 @@ def per_dollar(currency: str, settings: Settings) -> float:
     return settings.cny_per_usd if currency == "CNY" else 1
 
 
+def _bare(model: str) -> str:
+    """Without a router's prefix, and without the [1m] that asks a plan for its long window."""
+    return model.rpartition("/")[2].lower().removesuffix("[1m]")
+
+
 def _spellings(model: str) -> list[str]:
     """The names under which a model may be listed, the most exact first."""
     without_router = model.partition("/")[2] or model
     bare = model.rpartition("/")[2]
-    without_cloud = re.sub(r"^([a-z-]+\.)?anthropic\.|(-v\d+)?:.*|@.*", "", bare)
+    without_cloud = re.sub(r"^([a-z-]+\.)?anthropic\.|(-v\d+)?:.*|@.*|\[1m\]$", "", bare)
     # Gateways write Claude's versions with dots.
     dashed = without_cloud.replace(".", "-") if maker(model) == "anthropic" else without_cloud
     undated = re.sub(r"-(20\d\d-?)?[01]\d-?[0-3]\d$", "", dashed)
@@ -199,16 +263,11 @@ def _qwen(model: str, explicit_cache: bool, requests: pd.DataFrame) -> pd.DataFr
     return prices
 
 
-def _deepseek(model: str, times: pd.Series, hosted: bool, settings: Settings) -> pd.DataFrame:
-    """PARTS in the chosen currency, from our own table. NaN for other models and earlier dates."""
+def _own(table: list[OwnPrice], family: str, times: pd.Series, settings: Settings) -> pd.DataFrame:
+    """PARTS in the chosen currency, from one of our own tables. NaN before its first date."""
     prices = pd.DataFrame(math.nan, times.index, PARTS)
-    named = re.fullmatch(DEEPSEEK_NAME, model.rpartition("/")[2].lower())
-    if not named:
-        return prices
-
     exchange_rate = per_dollar(settings.currency, settings)
-    family = "pro" if named[1] == "pro" else "flash"
-    for listed in DEEPSEEK:
+    for listed in table:
         if listed.family != family:
             continue
         if settings.currency == "CNY" and listed.cny:
@@ -217,11 +276,20 @@ def _deepseek(model: str, times: pd.Series, hosted: bool, settings: Settings) ->
             miss, hit, output = (usd * exchange_rate for usd in listed.usd)
         in_force = times >= listed.since
         prices.loc[in_force, ["input", "cache_write", "cache_write_1h"]] = miss
-        prices.loc[in_force, "cached"] = HOSTED_DEEPSEEK_READ * miss if hosted else hit
+        prices.loc[in_force, "cached"] = hit
         prices.loc[in_force, "output"] = output
+    return prices
 
+
+def _deepseek(model: str, times: pd.Series, hosted: bool, settings: Settings) -> pd.DataFrame:
+    """PARTS in the chosen currency. NaN for other models and earlier dates."""
+    named = re.fullmatch(DEEPSEEK_NAME, _bare(model))
+    if not named:
+        return pd.DataFrame(math.nan, times.index, PARTS)
+
+    prices = _own(DEEPSEEK, "pro" if named[1] == "pro" else "flash", times, settings)
     if hosted:
-        return prices
+        return prices.assign(cached=HOSTED_DEEPSEEK_READ * prices.input)
     return prices.mask(_is_peak(times), PEAK_FACTOR * prices)
 
 

@@ -13,7 +13,7 @@ MAKERS = {
     "deepseek": r"deepseek",
     "openai": r"\bgpt-|codex|\bo[134]\b",
     "google": r"gemini",
-    "moonshot": r"kimi|moonshot",
+    "moonshot": r"kimi|moonshot|(^|/)k(3|2[dp]\d)\b",
     "zhipu": r"\bglm",
     "alibaba": r"qwen",
 }

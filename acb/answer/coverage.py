@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from acb.account import Account
+from acb.list_prices import is_plan_name, models_behind
+from acb.privacy import public_name
 from acb.stats.rates import calls
 
 
@@ -47,4 +49,15 @@ def reading_counts(account: Account) -> dict[str, Any]:
         "rows_by_purpose": rows.purpose.value_counts().to_dict(),
         "rows_by_grain": rows.grain.value_counts().to_dict(),
         "skipped": account.skipped,
+    }
+
+
+def priced_as(account: Account) -> dict[str, list[str]]:
+    """The models whose price each of a plan's names gets, unless the user has priced it."""
+    own = [*account.settings.prices, *(model for _, _, model in account.app_prices)]
+    own = [public_name(name).lower() for name in own]
+    return {
+        str(name): list(models_behind(str(name), times).unique())
+        for name, times in account.requests.groupby("model").time
+        if is_plan_name(str(name)) and str(name).lower() not in own
     }

@@ -8,7 +8,7 @@ from typing import Any
 
 from acb.account import NAMEABLE, Account, narrowing
 from acb.answer import Answer
-from acb.answer.coverage import reading_counts
+from acb.answer.coverage import priced_as, reading_counts
 from acb.answer.sharing import Shared
 from acb.period import shown
 from acb.present.labels import BANDS, SKIPPED
@@ -209,6 +209,23 @@ def _unpriced_models(answer: Answer) -> str:
     )
 
 
+def _plan_names(answer: Answer) -> str:
+    names = [
+        answer.say(
+            "{name} is priced as {models}",
+            name=literal(name),
+            models=" / ".join(map(literal, models)),
+        )
+        for name, models in priced_as(answer).items()
+    ]
+    if not names:
+        return ""
+    return answer.say(
+        "A plan's names for models have no list price of their own, so {names}.",
+        names=listed(answer, names),
+    )
+
+
 def _flat_rate_models(answer: Answer) -> str:
     if not answer.totals.flat_rate_models:
         return ""
@@ -263,6 +280,7 @@ def notes(answer: Answer) -> list[str]:
         _stated_changes(answer),
         *_incomplete_rows(answer),
         _unpriced_models(answer),
+        _plan_names(answer),
         *warnings(answer, private=False),
         _flat_rate_models(answer),
         _app_screen(answer),
