@@ -79,6 +79,14 @@ CLAUDE_NEEDS = (
     *("Skill", "ToolSearch"),  # without either, the prompt grows
     "general-purpose",  # a call that names no subagent type gets this one
 )
+# From public reports, which compared the request bodies.
+HOOK_BUG = Bug(
+    "hook_context",
+    "0",
+    "2.1.259",
+    "hook",
+    phrase("a hook's context changed as the next turn opened"),
+)
 
 
 def _is_claude_code(file: Head) -> bool:
@@ -169,36 +177,32 @@ AGENT = Agent(
     keeps_logs=(30, "cleanupPeriodDays"),
     bugs=(  # from its changelog
         Bug("resume", "2.1.69", "2.1.90", "changed_at_resume", phrase("resuming missed the cache")),
-        Bug("base_url", "0", "2.1.181", "unreliable", phrase("caching behind a custom base URL")),
-        Bug("gateway", "0", "2.1.237", "unreliable", phrase("caching behind a gateway")),
         Bug(
-            "tool_schemas",
-            "0",
-            "2.1.89",
-            "changed_unasked",
-            phrase("tool schemas changed in mid-session"),
+            "base_url", "0", "2.1.181", "behind_gateway", phrase("caching behind a custom base URL")
         ),
+        Bug("gateway", "0", "2.1.237", "behind_gateway", phrase("caching behind a gateway")),
         Bug(
             "language_server",
             "0",
             "2.1.235",
-            "changed_unasked",
+            "language_server",
             phrase("a language server's reconnect changed the tools"),
         ),
         Bug(
-            "telemetry",
+            "tool_schemas",
             "0",
-            "2.1.108",
-            "expired_early",
-            phrase("with telemetry off, the cache lasted only 5 minutes"),
+            "2.1.89",
+            "tools_unasked",
+            phrase("tool schemas changed in mid-session"),
         ),
         Bug(
             "downgraded_hour",
             "2.1.108",
             "2.1.129",
-            "expired_early",
+            "lost_its_hour",
             phrase("the 1-hour cache fell back to 5 minutes"),
         ),
+        HOOK_BUG,
     ),
     summary_tokens=12_000,
     summary_output=3_000,

@@ -27,6 +27,7 @@ AGENT = Agent(
     ),
     zero_is_ambiguous=True,
     builds_prompt=True,
+    has_router=True,
     settings_file="~/.gemini/settings.json",
     remedies={
         "summary_at": Setting(
@@ -45,4 +46,11 @@ AGENT = Agent(
     keeps_logs=(30, "general.sessionRetention.maxAge"),
     summary_tokens=20_000,  # it keeps the last 30% of the history
     summary_output=4_000,  # it writes each summary twice
+    advice={
+        "routed": phrase(
+            "Gemini CLI's default, Auto, may be what switches: it chooses a model for each turn. "
+            "To pin one, type /model and choose Manual, or set model.name in "
+            "~/.gemini/settings.json. Pinning the dearer model can cost more than these misses."
+        )
+    },
 )

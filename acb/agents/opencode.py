@@ -58,6 +58,10 @@ AGENT = Agent(
     ),
     zero_is_ambiguous=True,
     builds_prompt=True,
+    own_tools="""
+        apply_patch bash batch codesearch edit execute glob grep invalid list lsp multiedit patch
+        plan_enter plan_exit question read shell skill subagent task todoread todowrite webfetch
+        websearch write""",
     settings_file="~/.config/opencode/opencode.json",
     remedies={
         "summary_at": Setting(

@@ -2,6 +2,7 @@
 
 from acb.agents.head import Head
 from acb.agents.record import Agent, Home, Reader
+from acb.words import phrase
 
 
 def _is_opensquilla(file: Head) -> bool:
@@ -31,4 +32,12 @@ AGENT = Agent(
     ),
     zero_is_ambiguous=True,
     builds_prompt=True,
+    has_router=True,
+    advice={
+        "routed": phrase(
+            "If OpenSquilla's router is on, it may be what switches. To keep one model, run "
+            "opensquilla configure router --router disabled. Pinning the dearer model can cost "
+            "more than these misses."
+        )
+    },
 )

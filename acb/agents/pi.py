@@ -7,6 +7,13 @@ from acb.agents.record import BY_HAND, IS_A_RESERVE, Agent, Home, InUse, Reader,
 from acb.words import phrase
 
 OH_MY_PI = "oh-my-pi"  # the `version` of its requests. It is read as pi
+# pi's, and then those that oh-my-pi has or had.
+PI_TOOLS = """
+    read bash powershell edit write grep find ls
+    ask ast_edit ast_grep browser checkpoint computer context_notes debug eval forget github glob
+    goal hub ida inspect_image irc job launch learn link lsp manage_skill memory_edit new_context
+    recall reflect related retain rewind search search_tool_bm25 security_scan ssh task think todo
+    wait web_search yield"""
 
 
 def _is_pi(file: Head) -> bool:
@@ -53,6 +60,7 @@ AGENT = Agent(
     ),
     zero_is_ambiguous=True,
     builds_prompt=True,
+    own_tools=PI_TOOLS,
     settings_file="~/.pi/agent/settings.json",
     remedies={
         "summary_at": Setting(

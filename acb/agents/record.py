@@ -157,6 +157,9 @@ class Agent(Struct, frozen=True):
     home: Home = Home()
     zero_is_ambiguous: bool = False  # it stores "not reported" as 0
     builds_prompt: bool = False  # it lays out the prompt itself, so that is not the user's fault
+    has_router: bool = False  # it can choose each turn's model. Its `advice` says how to pin one
+    # Its built-in tools, in lower case, if it takes extensions that can edit the prompt.
+    own_tools: str = ""
     has_subscription: bool = True
     on_phone: bool = False  # its users tap, so a step names their chat and gives no command
     bugs: tuple[Bug, ...] = ()

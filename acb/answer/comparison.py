@@ -164,7 +164,9 @@ class Comparison:
     def _prefix_changes(self) -> pd.DataFrame:
         rows = diagnosed(self.answer)
         sources = [replay.source for replay in self.changed]
-        return rows[(rows.cause == "prefix_changed") & rows["source"].isin(sources)]
+        return rows[
+            ((rows.cause == "prefix_changed") | rows.unstable) & rows["source"].isin(sources)
+        ]
 
     @property
     def prefix_changes(self) -> int:

@@ -10,19 +10,42 @@ from acb.diagnosis.chain import first_true
 from acb.providers import HOUR
 
 CHANGES = ["prefix_changed", "history_rewritten"]
+LSP_TOOL = r"\bLSP\b"
 
-# The losses that each kind of bug makes. A bug in an agent's record names its kind in `looks_like`.
+
+def _tools_changed_unasked(rows: pd.DataFrame) -> pd.Series:
+    """The log says that the tools changed, and shows no event that would change them."""
+    is_stated = (rows.rule == "stated_prefix") & (rows.stated_cause == "tools_changed")
+    return is_stated & ~rows.named_event
+
+
+def _shows_language_server(rows: pd.DataFrame) -> pd.Series:
+    """The change names its tool or, if it names no tool, the chat has called that one."""
+    change = rows.stated_change.fillna("")
+    called = rows.tools.fillna("").str.contains(LSP_TOOL).groupby(rows.chat).cummax()
+    return change.str.contains(LSP_TOOL) | (called & ~change.str.startswith("tools: "))
+
+
+def _lost_its_hour(rows: pd.DataFrame) -> pd.Series:
+    """An expiry within the hour, in a main chat whose cache had lasted an hour before."""
+    had_an_hour = (rows.held_for >= HOUR).groupby(rows.chat).cummax()
+    is_early = (rows.cause == "expired") & (rows.held_for < HOUR) & (rows.gap <= HOUR)
+    return is_early & had_an_hour & ~rows.subagent
+
+
+# The trace that each kind of bug leaves. A bug in an agent's record names its kind in `looks_like`.
+# A version and a loss alone name no bug.
 LOOKS_LIKE: dict[str, Callable[[pd.DataFrame], pd.Series]] = {
     "changed_at_resume": lambda rows: (
         rows.cause.isin(CHANGES) & rows.event.isin(["resume", "upgrade"]) & (rows.rule != "gateway")
     ),
-    "changed_unasked": lambda rows: (
-        (rows.cause == "prefix_changed") & ~rows.named_event & (rows.rule != "gateway")
+    "hook": lambda rows: rows.rule == "hook",
+    "tools_unasked": _tools_changed_unasked,
+    "language_server": lambda rows: _tools_changed_unasked(rows) & _shows_language_server(rows),
+    "behind_gateway": lambda rows: (
+        (rows.rule == "gateway") | ((rows.rule == "never_cached") & rows.gateway)
     ),
-    "unreliable": lambda rows: rows.rule.isin(["never_cached", "gateway", "flaky"]),
-    "expired_early": lambda rows: (
-        (rows.cause == "expired") & (rows.held_for < HOUR) & (rows.gap <= HOUR) & ~rows.subagent
-    ),
+    "lost_its_hour": _lost_its_hour,
 }
 
 
@@ -50,13 +73,17 @@ def known_bugs(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _fits(rows: pd.DataFrame, bug: Bug) -> pd.Series:
-    """The losses that look like this bug, in the versions that have it."""
+    return has_bug(rows, bug) & LOOKS_LIKE[bug.looks_like](rows)
+
+
+def has_bug(rows: pd.DataFrame, bug: Bug) -> pd.Series:
+    """The requests of the versions that have this bug."""
     affected = [
         version
         for version in rows.version.dropna().unique()
         if version_number(bug.since) <= version_number(version) < version_number(bug.fixed)
     ]
-    return rows.version.isin(affected) & LOOKS_LIKE[bug.looks_like](rows)
+    return rows.version.isin(affected)
 
 
 def blame(rows: pd.DataFrame) -> pd.DataFrame:
@@ -64,15 +91,20 @@ def blame(rows: pd.DataFrame) -> pd.DataFrame:
 
     mend       What mends the loss, where the usual remedy for its cause does not. Else "".
     own_doing  It comes from what the user did or chose. A gateway or an old version counts too.
+    unstable   It is such a loss, and a prompt that was kept stable would not have had it.
     at_random  The provider may be named for it.
     """
     mend = _mends(rows)
     own_prompt = rows.cause.isin(CHANGES) & ~rows.self_built & (rows.rule != "results_cleared")
     by_hand = rows.rule.isin(["switched", "went_back"]) & ~rows.subagent
+    by_choice = rows.rule.isin(["routed", "extension_edit", "never_cached"])
+    own_doing = own_prompt | by_hand | by_choice | (mend != "")
+    is_unstable = (rows.cause == "prefix_changed") | rows.rule.isin(["hook", "extension"])
     return pd.DataFrame(
         {
             "mend": mend,
-            "own_doing": own_prompt | by_hand | (rows.cause == "caching_off") | (mend != ""),
+            "own_doing": own_doing,
+            "unstable": own_doing & is_unstable,
             "at_random": rows.rule.isin(["flaky", "prompt_kept"]),
         }
     )
@@ -93,7 +125,10 @@ def _mends(rows: pd.DataFrame) -> pd.Series:
             "unseen_gateway": gateways_fault & ~rows.gateway,
             "gateway": gateways_fault,
             "key_pool": split_cache,
-            # Of the known bugs, only this one leaves a trace that nothing else leaves.
+            "hook_upgrade": (rows.rule == "hook") & rows.bug_open,
+            "hook": (rows.rule == "hook") & ~upgraded_since,
+            "extension": rows.rule == "extension",
+            # Of the other known bugs, only this one leaves a trace that nothing else leaves.
             "upgrade": (rows.bug == "resume") & rows.bug_open & (rows.rule != "went_back"),
         }
     )

@@ -121,6 +121,18 @@ MENDS = {
         "Use one API key for this model, or only keys of one account: each account has its own "
         "cache."
     ),
+    "hook_upgrade": phrase(
+        "Upgrade Claude Code to 2.1.259 or later, or stop your PreToolUse and PostToolUse hooks "
+        "from returning additionalContext. /hooks lists them."
+    ),
+    "hook": phrase(
+        "Stop your PreToolUse and PostToolUse hooks from returning additionalContext. /hooks lists "
+        "them."
+    ),
+    "extension": phrase(
+        "The misses begin with a tool of an extension that you added; acb why names the tool. "
+        "Update that extension, and if they go on, remove it."
+    ),
     "upgrade": "",  # the sentence on the known bug already says to upgrade
 }
 

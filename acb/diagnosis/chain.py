@@ -85,13 +85,15 @@ def _speed_changed(rows: pd.DataFrame, speeds: pd.Series) -> pd.Series:
     return _changed(rows, speeds.astype("str").mask(is_usual, "usual"))
 
 
+def logged(rows: pd.DataFrame, event: str) -> pd.Series:
+    """Whether the log shows this event just before each request."""
+    distinct = rows.events.dropna().unique()
+    return rows.events.isin([events for events in distinct if event in events.split()])
+
+
 def _most_specific_event(rows: pd.DataFrame, changes: dict[str, pd.Series]) -> pd.Series:
     """The first of TRIGGERS that is among a row's logged `events` or its `changes`."""
-    distinct = rows.events.dropna().unique()
-    happened = {}
-    for trigger in TRIGGERS:
-        logged = rows.events.isin([events for events in distinct if trigger in events.split()])
-        happened[trigger] = logged | changes.get(trigger, False)
+    happened = {name: logged(rows, name) | changes.get(name, False) for name in TRIGGERS}
     return first_true(happened).mask(rows["first"] | rows.side_call, "")
 
 

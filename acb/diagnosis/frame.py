@@ -11,6 +11,7 @@ from typing import Self, cast
 import pandas as pd
 
 from acb.account import FRAMES, READ_ORDER, Account, as_read
+from acb.diagnosis.add_ons import add_ons
 from acb.diagnosis.blame import blame, known_bugs
 from acb.diagnosis.chain import between, linked, losses
 from acb.diagnosis.costs import costs, uncached_tokens
@@ -42,6 +43,7 @@ def diagnose(account: Account) -> pd.DataFrame:
     rows = _add(rows, read_stops(rows))
     rows = _add(rows, expiry(rows, settings))
     rows = _add(rows, patterns(rows))
+    rows = _add(rows, add_ons(rows))
 
     # The cause, whose doing it was, and what it cost.
     rows = _add(rows, first_rules(rows))

@@ -38,6 +38,7 @@ def roles(rows: pd.DataFrame) -> pd.DataFrame:
     has_turns      The source says which turn it belongs to.
     self_built     The agent makes the whole prompt itself, so a change in it is not the user's.
     claude_code    The agent is Claude Code.
+    has_router     The agent can choose a model for each turn by itself.
     moves_context  Each turn, the agent moves its context message to just before the newest words.
     is_claude      The model is one of Anthropic's.
     translated     Claude Code used another maker's model, so something translated its requests.
@@ -47,6 +48,7 @@ def roles(rows: pd.DataFrame) -> pd.DataFrame:
     """
     building = [source for source in rows.source.unique() if agent_of(source).builds_prompt]
     self_built = rows.source.isin(building)
+    routing = [source for source in rows.source.unique() if agent_of(source).has_router]
     claude_code = rows.source == "claude_code"
 
     makers = rows.model.map(maker)
@@ -68,6 +70,7 @@ def roles(rows: pd.DataFrame) -> pd.DataFrame:
             "has_turns": rows.turn_id.notna(),
             "self_built": self_built,
             "claude_code": claude_code,
+            "has_router": rows.source.isin(routing),
             "moves_context": rows.source == "opensquilla",
             "is_claude": is_claude,
             "translated": translated,

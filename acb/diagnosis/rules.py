@@ -108,6 +108,34 @@ RULES = [
         explanation=phrase("it read all that it could, to within rounding."),
     ),
     Rule(
+        "hook",
+        cause="history_rewritten",
+        fits=lambda rows: rows.by_hook,
+        explanation=phrase(
+            "a hook added context in the turn before, and the read stopped short of that context."
+        ),
+        label=phrase("hook breaks the cache"),
+        by_agent=phrase("An older version lost the cache after your hook added context."),
+    ),
+    Rule(
+        "extension_edit",
+        cause="history_rewritten",
+        fits=lambda rows: rows.extension_edit,
+        explanation=phrase("the prompt shrank or changed right after an extension's tool."),
+        label=phrase("extension edits the prompt"),
+        advice=phrase(
+            "An extension that you added shortens or changes the prompt, which costs a miss each "
+            "time. If that is frequent, have it do so rarely and in large steps, or remove it."
+        ),
+    ),
+    Rule(
+        "extension",
+        cause="history_rewritten",
+        fits=lambda rows: rows.extension != "",
+        explanation=phrase("it is in a run of big losses that began with an extension's tool."),
+        label=phrase("extension breaks the cache"),
+    ),
+    Rule(
         "stated_prefix",
         cause="prefix_changed",
         fits=lambda rows: _stated(rows, "prefix_changed"),
@@ -141,6 +169,16 @@ RULES = [
             "The agent switched to another model by itself, as it does after a refusal or an "
             "overload. You did not cause it."
         ),
+    ),
+    Rule(
+        "routed",
+        cause="model_switch",
+        fits=lambda rows: rows.has_router & (rows.event == "model") & ~rows.subagent,
+        explanation=phrase(
+            "the model changed, and each has its own cache. Either you or the agent's router "
+            "chose it."
+        ),
+        label=phrase("model switched, perhaps by the router"),
     ),
     Rule(
         "switched",

@@ -255,6 +255,11 @@ class Conversation:
         if request and request.conversation_id != self.id:
             self.facts["parent_id"] = request.conversation_id
 
+    def starts_afresh(self) -> None:
+        """The user cleared the chat, so the next request is a first one."""
+        self.continues(None)
+        self.opened = False
+
     def rolls_back(self, request: Request | None) -> None:
         """The user undid turns. The next request can reuse this one's prompt, if it is known."""
         self.previous = request or self.previous

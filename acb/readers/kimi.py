@@ -181,8 +181,7 @@ def _read_line(session: Session, line: Row, known: Known) -> None:
         session.goes_back(undone[0])
         del known.turns[-len(undone) :]
     elif kind == "context.clear":
-        chat.previous = None
-        chat.opened = False
+        chat.starts_afresh()
     elif kind in EVENTS:
         chat.events.add(EVENTS[kind])
     elif kind in ("config.update", "profile.bind"):

@@ -20,7 +20,14 @@ from acb.text_files import readable
 from acb.words import problem
 
 NEWEST_FORMAT = 3
-IN_THE_PROMPT = ("message", "custom_message", "compaction", "branch_summary", "context_edit")
+IN_THE_PROMPT = (
+    "message",
+    "custom_message",
+    "compaction",
+    "branch_summary",
+    "context_edit",
+    "reset_boundary",
+)
 STOPS = {"aborted": "interrupt", "error": "api_error"}
 SIDE_CALLS = {"compaction": "summary", "title": "title"}
 
@@ -111,6 +118,8 @@ def _read_entry(session: Session, entry: Row, setup: Row) -> None:
         session.asks(entry.get("summary") or text_of(entry), opens_turn=False, typed=False)
     elif kind == "context_edit":
         session.edited()
+    elif kind == "reset_boundary":  # oh-my-pi's /clear
+        session.chat.starts_afresh()
     elif kind == "thinking_level_change":
         setup["thinkingLevel"] = entry.get("thinkingLevel")
     elif kind == "session_info":

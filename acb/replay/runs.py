@@ -77,7 +77,7 @@ class Replay:
         self.may_choose_lifetime: Flags = (may_choose & (rows.longer_lifetime > 0)).to_numpy()
 
         # The faults that the user can mend
-        self.unstable: Flags = (rows.own_doing & (rows.cause == "prefix_changed")).to_numpy()
+        self.unstable: Flags = rows.unstable.to_numpy()
         self.uncached: Flags = (rows.own_doing & (rows.cause == "caching_off")).to_numpy()
         faults = self.unstable | self.uncached
         self.reads = Reads(rows, requests, account.settings)

@@ -321,6 +321,9 @@ def test_each_rule_trigger_and_mend_has_its_sentence():
         "unseen_gateway",
         "gateway",
         "key_pool",
+        "hook_upgrade",
+        "hook",
+        "extension",
         "upgrade",
     ]
     assert all(rule.explanation for rule in RULES)

@@ -21,7 +21,18 @@ MEND_ACTIONS = {
     "gateway": phrase("Stop the gateway from breaking the cache"),
     "gateway_upgrade": phrase("Stop the gateway from breaking the cache"),
     "billing_header": phrase("Stop the gateway from breaking the cache"),
+    "hook": phrase("Stop your hook from breaking the cache"),
+    "hook_upgrade": phrase("Stop your hook from breaking the cache"),
+    "extension": phrase("Stop the extension from breaking the cache"),
     "upgrade": phrase("Upgrade the agent"),
+}
+MEND_CATCHES = {
+    "gateway": phrase("The catch: it may take another gateway or provider."),
+    "hook": phrase("The catch: the model no longer gets what the hook tells it."),
+    "extension": phrase(
+        "The catch: the saving is for prompts of the same size. If the extension shortens them, "
+        "removing it saves less, or costs more."
+    ),
 }
 
 
@@ -192,8 +203,8 @@ def how_to(answer: Answer, step: Step, private: bool = False) -> str:
 def _catch(answer: Answer, step: Step) -> str:
     remedy = step.remedy
     pace = step.frequency
-    if step.mend == "gateway":
-        return answer.say("The catch: it may take another gateway or provider.")
+    if step.mend in MEND_CATCHES:
+        return answer.say(MEND_CATCHES[step.mend])
     if step.mend:
         return answer.say("The catch: none but making the change.")
     if step.policy.moves_restarts and not pace.restarts:

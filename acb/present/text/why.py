@@ -83,6 +83,9 @@ def _facts(answer: Answer, miss: pd.Series, private: bool) -> list[str]:
     if miss.trigger:
         trigger = answer.say(TRIGGERS[miss.trigger])
         facts.append(answer.say("Just before it, the log shows {trigger}.", trigger=trigger))
+    if miss.extension and private:
+        tool = literal(miss.extension)
+        facts.append(answer.say("It began with {tool}, which is no built-in tool.", tool=tool))
     if miss.waited_for:
         tools = literal(miss.waited_for)
         facts.append(answer.say("It expired while {tools} was running.", tools=tools))

@@ -47,6 +47,7 @@ SYSTEM_EVENTS = {
     "model_refusal_fallback": "fallback",
 }
 HOOKS_THAT_ADD = ("SessionStart", "UserPromptSubmit")  # what these print goes into the prompt
+TOOL_HOOKS = ("PreToolUse", "PostToolUse")
 TOOL_LISTS = ("deferred_tools_delta", "mcp_instructions_delta")
 NO_REGION = ("", "not_available")
 WAITS = ("TaskOutput", "BashOutput", "AgentOutputTool", "Sleep")
@@ -157,10 +158,13 @@ class ChainReader:
             self.follows[line.uuid] = self.follows[line.parent_uuid]
 
     def read_detail(self, detail: Detail) -> None:
+        hook = detail.hook_name or ""
         if detail.type in TOOL_LISTS:
             self.events.append("tools_changed")
-        elif detail.hook_name in ("SessionStart:resume", "SessionStart:startup"):
+        elif hook in ("SessionStart:resume", "SessionStart:startup"):
             self.events.append("resume")
+        elif detail.type == "hook_additional_context" and hook.startswith(TOOL_HOOKS):
+            self.events.append("hook")
 
     def read_attached(self, detail: Detail) -> None:
         """Text that the agent attached, or that the user typed while the model worked."""
