@@ -181,6 +181,7 @@ def whatif(as_json: bool, **given: Any) -> None:
         "low": result.low,
         "high": result.high,
         "setting": result.setting,
+        "followed": result.followed,
     }
     if wants_plan:
         values["plan"] = plan_json(account)

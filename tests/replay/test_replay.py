@@ -284,7 +284,9 @@ def test_a_threshold_with_no_room_is_not_followed_and_not_cheapest():
         False,
         False,
     ]
-    assert "could NOT keep" in acb.whatif(history, summary_at=30_000).text
+    too_low = acb.whatif(history, summary_at=30_000)
+    assert too_low.text.startswith("The replay could NOT keep") and "would save" not in too_low.text
+    assert not too_low.followed and acb.whatif(history, summary_at=200_000).followed
     assert list(acb.summary_policies(history).loc["tokens"].index) == [
         45_000,
         60_000,

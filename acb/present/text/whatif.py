@@ -55,6 +55,7 @@ class WhatIf:
     hit_rate_error: float = math.nan
     cost_error: float = math.nan
     backtest_good: bool = False
+    followed: bool = True
     setting: str | None = None
 
     @property
@@ -69,6 +70,15 @@ class WhatIf:
 
 
 def _lead(answer: Answer, found: Comparison) -> str:
+    if not found.is_followed:
+        return sentences(
+            answer,
+            answer.say(
+                "The replay could NOT keep to that size: the fixed prefix and a summary need more "
+                "room. Try a larger one."
+            ),
+            answer.say("So the figures below are no saving that you can count on."),
+        )
     rates = {
         "before": percent(found.table.hit_rate["baseline"]),
         "after": percent(found.table.hit_rate["what_if"]),
@@ -191,12 +201,7 @@ def _idle_notes(account: Account, found: Comparison) -> Iterator[str]:
 def _restart_notes(account: Account, found: Comparison) -> Iterator[str]:
     """How the policy's summaries and hand-offs went."""
     pace = found.frequency
-    if not found.is_followed:
-        yield account.say(
-            "The replay could NOT keep to that size: the fixed prefix and a summary need more "
-            "room. Try a larger one."
-        )
-    elif found.overshoots:
+    if found.is_followed and found.overshoots:
         yield account.say(
             "The largest window still passes that size: one request can add a lot, and a hand-off "
             "waits for the next turn."
@@ -331,6 +336,8 @@ def whatif(
           note. `restart` is "summary" or "handoff" where the policy made one just before.
         - `hit_rate_error` and `cost_error` are the backtest's, as shares, and `backtest_good` says
           whether they are small.
+        - `followed` is False if the prompts could not be kept under the policy's size. The saving
+          is then not to be counted on, and there is no `setting`.
 
     Examples
     --------
@@ -348,7 +355,7 @@ def whatif(
         if not answer.replays:
             return WhatIf([Text(answer.say(NOTHING_TO_REPLAY))])
         found = Comparison(answer, policy, agent)
-    steps = found.steps(asked)
+    steps = found.steps(asked) if found.is_followed else []
     settings = (plain(setting_text(answer, step, private=True)[0]) for step in steps)
     return WhatIf(
         blocks=_policy_blocks(answer, found, steps) if asked else _plan_blocks(answer, found),
@@ -363,4 +370,5 @@ def whatif(
         hit_rate_error=found.hit_rate_error,
         cost_error=found.cost_error,
         backtest_good=found.backtest_good,
+        followed=found.is_followed,
     )
