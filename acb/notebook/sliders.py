@@ -21,6 +21,7 @@ from acb.packing import TOOLPKG, write_skills
 from acb.places import home
 from acb.present.plots.chart import SIZE
 from acb.present.plots.savings import TOP_WINDOWS, plot_handoff_scores
+from acb.present.text.clauses import listed
 from acb.replay.handoff import handoff_scores
 from acb.settings import read_settings
 from acb.skills import LADDERS, NAMES, SHARES, InputError, errors_in, number
@@ -75,13 +76,41 @@ def _slider(name: str, account: Account) -> Any:
     )
 
 
+def _neighbours(name: str, shown: dict[str, float]) -> tuple[dict[str, float], dict[str, float]]:
+    """The thresholds that must stay below this one, and those above."""
+    ladder = next((ladder for ladder in LADDERS if name in ladder), (name,))
+    rung = ladder.index(name)
+    below = {low: shown[low] for low in ladder[:rung]}
+    return below, {high: shown[high] for high in ladder[rung + 1 :]}
+
+
+def _with_chosen(start: Account, chosen: dict[str, float]) -> Account:
+    """Each value pushes its neighbours along. It starts afresh, so a push can be undone."""
+    shown = _in_force(start)
+    values: dict[str, float] = {}
+    for name, value in chosen.items():
+        below, above = _neighbours(name, shown | values)
+        pushed_down = [low for low in below if below[low] > value]
+        pushed_up = [high for high in above if above[high] < value]
+        values |= dict.fromkeys([name, *pushed_down, *pushed_up], round(value, SHARE_DIGITS))
+    # A ladder is checked as a whole, so a coding agent's defaults for its other rungs go along.
+    rungs = [name for ladder in LADDERS if values.keys() & set(ladder) for name in ladder]
+    differ = {name: shown[name] for name in rungs if shown[name] != getattr(start.settings, name)}
+    return start.tweak(**differ | values)
+
+
 class HandoffSliders:
     """`account` is the history under the sliders' present values."""
 
     def __init__(self, account: Account) -> None:
         # A save from these sliders comes after `account` was loaded, so the file is read anew.
         self.account = replace(account, settings=account.settings.reread(*SLIDERS))
+        self._start = self.account
+        self._chosen: dict[str, float] = {}  # by the user, the latest last
+        self._saved: set[str] = set()
+        self._refusal = ""
         self.sliders = {name: _slider(name, self.account) for name in SLIDERS}
+        self._tops = {name: slider.max for name, slider in self.sliders.items()}
         self.boxes = {
             name: ipywidgets.Text(continuous_update=False, layout={"width": "6.4em"})
             for name in SLIDERS
@@ -105,7 +134,8 @@ class HandoffSliders:
                     action()
                 except InputError as error:
                     print(error.messages[self.account.settings.lang])
-            self.status.value = sentence(said.getvalue().strip())._repr_html_()
+            # The click itself enters what is in a box, so its refusal has not been read yet.
+            self._tell(self._refusal, said.getvalue().strip())
 
         button = ipywidgets.Button(description=label, layout={"width": "auto"})
         button.on_click(press)
@@ -117,7 +147,11 @@ class HandoffSliders:
         shown = settings.pick(*(name for name in settings._changed_here() if name in SLIDERS))
         with errors_in(settings.lang):
             saved = read_settings()
-        speaking(saved.tweak(lang=settings.lang, **shown)).save()
+        # A neighbour that was saved while it was pushed goes back in the file too.
+        back = [name for name in SLIDERS if name in self._saved and name not in shown]
+        saved = saved.tweak(lang=settings.lang, **shown, **settings.pick(*back))
+        speaking(saved.reset(*(name for name in back if not settings.is_set(name)))).save()
+        self._saved = set(shown)
 
     def write_skills(self) -> None:
         """Write the Skill zips with the thresholds as shown."""
@@ -135,57 +169,59 @@ class HandoffSliders:
         """A slider stops at its neighbours."""
         if change.new == _in_force(self.account)[name]:
             return
-        below, above = self._neighbours(name)
+        below, above = _neighbours(name, _in_force(self.account))
         value = max([change.new, *below.values()])
-        value = min([value, *above.values()])
-        self._set({name: value})
+        self._set(name, min([value, *above.values()]))
 
     def _entered(self, name: str, change: Any) -> None:
         """A typed value is taken as it is, and pushes its neighbours along."""
         shown = _as_text(name, _in_force(self.account)[name])
         if change.new == shown:
             return
-        below, above = self._neighbours(name)
         try:
-            value = _typed(name, change.new)
-            pushed_down = [low for low in below if below[low] > value]
-            pushed_up = [high for high in above if above[high] < value]
-            self._set(dict.fromkeys([name, *pushed_down, *pushed_up], value))
+            self._set(name, _typed(name, change.new))
         except (ValueError, OverflowError):  # a refused setting is one too
-            self._set(
-                {},
-                self.account.say(
-                    "{text!r} is no value for this threshold, so nothing changed. Type one like "
-                    "{example}.",
-                    text=change.new,
-                    example=shown,
-                ),
+            self._refusal = self.account.say(
+                "{text!r} is no value for this threshold, so nothing changed. Type one like "
+                "{example}.",
+                text=change.new,
+                example=shown,
             )
+            self._tell(self._refusal)
+            self.boxes[name].value = shown
 
-    def _neighbours(self, name: str) -> tuple[dict[str, float], dict[str, float]]:
-        """The thresholds that must stay below this one, and those above."""
-        ladder = next((ladder for ladder in LADDERS if name in ladder), (name,))
-        rung = ladder.index(name)
-        shown = _in_force(self.account)
-        below = {low: shown[low] for low in ladder[:rung]}
-        return below, {high: shown[high] for high in ladder[rung + 1 :]}
-
-    def _set(self, values: dict[str, float], said: str = "") -> None:
-        # A ladder is checked as a whole, so a coding agent's defaults for its other rungs go along.
-        shown = _in_force(self.account)
-        rungs = [name for ladder in LADDERS if values.keys() & set(ladder) for name in ladder]
-        differ = [name for name in rungs if shown[name] != getattr(self.account.settings, name)]
-        values = {name: shown[name] for name in differ} | values
-        self.account = self.account.tweak(
-            **{name: round(value, SHARE_DIGITS) for name, value in values.items()}
-        )
-        self.status.value = said and sentence(said)._repr_html_()
+    def _set(self, name: str, value: float) -> None:
+        others = {other: self._chosen[other] for other in self._chosen if other != name}
+        self.account = _with_chosen(self._start, others | {name: value})
+        self._chosen = others | {name: value}
+        self._refusal = ""
+        self._tell(self._what_is_pushed())
         self._draw()
+
+    def _what_is_pushed(self) -> str:
+        wanted = _in_force(self._start) | self._chosen
+        pushed = [
+            self.account.say(SETTINGS[name])
+            for name, value in _in_force(self.account).items()
+            if round(value, SHARE_DIGITS) != round(wanted[name], SHARE_DIGITS)
+        ]
+        if not pushed:
+            return ""
+        return self.account.say(
+            "Pushed along, to keep the thresholds in order: {names}. If your value was a slip, "
+            "correct it, and {count:that goes/those go} back.",
+            names=listed(self.account, (f"“{label}”" for label in pushed)),
+            count=len(pushed),
+        )
+
+    def _tell(self, *said: str) -> None:
+        self.status.value = "".join(sentence(text)._repr_html_() for text in said if text)
 
     def _draw(self) -> None:
         for name, value in _in_force(self.account).items():
-            self.sliders[name].max = max(self.sliders[name].max, value)
-            self.sliders[name].value = value
+            with self.sliders[name].hold_trait_notifications():
+                self.sliders[name].max = max(self._tops[name], value)
+                self.sliders[name].value = value
             self.boxes[name].value = _as_text(name, value)
         scores = handoff_scores(self.account).drop(columns="conversation_id").head(TOP_WINDOWS)
         self.table.value = table(scores, self.account)._repr_html_()
@@ -196,10 +232,10 @@ class HandoffSliders:
         self.chart.value = image.getvalue()
 
     def _ipython_display_(self) -> None:
-        listed = [ipywidgets.HBox([self.sliders[name], self.boxes[name]]) for name in SLIDERS]
+        rows = [ipywidgets.HBox([self.sliders[name], self.boxes[name]]) for name in SLIDERS]
         columns = [
-            ipywidgets.VBox(listed[:IN_FIRST_COLUMN]),
-            ipywidgets.VBox(listed[IN_FIRST_COLUMN:]),
+            ipywidgets.VBox(rows[:IN_FIRST_COLUMN]),
+            ipywidgets.VBox(rows[IN_FIRST_COLUMN:]),
         ]
         sliders = ipywidgets.Box(columns, layout={"flex_flow": "row wrap"})
         parts = [

@@ -140,3 +140,42 @@ def test_save_leaves_out_what_a_cell_only_tries(mine, tmp_path):
     saved = tomllib.loads((tmp_path / "acb.toml").read_text(encoding="utf-8"))
     assert saved == {"format": 1, "big_loss": 0.3, "window_high": 60_000}
     assert "已保存到" in sliders.status.value
+
+
+def windows(sliders):
+    return [sliders.sliders[f"window_{rung}"].value for rung in ("low", "mid", "high")]
+
+
+def test_neighbours_go_back_when_a_slip_is_corrected(heavy):
+    top = heavy.sliders["window_high"].max
+    heavy.boxes["window_low"].value = "30,000"
+    heavy.boxes["window_high"].value = "90"
+    assert windows(heavy) == [90, 90, 90] and "Pushed along" in heavy.status.value
+    heavy.boxes["think_high"].value = "30"
+    heavy.boxes["window_high"].value = "90,000"
+    assert windows(heavy) == [30_000, 45_000, 90_000] and heavy.status.value == ""
+    heavy.boxes["window_mid"].value = "50,000,000"
+    assert windows(heavy) == [30_000, 50_000_000, 50_000_000]
+    heavy.sliders["window_mid"].value = 50_000
+    assert windows(heavy) == [30_000, 50_000, 90_000]
+    assert heavy.sliders["window_high"].max == top
+
+
+def test_a_slip_that_was_saved_is_taken_out_of_the_file_too(mine, tmp_path):
+    (tmp_path / "acb.toml").write_text("format = 1\nwindow_low = 20000\n", encoding="utf-8")
+    sliders = acb.handoff_sliders(mine())
+    for text in "90", "90,000":
+        sliders.boxes["window_high"].value = text
+        sliders.buttons["save"].click()
+    saved = tomllib.loads((tmp_path / "acb.toml").read_text(encoding="utf-8"))
+    assert saved == {"format": 1, "window_low": 20_000, "window_high": 90_000}
+
+
+@pytest.mark.parametrize(("button", "done"), [("save", "Nothing to save"), ("skills", "Wrote")])
+def test_a_button_does_not_hide_a_refusal(heavy, button, done):
+    heavy.boxes["window_high"].value = "lots"
+    heavy.buttons[button].click()
+    assert "is no value for this threshold" in heavy.status.value and done in heavy.status.value
+    heavy.boxes["window_high"].value = "90,000"
+    heavy.buttons[button].click()
+    assert "is no value" not in heavy.status.value
