@@ -41,3 +41,13 @@ def settings_files() -> list[Path]:
 def drop_folders() -> list[Path]:
     """Where the user puts files. JupyterLab's upload button fills whichever folder is open."""
     return [folder for folder in (home() / DATA, home() / NOTEBOOKS) if folder.is_dir()]
+
+
+def uploaded(path: Path) -> Path:
+    """The path itself, unless it is missing here and names something that the user uploaded."""
+    if os.path.lexists(path):
+        return path
+    places = [folder / path for folder in drop_folders()]
+    if path.parts[0] in (DATA, NOTEBOOKS):  # as JupyterLab's "Copy Path" gives it
+        places.append(home() / path)
+    return next(filter(os.path.exists, places), path)

@@ -347,9 +347,7 @@ class Notebook:
 
     def _dropped(self, kind: str, place: str | Path | None) -> dict[Path, Any]:
         """Each file of this kind, read. It says what was left out."""
-        files = self.account.files
-        history = {Path(path) for path in files.path[files.source.notna()]}
-        found, errors, unknown = dropped.read(kind, place, history)
+        found, errors, unknown = dropped.read(kind, place, self.account.files)
         for error in errors:
             why = error.messages[self.account.settings.lang]
             self._note(self.account.say("Left out: {why}", why=why))

@@ -2,17 +2,19 @@
 
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from acb.places import drop_folders
-from acb.prefix.saved import in_sent_order, read_prompt, read_request
+from acb.places import drop_folders, uploaded
+from acb.prefix.bodies import as_request
+from acb.prefix.saved import BODY_LIMIT_MB, in_sent_order, read_prompt, read_request
 from acb.readers.finding.survey import KIT_FILES, LOG_FOLDERS, NEVER_ENTERED
 from acb.screens import Dump, may_be_dump, read_dumps, screen_evidence
 from acb.skills import InputError
+from acb.text_files import read_json
 from acb.words import problem
 
 PROMPT_SUFFIXES = (
@@ -28,7 +30,9 @@ PROMPT_SUFFIXES = (
     ".j2",
     ".jinja",
 )
+ARCHIVES = (".zip", ".7z", ".rar", ".tar", ".gz", ".tgz", ".xz")
 CARD_KEYS = re.compile(rb'"(characterSetting|system_?prompt|first_mes|personality)"\s*:', re.I)
+BODY_KEYS = re.compile(rb'"(messages|contents|input)"\s*:\s*\[')
 HEAD_BYTES = 1 << 16
 READERS: dict[str, Callable[[Path], Any]] = {
     "dumps": lambda file: read_dumps(file).read[0],
@@ -56,42 +60,72 @@ def _files(folder: Path) -> list[Path]:
     return [file for file in files if file.is_file()]
 
 
+def _is_body(file: Path, head: bytes) -> bool:
+    """One that cannot be read goes by its opening, so that it is named among the bodies."""
+    try:
+        return as_request(read_json(file, BODY_LIMIT_MB)) is not None
+    except InputError:
+        return bool(BODY_KEYS.search(head))
+
+
 def _kind(file: Path) -> str:
+    """A body can hold a dump, or any word of a card, so it is tried first."""
+    suffix = file.suffix.lower()
+    if suffix == ".json":
+        with file.open("rb") as stored:
+            head = stored.read(HEAD_BYTES).replace(b"\0", b"")  # which lets UTF-16 match too
+        if _is_body(file, head):
+            return "bodies"
+        return "prompts" if CARD_KEYS.search(head) else "dumps" if may_be_dump(file) else "bodies"
     if may_be_dump(file):
         return "dumps"
-    if file.suffix.lower() != ".json":
-        return "prompts" if file.suffix.lower() in PROMPT_SUFFIXES else "unknown"
-    with file.open("rb") as stored:
-        return "prompts" if CARD_KEYS.search(stored.read(HEAD_BYTES)) else "bodies"
+    return "prompts" if suffix in PROMPT_SUFFIXES else "unknown"
+
+
+def _unless_packed(file: Path) -> Path:
+    if file.suffix.lower() in ARCHIVES:
+        raise problem(
+            "{name} is an archive. If it holds dumps, prompts or request bodies, unpack it first.",
+            name=file.name,
+        )
+    return file
+
+
+def _real(paths: Iterable[str]) -> set[Path]:
+    return {Path(os.path.realpath(path)) for path in paths}
 
 
 def read(
-    kind: str, given: str | Path | None, history: set[Path]
+    kind: str, given: str | Path | None, history: pd.DataFrame
 ) -> tuple[dict[Path, Any], list[InputError], list[Path]]:
     """The files of this kind as read, the errors of those that cannot be, and those of no kind.
 
     It looks in the folder that is `given`, else in the drop folders. A file that is given is taken
-    to be of this kind. The files of the `history` are passed over.
+    to be of this kind. `history` is the account's `files`, which the first cell has told of.
     """
-    places = drop_folders() if given is None else [Path(given).expanduser()]
+    places = drop_folders() if given is None else [uploaded(Path(given).expanduser())]
     files = []
     for place in places:
         if not place.exists():
             raise problem("{place} does not exist. Check the path.", place=place.absolute())
         files += [place] if place.is_file() else _files(place)
 
+    logs = _real(history.path[history.source.notna()])
+    told = _real(history.path[history.passed_over != "passed.no_history"])
+    told |= {holder for file in told for holder in file.parents}  # a zip is known by its members
     found = {}
     errors = []
     unknown = []
     for file in files:
-        if history.intersection([file, *file.parents]):
+        real = Path(os.path.realpath(file))
+        if logs.intersection([real, *real.parents]):
             continue
         try:
             its_kind = kind if file in places else _kind(file)
             if its_kind == kind:
                 found[file] = READERS[kind](file)
-            elif its_kind == "unknown":
-                unknown.append(file)
+            elif its_kind == "unknown" and real not in told:
+                unknown.append(_unless_packed(file))
         except InputError as error:
             errors.append(error)
         except OSError as error:

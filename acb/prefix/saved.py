@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from acb.places import uploaded
 from acb.prefix.bodies import Body, Request, as_request, opening, parsed, render
 from acb.settings import Settings, read_settings
 from acb.skills import InputError, errors_in
@@ -25,7 +26,15 @@ FILE_NAME = re.compile(
     rf"|(?:{_WORD}+ ){{1,3}}{_WORD}+\.(?:md|markdown|txt|jsonl?|ya?ml|toml|xml|prompt)",
     re.I,
 )
-LATER_NAME = re.compile(r"after|new|second|later|后|新", re.I)
+# The words by which a file's name says when its body was sent.
+STAGES = {
+    **dict.fromkeys(["before", "old", "first", "earlier", "prev", "previous", "pre"], -1),
+    **dict.fromkeys(["after", "new", "second", "later", "next", "post"], 1),
+    **dict.fromkeys("前旧", -1),
+    **dict.fromkeys("后新", 1),
+}
+NAME_PART = re.compile(r"\d+|[A-Z]?[a-z]+|[A-Z]+|[^\W_]")
+SUMMARY = re.compile(r"summar|compact|摘要|总结", re.I)
 
 
 class Prompt(str):
@@ -51,7 +60,8 @@ def speaking(lang: str | None) -> Iterator[str]:
 
 def as_path(name: str | os.PathLike[str]) -> Path:
     """Windows's "Copy as path" puts quotes around it."""
-    return Path(os.path.expanduser(name.strip().strip('"') if isinstance(name, str) else name))
+    bare = name.strip().strip('"') if isinstance(name, str) else name
+    return uploaded(Path(os.path.expanduser(bare)))
 
 
 def _prompt_file(given: str | Path) -> Path | None:
@@ -107,44 +117,66 @@ def read_request(given: str | Path | Body) -> Request:
     )
 
 
-def _by_name(bodies: dict[Path, Request]) -> list[Path]:
-    """In the order of the numbers in their names: 2.json before 10.json.
+class _Name(NamedTuple):
+    rest: tuple[str, ...]  # its other words, and its numbers padded so that 2 sorts before 10
+    stage: int  # below 0 for "before", above for "after"
 
-    Names that differ in more than their numbers go by how many messages the bodies have, and then
-    `before` goes before `after`.
+
+def _name(file: Path) -> _Name:
+    parts = [part.lower() for part in NAME_PART.findall(file.stem)]
+    rest = [part.zfill(24) if part.isdigit() else part for part in parts if part not in STAGES]
+    return _Name(tuple(rest), sum(STAGES.get(part, 0) for part in parts))
+
+
+def _said(body: Request) -> list[Body]:
+    return body.messages[len(opening(body)) :]
+
+
+def _likely_order(bodies: dict[Path, Request]) -> list[Path]:
+    """By name, if the names count up: 2 before 10, and `a` before `b`.
+
+    Else by how many messages the bodies have, with those that open on a summary last.
     """
-    order = sorted(
-        bodies, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(24), file.name)
-    )
-    only_numbers_differ = len({re.sub(r"\d+", "", file.name) for file in order}) == 1
-    if only_numbers_differ or all(file.name[0].isdigit() for file in order):
+    names = {file: _name(file) for file in sorted(bodies)}
+    order = sorted(names, key=names.__getitem__)
+    words = {
+        tuple(part for part in name.rest if not re.fullmatch(r"\d+|[a-z]", part))
+        for name in names.values()
+    }
+    is_staged = all(name.stage for name in names.values())
+    if len(words) == 1 or is_staged or all(file.name[0].isdigit() for file in order):
         return order
-    return sorted(
-        order, key=lambda file: (len(bodies[file].messages), bool(LATER_NAME.search(file.stem)))
-    )
+
+    def progress(file: Path) -> tuple[bool, int]:
+        said = _said(bodies[file])
+        return bool(said and SUMMARY.search(render(said[0]))), len(said)
+
+    return sorted(order, key=progress)
 
 
 def _message_pairs(body: Request) -> list[tuple[int, int]]:
     """Each message of the conversation with the one before it, as hashes."""
-    said = body.messages[len(opening(body)) :]
-    return list(pairwise([0, *(hash(render(message)) for message in said)]))
+    return list(pairwise([0, *(hash(render(message)) for message in _said(body))]))
 
 
 def in_sent_order(bodies: dict[Path, Request]) -> list[Path]:
-    """A body comes before those that go on from its last two messages. Else the names tell."""
-    order = _by_name(bodies)
+    """`before` goes before `after`, and a body before those that go on from its last messages."""
+    order = _likely_order(bodies)
+    names = {file: _name(file) for file in order}
     pairs = {file: _message_pairs(bodies[file]) for file in order}
     held = {file: set(pairs[file]) for file in order}
 
     def goes_on_from(file: Path, other: Path) -> bool:
         return bool(pairs[other]) and pairs[other][-1] in held[file]
 
-    earlier = {
-        file: {
-            other for other in order if goes_on_from(file, other) and not goes_on_from(other, file)
-        }
-        for file in order
-    }
+    def is_later(file: Path, other: Path) -> bool:
+        name, others = names[file], names[other]
+        is_pair = name.rest == others.rest or (len(names) == 2 and name.stage * others.stage < 0)
+        if is_pair and name.stage != others.stage:
+            return name.stage > others.stage
+        return goes_on_from(file, other) and not goes_on_from(other, file)
+
+    earlier = {file: {other for other in order if is_later(file, other)} for file in order}
     sent: list[Path] = []
     while order:
         sent.append(next((file for file in order if earlier[file].issubset(sent)), order[0]))

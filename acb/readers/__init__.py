@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from acb.agents.export import EXPORT
-from acb.places import DATA, SAMPLE, drop_folders
+from acb.places import DATA, SAMPLE, drop_folders, uploaded
 from acb.readers.finding.gather import Gatherer
 from acb.readers.finding.own_history import find_histories, no_data, own_data, why_not_read
 from acb.readers.finding.survey import Found, Survey
@@ -78,7 +78,7 @@ def load(
         if path is None:
             path = _announce_default(settings.lang)
         given = [path] if isinstance(path, str | os.PathLike) else path
-        places = [Path(place).expanduser() for place in given]
+        places = [uploaded(Path(place).expanduser()) for place in given]
         places.sort(key=os.path.realpath)  # so that their order decides nothing
         return _read(places, settings, text, usage_only).tweak()
 

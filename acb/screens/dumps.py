@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from acb.places import SAMPLE_SCREENS
+from acb.places import SAMPLE_SCREENS, uploaded
 from acb.skills import DumpError, InputError, prune, xml_of
 from acb.text_files import read_text
 from acb.words import problem
@@ -53,7 +53,7 @@ def _places(screens: Screens) -> list[Path]:
     screens = screens or SAMPLE_SCREENS
     if isinstance(screens, str | Path):
         screens = [screens]
-    return [Path(place).expanduser() for place in screens]
+    return [uploaded(Path(place).expanduser()) for place in screens]
 
 
 def _files(places: list[Path]) -> list[Path]:

@@ -1,13 +1,17 @@
 """What a notebook does with the user's files: those that it reads, exports and saves to."""
 
+import json
+import shutil
 import tomllib
+import zipfile
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
 import acb
 from acb.places import SAMPLE_SCREENS
-from tests.helpers import chat, write_json
+from tests.helpers import Phone, chat, write_json
 from tests.notebook.running import SETTINGS_CELL, run_notebook
 
 pytestmark = pytest.mark.slow
@@ -129,3 +133,80 @@ def test_an_uploaded_table_with_unknown_columns_is_named():
     except acb.InputError as refusal:
         said = str(refusal)
     assert "usage.csv" in said
+
+
+@pytest.fixture
+def my_data(tmp_path):
+    (tmp_path / "my_data").mkdir()
+    return tmp_path / "my_data"
+
+
+def settings_cell(given=""):
+    edits = [(SETTINGS_CELL, SETTINGS_CELL + given)]
+    return run_notebook("06", edits=edits, until=SETTINGS_CELL).names["nb"]
+
+
+def said_by(action):
+    with patch("acb.notebook.display.display") as display:
+        action()
+    return "\n".join(repr(call.args[0]) for call in display.call_args_list)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_body_is_a_body_whatever_it_holds(my_data, encoding):
+    one_chat()
+    dump = (SAMPLE_SCREENS / "login.xml").read_text(encoding="utf-8")
+    tool = {"name": "spawn", "parameters": {"properties": {"system_prompt": {"type": "string"}}}}
+    result = {"type": "function_call_output", "call_id": "1", "output": dump}
+    files = {
+        "1.json": {"tools": [tool], "input": [{"role": "user", "content": "Hi"}]},
+        "2.json": {"input": [result]},
+        "3.json": {"body": json.dumps({"input": [result]}), "output": dump},
+        "card.json": {"system_prompt": CLOCK, "book": {"contents": []}},
+        "screen.json": {"data": dump},
+    }
+    for name, value in files.items():
+        (my_data / name).write_text(json.dumps(value), encoding=encoding)
+    (my_data / "cut.json").write_text(json.dumps(files["2.json"])[:-9], encoding=encoding)
+    nb = settings_cell()
+    assert [file.name for file in nb.bodies()[my_data]] == ["1.json", "2.json", "3.json"]
+    assert "Left out: cut.json is cut off" in said_by(nb.bodies)
+    assert (list(nb.prompts()), list(nb.dumps().index)) == (["card.json"], ["screen.json"])
+
+
+@pytest.mark.parametrize("name", ["prompt.md", "my_data/prompt.md"])
+def test_an_uploaded_file_is_found_by_its_name(my_data, name):
+    one_chat()
+    (my_data / "prompt.md").write_text("# Now\n09:30\n# Rules\nBe brief.\n", encoding="utf-8")
+    assert acb.stable_first(name) == "# Rules\nBe brief.\n# Now\n09:30\n"
+    assert [find.text for find in acb.lint(name)] == ["09:30"]
+    assert list(settings_cell().prompts(name)) == ["prompt.md"]
+
+
+def test_so_are_bodies_and_histories_but_the_file_at_hand_goes_first(my_data):
+    write_json(my_data / "a.json", {"messages": [{"role": "user", "content": "Hi"}]})
+    chat((1000, 0), (3000, 1000)).to_csv(my_data / "usage.csv", index=False)
+    assert acb.diff("a.json", "a.json").cause == "none"
+    assert len(acb.load("usage.csv").requests) == 2
+    chat((1000, 0)).to_csv("usage.csv", index=False)
+    assert len(acb.load("usage.csv").requests) == 1
+
+
+@pytest.mark.parametrize("given", ["", '"../my_data/logs.zip",'])
+def test_the_history_is_never_called_unread(my_data, given):
+    with zipfile.ZipFile(my_data / "logs.zip", "w") as archive:
+        archive.writestr("logs/usage.csv", chat((1000, 0), (3000, 1000)).to_csv(index=False))
+    nb = settings_cell(given)
+    assert len(nb.account.requests) == 2
+    for ask in nb.dumps, nb.prompts, nb.bodies:
+        assert "logs.zip" not in said_by(ask)
+
+
+def test_nor_is_an_older_backup_but_a_zip_of_prompts_is_named(my_data):
+    newest = my_data / "room_db_backup_2026-12-02.zip"
+    Phone().chat("a").turn("a", 10, (1000, 0)).write(newest)
+    shutil.copy(newest, my_data / "room_db_backup_2026-12-01.zip")
+    with zipfile.ZipFile(my_data / "cards.zip", "w") as archive:
+        archive.writestr("card.md", CLOCK)
+    said = said_by(settings_cell().prompts)
+    assert "room_db" not in said and "cards.zip is an archive" in said

@@ -13,6 +13,7 @@ CHAT = [
     {"role": "assistant" if number % 2 else "user", "content": f"message {number}"}
     for number in range(9)
 ]
+SUMMARISED = [{"role": "user", "content": "Summary of the chat so far: nine messages."}]
 
 
 @pytest.mark.parametrize(
@@ -23,6 +24,17 @@ CHAT = [
         {"2": CHAT[:1], "3": CHAT[:3], "1": CHAT[:5]},
         {"z": CHAT[:5], "a": CHAT[2:7], "m": CHAT[5:]},  # old messages are dropped
         {"2": CHAT[:5], "10": CHAT[8:]},  # after a summary only the numbers tell
+        {"before": CHAT[:5], "after": SUMMARISED},
+        {"before": CHAT[:5], "after": CHAT[:1]},  # the user went back
+        {"before_summary": CHAT[:5], "After": CHAT[8:]},
+        {"oldRequest": CHAT[:5], "newRequest": CHAT[8:]},
+        {"总结前": CHAT[:5], "总结后": CHAT[8:]},
+        {"body_a": CHAT[:5], "body_b": CHAT[8:]},
+        {"request": CHAT[:5], "request (1)": CHAT[8:]},
+        {"long": CHAT[:5], "fresh": SUMMARISED},
+        {"news": CHAT[:1], "folder": CHAT[:3]},  # they hold "new" and "old" by chance
+        {"new_chat": CHAT[:1], "reply": CHAT[:3]},
+        {"before1": CHAT[:3], "after1": CHAT[4:5], "before2": CHAT[5:8], "after2": CHAT[8:]},
     ],
 )
 def test_bodies_go_by_what_they_hold(tmp_path, bodies):
