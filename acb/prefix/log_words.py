@@ -148,8 +148,9 @@ def log_diff(path: Path, lang: str) -> LogDiff:
         )
     total = say(
         "The log holds {bodies:,} requests. {pairs:,} can be compared with the one before in "
-        "their chat, and {breaks:,} of those changed the prefix. {alone:,} stand alone: titles, "
-        "summaries, other side calls, or a chat's only request.",
+        "their chat, and {breaks:,} of those changed the prefix. {alone:,} "
+        "{alone:stands/stand} alone: titles, summaries, other side calls, or a chat's only "
+        "request.",
         lang,
         bodies=found.bodies,
         pairs=len(found.steps),

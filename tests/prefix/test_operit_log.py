@@ -85,7 +85,7 @@ def test_a_tool_round_keeps_its_chat_when_another_chats_turn_begins(diff):
         pieces(5, body("你是别人。", said(1))),
         pieces(6, body(card(), said(1) + result, tools=13)),
     )
-    assert causes(found) == ["tools_changed"] and "1 stand alone" in str(found)
+    assert causes(found) == ["tools_changed"] and "1 stands alone" in str(found)
 
 
 def test_pieces_are_joined_across_other_entries_and_other_bodies(diff):

@@ -192,7 +192,7 @@ def test_the_table(gauge, tmp_path):
     assert (
         len(json.loads(gauge("--zip", path, "--top", "1", "--json").stdout)["conversations"]) == 1
     )
-    explained = gauge("--zip", path, "--chat", "相册").stdout
+    explained = " ".join(gauge("--zip", path, "--chat", "相册").stdout.split())
     assert (
         "+3 window of 90,660 tokens" in explained
         and "replies 13, thinking 5, user text 2" in explained
