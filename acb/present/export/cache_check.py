@@ -129,7 +129,7 @@ def _conversation(account: Account, wanted: str) -> Groups:
     # The small print would repeat the snapshot's line.
     miss = [block for block in why.why_blocks(one, 1) if getattr(block, "style", "") != "note"]
     line = broken_line(one, one_chat=True)
-    if any(isinstance(block, Bullets) for block in line):  # it is quoted, so no search is needed
+    if line:  # it says where to look, so the general hint would only take room
         miss = [block for block in miss if block != Text(unstable_prefix(one))]
     return [[*about, *miss, *_apart(line)], [*money.spending_table(one, 4)]]
 
