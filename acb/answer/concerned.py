@@ -23,7 +23,8 @@ def _by_set_up(answer: Answer, weights: pd.Series) -> pd.DataFrame:
     )
     table = table.assign(others=table.chats - 1).nlargest(NAMED, "weight")
     least = min(WORTH_NAMING * chats.weight.sum(), table.weight.max())
-    return table.loc[table.weight >= least, ["number", "others", *SET_UP]]
+    named: pd.DataFrame = table.loc[table.weight >= least, ["number", "others", *SET_UP]]
+    return named
 
 
 def saving_lies_in(answer: Answer, step: Step) -> pd.DataFrame:
