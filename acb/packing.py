@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from acb.settings import Settings
 
 SKILLS = ("conversation_handoff", "android_ui_automation", "cache_check")
-TEXT_SUFFIXES = (".md", ".py", ".js", ".json")
+TEXT_SUFFIXES = (".md", ".py", ".js", ".json", ".sh", ".cmd")
 TOOLPKG = "agent_cache_boost.toolpkg"  # the plugin for Operit
 # A model of each maker that publishes its cache's lifetime. The last stands for all others.
 FAMILIES = ("claude", "deepseek", "gpt-", "kimi", "")

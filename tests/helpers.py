@@ -1,11 +1,14 @@
 """Small histories, written out by hand."""
 
 import json
+import os
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 import pandas as pd
+import pytest
 from click.testing import CliRunner
 
 import acb
@@ -15,6 +18,8 @@ from simulator.backup import Backup
 START = 1_796_083_200  # 2026-12-01 00:00 UTC, a Tuesday, off-peak for an hour
 T = 1000 * START
 ROUND = {"input": 1, "cached": 0.1, "output": 2}  # per million tokens
+WINDOWS = sys.platform == "win32"
+needs_links = pytest.mark.skipif(WINDOWS, reason="on Windows, a link needs a privilege")
 
 
 def chat(*pairs, name="a", start=0, gap=10, **columns):
@@ -138,7 +143,13 @@ def process(*arguments, **options):
     )
 
 
-ACB = Path(sys.executable).with_name("acb")
+def bare_environment(home):
+    """This home, and only what Python needs to start."""
+    needed = {name: os.environ[name] for name in ("SYSTEMROOT", "COMSPEC", "PATHEXT") if WINDOWS}
+    return needed | {"HOME": str(home), "USERPROFILE": str(home)}
+
+
+ACB = Path(sysconfig.get_path("scripts"), "acb.exe" if WINDOWS else "acb")
 
 
 def table_file(folder, *chats):

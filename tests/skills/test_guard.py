@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 from acb_gauge.handoff import verify
-from acb_gauge.tail import lines_backwards
+from acb_gauge.tail import last_lines, lines_backwards
 from tests.conftest import ROOT
-from tests.helpers import process
+from tests.helpers import WINDOWS, bare_environment, needs_links, process
 from tests.readers.logs import Session, Thread, usage
 
 GUARD = ROOT / "skills/conversation_handoff/scripts/cache_guard.py"
@@ -32,7 +32,7 @@ def run_guard(tmp_path, home):
     def run(text, *flags, env=None):
         line = sys.executable, "-S", GUARD, *flags
         done = process(
-            *line, input=text, cwd=tmp_path / "project", env={"HOME": str(home)} | (env or {})
+            *line, input=text, cwd=tmp_path / "project", env=bare_environment(home) | (env or {})
         )
         assert (done.returncode, done.stderr, os.listdir(tmp_path / "project")) == (0, "", [])
         return done.stdout
@@ -69,6 +69,10 @@ def thread(**meta):
     return Thread("t", **meta).turn(0).count(0, 150_000, 140_000)
 
 
+def kept_files(held):
+    return map(Path, re.search(r"Read (.*) and then .* message in (.*)", held["reason"]).groups())
+
+
 def test_a_cold_large_chat_is_held_once_and_nothing_typed_is_lost(send, home):
     typed = "第一行 😀\r\n  password: hunter22\n" + "x" * 20_000
     held = send(chat(), "00:40:00", prompt=typed)
@@ -78,7 +82,7 @@ def test_a_cold_large_chat_is_held_once_and_nothing_typed_is_lost(send, home):
         and "40 min" in held["reason"]
         and "/clear" in held["reason"]
     )
-    draft, message = map(Path, re.findall(r"/\S+\.(?:md|txt)", held["reason"]))
+    draft, message = kept_files(held)
     assert message.read_bytes().decode() == typed and home in draft.parents
     document = draft.read_text(encoding="utf-8")
     assert (
@@ -86,8 +90,9 @@ def test_a_cold_large_chat_is_held_once_and_nothing_typed_is_lost(send, home):
         and "第一行" in document
         and verify(document, 2000, "en") == []
     )
-    assert {file.stat().st_mode & 0o777 for file in draft.parent.iterdir()} == {0o600}
-    assert draft.parent.stat().st_mode & 0o777 == 0o700
+    if not WINDOWS:  # there, the user's profile is what keeps others out
+        assert {file.stat().st_mode & 0o777 for file in draft.parent.iterdir()} == {0o600}
+        assert draft.parent.stat().st_mode & 0o777 == 0o700
     assert send(chat(), "00:41:00") == send(chat(), "09:00:00", prompt="other words") == {}
     assert "decision" in send(
         chat().user(2500).answer(2501, usage(0, 151_000)), "02:00:00"
@@ -270,11 +275,28 @@ def test_very_long_lines_hide_nothing(send, sizes):
     assert "$0.19" in send(codex, "09:00:00")["reason"]
 
 
+def test_a_very_long_line_counts_as_no_more_than_one_message(send):
+    log = Session()
+    for second in range(100):
+        log.user(second).answer(second, usage(199_000, 1000), tool="Read").result(second)
+    assert send(log, "00:02:00", "--status").endswith("at the next break\n")
+    log.user(101, [{"type": "image", "source": {"data": "x" * (4 << 20)}}])
+    assert send(log, "00:02:00", "--status").endswith("at the next break\n")
+
+
+@pytest.mark.slow
+def test_a_last_line_longer_than_a_draft_reads_leaves_the_draft_whole(send):
+    log = chat().user(1, [{"type": "image", "source": {"data": "x" * (65 << 20)}}])
+    draft, _ = kept_files(send(log, "09:00:00"))
+    assert draft.read_text(encoding="utf-8").count("- mend the cart") == 1
+
+
 @pytest.mark.slow
 def test_a_very_long_summary_is_still_a_summary(send):
     assert send(thread().add(9, "compacted", message="x" * (17 << 20)), "09:00:00") == {}
 
 
+@needs_links
 @pytest.mark.parametrize("kind", ["link", "link to nothing", "link to null", "pipe", "folder"])
 def test_where_it_cannot_remember_a_hold_it_never_holds(send, tmp_path, kind):
     env = {"PLUGIN_DATA": str(tmp_path / "data")}
@@ -294,6 +316,26 @@ def test_where_it_cannot_remember_a_hold_it_never_holds(send, tmp_path, kind):
     assert mine.read_text(encoding="utf-8") == "mine" and not (tmp_path / "nothing").exists()
     assert os.listdir(state.parent) == [state.name]
     assert "decision" in send(chat(), "09:00:00", env=env, session_id="another chat")
+
+
+@needs_links
+@pytest.mark.parametrize("target", ["mine", "nothing"])
+def test_a_link_in_place_of_its_folder_is_not_followed(send, tmp_path, target):
+    (old := tmp_path / "mine/chat-plan-handoff.md").parent.mkdir()
+    old.touch()
+    os.utime(old, (0, 0))
+    (tmp_path / "guard").symlink_to(tmp_path / target)
+    assert send(chat(), "09:00:00", env={"PLUGIN_DATA": str(tmp_path)}) == {}
+    assert list(old.parent.iterdir()) == [old] and not (tmp_path / "nothing").exists()
+
+
+@needs_links
+def test_a_link_above_its_folder_changes_nothing(send, tmp_path):
+    (tmp_path / "dotfiles").mkdir()
+    (tmp_path / "data").symlink_to(tmp_path / "dotfiles")
+    env = {"PLUGIN_DATA": str(tmp_path / "data")}
+    assert "decision" in send(chat(), "09:00:00", env=env)
+    assert send(chat(), "09:01:00", env=env) == {}
 
 
 def test_a_damaged_state_is_replaced_and_its_other_names_are_left_alone(send, tmp_path):
@@ -372,7 +414,7 @@ def test_lines_backwards_gives_whole_lines(tmp_path):
     lines = [b"a" * size for size in (5, 70_000, 0, 300_000, 65_535, 1)]
     (path := tmp_path / "log").write_bytes(b"\n".join(lines))
     assert list(lines_backwards(str(path))) == lines[::-1]
-    assert [len(line) for line in lines_backwards(str(path), 100_000)] == [1, 65_535, 0]
+    assert last_lines(str(path), 100_000) == ([lines[2], lines[4], lines[5]], 300_000)
 
 
 def test_the_status_line_needs_no_log_where_the_agent_states_it_all(run_guard):

@@ -228,7 +228,7 @@ def test_the_gauge_gives_the_labs_verdicts_on_real_logs(data, tmp_path, name):
 
 @pytest.mark.parametrize("packed", [False, True])
 @pytest.mark.slow
-def test_the_plugins_hook_runs_with_the_users_thresholds(tmp_path, packed):
+def test_the_plugin_has_the_version_and_the_users_thresholds(tmp_path, packed):
     acb.write_skills(tmp_path / "a b", acb.Settings(guard_tokens=1))
     own = acb.Settings(guard_tokens=40_000, window_mid=40_000, score_strong=3, lang="zh")
     acb.write_skills(tmp_path / "a b", own)
@@ -242,31 +242,11 @@ def test_the_plugins_hook_runs_with_the_users_thresholds(tmp_path, packed):
             listed["name"],
             version("agent-cache-boost"),
         )
-    (hook,) = json.loads((root / "hooks/hooks.json").read_bytes())["hooks"]["UserPromptSubmit"][0][
-        "hooks"
-    ]
     log = shop()
-    for line in log.lines:
-        line["timestamp"] = line["timestamp"].replace("2026", "2020")
-    event = json.dumps({"transcript_path": str(log.write(tmp_path)), "prompt": "go on"})
-    env = {
-        "PATH": os.path.dirname(sys.executable),
-        "HOME": str(tmp_path),
-        "CLAUDE_PLUGIN_ROOT": str(root),
-    }
-    said = process("/bin/sh", "-c", hook["command"], input=event, env=env).stdout
-    assert "50,000 token 要" in json.loads(said)["reason"] if packed else said == ""
     gauged = process(
         sys.executable, "-S", root / "scripts/context_gauge.py", log.write(tmp_path)
     ).stdout
     assert ("strongly recommend" in gauged) == packed
-    # Python exits with 2, which means "block", if the plugin was removed under a running agent.
-    assert (
-        process(
-            "/bin/sh", "-c", hook["command"], env=env | {"CLAUDE_PLUGIN_ROOT": "/none"}
-        ).returncode
-        == 0
-    )
 
 
 def test_operit_gets_nothing_of_the_plugin(skills):

@@ -7,6 +7,8 @@ import sys
 sys.dont_write_bytecode = True
 
 if __name__ == "__main__":
+    if sys.hexversion < 0x03090000:
+        sys.exit(1)  # the hook then tries the next Python, and says so if there is none
     gc.disable()
     try:
         from acb_gauge.guard import main

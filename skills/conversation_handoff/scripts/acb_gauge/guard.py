@@ -194,14 +194,22 @@ def _option(arguments: list[str], name: str) -> str:
     return arguments.pop(at)
 
 
+def _locales_language() -> str:
+    name = os.environ.get("LC_ALL") or os.environ.get("LANG") or ""
+    if not name and os.name == "nt":  # Windows sets neither
+        import locale
+
+        name = locale.setlocale(locale.LC_CTYPE)
+    return "zh" if name.startswith(("zh", "Chinese")) else "en"
+
+
 def main(typed: list[str]) -> None:
     """argparse is slow to import, and exits with 2, which both agents take for "block"."""
     arguments = [part for word in typed for part in word.split("=", 1)]
     if {"-h", "--help"} & set(arguments):
         print(USAGE, flush=True)
         return
-    locale = os.environ.get("LC_ALL") or os.environ.get("LANG") or ""
-    lang = _option(arguments, "--lang") or ("zh" if locale.startswith("zh") else "en")
+    lang = _option(arguments, "--lang") or _locales_language()
     given_time = _option(arguments, "--now")
     now = seconds(given_time) if given_time else time.time()
     event = json.loads(sys.stdin.buffer.read())

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from acb_gauge.scoring import FLAGGED, points, verdict
-from acb_gauge.tail import Cache, claude_prompt, lines_backwards, parsed, read_cache
+from acb_gauge.tail import Cache, claude_prompt, last_lines, parsed, read_cache
 from acb_gauge.transcript import Transcript
 from acb_gauge.unchecked import unchecked_thresholds
 from acb_gauge.words import duration, money, phrase, say
@@ -45,9 +45,9 @@ def _warmth(left: float | None, event: Row, cache: Cache, now: float, lang: str)
 
 def _advice(path: str, tokens: int, is_cold: bool, lang: str) -> str:
     """The shares of a log's end stand for the whole, and its messages are scaled up to its size."""
-    last_lines = list(lines_backwards(path, SCORED_BYTES))
-    signals = Transcript(path, parsed(reversed(last_lines))).signals()
-    times_longer = max(1, os.path.getsize(path) / SCORED_BYTES)
+    lines, passed_over = last_lines(path, SCORED_BYTES)
+    signals = Transcript(path, parsed(lines)).signals()
+    times_longer = max(1, (os.path.getsize(path) - passed_over) / SCORED_BYTES)
     signals = signals._replace(window_tokens=tokens, messages=signals.messages * times_longer)
     limits: Any = unchecked_thresholds()
     found = verdict(sum(points(signals, limits).values()), limits)

@@ -16,13 +16,25 @@ WEEK = 7 * 24 * 3600
 ENDINGS = ("-state.json", "-message.txt", "-handoff.md")
 
 
-def folder() -> str:
-    """Within the plugin's data where there is such a folder, since uninstalling deletes that."""
+def _parent() -> str:
+    """The plugin's data where there is such a folder, since uninstalling deletes that."""
     data = os.environ.get("CLAUDE_PLUGIN_DATA") or os.environ.get("PLUGIN_DATA") or ""
     if os.path.isabs(data):  # a relative path would lead into the user's project
-        return os.path.join(data, "guard")
+        return data
     states = os.environ.get("XDG_STATE_HOME", ""), os.path.expanduser("~/.local/state")
-    return os.path.join(next(filter(os.path.isabs, states)), "agent-cache-boost", "guard")
+    return os.path.join(next(filter(os.path.isabs, states)), "agent-cache-boost")
+
+
+def folder() -> str:
+    """Raises OSError if it is a link or a junction, which could lead among the user's files.
+
+    The folders above it may be links, as they are for people who keep their settings in git.
+    """
+    path = os.path.join(_parent(), "guard")
+    own_place = os.path.join(os.path.realpath(_parent()), "guard")
+    if os.path.realpath(path) != own_place:
+        raise OSError(f"{path} is not the guard's folder")
+    return path
 
 
 def chat_name(session: object, transcript: str) -> str:
@@ -70,8 +82,9 @@ def write_state(chat: str, state: Row) -> None:
 
 def clear_old() -> None:
     """Delete the guard's files that are a week old, and no others."""
-    for name in os.listdir(folder()) if os.path.isdir(folder()) else ():
-        path = os.path.join(folder(), name)
+    place = folder()
+    for name in os.listdir(place) if os.path.isdir(place) else ():
+        path = os.path.join(place, name)
         if not (name.startswith("chat-") and name.endswith(ENDINGS)):
             continue
         try:

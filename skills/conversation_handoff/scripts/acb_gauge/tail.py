@@ -56,7 +56,7 @@ def parsed(lines: Iterable[bytes]) -> Iterator[Row]:
             yield row
 
 
-def _every_line_backwards(path: str) -> Iterator[bytes]:
+def lines_backwards(path: str) -> Iterator[bytes]:
     with open(path, "rb") as file:
         position = file.seek(0, os.SEEK_END)
         step = FIRST_READ
@@ -71,19 +71,22 @@ def _every_line_backwards(path: str) -> Iterator[bytes]:
         yield torn
 
 
-def lines_backwards(path: str, budget: float = float("inf")) -> Iterator[bytes]:
-    """The last lines that fit in `budget` bytes, last first.
+def last_lines(path: str, budget: int) -> tuple[list[bytes], int]:
+    """The last lines that fit in `budget` bytes, in order, and the bytes that were passed over.
 
     A line that alone is over it, as one with images can be, is passed over and hides no other.
     """
-    left = budget
-    for line in _every_line_backwards(path):
+    lines = []
+    left, passed_over = budget, 0
+    for line in lines_backwards(path):
         if len(line) > budget:
+            passed_over += len(line)
             continue
         left -= len(line)
         if left < 0:
-            return
-        yield line
+            break
+        lines.append(line)
+    return lines[::-1], passed_over
 
 
 def seconds(stamp: str) -> float:

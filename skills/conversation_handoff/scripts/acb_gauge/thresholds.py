@@ -11,7 +11,8 @@ from acb_gauge.coding import CODING_AGENTS, PUBLISHED, coding_thresholds
 from acb_gauge.errors import InputError, problem, read_text
 
 PATROL = "handoff-patrol.json"
-HOOKS = "hooks/hooks.json"
+HOOKS = "hooks/hooks.json", "hooks/codex.json"
+LAUNCHER = re.compile(r'guard\.(?:sh|cmd)\\"')  # the end of its path, in a hook's command
 PATROL_LIMIT = re.compile(r"""("right"\s*:\s*\{[^{}]*"value"\s*:\s*")(\d{1,9})""")
 LADDERS = (
     ("window_low", "window_mid", "window_high"),
@@ -192,7 +193,8 @@ def with_thresholds(files: dict[str, bytes], thresholds: Thresholds, lang: str) 
     texts[PLUGIN_MANUAL] = texts[PLUGIN_MANUAL].replace(opening, "".join([opening, *as_published]))
     texts[PATROL] = write_patrol_limit(files[PATROL].decode(), int(thresholds.messages_low))
     if lang != "en":  # otherwise the guard follows the locale
-        texts[HOOKS] = files[HOOKS].decode().replace(" || exit", f" --lang {lang} || exit")
+        for name in HOOKS:
+            texts[name] = LAUNCHER.sub(rf"\g<0> --lang {lang}", files[name].decode())
     return {name: text.encode() for name, text in texts.items()}
 
 

@@ -14,7 +14,7 @@ from acb_gauge.tail import (
     codex_usage,
     is_codex,
     is_subagent,
-    lines_backwards,
+    last_lines,
     parsed,
 )
 from acb_gauge.tokens import estimate_tokens
@@ -257,5 +257,5 @@ def read_both_ends(path: str, size: int) -> Transcript:
     """Only the first and last `size` bytes of a log that is more than twice as long."""
     with open(path, "rb") as file:
         first_lines = file.readlines(size)
-    last_lines = reversed(list(lines_backwards(path, size)))
-    return Transcript(path, parsed([*first_lines, *last_lines]))
+    end, _ = last_lines(path, size)
+    return Transcript(path, parsed([*first_lines, *end]))
