@@ -17,6 +17,16 @@ MAKERS = {
     "zhipu": r"\bglm",
     "alibaba": r"qwen",
 }
+UNNAMED = "unknown"  # stands for the model where a log names none
+# By provider, how the names of its own models begin.
+OWN_MODELS = {
+    "anthropic": "claude-",
+    "deepseek": "deepseek-",
+    "openai": "gpt-",
+    "google": "gemini-",
+    "moonshot": "kimi-",
+    "alibaba": "qwen",
+}
 # The tokens of the smallest prompt that is cached.
 MINIMUM_TOKENS = {
     r"haiku-4|opus-4[-.][56]": 4096,
@@ -47,6 +57,7 @@ class CacheRules(NamedTuple):
     longer_lifetime: float = 0  # the seconds that can be bought instead, or 0
     minimum_tokens: int = 0
     fades: bool = True  # it is dropped bit by bit as the provider needs room, not at a set time
+    lapses: bool = False  # it can read nothing for a stretch, although the prompt is unchanged
 
 
 @cache
@@ -77,6 +88,8 @@ def cache_rules(model: str, explicit: bool = False) -> CacheRules:
             return CacheRules(30 * MINUTE, longer, minimum)
         case "deepseek":
             return CacheRules(12 * HOUR)  # documented only as "hours to days"
+        case "google":
+            return CacheRules(HOUR, 0, minimum, lapses=True)  # the hour is assumed, as below
         case _:
             return CacheRules(HOUR, 0, minimum)  # an assumption: the others publish no lifetime
 

@@ -135,6 +135,7 @@ AGENT = Agent(
         r"projects/((\w-)?-[^/]*/|[^/]+/[0-9a-f-]{36})",
     ),
     builds_prompt=True,
+    own_provider="anthropic",
     settings_file="~/.claude/settings.json",
     remedies={
         "summary_at": Setting(

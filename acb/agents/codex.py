@@ -56,6 +56,7 @@ AGENT = Agent(
     ),
     zero_is_ambiguous=True,
     builds_prompt=True,
+    own_provider="openai",
     settings_file="~/.codex/config.toml",
     remedies={
         "summary_at": Setting(lambda tokens, _: {"model_auto_compact_token_limit": tokens}),

@@ -15,4 +15,5 @@ AGENT = Agent(
     "DeepSeek Harness",
     (Reader("dsh", "dsh:read", _is_dsh),),
     home=Home({"DeepSeek Harness": ("$DSH_HOME", "~/.dsh")}, (".dsh",), ("sessions",)),
+    own_provider="deepseek",
 )

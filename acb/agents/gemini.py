@@ -27,6 +27,7 @@ AGENT = Agent(
     ),
     zero_is_ambiguous=True,
     builds_prompt=True,
+    own_provider="google",
     has_router=True,
     settings_file="~/.gemini/settings.json",
     remedies={

@@ -43,6 +43,7 @@ AGENT = Agent(
     ),
     zero_is_ambiguous=True,
     builds_prompt=True,
+    own_provider="moonshot",
     settings_file="~/.kimi-code/config.toml",
     remedies={
         "summary_at": Setting(

@@ -160,6 +160,7 @@ class Agent(Struct, frozen=True):
     has_router: bool = False  # it can choose each turn's model. Its `advice` says how to pin one
     # Its built-in tools, in lower case, if it takes extensions that can edit the prompt.
     own_tools: str = ""
+    own_provider: str = ""  # whose models it runs, unless the log says otherwise
     has_subscription: bool = True
     on_phone: bool = False  # its users tap, so a step names their chat and gives no command
     bugs: tuple[Bug, ...] = ()

@@ -6,7 +6,7 @@ import pandas as pd
 
 from acb.account import previous_places
 from acb.diagnosis.causes import TRIGGERS
-from acb.providers import EFFORT_KEEPS_CACHE
+from acb.providers import EFFORT_KEEPS_CACHE, UNNAMED
 
 # These names, and a blank, all mean the ordinary speed.
 USUAL_SPEEDS = ("standard", "default", "auto")
@@ -45,8 +45,9 @@ def between(rows: pd.DataFrame) -> pd.DataFrame:
     gap          The seconds since the request before.
     days         The days since the history's first row.
     """
+    named_model = rows.model.mask(rows.model == UNNAMED)
     changes = {
-        "model": _changed(rows, rows.model) | _changed(rows, rows.provider),
+        "model": _changed(rows, named_model) | _changed(rows, rows.provider),
         "effort": _changed(rows, rows.effort),
         "speed": _speed_changed(rows, rows.speed) | _speed_changed(rows, rows.service_tier),
         "upgrade": _changed(rows, rows.version),

@@ -27,12 +27,19 @@ WITHIN_DAYS = 7
 SLIDING_SHARE = 0.3
 # So many losses in a row are not the provider's luck.
 LONG_RUN = 5
+# A read creeps if it moves on so many times, each by at most this share of what it loses.
+CREEP_MOVES = 4
+CREEP_SHARE = 0.25
+# A stretch without reads that is so long, and has not ended, is not taken for a lapse.
+ENDLESS_RUN = 20
 
 
 def patterns(rows: pd.DataFrame) -> pd.DataFrame:
     """Patterns among the losses that nothing plainer explains, beside the columns of `chance`.
 
     moving_tail     Turns open by losing the end of the prompt, while the read moves on.
+    creeping        Loss after loss stops in mid-prompt, each a little further on.
+    lapsed          It read nothing, on a cache that does so by itself. That shows no change.
     at_floor        Big losses come back to this floor too often for chance.
     every_request   They do so in a long unbroken run, or all through the chat.
     every_turn      Nearly every turn in this cache opens with a big loss.
@@ -45,16 +52,20 @@ def patterns(rows: pd.DataFrame) -> pd.DataFrame:
     chain = chain.assign(**_runs(chain))
 
     moving_tail = _moving_tail(chain[chain.opens_turn]).reindex(chain.index, fill_value=False)
-    luck = chance(rows, chain[~moving_tail & ~chain.unstored_tail & ~chain.too_soon])
+    creeping = _creeping(chain)
+    luck = chance(rows, chain[~moving_tail & ~creeping & ~chain.unstored_tail & ~chain.too_soon])
     chain_luck = luck.loc[chain.index]
 
-    big_loss = chain.big_loss & ~chain.dropped_reasoning
-    suspect = big_loss & ~moving_tail & (chain.unbroken | ~chain_luck.looks_random)
+    lapsed = _lapsed(chain)
+    big_loss = chain.big_loss & ~chain.dropped_reasoning & ~lapsed
+    suspect = big_loss & ~moving_tail & ~creeping & (chain.unbroken | ~chain_luck.looks_random)
     at_floor = _at_floor(chain, suspect, chain_luck.sure_rate)
 
     found = pd.DataFrame(
         {
             "moving_tail": moving_tail,
+            "creeping": creeping,
+            "lapsed": lapsed,
             "at_floor": at_floor,
             "every_request": at_floor & chain.unbroken,
             "every_turn": _nearly_all(big_loss, chain.opens_turn & chain.has_turns, chain.cache),
@@ -104,7 +115,9 @@ def _moving_tail(openings: pd.DataFrame) -> pd.Series:
     for group in (openings.chat, all_chats):
         for setback in (openings.lost, behind_turn):
             found |= _is_steady(openings, setback, group)
-    return found
+
+    # An end that every prompt carries is no longer than the smallest of them.
+    return found & ~(behind_turn > openings.first_prompt)
 
 
 def _is_steady(openings: pd.DataFrame, setback: pd.Series, group: pd.Series) -> pd.Series:
@@ -119,6 +132,54 @@ def _is_steady(openings: pd.DataFrame, setback: pd.Series, group: pd.Series) -> 
     count = alike.groupby(group).transform("sum")
     turns = alike.groupby(group).transform("size")
     return alike & (count >= PATTERN) & (count > turns / 2)
+
+
+def _creeping(chain: pd.DataFrame) -> pd.Series:
+    """The series of deep losses whose reads move on, a little at a time, in mid-prompt."""
+    is_deep = chain.big_loss | (chain.lost > chain.first_prompt)
+    losses = chain[is_deep & (chain.read > 0) & ~chain.unstored_tail & ~chain.too_soon]
+    last = losses.groupby("chat")[["read", "prompt_tokens"]].shift()
+    goes_on = (losses.read - last.read).between(0, CREEP_SHARE * losses.lost)
+    series = (~goes_on).cumsum()
+
+    steps = pd.DataFrame(
+        {
+            "moved": losses.read - last.read,
+            "grew": losses.prompt_tokens - last.prompt_tokens,
+            "behind": last.prompt_tokens - losses.read,
+        }
+    )
+    steps = steps.astype(float).where(goes_on)
+    total = steps.groupby(series).transform("sum")
+    moves = (steps.moved > 0).groupby(series).transform("sum")
+
+    # A moving tail's read moves on too. But it keeps close behind, and the prompt grows as it does.
+    far_behind = (steps.behind > losses.first_prompt) & ~losses.in_prefix
+    is_no_tail = far_behind.groupby(series).transform("mean") > 1 / 2
+    loses_most = (losses.lost > losses.read).groupby(series).transform("all")
+    is_no_tail |= loses_most & (total.grew < total.moved / 2)
+
+    creeps = (moves >= CREEP_MOVES) & (total.moved > NEAR_TOKENS) & is_no_tail
+    return creeps.reindex(chain.index, fill_value=False)
+
+
+def _lapsed(chain: pd.DataFrame) -> pd.Series:
+    """Reads of nothing on a cache that lapses, unless something else points to a change."""
+    nothing = chain.lapses & chain.big_loss & (chain.read == 0)
+    reads_later = (chain.read > 0)[::-1].groupby(chain.chat).cummax()[::-1]
+    endless = (nothing & ~reads_later).groupby(chain.chat).transform("sum") >= ENDLESS_RUN
+
+    # A lapse does not know where a turn starts. So see how the turns open that go on to read.
+    reads_in_turn = ~chain.opens_turn & (chain.read > 0)
+    openings = chain.opens_turn & reads_in_turn.groupby(chain.chat).shift(-1, fill_value=False)
+    turns_break = pd.Series(False, chain.index)
+    for group in (chain.chat, chain.cache):
+        missed = (openings & nothing).groupby(group).transform("sum")
+        turns = openings.groupby(group).transform("sum")
+        turns_break |= chain.opens_turn & (missed >= PATTERN) & (missed > turns / 2)
+
+    changed = chain.named_event | turns_break | _sliding_window(chain, nothing)
+    return nothing & ~changed & (reads_later | ~endless)
 
 
 def _at_floor(chain: pd.DataFrame, suspect: pd.Series, sure_rate: pd.Series) -> pd.Series:

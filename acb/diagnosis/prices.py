@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from acb.account import Account
+from acb.diagnosis.roles import implied_models
 from acb.diagnosis.terms import has_explicit_cache
 from acb.list_prices import PARTS, list_prices, per_dollar
 from acb.privacy import public_name
@@ -102,11 +103,12 @@ def _route_prices(
     # The sum of a day says nothing of one prompt's size, and so earns no long prompt's price.
     prompts = prompts.mask(rows["export"].notna() & rows.calls.isna(), 0)
     explicit_cache = has_explicit_cache(model, account)
+    cached_as = implied_models(rows.head(1)).iloc[0]
 
     table = list_prices(model, provider, rows.time, prompts, explicit_cache, settings)
-    table = _with_cache_prices(table.assign(per_request=math.nan), model, settings)
+    table = _with_cache_prices(table.assign(per_request=math.nan), cached_as, settings)
     for own in _own_prices(account, model, provider, configuration):
-        table = _with_cache_prices(_overlaid(table, own, settings), model, settings)
+        table = _with_cache_prices(_overlaid(table, own, settings), cached_as, settings)
 
     is_billed = rows.billed_cost.notna()
     table["per_request"] = table.per_request.mask(is_billed)

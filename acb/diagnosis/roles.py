@@ -6,7 +6,7 @@ import pandas as pd
 
 from acb.agents import agent_of
 from acb.diagnosis.chain import opens_turn
-from acb.providers import maker
+from acb.providers import OWN_MODELS, UNNAMED, maker
 
 # What a log or the provider says has changed, and our name for that.
 STATED = {
@@ -30,6 +30,7 @@ def roles(rows: pd.DataFrame) -> pd.DataFrame:
 
     chat           A number from 1 for each conversation id. Rows with no id have 0.
     cache          A number for each model at each provider, since each has its own cache.
+    cached_as      The model whose cache rules hold. If the log names none, the provider's own.
     read           `cached_tokens` as a float, NaN where the log has no figure.
     unmeasured     There is no cache figure, only a turn's sum, or only the app's estimate.
     exported       It is from a usage export, and in no conversation.
@@ -51,7 +52,8 @@ def roles(rows: pd.DataFrame) -> pd.DataFrame:
     routing = [source for source in rows.source.unique() if agent_of(source).has_router]
     claude_code = rows.source == "claude_code"
 
-    makers = rows.model.map(maker)
+    cached_as = implied_models(rows)
+    makers = cached_as.map(maker)
     is_claude = makers == "anthropic"
     translated = claude_code & makers.notna() & ~is_claude
 
@@ -62,6 +64,7 @@ def roles(rows: pd.DataFrame) -> pd.DataFrame:
         {
             "chat": pd.factorize(rows.conversation_id)[0] + 1,
             "cache": rows.groupby(["model", "provider"], sort=False, dropna=False).ngroup(),
+            "cached_as": cached_as,
             "read": rows.cached_tokens.astype(float),
             "unmeasured": rows.cached_tokens.isna() | (rows.grain == "turn") | rows.estimated,
             "exported": is_exported(rows),
@@ -79,6 +82,14 @@ def roles(rows: pd.DataFrame) -> pd.DataFrame:
             "stated": rows.stated_cause.map(STATED).astype("str").fillna(""),
         }
     )
+
+
+def implied_models(rows: pd.DataFrame) -> pd.Series:
+    """Each model, or where the log names none, the provider's own. A gateway may serve any."""
+    own = {source: agent_of(source).own_provider for source in rows.source.unique()}
+    provider = rows.provider.fillna(rows.source.map(own)).str.lower()
+    implied = provider.map(OWN_MODELS).mask(rows.gateway).fillna(UNNAMED)
+    return rows.model.mask(rows.model == UNNAMED, implied)
 
 
 def conversations_served(rows: pd.DataFrame, conversations: pd.DataFrame) -> pd.DataFrame:

@@ -253,6 +253,19 @@ RULES = [
         by_agent=phrase("The agent's design: it cleared old tool results to make room."),
     ),
     Rule(
+        "creeping",
+        cause="history_rewritten",
+        fits=lambda rows: rows.creeping,
+        explanation=phrase(
+            "one read after another stops in mid-prompt, each a little further on, as when old "
+            "messages are trimmed one by one."
+        ),
+        by_agent=phrase(
+            "The agent seems to trim old messages one by one, so all that follows them is sent "
+            "again. Worth a bug report if it costs much."
+        ),
+    ),
+    Rule(
         "dropped_reasoning",
         cause="tail_rewritten",
         fits=lambda rows: rows.dropped_reasoning,
@@ -369,6 +382,19 @@ RULES = [
         advice=phrase(
             "They come at random, which a changed prompt would not. Report it to the provider or "
             "relay, or try another route."
+        ),
+    ),
+    Rule(
+        "lapsed",
+        cause="unexplained",
+        fits=lambda rows: rows.lapsed,
+        explanation=phrase(
+            "Gemini's cache can read nothing for a stretch and then recover, so this does not show "
+            "that the prompt changed."
+        ),
+        advice=phrase(
+            "Gemini does not guarantee a hit: its cache can read nothing for a stretch, even if "
+            "the prompt is unchanged. The log shows nothing for you to mend."
         ),
     ),
     Rule(

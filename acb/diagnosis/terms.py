@@ -49,10 +49,11 @@ def cache_terms(rows: pd.DataFrame, account: Account) -> pd.DataFrame:
     longer_lifetime  The model's long lifetime, in seconds, or 0 if it has none.
     minimum          The tokens of the smallest prompt that the model caches.
     fades            The cache is dropped bit by bit, and not at a set time.
+    lapses           It can read nothing for a stretch, although the prompt is unchanged.
     """
-    models = rows.model.unique()
+    models = rows.cached_as.unique()
     by_model = [cache_rules(model, has_explicit_cache(model, account)) for model in models]
-    rules = pd.DataFrame(by_model, models, dtype=float).loc[rows.model].set_axis(rows.index)
+    rules = pd.DataFrame(by_model, models, dtype=float).loc[rows.cached_as].set_axis(rows.index)
 
     long_share = _long_share(rows)
     long_lifetime = rules.longer_lifetime.replace(0, HOUR)
@@ -69,6 +70,7 @@ def cache_terms(rows: pd.DataFrame, account: Account) -> pd.DataFrame:
             "longer_lifetime": rules.longer_lifetime,
             "minimum": rules.minimum_tokens,
             "fades": rules.fades.astype(bool),
+            "lapses": rules.lapses.astype(bool),
         }
     )
 

@@ -64,12 +64,20 @@ def where_it_stopped(answer: Answer, miss: pd.Series) -> str:
             "beginning.",
             **tokens,
         )
+    if miss.in_prefix and miss.past_system and miss.cause == "history_rewritten":
+        return answer.say(
+            "The read stopped at token {read:,.0f} of {reusable:,.0f}: past the system prompt, "
+            "where the messages begin.",
+            **tokens,
+        )
     if miss.in_prefix:
         return answer.say(
             "The read stopped at token {read:,.0f} of {reusable:,.0f}: inside the first "
             "{first:,.0f}, which hold the tools, the system prompt and the first message.",
             **tokens,
         )
+    if miss.cause == "prefix_changed":  # the system prompt may have outgrown the first prompt
+        return answer.say("The read stopped at token {read:,.0f} of {reusable:,.0f}.", **tokens)
     return answer.say(
         "The read stopped at token {read:,.0f} of {reusable:,.0f}: past the system prompt, among "
         "the messages.",

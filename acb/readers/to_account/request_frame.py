@@ -4,7 +4,7 @@ import pandas as pd
 
 from acb.agents import agent_of
 from acb.privacy import public_name
-from acb.providers import maker
+from acb.providers import UNNAMED, maker
 from acb.readers.history import History
 from acb.readers.row_types import Request
 from acb.readers.to_account.typed_columns import MAX_TOKENS, to_frame
@@ -47,7 +47,7 @@ def _possible(rows: pd.DataFrame, history: History) -> pd.DataFrame:
 def _with_names(rows: pd.DataFrame) -> pd.DataFrame:
     """Each row's model, and its provider, which the model implies where the log names none."""
     logged = rows.model.fillna("")
-    models = {name: public_name(name) or "unknown" for name in logged.unique()}
+    models = {name: public_name(name) or UNNAMED for name in logged.unique()}
     makers = {name: maker(name) for name in models}
     provider = rows.provider.mask(rows.provider == "").fillna(logged.map(makers))
     changes = rows.stated_change.dropna().map(public_name)
