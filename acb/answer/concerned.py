@@ -18,7 +18,7 @@ def _by_set_up(answer: Answer, weights: pd.Series) -> pd.DataFrame:
     chats = answer.whole().conversations.set_index("number", drop=False)
     chats = chats[["number", *SET_UP]].join(weights[weights > 0].rename("weight"), how="inner")
     chats = chats.sort_values("weight", ascending=False, kind="stable").fillna("")
-    table: pd.DataFrame = chats.groupby(SET_UP, as_index=False).agg(
+    table = chats.groupby(SET_UP, as_index=False).agg(
         number=("number", "first"), chats=("number", "size"), weight=("weight", "sum")
     )
     table = table.assign(others=table.chats - 1).nlargest(NAMED, "weight")
