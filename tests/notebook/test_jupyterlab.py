@@ -166,6 +166,12 @@ def test_the_chinese_path_saves_from_the_sliders_and_reopens_without_an_error(tm
         )
         expect(table).to_contain_text("强烈建议交接")
         box = page.locator(".widget-hbox", has_text="窗口：3 分起点").last.get_by_role("textbox")
+        box.fill("35万个")
+        page.get_by_role("button", name="保存到 acb.toml").click()
+        expect(page.locator(".widget-html", has_text="已保存到")).to_contain_text("不能填“35万个”")
+        box.fill("35")
+        box.press("Enter")
+        page.get_by_text("也跟着变了").wait_for()
         box.fill("350,000")
         box.press("Enter")
         page.get_by_role("button", name="保存到 acb.toml").click()
@@ -222,3 +228,14 @@ def test_after_a_failed_settings_cell_no_cell_answers_for_the_previous_history(t
             expect(outputs(page).filter(has_text="Fixable")).to_have_count(0)
         run_all_with(good)
         expect(outputs(page).last).to_contain_text("Fixable")
+
+
+def test_the_chinese_verdicts_link_leads_to_the_answer(tmp_path):
+    from playwright.sync_api import expect
+
+    with make_lab(checkout(tmp_path / "kit"), "LANG=zh", height=720) as page:
+        menu(page, "Run", "Run All Cells")
+        verdict = page.locator(".jp-CodeCell", has_text="answer.sentence")
+        expect(verdict.locator(".jp-OutputArea-output")).to_be_in_viewport()
+        page.get_by_role("link", name="本页开头").click()
+        expect(page.locator("h2", has_text="答案")).to_be_in_viewport(timeout=PATIENCE / 10)
