@@ -35,6 +35,7 @@ def _not_yours(
     kind = pd.Series("by_agent", lost.index).case_when(
         [
             (lost.cause == "expired", "pauses"),
+            ((lost.bug != "") & ~lost.bug_open, "upgraded"),
             (lost.rule == "prompt_kept", "prompt_kept"),
             (lost.rule == "too_soon", "too_soon"),
             (lost.at_random, "flaky"),

@@ -21,7 +21,7 @@ def add_ons(rows: pd.DataFrame) -> pd.DataFrame:
 
     by_hook         It opens a turn, and the read stops short of what a hook added in the last one.
     extension       The extension's tool that this loss follows, or that began its run. Else "".
-    extension_edit  The prompt shrank or changed right after that tool.
+    extension_edit  The prompt shrank or changed with that tool.
     """
     in_doubt = rows.compared & ~rows.switched & ~rows.outlived & ~rows.prefix_kept
     extension, edit = _by_extension(rows, in_doubt)
@@ -58,11 +58,14 @@ def _by_hook(rows: pd.DataFrame, in_doubt: pd.Series) -> pd.Series:
 
 
 def _extension_tools(rows: pd.DataFrame) -> pd.Series:
-    """Of the tools whose results each request brings, the first that is not the agent's own."""
+    """The first tool not the agent's own, of those that were changed or whose results came."""
+    changed = rows.stated_change.where(rows.stated_cause == "tools_changed").fillna("")
+    names = changed.str.findall(r"(?<= [-+~])[^\s,]+").str.join(" ").astype("str")
+    tools = names + " " + rows.tools.fillna("")
     found = pd.Series("", rows.index)
     for source in rows.source.unique():
         if own := agent_of(source).own_tools.split():
-            lists = rows.tools[rows.source == source].fillna("")
+            lists = tools[rows.source == source]
             added = {names: _first_added(names, own) for names in lists.unique()}
             found.loc[lists.index] = lists.map(added)
     return found

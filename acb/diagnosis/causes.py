@@ -122,8 +122,8 @@ MENDS = {
         "cache."
     ),
     "hook_upgrade": phrase(
-        "Upgrade Claude Code to 2.1.259 or later, or stop your PreToolUse and PostToolUse hooks "
-        "from returning additionalContext. /hooks lists them."
+        "Upgrade Claude Code, or stop your PreToolUse and PostToolUse hooks from returning "
+        "additionalContext."
     ),
     "hook": phrase(
         "Stop your PreToolUse and PostToolUse hooks from returning additionalContext. /hooks lists "

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from acb.diagnosis.causes import CAUSES
+from acb.diagnosis.chain import logged
 from acb.words import phrase
 
 
@@ -49,6 +50,11 @@ def _went_back(rows: pd.DataFrame) -> pd.Series:
     """Going back to an earlier message explains no loss at the start of the prompt."""
     lost_the_start = (rows.is_claude & rows.in_prefix) | rows.at_floor
     return (rows.event == "rollback") & ~lost_the_start
+
+
+def _maybe_routed(rows: pd.DataFrame) -> pd.Series:
+    """The model changed in an agent with a router, and the log does not say that it was off."""
+    return rows.has_router & (rows.event == "model") & ~rows.subagent & ~logged(rows, "pinned")
 
 
 def _claude_changed(rows: pd.DataFrame) -> pd.Series:
@@ -121,7 +127,9 @@ RULES = [
         "extension_edit",
         cause="history_rewritten",
         fits=lambda rows: rows.extension_edit,
-        explanation=phrase("the prompt shrank or changed right after an extension's tool."),
+        explanation=phrase(
+            "the prompt shrank or changed as an extension's tool ran, came or went."
+        ),
         label=phrase("extension edits the prompt"),
         advice=phrase(
             "An extension that you added shortens or changes the prompt, which costs a miss each "
@@ -173,7 +181,7 @@ RULES = [
     Rule(
         "routed",
         cause="model_switch",
-        fits=lambda rows: rows.has_router & (rows.event == "model") & ~rows.subagent,
+        fits=_maybe_routed,
         explanation=phrase(
             "the model changed, and each has its own cache. Either you or the agent's router "
             "chose it."

@@ -199,6 +199,11 @@ def _read_usage(
     chat: Conversation, events: list[Row], entries: list[Row], attempts: list[Row]
 ) -> None:
     carried = _carried(entries)
+    unrouted = {
+        _turn_id(entry)
+        for entry in entries
+        if entry.get("turn_usage", {}).get("routing_source") == "none"
+    }
     for call in _summary_calls(sorted(events, key=lambda event: event["started_at_ms"]), attempts):
         call["run_kind"] = "session_compaction"
     timed = [(event["started_at_ms"], event) for event in events]
@@ -222,6 +227,9 @@ def _read_usage(
                     # Near its window it shortens earlier messages, until the turn ends.
                     if prompts != sorted(prompts):
                         chat.events.add("microcompact")
+                    is_switch = chat.previous and chat.previous.model != row.get("model")
+                    if is_switch and len(prompts) == 1 and chat.turn_id in unrouted:
+                        chat.events.add("pinned")
                 _request(chat, row)
 
 

@@ -50,7 +50,7 @@ SKIPPED = """
     repeated_requests people_as_one"""
 EVENTS = """
     resume fork rollback fallback interrupt api_error microcompact tool_search tools_changed skill
-    model effort speed upgrade new_turn hook"""
+    model effort speed upgrade new_turn hook pinned"""
 OTHER = "other"
 # The words that a column of text may hold, by table and column. Any other becomes OTHER.
 WORDS = {

@@ -1,5 +1,8 @@
 """Hooks, extensions and routers are the user's to mend. A known bug needs its own trace."""
 
+import sqlite3
+from contextlib import closing
+
 import pandas as pd
 import pytest
 
@@ -7,7 +10,7 @@ import acb
 from acb.agents import AGENTS
 from acb.answer.sharing import public_names
 from acb.diagnosis.frame import diagnosed
-from tests.helpers import START, account, chat, claude_code, growing, write_lines
+from tests.helpers import START, T, account, chat, claude_code, growing, write_lines
 
 CLAUDE = "claude-sonnet-4-5"
 OLD, MENDED = "2.1.222", "2.1.259"
@@ -37,7 +40,7 @@ def test_a_hook_is_the_users_to_mend_and_the_plan_prices_that():
     assert found.verdict == "fixable"
     said = " ".join(str(found).split())
     assert "stop your hook" in said and "cannot mend" not in said
-    assert "to 2.1.259 or later" in acb.why(account(rows)).remedy.iloc[0]
+    assert "The upgrade to 2.1.259 covers it" in acb.why(account(rows)).remedy.iloc[0]
     # 7,000, 10,000, 13,000 and 16,000 tokens are read at $0.30, and not written at $3.75.
     assert acb.plan(account(rows)).saving.iloc[0] == pytest.approx(46_000 * 3.45e-6, rel=0.01)
 
@@ -67,6 +70,8 @@ def test_an_upgrade_has_mended_the_hook():
     later = claude_code(growing(2, name="b", start=9000, model=CLAUDE), MENDED)
     rows = pd.concat([turns(2, [0], {3: 15_000}), later])
     assert lost(rows, "rule", "own_doing") == [("hook", False)]
+    said = " ".join(str(acb.check(account(rows))).split())
+    assert "You have upgraded since" in said and "cannot mend" not in said
 
 
 def test_only_a_tool_hooks_context_is_the_event(tmp_path):
@@ -158,6 +163,16 @@ def test_the_miss_at_which_an_extension_shortens_the_prompt_is_no_saving_of_the_
     assert lost(rows, "rule", "own_doing", "unstable") == [("extension_edit", True, False)]
 
 
+@pytest.mark.parametrize(
+    ("change", "rule"),
+    [("tools: -grep, +squeeze", "extension_edit"), ("tools: +ls", "stated_prefix")],
+)
+def test_an_extension_that_adds_its_tool_in_mid_chat(change, rule):
+    stated = {"stated_cause": [None, None, "tools_changed"], "stated_change": [None, None, change]}
+    rows = growing(3, {2: 0}, source="pi", events=at([2], "tools_changed", 3), **stated)
+    assert lost(rows, "rule") == [(rule,)]
+
+
 def test_a_share_file_keeps_the_names_of_built_in_tools():
     for agent in AGENTS.values():
         assert set(agent.own_tools.split()) <= set(public_names("tool"))
@@ -175,6 +190,23 @@ def test_a_switch_may_be_the_routers(source, rule, advice):
     models = ["gemini-3-flash-preview"] * 2 + ["gemini-3.1-pro-preview"] * 2
     miss = acb.why(account(growing(4, {2: 0}, model=models, source=source))).iloc[0]
     assert (miss.rule, miss.can_act) == (rule, True) and advice in miss.remedy
+
+
+@pytest.mark.parametrize(("routing", "rule"), [("none", "switched"), ("image_route", "routed")])
+def test_opensquillas_log_can_clear_its_router(tmp_path, routing, rule):
+    with closing(sqlite3.connect(tmp_path / "sessions.db")) as database:
+        database.executescript(f"""
+            CREATE TABLE sessions (session_key, session_id, created_at);
+            INSERT INTO sessions VALUES ('k', 'a', {T});
+            CREATE TABLE transcript_entries (
+                session_id, role, turn_usage, turn_context, created_at);
+            INSERT INTO transcript_entries VALUES ('a', 'assistant',
+                '{{"routing_source": "{routing}"}}', '{{"turn_id": "u"}}', {T + 9});
+            CREATE TABLE usage_events (
+                session_id, turn_id, status, model, started_at_ms, input_tokens, cache_read_tokens);
+            INSERT INTO usage_events VALUES ('a', 't', 'finalized', 'small', {T}, 9000, 4000),
+                ('a', 'u', 'finalized', 'large', {T + 5}, 9500, 128);""")
+    assert diagnosed(acb.load(tmp_path)).rule.iloc[-1] == rule
 
 
 def test_oh_my_pis_clear_starts_afresh(tmp_path):

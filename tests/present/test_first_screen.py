@@ -39,7 +39,9 @@ def test_it_fits_and_leads_with_the_money_on_real_accounts(real_logs, lang, monk
         lines = run("check", real_logs[name], "--lang", lang).splitlines()
         assert len(lines) <= 30
         assert max(map(width, lines)) <= 100
-        assert re.match(r"(Cost: |费用：)\$", lines[0])
+        # Where the cache itself is the user's to mend, as with this hook, the verdict leads.
+        first = r"Fixable|可修复" if name == "claude-starcar" else r"(Cost: |费用：)\$"
+        assert re.match(first, lines[0])
 
 
 @pytest.mark.slow

@@ -64,7 +64,7 @@ def test_a_switch_after_a_short_pause_is_not_told_that_no_cache_lasts_so_long():
 
 
 def test_one_upgrade_is_advised_to_one_version():
-    # 2.1.108 mends the bug that these expiries look like, and the setting needs 2.1.242.
+    # The setting needs 2.1.242.
     shown = as_text(
         [block for blocks in sections(account(pausing("2.1.50"))).values() for block in blocks],
         1000,
@@ -76,6 +76,7 @@ def test_one_upgrade_is_advised_to_one_version():
 @pytest.mark.slow
 def test_an_upgrade_with_no_saving_is_a_note_under_the_plan():
     rows = claude_code(growing(6, {3: 0}, model=CLAUDE, turn_id=list("aaabbb")), "2.1.50")
+    rows["stated_cause"] = [None, None, None, "tools_changed", None, None]
     assert acb.plan(account(rows)).empty
     assert "Also upgrade Claude Code from 2.1.50 to 2.1.89" in as_text(
         sections(account(rows))["plan"], 1000

@@ -237,7 +237,7 @@ def test_an_indented_copy_is_the_same_file(tmp_path):
 
 
 def test_the_format_has_a_word_for_each_event_and_each_thing_skipped():
-    assert set(share_format.EVENTS.split()) == {*TRIGGERS, "hook"}
+    assert set(share_format.EVENTS.split()) == {*TRIGGERS, "hook", "pinned"}
     assert set(share_format.SKIPPED.split()) == set(SKIPPED)
 
 

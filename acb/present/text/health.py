@@ -70,6 +70,10 @@ NOT_YOURS = {
     "pauses": phrase(
         "Pauses that outlast the cache are {share} of the prompts' cost, which is nobody's fault."
     ),
+    "upgraded": phrase(
+        "Misses that fit a bug of an older version are {share} of the prompts' cost. You have "
+        "upgraded since."
+    ),
     "prompt_kept": phrase(
         "Misses where the log's records show an unchanged prompt are {share} of the prompts' cost. "
         "Report them to the provider."

@@ -110,6 +110,13 @@ def setting_text(
             agent=agent.name,
             to=advice.upgrade(),
         )
+    elif step.mend == "hook_upgrade":
+        text = answer.say(
+            "Upgrade {agent} to {to} or later, or stop your PreToolUse and PostToolUse hooks from "
+            "returning additionalContext",
+            agent=agent.name,
+            to=advice.upgrade(),
+        )
     elif step.mend:
         text = answer.say(agent.advice.get(step.mend) or MENDS[step.mend]).rstrip(".。")
     else:

@@ -169,8 +169,9 @@ def _agent_notes(answer: Answer, advice: Advice, shown: list[Step], private: boo
             file=settings_path(advice, private),
         )
     own = [step for step in shown if step.replay is advice.replay]
-    asks_to_upgrade = any(
-        step.mend in ("upgrade", "hook_upgrade") or advice.lacks_setting_for(step) for step in own
+    planned = {step.mend for step in answer.plan.steps if step.replay is advice.replay}
+    asks_to_upgrade = planned & {"upgrade", "hook_upgrade"} or any(
+        map(advice.lacks_setting_for, own)
     )
     if not asks_to_upgrade and advice.open_bugs():
         yield answer.say(
