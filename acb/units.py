@@ -14,6 +14,7 @@ MakesFrame = TypeVar("MakesFrame", bound=Callable[..., Any])
 # frame says.
 COMMON = {
     "hit_rate": "share",
+    "own_hit_rate": "share",
     "loss_rate": "share",
     "base_rate": "share",
     "share": "share",

@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from acb.account import Account
+from acb.diagnosis.frame import diagnosed
 from acb.stats.bill import breakdown
 from acb.stats.context import Context
-from acb.stats.rates import ratio
+from acb.stats.rates import calls, ratio
 
 USUAL_WINDOW = 300  # minutes, for a limit whose window is not logged
 # The parts of the bill that `context_costs` does not split, and the kind that each counts under.
@@ -99,13 +100,17 @@ def _largest_parts(prompts: Context) -> pd.DataFrame:
 def by_conversation(account: Account, prompts: Context, whole_cost: float) -> pd.DataFrame:
     """The main conversations by number, costliest first, each with its subagents and side calls.
 
-    Beside the columns of `breakdown`, each has its `share` of the cost, its `mean_prompt`, and the
-    `kind`, `tool` and `part_share` of what filled its prompts most.
+    Beside the columns of `breakdown`, each has its `share` of the cost, its `mean_prompt`, the
+    `own_requests` of the chat itself, and the `kind`, `tool` and `part_share` of what filled its
+    prompts most.
     """
     chats = breakdown(account, "conversation").dropna(subset="name")
     chats = chats.set_index("name").rename_axis("number")
     chats["share"] = chats.cost / whole_cost
     chats["mean_prompt"] = chats.prompt_tokens / chats.requests
+    rows = diagnosed(account)
+    is_own = (rows.purpose == "chat") & rows.number.eq(rows.session).fillna(False)
+    chats["own_requests"] = (calls(rows) * is_own).groupby(rows.session).sum()
     return chats.join(_largest_parts(prompts))
 
 

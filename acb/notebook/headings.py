@@ -1,7 +1,7 @@
 """The words in a notebook's tables: the settings' names, the headings, and the values."""
 
 from acb.diagnosis.causes import CAUSES, TRIGGERS
-from acb.present.labels import BANDS, BILL_PARTS, HELD, ITEMS, OUR_ITEMS
+from acb.present.labels import BANDS, BILL_PARTS, HELD, ITEMS, OUR_ITEMS, PART_LAYERS
 from acb.words import phrase
 
 # What each setting means, also on the sliders.
@@ -104,6 +104,8 @@ HEADINGS = {
     "output_tokens": phrase("Output tokens"),
     "hit_rate": phrase("Hit rate"),
     "requests": phrase("Requests"),
+    "own_requests": phrase("Requests in the chat itself"),
+    "own_hit_rate": phrase("Hit rate of the chat itself"),
     "first": phrase("First request"),
     "model_recently_used": phrase("Model used just before"),
     "length": phrase("Requests"),
@@ -160,7 +162,7 @@ HEADINGS = {
     "new_tokens": phrase("New tokens"),
     "cold_tokens": phrase("Cold tokens"),
     "lost_tokens": phrase("Lost tokens"),
-    "lost_cost": phrase("Cost of the losses"),
+    "lost_cost": phrase("Extra"),
     "share_of_cost": phrase("Share of the bill"),
     "billed_tokens": phrase("Billed tokens"),
     "billed_cost": phrase("Billed cost"),
@@ -189,7 +191,7 @@ HEADINGS = {
     "held": phrase("On top of that"),
     "added": phrase("Added"),
     "of_summary": phrase("Summary"),
-    "of_output": phrase("The model's reply"),
+    "of_output": phrase("The model's own output"),
     "of_tool": phrase("Tool results"),
     "of_user": phrase("Your words"),
     "of_notice": phrase("The agent's notices"),
@@ -197,7 +199,7 @@ HEADINGS = {
     "split_share": phrase("Share, by the split"),
     "stored_share": phrase("Share, by the stored text"),
     "of_other": phrase("Other"),
-    "tools": phrase("Results of"),
+    "tools": phrase("Tools called"),
     "item": phrase("Item"),
     "uses": phrase("Uses"),
     "target": phrase("File or command"),
@@ -250,19 +252,6 @@ CHANGES = {
     "temperature": phrase("the temperature"),
     "shuffled_tools": phrase("the order of tools"),
 }
-# Of a prompt.
-LAYERS = {
-    "prefix": phrase("what the chat started with"),
-    "inherited": phrase("inherited history"),
-    "user": phrase("user text"),
-    "notice": phrase("the agent's notices"),
-    "summary": phrase("summary"),
-    "reply": phrase("replies"),
-    "thinking": phrase("thinking"),
-    "tool_call": phrase("tool calls"),
-    "tool_result": phrase("tool results"),
-    "other": phrase("not shown by the log"),
-}
 # The columns whose values are put into words. Any other text, such as a model's or a tool's name,
 # is the user's own.
 VALUES = {
@@ -273,7 +262,7 @@ VALUES = {
     "if": HEADINGS,
     "item": ITEMS,
     "kind": KINDS,
-    "layer": LAYERS,
+    "layer": PART_LAYERS,
     "moves": MOVES,
     "name": {name: words for name, words in OUR_ITEMS.items() if name},
     "origin": ORIGINS,

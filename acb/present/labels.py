@@ -26,6 +26,20 @@ HELD = {
     "inherited": phrase("history from a missing log"),
     "other": phrase("not shown by the log"),
 }
+# Of one conversation's prompts.
+PART_LAYERS = {
+    "prefix": phrase("what the chat started with"),
+    "inherited": HELD["inherited"],
+    "summary": phrase("summary"),
+    "user": HELD["user"],
+    "notice": HELD["notice"],
+    "output": HELD["output"],
+    "reply": phrase("replies"),
+    "thinking": phrase("thinking"),
+    "tool_call": phrase("tool calls"),
+    "tool_result": HELD["tools"],
+    "other": HELD["other"],
+}
 # The row of a breakdown that has no name.
 NOT_LOGGED = phrase("(not logged)")
 NO_GROUP = {"conversation": phrase("(in none)"), "tool": phrase("all the rest")}
@@ -104,9 +118,9 @@ SKIPPED = {
 SPENT = {
     "start": phrase("re-reading what each chat starts with"),
     "summary": phrase("re-reading summaries and cut-down history"),
-    "output": phrase("re-reading the model's own replies"),
+    "output": phrase("re-reading the model's own output"),
     "tool": phrase("re-reading {tool} results"),
-    "user": phrase("re-reading your messages"),
+    "user": phrase("re-reading your words"),
     "notice": phrase("re-reading the agent's notices"),
     "inherited": phrase("re-reading history from a missing log"),
     "other": phrase("prompt text that the log does not identify"),

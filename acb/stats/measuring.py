@@ -17,7 +17,7 @@ from acb.stats.differences import difference
 from acb.stats.intervals import Estimate, bounds, by_conversation, interval, jackknife, owners
 from acb.stats.length import with_length
 from acb.stats.rates import chat_requests, rated
-from acb.stats.summaries import per_turn
+from acb.stats.summaries import dips, is_dip, per_turn
 from acb.stats.thinking import in_stretches, reasoning_in_stretches
 
 COUNTED = ["conversation_id", "purpose", "grain", "estimated", "prompt_tokens", "cached_tokens"]
@@ -55,8 +55,8 @@ def _share(rows: pd.DataFrame, unit: str) -> Measured:
 
 
 def _with_kind(rows: pd.DataFrame) -> pd.DataFrame:
-    is_dip = rows.after_summary & ~rows["first"]
-    return _hits(rows, is_first=rows["first"], is_dip=is_dip, is_regular=~rows["first"] & ~is_dip)
+    is_regular = ~rows["first"] & ~rows.after_summary
+    return _hits(rows, is_first=rows["first"], is_dip=is_dip(rows), is_regular=is_regular)
 
 
 def _requests(account: Account) -> pd.DataFrame:
@@ -181,12 +181,11 @@ def _uncached_ratio(rows: pd.DataFrame) -> Measured:
 
 
 def _costs(account: Account) -> pd.DataFrame:
-    needed = [*COUNTED, "for_conversation", "after_summary", "lost_cost", "cost"]
+    needed = [*COUNTED, "for_conversation", "first", "after_summary", "lost_cost", "cost"]
     rows = rated(diagnosed(account)[needed])
     rows["conversation_id"] = rows.conversation_id.fillna(rows.for_conversation)
-    dips = _requests(account).query("is_dip")
-    dip_cost = rows.lost_cost.where(rows.after_summary).fillna(0)
-    return _cases(rows, dip_cost, rows.cost, is_dip=rows.index.isin(dips.index))
+    dipped = rows.index.isin(dips(rows).index)
+    return _cases(rows, rows.lost_cost.where(dipped).fillna(0), rows.cost, is_dip=dipped)
 
 
 def _dip_cost(rows: pd.DataFrame) -> Measured:

@@ -14,6 +14,16 @@ PLACE = ["conversation_id", "step"]
 NEEDED_NO_CALL = ["within_budget", "within_compaction_budget"]  # reasons why an attempt ended
 
 
+def is_dip(rows: pd.DataFrame) -> pd.Series:
+    """The first to carry a summary, unless it opens its conversation: that misses anyway."""
+    return rows.after_summary & ~rows["first"]
+
+
+def dips(rows: pd.DataFrame) -> pd.DataFrame:
+    """The single requests behind every figure on the dip."""
+    return chat_requests(rows[is_dip(rows)])
+
+
 def per_turn(account: Account) -> pd.DataFrame:
     """Turn sums, as the published investigation read them."""
     rows = rated(account.requests).query("purpose == 'chat'")
@@ -62,6 +72,8 @@ def summary_dip(account: Account) -> pd.DataFrame:
 def around_summaries(account: Account, reach: int = 5) -> pd.DataFrame:
     """The hit rate of the requests just before and after a summary.
 
+    As in `summary_dip`, a conversation's first request is left out.
+
     Parameters
     ----------
     account : Account
@@ -83,9 +95,9 @@ def around_summaries(account: Account, reach: int = 5) -> pd.DataFrame:
      0            23     0.514
      1            23     0.893
     """
-    rows = chat_requests(Diagnosed.of(account).requests)
+    rows = chat_requests(Diagnosed.of(account).requests).query("not first")
     offsets = pd.Series(range(-reach, reach + 1), name="offset")
-    nearby = rows.loc[rows.after_summary, PLACE].merge(offsets, how="cross")
+    nearby = dips(rows)[PLACE].merge(offsets, how="cross")
     nearby["step"] += nearby.offset
     return rates_by(nearby.merge(rows, on=PLACE), "offset")
 
@@ -113,11 +125,11 @@ def summary_cost(account: Account) -> pd.DataFrame:
     summarising_calls     23  0.233          0.241
     """
     rows = rated(diagnosed(account))
-    dips = rows.lost_cost[rows.after_summary]
+    lost = dips(rows).lost_cost
     calls = rows.cost[rows.purpose == "summary"]
     table = pd.DataFrame(index=["dip", "summarising_calls"])
-    table["count"] = [len(dips), len(calls)]
-    table["cost"] = [dips.sum(min_count=1), calls.sum(min_count=1)]
+    table["count"] = [len(lost), len(calls)]
+    table["cost"] = [lost.sum(min_count=1), calls.sum(min_count=1)]
     table["share_of_cost"] = table.cost / rows.cost.sum(min_count=1)
     return table
 

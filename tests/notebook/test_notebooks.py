@@ -216,7 +216,7 @@ def test_the_costliest_conversation_is_explained_and_the_first_step_comes_last()
     assert re.search(
         r"Conversation #\d c\w+ .* large: 2 requests of 200,000 tokens on average", said
     )
-    assert "your 1 other conversation, the median is 3 requests, and 1,000 tokens a request" in said
+    assert "1 other main conversation, the median is 3 requests, and 1,000 tokens a request" in said
     last = run_notebook("09", edits=[("Notebook(\n", "Notebook(acb.FAULTY_SAMPLE,")]).shown[-1]
     assert "keep the prefix stable" in repr(last).lower()
 

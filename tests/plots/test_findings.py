@@ -59,7 +59,6 @@ def test_length_cuts(lengths):
 
 def test_around_summaries(summarised):
     assert line(acb.plot_around_summaries(summarised), OWN) == [
-        (-2, 0),
         (-1, 40 / 41),
         (0, 0.5),
         (1, 12 / 13),
@@ -177,7 +176,7 @@ def test_context_costs():
     drawn = bars(acb.plot_context_costs(history))
     assert (
         list(drawn.values()) == pytest.approx([1500e-6, 1100e-6, 500e-6])
-        and list(drawn)[2] == "re-reading the model's own replies"
+        and list(drawn)[2] == "re-reading the model's own output"
     )
     assert list(bars(acb.plot_context_costs(history.tweak(prices={}))).values()) == [
         2000 / 4000,

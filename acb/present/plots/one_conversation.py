@@ -6,6 +6,7 @@ from matplotlib.axes import Axes
 from acb.account import Account
 from acb.answer import Answer
 from acb.answer.for_figures import model_switches, prompt_layers, shares_of
+from acb.present.labels import PART_LAYERS
 from acb.present.plots.chart import COLOURS, Chart, conversation_name, to_show
 from acb.present.text.clauses import conversation_label
 from acb.stats.anatomy import choose_conversation, conversation, prompt_parts
@@ -19,19 +20,6 @@ CACHE_LAYERS = {
     "cold": phrase("cold"),
     "lost": phrase("lost"),
     "uncached": phrase("uncached, cause unknown"),
-}
-PART_LAYERS = {
-    "prefix": phrase("what the chat started with"),
-    "inherited": phrase("inherited history"),
-    "summary": phrase("summary"),
-    "user": phrase("user text"),
-    "notice": phrase("the agent's notices"),
-    "output": phrase("the model's own output"),
-    "reply": phrase("replies"),
-    "thinking": phrase("thinking"),
-    "tool_call": phrase("tool calls"),
-    "tool_result": phrase("tool results"),
-    "other": phrase("not shown by the log"),
 }
 
 

@@ -201,8 +201,12 @@ def conversation_reason(answer: Answer, number: int) -> str:
     """Why this main conversation cost what it did."""
     chat: Any = answer.costliest.loc[number]
     size = answer.say(
-        "{requests:,} {requests:request/requests} of {tokens:,.0f} tokens on average",
+        "{requests:,} {requests:request/requests} of {tokens:,.0f} tokens on average"
+        if chat.own_requests == chat.requests
+        else "{requests:,} {requests:request/requests} ({own:,} in the chat itself) of "
+        "{tokens:,.0f} tokens on average",
         requests=chat.requests,
+        own=chat.own_requests,
         tokens=round(chat.mean_prompt, -2),
     )
     missed = ""
