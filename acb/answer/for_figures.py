@@ -5,9 +5,12 @@ from typing import Any
 import pandas as pd
 
 from acb.account import Account, local
+from acb.agents import agent_of
 from acb.answer import Answer
 from acb.diagnosis.terms import BAND_REQUESTS
+from acb.replay.unused import is_needed
 from acb.stats.rates import rates_by
+from acb.stats.start import ITEM, item_uses
 
 Policy = tuple[str, Any]  # a row's label in `summary_policies`: its trigger and its threshold
 REST = "rest"
@@ -19,12 +22,20 @@ def shares_of(parts: pd.Series) -> pd.Series:
     return shares
 
 
+def misses_by_cause(answer: Answer) -> pd.DataFrame:
+    """The rows of `causes` that are misses, each with how many it had."""
+    misses = {cause: lost.misses for cause, lost in answer.losses_by_cause.items()}
+    table = answer.causes.loc[list(misses), ["tokens", "cost", "can_act"]]
+    table.insert(0, "misses", list(misses.values()))
+    return table
+
+
 def misses_and_rest(answer: Answer, leading: str | None) -> pd.DataFrame:
     """What each cause lost, `leading` first, and a last row that makes up the whole.
 
     Beside `can_act` it has one unit: `cost` where every cause has one, and else `tokens`.
     """
-    lost = answer.causes.loc[list(answer.losses_by_cause)]
+    lost = misses_by_cause(answer)
     is_priced = answer.totals.cost > 0 and (lost.cost > 0).all()
     unit = "cost" if is_priced else "tokens"
     whole = answer.totals.cost if is_priced else answer.totals.prompt_tokens
@@ -32,6 +43,18 @@ def misses_and_rest(answer: Answer, leading: str | None) -> pd.DataFrame:
     table = lost.sort_values(["leads", unit], ascending=False)[[unit, "can_act"]]
     rest = pd.DataFrame({unit: whole - table[unit].sum(), "can_act": False}, index=[REST])
     return pd.concat([table, rest])
+
+
+def why_uncalled(answer: Answer, items: pd.DataFrame) -> pd.Series:
+    """For rows of `start_items` with no use: `needed`, used `elsewhere` in the history, or `never`.
+
+    The plan switches off only the last kind. Any other row is blank.
+    """
+    is_used = pd.MultiIndex.from_frame(items[ITEM]).isin(item_uses(answer.whole()).index)
+    why = pd.Series("never", items.index).mask(is_used, "elsewhere")
+    for source in answer.verdicts:
+        why = why.mask(is_needed(items, agent_of(source)), "needed")
+    return why.where(items.uses.eq(0).fillna(False), "")
 
 
 def model_switches(requests: pd.DataFrame) -> pd.Series:

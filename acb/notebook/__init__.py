@@ -23,6 +23,7 @@ from acb.notebook import captions, display, dropped, own_figures
 from acb.notebook.display import Shown, sentence, verbatim
 from acb.notebook.frame_tables import findings_table, is_missing, table
 from acb.places import SAMPLE
+from acb.present.export.drawn_numbers import mark_evidence
 from acb.present.export.figure_files import save_with_caption
 from acb.present.plots.fonts import fonts, for_drawing
 from acb.present.text.bill_gaps import bill_notes, bill_sentence
@@ -197,11 +198,13 @@ class Notebook:
         if OLD_KEY.fullmatch(count):
             count = "n = {n:,}"
         account = for_drawing(self.account)
-        if account.settings.lang == "zh":
-            own_figures.in_chinese(ax)
         if simulated is None:
             simulated = account.simulated
-        evidence = account.say(EVIDENCE["simulated" if simulated else "measured"])
+        kind = "simulated" if simulated else "measured"
+        mark_evidence(ax, kind)  # while the labels are still English
+        if account.settings.lang == "zh":
+            own_figures.in_chinese(ax)
+        evidence = account.say(EVIDENCE[kind])
         line = account.say("{label}; {count}", label=evidence, count=account.say(count, n=n))
         own_figures.decorate(ax, line, account.settings.currency if money else None)
 

@@ -185,6 +185,7 @@ HEADINGS = {
     "cause": phrase("Cause"),
     "trigger": phrase("Event"),
     "losses": phrase("Big losses"),
+    "misses": phrase("Misses of any size"),
     "loss_rate": phrase("Share with a big loss"),
     "base_rate": phrase("The same, after no event"),
     "start": phrase("Started with"),

@@ -24,6 +24,11 @@ def _in_chats(start: Start, conversation_ids: pd.Series) -> Start:
     return replace(start, steps=steps, items=start.items[start.items.stretch.isin(steps.stretch)])
 
 
+def is_needed(items: pd.DataFrame, agent: Agent) -> pd.Series:
+    """The items that stay whether they are called or not."""
+    return items.kind.isin(["tool", "agent"]) & items["name"].isin(agent.needs)
+
+
 class Unused:
     """For one agent's replay `rows`. A use anywhere in the history counts, whatever the dates."""
 
@@ -57,8 +62,7 @@ class Unused:
     def _never_used(self) -> pd.DataFrame:
         """Without what the agent needs for its work, and what is too small to matter."""
         items = self.offered[(self.offered.uses == 0) & (self.offered.tokens >= LEAST_TOKENS)]
-        is_needed = items.kind.isin(["tool", "agent"]) & items["name"].isin(self.agent.needs)
-        return items[~is_needed & (items["name"] != SKILL_LISTING)]
+        return items[~is_needed(items, self.agent) & (items["name"] != SKILL_LISTING)]
 
     @cached_property
     def _switchable(self) -> pd.DataFrame:

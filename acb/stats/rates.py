@@ -144,7 +144,8 @@ def triggers(account: Account) -> pd.DataFrame:
     DataFrame
         Indexed by `trigger`, costliest first. The columns are `requests`, `losses`, `loss_rate`
         (0 to 1), `base_rate` (the same after no event at all), `lost_tokens`, and `lost_cost` in
-        the chosen currency.
+        the chosen currency. `losses` and the rates count big losses. `misses` counts those of any
+        size, as the tokens and the cost do.
 
     Examples
     --------
@@ -158,6 +159,7 @@ def triggers(account: Account) -> pd.DataFrame:
     rows = rows[rows.compared & in_time]
     table = _losses_by(rows, rows.event.rename("trigger"))
     table.insert(3, "base_rate", table.loss_rate.get("", math.nan))
+    table.insert(4, "misses", (rows.lost > 0).groupby(rows.event).sum())
     table = table[table.index.isin(TRIGGERS)]
     return table.sort_values(["lost_cost", "lost_tokens"], ascending=False, kind="stable")
 

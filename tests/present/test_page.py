@@ -60,8 +60,7 @@ def test_it_fits_the_screen_and_needs_no_other_file(browser, report, pixels, sch
         "spending",
         "conversation",
         "bill",
-        "causes",
-    ]  # the plan has one step, which needs no chart
+    ]  # the plan has one step and the misses have one cause, which need no chart
     for section in page.locator("section.pictured").all():
         table, image = (section.locator(tag).first.bounding_box() for tag in ("table", "img"))
         assert (

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import count
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -23,10 +24,11 @@ from matplotlib.image import AxesImage
 from matplotlib.lines import Line2D
 from matplotlib.patches import Polygon, StepPatch, Wedge
 
-from acb.present.plots.chart import charts, marks
+from acb.present.plots.chart import belongs_to_no_account, charts, marks
 from acb.present.plots.fonts import has_names, names_of_ticks
 
-AS_DRAWN = "as drawn"  # the evidence of numbers that were read off a figure
+AS_DRAWN = "as drawn"  # the evidence of numbers whose origin nobody has told us
+_EVIDENCE: WeakKeyDictionary[Artist, str] = WeakKeyDictionary()
 
 
 def _points(points: Any) -> pd.DataFrame:
@@ -132,6 +134,22 @@ def _marks_by_hand(ax: Axes) -> list[Any]:
     return [*single, *(group for group in still_shown if group[0] not in ours)]
 
 
+def _shape(mark: Artist | BarContainer) -> Artist:
+    return mark[0] if isinstance(mark, BarContainer) else mark
+
+
+def mark_evidence(ax: Axes, evidence: str) -> None:
+    """Note where the numbers of what was drawn by hand come from, for the CSV.
+
+    A label that says published or simulated wins. Any other black line is only a guide.
+    """
+    for mark in _marks_by_hand(ax):
+        label = str(mark.get_label()).lower()
+        stated = [kind for kind in ("published", "simulated") if kind in label]
+        own = AS_DRAWN if belongs_to_no_account(_shape(mark)) else evidence
+        _EVIDENCE.setdefault(_shape(mark), stated[0] if stated else own)
+
+
 def _tables_by_hand(ax: Axes) -> Iterator[pd.DataFrame]:
     unnamed = count(1)
     for mark in _marks_by_hand(ax):
@@ -145,7 +163,7 @@ def _tables_by_hand(ax: Axes) -> Iterator[pd.DataFrame]:
         if not label or str(label).startswith("_"):  # matplotlib's own name for it
             label = "band" if "low" in table else str(next(unnamed))
         table.insert(0, "series", label)
-        yield table.assign(evidence=AS_DRAWN)
+        yield table.assign(evidence=_EVIDENCE.get(_shape(mark), AS_DRAWN))
 
 
 def _tables_of_plots(ax: Axes) -> Iterator[pd.DataFrame]:

@@ -66,7 +66,7 @@ def _plots(
         "conversation": partial(
             one_conversation.plot_conversation, number=costliest, titles=titles
         ),
-        "causes": cost_bars.plot_causes,
+        "causes": cost_bars.plot_missed,
         "defect": partial(plot_defect, defect=defect) if defect else None,
         "miss": None,
         "summary": published.plot_summary,

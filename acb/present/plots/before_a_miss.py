@@ -20,6 +20,13 @@ from acb.words import percent
 LIFETIME_LINES = (("o-", "cached"), ("s--", "lost"), ("^:", "tool_result"), ("v-.", "summary"))
 
 
+def _big_loss_note(chart: Chart) -> str:
+    return chart.say(
+        "; all causes; a big loss is at least {share:.0%} of what could be read",
+        share=chart.account.settings.big_loss,
+    )
+
+
 def plot_triggers(account: Account, *, ax: Axes | None = None, label: str | None = None) -> Axes:
     """Draw `triggers`: how often a big loss follows each event, and how often it follows none.
 
@@ -39,18 +46,18 @@ def plot_triggers(account: Account, *, ax: Axes | None = None, label: str | None
     --------
     >>> ax = acb.plot_triggers(acb.load(acb.FAULTY_SAMPLE))
     >>> print(ax.get_title("left"))
-    The costliest losses follow a new turn: 46.2% of those lose
+    The costliest losses follow a new turn: 48 of 104 missed, 48 with a big loss
     """
     table = triggers(account)
     chart = Chart(account, table, ax, label)
-    if not table.losses.any():
+    if not table.misses.any():
         return chart.missing(
             chart.say("It needs a log that shows turns or events between requests.")
         )
     names = [chart.say(TRIGGERS[name]) for name in table.index]
     texts = [
-        chart.say("{losses:,} of {requests:,}", losses=row.losses, requests=row.requests)
-        for row in table.itertuples()
+        chart.say("{losses:,} of {requests:,} ({misses:,} of any size)", **row)
+        for row in table[["losses", "requests", "misses"]].T.to_dict().values()
     ]
     draw_bars(chart, names, table.loss_rate, texts, COLOURS["lost"])
     base_rate = table.base_rate.iloc[0]
@@ -58,13 +65,15 @@ def plot_triggers(account: Account, *, ax: Axes | None = None, label: str | None
         no_event = chart.say("after no event: {rate}", rate=percent(base_rate))
         chart.ax.axvline(base_rate, color=COLOURS["model"], ls="--", lw=1, label=no_event)
     title = chart.say(
-        "The costliest losses follow {trigger}: {rate} of those lose",
+        "The costliest losses follow {trigger}: {misses:,} of {requests:,} missed, {losses:,} with "
+        "a big loss",
         trigger=names[0],
-        rate=percent(table.loss_rate.iloc[0]),
+        **table[["losses", "requests", "misses"]].iloc[0],
     )
     return chart.finish(
         title,
         counted=chart.say("n = {n:,} (requests after an event)", n=int(table.requests.sum())),
+        note=_big_loss_note(chart),
         x_label=chart.say("Requests with a big loss (%)"),
         x="rate",
     )
@@ -135,6 +144,7 @@ def plot_cache_decay(account: Account, *, ax: Axes | None = None, label: str | N
     return chart.finish(
         title,
         counted=chart.say("n = {n:,} (requests)", n=int(table.requests.sum())),
+        note=_big_loss_note(chart),
         x_label=chart.say("Pause before the request"),
         y_label=chart.say("Requests with a big loss (%)"),
         y="rate",

@@ -102,7 +102,7 @@ def _new_axes() -> Axes:
     return ax
 
 
-def _belongs_to_no_account(mark: Artist) -> bool:
+def belongs_to_no_account(mark: Artist) -> bool:
     is_black_line = isinstance(mark, Line2D) and same_color(mark.get_color(), "black")
     return is_black_line or mark.get_gid() == SHARED
 
@@ -270,7 +270,7 @@ class Chart(Artist):
         titles = []
         captions = []
         for chart, name, colour in zip([*self.earlier, self], self.names(), cycle(ACCOUNT_COLOURS)):
-            own_marks = [mark for mark in chart.drawn if not _belongs_to_no_account(mark)]
+            own_marks = [mark for mark in chart.drawn if not belongs_to_no_account(mark)]
             _recolour(own_marks, colour)
             for mark in own_marks:
                 mark.set_label(self._label_among_others(chart, mark, name))

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from acb.account import Account
 from acb.agents import agent_name
 from acb.answer import Answer, causes
-from acb.answer.for_figures import shares_of
+from acb.answer.for_figures import misses_by_cause, shares_of
 from acb.diagnosis.causes import CAUSES
 from acb.present.labels import BILL_PARTS, NO_GROUP, NOT_LOGGED, SPENT
 from acb.present.plots.bars import draw_bars, rows_for
@@ -342,4 +342,33 @@ def plot_causes(account: Account, *, ax: Axes | None = None, label: str | None =
         title,
         counted=chart.say("n = {n:,} (requests with a cache figure)", n=int(table.requests.sum())),
         x_label=chart.say("Uncached tokens"),
+    )
+
+
+def plot_missed(answer: Answer, *, ax: Axes | None = None) -> Axes:
+    """`plot_causes` without what was never there to be read, as the report's table has it."""
+    table = misses_by_cause(answer)
+    chart = Chart(answer, table, ax)
+    if table.empty:
+        return chart.missing(chart.say("It needs conversations with a reported cache figure."))
+    currency = answer.settings.currency
+    names = table.index.to_series().map(lambda cause: chart.say(CAUSES[cause].label))
+    if (table.cost > 0).all():
+        lengths = table.cost
+        texts = [money(cost, currency) for cost in lengths]
+        title = phrase("The costliest cause of misses: {cause}")
+        x_label = chart.say("Extra cost ({currency})", currency=currency)
+    else:
+        lengths = table.tokens
+        texts = list(map(count, lengths))
+        title = phrase("The cause that lost most tokens: {cause}")
+        x_label = chart.say("Tokens")
+    colours = np.where(table.can_act, COLOURS["can_act"], COLOURS["lost"])
+    draw_bars(chart, names, lengths, texts, colours)
+    if table.can_act.any():
+        chart.key("s", "can_act", chart.say("you can act"))
+    return chart.finish(
+        chart.say(title, cause=names[lengths.idxmax()]),
+        counted=chart.say("n = {n:,} (misses)", n=len(answer.losses)),
+        x_label=x_label,
     )

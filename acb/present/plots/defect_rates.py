@@ -36,6 +36,9 @@ def plot_defect(answer: Answer, defect: Defect, *, ax: Axes | None = None) -> Ax
     return chart.finish(
         title,
         counted=chart.say("n = {n:,} (requests)", n=int(shown.requests.sum())),
+        note=chart.say(
+            "; this cause alone, in losses of {least:,} tokens or more", least=defect.least_lost
+        ),
         x_label=chart.say("Requests with such a loss (%)"),
         x="rate",
     )

@@ -3,6 +3,7 @@
 from matplotlib.axes import Axes
 
 from acb.account import Account
+from acb.answer.for_figures import why_uncalled
 from acb.answer.spending import largest_items
 from acb.present.plots.bars import draw_bars
 from acb.present.plots.chart import COLOURS, Chart, to_show
@@ -51,7 +52,7 @@ def plot_start_items(
     sizes = [chart.say("{tokens:,.0f} tokens", tokens=tokens) for tokens in top.tokens]
     costs = [money(cost, currency) for cost in top.cost]
     texts = [f"{cost}  {size}".strip() for cost, size in zip(costs, sizes, strict=True)]
-    is_unused = top.uses.eq(0).fillna(False)
+    is_unused = why_uncalled(answer, top) == "never"
     colours = top.kind.map({"unknown": "cold"}).fillna("cached").mask(is_unused, "can_act")
     lengths = top.cost if is_priced else top.carried_tokens
     draw_bars(chart, names, lengths, texts, [COLOURS[colour] for colour in colours])

@@ -7,6 +7,7 @@ import pandas as pd
 
 from acb.account import Account
 from acb.answer import Answer
+from acb.answer.for_figures import why_uncalled
 from acb.answer.spending import itemised_share, largest_items, top_results
 from acb.present.labels import ITEMS, OUR_ITEMS
 from acb.present.text import Block, Heading, Table, Text
@@ -14,13 +15,18 @@ from acb.present.text.clauses import amount, section, sentences
 from acb.present.text.money import WORTH_NAMING, start_sentence
 from acb.stats.bill import breakdown
 from acb.stats.context import PREFIX_UNIT
-from acb.words import count, is_missing, literal, percent
+from acb.words import count, is_missing, literal, percent, phrase
 
 ROWS = 15
 RESULTS = 10
 NAME = 32  # characters
 TARGET = 52
 LITTLE_ITEMISED = 0.5  # of the start
+UNCALLED = {
+    "never": phrase("never used"),
+    "needed": phrase("the agent needs it"),
+    "elsewhere": phrase("used only elsewhere"),
+}
 PATH = re.compile(r"[/~…]|\w:[/\\]|\S*[/\\]\S*$")  # it starts at a root, or has no space
 
 
@@ -42,9 +48,10 @@ def _item_clause(answer: Answer, item: dict[Any, Any]) -> str:
         answer.say("{tokens:,.0f} tokens", tokens=item["tokens"]),
         amount(answer, item["cost"]),
     ]
-    if not is_missing(item["uses"]):
-        used = answer.say("used {times:,} {times:time/times}", times=item["uses"])
-        facts.append(used if item["uses"] else answer.say("never used"))
+    if item["uncalled"]:
+        facts.append(answer.say(UNCALLED[item["uncalled"]]))
+    elif not is_missing(item["uses"]):
+        facts.append(answer.say("used {times:,} {times:time/times}", times=item["uses"]))
     return answer.say(
         "{item} ({facts})",
         item=item_name(answer, item["kind"], item["name"]),
@@ -75,6 +82,7 @@ def items_sentence(answer: Answer, most: int, with_price: bool) -> str:
         worth = answer.say(
             "Each {tokens:,} tokens that a chat starts with cost you {cost}.", **price
         )
+    items = items.assign(uncalled=why_uncalled(answer, items))
     clauses = [_item_clause(answer, item) for item in items.to_dict("records")]
     largest = answer.say(
         "The log itemises {share} of the start. Largest: {items}.",

@@ -23,6 +23,8 @@ from acb.present.text.misses import cause_advice, loss_blocks, remedy, waits_sen
 from acb.present.text.notes import (
     changed_settings,
     file_notes,
+    grave_warnings,
+    lesser,
     narrowed_sentence,
     notes,
     settings_notes,
@@ -37,7 +39,7 @@ from acb.present.text.steps import (
     plan_sentence,
 )
 from acb.present.text.terminal import as_text
-from acb.present.text.which_chat import which_chats
+from acb.present.text.which_chat import how_to_find, own_id, which_chats
 from acb.replay.remedies import REMEDIES
 from acb.words import count, literal, percent, plain
 
@@ -126,10 +128,11 @@ def check(account: Account) -> Check:
     return Check(**vars(answer.totals), sentence=_sentence(answer), _account=answer)
 
 
-def _cost_blocks(answer: Answer, private: bool) -> list[Block]:
+def _cost_blocks(answer: Answer, private: bool = False, titles: bool = False) -> list[Block]:
     describe = export_alone.export_description if answer.is_export_alone else description
-    about = sentences(answer, describe(answer), narrowed_sentence(answer, private))
-    return [Text(money.cost_sentence(answer), "heading"), Text(about, "note")]
+    about = sentences(answer, describe(answer), narrowed_sentence(answer, private or titles))
+    warned = sentences(answer, *grave_warnings(answer, private))
+    return [Text(money.cost_sentence(answer), "heading"), Text(warned), Text(about, "note")]
 
 
 def _cache_blocks(answer: Answer, private: bool) -> list[Block]:
@@ -158,7 +161,7 @@ def headline(answer: Answer, private: bool = False, titles: bool = False) -> lis
 
     `titles` is for a shared report: it allows projects, but names no card or configuration.
     """
-    cost = _cost_blocks(answer, private or titles)
+    cost = _cost_blocks(answer, private, titles)
     cache = _cache_blocks(answer, private)
     return cost + cache if answer.totals.verdict == "fine" else cache + cost
 
@@ -219,9 +222,10 @@ def first_screen(account: Account, private: bool = True, footer: str = "") -> li
     cost = _cost_blocks(answer, private)
     step = best_step_blocks(answer, private)
     cache = _cache_blocks(answer, private)
+    found_as = own_id(answer) if private else []
     for layout in LAYOUTS:
         spent = _spent_blocks(answer, layout, private)
-        chats = money.conversation_table(answer, layout.conversations, private)
+        chats = [*money.conversation_table(answer, layout.conversations, private), *found_as]
         end = [*_small_print(answer, layout, private), Text(footer, "note")]
         if answer.totals.verdict == "fine":
             blocks = _joined([fix, cost, step, spent, chats, cache, end], layout.gaps)
@@ -249,10 +253,11 @@ def _model_table(answer: Answer) -> Table:
 
 
 def note_blocks(answer: Answer) -> list[Block]:
+    said = lesser(answer, notes(answer) + file_notes(answer, private=False), private=False)
     return [
         Heading(answer.say("What this rests on")),
         _model_table(answer),
-        Bullets(notes(answer) + file_notes(answer, private=False) + settings_notes(answer)),
+        Bullets(said + settings_notes(answer)),
     ]
 
 
@@ -268,6 +273,7 @@ def split_by(answer: Answer, by: str, private: bool) -> list[Block]:
         *headline(answer, private),
         *fix_blocks(answer),
         *split,
+        *(how_to_find(answer) if by == "conversation" else []),
         *(bill_blocks(answer) if by == "day" else []),
         *warning_blocks(answer, private),
     ]
@@ -275,10 +281,11 @@ def split_by(answer: Answer, by: str, private: bool) -> list[Block]:
 
 def _export_sections(answer: Answer, titles: bool) -> dict[str, list[Block]]:
     said = warnings(answer, private=False) + file_notes(answer, private=False)
+    said = lesser(answer, said, private=False)
     return {
         "headline": [
             *_export_verdict(answer),
-            *_cost_blocks(answer, titles),
+            *_cost_blocks(answer, titles=titles),
         ],
         "days": export_alone.split_blocks(answer, "day", export_alone.YEAR),
         "models": export_alone.split_blocks(answer, "model", money.GROUPS),
@@ -297,7 +304,7 @@ def sections(account: Account, titles: bool = False) -> dict[str, list[Block]]:
     causes = loss_blocks(answer)
     if answer.totals.verdict == "fine":
         # A healthy cache is no news, so its verdict goes down, under the heading of the causes.
-        top = _cost_blocks(answer, titles)
+        top = _cost_blocks(answer, titles=titles)
         causes = causes[:1] + _cache_blocks(answer, private=False) + causes[1:]
     else:
         top = headline(answer, titles=titles)
@@ -310,7 +317,10 @@ def sections(account: Account, titles: bool = False) -> dict[str, list[Block]]:
         # Even with titles: a memory file goes by its path, and a hook by its command.
         "start": carried.item_blocks(shared(answer)),
         "results": carried.result_blocks(answer, private=False),
-        "conversations": money.conversation_blocks(answer, CONVERSATIONS, titles),
+        "conversations": [
+            *money.conversation_blocks(answer, CONVERSATIONS, titles),
+            *how_to_find(answer),
+        ],
         "bill": money.bill_blocks(answer),
         "causes": causes,
         "notes": [*note_blocks(answer), Bullets(plan_notes(answer))],

@@ -93,7 +93,8 @@ OUTCOMES = {
     ),
     Outcome.UNCLEAR: phrase(
         "No clear change on {date}: on that day the log shows no new threshold, cap or cache "
-        "lifetime, no smaller start, and no fault that stopped. A lower bill may just be less work."
+        "lifetime, no smaller start, and no fault that stopped. The bill also moves with the "
+        "amount of work."
     ),
     Outcome.MIXED: phrase(
         "The result from {date} on is mixed, and the log shows no change on that day that would "
@@ -104,8 +105,8 @@ OUTCOMES = {
         "day that would explain it."
     ),
     Outcome.WORSE: phrase(
-        "It got worse: the figures since {date} are below those before it, though the log shows "
-        "no change on that day that would explain it."
+        "It got worse: the figures since {date} are worse than those before it, though the log "
+        "shows no change on that day that would explain it."
     ),
 }
 CHANGES = {

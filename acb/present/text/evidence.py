@@ -19,12 +19,13 @@ REACH = 3  # requests on either side of the miss
 
 
 def _trigger_blocks(account: Account) -> list[Block]:
-    found = triggers(account).query("losses > 0")
+    found = triggers(account).query("misses > 0")
     table = tabulate(
         account,
-        phrase("Event|Requests|Big loss|Extra"),
+        phrase("Event|Requests|Misses|Big loss|Extra"),
         [account.say(TRIGGERS[name]) for name in found.index],
         found.requests,
+        found.misses,
         found.loss_rate,
         found.lost_cost,
     )

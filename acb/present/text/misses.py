@@ -5,6 +5,7 @@ import pandas as pd
 from acb.account import Account
 from acb.agents import agent_of
 from acb.answer import Answer
+from acb.answer.for_figures import misses_by_cause
 from acb.answer.losses import CauseLosses
 from acb.diagnosis.causes import CAUSES, MENDS, TRIGGERS
 from acb.diagnosis.rules import RULES_BY_NAME
@@ -166,7 +167,7 @@ def loss_blocks(answer: Answer) -> list[Block]:
     """A row for each cause, with the amounts of `acb.causes`."""
     if answer.losses.empty:
         return []
-    causes = answer.causes
+    causes = misses_by_cause(answer)
     rows = []
     notes = []
     styles = []

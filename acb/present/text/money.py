@@ -36,6 +36,12 @@ LIMIT_WINDOWS = {300: phrase("5-hour "), 10_080: phrase("weekly ")}  # by their 
 
 def _estimate(answer: Answer) -> str:
     cost = amount(answer, answer.totals.cost)
+    if answer.coverage.is_recorded and agent_of(answer.source).has_subscription:
+        return answer.say(
+            "Cost: {cost}, as the log records it. On a subscription, you pay none of it.", cost=cost
+        )
+    if answer.coverage.is_recorded:
+        return answer.say("Cost: {cost}, as the log records it.", cost=cost)
     if answer.app_prices or answer.used_prices:
         return answer.say(
             "Cost: {cost}, an estimate at your own prices where you gave them, else at list "
@@ -60,12 +66,20 @@ def cost_sentence(answer: Answer) -> str:
         no_price = answer.say("Cost: not known, for want of a price.")
         return sentences(answer, no_price, where_prices_go(answer))
     said = [_estimate(answer), unbilled_sentence(answer) if answer.source == "export" else ""]
-    if coverage.recorded_requests:
+    if coverage.recorded_requests and not coverage.is_recorded:
         said.append(
             answer.say(
                 "For {rows:,} {rows:request/requests} with no list price or no cache figure, it "
                 "is the agent's own figure.",
                 rows=coverage.recorded_requests,
+            )
+        )
+    if coverage.fitted_requests:
+        said.append(
+            answer.say(
+                "For {rows:,} {rows:request/requests} with no price and no recorded cost, it is "
+                "estimated from those that have one.",
+                rows=coverage.fitted_requests,
             )
         )
     if coverage.unpriced_requests:

@@ -8,7 +8,7 @@ from typing import Any
 
 from acb.account import NAMEABLE, Account, narrowing
 from acb.answer import Answer
-from acb.answer.coverage import priced_as, reading_counts
+from acb.answer.coverage import grave_skips, priced_as, reading_counts
 from acb.answer.sharing import Shared
 from acb.period import shown
 from acb.present.labels import BANDS, SKIPPED
@@ -46,6 +46,7 @@ PASSED_OVER = {
         "Passed over {count:,} {count:archive/archives}{names}: unpack first, or use zip."
     ),
 }
+UNREAD = ["passed.unreadable", "passed.other_archive"]  # these may hold requests
 
 
 def _zips(paths: Iterable[str]) -> list[str]:
@@ -77,20 +78,27 @@ def _read_notes(account: Account, private: bool) -> list[str]:
     ]
 
 
-def _passed_over_notes(account: Account, private: bool) -> list[str]:
-    passed_over = account.files[~account.files.passed_over.isin(["", "passed.own_output"])]
+def _passed_over_notes(
+    account: Account, private: bool, reasons: Iterable[str] = PASSED_OVER
+) -> list[str]:
+    passed_over = account.files[account.files.passed_over.isin(list(reasons))]
     said = []
     for reason, files in passed_over.groupby("passed_over"):
         names = _names_clause(account, files.path, private)
         said.append(account.say(PASSED_OVER[str(reason)], count=len(files), names=names))
-        if private and reason == "passed.unreadable":
-            said += [one_line(problem, PROBLEM_WIDTH) for problem in files.problem.head(NAMED)]
     return said
+
+
+def _problems(account: Account, private: bool) -> list[str]:
+    """Why files could not be read. The sentences name them."""
+    files = account.files[account.files.passed_over == "passed.unreadable"].head(NAMED)
+    return [one_line(problem, PROBLEM_WIDTH) for problem in files.problem if private]
 
 
 def file_notes(account: Account, private: bool) -> list[str]:
     """Short sentences on `account.files`. They give counts alone, unless `private` allows names."""
-    return _read_notes(account, private) + _passed_over_notes(account, private)
+    passed_over = _passed_over_notes(account, private) + _problems(account, private)
+    return _read_notes(account, private) + passed_over
 
 
 def _narrowed_by(answer: Answer, column: str, values: tuple[Any, ...], private: bool) -> str:
@@ -146,8 +154,22 @@ def warnings(answer: Answer, private: bool) -> list[str]:
     return said
 
 
+def grave_warnings(answer: Answer, private: bool) -> list[str]:
+    """Those that change how the cost or the hit rate must be read. They are never folded away."""
+    skipped = [_skipped_sentence(answer, kind) for kind in grave_skips(answer)]
+    return skipped + _passed_over_notes(answer, private, UNREAD)
+
+
+def lesser(answer: Answer, said: list[str], private: bool) -> list[str]:
+    """These sentences, without those that stand under the cost already."""
+    grave = grave_warnings(answer, private)
+    return [sentence for sentence in said if sentence not in grave]
+
+
 def warning_blocks(answer: Answer, private: bool) -> list[Block]:
+    """The small print, to follow a cost that has the `grave_warnings`."""
     said = warnings(answer, private) + _passed_over_notes(answer, private)
+    said = lesser(answer, said, private) + _problems(answer, private)
     return [Text(sentence, "note") for sentence in said]
 
 

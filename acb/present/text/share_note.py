@@ -24,4 +24,5 @@ def share_blocks(answer: Answer, file: Path) -> list[Block]:
     said.append(answer.say("Nothing was sent. Whoever gets the file can run acb check on it."))
     if not may_be_history(file):
         said.append(answer.say("To be found in a folder, it needs a name such as numbers.zip."))
+    said += notes.grave_warnings(answer, private=True)
     return [*map(Text, said), *notes.warning_blocks(answer, private=True)]

@@ -13,6 +13,7 @@ from acb.present.text import Block, Bullets, Text
 from acb.present.text.clauses import conversation_label
 from acb.present.text.export_alone import no_cause_no_plan
 from acb.present.text.issue import issue_title
+from acb.present.text.which_chat import how_to_find
 from acb.words import literal, phrase
 
 NAMED = 3  # of the costliest conversations
@@ -37,7 +38,7 @@ def _real_conversations(own: Account, answer: Answer, defect: Defect | None) -> 
         "The report gives no titles or projects. The conversations that it names first are:"
     )
     labels = [conversation_label(own, number, private=True) for number in sorted(numbers)]
-    return [Text(lead), Bullets(labels)]
+    return [Text(lead), Bullets(labels), *how_to_find(answer)]
 
 
 def _real_names(answer: Shared, files: Sequence[Path]) -> list[Block]:
