@@ -270,11 +270,10 @@ def test_the_policies_figure_marks_what_the_star_passes_over():
 @pytest.mark.parametrize("number", NOTEBOOKS)
 def test_each_offered_value_works_on_the_sample_and_only_it_is_saved(number, tmp_path):
     offers = re.findall(r"(\w+)=saved\.\w+,  # try (.*)", code_cells(number)[0])
-    edits = [(f"=saved.{name},", f"={value},") for name, value in offers if name != "lang"]
+    edits = [(f"=saved.{name},", f"={value},") for name, value in offers]
     run_notebook(number, edits=[*edits, ("keep = False", "keep = True")])
-    assert [name for name, _ in offers if read_settings().is_set(name)] == [
-        name for name, _ in offers[:-1]
-    ]
+    assert offers and all(read_settings().is_set(name) for name, _ in offers)
+    assert not read_settings().is_set("lang")
 
 
 @pytest.mark.parametrize("number", NOTEBOOKS)
@@ -283,7 +282,7 @@ def test_the_least_and_the_most_that_its_settings_allow(number):
     chat(*pairs, after_summary=[False, False, True, False], turn_id=range(4)).to_csv(
         "mine.csv", index=False
     )
-    names = re.findall(r"(\w+)=saved\.", code_cells(number)[0])[:-1]
+    names = re.findall(r"(\w+)=saved\.", code_cells(number)[0])
     for edge in 0, 1:
         edits = [(f"=saved.{name},", f"={EDGES[name][edge]!r},") for name in names]
         run = run_notebook(number, edits=edits)
