@@ -7,7 +7,7 @@ import sys
 import click
 
 from acb.cli import kit, many, prompts, questions, share
-from acb.skills import CLOSED_PIPE, InputError, prepare_console
+from acb.skills import CLOSED_PIPE, InputError, is_closed_pipe, prepare_console
 
 COMMANDS = (
     questions.check,
@@ -52,6 +52,6 @@ def main() -> None:
     except OSError as error:
         # What is still buffered can go nowhere.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(CLOSED_PIPE if isinstance(error, BrokenPipeError) else f"Error: {error}")
+        sys.exit(CLOSED_PIPE if is_closed_pipe(error) else f"Error: {error}")
     finally:
         gc.freeze()  # else Python collects once more as it exits

@@ -11,7 +11,7 @@ from acb.present.text import Text
 from acb.present.text.terminal import as_text
 from acb.skills import width
 from acb.words import literal
-from tests.helpers import ACB, Phone, chat, process, run, run_json, table_file
+from tests.helpers import ACB, Phone, bare_environment, chat, process, run, run_json, table_file
 
 FLOOR = (1000, 0), (2000, 500), (3000, 500), (4000, 500)
 NUMBER = r"\$?\d[\d,.]*\d%?"
@@ -163,7 +163,7 @@ def test_dates_limit_the_answer(tmp_path):
 
 @pytest.mark.slow
 def test_where_the_history_is_looked_for(tmp_path):
-    env = {"ACB_HOME": str(tmp_path), "HOME": str(tmp_path)}
+    env = bare_environment(tmp_path) | {"ACB_HOME": str(tmp_path)}
     nothing = process(ACB, "check", env=env)
     assert nothing.returncode == 1 and "--sample" in nothing.stderr
     (tmp_path / ".claude").mkdir()  # installed, and never used

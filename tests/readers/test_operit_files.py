@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 
 import acb
-from tests.helpers import Phone, T, write_json
+from tests.helpers import WINDOWS, Phone, T, write_json
 
 CONTENT = '<think>hm</think>好\n"x",<tool name="read_file"><param name="path">/a</param></tool>'
 
@@ -52,8 +52,11 @@ def pack(path, members):
     return path
 
 
+ODD_NAME = "我的 备份 #1 ?x=%20.ZIP".replace("?", "" if WINDOWS else "?")  # Windows allows no ?
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["renamed.zip", "no extension", "我的 备份 #1 ?x=%20.ZIP"])
+@pytest.mark.parametrize("name", ["renamed.zip", "no extension", ODD_NAME])
 def test_any_name(phone, tmp_path, name):
     assert totals(phone.write(tmp_path / name)) == TOTALS
 

@@ -17,7 +17,7 @@ import acb
 from acb.present.export import cache_check
 from acb.present.text import Bullets, Text
 from acb_gauge.lines import width
-from tests.helpers import process
+from tests.helpers import bare_environment, process
 
 # What venv and pip print in each case.
 FAILURES = {
@@ -38,7 +38,9 @@ FAILURES = {
 @pytest.fixture
 def script(skills, tmp_path, monkeypatch, capsys):
     """The script as a module. `steps` lists what it ran, and `trouble` says how a step fails."""
-    monkeypatch.setenv("HOME", str(tmp_path / "home")), monkeypatch.setenv("COLUMNS", "40")
+    for name in "HOME", "USERPROFILE":
+        monkeypatch.setenv(name, str(tmp_path / "home"))
+    monkeypatch.setenv("COLUMNS", "40")
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     monkeypatch.setattr(sys, "path", [*sys.path])
     spec = importlib.util.spec_from_file_location(
@@ -125,7 +127,7 @@ def test_a_crash_is_no_answer_and_set_up_mends_it(script):
 
 def test_the_last_line_is_a_mark_and_the_size_is_that_of_the_manual(script, skills, tmp_path):
     done = process(
-        sys.executable, "-S", script.__file__, "--lang", "zh", env={"HOME": str(tmp_path)}
+        sys.executable, "-S", script.__file__, "--lang", "zh", env=bare_environment(tmp_path)
     )
     assert (done.returncode, done.stdout.splitlines()[-1], done.stderr) == (1, "[FAILED]", "")
     assert done.stdout.startswith("尚未安装") and max(map(width, done.stdout.splitlines())) <= 40

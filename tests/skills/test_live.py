@@ -34,6 +34,8 @@ while True:
     app.execute("COMMIT")
 """
 
+needs_tzset = pytest.mark.skipif(not hasattr(time, "tzset"), reason="Windows keeps its own zone")
+
 
 @pytest.fixture
 def database(tmp_path):
@@ -196,11 +198,13 @@ def test_how_fresh(minutes, said):
     ("zone", "clock"),
     [("UTC+8", "08:00"), ("+08:00", "08:00"), ("gmt-3:30", "20:30"), ("UTC", "00:00")],
 )
+@needs_tzset
 def test_the_phones_time_zone(gauge, database, zone, clock):
     os.utime(database, (START, START))
     assert f" {clock} (a database file" in gauge("--zip", database, "--tz", zone).stdout
 
 
+@needs_tzset
 def test_acb_reads_days_in_that_zone_too(database, monkeypatch):
     from acb.account import local
 

@@ -309,6 +309,15 @@ def test_files_that_commands_write_and_remove(tmp_path):
     assert "GONE" not in document
 
 
+def test_a_file_on_windows_has_one_name(tmp_path):
+    chat = Claude()
+    chat.log = Session(cwd=r"C:\Users\me\shop")
+    chat.user("Mend it").edit(r"C:\Users\me\shop\src\old.py").run("rm src/old.py")
+    document = chat.run("echo a > ../notes.md").document(tmp_path)
+    changed = [r"Removed: C:\Users\me\shop\src\old.py", r"C:\Users\me\notes.md"]
+    assert section(document, "Changed") == changed
+
+
 def test_a_rebase_outdates_ids_and_another_folder_has_its_own_branch(tmp_path):
     chat = Claude().user("Mend it").run("git commit", "[main aaaaaa1] One").run("git pull --rebase")
     chat.run("cd /other && git commit", "[docs bbbbbb2] Two").run("git commit -qm 'Three more'")

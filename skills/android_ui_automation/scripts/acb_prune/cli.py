@@ -4,6 +4,7 @@ It does without argparse, which takes longer to import than a screen takes to pr
 """
 
 import codecs
+import errno
 import io
 import os
 import sys
@@ -150,7 +151,9 @@ def main(arguments: list[str], lang: str = "en") -> int:
     except DumpError as error:
         _note(say("Error: {why}", lang, why=error.messages.get(lang, error)))
         return 1
-    except BrokenPipeError:  # a reader such as `head` left early
+    except OSError as error:  # a reader such as `head` left early, which Windows calls invalid
+        if error.errno != errno.EPIPE and (os.name, error.errno) != ("nt", errno.EINVAL):
+            raise
         for stream in sys.stdout, sys.stderr:
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
         return CLOSED_PIPE

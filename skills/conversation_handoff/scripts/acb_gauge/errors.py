@@ -97,6 +97,12 @@ def is_full(error: OSError) -> bool:
     return error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
+def is_closed_pipe(error: OSError) -> bool:
+    """Windows calls a write to one an invalid argument."""
+    is_invalid = os.name == "nt" and error.errno == errno.EINVAL and not error.filename
+    return is_invalid or isinstance(error, BrokenPipeError)
+
+
 def unreadable(path: object, error: OSError) -> InputError:
     return problem("Cannot read {place}: {why}.", place=path, why=error)
 
@@ -137,7 +143,9 @@ def quiet_if_pipe_closes(command: Callable[[], int]) -> int:
             return command()
         finally:
             sys.stdout.flush()
-    except BrokenPipeError:
+    except OSError as error:
+        if not is_closed_pipe(error):
+            raise
         for stream in sys.stdout, sys.stderr:  # or Python would complain as it flushes them at exit
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
         return CLOSED_PIPE

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ntpath
 import posixpath
 import re
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from acb_gauge.secrets import mask
 TOKEN = re.compile(r"""(?:"(?:[^"\\]|\\.)*"|'[^']*'|[<>]&|&>|\\.|[^\s"';|&\\])+|&&|\|\||[;|&\n]""")
 HERE_DOCUMENT = re.compile(r"""<<-?\s*["']?(\w+)["']?([^\n]*)\n.*?(?:\n\s*\1\b|\Z)""", re.S)
 OPERATORS = ("&&", "||", ";", "|", "&", "\n")
+ON_WINDOWS = re.compile(r"[A-Za-z]:[\\/]|\\\\\w")  # a drive, or a shared folder
 NO_MATTER = re.compile(r"\d?>&\d|2>/dev/null|-[qvxs]+|--(?:quiet|verbose|tb=\w+|no-header)|\\\n")
 READERS = ("cat", "head", "tail", "nl", "sed", "less")
 # These only look or prepare, so their failure is no news.
@@ -75,8 +77,11 @@ def shows_success(command: str, steps: list[Step], output: str) -> bool:
 
 
 def full_path(path: str, folder: str) -> str:
-    if not path or re.match(r"~|\$|[A-Za-z]:", path):
+    """By the rules of the system that wrote the log, so that a file has one name."""
+    if not path or path.startswith(("~", "$")):
         return path
+    if ON_WINDOWS.match(path) or (ON_WINDOWS.match(folder) and not path.startswith("/")):
+        return ntpath.normpath(ntpath.join(folder, path))
     return posixpath.normpath(posixpath.join(folder, path))
 
 
