@@ -82,4 +82,4 @@ def test_the_users_price_wins_and_a_note_names_the_stand_in(tmp_path):
     rows = requests(("k3", DAY))
     assert acb.check(account(*rows, prices={"k3": {"input": 1}})).cost == pytest.approx(0.009)
     shown = " ".join(run("check", table_file(tmp_path, *rows), "--details").split())
-    assert "k3 is priced as kimi-k3" in shown
+    assert "priced so: k3 as kimi-k3" in shown

@@ -234,7 +234,7 @@ def _unpriced_models(answer: Answer) -> str:
 def _plan_names(answer: Answer) -> str:
     names = [
         answer.say(
-            "{name} is priced as {models}",
+            "{name} as {models}",
             name=literal(name),
             models=" / ".join(map(literal, models)),
         )
@@ -243,7 +243,7 @@ def _plan_names(answer: Answer) -> str:
     if not names:
         return ""
     return answer.say(
-        "A plan's names for models have no list price of their own, so {names}.",
+        "A plan's names for models have no list price of their own. They are priced so: {names}.",
         names=listed(answer, names),
     )
 
