@@ -4,7 +4,9 @@ const { coldTokens, handoffTokens, lifetimes, onPhone } = require("./limits");
 const { noteOf, save } = require("./notes.js");
 const { promptTokens } = require("./size.js");
 
-const LARGE = Math.min(coldTokens, handoffTokens); // a smaller chat leaves no file
+// The cards of a group have prompts of different sizes, so a slightly smaller one is no fresh start.
+const SHRUNK = 0.8 * handoffTokens;
+const LARGE = Math.min(coldTokens, SHRUNK); // a smaller chat leaves no file
 const LAST_MESSAGES = 6; // enough to reach a reply, which names its model
 
 /**
@@ -64,7 +66,7 @@ async function holdFor({ chatId: chat, isProcessing, submitSource }, lang) {
   const isLong = note.tokens >= handoffTokens;
   if (note.held || !(isCold || (isLong && !note.toldLong))) return null;
   note.held = true;
-  note.toldLong = isLong;
+  note.toldLong = note.toldLong || isLong;
   await save(chat); // first, and a failure lets the message go: a hold that is not noted comes back
   return { action: "block", message: line(isCold, note.tokens, lang) };
 }
@@ -82,7 +84,7 @@ async function noteSize(prompt, isSent) {
   // An estimate that has grown ends a turn. Any other says nothing of the cache.
   if (isSent || tokens > before) note.usedAt = Date.now();
   if (isSent) note.held = false;
-  if (tokens < handoffTokens) note.toldLong = false;
+  if (tokens < SHRUNK) note.toldLong = false;
   note.tokens = tokens;
   if (Math.max(tokens, before) >= LARGE) await save(chat);
 }

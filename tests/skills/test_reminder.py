@@ -200,3 +200,11 @@ def test_acb_skills_packs_the_users_sizes(tmp_path, settings, cold, long):
     assert "cold" in app.turn(cold).wait(DAY).submit()
     assert app.turn(long - 1).submit() is None
     assert "Long" in app.turn(long).submit()
+
+
+def test_a_chat_that_wavers_around_the_size_is_held_once(app):
+    assert app.turn(80_000).submit() == LONG
+    assert app.turn(70_000).wait(DAY).submit() == COLD.replace("50", "70")
+    app.turn(60_000).restart()
+    assert app.turn(81_000).submit() is None
+    assert app.turn(59_999).turn(80_000).submit() == LONG
