@@ -14,6 +14,7 @@ from acb.present.plots.phone_picture import plot_misses
 from acb.present.text.health import verdict_sentence
 from acb.present.text.not_advised import rejection
 from acb.replay.planner import Planner
+from tests.bills import write_export
 from tests.helpers import Phone, account, growing, run
 
 PROMPTS = range(20_000, 32_000, 1000)
@@ -111,3 +112,22 @@ def test_with_no_cache_figure_there_is_no_picture(tmp_path):
     assert ".png" not in text and "acb.toml" not in text and "report.html" in text
     assert text.lower().count("snapshot") == 1
     assert not list((tmp_path / "out").glob("*.png"))
+
+
+@pytest.mark.parametrize(
+    ("lang", "said"),
+    [("en", "Whatthemoneywenton:writingthereplies40.1%"), ("zh", "钱花在了什么上")],
+)
+def test_a_long_step_leaves_room_for_where_the_money_went(tmp_path, lang, said):
+    shown = reply(40, str(acb.SAMPLE), str(tmp_path), lang)
+    assert said in "".join(shown.split()) and "40.1%" in shown
+    assert len(shown.splitlines()) <= 47
+
+
+def test_a_months_export_shows_its_days_and_models_and_names_no_command(tmp_path):
+    days = {f"2026-09-{day:02}": (9_000_000, 1_000_000, 1000, 200, 1.25) for day in range(1, 31)}
+    shown = reply(40, str(write_export(tmp_path / "usage_data.zip", days)), str(tmp_path / "out"))
+    rows = [line.split() for line in shown.splitlines()]
+    assert ["2026-09-30", "90.0%", "¥1.25"] in rows
+    assert ["deepseek-v4-flash", "90.0%", "¥37.50"] in rows
+    assert "acb check" not in " ".join(shown.split())

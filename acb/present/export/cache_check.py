@@ -21,6 +21,7 @@ from acb.present.export.phone_bill import bill_days, bill_lines, history_source,
 from acb.present.export.share_writer import share as write_share
 from acb.present.text import Block, Bullets, Text, check, did_it_work, money, notes, steps, why
 from acb.present.text.broken_line import broken_line
+from acb.present.text.clauses import listed
 from acb.present.text.export_alone import costliest_models, latest_days
 from acb.present.text.health import unstable_prefix
 from acb.present.text.terminal import as_text
@@ -44,6 +45,7 @@ FILES = {
     ".md": phrase("Text for an issue:"),
 }
 EDIT_THE_CARD = phrase("In Operit: Menu > Settings > Character Card Editor > ⋮ on the card > Edit.")
+GAP = Text("", "gap")
 Groups = list[list[Block]]  # the most needed first
 
 
@@ -59,7 +61,7 @@ def fitted(groups: Groups, ending: str, columns: int) -> str:
 
 def _apart(blocks: list[Block]) -> list[Block]:
     """After an empty line, if they say anything."""
-    return [Text("", "gap"), *blocks] if as_text(blocks) else []
+    return [GAP, *blocks] if as_text(blocks) else []
 
 
 def _words_around(line: str, place: int) -> str:
@@ -150,11 +152,35 @@ def _whole(answer: Answer) -> Groups:
     if answer.settings.fix_date:  # after a change, its result matters more than the next step
         groups = [[Text(did_it_work.fix_sentence(answer)), *verdict], step]
     if answer.is_export_alone:
-        return [*groups, latest_days(answer), costliest_models(answer)]
-    groups.append(bill_days(answer))
-    groups.append([*money.conversation_table(answer, 1, True)])
-    groups.append([*money.spending_table(answer, 3)])
+        return [
+            *groups,
+            latest_days(answer, on_phone=True),
+            costliest_models(answer, on_phone=True),
+        ]
     return groups
+
+
+def _with_spending(
+    answer: Answer, groups: Groups, ending: str, columns: int, quotes: bool
+) -> Groups:
+    """Where the money went: a table if there is room, and else one sentence.
+
+    If the answer `quotes` a changed line, the sentence too is shown only where it fits.
+    """
+    tables = money.spending_table(answer, 3)
+    table: list[Block] = [*tables]
+    rest = [bill_days(answer), [*money.conversation_table(answer, 1, True)]]
+    if not table or as_text(table, columns) in fitted([*groups, table], ending, columns):
+        return [*groups, table, *rest]
+    parts = listed(answer, [f"{row[0]} {row[-1]}" for row in tables[0].rows[:2]])
+    said: list[Block] = [
+        Text(answer.say("{heading}: {parts}.", heading=tables[0].header[0], parts=parts))
+    ]
+    if quotes:
+        return [*groups, said, *rest]
+    first, *later = groups
+    verdict_ends = [*first, GAP].index(GAP)
+    return [first[:verdict_ends] + said + first[verdict_ends:], *later, *rest]
 
 
 def _write_files(answer: Answer, folder: Path) -> str:
@@ -194,22 +220,25 @@ def reply(
         account, bill_files = with_bill(account, path)
     answer = Answer.of(account)
     folder = Path(out or "report").expanduser().absolute()
+    # An export is no snapshot of the app.
+    top: list[Block] = [] if answer.source == "export" else [Text(source_line(source, lang))]
     if share:
         if conversation is not None:
             answer = Answer.of(answer.where(conversation=_number_of(answer, conversation)))
-        groups: Groups = [[Text(description(answer)), Text(answer.say(HOLDS))]]
+        groups: Groups = [[*top, Text(description(answer)), Text(answer.say(HOLDS))]]
         file = write_share(answer, folder / SHARE_FILE)
         ending = "\n".join([answer.say("The file of numbers, which was sent nowhere:"), str(file)])
     elif conversation is None:
         groups = _whole(answer)
-        groups[0] += [] if sample else _apart(broken_line(answer))
-        groups[0] += _apart(bill_lines(answer, bill_files))
+        line = [] if sample else broken_line(answer)
+        groups[0] = [*top, *groups[0], *_apart(line), *_apart(bill_lines(answer, bill_files))]
         ending = _write_files(answer, folder)
+        if not answer.is_export_alone:
+            groups = _with_spending(answer, groups, ending, columns, bool(line))
     else:
         groups = _conversation(answer, conversation)
+        groups[0] = top + groups[0]
         ending = ""
-    if answer.source != "export":  # which is no snapshot of the app
-        groups[0].insert(0, Text(source_line(source, lang)))
     return fitted(groups, ending, columns)
 
 

@@ -84,6 +84,12 @@ def unbilled_sentence(answer: Answer) -> str:
     return answer.say("This export does not say what was billed.")
 
 
+def unrated_sentence(answer: Answer) -> str:
+    rows = answer.coverage.unreported_rows
+    english = phrase("That leaves out {rows:,} {rows:row/rows} with no cache figure.")
+    return answer.say(english, rows=rows) if rows else ""
+
+
 def fall_sentence(answer: Answer) -> str:
     fall = answer.fall
     if not fall:
@@ -99,8 +105,8 @@ def fall_sentence(answer: Answer) -> str:
     return answer.say(english, day=fall.day, before=percent(fall.before), after=percent(fall.after))
 
 
-def group_table(answer: Answer, by: str, most: int) -> list[Block]:
-    """The latest days, or the costliest of any other group."""
+def group_table(answer: Answer, by: str, most: int, on_phone: bool = False) -> list[Block]:
+    """The latest days, or the costliest of any other group. A phone has no room for the counts."""
     groups = breakdown(answer, by)
     shown = groups.tail(most) if by in ("day", "week") else groups.head(most)
     is_billed = answer.billed.amounts and not answer.billed.other_requests
@@ -115,8 +121,8 @@ def group_table(answer: Answer, by: str, most: int) -> list[Block]:
     rows = [
         [
             literal(group["name"], LONGEST_NAME),
-            count(group["requests"]) if is_counted else "",
-            count(group["prompt_tokens"]),
+            count(group["requests"]) if is_counted and not on_phone else "",
+            "" if on_phone else count(group["prompt_tokens"]),
             percent(group["hit_rate"]),
             amount(answer, group["cost"]),
         ]
@@ -127,7 +133,9 @@ def group_table(answer: Answer, by: str, most: int) -> list[Block]:
     if len(shown) == len(groups):
         return [Table(header, rows)]
     more = answer.say(
-        "{shown:,} of {rows:,} rows are shown. acb check --by {by} --json has them all.",
+        "{shown:,} of {rows:,} rows are shown. The whole report has more."
+        if on_phone
+        else "{shown:,} of {rows:,} rows are shown. acb check --by {by} --json has them all.",
         shown=len(shown),
         rows=len(groups),
         by=by,
@@ -143,12 +151,12 @@ def split_blocks(answer: Answer, by: str, most: int) -> list[Block]:
     return [Heading(answer.say("By {by}", by=name)), *group_table(answer, by, most)]
 
 
-def latest_days(answer: Answer) -> list[Block]:
-    return group_table(answer, "day", WEEK)
+def latest_days(answer: Answer, on_phone: bool = False) -> list[Block]:
+    return group_table(answer, "day", WEEK, on_phone)
 
 
-def costliest_models(answer: Answer) -> list[Block]:
-    return group_table(answer, "model", MODELS)
+def costliest_models(answer: Answer, on_phone: bool = False) -> list[Block]:
+    return group_table(answer, "model", MODELS, on_phone)
 
 
 def export_json(answer: Answer) -> dict[str, Any]:
