@@ -122,14 +122,14 @@ def diff(bodies: tuple[Path, ...], as_json: bool, **given: Any) -> None:
     from acb.prefix.diff import Pair, leading
     from acb.prefix.diff_given import diff
     from acb.prefix.log_words import log_diff
-    from acb.prefix.operit_log import is_log
+    from acb.prefix.operit_log import log_at
     from acb.prefix.saved import as_path
 
     lang = chosen_settings(**given).lang
     files = list(bodies)
     passed_over: list[str] = []
-    if len(files) == 1 and is_log(as_path(files[0])):
-        logged = log_diff(as_path(files[0]), lang)
+    if len(files) == 1 and (log := log_at(as_path(files[0]))):
+        logged = log_diff(log, lang)
         show(as_json, _values(logged.main, logged.pairs, logged.warnings, []), logged.text)
         return
     if len(files) == 1 and as_path(files[0]).suffix.lower() == ".jsonl":

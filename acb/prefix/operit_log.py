@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from acb.prefix.bodies import Request, as_request
-from acb.skills.operit import app_file
+from acb.skills.operit import DOWNLOADS, app_file
 from acb.text_files import read_end
 
-DOWNLOADS = Path("/sdcard/Download")
+SAVED = "operit_log_*.txt"  # by the Log Viewer
 LIMIT_MB = 48  # a long chat logs megabytes in each turn, so only the log's end is read
 ENTRY = re.compile(r"^(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d{3}) [VDIWEA]/([^:\n]*): ", re.M)
 SENDER = re.compile(r"AIService|\w+Provider")
@@ -62,10 +62,22 @@ class _Text:
     is_unsound: bool  # it lacks its start, or its pieces may be another's
 
 
+def _newest(logs: Iterable[Path | None]) -> Path | None:
+    return max(filter(None, logs), key=lambda log: log.stat().st_mtime, default=None)
+
+
 def find_log() -> Path | None:
     """On a phone: the app's own file or a copy that its Log Viewer saved, whichever is newer."""
-    logs = [app_file("files/logs/operit.log"), *DOWNLOADS.glob("[Oo]perit/operit_log_*.txt")]
-    return max(filter(None, logs), key=lambda log: log.stat().st_mtime, default=None)
+    return _newest([app_file("files/logs/operit.log"), *DOWNLOADS.glob(f"[Oo]perit/{SAVED}")])
+
+
+def log_at(place: Path) -> Path | None:
+    """The file if it is a log, or the newest log in a folder that holds no saved bodies."""
+    if not place.is_dir():
+        return place if is_log(place) else None
+    if len(list(place.glob("*.json"))) > 1:
+        return None
+    return _newest([*place.glob("operit.log"), *place.glob(SAVED)])
 
 
 def is_log(path: Path) -> bool:

@@ -27,10 +27,13 @@ from acb_gauge.turns import (
     turn_key,
 )
 
+DOWNLOADS = OPERIT.parent
+
 __all__ = [
     "ALWAYS_REPORT",
     "Chat",
     "DAILY_NAME",
+    "DOWNLOADS",
     "Message",
     "ON_PHONE",
     "OPERIT",

@@ -203,3 +203,13 @@ def test_a_log_without_a_pair_or_a_lone_body_is_refused(diff, tmp_path):
         acb.diff(body("a", said(1), tools=0))
     with pytest.raises(acb.InputError, match="There is no file"):
         acb.diff(tmp_path / "gone.log")
+
+
+def test_a_folder_gives_its_log(tmp_path):
+    write(tmp_path / "operit_log_1.txt", clock_chat())
+    assert run_json("diff", tmp_path)["cause"] == "timestamp"
+
+
+def test_the_log_in_place_of_a_history_points_to_diff(tmp_path):
+    with pytest.raises(acb.InputError, match="Run acb diff on it"):
+        acb.load(write(tmp_path / "operit_log_1.txt", clock_chat()))

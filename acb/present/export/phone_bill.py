@@ -14,10 +14,9 @@ from acb.present.text.clauses import listed, sentences
 from acb.readers import load
 from acb.readers.finding.downloads import find_exports, is_export
 from acb.skills import InputError
-from acb.skills.operit import OPERIT, Source, find_source
+from acb.skills.operit import DOWNLOADS, Source, find_source
 from acb.words import literal, phrase
 
-DOWNLOADS = OPERIT.parent
 NAMED = 2  # files
 NAME_WIDTH = 60
 DAYS = 5

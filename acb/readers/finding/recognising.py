@@ -8,6 +8,7 @@ from acb.agents.head import JSON_SUFFIXES, PACKED, Head
 from acb.agents.record import Reader
 from acb.agents.table import TABLE, USAGE, USAGE_ROWS
 from acb.agents.tracelab import TRACELAB
+from acb.prefix.operit_log import is_log
 from acb.readers.json_files import read_json
 from acb.skills import InputError
 from acb.words import problem
@@ -66,6 +67,12 @@ def last_resort(file: Head) -> Reader:
     """
     if file.suffix in OTHER_WORKBOOKS:
         raise _other_workbook(file.path.name)
+    if is_log(file.path):
+        raise problem(
+            "{name} is Operit's log, which is no history. Run acb diff on it, or pass an Operit "
+            "backup.",
+            name=file.path.name,
+        )
     if file.is_binary:
         raise problem(
             "{name} is not UTF-8 text, a zip or a database. Pass an Operit backup or export, an "
