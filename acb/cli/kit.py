@@ -164,6 +164,20 @@ def skills(out: Path, as_json: bool, **given: Any) -> None:
     show(as_json, written | {"settings": changed}, "\n".join(lines))
 
 
+def _refuse_export(place: Path) -> None:
+    """The Skill's own code knows no export, and would call it a damaged backup."""
+    from acb.readers import find_histories
+    from acb.readers.finding.downloads import find_exports, is_export
+
+    # A folder is walked only if an export lies near its top, since an agent's can be huge.
+    histories = find_histories(place) if find_exports([place])[0] else [place]
+    if histories and all(map(is_export, histories)):
+        raise problem(
+            "A usage export holds no chats to score. Pass an Operit backup or an agent's log "
+            "folder. For the export's hit rate and cost, run acb check."
+        )
+
+
 @click.command(context_settings=PASS_THROUGH)
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
 def gauge(arguments: tuple[str, ...]) -> None:
@@ -182,6 +196,7 @@ def gauge(arguments: tuple[str, ...]) -> None:
     chosen.lang = settings.lang
     if not (chosen.verify or chosen.current):
         chosen.zip = chosen_place(chosen.zip or chosen.path, chosen.sample, settings.lang)
+        _refuse_export(chosen.zip)
     sys.exit(run(chosen, settings))
 
 

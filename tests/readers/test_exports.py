@@ -1,6 +1,7 @@
 """The usage exports of providers and gateways. Every expected figure is hand arithmetic."""
 
 import json
+import shutil
 import time
 import zipfile
 from datetime import date
@@ -278,3 +279,45 @@ def test_a_share_file_keeps_litellms_cost(tmp_path):
     account = acb.load(saved(tmp_path, litellm("aaa"), "logs.json"))
     received = acb.load(acb.share(account, tmp_path / "numbers.zip"))
     assert acb.check(received).cost == pytest.approx(0.75)
+
+
+@pytest.mark.parametrize("counts", ["100,,9000,10", "100,300,,10", ",,,10"])
+def test_a_blank_part_of_a_prompt_is_not_taken_for_0(tmp_path, counts):
+    file = saved(tmp_path, CURSOR.replace(",,,,", f",{counts}"))
+    account = acb.load(file)
+    assert (account.requests.prompt_tokens.sum(), acb.hit_rate(account)) == (1000, 0.6)
+    assert "Skipped 1 torn or unreadable line" in run("check", file)
+
+
+def test_a_cost_without_tokens_is_on_the_bill(tmp_path):
+    file = saved(tmp_path, OPENROUTER + "g3,2026-09-20 12:00:00,7,0,0,0,a/pictures,Host,u,k\n")
+    said = run("check", file)
+    assert "Billed: $7.25" in said and "hit rate is 25.0%" in said
+    for page in acb.write_report(acb.load(file), tmp_path / "out", page=True):
+        assert "$7.25" in page.read_text(encoding="utf-8")
+
+
+def test_a_cost_without_tokens_is_no_miss_of_its_session(tmp_path):
+    rows = json.loads(litellm("aaaa"))
+    rows[3] |= {"prompt_tokens": 0, "completion_tokens": 0, "metadata": {}}
+    account = acb.load(saved(tmp_path, json.dumps(rows), "logs.json"))
+    assert account.conversations.requests.tolist() == [3]
+    assert acb.check(account).cost == pytest.approx(1)
+    assert acb.bill(account).sum() == pytest.approx(1)
+
+
+def test_the_rate_says_which_rows_it_leaves_out(tmp_path):
+    said = run("check", saved(tmp_path, OPENROUTER.replace("1000,10,0,", "1000,10,,")))
+    assert "33.3%. That leaves out 1 row with no cache figure." in said
+    assert "leaves out" not in run("check", saved(tmp_path, OPENROUTER))
+
+
+def test_the_gauge_says_that_an_export_has_no_chats(tmp_path):
+    folder = deepseek(tmp_path / "in")
+    with zipfile.ZipFile(tmp_path / "usage_data.zip", "w") as archive:
+        for file in folder.iterdir():
+            archive.write(file, file.name)
+    for place in folder, folder / "amount-9.csv", tmp_path / "usage_data.zip", tmp_path:
+        assert "A usage export holds no chats to score" in run("gauge", place)
+    shutil.copy(acb.SAMPLE, tmp_path / "room_db_backup_2026-12-01.zip")
+    assert "conversations total" in run("gauge", tmp_path)

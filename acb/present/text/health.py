@@ -9,7 +9,7 @@ from acb.answer.reasons import Reasons
 from acb.answer.verdict import dropped_rows, rows_before_dropping
 from acb.diagnosis.causes import CAUSES
 from acb.present.text.clauses import amount, sentences, source_name
-from acb.present.text.export_alone import NO_CAUSE, fall_sentence
+from acb.present.text.export_alone import NO_CAUSE, fall_sentence, unrated_sentence
 from acb.present.text.misses import cause_name
 from acb.words import percent, phrase
 
@@ -161,9 +161,10 @@ def agent_verdict(answer: Answer, source: str) -> str:
             rows=rows_before_dropping(answer),
         )
         is_export = found.why_unknown == "exported"
-        fall = fall_sentence(answer) if is_export and answer.is_export_alone else ""
+        if is_export and answer.is_export_alone:
+            said = sentences(answer, said, unrated_sentence(answer), fall_sentence(answer))
         no_cause = answer.say(NO_CAUSE) if is_export or answer.is_export_alone else ""
-        return sentences(answer, said, fall, no_cause)
+        return sentences(answer, said, no_cause)
     reasons = answer.reasons[source]
     verdict = answer.say(
         VERDICTS[found.verdict],

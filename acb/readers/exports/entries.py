@@ -14,6 +14,7 @@ from acb.readers.history import History
 from acb.readers.log_fields import Row
 from acb.readers.row_types import Request
 from acb.readers.table.cells import date_orders, to_count, to_currency, to_moment, to_money, to_text
+from acb.readers.table.headers import column_name
 from acb.readers.table.typed_rows import TOTAL
 from acb.skills import InputError
 from acb.words import problem
@@ -47,6 +48,13 @@ def _sum(row: Row, names: Iterable[str]) -> int | None:
     counts = [_cell(row, to_count, name) for name in names]
     known = [count for count in counts if count is not None]
     return sum(known) if known else None
+
+
+def _lacks_a_part(row: Row, key: str) -> bool:
+    """A blank among its counts would pass for 0, and so give a wrong prompt and rate."""
+    export = EXPORTS[key]
+    parts = [given(row, name) for name in export.prompt if column_name(name) in row]
+    return None in parts and any(_sum(row, [name]) for name in (*export.prompt, export.output))
 
 
 def _entry(row: Row, key: str, path: Path, moment: Callable[[Any], datetime]) -> Entry:
@@ -107,7 +115,7 @@ def entries_of(file: Head, key: str, history: History) -> Iterator[Entry]:
         seen.add(whole)
         try:
             row = MADE_PLAIN.get(key, dict)(cells)
-            if row and "torn" in row:
+            if row and ("torn" in row or _lacks_a_part(row, key)):
                 history.skipped["unreadable_lines"] += 1
                 continue
             entry = row and _entry(row, key, file.path, moment)
@@ -119,5 +127,7 @@ def entries_of(file: Head, key: str, history: History) -> Iterator[Entry]:
             continue
         if entry.request.total_tokens or export.row_is == "period":
             yield entry
+        elif entry.request.billed_cost:  # such as a picture: it is on the bill, but in no chat
+            yield entry._replace(conversation=None)
         else:
             history.skipped["calls_without_usage"] += 1

@@ -34,14 +34,14 @@ SAME_START = 0.05  # first prompts this close in size may share one system promp
 
 
 def _possible(rows: pd.DataFrame, history: History) -> pd.DataFrame:
-    """Without the rows that hold no tokens, or that cannot be true. The latter are counted."""
+    """Without the rows that hold no tokens and no bill, or, counted, those that cannot be true."""
     counts = rows[COUNTS].fillna(0).astype("int64")
     out_of_range = ((counts < 0) | (counts > MAX_TOKENS)).any(axis="columns")
     more_than_sent = counts.cached_tokens + counts.cache_write_tokens > counts.prompt_tokens
     impossible = out_of_range | more_than_sent | rows.time.isna()
     history.skipped["impossible_rows"] += int(impossible.sum())
     has_tokens = counts.prompt_tokens + counts.output_tokens > 0
-    return rows[has_tokens & ~impossible]
+    return rows[(has_tokens | rows.billed_cost.fillna(0).ne(0)) & ~impossible]
 
 
 def _with_names(rows: pd.DataFrame) -> pd.DataFrame:
