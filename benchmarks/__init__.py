@@ -1,1 +1,1 @@
-"""Measurements of the kit itself. docs/performance.md and docs/findings.md hold their results."""
+"""Measurements of the kit itself. docs/validation.md and docs/findings.md hold their results."""
