@@ -50,11 +50,11 @@ def test_without_its_page_a_report_still_tells_its_own_files_from_changed_ones(t
     acb.write_report(account(growing(3)), tmp_path, titles=True)
     (tmp_path / "report.html").unlink()
     shutil.copy(tmp_path / "bill.png", tmp_path / "bill-2.png")
-    for name in "bill.svg", "causes.csv":
+    for name in "bill.svg", "spending.csv":
         edit(tmp_path / name)
     saved = [file.name for file in acb.save_figure(line(1, 2), tmp_path / "mine")]
     kept = {
-        name: contents(tmp_path)[name] for name in ("bill-2.png", "bill.svg", "causes.csv", *saved)
+        name: contents(tmp_path)[name] for name in ("bill-2.png", "bill.svg", "spending.csv", *saved)
     }
     assert page(tmp_path) == ["issue.md", "report.html"]
     assert {
@@ -91,7 +91,7 @@ def test_the_figures_of_each_language_stay_and_the_terminal_names_the_new_files(
     said = run("report", history, "--out", out, "--lang", "zh")
     assert english.items() < contents(out).items() and len(contents(out)) == 2 * len(english)
     assert "issue.zh.md" in said and "report.zh.html" in said
-    assert "`causes.zh.png`" in (out / "issue.zh.md").read_text(encoding="utf-8")
+    assert "`spending.zh.png`" in (out / "issue.zh.md").read_text(encoding="utf-8")
 
 
 @pytest.mark.slow

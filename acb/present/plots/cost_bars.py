@@ -368,7 +368,7 @@ def plot_missed(answer: Answer, *, ax: Axes | None = None) -> Axes:
     if table.can_act.any():
         chart.key("s", "can_act", chart.say("you can act"))
     return chart.finish(
-        chart.say(title, cause=names[lengths.idxmax()]),
+        chart.say(title, cause=names.iloc[int(lengths.argmax())]),
         counted=chart.say("n = {n:,} (misses)", n=len(answer.losses)),
         x_label=x_label,
     )
