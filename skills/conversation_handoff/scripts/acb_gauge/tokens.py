@@ -1,4 +1,4 @@
-"""Estimate tokens from text. Good to about 20%; digit-heavy text is undercounted."""
+"""Estimate tokens from text. A rule of thumb: digit-heavy text is undercounted."""
 
 NOT_HAN = bytes(high for high in range(256) if not 0x4E <= high <= 0x9F)  # Han is U+4E00 to U+9FFF
 TOKENS_PER_HAN = 0.67
