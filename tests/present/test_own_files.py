@@ -54,7 +54,8 @@ def test_without_its_page_a_report_still_tells_its_own_files_from_changed_ones(t
         edit(tmp_path / name)
     saved = [file.name for file in acb.save_figure(line(1, 2), tmp_path / "mine")]
     kept = {
-        name: contents(tmp_path)[name] for name in ("bill-2.png", "bill.svg", "spending.csv", *saved)
+        name: contents(tmp_path)[name]
+        for name in ("bill-2.png", "bill.svg", "spending.csv", *saved)
     }
     assert page(tmp_path) == ["issue.md", "report.html"]
     assert {

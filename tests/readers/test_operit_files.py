@@ -129,7 +129,7 @@ def test_a_zip_that_understates_its_size_is_refused(tmp_path):
 
 
 def test_a_bare_database_with_its_log_is_read_and_left_alone(phone, tmp_path, monkeypatch):
-    folder, scratch = tmp_path / "a #1?", tmp_path / "scratch"
+    folder, scratch = tmp_path / ODD_NAME.removesuffix(".ZIP"), tmp_path / "scratch"
     folder.mkdir(), scratch.mkdir()
     (folder / "app_database").write_bytes(database_bytes(phone, tmp_path))
     monkeypatch.setattr(tempfile, "tempdir", str(scratch))
