@@ -169,7 +169,7 @@ def _with_spending(
     """
     tables = money.spending_table(answer, 3)
     table: list[Block] = [*tables]
-    rest = [bill_days(answer), [*money.conversation_table(answer, 1, True)]]
+    rest: Groups = [bill_days(answer), [*money.conversation_table(answer, 1, True)]]
     if not table or as_text(table, columns) in fitted([*groups, table], ending, columns):
         return [*groups, table, *rest]
     parts = listed(answer, [f"{row[0]} {row[-1]}" for row in tables[0].rows[:2]])
