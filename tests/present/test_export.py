@@ -172,14 +172,14 @@ def test_a_report_keeps_every_file_that_it_did_not_write(tmp_path):
         (tmp_path / name).write_bytes(b"mine")
     history = account(growing(3))
     assert tmp_path / "bill-2.png" in acb.write_report(history, tmp_path)
-    (tmp_path / "causes.csv").write_bytes(b"mine")  # an edit makes it the user's
+    (tmp_path / "spending.csv").write_bytes(b"mine")  # an edit makes it the user's
     issue(history, tmp_path)
     kept = {
         file.name: file.read_bytes()
         for file in tmp_path.iterdir()
         if file.suffix not in (".md", ".html")
     }
-    assert kept == dict.fromkeys(["tool_costs.csv", "bill.png", "causes.csv"], b"mine")
+    assert kept == dict.fromkeys(["tool_costs.csv", "bill.png", "spending.csv"], b"mine")
 
 
 @pytest.mark.slow
