@@ -146,7 +146,7 @@ def process(*arguments, **options):
 def bare_environment(home):
     """This home, and only what Python needs to start."""
     needed = {name: os.environ[name] for name in ("SYSTEMROOT", "COMSPEC", "PATHEXT") if WINDOWS}
-    return needed | {"HOME": str(home), "USERPROFILE": str(home)}
+    return needed | {"HOME": str(home), "USERPROFILE": str(home), "LANG": "C"}
 
 
 ACB = Path(sysconfig.get_path("scripts"), "acb.exe" if WINDOWS else "acb")

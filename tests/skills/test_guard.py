@@ -196,6 +196,20 @@ def test_one_message_for_each_crossing_of_the_hand_off_size(send):
     )
 
 
+@pytest.mark.skipif(not WINDOWS, reason="other systems name their language in LANG")
+@pytest.mark.parametrize(
+    ("system", "said"), [("Chinese_China", "可以继续"), ("English", "carry on")]
+)
+def test_it_speaks_the_language_of_windows(home, system, said):
+    script = f"import locale; locale.setlocale(locale.LC_CTYPE, {system!r})\n"
+    script += "from acb_gauge.guard import main; main(['--status'])"
+    event = json.dumps({"context_window": {"current_usage": usage(20_000, 6000)}})
+    env = bare_environment(home) | {"LANG": ""}
+    assert (
+        said in process(sys.executable, "-c", script, input=event, env=env, cwd=GUARD.parent).stdout
+    )
+
+
 def test_codex_is_told_the_skills_full_name(send):
     said = send(Thread("t").count(0, 210_000, 200_000), "00:01:00")["systemMessage"]
     assert "$conversation-handoff:conversation_handoff " in said

@@ -1,5 +1,6 @@
 """The hook's own command lines, in each shell that an agent runs them in."""
 
+import ctypes
 import json
 import os
 import shutil
@@ -66,13 +67,13 @@ def send(request, tmp_path):
     name, *flags = shell.split()
     if not (found := shutil.which(name)):
         pytest.skip(f"{name} is not here")
-    if name == "powershell" and process(found, *flags, "echo 1").stdout != "1\n":
-        pytest.skip("PowerShell is a stub here, as in Wine")
+    if name == "powershell" and hasattr(ctypes.windll.ntdll, "wine_get_version"):
+        pytest.skip("Wine's PowerShell runs nothing")
     (tools := tmp_path / "bin").mkdir()
     for tool in () if WINDOWS else ("sh", "cat"):
         (tools / tool).symlink_to(shutil.which(tool))
     path = [tools, Path(os.environ["COMSPEC"]).parent] if WINDOWS else [tools]
-    env = bare_environment(tmp_path) | {"PATH": os.pathsep.join(map(str, path)), "LANG": "C"}
+    env = bare_environment(tmp_path) | {"PATH": os.pathsep.join(map(str, path))}
     for python in NAMES:  # cmd would look here first
         program(tmp_path / "project", python, "echo the project was run")
 

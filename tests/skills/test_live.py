@@ -15,7 +15,7 @@ import pytest
 import acb
 from acb_gauge import cli, live, phone
 from acb_gauge.backup import open_database, snapshot_time
-from tests.helpers import START, Phone
+from tests.helpers import START, WINDOWS, Phone
 
 # Each transaction moves a coin between two far-apart pages and logs it. It gives up if it ever has
 # to wait.
@@ -39,7 +39,7 @@ needs_tzset = pytest.mark.skipif(not hasattr(time, "tzset"), reason="Windows kee
 
 @pytest.fixture
 def database(tmp_path):
-    path = tmp_path / "app #1?" / "app_database"
+    path = tmp_path / ("app #1" if WINDOWS else "app #1?") / "app_database"
     path.parent.mkdir()
     made = Phone().chat("a").turn("a", 10, (1000, 0)).turn("a", 20, (1500, 960)).database
     made.executescript(
