@@ -310,8 +310,16 @@ def test_a_very_long_summary_is_still_a_summary(send):
     assert send(thread().add(9, "compacted", message="x" * (17 << 20)), "09:00:00") == {}
 
 
-@needs_links
-@pytest.mark.parametrize("kind", ["link", "link to nothing", "link to null", "pipe", "folder"])
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "folder",
+        *(
+            pytest.param(kind, marks=needs_links)
+            for kind in ("link", "link to nothing", "link to null", "pipe")
+        ),
+    ],
+)
 def test_where_it_cannot_remember_a_hold_it_never_holds(send, tmp_path, kind):
     env = {"PLUGIN_DATA": str(tmp_path / "data")}
     send(chat(250_000), "00:01:00", env=env)
@@ -325,7 +333,7 @@ def test_where_it_cannot_remember_a_hold_it_never_holds(send, tmp_path, kind):
         "pipe": lambda: os.mkfifo(state),
         "folder": state.mkdir,
     }[kind]()
-    os.utime(state, (0, 0), follow_symlinks=False)
+    os.utime(state, (0, 0), follow_symlinks=not state.is_symlink())
     assert send(chat(), "09:00:00", env=env) == send(chat(), "09:01:00", env=env) == {}
     assert mine.read_text(encoding="utf-8") == "mine" and not (tmp_path / "nothing").exists()
     assert os.listdir(state.parent) == [state.name]
