@@ -18,6 +18,7 @@ KEYWORDS = {"sweep": {"summary_at": [40_000]}}
 PLAIN = re.compile(
     r"\w*(tokens|seconds|minutes|_between|_price)|(gap|tokens)_\w+|mean_\w+"
     r"|payback_\w+|prompt_before|requests_after|carried"
+    r"|billed_cost"  # each row has its own currency
 )
 STATISTICS = [
     name
