@@ -188,7 +188,7 @@ def test_a_step_says_whether_it_is_set_and_what_would_override_it(tmp_path):
 def test_a_settings_file_that_cannot_be_read_is_said_to_be_so(stored, tmp_path):
     home = claude_home(tmp_path / "claude", week(LONG, LONG)[:2], {})
     (home / "settings.json").write_text(stored, encoding="utf-8")
-    assert "~/.claude/settings.json could not be read" in run("check", home)
+    assert f"{home / 'settings.json'} could not be read" in run("check", home)
 
 
 def test_a_time_of_day_may_be_the_date():
